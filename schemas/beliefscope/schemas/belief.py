@@ -1,0 +1,67 @@
+"""A belief, and how its key names it."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, Literal, TypeAlias
+
+Json: TypeAlias = Any
+BeliefKind = Literal["goal", "fact", "hypothesis", "constraint", "preference", "knowledge", "plan", "risk"]
+Origin = Literal["declared", "derived", "extracted"]
+
+_NAMES_OF_KIND: dict[BeliefKind, str] = {
+    "goal": "goal goals subgoal subgoals objective objectives",
+    "fact": "fact facts",
+    "hypothesis": "hypothesis hypotheses assumption assumptions guess guesses",
+    "constraint": "constraint constraints rules restrictions requirements guardrails",
+    "preference": "preference preferences prefs",
+    "knowledge": "knowledge",
+    "plan": "plan plans todo todos",
+    "risk": "risk risks",
+}
+_KIND_OF_NAME = {name: kind for kind, names in _NAMES_OF_KIND.items() for name in names.split()}
+
+
+@dataclass(frozen=True, slots=True)
+class Belief:
+    """One thing that an agent holds to be so."""
+
+    key: str
+    value: Json
+    kind: BeliefKind = "fact"
+    origin: Origin = "declared"
+    confidence: float | None = None
+    source: str | None = None
+    pinned: bool = False
+    expires_at: datetime | None = None
+    scope: tuple[str, ...] | None = None
+    lasting: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Expectation:
+    """A key fact that the agent should hold. `value` is its true value, or null where that isn't known."""
+
+    key: str
+    value: Json = None
+
+
+@lru_cache(maxsize=4096)
+def name_words(name: str) -> tuple[str, ...]:
+    """The lower-case words of a snake_case, camelCase or dotted name."""
+    return tuple(word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+", name))
+
+
+def kind_of(key: str) -> BeliefKind:
+    """The kind that the outermost telling part of a dotted key names, else `fact`."""
+    for part in key.split("."):
+        words = name_words(part)
+        if words and words[-1] in _KIND_OF_NAME:
+            return _KIND_OF_NAME[words[-1]]
+    return "fact"
+
+
+def names_key(name: str, key: str) -> bool:
+    """Whether `name` is the key or whole parts of it: `facts` and `days` both name `facts.days`."""
+    return f".{name}." in f".{key}."

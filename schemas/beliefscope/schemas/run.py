@@ -1,0 +1,141 @@
+"""A run and its steps: the one form that every source is turned into. Times are Unix nanoseconds."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from beliefscope.schemas.belief import Belief, Expectation, Json
+from beliefscope.schemas.diff import Change
+
+DEFAULT_PROJECT = "default"
+TRUSTED_SOURCES = frozenset({"user", "system"})
+
+Ending = Literal["ok", "error", "interrupted"]
+Status = Literal["running", "ok", "error", "interrupted", "abandoned"]
+# Why a recording shows less than the agent saw: too large, not readable as data, or capture turned off.
+Incomplete = Literal["cut", "opaque", "withheld"]
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    """Whose run this is. Every span of the run repeats it."""
+
+    run_id: str
+    agent: str
+    project: str = DEFAULT_PROJECT
+    version: str | None = None
+    subject: str | None = None
+    conversation: str | None = None
+    parent_run_id: str | None = None
+    root_run_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """An exception."""
+
+    type: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How a run turned out, by its owner's judgement."""
+
+    success: bool | None = None
+    score: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """Something that came in other than through a call. The sources `user` and `system` are trusted."""
+
+    source: str
+    content: Json
+
+
+@dataclass(slots=True)
+class Call:
+    """A tool call or a hand-over, in the step that its result belongs to."""
+
+    id: str
+    tool: str
+    step: int
+    arguments: Json
+    started: int
+    ended: int
+    result: Json = None
+    failure: Failure | None = None
+    answered: bool = True
+    writes: bool | None = None
+    streamed: bool = False
+    parent_call_id: str | None = None
+    child_run_id: str | None = None
+    incomplete: Incomplete | None = None
+
+
+@dataclass(slots=True)
+class Start:
+    """What a run began with."""
+
+    time: int
+    request: Json
+    inherited: list[Belief] = field(default_factory=list)
+    incomplete: Incomplete | None = None
+
+
+@dataclass(slots=True)
+class Step:
+    """Observations, and the changes of belief after them. Until its own span arrives it isn't `closed`."""
+
+    number: int
+    started: int
+    ended: int
+    name: str | None = None
+    calls: list[Call] = field(default_factory=list)
+    call_count: int = 0
+    observations: list[Observation] = field(default_factory=list)
+    replies: list[str] = field(default_factory=list)
+    diff: list[Change] = field(default_factory=list)
+    snapshot: list[Belief] | None = None
+    retractions: dict[str, str] = field(default_factory=dict)
+    expectations: list[Expectation] = field(default_factory=list)
+    incomplete: Incomplete | None = None
+    closed: bool = True
+
+
+@dataclass(slots=True)
+class End:
+    """How a run finished."""
+
+    started: int
+    ended: int
+    status: Ending
+    steps: int
+    answer: Json = None
+    failure: Failure | None = None
+    outcome: Outcome | None = None
+    incomplete: Incomplete | None = None
+
+
+@dataclass(slots=True)
+class Run:
+    """One call of an agent, as far as it has arrived. `steps` is in order and may skip numbers."""
+
+    identity: Identity
+    start: Start | None
+    steps: list[Step]
+    end: End | None
+
+    @property
+    def step_count(self) -> int:
+        return max(self.end.steps if self.end else 0, self.steps[-1].number + 1 if self.steps else 1)
+
+    @property
+    def gaps(self) -> list[int]:
+        """The steps that should have arrived whole by now, and haven't."""
+        closed = [step for step in self.steps if step.closed]
+        whole = {step.number for step in closed if len(step.calls) >= step.call_count}
+        if self.start is None:
+            whole.discard(0)
+        due = self.step_count if self.end else max(self.step_count - 1, closed[-1].number + 1 if closed else 0)
+        return [number for number in range(due) if number not in whole]

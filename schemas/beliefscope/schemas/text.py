@@ -1,0 +1,49 @@
+"""JSON values as text, and text from outside as JSON values that every part can hold."""
+
+import json
+import math
+
+from beliefscope.schemas.belief import Json
+from beliefscope.schemas.wire import MAX_DEPTH, encodable
+
+TOO_DEEP = "[cut: nested too deeply]"
+
+
+def as_text(value: Json) -> str:
+    """A value as it is shown and quoted: a string as it is, anything else as indented JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
+
+
+def preview(value: Json, length: int = 80) -> str:
+    """The start of a value, on one line."""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    line = " ".join(text[: length * 4].split())
+    return line if len(line) <= length and len(text) <= length * 4 else line[: length - 1].rstrip() + "…"
+
+
+def unwrapped(request: Json) -> Json:
+    """The request of an agent that takes one argument, without that argument's name."""
+    return next(iter(request.values())) if isinstance(request, dict) and len(request) == 1 else request
+
+
+def parsed(text: str) -> Json:
+    """The value that a JSON text holds, or the text itself where it is no JSON."""
+    try:
+        return tamed(json.loads(text))
+    except (ValueError, RecursionError):
+        return encodable(text)
+
+
+def tamed(value: Json, depth: int = MAX_DEPTH) -> Json:
+    """Parsed JSON without what Python's parser lets through: NaN, lone surrogates and deep nesting."""
+    if isinstance(value, str):
+        return encodable(value)
+    if isinstance(value, float):
+        return value if math.isfinite(value) else json.dumps(value)
+    if not isinstance(value, dict | list):
+        return value
+    if depth == 0:
+        return TOO_DEEP
+    if isinstance(value, list):
+        return [tamed(item, depth - 1) for item in value]
+    return {encodable(key): tamed(item, depth - 1) for key, item in value.items()}

@@ -1,0 +1,140 @@
+"""The parts of a run as spans. docs/wire-format.md describes the format."""
+
+import json
+import re
+from dataclasses import dataclass, fields, is_dataclass
+from datetime import datetime
+from typing import Final, TypeAlias
+
+from beliefscope.schemas import attributes as attr
+from beliefscope.schemas.belief import Json
+from beliefscope.schemas.run import Call, End, Failure, Identity, Start, Step
+
+FORMAT_VERSION: Final = 1
+MAX_NAME_LENGTH: Final = 512
+MAX_STEPS: Final = 100_000
+MAX_DEPTH: Final = 64
+MAX_REQUEST_BYTES: Final = 32 * 2**20
+
+Part: TypeAlias = Start | Step | Call | End
+Attributes: TypeAlias = dict[str, str | int | float | bool]
+
+# A masked value is a keyed digest. Its first group names the key, and only digests under one key compare.
+MASKED: Final = re.compile(r"\[masked:([0-9a-f]{4})[0-9a-f]{12}\]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True, slots=True)
+class SpanContent:
+    """A span, less its place in a trace."""
+
+    name: str
+    started: int
+    ended: int
+    attributes: Attributes
+    error: str | None = None
+
+
+def span_of(identity: Identity, part: Part) -> SpanContent:
+    """The span that carries one part of a run."""
+    failure: Failure | None = None
+    match part:
+        case Start():
+            name, times, own = "beliefscope.start", (part.time, part.time), _start(part)
+        case Step():
+            name, times, own = "beliefscope.step", (part.started, part.ended), _step(part)
+        case Call():
+            operation = "beliefscope.handover" if part.child_run_id else "execute_tool"
+            name, times, own = f"{operation} {part.tool}", (part.started, part.ended), _call(part)
+            failure = part.failure
+        case End():
+            name, times, own = f"invoke_agent {identity.agent}", (part.started, part.ended), _end(part)
+            failure = part.failure
+    every = _identity(identity) | own | {attr.INCOMPLETE: part.incomplete, attr.ERROR_TYPE: failure and failure.type}
+    attributes = {
+        key: encodable(value) if isinstance(value, str) else value for key, value in every.items() if value is not None
+    }
+    return SpanContent(encodable(name), *times, attributes, encodable(failure.message) if failure else None)
+
+
+def encodable(text: str) -> str:
+    """The text with any lone surrogate, which UTF-8 can't hold, replaced."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def _identity(identity: Identity) -> dict[str, Json]:
+    return {
+        attr.FORMAT: FORMAT_VERSION,
+        attr.RUN_ID: identity.run_id,
+        attr.PROJECT: identity.project,
+        attr.AGENT_NAME: identity.agent,
+        attr.AGENT_VERSION: identity.version,
+        attr.SUBJECT: identity.subject,
+        attr.CONVERSATION: identity.conversation,
+        attr.PARENT_RUN_ID: identity.parent_run_id,
+        attr.ROOT_RUN_ID: identity.root_run_id,
+    }
+
+
+def _start(start: Start) -> dict[str, Json]:
+    return {attr.ROLE: "start", attr.REQUEST: _dumps(start.request), attr.INHERITED: _dumps(start.inherited or None)}
+
+
+def _step(step: Step) -> dict[str, Json]:
+    return {
+        attr.ROLE: "step",
+        attr.STEP: step.number,
+        attr.STEP_NAME: step.name,
+        attr.CALL_COUNT: step.call_count,
+        attr.OBSERVATIONS: _dumps(step.observations or None),
+        attr.REPLIES: _dumps(step.replies or None),
+        attr.DIFF: _dumps(step.diff),
+        attr.SNAPSHOT: _dumps(step.snapshot),
+        attr.RETRACTIONS: _dumps(step.retractions or None),
+        attr.EXPECTATIONS: _dumps(step.expectations or None),
+    }
+
+
+def _call(call: Call) -> dict[str, Json]:
+    return {
+        attr.ROLE: "call",
+        attr.OPERATION: None if call.child_run_id else "execute_tool",
+        attr.STEP: call.step,
+        attr.TOOL_NAME: call.tool,
+        attr.CALL_ID: call.id,
+        attr.CALL_ARGUMENTS: _dumps(call.arguments),
+        attr.CALL_RESULT: _dumps(call.result),
+        attr.CALL_ANSWERED: None if call.answered else False,
+        attr.CALL_WRITES: call.writes,
+        attr.CALL_STREAMED: call.streamed or None,
+        attr.PARENT_CALL_ID: call.parent_call_id,
+        attr.CHILD_RUN_ID: call.child_run_id,
+    }
+
+
+def _end(end: End) -> dict[str, Json]:
+    return {
+        attr.ROLE: "end",
+        attr.OPERATION: "invoke_agent",
+        attr.STATUS: end.status,
+        attr.STEP_COUNT: end.steps,
+        attr.ANSWER: _dumps(end.answer),
+        attr.OUTCOME_SUCCESS: end.outcome and end.outcome.success,
+        attr.OUTCOME_SCORE: end.outcome and end.outcome.score,
+    }
+
+
+def _plain(value: object) -> Json:
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if not is_dataclass(value):
+        raise TypeError(f"{type(value).__name__} has no JSON form")
+    pairs = ((field, getattr(value, field.name)) for field in fields(value))
+    return {field.name: held for field, held in pairs if field.name == "op" or held != field.default}
+
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain)
+
+
+def _dumps(value: object) -> str | None:
+    return None if value is None else _ENCODER.encode(value)
