@@ -2,6 +2,7 @@
 
 import json
 import re
+import zlib
 from dataclasses import dataclass, fields, is_dataclass
 from datetime import datetime
 from typing import Final, TypeAlias
@@ -60,6 +61,13 @@ def span_of(identity: Identity, part: Part) -> SpanContent:
 def encodable(text: str) -> str:
     """The text with any lone surrogate, which UTF-8 can't hold, replaced."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def fitted(name: str) -> str:
+    """A name within the length limit. Long names that differ stay different."""
+    if len(name) <= MAX_NAME_LENGTH:
+        return name
+    return f"{name[: MAX_NAME_LENGTH - 9]}…{zlib.crc32(encodable(name).encode()):08x}"
 
 
 def _identity(identity: Identity) -> dict[str, Json]:

@@ -1,0 +1,115 @@
+"""Chat messages, in OpenAI's and Anthropic's shapes."""
+
+from dataclasses import dataclass, field
+
+from beliefscope.schemas.belief import Json
+from beliefscope.schemas.text import as_text, parsed
+
+ROLES = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "human": "user",
+    "assistant": "assistant",
+    "model": "assistant",
+    "ai": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Ask:
+    """A tool call that a model asked for."""
+
+    id: str | None
+    tool: str
+    arguments: Json
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """A tool's result."""
+
+    id: str | None
+    tool: str | None
+    content: Json
+    failed: bool = False
+
+
+@dataclass(slots=True)
+class Message:
+    """One turn. `opaque` says that it also held something other than text, such as an image."""
+
+    role: str
+    text: str = ""
+    asks: list[Ask] = field(default_factory=list)
+    replies: list[Reply] = field(default_factory=list)
+    opaque: bool = False
+
+
+def read_message(raw: Json) -> Message:
+    """Raises ValueError, with the reason, for anything that is no chat message."""
+    if not isinstance(raw, dict):
+        raise ValueError("it is not an object")
+    named = raw.get("role", raw.get("type"))
+    if named == "function_call":
+        return Message("assistant", asks=[_ask(raw)])
+    if named == "function_call_output":
+        return Message("tool", replies=[Reply(_name(raw.get("call_id")), None, raw.get("output"))])
+    if named == "reasoning":
+        return Message("assistant")
+    if not isinstance(named, str) or named.lower() not in ROLES:
+        raise ValueError("it has no role" if named is None else f"its role {str(named)[:40]!r} is unknown")
+    message = Message(ROLES[named.lower()])
+    content = raw.get("content")
+    if message.role == "tool":
+        call_id, tool = _name(raw.get("tool_call_id")), _name(raw.get("name"))
+        message.replies.append(Reply(call_id, tool, _result(content), raw.get("status") == "error"))
+        return message
+    _read_content(content, message)
+    asks = raw.get("tool_calls") or ([raw["function_call"]] if raw.get("function_call") else [])
+    if not isinstance(asks, list):
+        raise ValueError("its tool_calls is not a list")
+    known = {ask.id for ask in message.asks}
+    message.asks += [ask for ask in map(_ask, asks) if ask.id not in known]
+    return message
+
+
+def _read_content(content: Json, message: Message) -> None:
+    texts = []
+    for block in content if isinstance(content, list) else [content]:
+        kind = block.get("type") if isinstance(block, dict) else None
+        if kind is None:
+            texts.append("" if block is None else as_text(block))
+        elif kind == "tool_use":
+            message.asks.append(_ask(block))
+        elif kind == "tool_result":
+            result = _result(block.get("content"))
+            message.replies.append(Reply(_name(block.get("tool_use_id")), None, result, bool(block.get("is_error"))))
+        elif isinstance(text := block.get("text", block.get("thinking", block.get("refusal"))), str):
+            texts.append(text)
+        else:
+            message.opaque = True
+    message.text = "\n".join(text for text in texts if text)
+
+
+def _ask(raw: Json) -> Ask:
+    function = raw.get("function", raw) if isinstance(raw, dict) else None
+    if not isinstance(function, dict) or not (tool := _name(function.get("name"))):
+        raise ValueError("one of its tool calls has no name")
+    arguments = next((function[key] for key in ("arguments", "input", "args") if key in function), None)
+    if isinstance(arguments, str):
+        arguments = parsed(arguments) if arguments.strip() else {}
+    return Ask(_name(raw.get("call_id", raw.get("id"))), tool, arguments)
+
+
+def _result(content: Json) -> Json:
+    blocks = content if isinstance(content, list) else []
+    if blocks and all(isinstance(block, dict) and block.get("type") == "text" for block in blocks):
+        return "\n".join(as_text(block.get("text", "")) for block in blocks)
+    return content
+
+
+def _name(value: Json) -> str | None:
+    return None if value in (None, "") else str(value)

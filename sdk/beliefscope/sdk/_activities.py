@@ -1,0 +1,97 @@
+"""What the decorators record around one call of a tool or of an agent."""
+
+from beliefscope.schemas.belief import Json
+from beliefscope.schemas.run import Ending, Failure
+from beliefscope.schemas.wire import fitted
+from beliefscope.sdk import _process
+from beliefscope.sdk._capture import Capture
+from beliefscope.sdk._guard import described, guarded
+from beliefscope.sdk._recorder import OpenCall, Recorder
+from beliefscope.sdk._scope import Scope
+
+
+class _Output:
+    """What a function returned, or all that it yielded."""
+
+    def __init__(self) -> None:
+        self.capture = Capture()
+        self._items: list[Json] | None = None
+
+    def add(self, item: object) -> None:
+        if self._items is None:
+            self._items = []
+        if self.capture.left > 0:
+            self._items.append(self.capture.value(item))
+        else:
+            self.capture.incomplete = "cut"
+
+    def value(self, returned: object) -> Json:
+        if self._items is None:
+            return self.capture.value(returned)
+        if returned is not None:
+            self.add(returned)
+        return "".join(self._items) if all(isinstance(item, str) for item in self._items) else self._items
+
+
+class CallActivity:
+    def __init__(self, run: Recorder, opened: OpenCall) -> None:
+        self.scope = Scope(run, opened.call.id)
+        self.opened = opened
+        self._run = run
+        self._output = _Output()
+
+    @guarded
+    def yielded(self, item: object) -> None:
+        self._output.add(item)
+        self.opened.call.streamed = True
+        self._run.set_executing(self.opened, False)
+
+    @guarded
+    def resumed(self) -> None:
+        self._run.set_executing(self.opened, True)
+
+    @guarded
+    def finish(self, result: object, error: BaseException | None) -> None:
+        value = self._output.value(result)
+        with self._run.lock:
+            if self._run.finished:
+                return
+            call = self.opened.call
+            call.result, call.failure = value, _failure(error)
+            call.incomplete = self._output.capture.incomplete or call.incomplete
+            self.opened.size += self._output.capture.size
+            self._run.end_call(self.opened)
+
+
+class RunActivity:
+    def __init__(self, run: Recorder, handover: CallActivity | None) -> None:
+        self.scope = Scope(run)
+        self._run = run
+        self._handover = handover
+        self._output = _Output()
+
+    @guarded
+    def yielded(self, item: object) -> None:
+        self._output.add(item)
+        if self._handover:
+            self._handover.yielded(item)
+
+    def resumed(self) -> None:
+        if self._handover:
+            self._handover.resumed()
+
+    @guarded
+    def finish(self, result: object, error: BaseException | None) -> None:
+        status: Ending = "ok" if error is None else "error" if isinstance(error, Exception) else "interrupted"
+        answer, capture = self._output.value(result), self._output.capture
+        self._run.finish(status, answer, _failure(error), capture.incomplete, capture.size)
+        if self._handover:
+            self._handover.finish(result, error)
+        else:
+            _process.after_run()
+
+
+def _failure(error: BaseException | None) -> Failure | None:
+    if error is None or isinstance(error, GeneratorExit):  # a reader that stops early is no failure
+        return None
+    return Failure(fitted(type(error).__name__), Capture().text(described(error)))

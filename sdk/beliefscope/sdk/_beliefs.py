@@ -1,0 +1,55 @@
+"""What one run believes now, and what has changed since its last step."""
+
+from dataclasses import replace
+
+from beliefscope.schemas.belief import Belief, Json, kind_of, names_key
+from beliefscope.schemas.diff import Change, change_between
+from beliefscope.sdk._watch import Reading
+
+
+class Beliefs:
+    """Watched values and stated beliefs share one set of keys, in which the latest change wins."""
+
+    def __init__(self) -> None:
+        self.now: dict[str, Belief] = {}
+        self._watched: dict[str, Json] = {}
+        self._before: dict[str, Belief | None] = {}
+
+    def put(self, key: str, belief: Belief | None) -> None:
+        self._before.setdefault(key, self.now.get(key))
+        if belief is None:
+            self.now.pop(key, None)
+        else:
+            self.now[key] = belief
+
+    def retract(self, name: str) -> list[str]:
+        """Drop the belief of that key, or else those that the name is a part of. Returns their keys."""
+        keys = [name] if name in self.now else [key for key in self.now if names_key(name, key)]
+        for key in keys:
+            self.put(key, None)
+        return keys
+
+    def holds(self, name: str) -> bool:
+        return any(belief.value is not None and names_key(name, key) for key, belief in self.now.items())
+
+    def merge(self, reading: Reading) -> None:
+        values = reading.values if reading.whole else self._watched | reading.values
+        if values == self._watched:
+            return
+        for key, value in values.items():
+            if key in self._watched and self._watched[key] == value:
+                continue
+            if (held := self.now.get(key)) is None:
+                self.put(key, Belief(key, value, kind_of(key)))
+            elif held.value != value:
+                self.put(key, replace(held, value=value, source=None, confidence=None))
+        for key in self._watched:
+            if key not in values:
+                self.put(key, None)
+        self._watched = values
+
+    def take_diff(self) -> list[Change]:
+        changes = (change_between(before, self.now.get(key)) for key, before in self._before.items())
+        diff = [change for change in changes if change]
+        self._before = {}
+        return diff

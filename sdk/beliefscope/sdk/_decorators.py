@@ -1,0 +1,191 @@
+"""`@agent` and `@tool`."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar, cast, overload
+
+from opentelemetry import trace
+
+from beliefscope.schemas.run import Identity
+from beliefscope.schemas.wire import fitted
+from beliefscope.sdk import _process
+from beliefscope.sdk._activities import CallActivity, RunActivity
+from beliefscope.sdk._capture import Capture
+from beliefscope.sdk._guard import described, guarded, warn_once
+from beliefscope.sdk._recorder import Recorder
+from beliefscope.sdk._scope import UNRECORDED, Scope, current, follow_threads, within
+from beliefscope.sdk._spans import new_id
+from beliefscope.sdk._watch import Watch
+from beliefscope.sdk._wrap import Begin, Function, wrap
+
+F = TypeVar("F", bound=Callable[..., Any])
+Label: TypeAlias = str | int | Callable[..., object] | None
+Args: TypeAlias = tuple[Any, ...]
+Kwargs: TypeAlias = dict[str, Any]
+
+
+@overload
+def agent(function: F, /) -> F: ...
+@overload
+def agent(
+    *,
+    name: str | None = None,
+    version: str | None = None,
+    subject: Label = None,
+    conversation: Label = None,
+    request: object = None,
+    state: object = None,
+) -> Callable[[F], F]: ...
+def agent(
+    function: F | None = None,
+    /,
+    *,
+    name: str | None = None,
+    version: str | None = None,
+    subject: Label = None,
+    conversation: Label = None,
+    request: object = None,
+    state: object = None,
+) -> F | Callable[[F], F]:
+    """Record each call as a run. Its arguments are the request and its return value is the answer.
+
+    `subject` is who the run is about, and runs of one `conversation` share beliefs and evidence. `request`
+    replaces the arguments as the request. `state` is watched from the start, and what it holds then is
+    inherited. Each of these four may be a function of the call's arguments.
+    """
+
+    def prepare(target: Function) -> Begin:
+        agent_name, named = fitted(str(name or _name_of(target))), _argument_namer(target)
+
+        @guarded
+        def start_run(args: Args, kwargs: Kwargs) -> RunActivity | None:
+            scope, exporter = current.get(), _process.exporter()
+            if exporter is None or scope is UNRECORDED:
+                return None
+            follow_threads()
+            parent = scope.run.identity if scope and scope.run else None
+            identity = Identity(
+                run_id=f"{new_id(16):032x}",
+                agent=agent_name,
+                project=exporter.settings.project,
+                version=_label(version),
+                subject=_label(_chosen("subject", subject, args, kwargs)) or (parent and parent.subject),
+                conversation=_label(_chosen("conversation", conversation, args, kwargs))
+                or (parent and parent.conversation),
+                parent_run_id=parent and parent.run_id,
+                root_run_id=parent and (parent.root_run_id or parent.run_id),
+            )
+            capture, chosen = Capture(), _chosen("request", request, args, kwargs)
+            asked = capture.value(named(args, kwargs) if chosen is None else chosen)
+            if request is not None and chosen is None:  # `request=` may be there to keep an argument out
+                asked, capture.incomplete = None, "opaque"
+            handover = _begin_call(scope, agent_name, asked, capture)
+            if handover:
+                handover.opened.call.child_run_id = identity.run_id
+            run = Recorder(identity, exporter, *_place_in_trace(handover))
+            watched = (lambda: state(*args, **kwargs)) if inspect.isroutine(state) else state
+            run.start(asked, capture.incomplete, capture.size, None if state is None else Watch(watched))
+            return RunActivity(run, handover)
+
+        return start_run
+
+    return _decorator("agent", function, prepare)
+
+
+@overload
+def tool(function: F, /) -> F: ...
+@overload
+def tool(*, name: str | None = None, writes: bool | None = None) -> Callable[[F], F]: ...
+def tool(function: F | None = None, /, *, name: str | None = None, writes: bool | None = None) -> F | Callable[[F], F]:
+    """Record each call made in a run, with its result or exception.
+
+    `writes` says whether the tool changes the world. Left out, that is guessed from the tool's name.
+    """
+
+    def prepare(target: Function) -> Begin:
+        tool_name, named = fitted(str(name or _name_of(target))), _argument_namer(target)
+
+        @guarded
+        def start_call(args: Args, kwargs: Kwargs) -> CallActivity | None:
+            scope = current.get()
+            if scope is None or scope.run is None or scope.run.finished:
+                if scope is not UNRECORDED and Recorder.open_runs:
+                    Recorder.stray_calls += 1
+                return None
+            capture = Capture()
+            activity = _begin_call(scope, tool_name, capture.value(named(args, kwargs)), capture)
+            if activity:
+                activity.opened.call.writes = None if writes is None else bool(writes)
+            return activity
+
+        return start_call
+
+    return _decorator("tool", function, prepare)
+
+
+def _decorator(kind: str, function: F | None, prepare: Callable[[Function], Begin]) -> F | Callable[[F], F]:
+    def decorate(target: F) -> F:
+        if isinstance(target, staticmethod | classmethod):
+            return cast(F, type(target)(decorate(target.__func__)))
+        if inspect.isclass(target) or not callable(target):
+            raise TypeError(f"@{kind} goes on a function or a method, and its options are keywords; got {target!r}")
+        return cast(F, wrap(target, prepare(target)))
+
+    return decorate if function is None else decorate(function)
+
+
+def _begin_call(scope: Scope | None, name: str, arguments: object, capture: Capture) -> CallActivity | None:
+    if scope is None or scope.run is None or scope.run.finished:
+        return None
+    if (opened := scope.run.begin_call(name, arguments, capture.size)) is None:
+        return None
+    opened.call.parent_call_id = scope.call_id
+    opened.call.incomplete = "cut" if capture.incomplete == "cut" else None
+    return CallActivity(scope.run, opened)
+
+
+def _place_in_trace(handover: CallActivity | None) -> tuple[int, int | None]:
+    if handover and handover.scope.run:
+        return handover.scope.run.trace, handover.opened.span
+    context = trace.get_current_span().get_span_context()
+    return (context.trace_id, context.span_id) if context.is_valid else (new_id(16), None)
+
+
+def _chosen(option: str, choice: object, args: Args, kwargs: Kwargs) -> object:
+    if not callable(choice):
+        return choice
+    try:
+        return within(UNRECORDED, choice, *args, **kwargs)
+    except Exception as error:
+        warn_once(option, f"the function given as {option}= raised {type(error).__name__}: {described(error)}")
+        return None
+
+
+def _label(value: object) -> str | None:
+    return None if value is None else fitted(Capture().key(value)) or None
+
+
+def _name_of(function: Function) -> str:
+    name: str = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
+    return function.__qualname__.split(".")[-2:][0] if name == "__call__" else name
+
+
+def _argument_namer(function: Function) -> Callable[[Args, Kwargs], Kwargs]:
+    """Names a call's arguments, less `self`, at a fraction of the cost of `Signature.bind`."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        parameters = []
+    names = [each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
+    rest = next((each.name for each in parameters if each.kind is each.VAR_POSITIONAL), "args")
+    receiver = names[0] if names and names[0] in ("self", "cls") else None
+
+    def named(args: Args, kwargs: Kwargs) -> Kwargs:
+        arguments = dict(zip(names, args, strict=False), **kwargs)
+        if len(args) > len(names):
+            arguments[rest] = args[len(names) :]
+        if receiver:
+            arguments.pop(receiver, None)
+        return arguments
+
+    return named

@@ -1,0 +1,127 @@
+"""Finds what is new in a chat history, and records it."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from beliefscope.schemas.chat import Ask, Message, Reply, read_message
+from beliefscope.schemas.run import Failure, Incomplete, Observation
+from beliefscope.schemas.text import as_text
+from beliefscope.schemas.wire import fitted
+from beliefscope.sdk._capture import Capture
+from beliefscope.sdk._guard import warn_once
+from beliefscope.sdk._recorder import Recorder
+
+_MAX_CONVERSATIONS = 256
+
+
+@dataclass(slots=True)
+class _Seen:
+    """Fingerprints of the messages already recorded, and where the history ended."""
+
+    prints: set[int] = field(default_factory=set)
+    length: int = 0
+    tail: tuple[int, ...] = ()
+
+
+@dataclass(slots=True)
+class _Tracker:
+    seen: _Seen
+    asks: list[Ask] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class _Entry:
+    message: Message
+    print: int
+    size: int
+    incomplete: Incomplete | None
+
+
+_conversations: OrderedDict[tuple[str, str], _Seen] = OrderedDict()
+
+
+def record_messages(run: Recorder, history: Sequence[object]) -> None:
+    first = not isinstance(run.history, _Tracker)
+    tracker = run.history if isinstance(run.history, _Tracker) else _Tracker(_seen_before(run))
+    run.history = tracker
+    entries = _new_entries(history, tracker.seen)
+    # At first sight, everything up to the latest user message is what the run began with.
+    spoken = [at for at, entry in enumerate(entries) if entry.message.role == "user" and entry.message.text]
+    context = spoken[-1] + 1 if first and spoken else 0
+    for at, entry in enumerate(entries):
+        message = entry.message
+        for reply in message.replies:
+            _record_result(run, reply, _take_ask(tracker.asks, reply), entry, earlier=at < context)
+        if message.role == "assistant":
+            tracker.asks = [*tracker.asks[-256:], *message.asks]
+            run.model_turn(message.text, [] if at < context else message.asks)
+        elif message.text or message.opaque:
+            opens_step = message.role == "user" and at >= context
+            run.observe(Observation(message.role, message.text), entry.size, entry.incomplete, opens_step)
+
+
+def _record_result(run: Recorder, reply: Reply, ask: Ask | None, entry: _Entry, earlier: bool) -> None:
+    tool = fitted(ask.tool if ask else reply.tool or "tool")
+    if earlier:
+        run.observe(Observation(tool, reply.content), entry.size, entry.incomplete, opens_step=False)
+        return
+    # A result that @tool has recorded counts once.
+    if not run.unclaimed_calls[tool]:
+        opened = run.begin_call(tool, ask.arguments if ask else None, entry.size, reply.id)
+        if opened is None:
+            return
+        opened.call.incomplete = entry.incomplete
+        if reply.failed:
+            opened.call.failure = Failure("ToolError", as_text(reply.content))
+        else:
+            opened.call.result = reply.content
+        run.end_call(opened)
+    run.unclaimed_calls[tool] -= 1
+
+
+def _take_ask(asks: list[Ask], reply: Reply) -> Ask | None:
+    ask = next((ask for ask in asks if ask.id == reply.id and reply.tool in (None, ask.tool)), None)
+    if ask:
+        asks.remove(ask)
+    return ask
+
+
+def _seen_before(run: Recorder) -> _Seen:
+    if run.identity.conversation is None:
+        return _Seen()
+    key = (run.identity.conversation, run.identity.agent)
+    seen = _conversations[key] = _conversations.pop(key, None) or _Seen()
+    if len(_conversations) > _MAX_CONVERSATIONS:
+        with suppress(KeyError):
+            _conversations.popitem(last=False)
+    return seen
+
+
+def _new_entries(history: Sequence[object], seen: _Seen) -> list[_Entry]:
+    width = len(seen.tail)
+    entries = [_entry(raw) for raw in history[seen.length - width :]]
+    if tuple(entry.print for entry in entries[:width]) == seen.tail:
+        new = entries[width:]
+    else:  # the history was trimmed or rewritten, so find where it ended last time
+        entries = [_entry(raw) for raw in history]
+        prints = tuple(entry.print for entry in entries)
+        ends = (end for end in range(len(prints), width - 1, -1) if prints[end - width : end] == seen.tail)
+        end = next(ends, len(entries))
+        new = [entry for entry in entries[:end] if entry.print not in seen.prints] + entries[end:]
+    seen.prints.update(entry.print for entry in new)
+    seen.length, seen.tail = len(history), tuple(entry.print for entry in entries[-2:])
+    return new
+
+
+def _entry(raw: object) -> _Entry:
+    capture = Capture()
+    value = capture.value(raw)
+    try:
+        message = read_message(value)
+    except ValueError as error:
+        warn_once("message", f"messages() skipped an item because {error}.")
+        message = Message("tool", opaque=True)
+    incomplete: Incomplete | None = "cut" if capture.incomplete == "cut" else "opaque" if message.opaque else None
+    return _Entry(message, hash(repr(message)), capture.size, incomplete)

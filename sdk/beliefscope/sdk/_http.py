@@ -1,0 +1,81 @@
+"""HTTP to the collector, on the standard library."""
+
+import encodings.idna  # noqa: F401  # else the export thread imports it, and a fork then could deadlock the child
+import http.client
+import ipaddress
+import ssl
+import urllib.request
+from collections.abc import Mapping
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+from beliefscope.schemas import __version__
+
+_RETRYABLE = frozenset({408, 429, 500, 502, 503, 504})
+
+
+class Unreachable(Exception):
+    """No HTTP answer came."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    status: int
+    body: bytes
+    retry_after: float | None
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def retryable(self) -> bool:
+        return self.status in _RETRYABLE
+
+    def rejection(self) -> tuple[int, str]:
+        """How many spans of an accepted OTLP request were rejected, and why."""
+        try:
+            partial = ExportTraceServiceResponse.FromString(self.body).partial_success
+        except Exception:
+            return 0, ""
+        return partial.rejected_spans, partial.error_message
+
+
+class Http:
+    """Follows no redirect, since that would hand the API key to another host."""
+
+    def __init__(self, url: str, headers: Mapping[str, str], timeout: float, certificate: str | None = None) -> None:
+        self._headers = {"User-Agent": f"beliefscope/{__version__}", **headers}
+        self._timeout = timeout
+        self._opener = urllib.request.OpenerDirector()
+        parts = urlsplit(url)
+        if not _is_loopback(parts.hostname or ""):
+            self._opener.add_handler(urllib.request.ProxyHandler())
+        self._opener.add_handler(urllib.request.HTTPHandler())
+        if parts.scheme == "https":
+            context = ssl.create_default_context(cafile=certificate)
+            self._opener.add_handler(urllib.request.HTTPSHandler(context=context))
+
+    def get(self, url: str) -> Answer:
+        return self._send(urllib.request.Request(url, headers=self._headers))
+
+    def post_spans(self, url: str, gzipped: bytes) -> Answer:
+        headers = {**self._headers, "Content-Type": "application/x-protobuf", "Content-Encoding": "gzip"}
+        return self._send(urllib.request.Request(url, gzipped, headers))
+
+    def _send(self, request: urllib.request.Request) -> Answer:
+        try:
+            with self._opener.open(request, timeout=self._timeout) as response:
+                wait = response.headers.get("Retry-After", "")
+                return Answer(response.status, response.read(), float(wait) if wait.isdecimal() else None)
+        except (OSError, http.client.HTTPException) as error:
+            raise Unreachable(str(getattr(error, "reason", error))) from None
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,155 @@
+"""Replaces secrets with keyed digests, so that equal secrets stay equal and none can be guessed from its digest."""
+
+import hmac
+import json
+import os
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeAlias
+
+from beliefscope.schemas.belief import Belief, Json
+from beliefscope.schemas.diff import Add, Change, Edit, Item, Remove, Update
+from beliefscope.schemas.run import Call, End, Failure, Observation, Start, Step
+from beliefscope.schemas.wire import MASKED, Part, encodable, fitted
+from beliefscope.sdk._guard import warn_once
+from beliefscope.sdk._secrets import SECRET_TEXT, may_hold_secret, secret_length
+from beliefscope.sdk._settings import Settings
+
+_PROCESS_KEY = os.urandom(32)
+_REMEMBERED = 64
+
+Hide: TypeAlias = Callable[[Json], Json]
+
+
+class Masker:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._key = encodable(settings.mask_key).encode() if settings.mask_key else _PROCESS_KEY
+        self._key_name = hmac.digest(self._key, b"", "sha256").hex()[:4]
+        # A password known by its name is masked when it turns up in a sentence, too.
+        self._known: dict[str, None] = {}
+
+    def part(self, part: Part) -> Part:
+        keep = self._settings.capture_content
+        content: Hide = self._value if keep else lambda _: None
+        match part:
+            case Start():
+                inherited = [self._belief(belief) for belief in part.inherited]
+                part = replace(part, inherited=inherited, request=content(part.request))
+            case Call():
+                arguments, result = content(part.arguments), content(part.result)
+                part = replace(part, arguments=arguments, result=result, failure=self._failure(part.failure))
+            case End():
+                part = replace(part, answer=content(part.answer), failure=self._failure(part.failure))
+            case Step():
+                part = replace(
+                    part,
+                    diff=[self._change(change) for change in part.diff],
+                    snapshot=part.snapshot and [self._belief(belief) for belief in part.snapshot],
+                    name=part.name and self._name(part.name),
+                    observations=[Observation(self._source(o.source), content(o.content)) for o in part.observations],
+                    replies=content(part.replies) or [],
+                    retractions={self._name(key): content(why) or "" for key, why in part.retractions.items()},
+                    expectations=[
+                        replace(each, key=self._name(each.key), value=self._held(each.key, each.value))
+                        for each in part.expectations
+                    ],
+                )
+        return part if keep else replace(part, incomplete="withheld")
+
+    def _change(self, change: Change) -> Change:
+        key = change.key
+        match change:
+            case Add():
+                return Add(self._belief(change.belief))
+            case Update():
+                return Update(self._belief(change.belief), self._held(key, change.before))
+            case Remove():
+                return Remove(self._name(key), self._held(key, change.before))
+            case Edit():
+                removed, added = (
+                    tuple(Item(item.at, self._held(key, item.value)) for item in items)
+                    for items in (change.removed, change.added)
+                )
+                return Edit(self._name(key), removed, added)
+
+    def _belief(self, belief: Belief) -> Belief:
+        value, source = self._held(belief.key, belief.value), belief.source and self._source(belief.source)
+        return replace(belief, key=self._name(belief.key), value=value, source=source)
+
+    def _held(self, key: str, value: Json) -> Json:
+        if self._settings.capture_content:
+            return self._value(value, self._secret_length(key))
+        if isinstance(value, list):
+            return [self._held(key, item) for item in value]
+        return None if value is None else self._digest(json.dumps(value, sort_keys=True))
+
+    def _failure(self, failure: Failure | None) -> Failure | None:
+        return failure and Failure(failure.type, self._text(failure.message) if self._settings.capture_content else "")
+
+    def _value(self, value: Json, secret_from: int | None = None) -> Json:
+        if isinstance(value, dict):
+            entries: dict[str, Json] = {}
+            for key, item in value.items():
+                name = self._text(key, remembered=False)
+                while name in entries:
+                    name += "'"
+                entries[name] = self._value(item, self._secret_length(key) or secret_from)
+            return entries
+        if isinstance(value, list):
+            return [self._value(item, secret_from) for item in value]
+        if value is None or isinstance(value, bool):
+            return value
+        if secret_from and len(text := str(value)) >= secret_from:
+            scheme = re.match(r"(?:Bearer|Basic) +", text)
+            return scheme[0] + self._secret(text[scheme.end() :]) if scheme else self._secret(text)
+        return self._text(value) if isinstance(value, str) else value
+
+    def _secret_length(self, name: str) -> int | None:
+        return secret_length(name) if self._settings.mask_secrets and len(name) <= 512 else None
+
+    def _source(self, source: str) -> str:
+        return source if source in ("user", "system") else self._name(source)
+
+    def _name(self, name: str) -> str:
+        return fitted(self._text(name, remembered=False)) or self._digest(name)
+
+    def _text(self, text: str, remembered: bool = True) -> str:
+        if len(text) >= 8 and self._settings.mask_secrets:
+            if may_hold_secret(text):
+                text = SECRET_TEXT.sub(self._matched, text)
+            for secret in self._known if remembered else ():
+                if secret in text:
+                    text = text.replace(secret, self._digest(secret))
+        return self._by_user(text) if self._settings.mask else text
+
+    def _matched(self, match: re.Match[str]) -> str:
+        start, end = (at - match.start() for at in match.span(match.lastindex or 0))
+        return match[0][:start] + self._secret(match[0][start:end]) + match[0][end:]
+
+    def _by_user(self, text: str) -> str:
+        assert self._settings.mask
+        try:
+            answer = self._settings.mask(text)
+            if isinstance(answer, str):
+                return answer
+            parts = sorted({part for part in answer if part}, key=len, reverse=True)
+            if not parts:
+                return text
+            pattern = "|".join([MASKED.pattern, *map(re.escape, parts)])
+            return re.sub(pattern, lambda match: match[0] if match[1] else self._digest(match[0]), text)
+        except Exception as error:
+            warn_once("mask", f"the mask function failed with {type(error).__name__}, so the whole text was masked.")
+            return self._digest(text)
+
+    def _secret(self, secret: str) -> str:
+        if 8 <= len(secret) <= 512 and not secret.isalpha():
+            self._known.pop(secret, None)
+            self._known[secret] = None
+            if len(self._known) > _REMEMBERED:
+                del self._known[next(iter(self._known))]
+        return self._digest(secret)
+
+    def _digest(self, text: str) -> str:
+        return f"[masked:{self._key_name}{hmac.digest(self._key, encodable(text).encode(), 'sha256').hex()[:12]}]"

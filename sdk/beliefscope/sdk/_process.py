@@ -1,0 +1,138 @@
+"""The process's one exporter: how it is configured, and what becomes of it at a fork and at exit."""
+
+import atexit
+import os
+import sys
+import threading
+import time
+from typing import Any, NoReturn
+
+from beliefscope.sdk._export import Exporter
+from beliefscope.sdk._guard import guarded, warn_once
+from beliefscope.sdk._recorder import Recorder
+from beliefscope.sdk._settings import Mask, Settings, resolve
+
+_EXIT_PATIENCE = 3.0
+
+_lock = threading.RLock()
+_given: dict[str, Any] = {}
+_settings: Settings | None = None
+_exporter: Exporter | None = None
+# Exporters of earlier settings, which finish the runs that began under them.
+_retired: list[Exporter] = []
+_os_exit = os._exit
+
+
+def configure(
+    *,
+    endpoint: str | None = None,
+    api_key: str | None = None,
+    project: str | None = None,
+    capture_content: bool | None = None,
+    mask: Mask | None = None,
+    mask_secrets: bool | None = None,
+    mask_key: str | None = None,
+    disabled: bool | None = None,
+) -> None:
+    """Change settings for the runs that start from now on. What isn't given stays as it was.
+
+    `mask` gets each text before it leaves the process, and returns either the parts of it to mask or a text to
+    send in its place. Raises ValueError for a setting that can't be used.
+    """
+    global _settings, _exporter
+    if mask is not None and not callable(mask):
+        raise ValueError(f"mask must be a function of a text, not {type(mask).__name__}")
+    options = {
+        "endpoint": endpoint,
+        "api_key": api_key,
+        "project": project,
+        "capture_content": capture_content,
+        "mask": mask,
+        "mask_secrets": mask_secrets,
+        "mask_key": mask_key,
+        "disabled": disabled,
+    }
+    with _lock:
+        given = _given | {name: value for name, value in options.items() if value is not None}
+        _settings = resolve(given)
+        _given.update(given)
+        _retired[:] = [each for each in _exporters() if Recorder.open_runs or not each.idle]
+        _exporter = None
+
+
+def flush(timeout: float = 10.0) -> bool:
+    """Wait until the collector has stored what is recorded so far. False if it hasn't, or if spans were dropped.
+
+    It returns at once when no collector is listening. A process flushes by itself when it exits.
+    """
+    deadline = time.monotonic() + timeout
+    results = [each.flush(min(deadline - time.monotonic(), threading.TIMEOUT_MAX)) for each in _exporters()]
+    return all(results)
+
+
+def exporter() -> Exporter | None:
+    """None while recording is off."""
+    global _settings, _exporter
+    if _exporter or (_settings and _settings.disabled):
+        return _exporter
+    with _lock:
+        try:
+            _settings = _settings or resolve(_given)
+        except ValueError as error:
+            warn_once("settings", f"nothing is recorded, because {error}.")
+            _settings = Settings(disabled=True)
+        if _exporter is None and not _settings.disabled:
+            _exporter = Exporter(_settings)
+            if _worker_process():
+                os._exit = _flush_and_exit
+        return _exporter
+
+
+def after_run() -> None:
+    # A multiprocessing pool ends its workers with a signal as soon as it has their results.
+    worker = _worker_process()
+    if worker and worker.daemon and _exporter and not _exporter.unreachable and not _exporter.flush(1.0):
+        _exporter.unreachable = True  # wait no more until the collector answers again
+
+
+def _worker_process() -> Any:
+    multiprocessing = sys.modules.get("multiprocessing")
+    return multiprocessing and multiprocessing.parent_process() and multiprocessing.current_process()
+
+
+def _exporters() -> list[Exporter]:
+    return [*_retired, _exporter] if _exporter else list(_retired)
+
+
+@guarded
+def _shut_down() -> None:
+    for run in list(Recorder.open_runs):
+        run.finish("interrupted")
+    for each in _exporters():
+        each.close(_EXIT_PATIENCE)
+
+
+def _flush_and_exit(status: int) -> NoReturn:
+    try:
+        _shut_down()
+    finally:
+        _os_exit(status)
+
+
+def _after_fork_in_child() -> None:
+    global _lock, _exporter
+    _lock, _exporter = threading.RLock(), None
+    _retired.clear()
+    for run in list(Recorder.open_runs):  # they are the parent's to finish
+        run.lock = threading.RLock()
+        run.discard()
+    os._exit = _flush_and_exit  # how forked workers end, and it skips atexit
+
+
+def _after_fork_in_parent() -> None:
+    Recorder.stray_calls += 1  # tools that the child calls are in no run
+
+
+atexit.register(_shut_down)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork_in_child, after_in_parent=_after_fork_in_parent)

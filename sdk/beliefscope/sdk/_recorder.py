@@ -1,0 +1,266 @@
+"""One run while it is going: decides where steps begin and end, and hands finished parts to the exporter."""
+
+import os
+import threading
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from beliefscope.schemas.belief import Expectation, Json
+from beliefscope.schemas.chat import Ask
+from beliefscope.schemas.run import (
+    Call,
+    End,
+    Ending,
+    Failure,
+    Identity,
+    Incomplete,
+    Observation,
+    Outcome,
+    Start,
+    Step,
+)
+from beliefscope.schemas.wire import MAX_STEPS, Part, fitted
+from beliefscope.sdk._beliefs import Beliefs
+from beliefscope.sdk._export import Exporter
+from beliefscope.sdk._guard import warn_once
+from beliefscope.sdk._scope import UNRECORDED, within
+from beliefscope.sdk._spans import Envelope, new_id
+from beliefscope.sdk._watch import Reading, Watch
+
+_SNAPSHOT_INTERVAL = 10
+_MAX_STEP_TEXT = 4 * 2**20
+_BELIEF_SIZE = 200
+
+
+@dataclass(slots=True, eq=False)
+class OpenCall:
+    call: Call
+    parent_span: int
+    size: int
+    span: int = field(default_factory=new_id)
+
+
+class Recorder:
+    """The host's code, such as a watched function, is never called under `lock`: it may take locks of its own."""
+
+    open_runs: ClassVar[set["Recorder"]] = set()
+    # Counts the calls that no run could claim. Any run that is open may have seen their results.
+    stray_calls: ClassVar[int] = 0
+
+    def __init__(self, identity: Identity, exporter: Exporter, trace: int, parent_span: int | None) -> None:
+        self.identity = identity
+        self.trace = trace
+        self.lock = threading.RLock()
+        self.finished = False
+        self.beliefs = Beliefs()
+        self.expected: dict[str, None] = {}
+        self.outcome: Outcome | None = None
+        self.history: object = None
+        self.unclaimed_calls: Counter[str] = Counter()
+        self._exporter = exporter
+        self._span, self._parent_span = new_id(), parent_span
+        self._started = self._clock = time.time_ns()
+        self._strays = Recorder.stray_calls
+        self._watches: list[Watch] = []
+        self._open_calls: dict[OpenCall, None] = {}
+        self._executing: set[OpenCall] = set()
+        self._blocks: list[str | None] = []
+        self._block_has_step = False
+        self._asked: list[Ask] = []
+        self._turn_has_step = False
+        self._adopted_ids: set[str] = set()
+        self._snapshot_at = 0
+        self._open_step(0, self._started)
+
+    def start(self, request: Json, incomplete: Incomplete | None, size: int, state: Watch | None) -> None:
+        if state:
+            self._watches.append(state)
+            self.refresh()
+            self.beliefs.take_diff()
+        inherited = list(self.beliefs.now.values())
+        Recorder.open_runs.add(self)
+        start = Start(self._started, request, inherited, incomplete)
+        self._emit(start, new_id(), self._span, size + _BELIEF_SIZE * len(inherited))
+
+    def finish(
+        self,
+        status: Ending,
+        answer: Json = None,
+        failure: Failure | None = None,
+        incomplete: Incomplete | None = None,
+        size: int = 0,
+    ) -> None:
+        self.refresh()
+        with self.lock:
+            if self.finished:
+                return
+            for unfinished in list(self._open_calls):
+                unfinished.call.answered = False
+                unfinished.call.incomplete = "cut" if unfinished.call.streamed else None
+                self.end_call(unfinished)
+            now = self._close_step()
+            end = End(self._started, now, status, self.step.number + 1, answer, failure, self.outcome, incomplete)
+            self._emit(end, self._span, self._parent_span, size)
+            self.discard()
+
+    def discard(self) -> None:
+        """Stop recording, and let go of the host's objects: a thread or task may outlive the run."""
+        self.finished = True
+        self.beliefs, self._watches, self.history = Beliefs(), [], None
+        self._open_step(self.step.number, self._clock)
+        Recorder.open_runs.discard(self)
+
+    def add_watch(self, watch: Watch) -> None:
+        """A watch replaces the one of the same name. Unnamed ones replace each other only where their keys meet."""
+        rivals = [other for other in self._watches if other.name == watch.name]
+        if rivals and watch.name is None:
+            keys = within(UNRECORDED, watch.top_keys)
+            rivals = [old for old in rivals if old.target is watch.target or keys & within(UNRECORDED, old.top_keys)]
+        with self.lock:
+            self._watches = [*(other for other in self._watches if other not in rivals), watch]
+
+    def refresh(self) -> None:
+        """Bring the beliefs up to date with the watched objects."""
+        if not self._watches:
+            return
+        state = Reading()
+        for watch in self._watches:
+            reading = within(UNRECORDED, watch.read)
+            state.values.update(reading.values)
+            state.whole &= reading.whole
+            state.incomplete = state.incomplete or reading.incomplete
+        with self.lock:
+            self.beliefs.merge(state)
+            self.note_incomplete(state.incomplete)
+
+    def begin_call(self, tool: str, arguments: Json, size: int, call_id: str | None = None) -> OpenCall | None:
+        if not self._shares_step(tool):
+            self.refresh()
+        with self.lock:
+            if self.finished:
+                return None
+            if not self._shares_step(tool):
+                self._next_step()
+            if ask := self._take_ask(tool, arguments, call_id):
+                self._turn_has_step = True
+            self.step.call_count += 1
+            self.unclaimed_calls[tool] += 1
+            now = self._now()
+            call = Call(self._call_id(ask.id if ask else call_id), tool, self.step.number, arguments, now, now)
+            opened = OpenCall(call, self._step_span, size)
+            self._open_calls[opened] = None
+            self._executing.add(opened)
+            return opened
+
+    def set_executing(self, opened: OpenCall, executing: bool) -> None:
+        """A suspended generator doesn't hold its step open."""
+        with self.lock:
+            if executing and opened in self._open_calls:
+                self._executing.add(opened)
+            else:
+                self._executing.discard(opened)
+
+    def end_call(self, opened: OpenCall) -> None:
+        with self.lock:
+            if opened in self._open_calls:
+                del self._open_calls[opened]
+                self._executing.discard(opened)
+                opened.call.ended = self._now()
+                self._emit(opened.call, opened.span, opened.parent_span, opened.size)
+
+    def observe(self, observation: Observation, size: int, incomplete: Incomplete | None, opens_step: bool) -> None:
+        if opens_step and not self._shares_step():
+            self.refresh()
+        with self.lock:
+            if opens_step and not self._shares_step():
+                self._next_step()
+            if self._has_room(size):
+                self.step.observations.append(observation)
+            self.note_incomplete(incomplete)
+
+    def model_turn(self, text: str, asks: list[Ask]) -> None:
+        with self.lock:
+            if text and self._has_room(len(text)):
+                self.step.replies.append(text)
+            self._asked, self._turn_has_step = list(asks), False
+
+    def expect(self, expectation: Expectation) -> None:
+        with self.lock:
+            self.expected[expectation.key] = None
+            self.step.expectations.append(expectation)
+
+    def enter_block(self, name: str | None) -> None:
+        self.refresh()
+        with self.lock:
+            self._blocks.append(name)
+            self._next_step()
+
+    def exit_block(self, name: str | None) -> None:
+        with self.lock:
+            self._blocks.remove(name)
+            self._block_has_step = False
+
+    def note_incomplete(self, incomplete: Incomplete | None) -> None:
+        self.step.incomplete = self.step.incomplete or incomplete
+
+    def _shares_step(self, tool: str | None = None) -> bool:
+        same_turn = self._turn_has_step and any(ask.tool == tool for ask in self._asked)
+        return bool(self._executing) or self._block_has_step or same_turn
+
+    def _take_ask(self, tool: str, arguments: Json, call_id: str | None) -> Ask | None:
+        asks = [ask for ask in self._asked if ask.tool == tool and call_id in (None, ask.id)]
+        if not asks:
+            return None
+        ask = next((ask for ask in asks if ask.arguments == arguments), asks[0])
+        self._asked.remove(ask)
+        return ask
+
+    def _call_id(self, offered: str | None) -> str:
+        # Some models number their calls from zero in every turn.
+        if offered is None or offered in self._adopted_ids:
+            return f"call_{os.urandom(6).hex()}"
+        self._adopted_ids.add(offered)
+        return fitted(offered)
+
+    def _has_room(self, size: int) -> bool:
+        self._step_size += size
+        if self._step_size > _MAX_STEP_TEXT:
+            self.note_incomplete("cut")
+        return self._step_size <= _MAX_STEP_TEXT
+
+    def _next_step(self) -> None:
+        if self.step.number + 1 >= MAX_STEPS:
+            warn_once("steps", f"a run reached {MAX_STEPS:,} steps; the rest of it is recorded as its last step.")
+            return
+        self._open_step(self.step.number + 1, self._close_step())
+        self._block_has_step = bool(self._blocks)
+        self.step.name = self._blocks[-1] if self._blocks else None
+
+    def _open_step(self, number: int, now: int) -> None:
+        self.step = Step(number, now, now)
+        self._step_span, self._step_size = new_id(), 0
+
+    def _close_step(self) -> int:
+        step, held = self.step, self.beliefs.now
+        step.ended = self._now()
+        step.diff = self.beliefs.take_diff()
+        # A larger state is sent whole less often, so that snapshots cost about ten beliefs a step.
+        if step.number - self._snapshot_at >= max(_SNAPSHOT_INTERVAL, len(held) // 10):
+            step.snapshot, self._snapshot_at = list(held.values()), step.number
+        if self._strays != Recorder.stray_calls:
+            self._strays = Recorder.stray_calls
+            self.note_incomplete("opaque")
+        size = min(self._step_size, _MAX_STEP_TEXT) + _BELIEF_SIZE * (len(step.diff) + len(step.snapshot or ()))
+        self._emit(step, self._step_span, self._span, size)
+        return self._now()
+
+    def _now(self) -> int:
+        # The engine orders events by time, so time within a run never stands still or goes back.
+        self._clock = max(time.time_ns(), self._clock + 1)
+        return self._clock
+
+    def _emit(self, part: Part, span: int, parent: int | None, size: int) -> None:
+        if not self.finished:
+            self._exporter.submit(Envelope(self.identity, part, self.trace, span, parent, size))

@@ -1,0 +1,91 @@
+"""Settings: `configure` first, then BELIEFSCOPE_* variables, then OTEL_* ones."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+from urllib.parse import urlsplit
+
+from opentelemetry.util.re import parse_env_headers
+
+from beliefscope.schemas.run import DEFAULT_PROJECT
+from beliefscope.schemas.wire import fitted
+
+DEFAULT_ENDPOINT = "http://127.0.0.1:4318"
+TRACES_PATH = "/v1/traces"
+
+Mask: TypeAlias = Callable[[str], str | Iterable[str]]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Settings:
+    url: str = DEFAULT_ENDPOINT + TRACES_PATH
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    timeout: float = 10.0
+    certificate: str | None = None
+    project: str = DEFAULT_PROJECT
+    capture_content: bool = True
+    mask: Mask | None = None
+    mask_secrets: bool = True
+    mask_key: str | None = field(default=None, repr=False)
+    disabled: bool = False
+
+
+def resolve(given: Mapping[str, Any]) -> Settings:
+    """Raises ValueError for a setting that can't be used."""
+
+    def text(name: str) -> str | None:
+        return str(given.get(name) or os.environ.get(f"BELIEFSCOPE_{name.upper()}", "")).strip() or None
+
+    def switch(name: str, default: bool) -> bool:
+        return bool(given[name]) if name in given else _switch(f"BELIEFSCOPE_{name.upper()}", default)
+
+    if endpoint := text("endpoint"):
+        # OTEL_* headers hold the credentials of the endpoint named there, so they aren't sent anywhere else.
+        url, headers = traces_url(endpoint), {}
+    else:
+        base = os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT") or DEFAULT_ENDPOINT
+        url = _checked(os.environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") or traces_url(base))
+        headers = dict(parse_env_headers(_otlp("HEADERS") or "", liberal=True))
+    if key := text("api_key"):
+        if not re.fullmatch(r"[!-~]+", key):
+            raise ValueError("the API key must be printable ASCII with no spaces")
+        headers["authorization"] = f"Bearer {key}"
+    timeout = _otlp("TIMEOUT") or ""
+    return Settings(
+        url=url,
+        headers=headers,
+        timeout=float(timeout) if re.fullmatch(r"[1-9]\d{0,5}(\.\d+)?", timeout) else 10.0,
+        certificate=_otlp("CERTIFICATE"),
+        project=fitted(text("project") or DEFAULT_PROJECT),
+        capture_content=switch("capture_content", True),
+        mask=given.get("mask"),
+        mask_secrets=bool(given.get("mask_secrets", True)),
+        mask_key=text("mask_key"),
+        disabled=switch("disabled", False) or os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true",
+    )
+
+
+def traces_url(endpoint: str) -> str:
+    return _checked(endpoint).rstrip("/").removesuffix(TRACES_PATH) + TRACES_PATH
+
+
+def _checked(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.username or parts.password:
+        raise ValueError("the endpoint must not hold a user name or password; set an API key instead")
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError(f"the endpoint must be a URL such as {DEFAULT_ENDPOINT}, not {url!r}")
+    return url
+
+
+def _otlp(name: str) -> str | None:
+    return os.environ.get(f"OTEL_EXPORTER_OTLP_TRACES_{name}") or os.environ.get(f"OTEL_EXPORTER_OTLP_{name}")
+
+
+def _switch(variable: str, default: bool) -> bool:
+    value = os.environ.get(variable, "").strip().lower()
+    if value and value not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
+        raise ValueError(f"{variable} must be true or false, not {value!r}")
+    return value in ("1", "true", "yes", "on") if value else default

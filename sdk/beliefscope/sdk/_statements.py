@@ -1,0 +1,187 @@
+"""What an agent can say about its run. None of it raises, and outside a run it does nothing."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from math import isfinite
+from typing import TypeVar, get_args
+
+from beliefscope.schemas.belief import Belief, BeliefKind, Expectation, kind_of
+from beliefscope.schemas.run import Observation, Outcome
+from beliefscope.schemas.wire import fitted
+from beliefscope.sdk import _process
+from beliefscope.sdk._capture import Capture
+from beliefscope.sdk._guard import guarded, warn_once
+from beliefscope.sdk._history import record_messages
+from beliefscope.sdk._recorder import Recorder
+from beliefscope.sdk._scope import current
+from beliefscope.sdk._watch import MAX_BELIEFS, Watch
+
+T = TypeVar("T")
+
+
+def watch(
+    obj: T,
+    *,
+    name: str | None = None,
+    include: str | Iterable[str] | None = None,
+    exclude: str | Iterable[str] | None = None,
+) -> T:
+    """Read beliefs from `obj` at the end of each step, and return it.
+
+    It may be a dict, a dataclass, a Pydantic model, a plain object, or a function that returns one. Keys are
+    dotted paths, under `name` if that is given. `include` and `exclude` take keys or shell patterns.
+    """
+    _watch(obj, name, include, exclude)
+    return obj
+
+
+@guarded
+def _watch(obj: object, name: str | None, include: Iterable[str] | None, exclude: Iterable[str] | None) -> None:
+    if run := _run("watch"):
+        run.add_watch(Watch(obj, None if name is None else _key(name), include, exclude))
+
+
+@guarded
+def believe(
+    key: str,
+    value: object,
+    *,
+    kind: BeliefKind | None = None,
+    confidence: float | None = None,
+    source: str | None = None,
+    pinned: bool | None = None,
+    expires_at: datetime | None = None,
+    scope: str | Iterable[str] | None = None,
+    lasting: bool | None = None,
+) -> None:
+    """State one belief. `kind`, `pinned`, `scope` and `lasting` stay as they were unless given.
+
+    `source` is `"user"`, `"system"`, or the name of the tool or source that the value came from. No tool
+    result should change a `pinned` belief.
+    """
+    if not (run := _run("believe")):
+        return
+    key, capture = _key(key), Capture()
+    if kind is not None and kind not in get_args(BeliefKind):
+        warn_once("kind", f"believe() ignored kind={kind!r}; the kinds are {', '.join(get_args(BeliefKind))}.")
+        kind = None
+    if expires_at is not None and not isinstance(expires_at, datetime):
+        warn_once("expires_at", f"believe() ignored expires_at={expires_at!r}, which is no datetime.")
+        expires_at = None
+    sure = _number(confidence)
+    if confidence is not None and (sure is None or not 0 <= sure <= 1):
+        warn_once("confidence", f"believe() ignored confidence={confidence!r}, which is not from 0 to 1.")
+        sure = None
+    held = run.beliefs.now.get(key) or Belief(key, None, kind_of(key))
+    belief = Belief(
+        key=key,
+        value=capture.value(value),
+        kind=kind or held.kind,
+        confidence=sure,
+        source=None if source is None else _key(source),
+        pinned=held.pinned if pinned is None else bool(pinned),
+        expires_at=expires_at and expires_at.astimezone(UTC),
+        scope=held.scope if scope is None else tuple(map(_key, [scope] if isinstance(scope, str) else scope)),
+        lasting=held.lasting if lasting is None else bool(lasting),
+    )
+    with run.lock:
+        full = len(run.beliefs.now) >= 2 * MAX_BELIEFS and key not in run.beliefs.now
+        if not full:
+            run.beliefs.put(key, belief)
+        run.note_incomplete("cut" if full or capture.incomplete == "cut" else None)
+
+
+@guarded
+def retract(key: str, reason: str = "") -> None:
+    """Drop a belief, or all those under a key, on purpose, so that it doesn't count as forgotten."""
+    if run := _run("retract"):
+        name, why = _key(key), Capture().key(reason)
+        with run.lock:
+            run.step.retractions.update(dict.fromkeys(run.beliefs.retract(name) or [name], why))
+
+
+@guarded
+def observe(content: object, *, source: str = "observation") -> None:
+    """Record something that came in other than through a tool. The sources `user` and `system` are trusted."""
+    if run := _run("observe"):
+        capture = Capture()
+        observation = Observation(_key(source), capture.value(content))
+        run.observe(observation, capture.size, capture.incomplete, source != "system" or run.step.number > 0)
+
+
+@guarded
+def messages(history: Iterable[object]) -> None:
+    """Record what is new in a list of OpenAI or Anthropic chat messages. Call it after each model reply."""
+    if run := _run("messages"):
+        if isinstance(history, Iterator | str | dict):
+            raise TypeError(f"it takes a list of messages, not a {type(history).__name__}")
+        record_messages(run, history if isinstance(history, list | tuple) else list(history))
+
+
+@guarded
+def expect(key: str, value: object = None) -> None:
+    """Name a key fact that the agent should keep, with its true value where that is known."""
+    if run := _run("expect"):
+        run.expect(Expectation(_key(key), Capture().value(value)))
+
+
+def missing() -> list[str]:
+    """The keys given to `expect` that the agent doesn't hold now."""
+    return list(_missing() or ())
+
+
+@guarded
+def _missing() -> Sequence[str]:
+    if not (run := _run("missing")):
+        return ()
+    run.refresh()
+    with run.lock:
+        return [key for key in run.expected if not run.beliefs.holds(key)]
+
+
+@guarded
+def outcome(success: bool | None = None, score: float | None = None) -> None:
+    """Say how the run turned out."""
+    if run := _run("outcome"):
+        if score is not None and _number(score) is None:
+            warn_once("score", f"outcome() ignored score={score!r}, which is no finite number.")
+        run.outcome = Outcome(None if success is None else bool(success), _number(score))
+
+
+@contextmanager
+def step(name: str | None = None) -> Iterator[None]:
+    """Open a step that all calls and observations inside the block share."""
+    entered = _step(name)
+    try:
+        yield
+    finally:
+        if entered:
+            guarded(entered[0].exit_block)(entered[1])
+
+
+@guarded
+def _step(name: str | None) -> tuple[Recorder, str | None] | None:
+    if not (run := _run("step")):
+        return None
+    label = None if name is None else _key(name)
+    run.enter_block(label)
+    return run, label
+
+
+def _run(statement: str) -> Recorder | None:
+    scope = current.get()
+    if scope is None and _process.exporter():
+        warn_once("outside", f"{statement}() was called outside any @agent run, where it does nothing.")
+    return scope.run if scope and scope.run and not scope.run.finished else None
+
+
+def _key(key: object) -> str:
+    return fitted(Capture().key(key)) or "''"
+
+
+def _number(value: float | None) -> float | None:
+    try:
+        return float(value) if value is not None and isfinite(value) else None
+    except (TypeError, ValueError, OverflowError):
+        return None

@@ -1,0 +1,115 @@
+"""Reads a watched object as values under dotted keys."""
+
+import functools
+import re
+import types
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from fnmatch import translate
+from typing import Any
+
+from beliefscope.schemas.belief import Json
+from beliefscope.schemas.chat import ROLES
+from beliefscope.schemas.run import Incomplete
+from beliefscope.schemas.wire import fitted
+from beliefscope.sdk._capture import CIRCULAR, MAX_VALUE_SIZE, Capture
+from beliefscope.sdk._guard import described, warn_once
+
+MAX_BELIEFS = 10_000
+MAX_STATE_SIZE = 2 * 2**20
+
+_MAX_KEY_PARTS = 8
+_SCALARS = frozenset({str, int, float, bool, type(None)})
+_FUNCTIONS = (types.FunctionType, types.MethodType, types.BuiltinFunctionType, functools.partial)
+_HISTORY_NAME = re.compile(r"(?:^|[._])(?:messages|history|conversation)$")
+
+
+@dataclass(slots=True)
+class Reading:
+    """Unless a reading is `whole`, a key that it lacks may still be held."""
+
+    values: dict[str, Json] = field(default_factory=dict)
+    whole: bool = True
+    incomplete: Incomplete | None = None
+
+
+class Watch:
+    def __init__(
+        self,
+        target: object,
+        name: str | None = None,
+        include: str | Iterable[str] | None = None,
+        exclude: str | Iterable[str] | None = None,
+    ) -> None:
+        self.target = target
+        self.name = name
+        self._include = None if include is None else self._matcher(include)
+        self._exclude = None if exclude is None else self._matcher(exclude)
+
+    def read(self) -> Reading:
+        reading, capture = Reading(), Capture(MAX_STATE_SIZE)
+        try:
+            self._walk(self._state(capture), self.name or "", 0, capture, reading)
+        except Exception as error:
+            warn_once("watch", f"a watched object could not be read: {type(error).__name__}: {described(error)}")
+            return Reading(whole=False, incomplete="opaque")
+        reading.incomplete = "cut" if capture.incomplete == "cut" or not reading.whole else None
+        return reading
+
+    def top_keys(self) -> set[str]:
+        return {key.partition(".")[0] for key in self.read().values}
+
+    def _state(self, capture: Capture) -> object:
+        # An object that can be called and also has attributes is state, and calling it could run the agent.
+        target = self.target
+        if isinstance(target, _FUNCTIONS) or (callable(target) and (hasattr(target, "__wrapped__"))):
+            return target()
+        return target() if callable(target) and capture.members(target) is None else target
+
+    def _walk(self, obj: Any, key: str, depth: int, capture: Capture, reading: Reading) -> None:
+        if self._exclude and self._exclude.match(key):
+            return
+        scalar = type(obj) in _SCALARS
+        members = None if scalar or depth >= _MAX_KEY_PARTS else capture.members(obj)
+        if members is None:
+            wanted = not self._include or self._include.match(key)
+            if wanted and (scalar or not (callable(obj) or _is_history(key, obj))) and (key or obj is not None):
+                self._keep(obj, key or "state", capture, reading)
+        elif (mark := capture.enter(obj)) is None:
+            self._keep(CIRCULAR, key, capture, reading)
+        else:
+            for name, value in members:
+                if len(reading.values) >= MAX_BELIEFS or capture.left <= 0:
+                    reading.whole = False
+                    break
+                part = capture.key(name)
+                self._walk(value, f"{key}.{part}" if key else part, depth + 1, capture, reading)
+            capture.leave(obj, mark)
+
+    @staticmethod
+    def _keep(obj: Any, key: str, capture: Capture, reading: Reading) -> None:
+        while fitted(key) in reading.values:  # {"a.b": 1} beside {"a": {"b": 2}}
+            key += "'"
+        spare = max(capture.left - MAX_VALUE_SIZE, 0)  # one large value must not crowd out the rest
+        capture.left -= spare
+        reading.values[fitted(key)] = capture.value(obj)
+        capture.left += spare
+
+    def _matcher(self, patterns: str | Iterable[str]) -> re.Pattern[str]:
+        """Matches the keys that a pattern names, with or without the watch's name, and the keys under them."""
+        named = [patterns] if isinstance(patterns, str) else list(patterns)
+        options = "|".join(translate(pattern + tail) for pattern in named for tail in ("", ".*")) or "(?!)"
+        return re.compile(f"(?:{re.escape(self.name)}\\.)?(?:{options})" if self.name else options)
+
+
+def _is_history(key: str, obj: object) -> bool:
+    if not isinstance(obj, list | tuple | deque):
+        return False
+    return _is_message(obj[0]) or _is_message(obj[-1]) if obj else bool(_HISTORY_NAME.search(key))
+
+
+def _is_message(item: object) -> bool:
+    fields = item if isinstance(item, dict) else getattr(item, "__dict__", {})
+    role = fields.get("role", fields.get("type"))
+    return isinstance(role, str) and role in ROLES and any(key in fields for key in ("content", "parts", "tool_calls"))
