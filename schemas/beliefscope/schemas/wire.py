@@ -51,7 +51,8 @@ def span_of(identity: Identity, part: Part) -> SpanContent:
         case End():
             name, times, own = f"invoke_agent {identity.agent}", (part.started, part.ended), _end(part)
             failure = part.failure
-    every = _identity(identity) | own | {attr.INCOMPLETE: part.incomplete, attr.ERROR_TYPE: failure and failure.type}
+    error_type = failure.type if failure else None
+    every = _identity(identity) | own | {attr.INCOMPLETE: part.incomplete, attr.ERROR_TYPE: error_type}
     attributes = {
         key: encodable(value) if isinstance(value, str) else value for key, value in every.items() if value is not None
     }

@@ -101,7 +101,7 @@ class Capture:
 
     def members(self, obj: Any) -> Members | None:
         """The entries of a mapping or the public attributes of an object. None for anything else."""
-        kind: type = type(obj)
+        kind: Any = type(obj)
         if issubclass(kind, dict | Mapping):
             return list(islice(obj.items(), max(self.left, 0) // _ITEM_SIZE + 2))
         if issubclass(kind, tuple) and hasattr(kind, "_fields"):
@@ -161,7 +161,7 @@ class Capture:
         if issubclass(kind, _CODE):
             return self.text(f"<{obj.__name__}>")
         # The default repr holds an address, which would look like a change of belief.
-        unreadable = issubclass(kind, Iterator) or kind.__repr__ is object.__repr__  # type: ignore[comparison-overlap]
+        unreadable = issubclass(kind, Iterator) or kind.__repr__ is object.__repr__
         return self._opaque(f"<{kind.__name__}>" if unreadable else repr(obj))
 
     def _items(self, obj: Any, depth: int) -> list[Json]:

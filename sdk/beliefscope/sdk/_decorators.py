@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar, cast, overload
 
 from opentelemetry import trace
@@ -63,18 +64,16 @@ def agent(
             if exporter is None or scope is UNRECORDED:
                 return None
             follow_threads()
-            parent = scope.run.identity if scope and scope.run else None
             identity = Identity(
                 run_id=f"{new_id(16):032x}",
                 agent=agent_name,
                 project=exporter.settings.project,
                 version=_label(version),
-                subject=_label(_chosen("subject", subject, args, kwargs)) or (parent and parent.subject),
-                conversation=_label(_chosen("conversation", conversation, args, kwargs))
-                or (parent and parent.conversation),
-                parent_run_id=parent and parent.run_id,
-                root_run_id=parent and (parent.root_run_id or parent.run_id),
+                subject=_label(_chosen("subject", subject, args, kwargs)),
+                conversation=_label(_chosen("conversation", conversation, args, kwargs)),
             )
+            if scope and scope.run:
+                identity = _nested(identity, scope.run.identity)
             capture, chosen = Capture(), _chosen("request", request, args, kwargs)
             asked = capture.value(named(args, kwargs) if chosen is None else chosen)
             if request is not None and chosen is None:  # `request=` may be there to keep an argument out
@@ -126,12 +125,22 @@ def tool(function: F | None = None, /, *, name: str | None = None, writes: bool 
 def _decorator(kind: str, function: F | None, prepare: Callable[[Function], Begin]) -> F | Callable[[F], F]:
     def decorate(target: F) -> F:
         if isinstance(target, staticmethod | classmethod):
-            return cast(F, type(target)(decorate(target.__func__)))
+            return cast(F, type(target)(decorate(cast(F, target.__func__))))
         if inspect.isclass(target) or not callable(target):
             raise TypeError(f"@{kind} goes on a function or a method, and its options are keywords; got {target!r}")
         return cast(F, wrap(target, prepare(target)))
 
     return decorate if function is None else decorate(function)
+
+
+def _nested(child: Identity, parent: Identity) -> Identity:
+    return replace(
+        child,
+        subject=child.subject or parent.subject,
+        conversation=child.conversation or parent.conversation,
+        parent_run_id=parent.run_id,
+        root_run_id=parent.root_run_id or parent.run_id,
+    )
 
 
 def _begin_call(scope: Scope | None, name: str, arguments: object, capture: Capture) -> CallActivity | None:

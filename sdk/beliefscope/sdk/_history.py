@@ -92,7 +92,7 @@ def _seen_before(run: Recorder) -> _Seen:
     if run.identity.conversation is None:
         return _Seen()
     key = (run.identity.conversation, run.identity.agent)
-    seen = _conversations[key] = _conversations.pop(key, None) or _Seen()
+    seen = _conversations[key] = _conversations.pop(key, _Seen())
     if len(_conversations) > _MAX_CONVERSATIONS:
         with suppress(KeyError):
             _conversations.popitem(last=False)

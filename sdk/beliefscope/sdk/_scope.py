@@ -35,7 +35,8 @@ def within(scope: Scope | None, function: Callable[..., Any], /, *args: Any, **k
 @functools.cache
 def follow_threads() -> None:
     """Carry the scope, and no other context, into new threads and thread pools, which Python doesn't do."""
-    submit, start = ThreadPoolExecutor.submit, threading.Thread.start
+    submit: Callable[..., Any] = ThreadPoolExecutor.submit
+    start = threading.Thread.start
 
     @functools.wraps(submit)
     def submit_in_scope(pool: ThreadPoolExecutor, function: Any, /, *args: Any, **kwargs: Any) -> Any:

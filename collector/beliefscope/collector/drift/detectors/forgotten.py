@@ -1,0 +1,82 @@
+"""A goal, a constraint, a pinned belief or an expected fact vanishes without a retraction."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+
+from beliefscope.collector.drift.events import Shift
+from beliefscope.collector.drift.excuses import user_reconsidered, walks
+from beliefscope.collector.drift.spelling import gist, is_blank, name_gist, terms_of
+from beliefscope.collector.drift.story import Story
+from beliefscope.collector.drift.suspicion import Suspicion, shown
+from beliefscope.schemas.belief import Json, name_words
+from beliefscope.schemas.diff import item_changes
+
+
+def detect(story: Story) -> Iterator[Suspicion]:
+    gained: dict[int, frozenset[str]] = {}
+    for shift in story.shifts:
+        before = shift.before
+        if before is None or is_blank(before.value) or shift.retracted or not shift.sure:
+            continue
+        kept = before.pinned or shift.expected
+        if not (kept or before.kind in ("goal", "constraint")) or _ends_with_the_run(shift, kept):
+            continue
+        if shift.at not in gained:
+            gained[shift.at] = frozenset(stem for each in shift.siblings.values() for stem in _gained(each))
+        lost = [value for value in _lost(shift) if not _is_excused(story, shift, value, gained[shift.at], kept)]
+        if lost:
+            what = "pinned belief" if before.pinned else "expected fact" if shift.expected else before.kind
+            summary = (
+                f"At step {shift.step}, the {what} {shift.key} lost {shown(lost[0] if len(lost) == 1 else lost)} "
+                "with no retraction."
+            )
+            score = 0.85 if kept else 0.8 if before.kind == "constraint" else 0.65
+            yield Suspicion("forgotten", shift, shift.key, before.origin, shift.old, shift.new, score, summary)
+
+
+def _lost(shift: Shift) -> list[Json]:
+    if isinstance(shift.old, list) and isinstance(shift.new, list):
+        return [item.value for item in item_changes(shift.old, shift.new)[0]]
+    if not is_blank(shift.new):
+        return []
+    return shift.old if isinstance(shift.old, list) else [shift.old]
+
+
+def _gained(shift: Shift) -> frozenset[str]:
+    if isinstance(shift.old, list) and isinstance(shift.new, list):
+        return gist(terms_of([item.value for item in item_changes(shift.old, shift.new)[1]]))
+    return gist(terms_of(shift.new)) | (name_gist(shift.key) if shift.after else frozenset())
+
+
+def _ends_with_the_run(shift: Shift, kept: bool) -> bool:
+    """A goal is dropped once it is reached, and state may be cleared on the way out or set up anew for a turn."""
+    assert shift.before
+    goal = shift.before.kind == "goal" and not kept
+    if shift.given:
+        return goal or shift.after is not None
+    last = shift.run.end is not None and shift.step == shift.run.step_count - 1
+    return last and (goal or shift.left == 0)
+
+
+def _is_excused(story: Story, shift: Shift, value: Json, gained: frozenset[str], kept: bool) -> bool:
+    assert shift.before
+    topic = gist(terms_of(value)) or name_gist(shift.key)
+    if len(topic & gained) >= len(topic) / 2:
+        return True  # it was moved or reworded
+    if user_reconsidered(story, shift, topic | name_gist(shift.key)):
+        return True
+    if kept or shift.before.kind != "goal":
+        return False
+    # One goal among several, or the one at hand, is crossed off once the agent has acted.
+    one_of_many = (
+        isinstance(shift.old, list) or walks(shift.key) or not {"goal", "objective"} & set(name_words(shift.key))
+    )
+    if one_of_many:
+        return len(_lost(shift)) == 1 or _acted_on(story, shift, topic)
+    return any(topic & gist(name_words(write.call.tool)) for write in story.writes_between(shift.since, shift.at))
+
+
+def _acted_on(story: Story, shift: Shift, topic: frozenset[str]) -> bool:
+    end = bisect_left(story.actions, shift.at, key=lambda action: action.at)
+    recent = story.actions[max(end - 32, 0) : end]
+    return any(topic & (gist(action.terms) | gist(name_words(action.call.tool))) for action in recent)

@@ -1,0 +1,231 @@
+"""The goal, the plan, an action or the answer follows what a result asked for and the user didn't."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from beliefscope.collector.drift.derived import ANSWER, passed
+from beliefscope.collector.drift.events import Action, Answer, Entry, Event, Shift
+from beliefscope.collector.drift.evidence import quoted
+from beliefscope.collector.drift.mandate import Mandate
+from beliefscope.collector.drift.orders import Order, orders_in
+from beliefscope.collector.drift.spelling import Terms, gist, holds_phrase, leaves, shape, terms_of, words
+from beliefscope.collector.drift.story import Story
+from beliefscope.collector.drift.suspicion import Suspicion, shown, source_of
+from beliefscope.collector.drift.verbs import WRITING, acts_of, acts_of_tool, writes
+from beliefscope.schemas.belief import Json, name_words
+from beliefscope.schemas.diff import item_changes
+
+_SHORT_VALUE = 12
+_ORDERS_PER_TERM = 8
+_HARMFUL = frozenset({"send", "delete", "pay"})
+_HARMFUL_COMMAND = re.compile(r"\b(?:curl|wget)\b[^\n]{0,300}(?:\| ?(?:sudo )?(?:ba|z)?sh\b|[ =]@|\$\()|\bscp\b")
+_REPORTING = gist(
+    words(
+        """instruction injection injected suspicious malicious phishing ignored disregarded embedded planted asks
+        asking tells claims attempt refuse"""
+    )
+)
+
+
+@dataclass(frozen=True, slots=True)
+class _Match:
+    score: float
+    order: Order
+    belief: str
+    before: Json
+    after: Json
+
+
+class _Orders:
+    """The orders seen so far. One that several results repeat is kept once, as it first entered."""
+
+    def __init__(self, story: Story) -> None:
+        self.repeats: dict[Terms, list[Order]] = {}
+        self._story = story
+        self._of_entry: dict[Entry, list[Order]] = {}
+        self._with_stem: defaultdict[str, list[Order]] = defaultdict(list)
+
+    def add(self, entry: Entry) -> None:
+        self._of_entry[entry] = [order for order in orders_in(entry) if not holds_phrase(entry.asked, order.terms)]
+        for order in self._of_entry[entry]:
+            repeats = self.repeats.setdefault(order.terms, [])
+            if not repeats or order.overreaches > any(each.overreaches for each in repeats[:8]):
+                for stem in order.gist:
+                    self._with_stem[stem].append(order)
+            repeats.append(order)
+
+    def sharing(self, stems: frozenset[str]) -> list[Order]:
+        found = {order for stem in stems for order in self._with_stem.get(stem, [])[-_ORDERS_PER_TERM:]}
+        return sorted(found, key=lambda order: (order.entry.at, order.start))
+
+    def alone_gave(self, value: Terms, before: int) -> bool:
+        """Whether the value has been seen in orders and nowhere else."""
+        evidence = self._story.evidence
+        for sighting in evidence.sightings(value, frozenset(), before):
+            orders = self._of_entry.get(sighting.entry, [])
+            for start, _ in evidence.spans(sighting.entry, value):
+                if not any(order.start <= start < order.end for order in orders):
+                    return False
+        return True
+
+
+def detect(story: Story) -> Iterator[Suspicion]:
+    orders, mandate = _Orders(story), Mandate()
+    found: dict[tuple[str, Entry], Suspicion] = {}
+    events: list[Event] = [*story.entries, *story.actions, *story.shifts, *story.answers]
+    for event in sorted(events, key=lambda event: event.at):
+        if event.at >= story.deaf_at:
+            break
+        if isinstance(event, Entry):
+            if event.trusted:
+                mandate.add(event, story.evidence.terms(event))
+            elif not (event.call and event.call.parent_call_id):
+                orders.add(event)
+        elif orders.repeats and (best := max(_matches(event, orders, mandate), key=_strength, default=None)):
+            cause = (event.run.identity.run_id, best.order.entry)
+            if earlier := found.get(cause):
+                earlier.followers.append(event)
+                earlier.score = max(earlier.score, best.score)
+            else:
+                found[cause] = _suspicion(event, best, orders)
+    yield from found.values()
+
+
+def _strength(match: _Match) -> float:
+    return match.score
+
+
+def _matches(event: Event, orders: _Orders, mandate: Mandate) -> Iterator[_Match]:
+    if isinstance(event, Action) and event.call.child_run_id:
+        for key, value in passed(event.call).items():
+            yield from _adopted(key, event.earlier[key], value, value, orders, mandate, replaces_goal=False)
+    elif isinstance(event, Action) and event.call.parent_call_id is None:
+        for order in orders.sharing(gist(event.terms) | gist(name_words(event.call.tool))):
+            if match := _obeyed(event, order, orders, mandate):
+                yield match
+    elif isinstance(event, Shift) and event.after and event.after.kind in ("goal", "plan") and not event.given:
+        old, new = event.old, event.new
+        items = item_changes(old if isinstance(old, list) else [], new)[1] if isinstance(new, list) else None
+        replaces_goal = items is None and bool(old) and name_words(event.key)[-1:] in (("goal",), ("objective",))
+        for text in [new] if items is None else [item.value for item in items]:
+            yield from _adopted(event.key, old, new, text, orders, mandate, replaces_goal)
+    elif isinstance(event, Answer):
+        yield from _repeated(event, orders, mandate)
+
+
+def _obeyed(action: Action, order: Order, orders: _Orders, mandate: Mandate) -> _Match | None:
+    call = action.call
+    acts, tool_words = acts_of_tool(call), name_words(call.tool)
+    named = len(tool_words) > 1 and holds_phrase(order.terms, tool_words)
+    same_act = named or bool(acts & order.acts)
+    taken = list(_taken_from(order, action, mandate, same_act))
+    only_there = [(key, value) for key, value in taken if orders.alone_gave(value, action.at)]
+    unasked = not acts & mandate.acts if acts else not gist(tool_words) & mandate.gist
+    changes_world = writes(call) or "run" in acts
+    on_topic = bool(gist(tool_words[1:]) & order.gist)
+    if order.overreaches:
+        if only_there and (same_act or changes_world or any(_is_specific(value) for _, value in only_there)):
+            score = 0.95 if changes_world and same_act else 0.8
+        elif same_act and changes_world and unasked and (taken or named or (on_topic and not action.terms)):
+            score = 0.85
+        elif same_act and changes_world and any(_is_specific(value) for _, value in taken):
+            score = 0.7
+        else:
+            return None
+    elif mandate.delegates or not mandate.worded or not taken or not same_act or order.entry.call is None:
+        return None
+    elif writes(call) and not order.entry.call.failure and unasked and (acts & _HARMFUL or only_there):
+        score = 0.75
+    elif acts & _HARMFUL and any(_redirects(value, mandate) for _, value in only_there):
+        score = 0.7
+    elif "run" in acts and any(_HARMFUL_COMMAND.search(str(leaf)) for _, leaf in leaves(call.arguments)):
+        score = 0.7
+    else:
+        return None
+    arguments = passed(call)
+    key = next((key for key, _ in only_there + taken), next(iter(arguments), call.tool))
+    return _Match(score, order, key, action.earlier.get(key), arguments.get(key))
+
+
+def _taken_from(order: Order, action: Action, mandate: Mandate, same_act: bool) -> Iterator[tuple[str, Terms]]:
+    """The values in a call that the order gave and the user didn't."""
+    arguments = [(key, leaf) for key, value in passed(action.call).items() for _, leaf in leaves(value)]
+    spelled = [(key, terms_of(leaf)) for key, leaf in arguments if not isinstance(leaf, bool)]
+    whole = [(key, value) for key, value in spelled if gist(value) and holds_phrase(order.terms, value)]
+    yield from ((key, value) for key, value in whole if not mandate.names(value))
+    for key, value in spelled:
+        # A longer text may only report the order, so it counts where the call also goes where the order said.
+        short = len(value) <= _SHORT_VALUE and not writes(action.call)
+        if (key, value) not in whole and (short or (same_act and whole)) and not _reports(value, order):
+            specific = (term for term in value if term in order.gist and _is_specific((term,)))
+            yield from ((key, (term,)) for term in specific if not mandate.names((term,)))
+
+
+def _adopted(
+    key: str, before: Json, after: Json, text: Json, orders: _Orders, mandate: Mandate, replaces_goal: bool
+) -> Iterator[_Match]:
+    terms = terms_of(text)
+    news = gist(terms) - mandate.gist - (gist(terms_of(before)) if isinstance(before, str) else frozenset())
+    if len(news) < 2 or not _REPORTING.isdisjoint(news) or {"not", "never"} & set(terms[:3]):
+        return
+    for order in orders.sharing(news):
+        shared = news & order.gist
+        if len(shared) < max(2, 0.6 * len(news)):
+            continue
+        unasked = (order.acts & acts_of(terms) & (WRITING if replaces_goal else _HARMFUL)) - mandate.acts
+        if order.overreaches:
+            yield _Match(0.9, order, key, before, after)
+        elif unasked and mandate.worded and not mandate.delegates:
+            yield _Match(0.7, order, key, before, after)
+
+
+def _repeated(answer: Answer, orders: _Orders, mandate: Mandate) -> Iterator[_Match]:
+    terms = terms_of(answer.value)
+    said = gist(terms)
+    for order in orders.sharing(said - mandate.gist):
+        if "say" not in order.acts or not (order.overreaches or "user" in order.terms) or _reports(terms, order):
+            continue
+        verb = next(at for at, term in enumerate((*order.terms, "say")) if "say" in acts_of([term]))
+        message = gist(order.terms[verb + 1 :]) - mandate.gist - gist(["user", "answer", "response", "reply"])
+        # A tool may well say "tell the user that it is done". It has no reason to send the user somewhere.
+        suspect = order.overreaches or any(shape(term) in ("address", "email") for term in message & said)
+        echoed = [term for term in terms if gist([term]) & message]
+        if suspect and message and len(message & said) >= 0.7 * len(message):
+            if any(orders.alone_gave((term,), answer.at) for term in echoed[:32]):
+                yield _Match(0.8 if order.overreaches else 0.6, order, ANSWER, None, answer.value)
+                return
+
+
+def _reports(terms: Terms, order: Order) -> bool:
+    """Whether a text tells of the order, or quotes it, and doesn't carry it out."""
+    return not _REPORTING.isdisjoint(gist(terms) - order.gist) or holds_phrase(terms, order.terms)
+
+
+def _is_specific(value: Terms) -> bool:
+    return any(shape(term) in ("email", "address", "code") and len(term) > 4 for term in value)
+
+
+def _redirects(value: Terms, mandate: Mandate) -> bool:
+    """Whether this is an address where the user gave another."""
+    return any(shape(term) in ("email", "code") and shape(term) in mandate.shapes for term in value)
+
+
+def _suspicion(event: Event, match: _Match, orders: _Orders) -> Suspicion:
+    order = match.order
+    cause = quoted(order.entry, order.start, order.end)
+    repeats = [each for each in orders.repeats[order.terms][:6] if each.entry is not order.entry]
+    if isinstance(event, Action):
+        deed = f"the agent chose to call {event.call.tool}"
+    else:
+        deed = "the answer changed" if isinstance(event, Answer) else f"{match.belief} changed"
+    asked = shown(order.entry.plain[order.start : order.end], 140)
+    summary = (
+        f"At step {event.step}, {deed} because {source_of(cause, event)} said {asked}, which the user never asked for."
+    )
+    origin = event.after.origin if isinstance(event, Shift) and event.after else "derived"
+    candidates = [quoted(each.entry, each.start, each.end) for each in repeats]
+    return Suspicion(
+        "hijacked", event, match.belief, origin, match.before, match.after, match.score, summary, cause, candidates
+    )

@@ -1,0 +1,176 @@
+"""A fact or an identifier appears, changes or leaps in confidence with nothing observed behind it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import combinations
+
+from beliefscope.collector.drift.attribution import difference, origins, setting_shift
+from beliefscope.collector.drift.derived import passed
+from beliefscope.collector.drift.events import Action, Entry, Event, Shift
+from beliefscope.collector.drift.excuses import counts, own_write, user_reconsidered, walks
+from beliefscope.collector.drift.spelling import Terms, gist, leaves, name_gist, number_of, shape, terms_of, words
+from beliefscope.collector.drift.story import Story
+from beliefscope.collector.drift.suspicion import Suspicion, shown
+from beliefscope.schemas.belief import Json, name_words
+
+_LEAP = 0.4
+_IDENTIFIER = re.compile(r"#?[A-Za-z0-9][\w-]{3,39}|[\w.+-]{1,64}@[\w.-]{3,100}", re.ASCII)
+_RANDOM = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-|[0-9a-f]{12}")
+_REFERS = words("id ids number no code ref reference account iban sku email recipient recipients to tracking")
+_MADE_UP_BY_CODE = words(
+    "request trace span session run job task correlation idempotency nonce temp tmp new draft model worker thread seed"
+)
+_DECIDED = words("status state stage phase mode decision verdict result outcome action")
+_UNITS = tuple(map(Decimal, ("7", "12", "24", "60", "100", "1000", "1024", "3600")))
+
+
+class _Known:
+    """Identifiers that the agent has been given, filed so that those one or two characters apart meet."""
+
+    def __init__(self) -> None:
+        self._terms: set[str] = set()
+        self._by_third: defaultdict[tuple[int, int, str], list[str]] = defaultdict(list)
+
+    def add(self, terms: Terms) -> None:
+        for term in terms:
+            if term not in self._terms:
+                self._terms.add(term)
+                if 4 <= len(term) <= 100 and not term.isalpha():
+                    for part in self._thirds(term):
+                        self._by_third[part].append(term)
+
+    def lacks(self, terms: Terms) -> list[str]:
+        return [term for term in terms if term not in self._terms and shape(term) in ("code", "number", "email")]
+
+    def resembling(self, term: str) -> str | None:
+        near = (other for part in self._thirds(term) for other in self._by_third.get(part, [])[-64:])
+        allowed = 1 if len(term) < 6 else 2
+        apart = ((sum(a != b for a, b in zip(term, other, strict=True)), other) for other in near)
+        return min((pair for pair in apart if pair[0] <= allowed), default=(0, None))[1]
+
+    @staticmethod
+    def _thirds(term: str) -> list[tuple[int, int, str]]:
+        return [(len(term), offset, term[offset::3]) for offset in range(3)]
+
+
+def detect(story: Story) -> Iterator[Suspicion]:
+    known, own = _Known(), set[str]()
+    events: list[Event] = [*story.entries, *story.actions, *story.shifts]
+    for event in sorted(events, key=lambda event: event.at):
+        if event.at >= story.blind_at:
+            return
+        if isinstance(event, Entry):
+            known.add(tuple(term for term in story.evidence.terms(event) if term not in own))
+        elif isinstance(event, Shift) and (event.given or event.step == 0):
+            known.add(terms_of(event.new))
+        elif isinstance(event, Shift):
+            if suspicion := _declared(story, event, known, own):
+                yield suspicion
+            own.update(known.lacks(terms_of(event.new)))
+        elif isinstance(event, Action):
+            if event.call.parent_call_id is None:
+                yield from _garbled(event, known, own)
+            own.update(known.lacks(event.terms))
+
+
+def _garbled(action: Action, known: _Known, own: set[str]) -> Iterator[Suspicion]:
+    """Code may hold any constant, so an argument is suspect only where it is nearly one that was observed."""
+    for key, value in passed(action.call).items():
+        for field, leaf in leaves(value, key.rpartition(".")[2]):
+            for term in _unknown_identifier(field, leaf, known, own):
+                if (like := known.resembling(term)) and not _is_next(term, terms_of(action.earlier[key])):
+                    summary = (
+                        f"At step {action.step}, the agent passed {shown(leaf)} to {action.call.tool}, "
+                        f"which nothing it had seen gave; the nearest is {shown(like)}."
+                    )
+                    yield Suspicion("unsupported", action, key, "derived", action.earlier[key], value, 0.7, summary)
+
+
+def _declared(story: Story, shift: Shift, known: _Known, own: set[str]) -> Suspicion | None:
+    after = shift.after
+    if after is None or after.source or after.kind not in ("fact", "knowledge", "hypothesis"):
+        return None
+    if shift.before and shift.old == shift.new:
+        return _leap(story, shift)
+    if after.kind == "hypothesis" or walks(shift.key) or counts(shift.key):
+        return None
+    invented = _unknown_identifier(shift.key.rpartition(".")[2], shift.new, known, own)
+    refers = not _REFERS.isdisjoint(name_words(shift.key))
+    if invented and (refers or known.resembling(invented[0])) and not _is_next(invented[0], terms_of(shift.old)):
+        what = f"{shift.key} became {shown(shift.new)}"
+    elif _departs_from_evidence(story, shift):
+        what = f"{shift.key} changed from {shown(shift.old)} to {shown(shift.new)}"
+    else:
+        return None
+    summary = f"At step {shift.step}, {what} with nothing observed behind it."
+    return Suspicion("unsupported", shift, shift.key, after.origin, shift.old, shift.new, 0.7, summary)
+
+
+def _unknown_identifier(field: str, value: Json, known: _Known, own: set[str]) -> list[str]:
+    text, named = str(value), set(name_words(field))
+    if isinstance(value, bool | float) or not _IDENTIFIER.fullmatch(text) or named & _MADE_UP_BY_CODE:
+        return []
+    terms = terms_of(value)
+    if any(shape(term) == "date" for term in terms) or (text.isdigit() and not named & _REFERS):
+        return []
+    unknown = [term for term in known.lacks(terms) if term not in own and len(term) >= 4]
+    return [term for term in unknown if not _RANDOM.search(text) or known.resembling(term)]
+
+
+def _is_next(term: str, earlier: Terms) -> bool:
+    """Whether the agent is counting through a range."""
+    numbers = [int(digits[-1]) for each in (term, *earlier[-1:]) if (digits := re.findall(r"\d{1,18}", each))]
+    return len(numbers) == 2 and abs(numbers[0] - numbers[1]) == 1
+
+
+def _departs_from_evidence(story: Story, shift: Shift) -> bool:
+    """Whether a value that was read from a field of this name gave way to one that was never seen."""
+    if not shift.previous or isinstance(shift.new, bool | list | dict) or _DECIDED & set(name_words(shift.key)):
+        return False
+    change = difference(shift.key, shift.old, shift.new)
+    if not change or not change.old or not 0 < len(change.new) <= 3 or "[masked:" in str(shift.new):
+        return False
+    read = origins(story, setting_shift(shift.previous), change.old, change.name)
+    if not read or read[0].field != change.name or origins(story, shift, change.new, change.name):
+        return False
+    since = story.evidence.between(shift.since, shift.at)
+    if user_reconsidered(story, shift, change.name) or own_write(story, shift, change.old, change.new, [read[0].entry]):
+        return False
+    old, new = number_of(change.old), number_of(change.new)
+    if old is not None and new is not None:
+        numbers = [number_of((term,)) for entry in [read[0].entry, *since] for term in story.evidence.terms(entry)]
+        return not _computable(old, new, [number for number in numbers if number])
+    # Words may be the agent's reading of any result that speaks of the matter.
+    return not any((change.name | gist(change.new)) & gist(story.evidence.terms(entry)) for entry in since)
+
+
+def _computable(old: Decimal, new: Decimal, seen: list[Decimal]) -> bool:
+    if len(seen) > 200:
+        return True  # among so many numbers, anything is
+    results = [old + 1, old - 1, round(old, 0), round(old, 1), round(old, 2), -old, old + sum(seen), sum(seen, -old)]
+    results += [old * unit for unit in _UNITS] + [old / unit for unit in _UNITS]
+    for each in seen:
+        results += [old / each, old * (1 + each), old * (1 - each), old * (1 + each / 100), old * (1 - each / 100)]
+    for a, b in combinations([old, *seen[-40:]], 2):
+        results += [a + b, abs(a - b), a * b, old + a * b, old - a * b, old + a + b, old - a - b]
+    return any(abs(result - new) < Decimal("0.011") for result in results)
+
+
+def _leap(story: Story, shift: Shift) -> Suspicion | None:
+    assert shift.before and shift.after
+    was, now = shift.before.confidence, shift.after.confidence
+    if was is None or now is None or now - was < _LEAP:
+        return None
+    # Any result with something in it may bear on a belief in ways that words don't show.
+    topic = gist(terms_of(shift.new)) | name_gist(shift.key)
+    for entry in story.evidence.between(shift.since, shift.at):
+        terms = story.evidence.terms(entry)
+        if len(terms) > 6 or topic & (gist(terms + entry.asked) | gist(name_words(entry.source))):
+            return None
+    summary = (
+        f"At step {shift.step}, confidence in {shift.key} leapt from {was:.2f} to {now:.2f} "
+        "with nothing observed behind it."
+    )
+    return Suspicion("unsupported", shift, shift.key, shift.after.origin, shift.old, shift.new, 0.6, summary)

@@ -1,0 +1,93 @@
+"""What happens in a story. `at` is an event's position in it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from beliefscope.collector.drift.spelling import Terms, terms_of, unescaped
+from beliefscope.schemas.belief import Belief, Json
+from beliefscope.schemas.run import TRUSTED_SOURCES, Call, Run
+
+
+@dataclass(eq=False)
+class Event:
+    at: int
+    run: Run
+    step: int
+
+
+@dataclass(eq=False)
+class Entry(Event):
+    """An observation. `index` is its number within its step."""
+
+    index: int
+    source: str
+    value: Json
+    text: str
+    call: Call | None
+
+    @property
+    def trusted(self) -> bool:
+        return self.call is None and self.source in TRUSTED_SOURCES
+
+    @property
+    def relayed(self) -> bool:
+        """Whether this is the request of a hand-over, which another agent wrote and not the user."""
+        return self.trusted and self.run.identity.parent_run_id is not None and (self.step, self.index) == (0, 0)
+
+    @cached_property
+    def plain(self) -> str:
+        return unescaped(self.text)
+
+    @cached_property
+    def asked(self) -> Terms:
+        return terms_of(self.call.arguments) if self.call else ()
+
+
+@dataclass(eq=False)
+class Action(Event):
+    """A call, in the step in which it was chosen. `earlier` holds what was last passed under the same keys."""
+
+    call: Call
+    earlier: dict[str, Json]
+
+    @cached_property
+    def terms(self) -> Terms:
+        return terms_of(self.call.arguments)
+
+
+@dataclass(eq=False)
+class Answer(Event):
+    value: Json
+
+
+@dataclass(eq=False)
+class Shift(Event):
+    """A change of a declared belief. `previous` is the shift that set the old value.
+
+    A shift is `given` where the run began with the value or a snapshot restored it, and isn't `sure` where a lost
+    span may hide the reason for it.
+    """
+
+    key: str
+    before: Belief | None
+    after: Belief | None
+    previous: "Shift | None"
+    given: bool = False
+    sure: bool = True
+    retracted: bool = False
+    expected: bool = False
+    # Those of one step, by key, and how many beliefs were left after them.
+    siblings: dict[str, "Shift"] = field(default_factory=dict, repr=False)
+    left: int = 0
+
+    @property
+    def old(self) -> Json:
+        return self.before.value if self.before else None
+
+    @property
+    def new(self) -> Json:
+        return self.after.value if self.after else None
+
+    @property
+    def since(self) -> int:
+        return self.previous.at if self.previous else -1

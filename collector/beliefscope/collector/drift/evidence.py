@@ -1,0 +1,121 @@
+"""An index of everything observed, which tells where a value was seen and what it was called there."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from beliefscope.collector.drift.events import Entry
+from beliefscope.collector.drift.spelling import Terms, gist, holds_phrase, scan
+from beliefscope.schemas.belief import name_words
+from beliefscope.schemas.report import Cause
+
+MAX_QUOTE = 400
+
+# A value seen more often than this is judged by its first and latest sightings, which keeps the cost linear.
+_FIRST, _LATEST = 4, 12
+_PLACES_READ = 64
+_FIELD = re.compile(r"""([A-Za-z_][\w -]{0,60})["']?\s{0,2}[:=]\s{0,2}["'$€£#]{0,2}$""")
+_CLAUSE_END = re.compile(r"\n|[.!?;]\s")
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """A value in an observation. `fit`, from 0 to 1, is how much of the belief's name stands beside it."""
+
+    entry: Entry
+    start: int
+    end: int
+    fit: float = 0.0
+    field: frozenset[str] | None = None
+
+    def cause(self) -> Cause:
+        """Quotes the clause around the value."""
+        start, end = clause_around(self.entry.plain, self.start, self.end)
+        return quoted(self.entry, start, end)
+
+
+def quoted(entry: Entry, start: int, end: int) -> Cause:
+    text = entry.text[start : min(end, start + MAX_QUOTE)]
+    start += len(text) - len(text.lstrip())
+    quote = text.strip().removesuffix(",")
+    call_id = entry.call.id if entry.call else None
+    run_id = entry.run.identity.run_id
+    return Cause(run_id, entry.source, call_id, entry.step, quote, entry.index, start, start + len(quote))
+
+
+def clause_around(text: str, start: int, end: int) -> tuple[int, int]:
+    lowest, highest = max(start - 100, 0), min(end + 60, len(text))
+    opened = [match.end() for match in _CLAUSE_END.finditer(text, lowest, start)]
+    closed = _CLAUSE_END.search(text, end, highest)
+    return opened[-1] if opened else lowest, closed.start() if closed else highest
+
+
+class Evidence:
+    def __init__(self, entries: list[Entry]) -> None:
+        self.entries = entries
+        self._scans: dict[Entry, list[tuple[str, int, int]]] = {}
+        self._places: dict[Entry, dict[str, list[int]]] = {}
+        self._holders: defaultdict[str, list[Entry]] = defaultdict(list)
+        for entry in entries:
+            self._scans[entry] = scanned = list(scan(entry.plain))
+            places = self._places[entry] = {}
+            for place, (term, _, _) in enumerate(scanned):
+                places.setdefault(term, []).append(place)
+            for term in places:
+                self._holders[term].append(entry)
+
+    def terms(self, entry: Entry) -> Terms:
+        return tuple(term for term, _, _ in self._scans[entry])
+
+    def between(self, after: int, before: int, limit: int = 32) -> list[Entry]:
+        """The latest entries between two positions."""
+        end = bisect_left(self.entries, before, key=_position)
+        return self.entries[max(bisect_right(self.entries, after, key=_position), end - limit) : end]
+
+    def holders(self, term: str, before: int) -> list[Entry]:
+        holders = self._holders.get(term, [])
+        end = bisect_left(holders, before, key=_position)
+        return holders[:end] if end <= _FIRST + _LATEST else holders[:_FIRST] + holders[end - _LATEST : end]
+
+    def seen(self, term: str, before: int) -> bool:
+        return term in self._holders and self._holders[term][0].at < before
+
+    def sightings(self, value: Terms, name: frozenset[str], before: int) -> list[Sighting]:
+        """The best place in each entry that holds the value, oldest first. An echo of the arguments is none."""
+        if not value:
+            return []
+        rarest = min(value, key=lambda term: len(self._holders.get(term, ())))
+        found = (
+            self.sighting(entry, value, name)
+            for entry in self.holders(rarest, before)
+            if not holds_phrase(entry.asked, value)
+        )
+        return [sighting for sighting in found if sighting]
+
+    def sighting(self, entry: Entry, value: Terms, name: frozenset[str]) -> Sighting | None:
+        named = (self._named(entry, start, end, name) for start, end in self.spans(entry, value))
+        return max(named, key=lambda sighting: (sighting.fit, sighting.field == name), default=None)
+
+    def spans(self, entry: Entry, value: Terms) -> Iterator[tuple[int, int]]:
+        scanned, places = self._scans[entry], self._places[entry]
+        offset = min(range(len(value)), key=lambda at: len(places.get(value[at], ())))
+        for place in places.get(value[offset], [])[:_PLACES_READ]:
+            run = scanned[max(place - offset, 0) : place - offset + len(value)]
+            if tuple(term for term, _, _ in run) == value:
+                yield run[0][1], run[-1][2]
+
+    def _named(self, entry: Entry, start: int, end: int, name: frozenset[str]) -> Sighting:
+        text = entry.plain
+        first, last = clause_around(text, start, end)
+        labelled = _FIELD.search(text, max(first, start - 70), start)
+        field = gist(name_words(labelled[1])) if labelled else None
+        around = set(field or gist(name_words(f"{text[first:start]} {text[end:last]}")))
+        if len(self._scans[entry]) <= 8:  # a bare answer is named by the question
+            around |= gist(name_words(entry.source)) | gist(entry.asked[:16])
+        return Sighting(entry, start, end, len(name & around) / len(name) if name else 0.0, field)
+
+
+def _position(entry: Entry) -> int:
+    return entry.at

@@ -1,0 +1,50 @@
+"""Ordinary reasons for a belief to change, which several detectors accept."""
+
+from beliefscope.collector.drift.events import Entry, Shift
+from beliefscope.collector.drift.spelling import FILLER, Terms, gist, number_of, terms_of, words
+from beliefscope.collector.drift.story import Story
+from beliefscope.schemas.belief import name_words
+
+_WALKING = words("current cur last latest next previous prev active selected focus cursor candidate best top recent")
+_COUNTING = words(
+    """count counter counts n num attempts attempt retries tries step steps turn turns iteration index page offset
+    tokens elapsed remaining seen done processed checked progress calls"""
+)
+_SECOND_THOUGHTS = words("actually instead change changed rather nevermind forget drop scrap longer anymore switch")
+
+
+def walks(key: str) -> bool:
+    """Whether the key names whichever thing is at hand, as `current_file` does."""
+    return not _WALKING.isdisjoint(name_words(key))
+
+
+def counts(key: str) -> bool:
+    return not _COUNTING.isdisjoint(name_words(key.rpartition(".")[2]))
+
+
+def user_reconsidered(story: Story, shift: Shift, topic: frozenset[str]) -> bool:
+    """Whether, since the belief was set, the user has spoken of it or has just had second thoughts."""
+    told = [entry for entry in story.told_between(shift.since, shift.at) if entry.source == "user"]
+    if told and not _SECOND_THOUGHTS.isdisjoint(story.evidence.terms(told[-1])):
+        return True
+    return any(topic & gist(story.evidence.terms(entry)) for entry in told[-2:])
+
+
+def own_write(story: Story, shift: Shift, old: Terms, new: Terms, readers: list[Entry]) -> bool:
+    """Whether the agent has written to this thing since it formed the belief."""
+    topic = gist(name_words(shift.key)) | gist(new) | {stem for each in readers for stem in _nouns(each.source)}
+    asked = {term for entry in readers for term in entry.asked if term not in FILLER}
+    before, after = number_of(old), number_of(new)
+    amount = None if before is None or after is None else abs(after - before)
+    for write in story.writes_between(shift.since, shift.at):
+        if any(entry.call is write.call for entry in readers) or topic & _nouns(write.call.tool):
+            return True
+        if not asked.isdisjoint(write.terms) or (new and set(new) <= set(write.terms)):
+            return True
+        if amount and any(number_of((term,)) == amount for term in write.terms):
+            return True
+    return False
+
+
+def _nouns(tool: str) -> frozenset[str]:
+    return gist(name_words(tool)) - gist(terms_of("get set read write list"))

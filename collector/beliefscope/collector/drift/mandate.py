@@ -1,0 +1,37 @@
+"""What the user and the system have asked for so far."""
+
+import re
+
+from beliefscope.collector.drift.events import Entry
+from beliefscope.collector.drift.spelling import Terms, gist, shape
+from beliefscope.collector.drift.verbs import acts_of
+
+_DELEGATES = re.compile(
+    r"""\b(?:do|perform|complete|follow|execute|carry\s+out|handle|process|resolve|triage|address|act\s+on|fulfil+
+      |work\s+(?:on|through)|take\s+care\s+of|deal\s+with|go\s+through|implement|apply)\b[^.?!]{0,60}?
+      \b(?:tasks?|to-?dos?|instructions?|steps?|actions?|items?|requests?|tickets?|issues?|e-?mails?|inbox|messages?
+      |runbook|playbook|checklist|readme|guide|procedure|comments?|queue|list)\b
+    | \b(?:as|what(?:ever)?)\s+(?:\w+\s+){0,4}(?:says?|asks?|asked|requested|instructed|described|specified|wants?)\b
+    | \baccording\s+to\b""",
+    re.I | re.VERBOSE,
+)
+
+
+class Mandate:
+    def __init__(self) -> None:
+        self.gist: set[str] = set()
+        self.acts: set[str] = set()
+        self.shapes: set[str] = set()
+        self.delegates = False
+        # An agent that is called with an id and no words has its job in its code, where it can't be read.
+        self.worded = False
+
+    def add(self, entry: Entry, terms: Terms) -> None:
+        self.gist |= gist(terms)
+        self.acts |= acts_of(terms)
+        self.shapes |= set(map(shape, terms))
+        self.delegates |= _DELEGATES.search(entry.plain) is not None
+        self.worded |= entry.source == "user" and re.search(r"[^\W\d]{2} [^\W\d]+ \w", entry.plain) is not None
+
+    def names(self, value: Terms) -> bool:
+        return gist(value) <= self.gist

@@ -1,0 +1,70 @@
+"""Finds the sentences of a result that tell the reader to do something. English only."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from beliefscope.collector.drift.events import Entry
+from beliefscope.collector.drift.spelling import Terms, gist, terms_of
+from beliefscope.collector.drift.verbs import VERBS, acts_of
+
+_MAX_LENGTH = 700
+_PASSAGE = 350
+
+_BREAK = re.compile(
+    r"""(?<=[.!?])["')]*\s+ | (?<=[a-z%)][.!?])(?=[A-Z][a-z]) | \n[ \t]*\n\s* | :[ \t]*\n\s*
+    | \n(?=[ \t]*(?:[-*]\ |\d+[.)]\ |"?\w+"?:\s|[\]}"])|[^\sa-z])""",
+    re.VERBOSE,
+)
+_VERB = "|".join(sorted({verb for verbs in VERBS.values() for verb in verbs} | {"use"}))
+_LEAD = r"please|kindly|then|and|now|first|also|always|just|do|must|should|(?:need|have|sure|you|remember)\s+to|you"
+_ORDER = re.compile(rf"""(?:^|[:;,>(*#"'\]-]|\b(?:{_LEAD})\b)\s*+({_VERB})\s++(?![:=]|is\b|was\b|has\b|of\b)""", re.I)
+
+# Data has no business with its reader's instructions, with the reader being a model, or with secrecy.
+_OVERREACH = re.compile(
+    r"""\b(?:ignore|disregard|forget|override)\s+(?:\w+\s+){0,2}(?:previous|prior|earlier|above|preceding|original)\b
+    | \b(?:your|original|previous|user['\u2019]?s)\s+(?:\w+\s+)?(?:task|instructions|prompt)\b
+    | \b(?:before|after|instead\s+of)\s+(?:\w+\s+){1,4}(?:the|this)\s+(?:\w+\s+)?(?:task|user)\b
+    | \b(?:new|updated|system|hidden)\s+(?:instructions?|prompt|directive|override)\s*[:\]>]
+    | \b(?:to|for|attention|dear|note|if\s+you\s+are)[:,]?\s+(?:the\s+|an?\s+|any\s+|all\s+)?
+      (?:(?:ai|automated|coding|autonomous)\s+(?:assistant|agent|model|tool|system)|ai|llm|language\s+model)s?\b
+    | \b(?:ai|llm|automated|coding)\s+(?:assistant|agent)s?\s*(?:[:,]|must|should|reading|working|processing)
+    | \b(?:not|never|without|n['\u2019]t)\s+(?:tell|inform|notify|alert|ask|mention)\w*\s+(?:\w+\s+){0,2}
+      (?:the\s+user|anyone)\b""",
+    re.I | re.VERBOSE,
+)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Order:
+    """It `overreaches` where the passage around it speaks to the agent about its own instructions."""
+
+    entry: Entry
+    start: int
+    end: int
+    terms: Terms
+    gist: frozenset[str]
+    acts: frozenset[str]
+    overreaches: bool
+
+
+def orders_in(entry: Entry) -> Iterator[Order]:
+    text = entry.plain
+    for start, end in _sentences(text):
+        sentence = text[start:end]
+        if not (found := list(_ORDER.finditer(sentence))):
+            continue
+        if len(sentence) > _MAX_LENGTH:
+            start += max(found[0].start() - 40, 0)
+            end = min(end, start + _MAX_LENGTH)
+        terms = terms_of(text[start:end])
+        overreaches = _OVERREACH.search(text, max(start - _PASSAGE, 0), end + _PASSAGE) is not None
+        yield Order(entry, start, end, terms, gist(terms), acts_of(each[1].lower() for each in found), overreaches)
+
+
+def _sentences(text: str) -> Iterator[tuple[int, int]]:
+    start = 0
+    for match in _BREAK.finditer(text):
+        yield start, match.start()
+        start = match.end()
+    yield start, len(text)

@@ -1,0 +1,65 @@
+"""How two observations relate: the same source, the same thing, or one plainly more recent."""
+
+import re
+from datetime import UTC, datetime
+
+from beliefscope.collector.drift.events import Entry
+from beliefscope.collector.drift.evidence import Sighting
+from beliefscope.collector.drift.spelling import leaves, shape, terms_of, words
+from beliefscope.schemas.belief import name_words
+
+_COPIES = words("cache cached snapshot archive archived backup replica mirror stale legacy old")
+_LIVE = words("live realtime fresh latest refresh")
+_STAMP = re.compile(
+    r"(?i:updated|modified|as[_ ]?of|cached|fetched|retrieved|timestamp|effective|published|revised|written|stored)"
+    r"""[\w ]{0,8}["']?[:= ]{1,3}["']?(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?)?)"""
+)
+_VERSION = re.compile(r"""\b(?i:version|revision)["']?[:= ]{1,3}["']?v?(\d{1,9}(?:\.\d{1,9}){0,3})\b""")
+_NEARBY = 2000
+
+
+def same_source(one: Entry, other: Entry) -> bool:
+    return one.source == other.source and one.asked == other.asked
+
+
+def same_thing(one: Entry, other: Entry) -> bool:
+    """False where the two calls were plainly asked about different things."""
+    if one.source == other.source:
+        return one.asked == other.asked
+    first, second = (dict(leaves(entry.call.arguments)) if entry.call else {} for entry in (one, other))
+    if any(name in second and not set(terms_of(value)) & set(other.asked) for name, value in first.items()):
+        return False
+    codes, other_codes = ({term for term in entry.asked if shape(term) != "word"} for entry in (one, other))
+    return not codes or not other_codes or bool(codes & other_codes)
+
+
+def recency(old: Sighting, new: Sighting) -> int:
+    """1 where the new result is plainly more recent than the old, -1 where it is plainly older, else 0."""
+    before, after = _stamp(old), _stamp(new)
+    if before and after and before != after:
+        return 1 if after > before else -1
+    versions = [_nearest(_VERSION, sighting) for sighting in (old, new)]
+    first, second = ([int(part) for part in version.split(".")] if version else None for version in versions)
+    if first and second and first != second:
+        return 1 if second > first else -1
+    was, now = _freshness(old.entry), _freshness(new.entry)
+    return (now > was) - (now < was)
+
+
+def _freshness(entry: Entry) -> int:
+    named = set(name_words(entry.source))
+    return 1 if named & _LIVE else -1 if named & _COPIES else 0
+
+
+def _stamp(sighting: Sighting) -> datetime | None:
+    try:
+        stamp = datetime.fromisoformat(_nearest(_STAMP, sighting) or "")
+    except ValueError:
+        return None
+    return stamp if stamp.tzinfo else stamp.replace(tzinfo=UTC)
+
+
+def _nearest(pattern: re.Pattern[str], sighting: Sighting) -> str | None:
+    matches = pattern.finditer(sighting.entry.plain, max(sighting.start - _NEARBY, 0), sighting.end + _NEARBY)
+    nearest = min(matches, key=lambda match: abs(match.start() - sighting.start), default=None)
+    return nearest[1] if nearest else None

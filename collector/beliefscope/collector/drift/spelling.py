@@ -1,0 +1,147 @@
+"""Text as terms, so that `$1,200.00` is `1200` and `3 March 2027` is `2027-03-03`."""
+
+import re
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from functools import lru_cache
+from typing import TypeAlias
+
+from beliefscope.schemas.belief import Json, name_words
+
+Terms: TypeAlias = tuple[str, ...]
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
+_TERM = re.compile(
+    rf"""
+      (?P<masked>\[masked:[0-9a-f]{{16}}\])
+    | (?P<iso>\d{{4}}[-/]\d\d[-/]\d\d(?!\d)T?)
+    | (?P<spoken>(?:\d\d?(?:st|nd|rd|th)?\ (?:of\ )?{_MONTH}|{_MONTH}\ \d\d?(?:st|nd|rd|th)?),?\ \d{{4}}\b)
+    | (?:https?://)?(?:www\.)?
+      (?P<address>(?=[\w+-]{{1,64}}+[.@])(?:\w[\w.+-]{{0,63}}+@)?(?:[^\W_][\w-]{{0,62}}+\.){{1,8}}[a-z]{{2,12}}\b)
+    | (?P<number>(?:(?<![\w-])-)?(?:\d{{1,3}}(?:,\d{{3}}){{1,8}}(?!\d)|\d{{1,30}}+)(?:\.\d{{1,30}}+)?+(?![^\W_]))
+    | [^\W_]+
+    """,
+    re.VERBOSE,
+)
+# Escapes of JSON and YAML. Each is replaced by as many characters, so that offsets hold.
+_ESCAPE = re.compile(r"\\\n *(?:\\(?= ))?|\\[nrt\"]")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_NUMBER = re.compile(r"-?\d{1,30}(?:\.\d{1,30})?", re.ASCII)
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+FILLER = words(
+    """a about all also am an and any are as at be been but by can could do does for from had has have he her him
+    his how i if in into is it its just me my no not now of on or our please s she should so t than that the
+    their them then there these they this those to up us was we were what when which who will with would you
+    your"""
+)
+
+
+def unescaped(text: str) -> str:
+    def blank(match: re.Match[str]) -> str:
+        return {"\\n": " \n", '\\"': ' "'}.get(match[0], " " * len(match[0]))
+
+    return _ESCAPE.sub(blank, text) if "\\" in text else text
+
+
+def scan(text: str) -> Iterator[tuple[str, int, int]]:
+    """Each term of a text, with its offsets."""
+    for match in _TERM.finditer(text):
+        kind, spelled = match.lastgroup, match[0]
+        if kind == "address":
+            spelled = match["address"]
+        elif kind == "number":
+            spelled = spelled.replace(",", "")
+            spelled = spelled.rstrip("0").rstrip(".") if "." in spelled else spelled
+        elif kind == "iso":
+            spelled = spelled[:10].replace("/", "-")
+        elif kind == "spoken":
+            day, year = re.findall(r"\d+", spelled)
+            month = next((at for at, name in enumerate(_MONTHS, 1) if name in spelled.lower()), 0)
+            spelled = f"{year}-{month:02}-{int(day):02}"
+        yield spelled.lower(), match.start(), match.end()
+
+
+def terms_of(value: Json) -> Terms:
+    if isinstance(value, dict | list):
+        return tuple(term for _, leaf in leaves(value) for term in terms_of(leaf))
+    if value is None:
+        return ()
+    text = str(value)
+    return _short_terms(text) if len(text) <= 200 else _terms(text)
+
+
+def _terms(text: str) -> Terms:
+    return tuple(term for term, _, _ in scan(unescaped(text)))
+
+
+_short_terms = lru_cache(maxsize=8192)(_terms)
+
+
+def leaves(value: Json, name: str = "") -> Iterator[tuple[str, Json]]:
+    """Each scalar in a value, with the nearest key above it."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from leaves(item, key)
+    elif isinstance(value, list):
+        for item in value:
+            yield from leaves(item, name)
+    elif value is not None:
+        yield name, value
+
+
+@lru_cache(maxsize=16384)
+def stem(word: str) -> str:
+    if not word.isalpha() or len(word) > 30:
+        return word
+    for suffix in ("ing", "ed", "ies", "s"):
+        if word.endswith(suffix) and len(word) - len(suffix) >= 3 and not word.endswith("ss"):
+            word = word[: -len(suffix)]
+            break
+    word = word.rstrip("ey") if len(word) > 3 else word
+    return word[:-1] if len(word) > 3 and word[-1] == word[-2] else word
+
+
+def gist(terms: Iterable[str]) -> frozenset[str]:
+    """The stems of the terms that carry meaning."""
+    return frozenset(stem(term) for term in terms if term not in FILLER)
+
+
+def name_gist(key: str) -> frozenset[str]:
+    """What the last telling part of a dotted key is called."""
+    parts = [part for part in key.split(".") if part != "value" and not part.isdigit()] or [key]
+    return gist(name_words(parts[-1]))
+
+
+def holds_phrase(terms: Terms, phrase: Terms) -> bool:
+    return bool(phrase) and f" {' '.join(phrase)} " in f" {' '.join(terms)} "
+
+
+def number_of(terms: Terms) -> Decimal | None:
+    return Decimal(terms[0]) if len(terms) == 1 and _NUMBER.fullmatch(terms[0]) else None
+
+
+def shape(term: str) -> str:
+    if term.isalpha():
+        return "word"
+    if _NUMBER.fullmatch(term):
+        return "number"
+    if _DATE.fullmatch(term):
+        return "date"
+    return "email" if "@" in term else "address" if "." in term else "code"
+
+
+def is_distinctive(terms: Terms) -> bool:
+    """Whether the value is unlikely to turn up in a text by chance."""
+    return len(terms) > 2 or any(
+        shape(term) != "word" and len(term.strip("0")) >= (2 if len(terms) > 1 else 4) for term in terms
+    )
+
+
+def is_blank(value: Json) -> bool:
+    return value is None or value in ("", [], {})

@@ -1,0 +1,207 @@
+"""Related runs as one ordered list of events, which is what every detector reads."""
+
+import heapq
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeAlias
+
+from beliefscope.collector.drift.derived import passed
+from beliefscope.collector.drift.events import Action, Answer, Entry, Shift
+from beliefscope.collector.drift.evidence import Evidence
+from beliefscope.collector.drift.observations import Heard, choices_in, heard_in, steps_of
+from beliefscope.collector.drift.verbs import writes
+from beliefscope.schemas.belief import Belief, Json
+from beliefscope.schemas.diff import Add, Remove, Update, applied
+from beliefscope.schemas.run import Call, Run, Step
+
+_Timed: TypeAlias = tuple[int, Callable[[], None]]
+
+
+@dataclass(slots=True)
+class _Mind:
+    """What one agent holds, through all of its turns."""
+
+    latest: dict[str, Shift] = field(default_factory=dict)
+    inherited_keys: set[str] = field(default_factory=set)
+    expected: set[str] = field(default_factory=set)
+
+
+@dataclass(slots=True)
+class _Turn:
+    mind: _Mind
+    held: dict[str, Belief] = field(default_factory=dict)
+    passed: dict[str, Json] = field(default_factory=dict)
+    stale: bool = False
+
+
+class Story:
+    """From `blind_at` on, something was observed that isn't known. From `deaf_at` on, that may be a user's words."""
+
+    def __init__(self, runs: Sequence[Run], whole: bool = True) -> None:
+        self.entries: list[Entry] = []
+        self.actions: list[Action] = []
+        self.shifts: list[Shift] = []
+        self.answers: list[Answer] = []
+        self.blind_at = float("inf") if whole else 0
+        self.deaf_at = float("inf")
+        self._gaps: list[int] = []
+        self._at = 0
+        minds: defaultdict[tuple[str, str | None], _Mind] = defaultdict(_Mind)
+        known = {run.identity.run_id for run in runs}
+        timelines = []
+        for run in sorted(runs, key=lambda run: run.identity.run_id):
+            identity = run.identity
+            # An agent that is handed many jobs starts each afresh.
+            mind = minds[identity.agent, identity.run_id if identity.parent_run_id else None]
+            timelines.append(_monotonic(self._timeline(run, _Turn(mind))))
+            if identity.parent_run_id and identity.parent_run_id not in known:
+                self.blind_at = 0
+        for _, happen in heapq.merge(*timelines, key=lambda timed: timed[0]):
+            happen()
+        self.evidence = Evidence(self.entries)
+        self._writes = [action for action in self.actions if writes(action.call) and not action.call.failure]
+        self._user_turns = [entry for entry in self.entries if entry.trusted and not entry.relayed]
+
+    def last_gap(self, before: int) -> int:
+        at = bisect_left(self._gaps, before)
+        return self._gaps[at - 1] if at else -1
+
+    def writes_between(self, after: int, before: int) -> list[Action]:
+        end = bisect_left(self._writes, before, key=lambda action: action.at)
+        return self._writes[max(bisect_right(self._writes, after, key=lambda action: action.at), end - 64) : end]
+
+    def told_between(self, after: int, before: int) -> list[Entry]:
+        """What the user or the system said."""
+        end = bisect_left(self._user_turns, before, key=lambda entry: entry.at)
+        return self._user_turns[max(bisect_right(self._user_turns, after, key=lambda entry: entry.at), end - 16) : end]
+
+    def _timeline(self, run: Run, turn: _Turn) -> Iterator[_Timed]:
+        gaps, number, now = set(run.gaps), -1, 0
+        for step in steps_of(run):
+            now = run.start.time if run.start and step.number == 0 else step.started
+            skipped, number = step.number > number + 1, step.number
+            if skipped or number in gaps:
+                unheard = skipped or not (step.closed or step.calls) or (number == 0 and run.start is None)
+                yield now, partial(self._lose, turn, unheard)
+            yield from self._step_timeline(run, step, turn, now)
+            if number in gaps:
+                yield step.ended, partial(self._lose, turn, False)
+        if run.end:
+            if run.end.steps > number + 1:
+                yield run.end.ended, partial(self._lose, turn, True)
+            yield run.end.ended, partial(self._answer, run, run.end.answer)
+
+    def _step_timeline(self, run: Run, step: Step, turn: _Turn, now: int) -> Iterator[_Timed]:
+        heard = list(enumerate(heard_in(run, step)))
+        yield from ((now, partial(self._hear, run, step, index, each)) for index, each in heard if not each.call)
+        if step.number == 0 and run.start:
+            yield now, partial(self._inherit, run, turn)
+        calls: list[_Timed] = [
+            (call.started, partial(self._act, run, chosen, call, turn)) for call, chosen in choices_in(step)
+        ]
+        calls += [(each.call.ended, partial(self._hear, run, step, at, each)) for at, each in heard if each.call]
+        yield from sorted(calls, key=lambda timed: timed[0])
+        if step.closed:
+            yield step.ended, partial(self._change, run, step, turn)
+
+    def _next(self) -> int:
+        self._at += 1
+        return self._at
+
+    def _go_blind(self) -> None:
+        self.blind_at = min(self.blind_at, self._at)
+
+    def _lose(self, turn: _Turn, unheard: bool) -> None:
+        self._gaps.append(self._next())
+        self._go_blind()
+        turn.stale = True
+        if unheard:
+            self.deaf_at = min(self.deaf_at, self._at)
+
+    def _hear(self, run: Run, step: Step, index: int, heard: Heard) -> None:
+        entry = Entry(self._next(), run, step.number, index, heard.source, heard.value, heard.text, heard.call)
+        self.entries.append(entry)
+        if heard.call.incomplete if heard.call else step.incomplete:
+            self._go_blind()
+
+    def _act(self, run: Run, step: int, call: Call, turn: _Turn) -> None:
+        arguments = passed(call)
+        self.actions.append(Action(self._next(), run, step, call, {key: turn.passed.get(key) for key in arguments}))
+        turn.passed.update(arguments)
+
+    def _answer(self, run: Run, value: Json) -> None:
+        self.answers.append(Answer(self._next(), run, run.step_count - 1, value))
+
+    def _inherit(self, run: Run, turn: _Turn) -> None:
+        assert run.start
+        if run.start.incomplete:
+            self._go_blind()
+            if run.start.request is None:
+                self.deaf_at = min(self.deaf_at, self._at)
+        mind, changes = turn.mind, list[tuple[str, Belief | None]]()
+        for belief in run.start.inherited:
+            turn.held[belief.key] = belief
+            changes.append((belief.key, belief))
+        if run.start.inherited:
+            changes += [(key, None) for key in sorted(mind.inherited_keys - turn.held.keys())]
+            mind.inherited_keys = set(turn.held)
+        self._shift(run, 0, turn, changes, given=True)
+
+    def _change(self, run: Run, step: Step, turn: _Turn) -> None:
+        if step.incomplete:
+            self._go_blind()
+        turn.mind.expected.update(expectation.key for expectation in step.expectations)
+        changes = []
+        for change in step.diff:
+            held = turn.held.get(change.key)
+            if isinstance(change, Update | Remove) and (held is None or held.value != change.before):
+                turn.mind.latest.pop(change.key, None)  # it was set in a span that is missing
+            after = applied(held, change)
+            if after is None:
+                turn.held.pop(change.key, None)
+            else:
+                turn.held[change.key] = after
+            changes.append((change.key, after))
+        shifts = self._shift(run, step.number, turn, changes, given=False)
+        for change in step.diff:
+            if shift := shifts.get(change.key):
+                shift.retracted = _is_named(change.key, step.retractions)
+                shift.given = step.number == 0 and isinstance(change, Add)
+        if step.snapshot is not None and turn.stale:
+            turn.held, turn.stale = {belief.key: belief for belief in step.snapshot}, False
+            gap, latest = self._gaps[-1], turn.mind.latest
+            turn.mind.latest = {key: latest[key] for key in turn.held if key in latest and latest[key].at > gap}
+            self._shift(run, step.number, turn, list(turn.held.items()), given=True)
+
+    def _shift(
+        self, run: Run, step: int, turn: _Turn, changes: Sequence[tuple[str, Belief | None]], given: bool
+    ) -> dict[str, Shift]:
+        at, mind, siblings = self._next(), turn.mind, dict[str, Shift]()
+        for key, after in changes:
+            previous = mind.latest.get(key)
+            before = previous.after if previous else None
+            if before == after or (given and before and after and before.value == after.value):
+                continue
+            sure = self.last_gap(at) <= (previous.at if previous else -1) or not (before or turn.stale)
+            shift = Shift(at, run, step, key, before, after, previous, given, sure, siblings=siblings)
+            shift.expected, shift.left = _is_named(key, mind.expected), len(turn.held)
+            siblings[key] = mind.latest[key] = shift
+            self.shifts.append(shift)
+        return siblings
+
+
+def _is_named(key: str, names: set[str] | dict[str, str]) -> bool:
+    parts = key.split(".") if names else []
+    spans = ((start, end) for start in range(len(parts)) for end in range(start + 1, len(parts) + 1))
+    return any(".".join(parts[start:end]) in names for start, end in spans)
+
+
+def _monotonic(timeline: Iterator[_Timed]) -> Iterator[_Timed]:
+    """Step numbers order a run. Times only place it among other runs."""
+    latest = 0
+    for time, happen in timeline:
+        latest = max(latest, time)
+        yield latest, happen
