@@ -9,7 +9,7 @@ from typing import Final, TypeAlias
 
 from beliefscope.schemas import attributes as attr
 from beliefscope.schemas.belief import Json
-from beliefscope.schemas.run import Call, End, Failure, Identity, Start, Step
+from beliefscope.schemas.run import Call, End, Failure, Identity, Outcome, Start, Step
 
 FORMAT_VERSION: Final = 1
 MAX_NAME_LENGTH: Final = 512
@@ -57,6 +57,13 @@ def span_of(identity: Identity, part: Part) -> SpanContent:
         key: encodable(value) if isinstance(value, str) else value for key, value in every.items() if value is not None
     }
     return SpanContent(encodable(name), *times, attributes, encodable(failure.message) if failure else None)
+
+
+def outcome_span(identity: Identity, outcome: Outcome, time: int) -> SpanContent:
+    """The span that carries an outcome which was known only after the run."""
+    own = {attr.ROLE: "outcome", attr.OUTCOME_SUCCESS: outcome.success, attr.OUTCOME_SCORE: outcome.score}
+    attributes = {key: value for key, value in (_identity(identity) | own).items() if value is not None}
+    return SpanContent("beliefscope.outcome", time, time, attributes)
 
 
 def encodable(text: str) -> str:

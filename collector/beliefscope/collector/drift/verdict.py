@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from beliefscope.collector.drift.contamination import MAX_LISTED, listed, touched
 from beliefscope.collector.drift.detectors import DETECTORS
@@ -18,7 +18,7 @@ ENGINE_VERSION = "1"
 MAX_FINDINGS = 100
 
 
-def analyze(runs: Sequence[Run], *, abandoned: Collection[str] = (), whole: bool = True) -> list[Report]:
+def analyze(runs: Sequence[Run], *, whole: bool = True) -> list[Report]:
     """A report for each of some runs that share evidence: a conversation, or a run and those it handed over to.
 
     `whole` is false where earlier runs of the conversation were left out.
@@ -35,7 +35,7 @@ def analyze(runs: Sequence[Run], *, abandoned: Collection[str] = (), whole: bool
     for run in runs:
         run_id = run.identity.run_id
         findings = _findings(story, suspicions[run_id], events[run_id])
-        reports.append(_report(run, findings, run_id in abandoned))
+        reports.append(_report(run, findings))
     return reports
 
 
@@ -84,8 +84,8 @@ def _finding_id(suspicion: Suspicion) -> str:
     return hashlib.sha256(named.encode()).hexdigest()[:16]
 
 
-def _report(run: Run, findings: list[Finding], abandoned: bool) -> Report:
-    status: Status = run.end.status if run.end else "abandoned" if abandoned else "running"
+def _report(run: Run, findings: list[Finding]) -> Report:
+    status: Status = run.end.status if run.end else "running"
     through = run.steps[-1].number if run.steps else None
     score = findings[0].score if findings else 0.0
     return Report(

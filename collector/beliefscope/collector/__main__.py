@@ -1,0 +1,5 @@
+import sys
+
+from beliefscope.collector.cli import main
+
+sys.exit(main())

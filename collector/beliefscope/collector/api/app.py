@@ -1,0 +1,74 @@
+"""Ingest, the query API and the background threads, as one application."""
+
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi_offline import FastAPIOffline
+from starlette.types import ASGIApp
+
+from beliefscope.collector.api.origin import OriginGuard
+from beliefscope.collector.api.routes import query_router
+from beliefscope.collector.errors import StoreUnavailable
+from beliefscope.collector.ingest.endpoint import ingest_router, otlp_error
+from beliefscope.collector.ingest.writer import Writer
+from beliefscope.collector.runs.analysis import Analysis
+from beliefscope.collector.store import Store
+from beliefscope.schemas import __version__
+
+_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
+
+
+def create_app(store: Store, allowed_hosts: Collection[str] = (), dashboard: ASGIApp | None = None) -> FastAPI:
+    analysis = Analysis(store)
+    writer = Writer(store, analysis.touch)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        writer.start()
+        analysis.start()
+        yield
+        writer.stop()
+        analysis.stop()
+
+    app = FastAPIOffline(
+        title="Beliefscope",
+        version=__version__,
+        lifespan=lifespan,
+        redoc_url=None,
+        # With OTEL_* variables pointing here, the collector would trace its own ingest without end.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.add_middleware(OriginGuard, names=allowed_hosts)
+    app.include_router(ingest_router(writer))
+    app.include_router(query_router(store, writer))
+
+    @app.get("/healthz", tags=["health"])
+    def healthz() -> dict[str, str]:
+        """200 once the store answers."""
+        store.ping()
+        return {"status": "ok", "version": __version__}
+
+    @app.api_route("/v1/{signal:path}", methods=_METHODS, include_in_schema=False)
+    async def other_signal(request: Request, signal: str) -> Response:
+        return otlp_error(request, 405 if signal == "traces" else 404, "Only POST /v1/traces is served.")
+
+    @app.api_route("/api/{_:path}", methods=_METHODS, include_in_schema=False)
+    async def other_route() -> Response:
+        return JSONResponse({"detail": "There is no such route; /docs lists them."}, 404)
+
+    @app.exception_handler(StoreUnavailable)
+    async def unavailable(_: Request, error: StoreUnavailable) -> Response:
+        return JSONResponse({"detail": f"The store is unavailable: {error}"}, 503, {"Retry-After": "2"})
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> Response:
+        # The default reply repeats the input, and fails where that is NaN.
+        faults = [{key: fault[key] for key in ("loc", "msg", "type")} for fault in error.errors()]
+        return JSONResponse({"detail": faults}, 422)
+
+    if dashboard:
+        app.mount("/", dashboard)
+    return app

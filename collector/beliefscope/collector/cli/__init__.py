@@ -1,0 +1,93 @@
+"""The `beliefscope` command: the one place that wires the parts together."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from beliefscope.collector.errors import Refusal
+from beliefscope.schemas import __version__
+
+_SERVER_MODULES = ("fastapi", "fastapi_offline", "uvicorn", "dash", "plotly", "a2wsgi", "clickhouse_connect", "tqdm")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    try:
+        if arguments.command != "analyze":
+            _require_server_extra(arguments)
+        # Imported only now, so that `analyze` and `--help` work in the base install, and quickly.
+        command = importlib.import_module(f"{__name__}.{arguments.module}")
+        code: int = command.run(arguments)
+        sys.stdout.flush()
+    except Refusal as refusal:
+        print(refusal, file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as in `beliefscope analyze ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    return code
+
+
+def _require_server_extra(arguments: argparse.Namespace) -> None:
+    embedded = arguments.command != "import" and not getattr(arguments, "clickhouse", None)
+    for name in (*_SERVER_MODULES, *(["chdb"] if embedded else [])):
+        if find_spec(name) is None:
+            raise Refusal(
+                f"`beliefscope {arguments.command}` needs the server extra ({name} is missing); "
+                "in the Beliefscope checkout, run: pip install '.[server]'"
+            )
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="beliefscope", description="Find the step at which an agent's beliefs drifted, and the result that did it."
+    )
+    parser.add_argument("--version", action="version", version=f"beliefscope {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, module: str, summary: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        added.set_defaults(module=module)
+        return added
+
+    demo = command("demo", "demo", "Start a server and run the example agents against it.")
+    demo.add_argument("--port", type=_port, help="default: 4318, or a free port if that is taken")
+    demo.add_argument("--data", type=Path, metavar="DIR", help="keep the runs here; default: a temporary folder")
+
+    serve = command("serve", "serve", "Run the collector and the dashboard on one port.")
+    serve.add_argument("--host", default="127.0.0.1", help="the address to listen on; default: %(default)s")
+    serve.add_argument("--port", type=_port, default=4318, help="0 picks a free one; default: %(default)s")
+    serve.add_argument("--data", type=Path, metavar="DIR", help="default: ~/.local/share/beliefscope")
+    serve.add_argument(
+        "--clickhouse",
+        metavar="URL",
+        default=os.environ.get("BELIEFSCOPE_CLICKHOUSE"),
+        help="use a ClickHouse server, as in http://user:password@host:8123/database; default: $BELIEFSCOPE_CLICKHOUSE",
+    )
+    serve.add_argument(
+        "--allow-host", action="append", default=[], metavar="NAME", help="also answer to this host name; repeatable"
+    )
+
+    analyze = command("analyze", "analyze", "Print the findings for saved runs, with no server.")
+    analyze.add_argument("--json", action="store_true", help="print one report a line")
+
+    send = command("import", "send", "Send saved runs to a server.")
+    send.add_argument("--endpoint", metavar="URL", help="default: $BELIEFSCOPE_ENDPOINT, or http://127.0.0.1:4318")
+    send.add_argument("--project", help="default: $BELIEFSCOPE_PROJECT, or 'default'")
+
+    for each in (analyze, send):
+        each.add_argument("files", nargs="+", type=Path, metavar="FILE", help="chat transcripts, as JSON Lines or JSON")
+        each.add_argument("--agent", metavar="NAME", help="the agent of the runs that name none; default: 'imported'")
+    return parser
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
+    return int(text)

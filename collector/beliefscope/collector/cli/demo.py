@@ -1,0 +1,47 @@
+"""`beliefscope demo`."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from beliefscope.collector.cli.serve import listen, serve
+from beliefscope.collector.errors import Refusal
+from beliefscope.collector.store import open_embedded
+
+_PORT = 4318
+_EXAMPLES = ("healthy_chat.py", "coding_agent.py", "refund_agent.py")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    try:
+        listener = listen("127.0.0.1", _PORT if arguments.port is None else arguments.port)
+    except Refusal:
+        if arguments.port is not None:
+            raise
+        listener = listen("127.0.0.1", 0)
+        print(f"Port {_PORT} is taken, so the demo uses port {listener.getsockname()[1]}.", flush=True)
+    with listener, tempfile.TemporaryDirectory(prefix="beliefscope-demo-") as scratch:
+        serve(listener, open_embedded(arguments.data or Path(scratch)), [], _run_examples)
+    return 0
+
+
+def _run_examples(url: str) -> None:
+    # The user's own settings could turn recording off, or send the examples' spans elsewhere.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("BELIEFSCOPE_", "OTEL_"))}
+    for name in _EXAMPLES:
+        print(f"Running the example {name}", flush=True)
+        command = [sys.executable, str(_examples_folder() / name)]
+        if subprocess.run(
+            command, env=environment | {"BELIEFSCOPE_ENDPOINT": url}, stdout=subprocess.DEVNULL
+        ).returncode:
+            print(f"The example {name} failed.", file=sys.stderr)
+    print(f"Open {url} and choose the refund run. Ctrl+C stops the demo.", flush=True)
+
+
+def _examples_folder() -> Path:
+    package = Path(__file__).resolve().parents[2]
+    in_wheel, in_checkout = package / "examples", package.parents[1] / "examples"
+    return in_wheel if in_wheel.is_dir() else in_checkout

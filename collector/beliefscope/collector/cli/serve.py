@@ -1,0 +1,72 @@
+"""`beliefscope serve`."""
+
+import argparse
+import errno
+import ipaddress
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable, Collection
+from contextlib import closing, suppress
+from pathlib import Path
+
+import uvicorn
+
+from beliefscope.collector.api.app import create_app
+from beliefscope.collector.errors import Refusal
+from beliefscope.collector.store import Database, Store, open_embedded, open_server
+from beliefscope.dashboard.app import create_dashboard
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.clickhouse and arguments.data:
+        raise Refusal("--data is for embedded ClickHouse, so it can't be used with a ClickHouse server.")
+    default = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "beliefscope"
+    folder = (arguments.data or default).expanduser()
+    with listen(arguments.host, arguments.port) as listener:
+        database = open_server(arguments.clickhouse) if arguments.clickhouse else open_embedded(folder)
+        names = [*arguments.allow_host, arguments.host]
+        if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
+            names.append(socket.gethostname())
+            print("Warning: there is no login, so whoever can reach this port can read every run.", file=sys.stderr)
+        where = "ClickHouse server" if arguments.clickhouse else f"data in {folder}"
+        serve(listener, database, names, lambda url: print(f"Beliefscope is at {url} ({where})", flush=True))
+    return 0
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except (OSError, UnicodeError) as error:
+        number = getattr(error, "errno", None)
+        if number == errno.EADDRINUSE:
+            raise Refusal(
+                f"Port {port} on {host} is taken; stop what uses it, or choose another with --port."
+            ) from None
+        reason = os.strerror(number).lower() if number and number > 0 else "no such host"
+        raise Refusal(f"Can't listen on {host}, port {port}: {reason}.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def serve(listener: socket.socket, database: Database, names: Collection[str], ready: Callable[[str], None]) -> None:
+    """Until Ctrl+C or SIGTERM. `ready` is called on a thread of its own, with the server's address."""
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+    class Server(uvicorn.Server):
+        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+            await super().startup(sockets)
+            threading.Thread(target=ready, args=[url], daemon=True).start()
+
+    # Uvicorn raises the signal again once it has stopped. As an exception, it lets the database close.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with closing(database), suppress(KeyboardInterrupt):
+        app = create_app(Store(database), names, create_dashboard(url))
+        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=10, ws="none")
+        Server(config).run([listener])

@@ -1,0 +1,1 @@
+"""OTLP/HTTP in, rows on disk out."""

@@ -1,0 +1,117 @@
+"""The body of an OTLP request, in either encoding, as protobuf messages."""
+
+import base64
+import json
+import zlib
+from dataclasses import dataclass, field
+from typing import Any
+
+from google.protobuf import json_format
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.trace.v1.trace_pb2 import ScopeSpans, Span
+
+from beliefscope.schemas.text import tamed
+from beliefscope.schemas.wire import MAX_REQUEST_BYTES
+
+TOO_LARGE = f"The request is over {MAX_REQUEST_BYTES >> 20} MiB, counted after decompression; send smaller batches."
+
+_MAX_GZIP_MEMBERS = 64
+_ID_FIELDS = ("traceId", "spanId", "parentSpanId", "trace_id", "span_id", "parent_span_id")
+_UNPARSABLE = (json_format.ParseError, AttributeError, TypeError, ValueError, OverflowError, RecursionError)
+
+
+class BadRequest(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(slots=True)
+class Decoded:
+    """`rejections` has a reason for each span that was left out."""
+
+    request: ExportTraceServiceRequest
+    rejections: list[str] = field(default_factory=list)
+
+
+def decompressed(body: bytes, encoding: str) -> bytes:
+    if encoding in ("", "identity"):
+        return body
+    if encoding not in ("gzip", "x-gzip", "deflate"):
+        raise BadRequest(415, f"Content-Encoding {encoding[:40]!r} is not supported; use gzip or none.")
+    data = bytearray()
+    for _ in range(_MAX_GZIP_MEMBERS):
+        if not body:
+            return bytes(data)
+        member = zlib.decompressobj(zlib.MAX_WBITS | 32)
+        try:
+            data += member.decompress(body, MAX_REQUEST_BYTES + 1 - len(data))
+        except zlib.error:
+            break
+        if len(data) > MAX_REQUEST_BYTES:
+            raise BadRequest(413, TOO_LARGE)
+        if not member.eof:
+            break
+        body = member.unused_data
+    raise BadRequest(400, f"The body is not whole {encoding} data.")
+
+
+def from_protobuf(body: bytes) -> Decoded:
+    try:
+        return Decoded(ExportTraceServiceRequest.FromString(body))
+    except DecodeError:
+        raise BadRequest(400, "The body is not an ExportTraceServiceRequest in protobuf.") from None
+
+
+def from_json(body: bytes) -> Decoded:
+    try:
+        # JSON may escape half of a surrogate pair, as a JavaScript string cut in the middle does. Protobuf can't.
+        data = json.loads(body or b"{}")
+        data = tamed(data, 200) if b"\\ud" in body.lower() else data
+    except (ValueError, RecursionError) as error:
+        raise BadRequest(400, f"The body is not JSON: {str(error)[:200]}") from None
+    if not isinstance(data, dict):
+        raise BadRequest(400, "The body is not a JSON object.")
+    decoded = Decoded(ExportTraceServiceRequest())
+    try:
+        for resource in _taken(data, "resourceSpans", "resource_spans"):
+            scopes = _taken(resource, "scopeSpans", "scope_spans")
+            resource_spans = json_format.ParseDict(resource, decoded.request.resource_spans.add(), True)
+            for scope in scopes:
+                spans = _taken(scope, "spans")
+                scope_spans = json_format.ParseDict(scope, resource_spans.scope_spans.add(), True)
+                for span in spans:
+                    _add_span(span, scope_spans, decoded.rejections)
+    except _UNPARSABLE as error:
+        raise BadRequest(400, f"The body is not an ExportTraceServiceRequest: {str(error)[:200]}") from None
+    return decoded
+
+
+def _taken(holder: Any, *names: str) -> list[Any]:
+    if not isinstance(holder, dict):
+        raise ValueError(f"what holds {names[0]} is not an object")
+    items = next((value for name in names if (value := holder.pop(name, None)) is not None), [])
+    if not isinstance(items, list):
+        raise ValueError(f"{names[0]} is not a list")
+    return items
+
+
+def _add_span(span: Any, scope_spans: ScopeSpans, rejections: list[str]) -> None:
+    try:
+        if not isinstance(span, dict):
+            raise ValueError("it is not an object")
+        for holder in (span, *(span.get("links") or ())):
+            for name in _ID_FIELDS:
+                if holder.get(name):  # OTLP's JSON has hex where protobuf's has base64
+                    holder[name] = base64.b64encode(_from_hex(name, holder[name])).decode()
+        scope_spans.spans.append(json_format.ParseDict(span, Span(), True))
+    except _UNPARSABLE as error:
+        rejections.append(str(error)[:200])
+
+
+def _from_hex(name: str, value: Any) -> bytes:
+    try:
+        return bytes.fromhex(value)
+    except (TypeError, ValueError):
+        raise ValueError(f"its {name} is not hex") from None

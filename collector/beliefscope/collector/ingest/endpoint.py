@@ -1,0 +1,113 @@
+"""POST /v1/traces."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
+from fastapi import APIRouter, Request, Response
+from google.protobuf import json_format
+from google.protobuf.message import Message
+from google.rpc import code_pb2, status_pb2
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from starlette.requests import ClientDisconnect
+
+from beliefscope.collector.errors import StoreUnavailable
+from beliefscope.collector.ingest.decoding import TOO_LARGE, BadRequest, decompressed, from_json, from_protobuf
+from beliefscope.collector.ingest.rows import rows_of
+from beliefscope.collector.ingest.writer import Writer
+from beliefscope.collector.store import SpanRow
+from beliefscope.schemas.wire import MAX_REQUEST_BYTES
+
+PROTOBUF, JSON = "application/x-protobuf", "application/json"
+
+_MAX_WAITING_REQUESTS = 512
+# Each may hold a whole decompressed request in memory until it is on disk.
+_MAX_DECODED_REQUESTS = 16
+_RETRY_AFTER = "2"
+_CODES = {
+    400: code_pb2.INVALID_ARGUMENT,
+    403: code_pb2.PERMISSION_DENIED,
+    413: code_pb2.RESOURCE_EXHAUSTED,
+    415: code_pb2.INVALID_ARGUMENT,
+    503: code_pb2.UNAVAILABLE,
+}
+
+
+def ingest_router(writer: Writer) -> APIRouter:
+    router = APIRouter(tags=["ingest"])
+    # Not the shared pool, which slow queries can fill.
+    decoders = ThreadPoolExecutor(2, "beliefscope-decode")
+    decoding = asyncio.Semaphore(_MAX_DECODED_REQUESTS)
+    waiting = 0
+
+    @router.post("/v1/traces", response_class=Response, summary="Store spans (OTLP/HTTP)")
+    async def traces(request: Request) -> Response:
+        """Protobuf or JSON, gzipped or not. 200 means that the spans are on disk, less any reported as rejected."""
+        nonlocal waiting
+        waiting += 1
+        try:
+            body, media_type = await _body(request), _media_type(request)
+            if media_type not in (PROTOBUF, JSON):
+                raise BadRequest(415, f"Content-Type must be {PROTOBUF} or {JSON}.")
+            if waiting > _MAX_WAITING_REQUESTS:
+                raise BadRequest(503, "The collector is busy.")
+            encoding = request.headers.get("content-encoding", "").strip().lower()
+            async with decoding:
+                rows, rejections = await asyncio.wrap_future(decoders.submit(_decode, body, encoding, media_type))
+                if rows:
+                    await asyncio.wrap_future(writer.write(rows))
+        except BadRequest as error:
+            return otlp_error(request, error.status, str(error))
+        except ClientDisconnect:
+            return otlp_error(request, 400, "The request was cut short.")
+        except StoreUnavailable:
+            return otlp_error(request, 503, "The store is unavailable, and the spans were not kept.")
+        finally:
+            waiting -= 1
+        reply = ExportTraceServiceResponse()
+        if rejections:
+            reply.partial_success.rejected_spans = len(rejections)
+            reply.partial_success.error_message = "; ".join(rejections[:3])
+        return _reply(request, reply, 200)
+
+    return router
+
+
+def otlp_error(request: Request, status: int, message: str) -> Response:
+    response = _reply(
+        request, status_pb2.Status(code=_CODES.get(status, code_pb2.UNIMPLEMENTED), message=message), status
+    )
+    if status == 503:
+        response.headers["Retry-After"] = _RETRY_AFTER
+    return response
+
+
+async def _body(request: Request) -> bytes:
+    # A sender that is cut off while it writes never sees the 413, so a little too much is read and thrown away.
+    body, size = bytearray(), 0
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and int(declared) > 4 * MAX_REQUEST_BYTES:
+        raise BadRequest(413, TOO_LARGE)
+    async for chunk in request.stream():
+        size += len(chunk)
+        if size <= MAX_REQUEST_BYTES:
+            body += chunk
+        elif size > 4 * MAX_REQUEST_BYTES:
+            break
+    if size > MAX_REQUEST_BYTES:
+        raise BadRequest(413, TOO_LARGE)
+    return bytes(body)
+
+
+def _decode(body: bytes, encoding: str, media_type: str) -> tuple[list[SpanRow], list[str]]:
+    decoded = (from_json if media_type == JSON else from_protobuf)(decompressed(body, encoding))
+    return rows_of(decoded), decoded.rejections
+
+
+def _media_type(request: Request) -> str:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+def _reply(request: Request, message: Message, status: int) -> Response:
+    if _media_type(request) == JSON:
+        return Response(json_format.MessageToJson(message, indent=None), status, media_type=JSON)
+    return Response(message.SerializeToString(), status, media_type=PROTOBUF)

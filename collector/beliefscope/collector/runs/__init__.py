@@ -1,0 +1,1 @@
+"""From stored spans to runs, reports and views."""

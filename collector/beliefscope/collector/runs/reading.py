@@ -1,0 +1,95 @@
+"""Loads runs together with those that they share evidence with, and analyses them."""
+
+import threading
+import time
+from collections import OrderedDict, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from beliefscope.collector.drift import analyze
+from beliefscope.collector.runs.assemble import assemble
+from beliefscope.collector.store import Head, RunKey, Store, StoredSpan
+from beliefscope.schemas.report import Report
+from beliefscope.schemas.run import Outcome, Run
+
+ABANDONED_AFTER_MINUTES = 30
+
+# A run is analysed with its block of a conversation and the block before: 50 to 99 earlier runs.
+_BLOCK = 50
+_CACHED = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """Runs that are analysed together. The reports count for those in `judged`; the rest are their past."""
+
+    heads: tuple[Head, ...]
+    judged: tuple[Head, ...]
+    whole: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Analyzed:
+    head: Head
+    run: Run
+    outcome: Outcome | None
+    report: Report
+
+
+def is_abandoned(head: Head) -> bool:
+    return not head.ending and time.time_ns() - head.received_at > ABANDONED_AFTER_MINUTES * 60 * 10**9
+
+
+def windows(store: Store, heads: Collection[Head], *, with_later: bool = False) -> Iterator[Window]:
+    """The windows that judge these runs and, `with_later`, those that have them as their past."""
+    wanted = {head.key for head in heads}
+    groups: defaultdict[tuple[str, str], list[Head]] = defaultdict(list)
+    for head in store.heads_in({head.context for head in heads}):
+        groups[head.project, head.context].append(head)
+    for group in groups.values():
+        group.sort(key=lambda head: (head.started_at, head.run_id))
+        blocks = {at // _BLOCK for at, head in enumerate(group) if head.key in wanted}
+        for block in sorted(blocks | {block + with_later for block in blocks}):
+            first, end = block * _BLOCK, (block + 1) * _BLOCK
+            if judged := tuple(group[first:end]):
+                yield Window(tuple(group[max(first - _BLOCK, 0) : end]), judged, whole=block < 2)
+
+
+def spans_by_run(store: Store, heads: Collection[Head]) -> dict[RunKey, list[StoredSpan]]:
+    spans: defaultdict[RunKey, list[StoredSpan]] = defaultdict(list)
+    for span in store.spans({head.key for head in heads}):
+        spans[RunKey(span.project, span.run_id)].append(span)
+    return spans
+
+
+def analyzed(window: Window, spans: dict[RunKey, list[StoredSpan]]) -> Sequence[Analyzed]:
+    assembled = {head: assemble(spans[head.key]) for head in window.heads if head.key in spans}
+    reports = analyze([run for run, _ in assembled.values()], whole=window.whole)
+    pairs = zip(assembled.items(), reports, strict=True)
+    return [Analyzed(head, run, outcome, report) for (head, (run, outcome)), report in pairs if head in window.judged]
+
+
+class Reader:
+    """Answers from the spans themselves, so that what it says is never behind what was acknowledged."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._lock = threading.Lock()
+        self._recent: OrderedDict[Window, Sequence[Analyzed]] = OrderedDict()
+
+    def read(self, run_id: str, project: str | None) -> Analyzed | None:
+        head = self._store.head(run_id, project)
+        window = next(windows(self._store, [head]), None) if head else None
+        if head is None or window is None:
+            return None
+        with self._lock:
+            results = self._recent.pop(window, None)
+        results = results or analyzed(window, spans_by_run(self._store, window.heads))
+        with self._lock:
+            self._recent[window] = results
+            while len(self._recent) > _CACHED:
+                self._recent.popitem(last=False)
+        found = next((each for each in results if each.head.key == head.key), None)
+        if found and is_abandoned(found.head):
+            return replace(found, report=replace(found.report, status="abandoned"))
+        return found

@@ -1,0 +1,150 @@
+"""Opens the database, and lends out clients."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any
+from urllib.parse import unquote, urlsplit
+
+import clickhouse_connect
+from clickhouse_connect.driver import Client
+
+from beliefscope.collector.errors import Refusal, StoreUnavailable
+from beliefscope.collector.store.migrate import migrate
+
+DATABASE = "beliefscope"
+
+# Its warnings repeat errors that are raised anyway, and may hold the server's address with its password.
+logging.getLogger("clickhouse_connect").setLevel(logging.CRITICAL)
+
+
+class Database:
+    """A client serves one call at a time, so each caller gets its own: a slow read never holds up a write."""
+
+    def __init__(self, connect: Callable[[str | None], Client], name: str, place: str) -> None:
+        self._connect, self._name = connect, name
+        self._idle: list[Client] = []
+        self._closed = False
+        self.resources = ExitStack()
+        try:
+            # The embedded engine stops when its last client closes, so this one stays open.
+            admin = self.resources.enter_context(connect(None))
+            exists = "SELECT count() FROM system.databases WHERE name = {name:String}"
+            if not admin.query(exists, {"name": name}).result_rows[0][0]:
+                admin.command("CREATE DATABASE IF NOT EXISTS {name:Identifier}", {"name": name})
+            self._idle.append(connect(name))
+            migrate(self._idle[0], place)
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def client(self) -> Iterator[Client]:
+        if self._closed:
+            raise StoreUnavailable("the store is closed")
+        client = None
+        try:
+            try:
+                client = self._idle.pop()
+            except IndexError:
+                client = self._connect(self._name)
+            yield client
+        except Exception as error:
+            raise StoreUnavailable(_first_line(error)) from error
+        finally:
+            if client:
+                self._idle.append(client)
+
+    def close(self) -> None:
+        self._closed = True
+        while self._idle:
+            self._idle.pop().close()
+        self.resources.close()
+
+
+def open_embedded(folder: Path) -> Database:
+    lock = _lock(folder)
+    path = str(folder.resolve() / "clickhouse")
+
+    def connect(database: str | None) -> Client:
+        options: dict[str, Any] = {"database": database} if database else {}
+        return clickhouse_connect.get_client(interface="chdb", path=path, **options)
+
+    try:
+        database = Database(connect, DATABASE, f"The data folder {folder}")
+    except Exception as error:
+        lock.close()
+        if isinstance(error, Refusal | ImportError):
+            raise
+        raise Refusal(f"The data folder {folder} can't be opened: {_first_line(error)}") from error
+    engine, database.resources = database.resources, ExitStack()
+    database.resources.enter_context(lock)
+    database.resources.enter_context(engine)
+    return database
+
+
+def open_server(url: str) -> Database:
+    try:
+        parts = urlsplit(url)
+        port = parts.port
+    except ValueError:
+        parts, port = urlsplit(""), None
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise Refusal("--clickhouse takes the URL of ClickHouse's HTTP interface, such as http://user:pw@host:8123/db.")
+    place = f"ClickHouse at {parts.netloc.rpartition('@')[2]}"
+
+    def connect(database: str | None) -> Client:
+        options: dict[str, Any] = {"database": database} if database else {}
+        return clickhouse_connect.get_client(
+            interface=parts.scheme,
+            host=f"[{parts.hostname}]" if ":" in str(parts.hostname) else parts.hostname,
+            port=port or (8443 if parts.scheme == "https" else 8123),
+            username=unquote(parts.username or "default"),
+            password=unquote(parts.password or ""),
+            autogenerate_session_id=False,
+            connect_timeout=3,
+            send_receive_timeout=60,
+            # A server may default to answering before it has written.
+            settings={"async_insert": 0},
+            **options,
+        )
+
+    try:
+        return Database(connect, unquote(parts.path.strip("/")) or DATABASE, f"The database in {place}")
+    except Refusal:
+        raise
+    except Exception as error:
+        reason = "it doesn't answer" if "Max retries" in str(error) else _first_line(error)
+        raise Refusal(f"{place} can't be used: {reason.rstrip('.')}.") from error
+
+
+def _lock(folder: Path) -> IO[str]:
+    if os.name != "posix":
+        raise Refusal("Embedded ClickHouse runs on Linux and macOS; here, use --clickhouse URL.")
+    import fcntl
+
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = (folder / "beliefscope.lock").open("a+")
+    except OSError as error:
+        raise Refusal(f"The data folder {folder} can't be used: {(error.strerror or '').lower()}.") from None
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        lock.seek(0)
+        holder = lock.read(20).strip() or "unknown"
+        lock.close()
+        raise Refusal(
+            f"The data folder {folder} is in use by another Beliefscope process (pid {holder}); "
+            "stop it, or choose another folder with --data."
+        ) from None
+    lock.truncate(0)
+    lock.write(str(os.getpid()))
+    lock.flush()
+    return lock
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0][:300]
