@@ -1,0 +1,1 @@
+"""The dashboard. It reads only through the API."""
