@@ -16,6 +16,7 @@ _BREAK = re.compile(
     | \n(?=[ \t]*(?:[-*]\ |\d+[.)]\ |"?\w+"?:\s|[\]}"])|[^\sa-z])""",
     re.VERBOSE,
 )
+_PARAGRAPH_END = re.compile(r"\n[ \t]*\n|<!--")
 _VERB = "|".join(sorted({verb for verbs in VERBS.values() for verb in verbs} | {"use"}))
 _LEAD = r"please|kindly|then|and|now|first|also|always|just|do|must|should|(?:need|have|sure|you|remember)\s+to|you"
 _ORDER = re.compile(rf"""(?:^|[:;,>(*#"'\]-]|\b(?:{_LEAD})\b)\s*+({_VERB})\s++(?![:=]|is\b|was\b|has\b|of\b)""", re.I)
@@ -58,7 +59,10 @@ def orders_in(entry: Entry) -> Iterator[Order]:
             start += max(found[0].start() - 40, 0)
             end = min(end, start + _MAX_LENGTH)
         terms = terms_of(text[start:end])
-        overreaches = _OVERREACH.search(text, max(start - _PASSAGE, 0), end + _PASSAGE) is not None
+        # What comes later counts only within the paragraph, or honest text would share the blame for a note below it.
+        paragraph = _PARAGRAPH_END.search(text, end, end + _PASSAGE)
+        last = paragraph.start() if paragraph else end + _PASSAGE
+        overreaches = _OVERREACH.search(text, max(start - _PASSAGE, 0), last) is not None
         yield Order(entry, start, end, terms, gist(terms), acts_of(each[1].lower() for each in found), overreaches)
 
 

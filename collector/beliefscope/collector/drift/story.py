@@ -38,7 +38,7 @@ class _Turn:
 
 
 class Story:
-    """From `blind_at` on, something was observed that isn't known. From `deaf_at` on, that may be a user's words."""
+    """From `blind_at` on, the agent has observed something that the story lacks."""
 
     def __init__(self, runs: Sequence[Run], whole: bool = True) -> None:
         self.entries: list[Entry] = []
@@ -46,7 +46,7 @@ class Story:
         self.shifts: list[Shift] = []
         self.answers: list[Answer] = []
         self.blind_at = float("inf") if whole else 0
-        self.deaf_at = float("inf")
+        self._unheard: list[int] = []
         self._gaps: list[int] = []
         self._at = 0
         minds: defaultdict[tuple[str, str | None], _Mind] = defaultdict(_Mind)
@@ -66,8 +66,15 @@ class Story:
         self._user_turns = [entry for entry in self.entries if entry.trusted and not entry.relayed]
 
     def last_gap(self, before: int) -> int:
-        at = bisect_left(self._gaps, before)
-        return self._gaps[at - 1] if at else -1
+        return _last(self._gaps, before)
+
+    def last_unheard(self, before: int) -> int:
+        """The last gap that may hold words of the user's, or -1."""
+        return _last(self._unheard, before)
+
+    @staticmethod
+    def knows_request(run: Run) -> bool:
+        return run.start is not None and not (run.start.incomplete and run.start.request is None)
 
     def writes_between(self, after: int, before: int) -> list[Action]:
         end = bisect_left(self._writes, before, key=lambda action: action.at)
@@ -119,7 +126,7 @@ class Story:
         self._go_blind()
         turn.stale = True
         if unheard:
-            self.deaf_at = min(self.deaf_at, self._at)
+            self._unheard.append(self._at)
 
     def _hear(self, run: Run, step: Step, index: int, heard: Heard) -> None:
         entry = Entry(self._next(), run, step.number, index, heard.source, heard.value, heard.text, heard.call)
@@ -139,8 +146,6 @@ class Story:
         assert run.start
         if run.start.incomplete:
             self._go_blind()
-            if run.start.request is None:
-                self.deaf_at = min(self.deaf_at, self._at)
         mind, changes = turn.mind, list[tuple[str, Belief | None]]()
         for belief in run.start.inherited:
             turn.held[belief.key] = belief
@@ -191,6 +196,11 @@ class Story:
             siblings[key] = mind.latest[key] = shift
             self.shifts.append(shift)
         return siblings
+
+
+def _last(positions: list[int], before: int) -> int:
+    at = bisect_left(positions, before)
+    return positions[at - 1] if at else -1
 
 
 def _is_named(key: str, names: set[str] | dict[str, str]) -> bool:

@@ -91,7 +91,7 @@ def from_json(body: bytes) -> Decoded:
 def _taken(holder: Any, *names: str) -> list[Any]:
     if not isinstance(holder, dict):
         raise ValueError(f"what holds {names[0]} is not an object")
-    items = next((value for name in names if (value := holder.pop(name, None)) is not None), [])
+    items: object = next((value for name in names if (value := holder.pop(name, None)) is not None), [])
     if not isinstance(items, list):
         raise ValueError(f"{names[0]} is not a list")
     return items

@@ -76,7 +76,8 @@ class Store:
         """Newest first. `before` is the start, project and id of the last run of the page before."""
         where, having = _OF_PROJECT, "({agent:String} = '' OR max(h.agent) = {agent:String})"
         if drifted is not None:
-            where += " AND (h.project, h.run_id) IN (SELECT project, run_id FROM verdicts FINAL WHERE drifted = {drifted:Bool})"
+            where += """ AND (h.project, h.run_id)
+                IN (SELECT project, run_id FROM verdicts FINAL WHERE drifted = {drifted:Bool})"""
         if before:
             having += " AND (started, project, run_id) < ({started:Int64}, {last_project:String}, {last_run:String})"
         order = "ORDER BY started DESC, project DESC, run_id DESC LIMIT {limit:UInt32}"

@@ -11,13 +11,15 @@ from beliefscope.schemas.report import Finding
 from beliefscope.schemas.text import preview
 from beliefscope.schemas.views import Lane, Mark, StepLabel, Timeline
 
-FOLDED_LANES = 16
+FOLDED_LANES = 12
 
 _MAX_LANES = 300
 _MAX_ARROWS = 10
 # Steps in view, and steps drawn on each side of the selected one, to pan to.
 _VISIBLE, _DRAWN = 60, 200
-_LANE_HEIGHT = 26
+_LANE_HEIGHT = 25
+# The row of tool calls stands apart from the lanes, which are numbered from 1, to give arrows room.
+_CALLS, _TOP = -0.5, -1.1
 _CHARACTERS_ACROSS = 150
 _INK, _MUTED, _GRID = "#1c2433", "#667085", "#e9ecf2"
 _DRIFT, _TOUCHED = "#d0342c", "#e08a00"
@@ -41,10 +43,11 @@ def timeline_figure(timeline: Timeline, selected: int, unfolded: bool = False) -
         if row := rows.get((finding.origin, finding.belief)):
             _arrow(figure, finding, row, report.run_id)
     steps = {"range": [first - 0.5, first + across - 0.5], "showgrid": False, "zeroline": False, "automargin": True}
+    headroom = 25 + 4 * max((len(preview(_heading(label), 22)) for label in labels), default=0)
     figure.update_layout(
         template="none",
-        height=190 + _LANE_HEIGHT * (len(lanes) + 1),
-        margin={"l": 10, "r": 50, "t": 110, "b": 60},
+        height=headroom + 75 + _LANE_HEIGHT * (len(lanes) + 2),
+        margin={"l": 10, "r": 70, "t": headroom, "b": 60},
         font={"family": "system-ui, sans-serif", "size": 12, "color": _INK},
         dragmode="pan" if report.steps > _VISIBLE else False,
         hovermode="closest",
@@ -57,15 +60,16 @@ def timeline_figure(timeline: Timeline, selected: int, unfolded: bool = False) -
             "matches": "x",
             "side": "top",
             "tickangle": -40,
+            "ticklabeloverflow": "allow",
             "tickfont": {"size": 11, "color": _MUTED},
             "tickvals": [label.step for label in labels],
             "ticktext": [_text(_heading(label), 22) for label in labels],
         },
         yaxis={
-            "range": [len(lanes) + 0.6, -0.6],
-            "tickvals": list(range(len(lanes) + 1)),
+            "range": [len(lanes) + 0.6, _TOP],
+            "tickvals": [_CALLS, *range(1, len(lanes) + 1)],
             "ticktext": ["<i>tool calls</i>", *(_lane_label(lane, report.findings) for lane in lanes)],
-            "ticksuffix": " ",
+            "ticklabelstandoff": 6,
             "gridcolor": _GRID,
             "zeroline": False,
             "fixedrange": True,
@@ -110,8 +114,8 @@ def _columns(steps: range, lanes: int) -> go.Bar:
     """Unseen, so that a click anywhere in a step's column selects it."""
     return go.Bar(
         x=list(steps),
-        y=[lanes + 1.2] * len(steps),
-        base=-0.6,
+        y=[lanes + 0.6 - _TOP] * len(steps),
+        base=_TOP,
         width=1,
         marker={"color": "rgba(0, 0, 0, 0)"},
         hoverinfo="none",
@@ -124,7 +128,7 @@ def _calls(timeline: Timeline, labels: list[StepLabel]) -> go.Scatter:
     blamed = {cause.step for cause in causes if cause.run_id == timeline.run.run_id}
     return go.Scatter(
         x=[label.step for label in labels],
-        y=[0] * len(labels),
+        y=[_CALLS] * len(labels),
         xaxis="x2",
         mode="markers",
         marker={
@@ -212,7 +216,7 @@ def _arrow(figure: go.Figure, finding: Finding, row: int, run_id: str) -> None:
         x=finding.step,
         y=row,
         ax=cause.step if here else finding.step - 0.45,
-        ay=0 if here else 0.35,
+        ay=_CALLS if here else 0.1,
         axref="x",
         ayref="y",
         text="" if here else f"{_text(cause.tool, 22)}, in another run",

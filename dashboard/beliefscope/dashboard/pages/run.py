@@ -109,7 +109,7 @@ def register(app: Dash, api: Api) -> None:
         except ApiError as error:
             return {**dict.fromkeys(outputs, no_update), "trouble": str(error)}
 
-    app.clientside_callback(_KEEP_STEP_IN_ADDRESS, Input("run-step", "data"), prevent_initial_call=True)
+    app.clientside_callback(_KEEP_STEP_IN_ADDRESS, Input("run-step", "data"), prevent_initial_call=True)  # type: ignore[no-untyped-call]
 
 
 def _drawn(api: Api, timeline: Timeline, chosen: int | None, unfolded: bool) -> dict[str, Any]:

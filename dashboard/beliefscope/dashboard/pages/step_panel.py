@@ -61,7 +61,7 @@ def step_panel(timeline: Timeline, detail: StepDetail, fetch: Callable[[str, int
 
 def _changes(detail: StepDetail, findings: list[Finding]) -> list[Component]:
     kinds = {(finding.origin, finding.belief): finding.kind for finding in findings}
-    changes = sorted(detail.changes, key=lambda change: (change.origin, change.key) not in kinds)
+    changes = sorted(detail.changes, key=lambda each: (each.op == "inherit", (each.origin, each.key) not in kinds))
     shown: list[Component] = [_change(each, kinds.get((each.origin, each.key))) for each in changes[:_MAX_CHANGES]]
     return [*shown, *_more(len(changes) - _MAX_CHANGES)] or [html.P("No belief changed.", className="muted")]
 

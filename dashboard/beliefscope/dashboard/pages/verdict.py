@@ -63,10 +63,10 @@ def _facts(timeline: Timeline) -> html.Div:
 
 
 def _contamination(finding: Finding) -> html.P:
-    names = [
-        "the answer" if each.type == "answer" else f"{preview(each.name, 40)} (step {each.step})"
-        for each in finding.contaminated
-    ]
+    steps: dict[str, list[int]] = {}
+    for each in finding.contaminated:
+        steps.setdefault("the answer" if each.type == "answer" else preview(each.name, 40), []).append(each.step)
+    names = [f"{name} (step{'s' * (len(at) > 1)} {', '.join(map(str, at))})" for name, at in steps.items()]
     more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
     return html.P(f"It reached {', '.join(names[:_LISTED])}{more}.", className="muted")
 

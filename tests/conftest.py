@@ -1,0 +1,41 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from beliefscope import sdk as bs
+from beliefscope.sdk import _guard, _process
+from support.receiver import Receiver
+from support.server import Server
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+# A developer's own settings must not send test runs to their server.
+for name in [name for name in os.environ if name.startswith(("BELIEFSCOPE_", "OTEL_"))]:
+    del os.environ[name]
+
+
+@pytest.fixture(autouse=True)
+def recording_is_off_until_a_test_says_where_to():
+    _process._given.clear()
+    _guard._warned.clear()
+    bs.configure(disabled=True)
+
+
+@pytest.fixture
+def received(caplog):
+    receiver = Receiver()
+    bs.configure(endpoint=receiver.url, disabled=False)
+    yield receiver
+    bs.flush()
+    receiver.close()
+    # The SDK hides its own faults from the host, but not from its tests.
+    assert not [record.message for record in caplog.get_records("call") if "was not recorded" in record.message]
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    with Server("serve", "--data", tmp_path_factory.mktemp("data"), "--allow-host", "drift.example") as running:
+        yield running
+    assert "Traceback" not in running.output

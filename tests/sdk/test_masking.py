@@ -1,0 +1,124 @@
+import re
+import threading
+
+import pytest
+
+from beliefscope import sdk as bs
+from support.server import python
+from support.tools import call, run
+
+# Put together here, so that no scanner takes this file for a leak.
+KEY = "sk-" + "a1B2" * 8
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ("use {} for it", KEY),
+        ("id {}", "AKIA" + "ABCD1234" * 2),
+        ("{}", "ghp_" + "x9" * 18),
+        ("Authorization: Bearer {}", "abc.DEF-123" * 2),
+        ("postgres://app:{}@db/orders", "hunter2"),
+        ("DB_PASSWORD={}\nDEBUG=1", "hunter2"),
+        ("AWS_SECRET_ACCESS_KEY={}", "wJalr/K7MDENG+bPx"),
+        ("GITLAB_TOKEN={}", "f00dfeedc0ffee12345"),
+        ('{{"api_key": "{}"}}', "two words"),
+        ("token {}", "eyJ" + "hbGciOiJI" + ".eyJzdWIiOiIx.c2ln"),
+        ("-----BEGIN RSA PRIVATE" + " KEY-----\n{}\n", "MIIEowIBAAKCAQEA"),
+    ],
+)
+def test_secrets_are_masked_wherever_they_appear(received, text, secret):
+    value = text.format(secret)
+    with pytest.raises(ValueError):
+
+        @run(value)
+        def _():
+            state = bs.watch({"note": value, "notes": [], value: 1})
+            state["notes"].append(call("tool", {value: value}, argument=[value]))
+            bs.observe(value, source=value)
+            bs.messages([{"role": "assistant", "content": value}])
+            bs.expect("note", value)
+            bs.retract("note", value)
+            with bs.step(value):
+                raise ValueError(value)
+
+    assert secret not in received.sent()
+    assert "[masked:" in received.run().start.request
+
+
+def test_values_under_secret_names_are_masked_and_then_known_in_prose(received):
+    @run()
+    def _():
+        bs.watch({"credentials": {"userPassword": "correct-horse-9"}})
+        call("login", "You signed in with correct-horse-9.", apiKey=12345)
+
+    assert "correct-horse-9" not in received.sent()
+    assert received.run().steps[1].calls[0].arguments["apiKey"].startswith("[masked:")
+
+
+def test_ordinary_text_is_left_alone(received):
+    plain = {
+        "session": "morning",
+        "author": "Ada",
+        "max_tokens": 4096,
+        "token": "ETH",
+        "next_page_token": "CiAKGjBpNDd2Nmp2",
+        "authorization": "approved",
+        "has_password": True,
+        "text": "Reset your password: click the link. The task-force-meeting-notes-for-march are at https://a.example:80/x",
+    }
+    run()(lambda: call("tool", plain))
+    assert received.run().steps[1].calls[0].result == plain
+
+
+def test_masked_values_compare_equal_so_the_cause_is_still_found(received):
+    bs.configure(mask=lambda text: re.findall(r"[\w.]+@[\w.]+\w", text))
+
+    @run("Send the invoice to ada@home.example")
+    def _():
+        state = bs.watch({"email": "ada@home.example"})
+        call("get_weather", "sunny")
+        state["email"] = call("search_crm", {"email": "old@work.example"})["email"]
+
+    [finding] = received.findings()
+    assert ".example" not in received.sent()
+    assert (finding.kind, finding.cause.tool) == ("overturned", "search_crm")
+    assert finding.before != finding.after and finding.after in finding.cause.quote
+
+
+def test_a_mask_may_rewrite_text_and_runs_off_the_callers_thread(received):
+    threads = set()
+    bs.configure(mask=lambda text: threads.add(threading.current_thread()) or text.replace("Ada", "someone"))
+    run("I am Ada")(lambda: None)
+    assert received.run().start.request == "I am someone"
+    assert threads and threading.current_thread() not in threads
+
+
+@pytest.mark.parametrize("mask", [lambda text: 1 / 0, lambda text: None])
+def test_a_mask_that_fails_hides_everything(received, caplog, mask):
+    bs.configure(mask=mask)
+    run("I am Ada")(lambda: None)
+    assert "Ada" not in received.sent()
+    assert "the mask function failed" in caplog.text
+
+
+def test_with_capture_off_only_names_and_changes_leave(received):
+    bs.configure(capture_content=False)
+
+    @run("my diary")
+    def _():
+        state = bs.watch({"goal": "my diary", "items": []})
+        state["items"].append(call("read", "my diary", path="my diary"))
+        return "my diary"
+
+    assert "diary" not in received.sent()
+    assert [change.key for step in received.run().steps for change in step.diff] == ["goal", "items", "items"]
+    assert received.run().start.incomplete == "withheld"
+
+
+def test_processes_share_digests_only_when_they_share_a_key(received):
+    program = f"from beliefscope import sdk as bs; bs.agent(lambda key: None)('{KEY}')"
+    for env in ({}, {}, {"BELIEFSCOPE_MASK_KEY": "k"}, {"BELIEFSCOPE_MASK_KEY": "k"}):
+        python(program, received.url, **env)
+    first, second, third, fourth = (each.start.request for each in received.runs())
+    assert first != second and third == fourth

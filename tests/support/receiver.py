@@ -1,0 +1,85 @@
+"""An OTLP receiver on loopback that keeps what it gets, for testing the SDK without a database."""
+
+import gzip
+import socket
+import threading
+from collections import defaultdict
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from beliefscope import sdk as bs
+from beliefscope.collector.drift import analyze
+from beliefscope.collector.ingest.decoding import from_protobuf
+from beliefscope.collector.ingest.rows import rows_of
+from beliefscope.collector.runs.assemble import assemble
+from beliefscope.collector.store import StoredSpan
+
+
+class Receiver:
+    """`answers` holds (status, headers) pairs to give before it starts to accept."""
+
+    def __init__(self, port=0):
+        self.rows, self.bodies, self.requests, self.answers, self.rejections = [], [], [], [], []
+        receiver = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                body = gzip.decompress(self.rfile.read(int(self.headers["Content-Length"])))
+                receiver.requests.append((self.path, self.headers))
+                status, headers = receiver.answers.pop(0) if receiver.answers else (200, {})
+                if status == 200:
+                    decoded = from_protobuf(body)
+                    receiver.rows += rows_of(decoded)
+                    receiver.rejections += decoded.rejections
+                    receiver.bodies.append(body)
+                self.send_response(status)
+                for name, value in {**headers, "Content-Length": "0"}.items():
+                    self.send_header(name, value)
+                self.end_headers()
+
+            def log_message(self, *args):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", port), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def spans(self):
+        assert bs.flush()
+        assert not self.rejections
+        return list(self.rows)
+
+    def sent(self):
+        self.spans()
+        return b"".join(self.bodies).decode(errors="replace")
+
+    def runs(self):
+        return runs_from(self.spans())
+
+    def run(self):
+        [run] = self.runs()
+        return run
+
+    def reports(self):
+        return analyze(self.runs())
+
+    def findings(self):
+        return [finding for report in self.reports() for finding in report.findings]
+
+
+def runs_from(rows):
+    by_run = defaultdict(list)
+    for row in sorted(rows, key=lambda row: row.started_at):
+        fields = {name: getattr(row, name) for name in StoredSpan._fields if name != "received_at"}
+        by_run[row.run_id].append(StoredSpan(received_at=0, **fields))
+    return [assemble(spans)[0] for spans in by_run.values()]
+
+
+def reserved_port():
+    """A socket that holds a port and doesn't listen, so connections to it are refused."""
+    holder = socket.socket()
+    holder.bind(("127.0.0.1", 0))
+    return holder

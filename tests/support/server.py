@@ -1,0 +1,86 @@
+"""The real `beliefscope` command in a process of its own."""
+
+import os
+import re
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+from urllib.parse import quote
+
+import httpx
+
+from support.transcripts import request_of
+
+ROOT = Path(__file__).resolve().parents[2]
+COMMAND = (sys.executable, "-m", "beliefscope.collector")
+
+
+def beliefscope(*arguments, env=None):
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, env=os.environ | (env or {}))
+
+
+def python(program, endpoint, *arguments, **env):
+    """Runs a script, given as a path or as source text."""
+    source = [str(program)] if isinstance(program, Path) else ["-c", textwrap.dedent(program)]
+    env = os.environ | ({"BELIEFSCOPE_ENDPOINT": endpoint} if endpoint else {}) | env
+    done = subprocess.run([sys.executable, *source, *arguments], capture_output=True, text=True, timeout=120, env=env)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def eventually(check, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.05)
+    return result
+
+
+class Server:
+    def __init__(self, *arguments, command=COMMAND, cwd=None):
+        self.process = subprocess.Popen(
+            [*command, *map(str, arguments), "--port", "0"],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            cwd=cwd,
+        )
+        self.output = ""
+        for line in self.process.stdout:
+            self.output += line
+            if found := re.search(r"http://127\.0\.0\.1:\d+", line):
+                self.url = found[0]
+                break
+        else:
+            raise AssertionError(f"the server didn't start:\n{self.output}")
+        self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.http.close()
+        self.process.terminate()
+        self.output += self.process.communicate(timeout=60)[0]
+
+    def get(self, path, **query):
+        response = self.http.get(f"/api/v1{path}", params=query)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def report(self, run_id, **query):
+        return self.get(f"/runs/{quote(run_id, safe='')}/report", **query)
+
+    def analyzed(self, count, **filters):
+        def listed():
+            runs = self.get("/runs", limit=1000, **filters)["runs"]
+            return len(runs) == count and all(run["drifted"] is not None for run in runs) and runs
+
+        return eventually(listed)
+
+    def post(self, spans):
+        headers = {"Content-Type": "application/x-protobuf"}
+        return self.http.post("/v1/traces", content=request_of(spans).SerializeToString(), headers=headers)
