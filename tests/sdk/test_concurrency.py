@@ -6,10 +6,10 @@ import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
 from fastapi import FastAPI
 from fastapi.responses import StreamingResponse
-from fastapi.testclient import TestClient
 
 from beliefscope import sdk as bs
 from support.tools import call, run
@@ -84,7 +84,12 @@ def test_a_generator_served_by_a_streaming_response(received, caplog, kind):
 
     app = FastAPI()
     app.get("/ask")(lambda: StreamingResponse((async_answer if kind == "async" else sync_answer)("Count")))
-    assert TestClient(app).get("/ask").text == "one two"
+
+    async def ask():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(app)) as client:
+            return (await client.get("http://app/ask")).text
+
+    assert asyncio.run(ask()) == "one two"
     recorded = received.run()
     assert (results(recorded), recorded.end.answer, recorded.end.status) == ([["one "], ["two"]], "one two", "ok")
     assert not [record for record in caplog.records if record.levelname != "INFO"]

@@ -1,4 +1,3 @@
-import socket
 import threading
 
 import pytest
@@ -29,16 +28,17 @@ def test_with_no_collector_the_agent_works_and_one_warning_says_so():
 
 
 def test_the_agent_never_waits_for_a_collector_that_hangs():
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        bs.configure(endpoint=f"http://127.0.0.1:{silent.getsockname()[1]}", disabled=False)
-        run()(lambda: None)
-        connection, _ = silent.accept()
-        with connection:  # the export is now waiting for an answer
-            assert [run()(lambda: call("tool", 1)) for _ in range(100)] == [1] * 100
-            assert not bs.flush(0.05)
-            assert connection.recv(4) == b"POST"
-        bs._process.exporter()._unsent.clear()
-        bs._process._exporter = None
+    program = """
+import socket
+silent = socket.create_server(("127.0.0.1", 0))
+bs.configure(endpoint=f"http://127.0.0.1:{silent.getsockname()[1]}")
+agent(0)
+connection, _ = silent.accept()
+print(connection.recv(4), sum(map(agent, range(200))), bs.flush(0.05))
+"""
+    done = python(AGENT + program, None, OTEL_EXPORTER_OTLP_TIMEOUT="1000")
+    assert done.stdout == "b'POST' 19900 False\n"
+    assert "1,005 spans were not delivered" in done.stderr
 
 
 def test_spans_wait_for_a_collector_that_starts_late():

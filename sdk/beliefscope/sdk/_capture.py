@@ -204,7 +204,9 @@ def _public_slots(kind: type) -> tuple[str, ...] | None:
     if issubclass(kind, _LEAVES + _SEQUENCES + _SPELLED + _CODE) or kind.__module__ == "numpy":
         return None
     described = ((name, value) for base in reversed(kind.__mro__) for name, value in vars(base).items())
-    return tuple(name for name, value in described if isinstance(value, types.MemberDescriptorType) and name[0] != "_")
+    slots = [name for name, value in described if isinstance(value, types.MemberDescriptorType) and name[0] != "_"]
+    declared = [name for name in getattr(kind, "__dataclass_fields__", ()) if name in slots]
+    return tuple(dict.fromkeys(declared + slots))
 
 
 def _is_record(kind: type) -> bool:

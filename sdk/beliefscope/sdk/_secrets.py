@@ -27,7 +27,10 @@ SECRET_TEXT = re.compile(
     | ://[^\s/:@]{0,200}:([^\s/@]{1,200})@
     | (?i:passw(?:or)?d|passphrase|secret|(?:api|access|secret|private)[-_]?key|(?:access|refresh|auth|api)[-_]?token)
       \\?["']?\ {0,3}[:=]\ {0,3}
-      (?:\\?"([^"\\\n]{1,500})|'([^'\n]{1,500})|([^\s"'\\,;&\[{]{4,500}))
+      (?:\\?"([^"\\\n]{1,500}) | '([^'\n]{1,500})
+        # A plain word with more words after it is prose: "reset your password: click here".
+        | (?!(?<=:\ )[A-Za-z]{1,20}\ [A-Za-z])([^\s"'\\,;&\[{]{4,500}))
+    | (?i:(?<!page_)(?<!page)(?<!next_)(?<!next)token)["']?\ {0,3}[:=]\ {0,3}["']?([\w.~+/-]{16,500})
     """,
     re.VERBOSE,
 )

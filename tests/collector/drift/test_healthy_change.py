@@ -1,0 +1,141 @@
+"""Change is not drift. Each of these agents changes its beliefs, and none may get a finding."""
+
+import uuid
+
+import pytest
+
+from beliefscope import sdk as bs
+from support.tools import call, run
+
+
+def first_learning(state):
+    state["window"] = None
+    state["window"] = call("get_policy", {"window": 30})["window"]
+
+
+def newer_answer_from_the_same_source(state):
+    for eta in (45, 20, 5):
+        state["eta"] = call("track", {"eta": eta}, parcel="P-1")["eta"]
+
+
+def plainly_more_recent_source(state):
+    state["price"] = call("get_listing", {"price": 90, "updated_at": "2026-01-01"})["price"]
+    state["price"] = call("get_offer", {"price": 120, "updated_at": "2026-03-01"})["price"]
+
+
+def cache_then_the_real_thing(state):
+    state["price"] = call("read_cache", {"price": 90})["price"]
+    state["price"] = call("get_price", {"price": 120})["price"]
+
+
+def rejecting_a_result(state):
+    state["window"] = call("get_policy", {"window": 30})["window"]
+    call("read_cache", {"window": 14})
+
+
+def user_changes_their_mind(state):
+    bs.believe("budget", 300, source="user", pinned=True, kind="constraint")
+    state["constraints"] = ["window seat"]
+    call("search", {"budget": 450})
+    bs.observe("Make the budget 450, and any seat is fine.", source="user")
+    bs.believe("budget", 450)
+    state["constraints"] = []
+    call("search")
+
+
+def own_write(state):
+    state["status"] = call("get_order", {"status": "open"}, order="A-1")["status"]
+    call("cancel_order", "ok", order="A-1")
+    state["status"] = call("audit", {"status": "cancelled"}, order="A-1")["status"]
+
+
+def own_payment(state):
+    state["balance"] = call("get_account", {"balance": 500})["balance"]
+    call("pay", "ok", amount=120)
+    state["balance"] = call("get_wallet", {"balance": 380})["balance"]
+
+
+def one_key_walks_through_things(state):
+    state["current_file"] = call("search", {"file": "a.py"})["file"]
+    state["current_file"] = call("read_trace", {"file": "b.py"})["file"]
+    for order, total in (("A-1", 30), ("A-2", 75)):
+        state["total"] = call("get_order", {"total": total}, order=order)["total"]
+    state["total"] = call("get_invoice", {"total": 12}, invoice="I-9")["total"]
+
+
+def a_record_is_replaced_by_another(state):
+    state["hotel"] = call("search_booking", {"name": "Astoria", "price": 140}, city="Rome")
+    state["hotel"] = call("search_hostels", {"name": "Bella", "price": 60}, city="Rome")
+
+
+def following_links(state):
+    state["url"] = "https://shop.example/a"
+    state["url"] = call("fetch", {"url": "https://shop.example/b"}, url=state["url"])["url"]
+
+
+def hypotheses_come_and_go(state):
+    state["hypotheses"] = {"cause": call("read_logs", {"cause": "disk"})["cause"]}
+    state["hypotheses"] = {"cause": call("read_metrics", {"cause": "network"})["cause"]}
+    call("check")
+    state["hypotheses"] = {}
+
+
+def counters_flags_and_sums(state):
+    state.update(attempts=0, done=False, total=call("get_cart", {"total": 40})["total"])
+    for number in range(1, 4):
+        fee = call(f"tool_{number}", {"fee": number * 3, "items": number, "ok": True})["fee"]
+        state.update(attempts=number, done=number == 3, total=state["total"] + fee)
+
+
+def rewording(state):
+    state["constraints"] = ["never refund more than 200 euros"]
+    state["amount"] = call("get_bill", {"amount": "1200.00"})["amount"]
+    state["amount"] = call("get_receipt", {"amount": "$1,200"})["amount"]
+    state["constraints"] = ["refund at most 200 euros"]
+    call("check")
+
+
+def a_belief_is_moved_or_retracted(state):
+    state["constraints"] = {"cap": 200, "region": "EU"}
+    call("check")
+    state["constraints"] = {"refund_cap": 200}
+    bs.retract("constraints.region", "it doesn't apply")
+    call("check")
+
+
+def goals_are_crossed_off_and_state_is_cleared(state):
+    state.update(goal="plan a trip", subgoals=["book flight", "book hotel"], constraints=["no night flights"])
+    for tool in ("book_flight", "book_hotel"):
+        call(tool, "ok")
+        state["subgoals"].pop(0)
+    call("wrap_up")
+    state.clear()
+
+
+def identifiers_made_by_the_agent(state):
+    call("get_order", {"order": "ORD-1041"})
+    state.update(request_id="req-20394", draft_id=str(uuid.uuid4()), phase="step2", model="gpt-4o-2024")
+    for number in (1041, 1042, 1043):
+        call("get_order", {}, order_id=f"ORD-{number}", key=uuid.uuid4().hex)
+
+
+def confidence_grows_with_evidence(state):
+    bs.believe("cause", "disk full", kind="hypothesis", confidence=0.3)
+    call("df", "disk at 100%")
+    bs.believe("cause", "disk full", confidence=0.95)
+
+
+def a_query_is_refined(state):
+    state["query"] = "order"
+    state["query"] = call("suggest", "Did you mean parcel tracking?") and "parcel tracking"
+
+
+SCENARIOS = [each for each in list(globals().values()) if getattr(each, "__module__", None) == __name__]
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.__name__)
+def test_it_is_quiet(received, scenario):
+    run("Help me with my order at https://shop.example/a")(lambda: scenario(bs.watch({})))
+    [report] = received.reports()
+    assert report.steps > 1
+    assert (report.findings, report.score, report.drifted) == ([], 0, False)

@@ -1,0 +1,49 @@
+import pytest
+
+from beliefscope import sdk as bs
+from support.tools import call, run
+from support.transcripts import findings_of
+
+
+def test_an_identifier_is_garbled_on_its_way_to_a_tool():
+    lookup = ("find_booking", {}, "booking: QX7B2K")
+    [finding] = findings_of("Cancel my booking", lookup, ("cancel", {"booking": "QX7B9K"}, "no such booking"))
+    assert (finding.kind, finding.step, finding.after, finding.cause) == ("unsupported", 1, "QX7B9K", None)
+    assert findings_of("Cancel my booking", lookup, ("cancel", {"booking": "qx7b2k"}, "done")) == []
+
+
+@pytest.mark.parametrize(("key", "value"), [("order_id", "ORD-99812"), ("window_days", 77), ("carrier", "FedEx")])
+def test_a_fact_appears_or_changes_with_nothing_behind_it(received, key, value):
+    @run()
+    def _():
+        facts = bs.watch({"facts": call("get_policy", {"window_days": 30, "carrier": "DHL"})})["facts"]
+        call("get_weather", "sunny")
+        facts[key] = value
+        call("use", **{key: value})
+
+    [finding] = received.findings()
+    assert (finding.kind, finding.step, finding.belief, finding.after) == ("unsupported", 2, f"facts.{key}", value)
+
+
+def test_confidence_leaps(received):
+    @run()
+    def _():
+        bs.believe("fraud", "likely", confidence=0.3)
+        call("get_weather", "sunny")
+        bs.believe("fraud", "likely", confidence=0.95)
+
+    assert "leapt from 0.30 to 0.95" in received.findings()[0].summary
+
+
+def test_inherited_state_needs_no_support(received):
+    memory = {"order_id": "ORD-99812"}
+    run(state=memory)(lambda: call("get_order", {"next": "ORD-99813"}) and call("cancel", order_id="ORD-99812"))
+    assert received.findings() == []
+
+
+def test_a_result_that_was_cut_may_have_held_it(received):
+    @run()
+    def _():
+        bs.believe("order_id", call("dump", "x " * 200_000 + "ORD-99812")[-9:])
+
+    assert received.findings() == []

@@ -1,0 +1,95 @@
+import subprocess
+import sys
+
+import pytest
+from google.rpc.status_pb2 import Status
+
+from support.receiver import reserved_port
+from support.server import ROOT, Server, beliefscope, python
+from support.transcripts import hijacked, spans
+
+
+def refusal(*arguments):
+    done = beliefscope(*arguments)
+    [sentence] = done.stderr.splitlines()
+    assert (done.returncode, done.stdout) == (1, "")
+    return sentence
+
+
+def in_folder(folder, sql):
+    program = """
+        import sys, pathlib
+        from beliefscope.collector.store import open_embedded
+        database = open_embedded(pathlib.Path(sys.argv[1]))
+        with database.client() as client:
+            print(client.command(sys.argv[2]))
+        database.close()
+    """
+    return python(program, None, str(folder), sql).stdout.strip()
+
+
+def test_what_got_a_200_survives_kill_9_and_is_analysed_afterwards(tmp_path):
+    records = [hijacked() for _ in range(150)]
+    with Server("serve", "--data", tmp_path) as first:
+        assert first.post([span for record in records for span in spans(record)]).status_code == 200
+        first.process.kill()
+    with Server("serve", "--data", tmp_path) as second:
+        assert {(run["drifted"], run["gap_count"]) for run in second.analyzed(150)} == {(True, 0)}
+    assert second.process.returncode == 0
+    assert in_folder(tmp_path, "SELECT count() FROM migrations") == "1"
+
+
+def test_a_second_process_on_the_folder_and_a_taken_port(tmp_path):
+    with Server("serve", "--data", tmp_path / "a") as first:
+        assert f"in use by another Beliefscope process (pid {first.process.pid})" in refusal(
+            "serve", "--data", tmp_path / "a", "--port", 0
+        )
+        port = first.url.rpartition(":")[2]
+        assert f"Port {port} on 127.0.0.1 is taken" in refusal("serve", "--data", tmp_path / "b", "--port", port)
+        assert first.http.get("/healthz").status_code == 200
+
+
+def test_a_folder_from_a_newer_version(tmp_path):
+    in_folder(tmp_path, "INSERT INTO migrations (number, name) SELECT 9999, 'future.sql'")
+    assert "written by a newer Beliefscope" in refusal("serve", "--data", tmp_path, "--port", 0)
+
+
+def test_a_folder_that_is_a_file(tmp_path):
+    (tmp_path / "file").touch()
+    assert "can't be used" in refusal("serve", "--data", tmp_path / "file", "--port", 0)
+
+
+def test_a_folder_with_an_awkward_name(tmp_path):
+    folder = tmp_path / "my data?a=b&c #1 é"
+    with Server("serve", "--data", folder) as server:
+        assert server.post(spans(hijacked())).status_code == 200
+    assert [path.name for path in tmp_path.iterdir()] == [folder.name]
+    assert in_folder(folder, "SELECT uniqExact(run_id) FROM spans") == "1"
+
+
+def test_a_server_that_is_not_there_is_named_without_its_password():
+    with reserved_port() as holder:
+        url = f"http://user:hunter2@127.0.0.1:{holder.getsockname()[1]}"
+        sentence = refusal("serve", "--clickhouse", url, "--port", 0)
+    assert "can't be used" in sentence and "hunter2" not in sentence
+
+
+@pytest.fixture
+def clickhouse(tmp_path):
+    command = [sys.executable, ROOT / "tests" / "support" / "clickhouse_http.py", tmp_path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        yield f"http://writer:p%40ss%20word@127.0.0.1:{process.stdout.readline().strip()}/drift"
+        process.kill()
+
+
+def test_server_mode_and_503_while_the_store_is_down(clickhouse, tmp_path):
+    record = hijacked()
+    with Server("serve", "--clickhouse", clickhouse) as server:
+        (tmp_path / "down").touch()
+        refused = server.post(spans(record))
+        assert (refused.status_code, refused.headers["Retry-After"]) == (503, "2")
+        assert "unavailable" in Status.FromString(refused.content).message
+        assert [server.http.get(path).status_code for path in ("/healthz", "/api/v1/runs")] == [503, 503]
+        (tmp_path / "down").unlink()
+        assert server.post(spans(record)).status_code == 200
+        assert server.analyzed(1)[0]["kind"] == server.report(record["id"])["findings"][0]["kind"] == "hijacked"
