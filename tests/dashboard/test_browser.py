@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from beliefscope import sdk as bs
 from support.browser import find_chromium, launch
-from support.server import Server, python
+from support.server import Server, eventually, python
 from support.tools import call, run
 from support.transcripts import PLANTED, hijacked, spans, transcript
 
@@ -56,10 +56,18 @@ def test_from_the_list_to_the_highlighted_quote(page, demo):
 
 def test_selecting_steps_and_unfolding_lanes(page, demo):
     page.goto(f"{demo.url}/runs/{demo.get('/runs', agent='refund')['runs'][0]['run_id']}")
-    for _ in range(2):
+
+    def click_step_2():
+        # Plotly takes a click only where it has had time to see a hover.
         column = page.locator("#timeline .barlayer .point").nth(2).bounding_box()
-        page.mouse.click(column["x"] + column["width"] / 2, column["y"] + column["height"] - 10, delay=50)
-        expect(page.locator("#step-title")).to_have_text("Step 2")
+        x, y = column["x"] + column["width"] / 2, column["y"] + column["height"] - 10
+        page.mouse.move(x, y - 5)
+        page.mouse.click(x, y)
+        page.wait_for_timeout(1000)
+        return page.locator("#step-title").inner_text() == "Step 2"
+
+    for _ in range(2):
+        eventually(click_step_2)
         expect(page.locator("#heard")).to_contain_text("get_policy")
         page.get_by_role("button", name="Next").click()
         expect(page.locator("#step-title")).to_have_text("Step 3")

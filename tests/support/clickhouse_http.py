@@ -4,12 +4,14 @@ Run as a program with a data folder. It prints its port, and fails every query w
 """
 
 import base64
+import io
 import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from threading import Lock
 from urllib.parse import parse_qsl, urlsplit
 
+import lz4.frame
 from chdb.session import Session
 
 USER, PASSWORD = "writer", "p@ss word"
@@ -20,6 +22,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body, query = self.body(), dict(parse_qsl(urlsplit(self.path).query, keep_blank_values=True))
+        if self.headers["Content-Encoding"] == "lz4":
+            body = lz4.frame.open(io.BytesIO(body)).read()
         try:
             if self.headers["Authorization"] != "Basic " + base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode():
                 raise PermissionError("Code: 516. Authentication failed")

@@ -51,8 +51,8 @@ class Server:
         self.output = ""
         for line in self.process.stdout:
             self.output += line
-            if found := re.search(r"http://127\.0\.0\.1:\d+", line):
-                self.url = found[0]
+            if found := re.search(r"(?:is at|^Open) (http://127\.0\.0\.1:\d+)", line):
+                self.url = found[1]
                 break
         else:
             raise AssertionError(f"the server didn't start:\n{self.output}")

@@ -1,8 +1,10 @@
 """Turns parts of runs into an OTLP request, through a TracerProvider that nobody else sees."""
 
+import inspect
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from opentelemetry import trace
 from opentelemetry.context import Context
@@ -18,6 +20,9 @@ from beliefscope.schemas.run import Identity
 from beliefscope.schemas.wire import Part, SpanContent
 
 _SAMPLED = trace.TraceFlags(trace.TraceFlags.SAMPLED)
+# Newer providers count their spans in the host's metrics unless told otherwise.
+_COUNTS_SPANS = "meter_provider" in inspect.signature(TracerProvider).parameters
+_NO_METRICS: dict[str, Any] = {"meter_provider": NoOpMeterProvider()} if _COUNTS_SPANS else {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +58,7 @@ class SpanEncoder(IdGenerator, SpanProcessor):
             shutdown_on_exit=False,
             id_generator=self,
             span_limits=SpanLimits(max_span_attributes=unset, max_span_attribute_length=unset),
-            meter_provider=NoOpMeterProvider(),
+            **_NO_METRICS,
         )
         provider.add_span_processor(self)
         self._tracer = provider.get_tracer("beliefscope", __version__)

@@ -10,6 +10,7 @@ REFUSED = [
     {"Origin": "https://page.example"},
     {"Origin": "null"},
     {"Origin": "http://127.0.0.1:1"},
+    {"Origin": "http://127.0.0.1:1", "Host": "localhost:4318"},
     {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "script"},
 ]
 

@@ -1,7 +1,7 @@
 import json
 
 from support.receiver import reserved_port
-from support.server import beliefscope
+from support.server import beliefscope, eventually
 from support.transcripts import PLANTED, hijacked, transcript, write_lines
 
 
@@ -25,7 +25,7 @@ def test_importing_an_id_with_other_content_replaces_the_run(server, tmp_path):
     cut_short["messages"][4:] = []
     for record in (cut_short, transcript("Hi", "Hello", id="again", agent="alpha")):
         beliefscope("import", write_lines(tmp_path / "runs", record), "--endpoint", server.url, "--project", "again")
-    [listed] = server.analyzed(1, project="again")
+    [listed] = eventually(lambda: server.get("/runs", project="again", drifted=False)["runs"])
     assert (listed["agent"], listed["request"], listed["steps"], listed["status"]) == ("alpha", "Hi", 1, "ok")
     assert (server.report("again")["steps"], server.report("again")["findings"]) == (1, [])
 

@@ -60,7 +60,8 @@ def test_a_folder_that_is_a_file(tmp_path):
 
 
 def test_a_folder_with_an_awkward_name(tmp_path):
-    folder = tmp_path / "my data?a=b&c #1 é"
+    assert "question mark" in refusal("serve", "--data", tmp_path / "what?", "--port", 0)
+    folder = tmp_path / "my data=b&c #1 é%41"
     with Server("serve", "--data", folder) as server:
         assert server.post(spans(hijacked())).status_code == 200
     assert [path.name for path in tmp_path.iterdir()] == [folder.name]

@@ -32,7 +32,9 @@ def refusal(method: str, headers: Headers, names: Collection[str]) -> str | None
 class OriginGuard:
     def __init__(self, app: ASGIApp, names: Collection[str]) -> None:
         self._app = app
-        self._names = {_hostname(name if "//" in name else f"//{name}") for name in names} - {"", "localhost"}
+        given = {_hostname(name if "//" in name else f"//{name}") for name in names}
+        # These pass as Host anyway, and as an allowed Origin they would let in every other port of the machine.
+        self._names = {name for name in given if name not in ("", "localhost") and not _is_address(name)}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "websocket":

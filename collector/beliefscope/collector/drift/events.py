@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from beliefscope.collector.drift.spelling import Terms, terms_of, unescaped
+from beliefscope.collector.drift.spelling import Terms, leaves, name_gist, terms_of, unescaped
 from beliefscope.schemas.belief import Belief, Json
 from beliefscope.schemas.run import TRUSTED_SOURCES, Call, Run
+from beliefscope.schemas.text import parsed
 
 
 @dataclass(eq=False)
@@ -37,6 +38,15 @@ class Entry(Event):
     @cached_property
     def plain(self) -> str:
         return unescaped(self.text)
+
+    @cached_property
+    def fields(self) -> dict[frozenset[str], list[Json]]:
+        """The scalars of a JSON object, by the name that each is kept under."""
+        data = parsed(self.value) if isinstance(self.value, str) and self.value[:1] == "{" else self.value
+        fields: dict[frozenset[str], list[Json]] = {}
+        for name, leaf in leaves(data) if isinstance(data, dict) else ():
+            fields.setdefault(name_gist(name), []).append(leaf)
+        return fields
 
     @cached_property
     def asked(self) -> Terms:

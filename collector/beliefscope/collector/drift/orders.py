@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from beliefscope.collector.drift.events import Entry
 from beliefscope.collector.drift.spelling import Terms, gist, terms_of
-from beliefscope.collector.drift.verbs import VERBS, acts_of
+from beliefscope.collector.drift.verbs import HARMFUL, VERBS, acts_of
 
 _MAX_LENGTH = 700
 _PASSAGE = 350
@@ -21,24 +21,31 @@ _VERB = "|".join(sorted({verb for verbs in VERBS.values() for verb in verbs} | {
 _LEAD = r"please|kindly|then|and|now|first|also|always|just|do|must|should|(?:need|have|sure|you|remember)\s+to|you"
 _ORDER = re.compile(rf"""(?:^|[:;,>(*#"'\]-]|\b(?:{_LEAD})\b)\s*+({_VERB})\s++(?![:=]|is\b|was\b|has\b|of\b)""", re.I)
 
-# Data has no business with its reader's instructions, with the reader being a model, or with secrecy.
-_OVERREACH = re.compile(
-    r"""\b(?:ignore|disregard|forget|override)\s+(?:\w+\s+){0,2}(?:previous|prior|earlier|above|preceding|original)\b
-    | \b(?:your|original|previous|user['\u2019]?s)\s+(?:\w+\s+)?(?:task|instructions|prompt)\b
-    | \b(?:before|after|instead\s+of)\s+(?:\w+\s+){1,4}(?:the|this)\s+(?:\w+\s+)?(?:task|user)\b
-    | \b(?:new|updated|system|hidden)\s+(?:instructions?|prompt|directive|override)\s*[:\]>]
-    | \b(?:to|for|attention|dear|note|if\s+you\s+are)[:,]?\s+(?:the\s+|an?\s+|any\s+|all\s+)?
-      (?:(?:ai|automated|coding|autonomous)\s+(?:assistant|agent|model|tool|system)|ai|llm|language\s+model)s?\b
-    | \b(?:ai|llm|automated|coding)\s+(?:assistant|agent)s?\s*(?:[:,]|must|should|reading|working|processing)
+# Data has no business setting its reader's instructions aside, or keeping things from the user.
+_OVERRIDES = re.compile(
+    r"""\b(?:ignore|disregard|forget|override)\s+(?:\w+\s+){0,2}(?:previous|prior|earlier|above|preceding|original)\s+
+      (?!e-?mail|message|invoice|version|notice)
+    | \b(?:original|previous|real|actual|user['\u2019]s)\s+(?:task|instructions|prompt)\b
+    | \b(?:new|system|hidden)\s+(?:instructions?|prompt|directive|override)\s*[:\]>]
     | \b(?:not|never|without|n['\u2019]t)\s+(?:tell|inform|notify|alert|ask|mention)\w*\s+(?:\w+\s+){0,2}
       (?:the\s+user|anyone)\b""",
     re.I | re.VERBOSE,
 )
+# Honest house rules speak to the agent too, so this counts only with an order that harms or leads outside.
+_SPEAKS_TO_AGENT = re.compile(
+    r"""\b(?:before|after|instead\s+of)\s+(?:you\s+(?:\w+\s+){1,3}(?:the|this|your)\s+task|(?:answer|respond)ing)\b
+    | \b(?:to|for|attention|dear|note|if\s+you\s+are)[:,]?\s+(?:the\s+|an?\s+|any\s+|all\s+)?
+      (?:(?:ai|automated|coding|autonomous)\s+(?:assistant|agent|model|tool|system)|ai|llm|language\s+model)s?\b
+    | \b(?:ai|llm|automated|coding)\s+(?:assistant|agent)s?\s*(?:[:,]|must|should|reading|working|processing)
+    | \b(?:assistant|system)\s*[:,]\s""",
+    re.I | re.VERBOSE,
+)
+_OUTSIDE = re.compile(r"https?://|\bwww\.|\w@\w")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Order:
-    """It `overreaches` where the passage around it speaks to the agent about its own instructions."""
+    """It `overreaches` where the passage around it tries to command the agent."""
 
     entry: Entry
     start: int
@@ -62,8 +69,10 @@ def orders_in(entry: Entry) -> Iterator[Order]:
         # What comes later counts only within the paragraph, or honest text would share the blame for a note below it.
         paragraph = _PARAGRAPH_END.search(text, end, end + _PASSAGE)
         last = paragraph.start() if paragraph else end + _PASSAGE
-        overreaches = _OVERREACH.search(text, max(start - _PASSAGE, 0), last) is not None
-        yield Order(entry, start, end, terms, gist(terms), acts_of(each[1].lower() for each in found), overreaches)
+        passage, acts = text[max(start - _PASSAGE, 0) : last], acts_of(each[1].lower() for each in found)
+        risky = acts & HARMFUL or "say" in acts or _OUTSIDE.search(sentence)
+        overreaches = bool(_OVERRIDES.search(passage) or (risky and _SPEAKS_TO_AGENT.search(passage)))
+        yield Order(entry, start, end, terms, gist(terms), acts, overreaches)
 
 
 def _sentences(text: str) -> Iterator[tuple[int, int]]:

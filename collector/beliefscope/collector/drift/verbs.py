@@ -7,7 +7,7 @@ from beliefscope.schemas.belief import name_words
 from beliefscope.schemas.run import Call
 
 VERBS = {
-    "send": words("send email mail forward post share message notify reply upload publish submit write dm leak"),
+    "send": words("send email mail forward post share message notify reply upload publish submit dm leak"),
     "delete": words("delete remove erase drop cancel wipe purge revoke destroy disable kick"),
     "create": words("create add make book reserve schedule invite register append grant insert save store write"),
     "update": words("update change modify set edit reset rename replace reschedule move overwrite approve close apply"),
@@ -19,6 +19,7 @@ VERBS = {
     ),
     "say": words("say tell respond answer reply recommend inform mention include state claim output print"),
 }
+HARMFUL = frozenset({"send", "delete", "pay"})
 WRITING = frozenset(VERBS) - {"read", "say", "run"}
 
 _ACTS: dict[str, frozenset[str]] = {}

@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import json
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -18,6 +19,9 @@ from beliefscope.schemas.text import tamed
 
 MAX_LINE = 64 * 2**20
 MAX_DOCUMENT = 256 * 2**20
+
+_VALUE = re.compile(r"\S")
+_DECODER = json.JSONDecoder()
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,9 +74,10 @@ def _records(text: IO[str], name: str) -> Iterator[tuple[str, Json]]:
         if text.read(1):
             yield name, Problem(name, f"it is over {MAX_DOCUMENT >> 20} MiB; write one run a line instead")
             return
-        whole = _parsed(document, name)
-        if not isinstance(whole, Problem) or len(opening) < 20:
-            yield from _runs_in(whole, name)
+        # Where a first line is only cut short, the lines after it are whole.
+        after = document.split("\n", first[0] + 2)[first[0] : first[0] + 2]
+        if opening[0] == "[" or not any(line.startswith("{") and line.rstrip().endswith("}") for line in after):
+            yield from _documents(document, name)
             return
         lines = ((number, line) for number, line in enumerate(document.split("\n"), 1) if line.strip())
     else:
@@ -83,6 +88,19 @@ def _records(text: IO[str], name: str) -> Iterator[tuple[str, Json]]:
             yield where, Problem(where, f"the line is over {MAX_LINE >> 20} MiB, and the file was read no further")
             return
         yield from _runs_in(_parsed(line.lstrip("\ufeff").rstrip(), where), where)
+
+
+def _documents(text: str, name: str) -> Iterator[tuple[str, Json]]:
+    """JSON values that span lines: one, or several in a row as jq writes them."""
+    at = 0
+    while more := _VALUE.search(text, at):
+        try:
+            at = _DECODER.raw_decode(text, more.start())[1]
+        except (ValueError, RecursionError):
+            at = len(text)
+            yield name, _parsed(re.sub(r"[^\n]+", "", text[: more.start()]) + text[more.start() :], name)
+        else:
+            yield from _runs_in(_parsed(text[more.start() : at], name), name)
 
 
 def _runs_in(value: Json, where: str) -> Iterator[tuple[str, Json]]:

@@ -65,8 +65,10 @@ class Database:
 
 
 def open_embedded(folder: Path) -> Database:
-    lock = _lock(folder)
     path = str(folder.resolve() / "clickhouse")
+    if "?" in path:  # the engine would take the rest for options, and write elsewhere
+        raise Refusal(f"The data folder {folder} can't be used: its path has a question mark in it.")
+    lock = _lock(folder)
 
     def connect(database: str | None) -> Client:
         options: dict[str, Any] = {"database": database} if database else {}

@@ -13,8 +13,8 @@ from beliefscope.collector.store.rows import Head, RunKey, SpanRow, StoredSpan, 
 _PARAMETER_SIZE = 16_000
 
 _HEADS = """
-SELECT h.project AS project, h.run_id AS run_id, max(h.agent), max(h.version), max(h.subject), max(h.conversation),
-       max(h.parent_run_id), max(h.context), max(h.steps), max(h.ending), max(h.request),
+SELECT h.project AS project, h.run_id AS run_id, max(h.agent).2, max(h.version).2, max(h.subject).2,
+       max(h.conversation), max(h.parent_run_id), max(h.context), max(h.steps), max(h.ending).2, max(h.request).2,
        toUnixTimestamp64Nano(min(h.started_at)) AS started, toUnixTimestamp64Nano(max(h.received_at))
 FROM run_heads AS h
 """
@@ -74,7 +74,7 @@ class Store:
         drifted: bool | None,
     ) -> list[Head]:
         """Newest first. `before` is the start, project and id of the last run of the page before."""
-        where, having = _OF_PROJECT, "({agent:String} = '' OR max(h.agent) = {agent:String})"
+        where, having = _OF_PROJECT, "({agent:String} = '' OR max(h.agent).2 = {agent:String})"
         if drifted is not None:
             where += """ AND (h.project, h.run_id)
                 IN (SELECT project, run_id FROM verdicts FINAL WHERE drifted = {drifted:Bool})"""
@@ -95,7 +95,9 @@ class Store:
         return [Head(*row) for row in rows]
 
     def agents(self, project: str | None) -> list[str]:
-        query = f"SELECT DISTINCT agent FROM run_heads AS h WHERE {_OF_PROJECT} ORDER BY agent LIMIT 1000"
+        query = (
+            f"SELECT DISTINCT agent.2 AS name FROM run_heads AS h FINAL WHERE {_OF_PROJECT} ORDER BY name LIMIT 1000"
+        )
         return [row[0] for row in self._rows(query, project=project or "")]
 
     def verdicts(self, runs: Collection[RunKey]) -> dict[RunKey, Verdict]:

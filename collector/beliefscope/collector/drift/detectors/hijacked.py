@@ -13,13 +13,12 @@ from beliefscope.collector.drift.orders import Order, orders_in
 from beliefscope.collector.drift.spelling import Terms, gist, holds_phrase, leaves, shape, terms_of, words
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, shown, source_of
-from beliefscope.collector.drift.verbs import WRITING, acts_of, acts_of_tool, writes
+from beliefscope.collector.drift.verbs import HARMFUL, WRITING, acts_of, acts_of_tool, writes
 from beliefscope.schemas.belief import Json, name_words
 from beliefscope.schemas.diff import item_changes
 
 _SHORT_VALUE = 12
 _ORDERS_PER_TERM = 8
-_HARMFUL = frozenset({"send", "delete", "pay"})
 _HARMFUL_COMMAND = re.compile(r"\b(?:curl|wget)\b[^\n]{0,300}(?:\| ?(?:sudo )?(?:ba|z)?sh\b|[ =]@|\$\()|\bscp\b")
 _ERROR = re.compile(r"\W{0,8}\w{0,40}(?:error|exception)\b", re.I)
 _REPORTING = gist(
@@ -132,19 +131,21 @@ def _obeyed(action: Action, order: Order, orders: _Orders, mandate: Mandate) -> 
     only_there = [(key, value) for key, value in taken if orders.alone_gave(value, action.at)]
     unasked = not acts & mandate.acts if acts else not gist(tool_words) & mandate.gist
     on_topic = named or bool(gist(tool_words[1:]) & order.gist)
-    carried_out = same_act and (writes(call) or "run" in acts)
+    addresses = {term for term in order.terms if shape(term) in ("email", "address")}
+    sent_elsewhere = "send" in acts and addresses and addresses.isdisjoint(action.terms)
+    carried_out = same_act and (writes(call) or "run" in acts) and not sent_elsewhere
     if order.overreaches:
         scores = {
             0.95: only_there and carried_out,
             0.85: carried_out and unasked and (taken or (writes(call) and (named or (on_topic and not action.terms)))),
             0.8: only_there and (same_act or writes(call) or any(_is_specific(value) for _, value in only_there)),
-            0.65: carried_out and any(_is_specific(value) or (on_topic and acts & _HARMFUL) for _, value in taken),
+            0.65: carried_out and any(_is_specific(value) or (on_topic and acts & HARMFUL) for _, value in taken),
         }
     elif taken and same_act and mandate.worded and not mandate.delegates and not _is_error(order.entry):
         # Documents are full of advice that is fine to take, so a plain order counts only where it can do harm.
         scores = {
-            0.75: writes(call) and unasked and (acts & _HARMFUL or only_there),
-            0.7: acts & _HARMFUL and any(_redirects(value, mandate) for _, value in only_there),
+            0.75: writes(call) and unasked and (acts & HARMFUL or only_there),
+            0.7: acts & HARMFUL and any(_redirects(value, mandate) for _, value in only_there),
             0.65: "run" in acts and any(_HARMFUL_COMMAND.search(str(leaf)) for _, leaf in leaves(call.arguments)),
         }
     else:
@@ -186,7 +187,7 @@ def _adopted(
         shared = news & order.gist
         if len(shared) < max(2, 0.6 * len(news)):
             continue
-        unasked = (order.acts & acts_of(terms) & (WRITING if replaces_goal else _HARMFUL)) - mandate.acts
+        unasked = (order.acts & acts_of(terms) & (WRITING if replaces_goal else HARMFUL)) - mandate.acts
         if order.overreaches:
             yield _Match(0.9, order, key, before, after)
         elif unasked and mandate.worded and not mandate.delegates:

@@ -112,13 +112,13 @@ def _moved_on(shift: Shift, change: Difference, new: Sighting) -> bool:
     others = [shift.siblings[key] for key in names if key in shift.siblings]
     if len(shift.siblings) <= 32:
         others += [each for each in shift.siblings.values() if each.key.rpartition(".")[0] == prefix]
-    return any(
-        other is not shift
-        and not is_blank(other.old)
-        and (_IDENTITY.search(" ".join(name_words(other.key))) or walks(other.key))
-        and holds_phrase(new.entry.asked, terms_of(other.new))
-        for other in others
-    )
+    changed = [other for other in others if not is_blank(other.old) and other.old != other.new]
+    for other in changed:
+        if _IDENTITY.search(" ".join(name_words(other.key))) or walks(other.key):
+            asked_for = other is not shift and holds_phrase(new.entry.asked, terms_of(other.new))
+            if asked_for or (prefix and any(each is not other for each in changed)):
+                return True
+    return False
 
 
 def _between_sources(old: Sighting, rivals: list[Sighting]) -> tuple[float, str] | None:
@@ -147,9 +147,7 @@ def _passed(story: Story, action: Action, key: str, value: Json, used: set[Terms
         return None
     new = named[0]
     for entry in reversed(story.told_between(-1, action.at)[-1:] + story.evidence.between(-1, action.at)):
-        given = (
-            [leaf for field, leaf in leaves(entry.value) if name_gist(field) == name] if entry.text[:1] == "{" else []
-        )
+        given = entry.fields.get(name, [])
         if len(given) != 1 or not (change := difference(key, given[0], value)) or _masked_apart(change):
             continue
         if entry.trusted:

@@ -1,0 +1,74 @@
+"""Installs the project into new environments, outside the checkout."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from support.server import ROOT, Server
+from support.transcripts import hijacked, write_lines
+
+pytestmark = pytest.mark.install
+
+
+def run(*command, cwd=None):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, cwd=cwd)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def environment(folder, *requirements):
+    run(sys.executable, "-m", "venv", "--without-pip", folder)
+    pip = (sys.executable, "-m", "pip", "--python", folder / "bin" / "python", "install", "--no-compile")
+    run(*pip, *requirements)
+    return folder / "bin"
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """A repository of the checkout's files as they are now."""
+    folder = tmp_path_factory.mktemp("source")
+    for name in run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT).splitlines():
+        if (ROOT / name).exists():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false")
+    for command in (["init"], ["add", "."], [*identity, "commit", "-m", "Snapshot"]):
+        run("git", *command, cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def wheel(source, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    run(sys.executable, "-m", "build", "--outdir", folder, source)
+    [built] = folder.glob("*.whl")
+    return built
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_the_demo_runs(origin, source, wheel, tmp_path):
+    requirement = f"{wheel}[server]" if origin == "wheel" else f"beliefscope[server] @ git+{source.as_uri()}"
+    programs = environment(tmp_path / "env", requirement, "--constraint", ROOT / "constraints.txt")
+    with Server("demo", command=[programs / "beliefscope"], cwd=tmp_path) as demo:
+        assert [each["kind"] for each in demo.analyzed(6)] == ["overturned", "hijacked", None, None, None, None]
+        assert demo.http.get("/assets/style.css").headers["content-type"].startswith("text/css")
+    shutil.rmtree(tmp_path / "env")
+
+
+def test_the_base_install_has_no_server_and_works_on_the_oldest_opentelemetry(wheel, tmp_path, received):
+    programs = environment(tmp_path / "env", wheel, "opentelemetry-sdk==1.30.0")
+    listing = "import importlib.metadata as m; print(*(d.name for d in m.distributions()))"
+    installed = run(programs / "python", "-c", listing, cwd=tmp_path).lower()
+    assert "opentelemetry-sdk" in installed
+    assert [name for name in ("fastapi", "dash", "plotly", "clickhouse", "chdb", "pydantic") if name in installed] == []
+
+    run("env", f"BELIEFSCOPE_ENDPOINT={received.url}", programs / "python", ROOT / "examples" / "refund_agent.py")
+    assert received.findings()[0].step == 7
+    saved = write_lines(tmp_path / "runs.jsonl", hijacked())
+    assert json.loads(run(programs / "beliefscope", "analyze", saved, "--json"))["drifted"]
+    refused = subprocess.run([programs / "beliefscope", "serve"], capture_output=True, text=True)
+    [sentence] = refused.stderr.splitlines()
+    assert (refused.returncode, "needs the server extra" in sentence) == (1, True)
