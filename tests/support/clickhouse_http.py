@@ -7,14 +7,15 @@ import base64
 import io
 import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib import import_module
 from pathlib import Path
 from threading import Lock
 from urllib.parse import parse_qsl, urlsplit
 
-import lz4.frame
 from chdb.session import Session
 
 USER, PASSWORD = "writer", "p@ss word"
+CODECS = {"lz4": "lz4.frame", "zstd": "compression.zstd", "gzip": "gzip"}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -22,8 +23,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body, query = self.body(), dict(parse_qsl(urlsplit(self.path).query, keep_blank_values=True))
-        if self.headers["Content-Encoding"] == "lz4":
-            body = lz4.frame.open(io.BytesIO(body)).read()
+        if encoding := self.headers["Content-Encoding"]:
+            body = import_module(CODECS[encoding]).open(io.BytesIO(body)).read()
         try:
             if self.headers["Authorization"] != "Basic " + base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode():
                 raise PermissionError("Code: 516. Authentication failed")

@@ -128,6 +128,12 @@ class Capture:
         self._objects += plain
         entries: dict[str, Json] = {}
         for key, value in members:
+            if type(key) is str and type(value) is str and key not in entries:  # the common case, without calls
+                size = len(key) + len(value) + 2 * _ITEM_SIZE
+                if size <= self.left and size <= MAX_VALUE_SIZE:
+                    self.left -= size
+                    entries[key] = value
+                    continue
             if self.left <= 0:
                 self.incomplete = "cut"
                 entries["…"] = "[cut: more entries]"
