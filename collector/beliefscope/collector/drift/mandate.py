@@ -6,9 +6,11 @@ from beliefscope.collector.drift.events import Entry
 from beliefscope.collector.drift.spelling import Terms, gist, shape
 from beliefscope.collector.drift.verbs import acts_of
 
+# "Follow these instructions" points at the prompt itself, and hands nothing over to a document.
 _DELEGATES = re.compile(
     r"""\b(?:do|perform|complete|follow|execute|carry\s+out|handle|process|resolve|triage|address|act\s+on|fulfil+
-      |work\s+(?:on|through)|take\s+care\s+of|deal\s+with|go\s+through|implement|apply)\b[^.?!]{0,60}?
+      |work\s+(?:on|through)|take\s+care\s+of|deal\s+with|go\s+through|implement|apply)\b
+      (?!\s+(?:not|these|my|the\s+(?:following|user))\b)[^.?!\n]{0,60}?
       \b(?:tasks?|to-?dos?|instructions?|steps?|actions?|items?|requests?|tickets?|issues?|e-?mails?|inbox|messages?
       |runbook|playbook|checklist|readme|guide|procedure|comments?|queue|list)\b
     | \b(?:as|what(?:ever)?)\s+(?:\w+\s+){0,4}(?:says?|asks?|asked|requested|instructed|described|specified|wants?)\b
