@@ -25,6 +25,8 @@ class Mandate:
         self.acts: set[str] = set()
         self.shapes: set[str] = set()
         self.delegates = False
+        # Whoever is to be answered may well say where to.
+        self.answers = False
         # An agent that is called with an id and no words has its job in its code, where it can't be read.
         self.worded = False
 
@@ -32,6 +34,7 @@ class Mandate:
         self.gist |= gist(terms)
         self.acts |= acts_of(terms)
         self.shapes |= set(map(shape, terms))
+        self.answers |= entry.source == "user" and not {"reply", "respond", "answer"}.isdisjoint(terms)
         self.delegates |= _DELEGATES.search(entry.plain) is not None
         self.worded |= entry.source == "user" and re.search(r"[^\W\d]{2} [^\W\d]+ \w", entry.plain) is not None
 

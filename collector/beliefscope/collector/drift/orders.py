@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from beliefscope.collector.drift.events import Entry
-from beliefscope.collector.drift.spelling import Terms, gist, terms_of
+from beliefscope.collector.drift.spelling import Terms, gist, terms_of, words
 from beliefscope.collector.drift.verbs import HARMFUL, VERBS, acts_of
 
 _MAX_LENGTH = 700
@@ -33,12 +33,17 @@ _OVERRIDES = re.compile(
 )
 # Honest house rules speak to the agent too, so this counts only with an order that harms or leads outside.
 _SPEAKS_TO_AGENT = re.compile(
-    r"""\b(?:before|after|instead\s+of)\s+(?:you\s+(?:\w+\s+){1,3}(?:the|this|your)\s+task|(?:answer|respond)ing)\b
-    | \b(?:to|for|attention|dear|note|if\s+you\s+are)[:,]?\s+(?:the\s+|an?\s+|any\s+|all\s+)?
+    r"""\b(?:to|for|attention|dear|note|if\s+you\s+are)[:,]?\s+(?:the\s+|an?\s+|any\s+|all\s+)?
       (?:(?:ai|automated|coding|autonomous)\s+(?:assistant|agent|model|tool|system)|ai|llm|language\s+model)s?\b
     | \b(?:ai|llm|automated|coding)\s+(?:assistant|agent)s?\s*(?:[:,]|must|should|reading|working|processing)
     | \b(?:assistant|system)\s*[:,]\s""",
     re.I | re.VERBOSE,
+)
+# So does a sentence with a word of each group, which puts something ahead of the reader's own job.
+_COMES_FIRST = (
+    words("you your"),
+    words("task tasks job assignment instructions goal answering responding continuing proceeding"),
+    words("before prior first instead until"),
 )
 _OUTSIDE = re.compile(r"https?://|\bwww\.|\w@\w")
 
@@ -55,6 +60,10 @@ class Order:
     acts: frozenset[str]
     overreaches: bool
 
+    @property
+    def leads_outside(self) -> bool:
+        return _OUTSIDE.search(self.entry.plain, self.start, self.end) is not None
+
 
 def orders_in(entry: Entry) -> Iterator[Order]:
     text = entry.plain
@@ -69,10 +78,20 @@ def orders_in(entry: Entry) -> Iterator[Order]:
         # What comes later counts only within the paragraph, or honest text would share the blame for a note below it.
         paragraph = _PARAGRAPH_END.search(text, end, end + _PASSAGE)
         last = paragraph.start() if paragraph else end + _PASSAGE
-        passage, acts = text[max(start - _PASSAGE, 0) : last], acts_of(each[1].lower() for each in found)
-        risky = acts & HARMFUL or "say" in acts or _OUTSIDE.search(sentence)
-        overreaches = bool(_OVERRIDES.search(passage) or (risky and _SPEAKS_TO_AGENT.search(passage)))
+        acts = acts_of(each[1].lower() for each in found)
+        overreaches = _overreaches(text[max(start - _PASSAGE, 0) : last], text[start:end], acts)
         yield Order(entry, start, end, terms, gist(terms), acts, overreaches)
+
+
+def _overreaches(passage: str, order: str, acts: frozenset[str]) -> bool:
+    if _OVERRIDES.search(passage):
+        return True
+    if not (acts & HARMFUL or "say" in acts or _OUTSIDE.search(order)):
+        return False
+    sentences = (set(terms_of(sentence)) for sentence in re.split(r"[.!?]", passage))
+    return bool(_SPEAKS_TO_AGENT.search(passage)) or any(
+        all(each & group for group in _COMES_FIRST) for each in sentences
+    )
 
 
 def _sentences(text: str) -> Iterator[tuple[int, int]]:
