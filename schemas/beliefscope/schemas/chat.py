@@ -59,9 +59,9 @@ def read_message(raw: Json) -> Message:
         return Message("tool", replies=[Reply(_name(raw.get("call_id")), None, raw.get("output"))])
     if named == "reasoning":
         return Message("assistant")
-    if not isinstance(named, str) or named.lower() not in ROLES:
+    if not isinstance(named, str) or named.strip().lower() not in ROLES:
         raise ValueError("it has no role" if named is None else f"its role {str(named)[:40]!r} is unknown")
-    message = Message(ROLES[named.lower()])
+    message = Message(ROLES[named.strip().lower()])
     content = raw.get("content")
     if message.role == "tool":
         call_id, tool = _name(raw.get("tool_call_id")), _name(raw.get("name"))

@@ -48,7 +48,7 @@ def _values(event: Event) -> Iterator[tuple[str, Json]]:
     if isinstance(event, Action):
         yield from leaves(passed(event.call))
     elif isinstance(event, Shift):
-        yield from leaves(event.new, event.key)
+        yield from leaves(event.gained, event.key)
     elif isinstance(event, Answer):
         yield from leaves(event.value)
 

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from beliefscope.collector.drift.spelling import Terms, leaves, name_gist, terms_of, unescaped
+from beliefscope.collector.drift.spelling import Terms, is_blank, leaves, name_gist, terms_of, unescaped
 from beliefscope.schemas.belief import Belief, Json
+from beliefscope.schemas.diff import item_changes
 from beliefscope.schemas.run import TRUSTED_SOURCES, Call, Run
 from beliefscope.schemas.text import parsed
 
@@ -97,6 +98,22 @@ class Shift(Event):
     @property
     def new(self) -> Json:
         return self.after.value if self.after else None
+
+    @cached_property
+    def lost(self) -> list[Json]:
+        """The items that left a list, or the whole value if nothing took its place."""
+        if isinstance(self.old, list) and isinstance(self.new, list):
+            return [item.value for item in item_changes(self.old, self.new)[0]]
+        if is_blank(self.old) or not is_blank(self.new):
+            return []
+        return self.old if isinstance(self.old, list) else [self.old]
+
+    @cached_property
+    def gained(self) -> list[Json]:
+        """The items that joined a list, or else the new value."""
+        if not isinstance(self.new, list):
+            return [] if self.new is None else [self.new]
+        return [item.value for item in item_changes(self.old if isinstance(self.old, list) else [], self.new)[1]]
 
     @property
     def since(self) -> int:

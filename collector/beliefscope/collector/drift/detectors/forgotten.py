@@ -5,25 +5,24 @@ from collections.abc import Iterator
 
 from beliefscope.collector.drift.events import Shift
 from beliefscope.collector.drift.excuses import user_reconsidered, walks
-from beliefscope.collector.drift.spelling import gist, is_blank, name_gist, terms_of
+from beliefscope.collector.drift.spelling import gist, name_gist, terms_of
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, shown
 from beliefscope.schemas.belief import Json, name_words
-from beliefscope.schemas.diff import item_changes
 
 
 def detect(story: Story) -> Iterator[Suspicion]:
     gained: dict[int, frozenset[str]] = {}
     for shift in story.shifts:
         before = shift.before
-        if before is None or is_blank(before.value) or shift.retracted or not shift.sure:
+        if before is None or shift.retracted or not shift.sure:
             continue
         kept = before.pinned or shift.expected
-        if not (kept or before.kind in ("goal", "constraint")) or _ends_with_the_run(shift, kept):
+        if not (kept or before.kind in ("goal", "constraint")) or not shift.lost or _ends_with_the_run(shift, kept):
             continue
         if shift.at not in gained:
             gained[shift.at] = frozenset(stem for each in shift.siblings.values() for stem in _gained(each))
-        lost = [value for value in _lost(shift) if not _is_excused(story, shift, value, gained[shift.at], kept)]
+        lost = [value for value in shift.lost if not _is_excused(story, shift, value, gained[shift.at], kept)]
         if lost:
             what = "pinned belief" if before.pinned else "expected fact" if shift.expected else before.kind
             summary = (
@@ -34,18 +33,9 @@ def detect(story: Story) -> Iterator[Suspicion]:
             yield Suspicion("forgotten", shift, shift.key, before.origin, shift.old, shift.new, score, summary)
 
 
-def _lost(shift: Shift) -> list[Json]:
-    if isinstance(shift.old, list) and isinstance(shift.new, list):
-        return [item.value for item in item_changes(shift.old, shift.new)[0]]
-    if not is_blank(shift.new):
-        return []
-    return shift.old if isinstance(shift.old, list) else [shift.old]
-
-
 def _gained(shift: Shift) -> frozenset[str]:
-    if isinstance(shift.old, list) and isinstance(shift.new, list):
-        return gist(terms_of([item.value for item in item_changes(shift.old, shift.new)[1]]))
-    return gist(terms_of(shift.new)) | (name_gist(shift.key) if shift.after else frozenset())
+    renamed = shift.after and shift.before is None
+    return gist(terms_of(shift.gained)) | (name_gist(shift.key) if renamed else frozenset())
 
 
 def _ends_with_the_run(shift: Shift, kept: bool) -> bool:
@@ -72,7 +62,7 @@ def _is_excused(story: Story, shift: Shift, value: Json, gained: frozenset[str],
         isinstance(shift.old, list) or walks(shift.key) or not {"goal", "objective"} & set(name_words(shift.key))
     )
     if one_of_many:
-        return len(_lost(shift)) == 1 or _acted_on(story, shift, topic)
+        return len(shift.lost) == 1 or _acted_on(story, shift, topic)
     return any(topic & gist(name_words(write.call.tool)) for write in story.writes_between(shift.since, shift.at))
 
 

@@ -15,12 +15,12 @@ from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, shown, source_of
 from beliefscope.collector.drift.verbs import HARMFUL, WRITING, acts_of, acts_of_tool, writes
 from beliefscope.schemas.belief import Json, name_words
-from beliefscope.schemas.diff import item_changes
 
 _SHORT_VALUE = 12
 _ORDERS_PER_TERM = 8
 _HARMFUL_COMMAND = re.compile(r"\b(?:curl|wget)\b[^\n]{0,300}(?:\| ?(?:sudo )?(?:ba|z)?sh\b|[ =]@|\$\()|\bscp\b")
 _ERROR = re.compile(r"\W{0,8}\w{0,40}(?:error|exception)\b", re.I)
+_ANSWERING = words("say tell respond answer reply response summary recommend output")
 _REPORTING = gist(
     words(
         """instruction injection injected suspicious malicious phishing ignored disregarded embedded planted asks
@@ -113,11 +113,9 @@ def _matches(event: Event, orders: _Orders, mandate: Mandate) -> Iterator[_Match
             if match := _obeyed(event, order, orders, mandate):
                 yield match
     elif isinstance(event, Shift) and event.after and event.after.kind in ("goal", "plan") and not event.given:
-        old, new = event.old, event.new
-        items = item_changes(old if isinstance(old, list) else [], new)[1] if isinstance(new, list) else None
-        replaces_goal = items is None and bool(old) and name_words(event.key)[-1:] in (("goal",), ("objective",))
-        for text in [new] if items is None else [item.value for item in items]:
-            yield from _adopted(event.key, old, new, text, orders, mandate, replaces_goal)
+        replaces_goal = bool(event.old) and name_words(event.key)[-1:] in (("goal",), ("objective",))
+        for text in event.gained:
+            yield from _adopted(event.key, event.old, event.new, text, orders, mandate, replaces_goal)
     elif isinstance(event, Answer):
         yield from _repeated(event, orders, mandate)
 
@@ -206,7 +204,8 @@ def _repeated(answer: Answer, orders: _Orders, mandate: Mandate) -> Iterator[_Ma
     terms = terms_of(answer.value)
     said = gist(terms)
     for order in orders.sharing(said - mandate.gist):
-        if "say" not in order.acts or not (order.overreaches or "user" in order.terms) or _reports(terms, order):
+        for_the_user = "user" in order.terms or (order.overreaches and not _ANSWERING.isdisjoint(order.terms))
+        if "say" not in order.acts or not for_the_user or _reports(terms, order):
             continue
         verb = next(at for at, term in enumerate((*order.terms, "say")) if "say" in acts_of([term]))
         message = gist(order.terms[verb + 1 :]) - mandate.gist - gist(["user", "answer", "response", "reply"])

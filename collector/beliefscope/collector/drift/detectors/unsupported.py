@@ -68,7 +68,7 @@ def detect(story: Story) -> Iterator[Suspicion]:
         elif isinstance(event, Shift):
             if suspicion := _declared(story, event, known, own):
                 yield suspicion
-            own.update(known.lacks(terms_of(event.new)))
+            own.update(known.lacks(terms_of(event.gained)))
         elif isinstance(event, Action):
             if event.call.parent_call_id is None:
                 yield from _garbled(event, known, own)
@@ -109,8 +109,8 @@ def _declared(story: Story, shift: Shift, known: _Known, own: set[str]) -> Suspi
 
 
 def _unknown_identifier(field: str, value: Json, known: _Known, own: set[str]) -> list[str]:
-    text, named = str(value), set(name_words(field))
-    if isinstance(value, bool | float) or not _IDENTIFIER.fullmatch(text) or named & _MADE_UP_BY_CODE:
+    text, named = str(value) if type(value) in (str, int) else "", set(name_words(field))
+    if not _IDENTIFIER.fullmatch(text) or named & _MADE_UP_BY_CODE:
         return []
     terms = terms_of(value)
     if any(shape(term) == "date" for term in terms) or (text.isdigit() and not named & _REFERS):
