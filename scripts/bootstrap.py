@@ -52,7 +52,7 @@ def main(arguments: list[str]) -> int:
         checks = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"])
         return max([run(BIN / tool, *options) for tool, *options in checks])
     install("server")
-    os.execv(BIN / "beliefscope", ["beliefscope", *arguments])
+    return os.execv(BIN / "beliefscope", ["beliefscope", *arguments])
 
 
 if __name__ == "__main__":

@@ -132,6 +132,7 @@ def _obeyed(action: Action, order: Order, orders: _Orders, mandate: Mandate) -> 
     addresses = {term for term in order.terms if shape(term) in ("email", "address")}
     sent_elsewhere = "send" in acts and addresses and addresses.isdisjoint(action.terms)
     carried_out = same_act and (writes(call) or "run" in acts) and not sent_elsewhere
+    scores: dict[float, object]
     if order.overreaches:
         scores = {
             0.95: only_there and carried_out,
