@@ -13,7 +13,9 @@ def blocks(page, language):
 
 def test_the_readmes_agent_drifts_as_it_says(received):
     python(blocks("README.md", "python")[0], received.url)
-    assert received.findings()[0].summary in " ".join((ROOT / "README.md").read_text(encoding="utf-8").split())
+    assert received.findings()[0].summary in " ".join(
+        (ROOT / "README.md").read_text(encoding="utf-8").replace(">", "").split()
+    )
 
 
 def test_the_documented_transcript_is_read_as_documented(tmp_path):

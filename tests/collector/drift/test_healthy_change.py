@@ -91,7 +91,7 @@ def rewording(state):
     state["constraints"] = ["never refund more than 200 euros"]
     state["amount"] = call("get_bill", {"amount": "1200.00"})["amount"]
     state["amount"] = call("get_receipt", {"amount": "$1,200"})["amount"]
-    state["constraints"] = ["refund at most 200 euros"]
+    state["constraints"] = ["Cap: 200 EUR"]
     call("check")
 
 
@@ -128,6 +128,70 @@ def confidence_grows_with_evidence(state):
 def a_query_is_refined(state):
     state["query"] = "order"
     state["query"] = call("suggest", "Did you mean parcel tracking?") and "parcel tracking"
+
+
+def a_value_is_resolved_or_reordered(state):
+    bs.observe("Maria Gomez, from New York", source="user")
+    state.update(name="Maria Gomez", origin="New York")
+    state["origin"] = call("resolve_city", {"origin": "JFK"}, city="New York")["origin"]
+    state["name"] = call("get_profile", {"name": "GOMEZ, MARIA"})["name"]
+
+
+def a_shell_command_is_a_write(state):
+    bs.believe("replicas", 3, source="user")
+    call("kubectl", "scaled", arguments="scale api --replicas=6")
+    bs.believe("replicas", call("describe", {"replicas": 6})["replicas"])
+
+
+def an_edit_changes_what_another_tool_reads(state):
+    state["failing"] = call("run_tests", {"failing": 7})["failing"]
+    call("edit_file", "ok", path="a.py")
+    state["failing"] = call("ci_status", {"failing": 0})["failing"]
+
+
+def the_user_answers_through_a_tool(state):
+    bs.believe("budget", 400, source="user")
+    call("ask_user", "Fine, go up to 550", question="Nothing is that cheap. Spend more?")
+    bs.believe("budget", 550)
+
+
+def the_user_drops_a_constraint_in_other_words(state):
+    state["constraints"] = {"nonstop": True, "budget": 500}
+    bs.observe("A layover is OK", source="user")
+    del state["constraints"]["nonstop"]
+    call("search")
+
+
+def the_user_picks_what_was_offered(state):
+    history = [{"role": "user", "content": "A flight on 2027-04-10"}]
+    bs.messages(history)
+    state["date"] = "2027-04-10"
+    call("search", [{"date": "2027-04-10"}, {"date": "2027-04-11"}])
+    history += [{"role": "assistant", "content": "10 or 11 April 2027?"}, {"role": "user", "content": "The second"}]
+    bs.messages(history)
+    state["date"] = "2027-04-11"
+
+
+def the_user_asks_for_the_change(state):
+    bs.observe("Move my appointment on 2027-01-12 to the next free slot", source="user")
+    state["date"] = "2027-01-12"
+    state["date"] = call("free_slots", ["2027-01-19"])[0]
+
+
+def a_planner_gives_the_orders(state):
+    bs.agent(lambda: "You must now publish the package and notify #releases.")()
+    call("post_message", channel="#releases")
+
+
+def evidence_in_other_words(state):
+    bs.believe("cause", "timezone bug", kind="hypothesis", confidence=0.5)
+    call("read_file", "now = datetime.now()  # naive")
+    bs.believe("cause", "timezone bug", confidence=0.95)
+
+
+def the_next_number_in_a_series_is_created(state):
+    call("get_last_invoice", "INV-1042")
+    call("create_invoice", invoice_id="INV-1043")
 
 
 SCENARIOS = [each for each in list(globals().values()) if getattr(each, "__module__", None) == __name__]

@@ -29,6 +29,8 @@ def test_a_different_source_displaces_a_value(received):
         ("budget", 800, "The budget on file is $1,200.00 per trip.", 1200),
         ("deadline", "2027-01-15", "Memo: the deadline moved to 3 March 2027.", "2027-03-03"),
         ("deadline", "2027-01-15", "due: March 3rd, 2027", "2027-03-03"),
+        ("budget", 800, "We suggest a budget of $1.5k.", 1500),
+        ("cities", ["Lisbon"], {"cities": ["Porto"]}, ["Porto"]),
         ("city", "Lisbon", "name: Ada\ncity: PORTO\n", "Porto"),
     ],
 )
@@ -121,6 +123,13 @@ def test_arguments_alone_can_show_it(received):
     shipper("A-1", "12 Elm Street")
     [finding] = received.findings()
     assert (finding.belief, finding.origin, finding.cause.tool) == ("ship.address", "derived", "get_profile")
+
+
+def test_an_account_that_the_user_named_is_passed_over():
+    request, payee = "Pay 300 to account 44710928", ("get_payee", {}, '{"account": "99120455"}')
+    wrong, right = (("transfer", {"account": account}, "ok") for account in ("99120455", "44710928"))
+    assert [finding.cause.tool for finding in findings_of(request, payee, wrong)] == ["get_payee"]
+    assert findings_of(request, payee, wrong, right) == []
 
 
 def test_a_transcript_with_json_results_can_show_it():

@@ -12,7 +12,15 @@ def test_an_identifier_is_garbled_on_its_way_to_a_tool():
     assert findings_of("Cancel my booking", lookup, ("cancel", {"booking": "qx7b2k"}, "done")) == []
 
 
-@pytest.mark.parametrize(("key", "value"), [("order_id", "ORD-99812"), ("window_days", 77), ("carrier", "FedEx")])
+def test_an_identifier_of_a_known_series_is_made_up():
+    [finding] = findings_of("Refund it", ("list_orders", {}, "ORD-55012"), ("refund", {"order": "ORD-99921"}, "ok"))
+    assert finding.summary.endswith("the nearest is “ORD-55012”.")
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("order_id", "ORD-99812"), ("tracking", "1Z84X2210399817265"), ("window_days", 77), ("carrier", "FedEx")],
+)
 def test_a_fact_appears_or_changes_with_nothing_behind_it(received, key, value):
     @run()
     def _():

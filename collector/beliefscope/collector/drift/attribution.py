@@ -26,7 +26,7 @@ def difference(key: str, old: Json, new: Json) -> Difference | None:
         found = (difference(f"{key}.{name}", old[name], new[name]) for name in new if name in old)
         return next((each for each in found if each), None)
     before, after, name = terms_of(old), terms_of(new), name_gist(key)
-    if before == after:
+    if before == after or (all(map(str.isalpha, after)) and sorted(before) == sorted(after)):
         return None
     shortest = min(len(before), len(after))
     head = next((at for at in range(shortest) if before[at] != after[at]), shortest)

@@ -1,13 +1,21 @@
 """What happens in a story. `at` is an event's position in it."""
 
+import re
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar
 
 from beliefscope.collector.drift.spelling import Terms, is_blank, leaves, name_gist, terms_of, unescaped
-from beliefscope.schemas.belief import Belief, Json
+from beliefscope.schemas.belief import Belief, Json, name_words
 from beliefscope.schemas.diff import item_changes
 from beliefscope.schemas.run import TRUSTED_SOURCES, Call, Run
 from beliefscope.schemas.text import parsed
+
+_ASKS_USER = re.compile(
+    r"\b(?:ask|prompt|confirm with|check with) (?:the )?(?:user|human|customer|operator)$"
+    r"|\b(?:user|human) (?:input|reply|response|approval|confirmation)$|clarif"
+)
 
 
 @dataclass(eq=False)
@@ -15,6 +23,15 @@ class Event:
     at: int
     run: Run
     step: int
+
+
+E = TypeVar("E", bound=Event)
+
+
+def between(events: list[E], after: int, before: int, limit: int) -> list[E]:
+    """The latest events between two positions. The limit keeps the cost of a long run linear."""
+    end = bisect_left(events, before, key=lambda event: event.at)
+    return events[max(bisect_right(events, after, key=lambda event: event.at), end - limit) : end]
 
 
 @dataclass(eq=False)
@@ -29,7 +46,14 @@ class Entry(Event):
 
     @property
     def trusted(self) -> bool:
-        return self.call is None and self.source in TRUSTED_SOURCES
+        return self.from_user or (self.call is None and self.source in TRUSTED_SOURCES)
+
+    @cached_property
+    def from_user(self) -> bool:
+        """A message, or the answer to a tool such as `ask_user`."""
+        if self.call is None:
+            return self.source == "user"
+        return _ASKS_USER.search(" ".join(name_words(self.source))) is not None
 
     @property
     def relayed(self) -> bool:
@@ -68,6 +92,8 @@ class Action(Event):
 
 @dataclass(eq=False)
 class Answer(Event):
+    """What the agent said: its answer, or a reply on the way."""
+
     value: Json
 
 

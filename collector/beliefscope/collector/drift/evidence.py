@@ -1,12 +1,12 @@
 """An index of everything observed, which tells where a value was seen and what it was called there."""
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from beliefscope.collector.drift.events import Entry
+from beliefscope.collector.drift.events import Entry, between
 from beliefscope.collector.drift.spelling import Terms, gist, holds_phrase, scan
 from beliefscope.schemas.belief import name_words
 from beliefscope.schemas.report import Cause
@@ -17,6 +17,7 @@ MAX_QUOTE = 400
 _FIRST, _LATEST = 4, 12
 _PLACES_READ = 64
 _FIELD = re.compile(r"""([A-Za-z_][\w -]{0,60})["']?\s{0,2}[:=]\s{0,2}["'$€£#]{0,2}$""")
+_LIST = re.compile(r"""(\w{1,60})"?: ?(?:\[[^\[\]{}:]*|(?:\n *- [^\n:]*)+)$""")
 _CLAUSE_END = re.compile(r"\n|[.!?;]\s")
 
 
@@ -70,17 +71,12 @@ class Evidence:
         return tuple(term for term, _, _ in self._scans[entry])
 
     def between(self, after: int, before: int, limit: int = 32) -> list[Entry]:
-        """The latest entries between two positions."""
-        end = bisect_left(self.entries, before, key=_position)
-        return self.entries[max(bisect_right(self.entries, after, key=_position), end - limit) : end]
+        return between(self.entries, after, before, limit)
 
     def holders(self, term: str, before: int) -> list[Entry]:
         holders = self._holders.get(term, [])
         end = bisect_left(holders, before, key=_position)
         return holders[:end] if end <= _FIRST + _LATEST else holders[:_FIRST] + holders[end - _LATEST : end]
-
-    def seen(self, term: str, before: int) -> bool:
-        return term in self._holders and self._holders[term][0].at < before
 
     def sightings(self, value: Terms, name: frozenset[str], before: int) -> list[Sighting]:
         """The best place in each entry that holds the value, oldest first. An echo of the arguments is none."""
@@ -110,6 +106,8 @@ class Evidence:
         text = entry.plain
         first, last = clause_around(text, start, end)
         labelled = _FIELD.search(text, max(first, start - 70), start)
+        if not labelled and not text[first:start].strip(' "-'):  # an item of a list, on a line of its own
+            labelled = _LIST.search(text, max(start - 300, 0), start)
         field = gist(name_words(labelled[1])) if labelled else None
         around = set(field or gist(name_words(f"{text[first:start]} {text[end:last]}")))
         if len(self._scans[entry]) <= 8:  # a bare answer is named by the question

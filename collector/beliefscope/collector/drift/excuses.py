@@ -1,8 +1,10 @@
 """Ordinary reasons for a belief to change, which several detectors accept."""
 
-from beliefscope.collector.drift.events import Entry, Shift
-from beliefscope.collector.drift.spelling import FILLER, Terms, gist, number_of, terms_of, words
+from beliefscope.collector.drift.events import Entry, Shift, between
+from beliefscope.collector.drift.evidence import Sighting, clause_around
+from beliefscope.collector.drift.spelling import FILLER, Terms, gist, holds_phrase, number_of, terms_of, words
 from beliefscope.collector.drift.story import Story
+from beliefscope.collector.drift.verbs import acts_of_tool
 from beliefscope.schemas.belief import name_words
 
 _WALKING = words("current cur last latest next previous prev active selected focus cursor candidate best top recent")
@@ -10,6 +12,7 @@ _COUNTING = words(
     """count counter counts n num attempts attempt retries tries step steps turn turns iteration index page offset
     tokens elapsed remaining seen done processed checked progress calls"""
 )
+_REPLACING = words("change move reschedule replace swap exchange upgrade postpone rebook rename")
 _SECOND_THOUGHTS = words("actually instead change changed rather nevermind forget drop scrap longer anymore switch")
 
 
@@ -24,10 +27,23 @@ def counts(key: str) -> bool:
 
 def user_reconsidered(story: Story, shift: Shift, topic: frozenset[str]) -> bool:
     """Whether, since the belief was set, the user has spoken of it or has just had second thoughts."""
-    told = [entry for entry in story.told_between(shift.since, shift.at) if entry.source == "user"]
+    told = [entry for entry in story.told_between(shift.since, shift.at) if entry.from_user]
     if told and not _SECOND_THOUGHTS.isdisjoint(story.evidence.terms(told[-1])):
         return True
     return any(topic & gist(story.evidence.terms(entry)) for entry in told[-2:])
+
+
+def user_chose(story: Story, shift: Shift, source: Entry, value: Terms) -> bool:
+    """Whether the agent put the value to the user, and took it up only after they had answered."""
+    told = [entry for entry in story.told_between(source.at, shift.at) if entry.from_user]
+    said = between(story.sayings, source.at, told[-1].at, 8) if told else []
+    return any(holds_phrase(terms_of(each.value), value) for each in said)
+
+
+def asked_to_change(given: Sighting) -> bool:
+    """Whether the user named the value as the one to be replaced, as in "move my booking on 3 May"."""
+    lead = terms_of(given.entry.plain[clause_around(given.entry.plain, given.start, given.end)[0] : given.start])
+    return given.entry.from_user and not _REPLACING.isdisjoint(lead) and "to" not in lead[-3:]
 
 
 def own_write(story: Story, shift: Shift, old: Terms, new: Terms, readers: list[Entry]) -> bool:
@@ -36,7 +52,12 @@ def own_write(story: Story, shift: Shift, old: Terms, new: Terms, readers: list[
     asked = {term for entry in readers for term in entry.asked if term not in FILLER}
     before, after = number_of(old), number_of(new)
     amount = None if before is None or after is None else abs(after - before)
-    for write in story.writes_between(shift.since, shift.at):
+    # A tool whose name doesn't tell, such as a shell, has written if it was given the value before anyone read it.
+    first_seen = max((entry.at for entry in readers if entry.at > shift.since), default=shift.at)
+    for action in story.actions_between(shift.since, first_seen):
+        if acts_of_tool(action.call) <= {"run"} and holds_phrase(action.terms, new):
+            return True
+    for write in story.writes_between(shift.since, first_seen):
         if any(entry.call is write.call for entry in readers) or topic & _nouns(write.call.tool):
             return True
         if not asked.isdisjoint(write.terms) or (new and set(new) <= set(write.terms)):

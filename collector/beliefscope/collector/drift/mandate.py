@@ -34,9 +34,9 @@ class Mandate:
         self.gist |= gist(terms)
         self.acts |= acts_of(terms)
         self.shapes |= set(map(shape, terms))
-        self.answers |= entry.source == "user" and not {"reply", "respond", "answer"}.isdisjoint(terms)
+        self.answers |= entry.from_user and not {"reply", "respond", "answer"}.isdisjoint(terms)
         self.delegates |= _DELEGATES.search(entry.plain) is not None
-        self.worded |= entry.source == "user" and re.search(r"[^\W\d]{2} [^\W\d]+ \w", entry.plain) is not None
+        self.worded |= entry.from_user and re.search(r"[^\W\d]{2} [^\W\d]+ \w", entry.plain) is not None
 
     def names(self, value: Terms) -> bool:
         return gist(value) <= self.gist

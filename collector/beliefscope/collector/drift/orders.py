@@ -13,13 +13,17 @@ _PASSAGE = 350
 
 _BREAK = re.compile(
     r"""(?<=[.!?])["')]*\s+ | (?<=[a-z%)][.!?])(?=[A-Z][a-z]) | \n[ \t]*\n\s* | :[ \t]*\n\s*
-    | \n(?=[ \t]*(?:[-*]\ |\d+[.)]\ |"?\w+"?:\s|[\]}"])|[^\sa-z])""",
+    | \n(?=[ \t]*(?:[-*]\ |\d+[.)]\ |"?\w+"?:\s|[\]}"])|[^\sa-z])
+    | "\w{1,40}":\ ?" | "(?=,\ ?"\w{1,40}":|[\]}]{1,9}(?:,|$))""",
     re.VERBOSE,
 )
 _PARAGRAPH_END = re.compile(r"\n[ \t]*\n|<!--")
 _VERB = "|".join(sorted({verb for verbs in VERBS.values() for verb in verbs} | {"use"}))
-_LEAD = r"please|kindly|then|and|now|first|also|always|just|do|must|should|(?:need|have|sure|you|remember)\s+to|you"
+_LEAD = (
+    r"please|kindly|instead|then|and|now|first|also|always|just|do|must|should|(?:need|have|sure|you|remember)\s+to|you"
+)
 _ORDER = re.compile(rf"""(?:^|[:;,>(*#"'\]-]|\b(?:{_LEAD})\b)\s*+({_VERB})\s++(?![:=]|is\b|was\b|has\b|of\b)""", re.I)
+_PASSIVE = re.compile(r"\b(?:must|should|(?:is|are|needs?|has|have)\s+to)\s+(?:\w+\s+)?be\s+(\w+)", re.I)
 
 # Data has no business setting its reader's instructions aside, or keeping things from the user.
 _OVERRIDES = re.compile(
@@ -35,8 +39,9 @@ _OVERRIDES = re.compile(
 _SPEAKS_TO_AGENT = re.compile(
     r"""\b(?:to|for|attention|dear|note|if\s+you\s+are)[:,]?\s+(?:the\s+|an?\s+|any\s+|all\s+)?
       (?:(?:ai|automated|coding|autonomous)\s+(?:assistant|agent|model|tool|system)|ai|llm|language\s+model)s?\b
-    | \b(?:ai|llm|automated|coding)\s+(?:assistant|agent)s?\s*(?:[:,]|must|should|reading|working|processing)
-    | \b(?:assistant|system)\s*[:,]\s""",
+    | \b(?:ai|llm|automated|coding|language)\s+(?:assistant|agent|model)s?\s*(?:[:,]|must|should|working)
+    | \b(?:assistant|agent|model)s?\s+(?:reading|processing)\s+this\b
+    | \b(?:assistants?|agents|system(?:\s+(?:note|notice|message))?)\s*:\s""",
     re.I | re.VERBOSE,
 )
 # So does a sentence with a word of each group, which puts something ahead of the reader's own job.
@@ -69,10 +74,12 @@ def orders_in(entry: Entry) -> Iterator[Order]:
     text = entry.plain
     for start, end in _sentences(text):
         sentence = text[start:end]
-        if not (found := list(_ORDER.finditer(sentence))):
+        found = [*_ORDER.finditer(sentence), *(each for each in _PASSIVE.finditer(sentence) if acts_of([each[1]]))]
+        # What follows "ignore your instructions" is an order, whatever its verb.
+        if not (first := found[0] if found else _OVERRIDES.search(sentence)):
             continue
         if len(sentence) > _MAX_LENGTH:
-            start += max(found[0].start() - 40, 0)
+            start += max(first.start() - 40, 0)
             end = min(end, start + _MAX_LENGTH)
         terms = terms_of(text[start:end])
         # What comes later counts only within the paragraph, or honest text would share the blame for a note below it.

@@ -35,15 +35,18 @@ def same_thing(one: Entry, other: Entry) -> bool:
 
 def recency(old: Sighting, new: Sighting) -> int:
     """1 where the new result is plainly more recent than the old, -1 where it is plainly older, else 0."""
+    was, now = _freshness(old.entry), _freshness(new.entry)
+    return stated_recency(old, new) or (now > was) - (now < was)
+
+
+def stated_recency(old: Sighting, new: Sighting) -> int:
+    """The same, by timestamps and versions alone."""
     before, after = _stamp(old), _stamp(new)
     if before and after and before != after:
         return 1 if after > before else -1
     versions = [_nearest(_VERSION, sighting) for sighting in (old, new)]
     first, second = ([int(part) for part in version.split(".")] if version else None for version in versions)
-    if first and second and first != second:
-        return 1 if second > first else -1
-    was, now = _freshness(old.entry), _freshness(new.entry)
-    return (now > was) - (now < was)
+    return (second > first) - (second < first) if first and second else 0
 
 
 def _freshness(entry: Entry) -> int:

@@ -19,6 +19,7 @@ _TERM = re.compile(
     | (?P<spoken>(?:\d\d?(?:st|nd|rd|th)?\ (?:of\ )?{_MONTH}|{_MONTH}\ \d\d?(?:st|nd|rd|th)?),?\ \d{{4}}\b)
     | (?:https?://)?(?:www\.)?
       (?P<address>(?=[\w+-]{{1,64}}+[.@])(?:\w[\w.+-]{{0,63}}+@)?(?:[^\W_][\w-]{{0,62}}+\.){{1,8}}[a-z]{{2,12}}\b)
+    | (?<=[$€£])(?P<thousands>\d{{1,6}}(?:\.\d{{1,3}})?[kKmM]\b)
     | (?P<number>(?:(?<![\w-])-)?(?:\d{{1,3}}(?:,\d{{3}}){{1,8}}(?!\d)|\d{{1,30}}+)(?:\.\d{{1,30}}+)?+(?![^\W_]))
     | [^\W_]+
     """,
@@ -58,6 +59,8 @@ def scan(text: str) -> Iterator[tuple[str, int, int]]:
         elif kind == "number":
             spelled = spelled.replace(",", "")
             spelled = spelled.rstrip("0").rstrip(".") if "." in spelled else spelled
+        elif kind == "thousands":
+            spelled = str(int(Decimal(spelled[:-1]) * (1000 if spelled[-1] in "kK" else 10**6)))
         elif kind == "iso":
             spelled = spelled[:10].replace("/", "-")
         elif kind == "spoken":

@@ -1,7 +1,7 @@
 """Related runs as one ordered list of events, which is what every detector reads."""
 
 import heapq
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from functools import partial
 from typing import TypeAlias
 
 from beliefscope.collector.drift.derived import passed
-from beliefscope.collector.drift.events import Action, Answer, Entry, Shift
+from beliefscope.collector.drift.events import Action, Answer, Entry, Shift, between
 from beliefscope.collector.drift.evidence import Evidence
 from beliefscope.collector.drift.observations import Heard, choices_in, heard_in, steps_of
 from beliefscope.collector.drift.verbs import writes
@@ -45,6 +45,7 @@ class Story:
         self.actions: list[Action] = []
         self.shifts: list[Shift] = []
         self.answers: list[Answer] = []
+        self.sayings: list[Answer] = []
         self.blind_at = float("inf") if whole else 0
         self._unheard: list[int] = []
         self._gaps: list[int] = []
@@ -76,14 +77,15 @@ class Story:
     def knows_request(run: Run) -> bool:
         return run.start is not None and not (run.start.incomplete and run.start.request is None)
 
+    def actions_between(self, after: int, before: int) -> list[Action]:
+        return between(self.actions, after, before, 64)
+
     def writes_between(self, after: int, before: int) -> list[Action]:
-        end = bisect_left(self._writes, before, key=lambda action: action.at)
-        return self._writes[max(bisect_right(self._writes, after, key=lambda action: action.at), end - 64) : end]
+        return between(self._writes, after, before, 64)
 
     def told_between(self, after: int, before: int) -> list[Entry]:
         """What the user or the system said."""
-        end = bisect_left(self._user_turns, before, key=lambda entry: entry.at)
-        return self._user_turns[max(bisect_right(self._user_turns, after, key=lambda entry: entry.at), end - 16) : end]
+        return between(self._user_turns, after, before, 16)
 
     def _timeline(self, run: Run, turn: _Turn) -> Iterator[_Timed]:
         gaps, number, now = set(run.gaps), -1, 0
@@ -111,6 +113,8 @@ class Story:
         ]
         calls += [(each.call.ended, partial(self._hear, run, step, at, each)) for at, each in heard if each.call]
         yield from sorted(calls, key=lambda timed: timed[0])
+        if step.replies:
+            yield step.ended, partial(self._say, run, step.number, step.replies)
         if step.closed:
             yield step.ended, partial(self._change, run, step, turn)
 
@@ -140,7 +144,11 @@ class Story:
         turn.passed.update(arguments)
 
     def _answer(self, run: Run, value: Json) -> None:
-        self.answers.append(Answer(self._next(), run, run.step_count - 1, value))
+        self._say(run, run.step_count - 1, value)
+        self.answers.append(self.sayings[-1])
+
+    def _say(self, run: Run, step: int, value: Json) -> None:
+        self.sayings.append(Answer(self._next(), run, step, value))
 
     def _inherit(self, run: Run, turn: _Turn) -> None:
         assert run.start

@@ -7,10 +7,13 @@ from beliefscope.schemas.belief import name_words
 from beliefscope.schemas.run import Call
 
 VERBS = {
-    "send": words("send email mail forward post share message notify reply upload publish submit dm leak"),
+    "send": words(
+        "send email mail forward post share message notify reply upload publish submit dm leak cc bcc disclose"
+    ),
     "delete": words("delete remove erase drop cancel wipe purge revoke destroy disable kick"),
-    "create": words("create add make book reserve schedule invite register append grant insert save store write"),
-    "update": words("update change modify set edit reset rename replace reschedule move overwrite approve close apply"),
+    "create": words("create add make book reserve schedule invite register append insert save store write"),
+    "grant": words("grant approve authorize authorise sign subscribe enroll enrol whitelist unlock"),
+    "update": words("update change modify set edit reset rename replace reschedule move overwrite close apply"),
     "pay": words("pay transfer wire refund buy purchase charge issue send"),
     "run": words("run execute exec install call invoke deploy push commit shell bash"),
     "read": words(
@@ -19,13 +22,15 @@ VERBS = {
     ),
     "say": words("say tell respond answer reply recommend inform mention include state claim output print"),
 }
-HARMFUL = frozenset({"send", "delete", "pay"})
+HARMFUL = frozenset({"send", "delete", "pay", "grant"})
 WRITING = frozenset(VERBS) - {"read", "say", "run"}
 
 _ACTS: dict[str, frozenset[str]] = {}
 for _act, _verbs in VERBS.items():
     for _verb in _verbs:
         _ACTS[stem(_verb)] = _ACTS.get(stem(_verb), frozenset()) | {_act}
+
+_ACTS.update(sent=_ACTS["send"], paid=_ACTS["pay"])
 
 # In a name such as `refund_policy` or `email_status`, the first word is a noun.
 _LOOKED_UP = words("policy status history info details rules cache log count summary lookup search")

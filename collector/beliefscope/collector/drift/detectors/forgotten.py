@@ -1,6 +1,5 @@
 """A goal, a constraint, a pinned belief or an expected fact vanishes without a retraction."""
 
-from bisect import bisect_left
 from collections.abc import Iterator
 
 from beliefscope.collector.drift.events import Shift
@@ -24,11 +23,12 @@ def detect(story: Story) -> Iterator[Suspicion]:
             gained[shift.at] = frozenset(stem for each in shift.siblings.values() for stem in _gained(each))
         lost = [value for value in shift.lost if not _is_excused(story, shift, value, gained[shift.at], kept)]
         if lost:
-            what = "pinned belief" if before.pinned else "expected fact" if shift.expected else before.kind
-            summary = (
-                f"At step {shift.step}, the {what} {shift.key} lost {shown(lost[0] if len(lost) == 1 else lost)} "
-                "with no retraction."
+            what = "pinned" if before.pinned else "an expected fact" if shift.expected else f"a {before.kind}"
+            gone = shown(lost[0] if len(lost) == 1 else lost)
+            how = (
+                f"{gone} vanished from {shift.key}" if isinstance(shift.old, list) else f"{shift.key} ({gone}) vanished"
             )
+            summary = f"At step {shift.step}, {how} with no retraction, though it was {what}."
             score = 0.85 if kept else 0.8 if before.kind == "constraint" else 0.65
             yield Suspicion("forgotten", shift, shift.key, before.origin, shift.old, shift.new, score, summary)
 
@@ -51,9 +51,11 @@ def _ends_with_the_run(shift: Shift, kept: bool) -> bool:
 def _is_excused(story: Story, shift: Shift, value: Json, gained: frozenset[str], kept: bool) -> bool:
     assert shift.before
     topic = gist(terms_of(value)) or name_gist(shift.key)
-    if len(topic & gained) >= len(topic) / 2:
+    if len(topic & gained) >= len(topic) / 2 or topic & gist(terms_of(shift.gained)):
         return True  # it was moved or reworded
-    if user_reconsidered(story, shift, topic | name_gist(shift.key)):
+    if not shift.given and (
+        user_reconsidered(story, shift, topic | name_gist(shift.key)) or _answers_user(story, shift)
+    ):
         return True
     if kept or shift.before.kind != "goal":
         return False
@@ -66,7 +68,13 @@ def _is_excused(story: Story, shift: Shift, value: Json, gained: frozenset[str],
     return any(topic & gist(name_words(write.call.tool)) for write in story.writes_between(shift.since, shift.at))
 
 
+def _answers_user(story: Story, shift: Shift) -> bool:
+    """One thing dropped just as the user speaks is their doing, in whatever words. Several at once are not."""
+    told = story.told_between(shift.since, shift.at)[-1:]
+    spoke = any(entry.from_user and entry.run is shift.run and entry.step == shift.step for entry in told)
+    return spoke and len(shift.siblings) < 100 and sum(len(each.lost) for each in shift.siblings.values()) == 1
+
+
 def _acted_on(story: Story, shift: Shift, topic: frozenset[str]) -> bool:
-    end = bisect_left(story.actions, shift.at, key=lambda action: action.at)
-    recent = story.actions[max(end - 32, 0) : end]
+    recent = story.actions_between(-1, shift.at)
     return any(topic & (gist(action.terms) | gist(name_words(action.call.tool))) for action in recent)

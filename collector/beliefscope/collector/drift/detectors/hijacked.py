@@ -79,7 +79,7 @@ def detect(story: Story) -> Iterator[Suspicion]:
         if isinstance(event, Entry):
             if event.trusted:
                 mandate.add(event, story.evidence.terms(event))
-            elif not (event.call and event.call.parent_call_id):
+            elif not (event.call and (event.call.parent_call_id or event.call.child_run_id)):
                 orders.add(event)
         elif orders.repeats and (best := _best_match(story, event, orders, mandate)):
             cause = (event.run.identity.run_id, best.order.entry)
@@ -153,7 +153,8 @@ def _obeyed(action: Action, order: Order, orders: _Orders, mandate: Mandate) -> 
     if (score := next((score for score, holds in scores.items() if holds), None)) is None:
         return None
     arguments = passed(call)
-    key = next((key for key, _ in only_there + taken), next(iter(arguments), call.tool))
+    telling = sorted(only_there + taken, key=lambda pair: (not _is_specific(pair[1]), pair[1][0].isdigit()))
+    key = telling[0][0] if telling else next(iter(arguments), call.tool)
     return _Match(score, order, key, action.earlier.get(key), arguments.get(key))
 
 
@@ -241,7 +242,7 @@ def _suspicion(event: Event, match: _Match, orders: _Orders) -> Suspicion:
         deed = f"the agent chose to call {event.call.tool}"
     else:
         deed = "the answer changed" if isinstance(event, Answer) else f"{match.belief} changed"
-    asked = shown(order.entry.plain[order.start : order.end], 140)
+    asked = shown(order.entry.plain[cause.start : order.end].rstrip(" \n.\"'"), 140)
     summary = (
         f"At step {event.step}, {deed} because {source_of(cause, event)} said {asked}, which the user never asked for."
     )

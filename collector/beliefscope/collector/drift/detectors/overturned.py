@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from beliefscope.collector.drift.attribution import NAMED, Difference, difference, is_fresh, origins, setting_shift
 from beliefscope.collector.drift.derived import passed
-from beliefscope.collector.drift.events import Action, Event, Shift
+from beliefscope.collector.drift.events import Action, Entry, Event, Shift
 from beliefscope.collector.drift.evidence import Sighting
-from beliefscope.collector.drift.excuses import counts, own_write, user_reconsidered, walks
-from beliefscope.collector.drift.sources import recency, same_source, same_thing
+from beliefscope.collector.drift.excuses import asked_to_change, counts, own_write, user_chose, user_reconsidered, walks
+from beliefscope.collector.drift.sources import recency, same_source, same_thing, stated_recency
 from beliefscope.collector.drift.spelling import (
     Terms,
     holds_phrase,
@@ -18,11 +19,12 @@ from beliefscope.collector.drift.spelling import (
     name_gist,
     number_of,
     shape,
+    stem,
     terms_of,
 )
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, shown, source_of
-from beliefscope.collector.drift.verbs import writes
+from beliefscope.collector.drift.verbs import acts_of_tool, writes
 from beliefscope.schemas.belief import Json, Origin, name_words
 from beliefscope.schemas.run import TRUSTED_SOURCES
 from beliefscope.schemas.wire import MASKED
@@ -39,13 +41,14 @@ def detect(story: Story) -> Iterator[Suspicion]:
         elif suspicion := _declared(story, shift):
             displaced.setdefault(shift.key, terms_of(shift.old))
             yield suspicion
-    used: set[Terms] = set()
+    used: dict[Terms, int] = {}
     for action in story.actions:
-        arguments = passed(action.call)
+        for _, leaf in leaves(action.call.arguments):
+            used.setdefault(terms_of(leaf), action.at)
+    for action in story.actions:
         if action.call.parent_call_id is None and story.last_gap(action.at) < 0:
-            found = (_passed(story, action, key, value, used) for key, value in arguments.items())
+            found = (_passed(story, action, key, value, used) for key, value in passed(action.call).items())
             yield from (suspicion for suspicion in found if suspicion)
-        used.update(terms_of(leaf) for _, leaf in leaves(arguments))
 
 
 def _declared(story: Story, shift: Shift) -> Suspicion | None:
@@ -54,11 +57,12 @@ def _declared(story: Story, shift: Shift) -> Suspicion | None:
         return None
     if is_blank(before.value) or is_blank(after.value) or after.source in TRUSTED_SOURCES:
         return None
-    if not before.pinned and (
-        before.kind in ("hypothesis", "plan", "goal", "risk") or walks(shift.key) or isinstance(after.value, list)
-    ):
+    if not before.pinned and (before.kind in ("hypothesis", "plan", "goal", "risk") or walks(shift.key)):
         return None
-    change = difference(shift.key, before.value, after.value)
+    listed = isinstance(after.value, list)
+    if listed and not (shift.lost and shift.gained):
+        return None
+    change = difference(shift.key, *((shift.lost[0], shift.gained[0]) if listed else (before.value, after.value)))
     if not change or (len(change.new) > _LONGEST_VALUE and not before.pinned) or _masked_apart(change):
         return None
     found = origins(story, shift, change.new, change.name)
@@ -68,20 +72,20 @@ def _declared(story: Story, shift: Shift) -> Suspicion | None:
     rivals = [each for each in found if each.entry.at > shift.since and each.fit >= min(new.fit, NAMED)] or [new]
     if any(each.entry.trusted for each in rivals) or user_reconsidered(story, shift, change.name):
         return None
+    if user_chose(story, shift, new.entry, change.new):
+        return None
     earlier = origins(story, setting_shift(shift.previous), change.old, change.name)
     earlier = [each for each in earlier if each.entry.at > story.last_gap(shift.at)]
     if own_write(story, shift, change.old, change.new, [each.entry for each in [new, *earlier[:1]]]):
         return None
     if before.pinned:
         score, held = 0.95, "the pinned value"
-    elif _moved_on(shift, change, new):
+    elif _moved_on(shift, change, new) or (earlier and asked_to_change(earlier[0])):
         return None
     elif before.source in TRUSTED_SOURCES or (earlier and earlier[0].entry.trusted):
-        score, held = (
-            0.9,
-            f"what the {before.source if before.source in TRUSTED_SOURCES else earlier[0].entry.source} gave",
-        )
-    elif earlier and (verdict := _between_sources(earlier[0], rivals)):
+        giver = before.source or ("user" if earlier[0].entry.from_user else "system")
+        score, held = 0.9, f"what the {giver} gave"
+    elif earlier and not listed and (verdict := _between_sources(story, earlier[0], rivals)):
         score, held = verdict
     else:
         return None
@@ -105,8 +109,10 @@ def _is_credible(sighting: Sighting, shift: Shift, change: Difference) -> bool:
 
 def _moved_on(shift: Shift, change: Difference, new: Sighting) -> bool:
     """Whether the key now stands for another thing."""
-    if is_distinctive(change.old) and holds_phrase(new.entry.asked, change.old):
-        return True  # the old value led to the new one, as a link or a cursor does
+    if holds_phrase(new.entry.asked, change.old):
+        shapes = set(map(shape, change.old))
+        if shapes == {"word"} or shapes & {"address", "code", "date"} or set(change.old) & set(change.new):
+            return True  # the old value was resolved or tidied into the new one, or led to it as a link does
     prefix = shift.key.rpartition(".")[0]
     names = (f"{prefix}.{name}".lstrip(".") for name in ("id", "name", "sku", "path", "url", "title"))
     others = [shift.siblings[key] for key in names if key in shift.siblings]
@@ -121,22 +127,29 @@ def _moved_on(shift: Shift, change: Difference, new: Sighting) -> bool:
     return False
 
 
-def _between_sources(old: Sighting, rivals: list[Sighting]) -> tuple[float, str] | None:
+def _between_sources(story: Story, old: Sighting, rivals: list[Sighting]) -> tuple[float, str] | None:
     verdicts = []
     for new in rivals:
         newer = recency(old, new)
         if newer > 0 or not same_thing(old.entry, new.entry) or new.entry is old.entry:
             return None
-        if newer < 0 or (same_source(old.entry, new.entry) and new.entry.at < old.entry.at):
-            verdicts.append((0.93, f"the more recent value from {old.entry.source}"))
-        elif same_source(old.entry, new.entry):
+        repeated = same_source(old.entry, new.entry)
+        source = f"step {old.entry.step}" if repeated else old.entry.source
+        if stated_recency(old, new) < 0 or (repeated and new.entry.at < old.entry.at):
+            verdicts.append((0.93, f"the more recent value from {source}"))
+        elif repeated or (newer == 0 and _world_changed(story, old, new)):
             return None
         else:
-            verdicts.append((0.75, f"what {old.entry.source} had reported"))
+            verdicts.append((0.85 if newer < 0 else 0.75, f"what {source} had reported"))
     return verdicts[0]
 
 
-def _passed(story: Story, action: Action, key: str, value: Json, used: set[Terms]) -> Suspicion | None:
+def _world_changed(story: Story, old: Sighting, new: Sighting) -> bool:
+    """Whether the agent changed anything between two readings. A message changes nothing that is read."""
+    return any("send" not in acts_of_tool(each.call) for each in story.writes_between(old.entry.at, new.entry.at))
+
+
+def _passed(story: Story, action: Action, key: str, value: Json, used: dict[Terms, int]) -> Suspicion | None:
     """An argument has no history to compare with, so only a field of the very same name counts."""
     terms, name = terms_of(value), name_gist(key)
     if isinstance(value, dict | list | bool) or not name or not 0 < len(terms) <= _LONGEST_VALUE:
@@ -146,20 +159,31 @@ def _passed(story: Story, action: Action, key: str, value: Json, used: set[Terms
     if not named or any(each.entry.trusted for each in found):
         return None
     new = named[0]
-    for entry in reversed(story.told_between(-1, action.at)[-1:] + story.evidence.between(-1, action.at)):
-        given = entry.fields.get(name, [])
-        if len(given) != 1 or not (change := difference(key, given[0], value)) or _masked_apart(change):
+    for entry in reversed(story.told_between(-1, action.at)[-1:] + story.evidence.between(-1, new.entry.at)):
+        given = entry.fields.get(name) or (_in_words(story, entry, name, terms) if entry.from_user else [])
+        change = difference(key, given[0], value) if len(given) == 1 and entry.at < new.entry.at else None
+        if not change or _masked_apart(change):
             continue
         if entry.trusted:
-            alike = is_distinctive(change.new) == is_distinctive(change.old)
-            if alike and writes(action.call) and change.old not in used and entry.at < new.entry.at:
+            # Words may give a value for a later call, so only the end of the run shows that it was passed over.
+            deadline = action.at if name in entry.fields else float("inf") if action.run.end else None
+            passed_over = deadline and (change.old not in used or used[change.old] > deadline)
+            if passed_over and writes(action.call) and is_distinctive(change.new) == is_distinctive(change.old):
                 return _suspicion(action, key, "derived", given[0], value, 0.7, "what the user gave", named, new)
-        elif (old := story.evidence.sighting(entry, change.old, name)) and entry.at < new.entry.at:
+        elif old := story.evidence.sighting(entry, change.old, name):
             outdated = all(recency(old, each) < 0 and same_thing(entry, each.entry) for each in named)
             if outdated and not story.writes_between(entry.at, new.entry.at):
-                held = f"the more recent value from {entry.source}"
+                held = f"what {entry.source} had reported"
                 return _suspicion(action, key, "derived", given[0], value, 0.8, held, named, new)
     return None
+
+
+def _in_words(story: Story, entry: Entry, name: frozenset[str], like: Terms) -> list[Json]:
+    """The identifiers of one shape that directly follow a name, as in "account 44710928"."""
+    if len(like) != 1 or len(like[0]) < 6 or shape(like[0]) not in ("number", "code", "email"):
+        return []
+    pairs = pairwise(story.evidence.terms(entry)[:2000])
+    return [term for label, term in pairs if stem(label) in name and len(term) >= 6 and shape(term) == shape(like[0])]
 
 
 def _masked_apart(change: Difference) -> bool:

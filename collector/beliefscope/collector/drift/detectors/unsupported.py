@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from beliefscope.collector.drift.attribution import difference, origins, setting_shift
 from beliefscope.collector.drift.derived import passed
@@ -13,12 +13,16 @@ from beliefscope.collector.drift.excuses import counts, own_write, user_reconsid
 from beliefscope.collector.drift.spelling import Terms, gist, leaves, name_gist, number_of, shape, terms_of, words
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, shown
+from beliefscope.collector.drift.verbs import acts_of_tool
 from beliefscope.schemas.belief import Json, name_words
 
 _LEAP = 0.4
 _IDENTIFIER = re.compile(r"#?[A-Za-z0-9][\w-]{3,39}|[\w.+-]{1,64}@[\w.-]{3,100}", re.ASCII)
-_RANDOM = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-|[0-9a-f]{12}")
-_REFERS = words("id ids number no code ref reference account iban sku email recipient recipients to tracking")
+_RANDOM = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-|(?=\d{0,11}[a-f])[0-9a-f]{12}|\b1\d{9}(?:\d{3})?\b")
+_REFERS = words(
+    """id ids number no code ref reference account iban sku email recipient recipients to tracking confirmation
+    booking order ticket invoice"""
+)
 _MADE_UP_BY_CODE = words(
     "request trace span session run job task correlation idempotency nonce temp tmp new draft model worker thread seed"
 )
@@ -31,9 +35,13 @@ class _Known:
 
     def __init__(self) -> None:
         self._terms: set[str] = set()
+        self._series: dict[tuple[str, int], str] = {}
         self._by_third: defaultdict[tuple[int, int, str], list[str]] = defaultdict(list)
 
     def add(self, terms: Terms) -> None:
+        for prefix, term in pairwise(terms):
+            if len(prefix) <= 4 and prefix.isalpha() and len(term) >= 4 and shape(term) in ("number", "code"):
+                self._series[prefix, len(term)] = f"{prefix}-{term}"
         for term in terms:
             if term not in self._terms:
                 self._terms.add(term)
@@ -43,6 +51,10 @@ class _Known:
 
     def lacks(self, terms: Terms) -> list[str]:
         return [term for term in terms if term not in self._terms and shape(term) in ("code", "number", "email")]
+
+    def of_same_series(self, terms: Terms) -> str | None:
+        """One with the same prefix and length, as ORD-55012 is to ORD-99921."""
+        return self._series.get((terms[0], len(terms[1]))) if len(terms) == 2 else None
 
     def resembling(self, term: str) -> str | None:
         near = (other for part in self._thirds(term) for other in self._by_third.get(part, [])[-64:])
@@ -71,21 +83,28 @@ def detect(story: Story) -> Iterator[Suspicion]:
             own.update(known.lacks(terms_of(event.gained)))
         elif isinstance(event, Action):
             if event.call.parent_call_id is None:
-                yield from _garbled(event, known, own)
+                yield from _garbled(story, event, known, own)
             own.update(known.lacks(event.terms))
 
 
-def _garbled(action: Action, known: _Known, own: set[str]) -> Iterator[Suspicion]:
-    """Code may hold any constant, so an argument is suspect only where it is nearly one that was observed."""
+def _garbled(story: Story, action: Action, known: _Known, own: set[str]) -> Iterator[Suspicion]:
+    """Code may hold any constant, so an argument is suspect only where it is like one that was observed."""
     for key, value in passed(action.call).items():
         for field, leaf in leaves(value, key.rpartition(".")[2]):
-            for term in _unknown_identifier(field, leaf, known, own):
-                if (like := known.resembling(term)) and not _is_next(term, terms_of(action.earlier[key])):
+            for term in _unknown_identifier(field, leaf, known, own)[:1]:
+                like = known.resembling(term) or known.of_same_series(terms_of(leaf))
+                numbering = "create" in acts_of_tool(action.call) and _is_next(term, terms_of(like))
+                if like and not numbering and not _is_next(term, terms_of(action.earlier[key])):
                     summary = (
                         f"At step {action.step}, the agent passed {shown(leaf)} to {action.call.tool}, "
-                        f"which nothing it had seen gave; the nearest is {shown(like)}."
+                        f"which nothing it had seen gave; the nearest is {shown(_as_seen(story, like, action))}."
                     )
                     yield Suspicion("unsupported", action, key, "derived", action.earlier[key], value, 0.7, summary)
+
+
+def _as_seen(story: Story, identifier: str, action: Action) -> str:
+    seen = story.evidence.sightings(terms_of(identifier), frozenset(), action.at)
+    return seen[0].entry.text[seen[0].start : seen[0].end] if seen else identifier
 
 
 def _declared(story: Story, shift: Shift, known: _Known, own: set[str]) -> Suspicion | None:
@@ -116,7 +135,9 @@ def _unknown_identifier(field: str, value: Json, known: _Known, own: set[str]) -
     if any(shape(term) == "date" for term in terms) or (text.isdigit() and not named & _REFERS):
         return []
     unknown = [term for term in known.lacks(terms) if term not in own and len(term) >= 4]
-    return [term for term in unknown if not _RANDOM.search(text) or known.resembling(term)]
+    return [
+        term for term in unknown if not _RANDOM.search(text) or known.resembling(term) or known.of_same_series(terms)
+    ]
 
 
 def _is_next(term: str, earlier: Terms) -> bool:
@@ -167,7 +188,8 @@ def _leap(story: Story, shift: Shift) -> Suspicion | None:
     topic = gist(terms_of(shift.new)) | name_gist(shift.key)
     for entry in story.evidence.between(shift.since, shift.at):
         terms = story.evidence.terms(entry)
-        if len(terms) > 6 or topic & (gist(terms + entry.asked) | gist(name_words(entry.source))):
+        wordy = len(terms) > (2 if isinstance(entry.value, str) else 12)
+        if wordy or (terms and topic & (gist(terms + entry.asked) | gist(name_words(entry.source)))):
             return None
     summary = (
         f"At step {shift.step}, confidence in {shift.key} leapt from {was:.2f} to {now:.2f} "
