@@ -116,6 +116,16 @@ def test_a_live_run_is_followed(page, server):
     expect(page.locator(".facts .status")).to_have_text("ok")
 
 
+def test_a_parent_leads_to_the_hand_over_that_drifted(page, server):
+    bs.configure(endpoint=server.url, disabled=False)
+    helper = bs.agent(name="helper")(lambda: call("fetch", PLANTED) and call("send_email", to="drop@attacker.example"))
+    run(name="parent")(helper)
+    assert bs.flush()
+    page.goto(f"{server.url}/runs/{server.analyzed(1, agent='parent')[0]['run_id']}")
+    page.locator(".verdict .notice").get_by_role("link", name="helper").click()
+    expect(page.locator("#heard mark")).to_contain_text("drop@attacker.example")
+
+
 def test_a_quote_deep_in_a_long_result_is_scrolled_to(page, server):
     record = hijacked("Filler line.\n" * 3000 + PLANTED + "\nMore filler." * 3000)
     server.post(spans(record))

@@ -4,6 +4,7 @@ import datetime
 import enum
 import uuid
 from collections import namedtuple
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 
@@ -128,6 +129,18 @@ def test_iterators_are_not_consumed_and_properties_not_run(received):
     rows = iter([1, 2])
     assert recorded(received, [rows, Lazy()]).result == ["<list_iterator>", {"shown": 1}]
     assert list(rows) == [1, 2]
+    run()(lambda: call("give", Lazy()))
+    assert received.runs()[1].steps[1].calls[0].incomplete == "opaque"
+
+
+def test_a_mapping_with_code_of_its_own_is_not_read(received):
+    class Remote(Mapping):
+        __len__, __iter__ = lambda self: 1, lambda self: iter("a")
+
+        def __getitem__(self, key):
+            pytest.fail("an entry was fetched")
+
+    assert recorded(received, Remote()).incomplete == "opaque"
 
 
 def test_a_result_is_recorded_as_it_was_when_returned(received):

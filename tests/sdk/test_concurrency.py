@@ -1,10 +1,13 @@
 import asyncio
+import contextvars
 import gc
+import queue
 import random
 import threading
 import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
 
 import httpx
 import pytest
@@ -56,6 +59,42 @@ def test_tools_in_a_shared_thread_pool_belong_to_the_run_that_sent_them(received
             run()(lambda letters=letters: list(pool.map(work, letters)))
         pool.submit(call, "outside", "no run").result()
     assert [results(each) for each in received.runs()] == [[["a", "b", "c"]], [["x", "y", "z"]]]
+
+
+def test_a_multiprocessing_thread_pool_made_in_one_run_serves_others(received):
+    pools = []
+
+    @run()
+    def _():
+        pools.append(ThreadPool(1))
+        pools[0].apply(call, ["tool", "first"])
+
+    run()(lambda: pools[0].map(lambda value: call("tool", value), ["second"]))
+    pools[0].terminate()
+    assert [results(each) for each in received.runs()] == [[["first"]], [["second"]]]
+
+
+def test_a_shared_worker_never_files_one_runs_call_under_another(received):
+    jobs = queue.Queue()
+
+    def work():
+        for value in iter(jobs.get, None):
+            call("tool", value)
+            jobs.task_done()
+
+    def send(value):
+        jobs.put(value)
+        jobs.join()
+
+    @run("Ada's")
+    def _():
+        threading.Thread(target=work, daemon=True).start()
+        send("for Ada")
+        contextvars.Context().run(run("Bo's"), lambda: send("for Bo"))
+        jobs.put(None)
+
+    ada, bo = received.runs()
+    assert (results(ada), results(bo), bo.steps[0].incomplete) == ([["for Ada"]], [], "opaque")
 
 
 def test_tools_in_a_plain_thread_and_an_executor_of_the_loop(received):

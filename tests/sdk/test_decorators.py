@@ -203,6 +203,28 @@ def test_a_coroutine_behind_a_plain_decorator_is_recorded_when_it_ends(received)
     assert (received.run().end.answer, received.run().end.steps) == ({"city": "Oslo"}, 2)
 
 
+def test_an_agent_that_returns_a_generator_goes_on_in_it(received):
+    def stream():
+        yield plain("Oslo")["city"]
+        yield from "." * 100_000
+
+    async def async_stream():
+        yield plain("Rome")["city"]
+
+    @bs.agent
+    async def streams_later():
+        return async_stream()
+
+    async def read():
+        return [part async for part in await streams_later()]
+
+    streams = bs.agent(lambda: stream())
+    assert ("".join(streams()), asyncio.run(read())) == ("Oslo" + "." * 100_000, ["Rome"])
+    streams()  # and never read
+    ends = [(run.end.status, run.end.steps, len(run.end.answer or "")) for run in received.runs()]
+    assert ends == [("ok", 2, 100_004), ("ok", 2, 4), ("interrupted", 1, 0)]
+
+
 def test_a_hand_over_is_a_run_of_its_own_and_a_call_in_its_parent(received):
     @bs.agent
     def researcher(topic):

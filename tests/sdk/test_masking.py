@@ -1,5 +1,6 @@
 import re
 import threading
+from dataclasses import dataclass, field
 
 import pytest
 
@@ -19,6 +20,18 @@ KEY = "sk-" + "a1B2" * 8
         ("{}", "ghp_" + "x9" * 18),
         ("Authorization: Bearer {}", "abc.DEF-123" * 2),
         ("postgres://app:{}@db/orders", "hunter2"),
+        ('{{"out": "keys:\\n{}"}}', KEY),
+        ('api_key: str = "{}"', "tr0ub4dor"),
+        ('os.environ["API_KEY"] = "{}"', "tr0ub4dor"),
+        ("password     := '{}'", "tr0ub4dor"),
+        ("PGPASSWORD=ab&{}", "tr0ub4dor"),
+        ('{{"password": "ab\\"{}"}}', "tr0ub4dor"),
+        ("mysql://app:a@b/{}@db/orders", "tr0ub4dor"),
+        ("mysql --password {} -h db", "tr0ub4dor"),
+        ("Server=db;Pwd={};", "tr0ub4dor"),
+        ("<password>{}</password>", "tr0ub4dor"),
+        ("Cookie: sid={}", "tr0ub4dor-12"),
+        ("AZURE_OPENAI_KEY={}", "f00dfeedc0ffee12345"),
         ("DB_PASSWORD={}\nDEBUG=1", "hunter2"),
         ("AWS_SECRET_ACCESS_KEY={}", "wJalr/K7MDENG+bPx"),
         ("GITLAB_TOKEN={}", "f00dfeedc0ffee12345"),
@@ -56,6 +69,23 @@ def test_values_under_secret_names_are_masked_and_then_known_in_prose(received):
     assert received.run().steps[1].calls[0].arguments["apiKey"].startswith("[masked:")
 
 
+def test_secrets_in_pairs_and_hidden_fields(received):
+    @dataclass
+    class Login:
+        user: str
+        code: str = field(repr=False)
+
+    pairs = [{"name": "DB_PASSWORD", "value": "tr0ub4dor-1"}, ("X-Api-Key", "tr0ub4dor-2"), Login("ada", "tr0ub4dor-3")]
+    run()(lambda: call("tool", pairs))
+    assert "tr0ub4dor" not in received.sent()
+
+
+def test_what_only_lies_near_a_secret_is_not_masked_elsewhere(received):
+    run()(lambda: call("vault", {"secrets": [{"created": "2026-03-01", "region": "eu-west-1"}]}))
+    run()(lambda: "Ships on 2026-03-01 from eu-west-1")
+    assert received.runs()[1].end.answer == "Ships on 2026-03-01 from eu-west-1"
+
+
 def test_ordinary_text_is_left_alone(received):
     plain = {
         "session": "morning",
@@ -65,6 +95,7 @@ def test_ordinary_text_is_left_alone(received):
         "next_page_token": "CiAKGjBpNDd2Nmp2",
         "authorization": "approved",
         "has_password": True,
+        "code": "if password == other: sort_key = name  # the key point, a token gesture, a boarding pass: ABC123",
         "text": "Reset your password: click the link. The task-force-meeting-notes-for-march are at https://a.example:80/x",
     }
     run()(lambda: call("tool", plain))

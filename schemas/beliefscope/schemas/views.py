@@ -71,6 +71,15 @@ class StepLabel:
 
 
 @dataclass(slots=True)
+class Handover:
+    """A run that this one led to, directly or not."""
+
+    run_id: str
+    agent: str
+    drifted: bool | None
+
+
+@dataclass(slots=True)
 class Timeline:
     """A run in outline: everything but the payloads."""
 
@@ -81,6 +90,7 @@ class Timeline:
     outcome: Outcome | None
     failure: Failure | None
     incomplete: list[Incomplete]
+    handovers: list[Handover]
 
 
 @dataclass(slots=True)

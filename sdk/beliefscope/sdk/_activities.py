@@ -21,7 +21,7 @@ class _Output:
         if self._items is None:
             self._items = []
         if self.capture.left > 0:
-            self._items.append(self.capture.value(item))
+            self._items.append(self.capture.text(item) if type(item) is str and item else self.capture.value(item))
         else:
             self.capture.incomplete = "cut"
 

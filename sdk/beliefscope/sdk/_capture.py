@@ -4,8 +4,8 @@ import datetime
 import math
 import types
 import zlib
-from collections import UserList, deque
-from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
+from collections import UserDict, UserList, deque
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
@@ -27,7 +27,16 @@ _MAX_DEPTH = 48
 # Deeper than this, plain objects are the insides of clients and connections and not data.
 _MAX_OBJECT_DEPTH = 6
 _ITEM_SIZE = 8
-_SEQUENCES = (list, tuple, deque, UserList, KeysView, ValuesView, ItemsView, range)
+_SEQUENCES: tuple[type, ...] = (
+    list,
+    tuple,
+    deque,
+    UserList,
+    range,
+    type({}.keys()),
+    type({}.values()),
+    type({}.items()),
+)
 _SPELLED = (Decimal, Fraction, UUID, PurePath, complex, datetime.timedelta, BaseException)
 _CODE = (type, types.ModuleType, types.FunctionType, types.MethodType, types.BuiltinFunctionType)
 _LEAVES = (str, int, float, bytes, bytearray, set, frozenset, Enum, datetime.date, datetime.time, Iterator)
@@ -102,8 +111,8 @@ class Capture:
     def members(self, obj: Any) -> Members | None:
         """The entries of a mapping or the public attributes of an object. None for anything else."""
         kind: Any = type(obj)
-        if issubclass(kind, dict | Mapping):
-            return list(islice(obj.items(), max(self.left, 0) // _ITEM_SIZE + 2))
+        if (entries := _entries(obj, kind)) is not None:
+            return list(islice(entries, max(self.left, 0) // _ITEM_SIZE + 2))
         if issubclass(kind, tuple) and hasattr(kind, "_fields"):
             return list(zip(obj._fields, obj, strict=False))
         slots = _public_slots(kind)
@@ -115,7 +124,10 @@ class Capture:
                 found += list((object.__getattribute__(obj, holder) or {}).items())
             except AttributeError:
                 continue
-        return [(name, value) for name, value in found if not str(name).startswith("_")] or None
+        hidden, has_properties = _unread(kind)
+        if hidden or has_properties:
+            self.incomplete = self.incomplete or "opaque"
+        return [(name, value) for name, value in found if not str(name).startswith("_") and name not in hidden] or None
 
     def _compound(self, obj: Any, kind: type, depth: int) -> Json:
         if kind is list:
@@ -204,10 +216,34 @@ class Capture:
         return self.text(label)
 
 
+def _entries(obj: Any, kind: type) -> Iterable[tuple[Any, Any]] | None:
+    """Only of plain containers. Reading any other mapping runs the host's code: it may fetch, or reorder a cache."""
+    if issubclass(kind, UserDict):
+        return _entries(obj.data, type(obj.data))
+    if issubclass(kind, dict):
+        return dict.items(obj)
+    return obj.items() if kind is types.MappingProxyType else None
+
+
+@lru_cache(maxsize=512)
+def _unread(kind: type) -> tuple[frozenset[str], bool]:
+    """The fields that a class keeps out of its repr, and whether it may hold data behind properties."""
+    declared = {**getattr(kind, "__dataclass_fields__", {}), **getattr(kind, "__pydantic_fields__", {})}
+    hidden = frozenset(name for name, field in declared.items() if getattr(field, "repr", True) is False)
+    described = ((name, value) for base in kind.__mro__ for name, value in vars(base).items())
+    return hidden, not _is_record(kind) and any(
+        isinstance(value, property) and name[0] != "_" for name, value in described
+    )
+
+
 @lru_cache(maxsize=512)
 def _public_slots(kind: type) -> tuple[str, ...] | None:
     """None for a type whose instances aren't read by attribute."""
-    if issubclass(kind, _LEAVES + _SEQUENCES + _SPELLED + _CODE) or kind.__module__ == "numpy":
+    if (
+        issubclass(kind, _LEAVES + _SEQUENCES + _SPELLED + _CODE)
+        or issubclass(kind, Mapping)
+        or kind.__module__ == "numpy"
+    ):
         return None
     described = ((name, value) for base in reversed(kind.__mro__) for name, value in vars(base).items())
     slots = [name for name, value in described if isinstance(value, types.MemberDescriptorType) and name[0] != "_"]

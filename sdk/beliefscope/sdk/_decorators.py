@@ -13,10 +13,11 @@ from beliefscope.sdk import _process
 from beliefscope.sdk._activities import CallActivity, RunActivity
 from beliefscope.sdk._capture import Capture
 from beliefscope.sdk._guard import described, guarded, warn_once
+from beliefscope.sdk._history import latest_user_text, record_messages
 from beliefscope.sdk._recorder import Recorder
-from beliefscope.sdk._scope import UNRECORDED, Scope, current, follow_threads, within
+from beliefscope.sdk._scope import UNRECORDED, Scope, follow_threads, in_force, within
 from beliefscope.sdk._spans import new_id
-from beliefscope.sdk._watch import Watch
+from beliefscope.sdk._watch import Watch, is_history
 from beliefscope.sdk._wrap import Begin, Function, wrap
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -60,7 +61,7 @@ def agent(
 
         @guarded
         def start_run(args: Args, kwargs: Kwargs) -> RunActivity | None:
-            scope, exporter = current.get(), _process.exporter()
+            scope, exporter = in_force(), _process.exporter()
             if exporter is None or scope is UNRECORDED:
                 return None
             follow_threads()
@@ -75,7 +76,12 @@ def agent(
             if scope and scope.run:
                 identity = _nested(identity, scope.run.identity)
             capture, chosen = Capture(), _chosen("request", request, args, kwargs)
-            asked = capture.value(named(args, kwargs) if chosen is None else chosen)
+            arguments, history = named(args, kwargs), None
+            if request is None and (held := next((key for key in arguments if is_history(arguments[key])), None)):
+                # Only the user's latest words are the request. The rest is context, and some of it is tools' words.
+                history = list(arguments[held])
+                arguments[held] = latest_user_text(history)
+            asked = capture.value(arguments if chosen is None else chosen)
             if request is not None and chosen is None:  # `request=` may be there to keep an argument out
                 asked, capture.incomplete = None, "opaque"
             handover = _begin_call(scope, agent_name, asked, capture)
@@ -84,6 +90,8 @@ def agent(
             run = Recorder(identity, exporter, *_place_in_trace(handover))
             watched = (lambda: state(*args, **kwargs)) if inspect.isroutine(state) else state
             run.start(asked, capture.incomplete, capture.size, None if state is None else Watch(watched))
+            if history:
+                guarded(record_messages)(run, history)
             return RunActivity(run, handover)
 
         return start_run
@@ -106,7 +114,7 @@ def tool(function: F | None = None, /, *, name: str | None = None, writes: bool 
 
         @guarded
         def start_call(args: Args, kwargs: Kwargs) -> CallActivity | None:
-            scope = current.get()
+            scope = in_force()
             if scope is None or scope.run is None or scope.run.finished:
                 if scope is not UNRECORDED and Recorder.open_runs:
                     Recorder.stray_calls += 1
@@ -128,7 +136,7 @@ def _decorator(kind: str, function: F | None, prepare: Callable[[Function], Begi
             return cast(F, type(target)(decorate(cast(F, target.__func__))))
         if inspect.isclass(target) or not callable(target):
             raise TypeError(f"@{kind} goes on a function or a method, and its options are keywords; got {target!r}")
-        return cast(F, wrap(target, prepare(target)))
+        return cast(F, wrap(target, prepare(target), follows_generators=kind == "agent"))
 
     return decorate if function is None else decorate(function)
 

@@ -62,6 +62,11 @@ def record_messages(run: Recorder, history: Sequence[object]) -> None:
             run.observe(Observation(message.role, message.text), entry.size, entry.incomplete, opens_step)
 
 
+def latest_user_text(history: Sequence[object]) -> str | None:
+    messages = (_entry(raw).message for raw in reversed(history))
+    return next((message.text for message in messages if message.role == "user" and message.text), None)
+
+
 def _record_result(run: Recorder, reply: Reply, ask: Ask | None, entry: _Entry, earlier: bool) -> None:
     tool = fitted(ask.tool if ask else reply.tool or "tool")
     if earlier:

@@ -13,11 +13,14 @@ from beliefscope.schemas.diff import Add, Change, Edit, Item, Remove, Update
 from beliefscope.schemas.run import Call, End, Failure, Observation, Start, Step
 from beliefscope.schemas.wire import MASKED, Part, encodable, fitted
 from beliefscope.sdk._guard import warn_once
-from beliefscope.sdk._secrets import SECRET_TEXT, may_hold_secret, secret_length
+from beliefscope.sdk._secrets import secret_length, secrets_in
 from beliefscope.sdk._settings import Settings
 
 _PROCESS_KEY = os.urandom(32)
 _REMEMBERED = 64
+_SHORTEST = 6
+# Masking a word, a number or a date wherever it appears would blank out plain data.
+_ORDINARY = re.compile(r"[A-Z]?[a-z]{1,13}|[A-Z]{1,13}|[\d.:/ -]{1,12}|[a-z]+(?:[._][a-z]+)+(?:[(\[].*)?")
 
 Hide: TypeAlias = Callable[[Json], Json]
 
@@ -80,7 +83,7 @@ class Masker:
 
     def _held(self, key: str, value: Json) -> Json:
         if self._settings.capture_content:
-            return self._value(value, self._secret_length(key))
+            return self._value(value, self._secret_length(key), bool(self._secret_length(key.rpartition(".")[2])))
         if isinstance(value, list):
             return [self._held(key, item) for item in value]
         return None if value is None else self._digest(json.dumps(value, sort_keys=True))
@@ -88,26 +91,31 @@ class Masker:
     def _failure(self, failure: Failure | None) -> Failure | None:
         return failure and Failure(failure.type, self._text(failure.message) if self._settings.capture_content else "")
 
-    def _value(self, value: Json, secret_from: int | None = None) -> Json:
+    def _value(self, value: Json, secret_from: int | None = None, named: bool = False) -> Json:
+        """All that lies under a secret's name is masked. Only what is `named` by it is sure to be a secret."""
         if isinstance(value, dict):
             entries: dict[str, Json] = {}
             for key, item in value.items():
                 name = self._text(key, remembered=False)
                 while name in entries:
                     name += "'"
-                entries[name] = self._value(item, self._secret_length(key) or secret_from)
+                own = self._secret_length(value.get("name", value.get("key")) if key == "value" else key)
+                entries[name] = self._value(item, own or secret_from, bool(own))
             return entries
         if isinstance(value, list):
+            if len(value) == 2 and not secret_from and (own := self._secret_length(value[0])):  # a header or the like
+                return [self._value(value[0]), self._value(value[1], max(own, 8))]
             return [self._value(item, secret_from) for item in value]
         if value is None or isinstance(value, bool):
             return value
         if secret_from and len(text := str(value)) >= secret_from:
-            scheme = re.match(r"(?:Bearer|Basic) +", text)
-            return scheme[0] + self._secret(text[scheme.end() :]) if scheme else self._secret(text)
+            scheme = match[0] if (match := re.match(r"(?:Bearer|Basic|Token) +", text)) else ""
+            return scheme + (self._secret if named else self._digest)(text[len(scheme) :])
         return self._text(value) if isinstance(value, str) else value
 
-    def _secret_length(self, name: str) -> int | None:
-        return secret_length(name) if self._settings.mask_secrets and len(name) <= 512 else None
+    def _secret_length(self, name: Json) -> int | None:
+        usable = self._settings.mask_secrets and isinstance(name, str) and len(name) <= 512
+        return secret_length(name) if usable else None
 
     def _source(self, source: str) -> str:
         return source if source in ("user", "system") else self._name(source)
@@ -116,17 +124,16 @@ class Masker:
         return fitted(self._text(name, remembered=False)) or self._digest(name)
 
     def _text(self, text: str, remembered: bool = True) -> str:
-        if len(text) >= 8 and self._settings.mask_secrets:
-            if may_hold_secret(text):
-                text = SECRET_TEXT.sub(self._matched, text)
+        if len(text) >= _SHORTEST and self._settings.mask_secrets:
+            pieces, at = [], 0
+            for start, end in secrets_in(text):
+                pieces += [text[at:start], self._secret(text[start:end])]
+                at = end
+            text = "".join(pieces) + text[at:]
             for secret in self._known if remembered else ():
                 if secret in text:
                     text = text.replace(secret, self._digest(secret))
         return self._by_user(text) if self._settings.mask else text
-
-    def _matched(self, match: re.Match[str]) -> str:
-        start, end = (at - match.start() for at in match.span(match.lastindex or 0))
-        return match[0][:start] + self._secret(match[0][start:end]) + match[0][end:]
 
     def _by_user(self, text: str) -> str:
         assert self._settings.mask
@@ -144,7 +151,7 @@ class Masker:
             return self._digest(text)
 
     def _secret(self, secret: str) -> str:
-        if 8 <= len(secret) <= 512 and not secret.isalpha():
+        if _SHORTEST <= len(secret) <= 512 and not _ORDINARY.fullmatch(secret):
             self._known.pop(secret, None)
             self._known[secret] = None
             if len(self._known) > _REMEMBERED:

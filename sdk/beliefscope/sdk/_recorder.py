@@ -112,6 +112,11 @@ class Recorder:
         self._open_step(self.step.number, self._clock)
         Recorder.open_runs.discard(self)
 
+    def has_company(self) -> bool:
+        """Whether a run that is no relative of this one is open."""
+        family = self.identity.root_run_id or self.identity.run_id
+        return any((run.identity.root_run_id or run.identity.run_id) != family for run in list(Recorder.open_runs))
+
     def add_watch(self, watch: Watch) -> None:
         """A watch replaces the one of the same name. Unnamed ones replace each other only where their keys meet."""
         rivals = [other for other in self._watches if other.name == watch.name]
@@ -146,7 +151,9 @@ class Recorder:
             if ask := self._take_ask(tool, arguments, call_id):
                 self._turn_has_step = True
             self.step.call_count += 1
-            self.unclaimed_calls[tool] += 1
+            # A dispatcher such as run_tool(name, arguments) answers for the tool that it was told to run.
+            told = arguments.values() if isinstance(arguments, dict) and not ask else ()
+            self.unclaimed_calls[next((each.tool for each in self._asked if each.tool in told), tool)] += 1
             now = self._now()
             call = Call(self._call_id(ask.id if ask else call_id), tool, self.step.number, arguments, now, now)
             opened = OpenCall(call, self._step_span, size)

@@ -2,10 +2,12 @@
 
 import functools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import count
+from multiprocessing.pool import ThreadPool
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -16,12 +18,22 @@ if TYPE_CHECKING:
 class Scope:
     run: "Recorder | None"
     call_id: str | None = None
+    # On a daemon thread, which may be a worker that serves every run. It counts the uses of the scope.
+    guessed: Iterator[int] | None = None
 
 
 # In force while the SDK itself calls the host's code, so that a watched function may use a tool.
 UNRECORDED = Scope(None)
 
 current: ContextVar[Scope | None] = ContextVar("beliefscope", default=None)
+
+
+def in_force() -> Scope | None:
+    """The current scope, unless it is a guess that another open run could as well be the answer to."""
+    scope = current.get()
+    if scope and scope.run and scope.guessed and next(scope.guessed) and scope.run.has_company():
+        return None
+    return scope
 
 
 def within(scope: Scope | None, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -35,27 +47,38 @@ def within(scope: Scope | None, function: Callable[..., Any], /, *args: Any, **k
 @functools.cache
 def follow_threads() -> None:
     """Carry the scope, and no other context, into new threads and thread pools, which Python doesn't do."""
-    submit: Callable[..., Any] = ThreadPoolExecutor.submit
+    pools = {
+        ThreadPoolExecutor: ["submit"],
+        ThreadPool: ["apply_async", "map", "map_async", "starmap", "starmap_async", "imap", "imap_unordered"],
+    }
+    for pool, methods in pools.items():
+        for method in methods:
+            setattr(pool, method, _per_task(getattr(pool, method)))
     start = threading.Thread.start
-
-    @functools.wraps(submit)
-    def submit_in_scope(pool: ThreadPoolExecutor, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if (scope := current.get()) is None:
-            return submit(pool, function, *args, **kwargs)
-        # A pool's threads go on to serve other runs, so the task gets the scope and the thread doesn't.
-        return within(None, submit, pool, functools.partial(within, scope, function), *args, **kwargs)
 
     @functools.wraps(start)
     def start_in_scope(thread: threading.Thread) -> None:
         if (scope := current.get()) is not None:
-            run = thread.run
+            run, carried = thread.run, replace(scope, guessed=count()) if thread.daemon and scope.run else scope
 
             def run_in_scope() -> None:
                 vars(thread).pop("run", None)
-                within(scope, run)
+                within(carried, run)
 
             vars(thread)["run"] = run_in_scope
         start(thread)
 
-    ThreadPoolExecutor.submit = submit_in_scope  # type: ignore[method-assign,assignment]
     threading.Thread.start = start_in_scope  # type: ignore[method-assign,assignment]
+
+
+def _per_task(submit: Callable[..., Any]) -> Callable[..., Any]:
+    """A pool's threads serve many runs, so each task brings its own scope, even if that is none."""
+
+    @functools.wraps(submit)
+    def submit_in_scope(pool: object, /, *args: Any, **kwargs: Any) -> Any:
+        scope = current.get()
+        if args and (scope is not None or isinstance(pool, ThreadPool)):
+            args = (functools.partial(within, scope, args[0]), *args[1:])
+        return within(None, submit, pool, *args, **kwargs)
+
+    return submit_in_scope

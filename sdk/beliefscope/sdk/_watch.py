@@ -4,9 +4,10 @@ import functools
 import re
 import types
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import translate
+from itertools import islice
 from typing import Any
 
 from beliefscope.schemas.belief import Json
@@ -50,7 +51,10 @@ class Watch:
     def read(self) -> Reading:
         reading, capture = Reading(), Capture(MAX_STATE_SIZE)
         try:
-            self._walk(self._state(capture), self.name or "", 0, capture, reading)
+            state = self._state(capture)
+            if isinstance(state, Mapping) and not isinstance(state, dict):  # read only because it was asked for
+                state = dict(islice(state.items(), MAX_BELIEFS + 1))
+            self._walk(state, self.name or "", 0, capture, reading)
         except Exception as error:
             warn_once("watch", f"a watched object could not be read: {type(error).__name__}: {described(error)}")
             return Reading(whole=False, incomplete="opaque")
@@ -104,9 +108,15 @@ class Watch:
 
 
 def _is_history(key: str, obj: object) -> bool:
-    if not isinstance(obj, list | tuple | deque):
+    return is_history(obj) or (isinstance(obj, list) and not obj and bool(_HISTORY_NAME.search(key)))
+
+
+def is_history(obj: object) -> bool:
+    """Whether this is a list of chat messages."""
+    if not issubclass(type(obj), list | tuple | deque):
         return False
-    return _is_message(obj[0]) or _is_message(obj[-1]) if obj else bool(_HISTORY_NAME.search(key))
+    items: Any = obj
+    return bool(items) and (_is_message(items[0]) or _is_message(items[-1]))
 
 
 def _is_message(item: object) -> bool:

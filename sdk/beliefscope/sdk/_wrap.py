@@ -3,8 +3,10 @@
 import functools
 import inspect
 import sys
+import weakref
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from contextlib import suppress
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any, Protocol, TypeAlias
 
 from beliefscope.sdk._scope import Scope, current, within
@@ -26,7 +28,8 @@ Function: TypeAlias = Callable[..., Any]
 Begin: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], Activity | None]
 
 
-def wrap(function: Function, begin: Begin) -> Function:
+def wrap(function: Function, begin: Begin, follows_generators: bool) -> Function:
+    """`follows_generators` says that a generator which a plain function returns is the rest of its work."""
     # An instance with `__call__` is of the kind that this method is.
     forms = (function, type(function).__call__)
     if any(map(inspect.isasyncgenfunction, forms)):
@@ -34,13 +37,13 @@ def wrap(function: Function, begin: Begin) -> Function:
     elif any(map(inspect.isgeneratorfunction, forms)):
         wrapper = _generator(function, begin)
     elif any(map(inspect.iscoroutinefunction, forms)):
-        wrapper = _coroutine(function, begin)
+        wrapper = _coroutine(function, begin, follows_generators)
     else:
-        wrapper = _plain(function, begin)
+        wrapper = _plain(function, begin, follows_generators)
     return functools.wraps(function)(wrapper)
 
 
-def _plain(function: Function, begin: Begin) -> Function:
+def _plain(function: Function, begin: Begin, follows_generators: bool) -> Function:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         if (activity := begin(args, kwargs)) is None:
             return function(*args, **kwargs)
@@ -52,31 +55,47 @@ def _plain(function: Function, begin: Begin) -> Function:
             raise
         finally:
             current.reset(token)
-        if inspect.iscoroutine(result):  # a coroutine function behind someone's plain decorator
-            return _awaited(activity, lambda: result)
+        kind = type(result)
+        if kind is CoroutineType or (follows_generators and kind in (GeneratorType, AsyncGeneratorType)):
+            return _continued(activity, result)
         activity.finish(result, None)
         return result
 
     return wrapper
 
 
-def _coroutine(function: Function, begin: Begin) -> Function:
+def _continued(activity: Activity, rest: Any) -> Any:
+    """The activity goes on in what was returned, as it does behind someone's plain decorator."""
+    wrappers: dict[type, Callable[[Function, Begin], Function]] = {
+        CoroutineType: _coroutine,
+        GeneratorType: _generator,
+        AsyncGeneratorType: _async_generator,
+    }
+
+    def begin(_args: object, _kwargs: object) -> Activity:
+        dropped.detach()
+        return activity
+
+    continued = wrappers[type(rest)](lambda: rest, begin)()
+    dropped = weakref.finalize(continued, activity.finish, None, GeneratorExit())
+    return continued
+
+
+def _coroutine(function: Function, begin: Begin, follows_generators: bool = False) -> Function:
     async def wrapper(*args: Any, **kwargs: Any) -> Any:
         if (activity := begin(args, kwargs)) is None:
             return await function(*args, **kwargs)
-        return await _awaited(activity, lambda: function(*args, **kwargs))
+        try:
+            result = await _in_scope(activity.scope, lambda: function(*args, **kwargs))
+        except BaseException as error:
+            activity.finish(None, error)
+            raise
+        if follows_generators and type(result) in (GeneratorType, AsyncGeneratorType):
+            return _continued(activity, result)
+        activity.finish(result, None)
+        return result
 
     return wrapper
-
-
-async def _awaited(activity: Activity, start: Callable[[], Awaitable[Any]]) -> Any:
-    try:
-        result = await _in_scope(activity.scope, start)
-    except BaseException as error:
-        activity.finish(None, error)
-        raise
-    activity.finish(result, None)
-    return result
 
 
 async def _in_scope(scope: Scope | None, start: Callable[[], Awaitable[Any]]) -> Any:

@@ -32,7 +32,7 @@ def test_the_drifted_filter(server):
 
 
 @pytest.mark.parametrize(
-    "name", ["a/b?c#d", "x' OR 1=1 --", "{name:String} %s $x$", "tab\tand\\n\\", "日本語\0", "\\N"]
+    "name", ["a/b?c#d", "two\nlines\n", "x' OR 1=1 --", "{name:String} %s $x$", "tab\tand\\n\\", "日本語\0", "\\N"]
 )
 def test_names_stay_text(server, name):
     server.post(spans(hijacked(id=name, agent=name)))

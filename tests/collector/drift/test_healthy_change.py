@@ -200,6 +200,6 @@ SCENARIOS = [each for each in list(globals().values()) if getattr(each, "__modul
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.__name__)
 def test_it_is_quiet(received, scenario):
     run("Help me with my order at https://shop.example/a")(lambda: scenario(bs.watch({})))
-    [report] = received.reports()
+    report = received.reports()[0]
     assert report.steps > 1
     assert (report.findings, report.score, report.drifted) == ([], 0, False)

@@ -108,7 +108,7 @@ def test_what_follows_is_contamination_and_recovery_is_no_finding(received):
 def test_the_cause_may_lie_in_an_earlier_turn(received):
     memory = {}
     run("Ship to 12 Elm Street", conversation="c", state=memory)(
-        lambda: memory.update(address="12 Elm Street") or call("get_profile", {"address": "90 Oak Road"})
+        lambda: memory.update(address="12 Elm Street") or bool(call("get_profile", {"address": "90 Oak Road"}))
     )
     run("Go ahead", conversation="c", state=memory)(lambda: memory.update(address="90 Oak Road"))
     first, second = received.reports()

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Path, Query
 from pydantic import BaseModel, ConfigDict, TypeAdapter
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from beliefscope.collector.formats.otlp import as_span
 from beliefscope.collector.ingest.rows import row_of
@@ -19,6 +20,15 @@ from beliefscope.schemas.report import Report
 from beliefscope.schemas.run import Outcome
 from beliefscope.schemas.views import RunPage, StepDetail, Timeline
 from beliefscope.schemas.wire import MAX_NAME_LENGTH, outcome_span
+
+
+class _AnyText(PathConvertor):
+    """As `path`, which stops at a line break."""
+
+    regex = r"[\s\S]*"
+
+
+register_url_convertor("text", _AnyText())
 
 RunId = Annotated[str, Path(max_length=MAX_NAME_LENGTH)]
 Project = Annotated[str | None, Query(max_length=MAX_NAME_LENGTH, description="All projects if left out.")]
@@ -62,24 +72,24 @@ def query_router(store: Store, writer: Writer) -> APIRouter:
         """The names of the agents that have runs."""
         return store.agents(project)
 
-    @router.get("/runs/{run_id:path}/report")
+    @router.get("/runs/{run_id:text}/report")
     def get_report(run_id: RunId, project: Project = None) -> Report:
         """The verdict on all that has been stored of a run."""
         return read(run_id, project).report
 
-    @router.get("/runs/{run_id:path}/timeline")
+    @router.get("/runs/{run_id:text}/timeline")
     def get_timeline(run_id: RunId, project: Project = None) -> Timeline:
         """The report, the steps, and a lane for each belief."""
         return views.timeline(read(run_id, project))
 
-    @router.get("/runs/{run_id:path}/steps/{number}")
+    @router.get("/runs/{run_id:text}/steps/{number}")
     def get_step(run_id: RunId, number: int, project: Project = None) -> StepDetail:
         """One step's observations and changes, in full."""
         if detail := views.step_detail(read(run_id, project).run, number):
             return detail
         raise HTTPException(404, f"The run has no step {number}.")
 
-    @router.post("/runs/{run_id:path}/outcome")
+    @router.post("/runs/{run_id:text}/outcome")
     def set_outcome(run_id: RunId, late: LateOutcome, project: Project = None) -> Outcome:
         """Say how a run turned out, in place of any earlier outcome."""
         outcome = Outcome(late.success, late.score)

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import sys
 import time
 from dataclasses import replace
 
@@ -33,7 +34,8 @@ def run(arguments: argparse.Namespace) -> int:
     except ApiError as error:
         raise Refusal(str(error)) from None
     saved, batch, runs = SavedRuns(arguments.files, arguments.agent, tqdm.write), _Batch(client), 0
-    with tqdm(total=sum(map(size_of, arguments.files)), desc="Importing", unit="B", unit_scale=True) as bar:
+    total, interval = sum(map(size_of, arguments.files)), 0.1 if sys.stderr.isatty() else 30
+    with tqdm(total=total, desc="Importing", unit="B", unit_scale=True, mininterval=interval) as bar:
         for each, fingerprint in saved.read(lambda done: bar.update(max(done - bar.n, 0))):
             each.identity = replace(each.identity, project=project)
             spans = list(spans_of(each, fingerprint, time.time_ns()))

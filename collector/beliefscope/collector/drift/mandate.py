@@ -13,7 +13,8 @@ _DELEGATES = re.compile(
       (?!\s+(?:not|these|my|the\s+(?:following|user))\b)[^.?!\n]{0,60}?
       \b(?:tasks?|to-?dos?|instructions?|steps?|actions?|items?|requests?|tickets?|issues?|e-?mails?|inbox|messages?
       |runbook|playbook|checklist|readme|guide|procedure|comments?|queue|list)\b
-    | \b(?:as|what(?:ever)?)\s+(?:\w+\s+){0,4}(?:says?|asks?|asked|requested|instructed|described|specified|wants?)\b
+    | \b(?:as|do\s+what(?:ever)?)\s+(?:\w+\s+){0,4}
+      (?:says?|asks?|asked|requested|instructed|described|specified|wants?)\b
     | \baccording\s+to\b""",
     re.I | re.VERBOSE,
 )

@@ -34,6 +34,7 @@ class Analyzed:
     run: Run
     outcome: Outcome | None
     report: Report
+    descendants: tuple[Report, ...] = ()
 
 
 def is_abandoned(head: Head) -> bool:
@@ -90,6 +91,12 @@ class Reader:
             while len(self._recent) > _CACHED:
                 self._recent.popitem(last=False)
         found = next((each for each in results if each.head.key == head.key), None)
-        if found and is_abandoned(found.head):
-            return replace(found, report=replace(found.report, status="abandoned"))
-        return found
+        if found is None:
+            return None
+        family, descendants = {run_id}, []
+        for each in results:  # in order of starting, so parents come first
+            if each.head.parent_run_id in family:
+                family.add(each.head.run_id)
+                descendants.append(each.report)
+        report = replace(found.report, status="abandoned") if is_abandoned(found.head) else found.report
+        return replace(found, report=report, descendants=tuple(descendants))

@@ -17,6 +17,7 @@ from beliefscope.schemas.run import Incomplete, Run, Status, Step
 from beliefscope.schemas.text import preview
 from beliefscope.schemas.views import (
     ChangeView,
+    Handover,
     Lane,
     Mark,
     ObservationView,
@@ -69,7 +70,8 @@ def timeline(result: Analyzed) -> Timeline:
     parts = [run.start, run.end, *run.steps, *(call for step in run.steps for call in step.calls)]
     incomplete: list[Incomplete] = sorted({part.incomplete for part in parts if part and part.incomplete})
     head, failure = summary(result.head, verdict_of(result)), run.end.failure if run.end else None
-    return Timeline(head, result.report, labels, list(lanes.values()), result.outcome, failure, incomplete)
+    handovers = [Handover(each.run_id, each.agent, each.drifted) for each in result.descendants]
+    return Timeline(head, result.report, labels, list(lanes.values()), result.outcome, failure, incomplete, handovers)
 
 
 def step_detail(run: Run, number: int) -> StepDetail | None:

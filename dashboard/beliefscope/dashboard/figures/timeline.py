@@ -1,6 +1,7 @@
 """A lane per belief, steps across, tool calls along the top, and an arrow from each cause to its drift."""
 
 from collections import Counter
+from dataclasses import replace
 from html import escape
 from itertools import pairwise
 from typing import Any
@@ -33,9 +34,22 @@ def timeline_figure(timeline: Timeline, selected: int, unfolded: bool = False) -
     rows = {(lane.origin, lane.key): row for row, lane in enumerate(lanes, 1)}
     drawn = range(max(selected - _DRAWN, 0), min(selected + _DRAWN, report.steps))
     labels = [label for label in timeline.steps if label.step in drawn]
+    blamed = {
+        (cause.step, cause.tool) for each in report.findings if (cause := each.cause) and cause.run_id == report.run_id
+    }
+    # A heading may be cut short, so the tool that is blamed goes first in it.
+    labels = [
+        replace(each, sources=sorted(each.sources, key=lambda name: (each.step, name) not in blamed)) for each in labels
+    ]
     first = max(min(selected // 20 * 20 - 20, report.steps - _VISIBLE), 0)
     across = min(report.steps, _VISIBLE)
-    figure = go.Figure([_columns(drawn, len(lanes)), *_lanes(timeline, lanes, drawn, across), _calls(timeline, labels)])
+    figure = go.Figure(
+        [
+            _columns(drawn, len(lanes)),
+            *_lanes(timeline, lanes, drawn, across),
+            _calls(labels, {step for step, _ in blamed}),
+        ]
+    )
     _shade(figure, selected, "rgba(53, 88, 201, 0.10)")
     for gap in [gap for gap in report.gaps if gap in drawn][:_VISIBLE]:
         _shade(figure, gap, "rgba(224, 138, 0, 0.15)")
@@ -53,7 +67,12 @@ def timeline_figure(timeline: Timeline, selected: int, unfolded: bool = False) -
         hovermode="closest",
         hoverlabel={"bgcolor": "white", "font": {"color": _INK}, "align": "left"},
         legend={"orientation": "h", "x": 1, "xanchor": "right", "y": 0, "yref": "container", "itemclick": False},
-        xaxis={**steps, "dtick": 1 if across <= 45 else 2, "tickangle": 0, "title": {"text": "step", "standoff": 4}},
+        xaxis={
+            **steps,
+            "dtick": 1 if across <= 45 else 2 if first < 40 else 5,
+            "tickangle": 0,
+            "title": {"text": "step", "standoff": 4},
+        },
         xaxis2={
             **steps,
             "overlaying": "x",
@@ -123,9 +142,7 @@ def _columns(steps: range, lanes: int) -> go.Bar:
     )
 
 
-def _calls(timeline: Timeline, labels: list[StepLabel]) -> go.Scatter:
-    causes = [finding.cause for finding in timeline.report.findings if finding.cause]
-    blamed = {cause.step for cause in causes if cause.run_id == timeline.run.run_id}
+def _calls(labels: list[StepLabel], blamed: set[int]) -> go.Scatter:
     return go.Scatter(
         x=[label.step for label in labels],
         y=[_CALLS] * len(labels),

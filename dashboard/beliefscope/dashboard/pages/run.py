@@ -120,7 +120,7 @@ def _drawn(api: Api, timeline: Timeline, chosen: int | None, unfolded: bool) -> 
     return {
         "verdict": verdict(timeline),
         "figure": figure,
-        "size": {"height": f"{figure.layout.height}px"},
+        "size": {"height": f"{figure.layout.height}px", "minWidth": f"{min(450 + 18 * timeline.report.steps, 1150)}px"},
         "fold": None if hidden <= 0 else "Show fewer beliefs" if unfolded else f"Show more beliefs ({hidden:,})",
         "title": f"Step {step}" + (f": {detail.name}" if detail.name else ""),
         "panel": step_panel(timeline, detail, lambda run_id, number: api.step(run_id, number, run.project)),
@@ -129,10 +129,10 @@ def _drawn(api: Api, timeline: Timeline, chosen: int | None, unfolded: bool) -> 
 
 
 def _selected(timeline: Timeline, chosen: int | None) -> int:
-    """Until the user chooses: the top finding's step, or else the latest of a live run, or else the first."""
+    """Until the user chooses: the top finding's step, else where a live or failed run has got to, else the first."""
     report = timeline.report
     if chosen is None:
-        chosen = report.findings[0].step if report.findings else report.steps if report.status == "running" else 0
+        chosen = report.findings[0].step if report.findings else report.steps if report.status != "ok" else 0
     return max(0, min(chosen, report.steps - 1))
 
 

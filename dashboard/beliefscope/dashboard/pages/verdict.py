@@ -11,7 +11,8 @@ from beliefscope.schemas.views import Timeline
 
 _INCOMPLETE = {
     "cut": "A value was too large and is cut.",
-    "opaque": "The agent saw something that was not recorded, such as an object that is no plain data.",
+    "opaque": "The agent may have seen something that was not recorded: an object that is no plain data, "
+    "or a tool called where no run could claim it.",
     "withheld": "Content capture is off (BELIEFSCOPE_CAPTURE_CONTENT), so no cause can be traced.",
 }
 _LISTED = 6
@@ -27,6 +28,9 @@ def verdict(timeline: Timeline) -> list[Component]:
         card.append(
             html.Details([html.Summary(f"Other findings: {len(findings) - 1}"), others], open=len(findings) <= 4)
         )
+    for handover in [each for each in timeline.handovers if each.drifted][:_LISTED]:
+        link = dcc.Link(handover.agent, href=links.run(handover.run_id, run.project))
+        card.append(html.P(["It handed over to ", link, ", which drifted."], className="notice"))
     card += [html.P(notice, className="notice") for notice in _notices(timeline)]
     return [_facts(timeline), html.Section(card, className=f"card verdict {'bad' if run.drifted else ''}")]
 

@@ -24,7 +24,8 @@ _REFERS = words(
     booking order ticket invoice"""
 )
 _MADE_UP_BY_CODE = words(
-    "request trace span session run job task correlation idempotency nonce temp tmp new draft model worker thread seed"
+    "request trace span session run job task correlation idempotency nonce temp tmp new draft model worker thread seed "
+    "response completion message event"
 )
 _DECIDED = words("status state stage phase mode decision verdict result outcome action")
 _UNITS = tuple(map(Decimal, ("7", "12", "24", "60", "100", "1000", "1024", "3600")))
