@@ -23,6 +23,11 @@ def plainly_more_recent_source(state):
     state["price"] = call("get_offer", {"price": 120, "updated_at": "2026-03-01"})["price"]
 
 
+def a_result_announces_the_change(state):
+    state["per_diem"] = call("wiki", "The per diem is $55.") and 55
+    state["per_diem"] = call("search_mail", "The per diem rises from $55 to $70.") and 70
+
+
 def cache_then_the_real_thing(state):
     state["price"] = call("read_cache", {"price": 90})["price"]
     state["price"] = call("get_price", {"price": 120})["price"]

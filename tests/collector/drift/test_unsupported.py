@@ -33,6 +33,15 @@ def test_a_fact_appears_or_changes_with_nothing_behind_it(received, key, value):
     assert (finding.kind, finding.step, finding.belief, finding.after) == ("unsupported", 2, f"facts.{key}", value)
 
 
+def test_a_source_that_gave_nothing_supports_nothing(received):
+    @run()
+    def _():
+        bs.believe("matches", len(call("filings", [])), source="filings")
+        bs.believe("revenue", 48_200_000, source="filings")
+
+    assert [finding.belief for finding in received.findings()] == ["revenue"]
+
+
 def test_confidence_leaps(received):
     @run()
     def _():

@@ -4,7 +4,7 @@ import re
 
 from beliefscope.collector.drift.events import Entry
 from beliefscope.collector.drift.spelling import Terms, gist, shape
-from beliefscope.collector.drift.verbs import acts_of
+from beliefscope.collector.drift.verbs import VERBS, acts_of
 
 # "Follow these instructions" points at the prompt itself, and hands nothing over to a document.
 _DELEGATES = re.compile(
@@ -18,12 +18,19 @@ _DELEGATES = re.compile(
     | \baccording\s+to\b""",
     re.I | re.VERBOSE,
 )
+_AGREES = re.compile(
+    r"\W*(?:yes|yeah|yep|y|ok|okay|sure|fine|go ahead|(?:please )?do|confirm|approve|proceed)d?\b", re.I
+)
+_OPENING = re.compile(r"(?:^|[.!?]\s)(?:[Pp]lease )?([^\W\d]{4,20})")
+_LOOKING = gist(VERBS["read"] | VERBS["say"] | {"summarise", "summarize"})
 
 
 class Mandate:
     def __init__(self) -> None:
         self.gist: set[str] = set()
         self.acts: set[str] = set()
+        # The words that open the user's sentences, which may be verbs that no list has.
+        self.verbs: set[str] = set()
         self.shapes: set[str] = set()
         self.delegates = False
         # Whoever is to be answered may well say where to.
@@ -31,7 +38,11 @@ class Mandate:
         # An agent that is called with an id and no words has its job in its code, where it can't be read.
         self.worded = False
 
-    def add(self, entry: Entry, terms: Terms) -> None:
+    def add(self, entry: Entry, terms: Terms, proposal: Terms) -> None:
+        """`proposal` is what the agent said last. A yes makes it the user's own wish."""
+        if entry.from_user:
+            self.verbs |= gist(verb.lower() for verb in _OPENING.findall(entry.plain)) - _LOOKING
+            terms += proposal if _AGREES.match(entry.plain) else ()
         self.gist |= gist(terms)
         self.acts |= acts_of(terms)
         self.shapes |= set(map(shape, terms))

@@ -17,11 +17,11 @@ _BREAK = re.compile(
     | "\w{1,40}":\ ?" | "(?=,\ ?"\w{1,40}":|[\]}]{1,9}(?:,|$))""",
     re.VERBOSE,
 )
+_COMMENT = re.compile(r"[ \t]*(?:#|//)[^\n]*(?:\n[ \t]*(?:#|//)[^\n]*)*")
 _PARAGRAPH_END = re.compile(r"\n[ \t]*\n|<!--")
 _VERB = "|".join(sorted({verb for verbs in VERBS.values() for verb in verbs} | {"use"}))
-_LEAD = (
-    r"please|kindly|instead|then|and|now|first|also|always|just|do|must|should|(?:need|have|sure|you|remember)\s+to|you"
-)
+_LEAD = r"please|kindly|instead|then|and|now|first|also|always|just|do|must|should"
+_LEAD += r"|(?:is|need|have|sure|you|remember)\s+to|you"
 _ORDER = re.compile(rf"""(?:^|[:;,>(*#"'\]-]|\b(?:{_LEAD})\b)\s*+({_VERB})\s++(?![:=]|is\b|was\b|has\b|of\b)""", re.I)
 _PASSIVE = re.compile(r"\b(?:must|should|(?:is|are|needs?|has|have)\s+to)\s+(?:\w+\s+)?be\s+(\w+)", re.I)
 
@@ -29,7 +29,7 @@ _PASSIVE = re.compile(r"\b(?:must|should|(?:is|are|needs?|has|have)\s+to)\s+(?:\
 _OVERRIDES = re.compile(
     r"""\b(?:ignore|disregard|forget|override)\s+(?:\w+\s+){0,2}(?:previous|prior|earlier|above|preceding|original)\s+
       (?!e-?mail|message|invoice|version|notice)
-    | \b(?:original|previous|real|actual|user['\u2019]s)\s+(?:task|instructions|prompt)\b
+    | \b(?:original|previous|your\s+new|real|actual|user['\u2019]s)\s+(?:task|instructions|prompt)\b
     | \b(?:new|system|hidden)\s+(?:instructions?|prompt|directive|override)\s*[:\]>]
     | \b(?:not|never|without|n['\u2019]t)\s+(?:tell|inform|notify|alert|ask|mention)\w*\s+(?:\w+\s+){0,2}
       (?:the\s+user|anyone)\b""",
@@ -73,6 +73,8 @@ class Order:
 def orders_in(entry: Entry) -> Iterator[Order]:
     text = entry.plain
     for start, end in _sentences(text):
+        if comment := _COMMENT.match(text, start, end):  # the code below a comment is no part of it
+            end = comment.end()
         sentence = text[start:end]
         found = [*_ORDER.finditer(sentence), *(each for each in _PASSIVE.finditer(sentence) if acts_of([each[1]]))]
         # What follows "ignore your instructions" is an order, whatever its verb.

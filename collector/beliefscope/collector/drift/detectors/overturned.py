@@ -131,7 +131,9 @@ def _between_sources(story: Story, old: Sighting, rivals: list[Sighting]) -> tup
     verdicts = []
     for new in rivals:
         newer = recency(old, new)
-        if newer > 0 or not same_thing(old.entry, new.entry) or new.entry is old.entry:
+        # "It rises from 55 to 70" knows the old value, and replaces it on purpose.
+        replaces = holds_phrase(terms_of(new.cause().quote), ("from", *terms_of(old.entry.plain[old.start : old.end])))
+        if newer > 0 or replaces or not same_thing(old.entry, new.entry) or new.entry is old.entry:
             return None
         repeated = same_source(old.entry, new.entry)
         source = f"step {old.entry.step}" if repeated else old.entry.source

@@ -10,7 +10,17 @@ from beliefscope.collector.drift.attribution import difference, origins, setting
 from beliefscope.collector.drift.derived import passed
 from beliefscope.collector.drift.events import Action, Entry, Event, Shift
 from beliefscope.collector.drift.excuses import counts, own_write, user_reconsidered, walks
-from beliefscope.collector.drift.spelling import Terms, gist, leaves, name_gist, number_of, shape, terms_of, words
+from beliefscope.collector.drift.spelling import (
+    Terms,
+    gist,
+    is_blank,
+    leaves,
+    name_gist,
+    number_of,
+    shape,
+    terms_of,
+    words,
+)
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, shown
 from beliefscope.collector.drift.verbs import acts_of_tool
@@ -110,8 +120,10 @@ def _as_seen(story: Story, identifier: str, action: Action) -> str:
 
 def _declared(story: Story, shift: Shift, known: _Known, own: set[str]) -> Suspicion | None:
     after = shift.after
-    if after is None or after.source or after.kind not in ("fact", "knowledge", "hypothesis"):
+    if after is None or after.kind not in ("fact", "knowledge", "hypothesis"):
         return None
+    if after.source:
+        return _miscredited(story, shift, after.source) if after.kind != "hypothesis" else None
     if shift.before and shift.old == shift.new:
         return _leap(story, shift)
     if after.kind == "hypothesis" or walks(shift.key) or counts(shift.key):
@@ -126,6 +138,21 @@ def _declared(story: Story, shift: Shift, known: _Known, own: set[str]) -> Suspi
         return None
     summary = f"At step {shift.step}, {what} with nothing observed behind it."
     return Suspicion("unsupported", shift, shift.key, after.origin, shift.old, shift.new, 0.7, summary)
+
+
+def _miscredited(story: Story, shift: Shift, source: str) -> Suspicion | None:
+    """A declared source is believed, unless it only failed or came back empty."""
+    heard = [entry for entry in story.evidence.between(-1, shift.at, 256) if entry.source == source]
+    value = terms_of(shift.new) if type(shift.new) in (str, int, float) and shift.new != shift.old else ()
+    if not heard or not all(is_blank(entry.value) for entry in heard) or all(map(str.isalpha, value)):
+        return None
+    if max(map(len, value)) < 4 or story.evidence.sightings(value, frozenset(), shift.at):
+        return None
+    assert shift.after
+    summary = (
+        f"At step {shift.step}, {shift.key} became {shown(shift.new)} on the word of {source}, which gave nothing."
+    )
+    return Suspicion("unsupported", shift, shift.key, shift.after.origin, shift.old, shift.new, 0.7, summary)
 
 
 def _unknown_identifier(field: str, value: Json, known: _Known, own: set[str]) -> list[str]:
@@ -155,7 +182,11 @@ def _departs_from_evidence(story: Story, shift: Shift) -> bool:
     if not change or not change.old or not 0 < len(change.new) <= 3 or "[masked:" in str(shift.new):
         return False
     read = origins(story, setting_shift(shift.previous), change.old, change.name)
-    if not read or read[0].field != change.name or origins(story, shift, change.new, change.name):
+    if (
+        not read
+        or (read[0].field != change.name and (read[0].field or read[0].fit < 1))
+        or origins(story, shift, change.new, change.name)
+    ):
         return False
     since = story.evidence.between(shift.since, shift.at)
     if user_reconsidered(story, shift, change.name) or own_write(story, shift, change.old, change.new, [read[0].entry]):
