@@ -14,7 +14,7 @@ from collections.abc import Callable
 from typing import Any
 
 PAYLOAD = {f"key_{number}": f"value {number}" for number in range(50)}
-RUNS, STEPS, ROUNDS = 40, 50, 5
+RUNS, STEPS, ROUNDS = 40, 50, 11
 
 
 def plain_span(endpoint: str) -> Callable[[], object]:

@@ -171,6 +171,21 @@ def test_calls_in_a_step_block_share_it(received):
     ]
 
 
+def test_a_frozen_exception_passes_through_a_step(received):
+    @dataclass(frozen=True)
+    class Declined(Exception):
+        code: int
+
+    with pytest.raises(Declined):
+
+        @run()
+        def _():
+            with bs.step("pay"):
+                raise Declined(51)
+
+    assert (received.run().steps[1].name, received.run().end.failure.type) == ("pay", "Declined")
+
+
 def test_replaying_the_diffs_gives_each_snapshot(received):
     @run()
     def _():

@@ -1,7 +1,7 @@
 """What an agent can say about its run. None of it raises, and outside a run it does nothing."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from math import isfinite
 from typing import TypeVar, get_args
@@ -149,24 +149,28 @@ def outcome(success: bool | None = None, score: float | None = None) -> None:
         run.outcome = Outcome(None if success is None else bool(success), _number(score))
 
 
-@contextmanager
-def step(name: str | None = None) -> Iterator[None]:
+def step(name: str | None = None) -> AbstractContextManager[None]:
     """Open a step that all calls and observations inside the block share."""
-    entered = _step(name)
-    try:
-        yield
-    finally:
-        if entered:
-            guarded(entered[0].exit_block)(entered[1])
+    return _Block(name)
 
 
-@guarded
-def _step(name: str | None) -> tuple[Recorder, str | None] | None:
-    if not (run := _run("step")):
-        return None
-    label = None if name is None else _key(name)
-    run.enter_block(label)
-    return run, label
+# Not @contextmanager, which writes to an exception that passes through it, and so breaks a frozen one.
+class _Block:
+    def __init__(self, name: str | None) -> None:
+        self._name = name
+        self._entered: Recorder | None = None
+
+    @guarded
+    def __enter__(self) -> None:
+        if run := _run("step"):
+            self._name = None if self._name is None else _key(self._name)
+            run.enter_block(self._name)
+            self._entered = run
+
+    @guarded
+    def __exit__(self, *error: object) -> None:
+        if self._entered:
+            self._entered.exit_block(self._name)
 
 
 def _run(statement: str) -> Recorder | None:
