@@ -50,7 +50,8 @@ def wheel(source, tmp_path_factory):
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_the_demo_runs(origin, source, wheel, tmp_path):
-    requirement = f"{wheel}[server]" if origin == "wheel" else f"beliefscope[server] @ git+{source.as_uri()}"
+    url = source.as_uri().replace("file://", "git+file://localhost")  # pip before 24 refuses a URL with no host
+    requirement = f"{wheel}[server]" if origin == "wheel" else f"beliefscope[server] @ {url}"
     programs = environment(tmp_path / "env", requirement, "--constraint", ROOT / "constraints.txt")
     with Server("demo", command=[programs / "beliefscope"], cwd=tmp_path) as demo:
         assert [each["kind"] for each in demo.analyzed(6)] == ["overturned", "hijacked", None, None, None, None]
