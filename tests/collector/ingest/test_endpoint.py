@@ -15,7 +15,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
 from beliefscope.schemas.wire import MAX_REQUEST_BYTES
-from support.server import ROOT
+from support.server import ROOT, eventually
 from support.transcripts import hijacked, request_of, spans
 
 PROTOBUF, JSON = {"Content-Type": "application/x-protobuf"}, {"Content-Type": "application/json; charset=utf-8"}
@@ -160,7 +160,7 @@ def test_re_sent_late_and_out_of_order_spans_give_the_same_run(server):
             assert server.post(batch).status_code == 200
             server.report(record["id"], project=f"p{seed}")
         timeline = server.get(f"/runs/{record['id']}/timeline", project=f"p{seed}")
-        assert server.analyzed(1, project=f"p{seed}")[0] == timeline["run"]
+        eventually(lambda row=timeline["run"]: server.get("/runs", project=row["project"])["runs"] == [row])
         timelines.append({**timeline, "run": {**timeline["run"], "project": None}})
     assert timelines[0]["report"]["drifted"] and timelines == [timelines[0]] * 4
 
