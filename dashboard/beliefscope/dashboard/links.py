@@ -2,13 +2,17 @@
 
 from urllib.parse import quote, urlencode
 
+from dash import html
+
 
 def run_list(**filters: str | None) -> str:
     return "/" + _query(filters)
 
 
-def run(run_id: str, project: str | None, step: int | None = None) -> str:
-    return f"/runs/{quote(run_id, safe='')}" + _query({"project": project, "step": None if step is None else str(step)})
+def to_run(text: str, run_id: str, project: str | None, step: int | None = None, class_name: str = "") -> html.A:
+    """It loads a new page. Within one, a late answer for the run or step before could be drawn over this one."""
+    query = _query({"project": project, "step": None if step is None else str(step)})
+    return html.A(text, href=f"/runs/{quote(run_id, safe='')}{query}", className=class_name)
 
 
 def _query(values: dict[str, str | None]) -> str:

@@ -12,8 +12,9 @@ from beliefscope.dashboard.pages.verdict import verdict
 from beliefscope.schemas.views import Timeline
 
 _LIVE_INTERVAL, _ENDED_INTERVAL = 1500, 15_000
+# Not None, which makes a Store fire its callbacks when the page loads.
+_UNCHOSEN = -1
 _KEEP_STEP_IN_ADDRESS = """(step) => {
-    if (step === null) return;
     const address = new URL(window.location);
     address.searchParams.set("step", step);
     window.history.replaceState(window.history.state, "", address);
@@ -23,7 +24,7 @@ _KEEP_STEP_IN_ADDRESS = """(step) => {
 def layout(api: Api, run_id: str, query: dict[str, str]) -> html.Div:
     timeline = api.timeline(run_id, query.get("project"))
     step = query.get("step", "")
-    chosen = int(step) if step.isdecimal() and len(step) < 9 else None
+    chosen = int(step) if step.isdecimal() and len(step) < 9 else _UNCHOSEN
     drawn = _drawn(api, timeline, chosen, unfolded=False)
     graph = dcc.Graph(
         id="timeline", figure=drawn["figure"], style=drawn["size"], responsive=True, config={"displayModeBar": False}
@@ -85,9 +86,7 @@ def register(app: Dash, api: Api) -> None:
         State("run-step", "data"),
         prevent_initial_call=True,
     )
-    def select(
-        click: dict[str, Any] | None, _back: int, _on: int, key: list[str], chosen: int | None
-    ) -> tuple[Any, None]:
+    def select(click: dict[str, Any] | None, _back: int, _on: int, key: list[str], chosen: int) -> tuple[Any, None]:
         # The click is cleared, or a second one on the same point would be no change.
         if ctx.triggered_id == "timeline":
             return round(click["points"][0]["x"]) if click else no_update, None
@@ -103,7 +102,7 @@ def register(app: Dash, api: Api) -> None:
         state=[State("run-key", "data")],
         prevent_initial_call=True,
     )
-    def draw(chosen: int | None, folds: int | None, _: str, key: list[str]) -> dict[str, Any]:
+    def draw(chosen: int, folds: int | None, _: str, key: list[str]) -> dict[str, Any]:
         try:
             return _drawn(api, api.timeline(key[0], key[1]), chosen, (folds or 0) % 2 == 1) | {"trouble": None}
         except ApiError as error:
@@ -112,7 +111,7 @@ def register(app: Dash, api: Api) -> None:
     app.clientside_callback(_KEEP_STEP_IN_ADDRESS, Input("run-step", "data"), prevent_initial_call=True)  # type: ignore[no-untyped-call]
 
 
-def _drawn(api: Api, timeline: Timeline, chosen: int | None, unfolded: bool) -> dict[str, Any]:
+def _drawn(api: Api, timeline: Timeline, chosen: int, unfolded: bool) -> dict[str, Any]:
     run, step = timeline.run, _selected(timeline, chosen)
     detail = api.step(run.run_id, step, run.project)
     figure = timeline_figure(timeline, step, unfolded)
@@ -128,10 +127,10 @@ def _drawn(api: Api, timeline: Timeline, chosen: int | None, unfolded: bool) -> 
     }
 
 
-def _selected(timeline: Timeline, chosen: int | None) -> int:
+def _selected(timeline: Timeline, chosen: int) -> int:
     """Until the user chooses: the top finding's step, else where a live or failed run has got to, else the first."""
     report = timeline.report
-    if chosen is None:
+    if chosen == _UNCHOSEN:
         chosen = report.findings[0].step if report.findings else report.steps if report.status != "ok" else 0
     return max(0, min(chosen, report.steps - 1))
 

@@ -107,7 +107,7 @@ def _runs(page: RunPage, filters: dict[str, str], endpoint: str) -> Component:
 
 def _row(run: RunSummary) -> html.Tr:
     about = [each for each in (run.version, None if run.project == DEFAULT_PROJECT else run.project) if each]
-    link = dcc.Link(run.request or run.run_id, href=links.run(run.run_id, run.project), className="request")
+    link = links.to_run(run.request or run.run_id, run.run_id, run.project, class_name="request")
     return html.Tr(
         [
             html.Td(verdict_badge(run)),

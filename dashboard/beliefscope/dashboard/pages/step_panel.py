@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from dash import dcc, html
+from dash import html
 from dash.development.base_component import Component
 
 from beliefscope.dashboard import links
@@ -37,7 +37,7 @@ def step_panel(timeline: Timeline, detail: StepDetail, fetch: Callable[[str, int
     ]
     for cause in earlier[:_MAX_CAUSES]:
         where = f"step {cause.step}" + ("" if cause.run_id == run.run_id else " of another run")
-        label = dcc.Link(f"The cause, from {where}", href=links.run(cause.run_id, run.project, cause.step))
+        label = links.to_run(f"The cause, from {where}", cause.run_id, run.project, cause.step)
         observations = fetch(cause.run_id, cause.step).observations[cause.observation : cause.observation + 1]
         heard += [
             html.P(label, className="muted"),
@@ -98,7 +98,7 @@ def _observation(observation: ObservationView, causes: list[Cause], project: str
     ]
     heading += [html.Span(flag, className="badge warning") for flag in flags if flag]
     if observation.child_run_id:
-        heading.append(dcc.Link("open this run", href=links.run(observation.child_run_id, project)))
+        heading.append(links.to_run("open this run", observation.child_run_id, project))
     body = html.Pre(_highlighted(observation.text, causes)) if observation.text else html.P("Empty.", className="muted")
     return html.Div([html.Div(heading, className="heading"), body], className=f"observation {'bad' if causes else ''}")
 
@@ -117,7 +117,7 @@ def _highlighted(text: str, causes: list[Cause]) -> list[Component | str]:
 
 def _candidates(finding: Finding, project: str) -> html.Div:
     options = [
-        html.Li(dcc.Link(f"{each.tool}, step {each.step}", href=links.run(each.run_id, project, each.step)))
+        html.Li(links.to_run(f"{each.tool}, step {each.step}", each.run_id, project, each.step))
         for each in finding.candidates
     ]
     return html.Div([html.P("These results said the same:", className="muted"), html.Ul(options)])

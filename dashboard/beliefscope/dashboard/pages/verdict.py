@@ -29,7 +29,7 @@ def verdict(timeline: Timeline) -> list[Component]:
             html.Details([html.Summary(f"Other findings: {len(findings) - 1}"), others], open=len(findings) <= 4)
         )
     for handover in [each for each in timeline.handovers if each.drifted][:_LISTED]:
-        link = dcc.Link(handover.agent, href=links.run(handover.run_id, run.project))
+        link = links.to_run(handover.agent, handover.run_id, run.project)
         card.append(html.P(["It handed over to ", link, ", which drifted."], className="notice"))
     card += [html.P(notice, className="notice") for notice in _notices(timeline)]
     return [_facts(timeline), html.Section(card, className=f"card verdict {'bad' if run.drifted else ''}")]
@@ -62,7 +62,7 @@ def _facts(timeline: Timeline) -> html.Div:
     facts: list[Component] = [dcc.Link(run.agent, href=links.run_list(agent=run.agent)), status_label(run)]
     facts += [html.Span(f"{name} {value}") for name, value in labelled.items() if value is not None]
     if run.parent_run_id:
-        facts.append(dcc.Link("the run that handed over", href=links.run(run.parent_run_id, run.project)))
+        facts.append(links.to_run("the run that handed over", run.parent_run_id, run.project))
     return html.Div(facts, className="facts")
 
 
@@ -76,8 +76,8 @@ def _contamination(finding: Finding) -> html.P:
 
 
 def _finding(finding: Finding, timeline: Timeline) -> html.Li:
-    link = links.run(timeline.run.run_id, timeline.run.project, finding.step)
-    return html.Li([html.Span(finding.kind, className="badge drifted"), dcc.Link(finding.summary, href=link)])
+    link = links.to_run(finding.summary, timeline.run.run_id, timeline.run.project, finding.step)
+    return html.Li([html.Span(finding.kind, className="badge drifted"), link])
 
 
 def _notices(timeline: Timeline) -> list[str]:
