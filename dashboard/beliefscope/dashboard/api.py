@@ -1,13 +1,20 @@
 """The API's answers as typed views."""
 
+import hashlib
+
 from pydantic import TypeAdapter
 
 from beliefscope.schemas.views import RunPage, StepDetail, Timeline
 from beliefscope.sdk._client import ApiError, Client
 
-__all__ = ["Api", "ApiError"]
+__all__ = ["Api", "ApiError", "digest_of"]
 
 _PAGE, _TIMELINE, _STEP = TypeAdapter(RunPage), TypeAdapter(Timeline), TypeAdapter(StepDetail)
+
+
+def digest_of(view: RunPage | Timeline) -> str:
+    """For a page to tell whether there is anything new to draw."""
+    return hashlib.sha256(repr(view).encode()).hexdigest()
 
 
 class Api:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from beliefscope.schemas.belief import Json
+from beliefscope.schemas.run import Call, Failure
 from beliefscope.schemas.text import as_text, parsed
 
 ROLES = {
@@ -35,6 +36,12 @@ class Reply:
     tool: str | None
     content: Json
     failed: bool = False
+
+    def fill(self, call: Call) -> None:
+        if self.failed:
+            call.failure = Failure("ToolError", as_text(self.content))
+        else:
+            call.result = self.content
 
 
 @dataclass(slots=True)

@@ -52,18 +52,14 @@ def span_of(identity: Identity, part: Part) -> SpanContent:
             name, times, own = f"invoke_agent {identity.agent}", (part.started, part.ended), _end(part)
             failure = part.failure
     error_type = failure.type if failure else None
-    every = _identity(identity) | own | {attr.INCOMPLETE: part.incomplete, attr.ERROR_TYPE: error_type}
-    attributes = {
-        key: encodable(value) if isinstance(value, str) else value for key, value in every.items() if value is not None
-    }
+    attributes = _attributes(identity, own | {attr.INCOMPLETE: part.incomplete, attr.ERROR_TYPE: error_type})
     return SpanContent(encodable(name), *times, attributes, encodable(failure.message) if failure else None)
 
 
 def outcome_span(identity: Identity, outcome: Outcome, time: int) -> SpanContent:
     """The span that carries an outcome which was known only after the run."""
     own = {attr.ROLE: "outcome", attr.OUTCOME_SUCCESS: outcome.success, attr.OUTCOME_SCORE: outcome.score}
-    attributes = {key: value for key, value in (_identity(identity) | own).items() if value is not None}
-    return SpanContent("beliefscope.outcome", time, time, attributes)
+    return SpanContent("beliefscope.outcome", time, time, _attributes(identity, own))
 
 
 def encodable(text: str) -> str:
@@ -76,6 +72,11 @@ def fitted(name: str) -> str:
     if len(name) <= MAX_NAME_LENGTH:
         return name
     return f"{name[: MAX_NAME_LENGTH - 9]}…{zlib.crc32(encodable(name).encode()):08x}"
+
+
+def _attributes(identity: Identity, own: dict[str, Json]) -> Attributes:
+    every = (_identity(identity) | own).items()
+    return {key: encodable(value) if isinstance(value, str) else value for key, value in every if value is not None}
 
 
 def _identity(identity: Identity) -> dict[str, Json]:

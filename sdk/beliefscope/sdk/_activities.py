@@ -43,6 +43,9 @@ class CallActivity:
     @guarded
     def yielded(self, item: object) -> None:
         self._output.add(item)
+        self.suspend()
+
+    def suspend(self) -> None:
         self.opened.call.streamed = True
         self._run.set_executing(self.opened, False)
 
@@ -52,14 +55,16 @@ class CallActivity:
 
     @guarded
     def finish(self, result: object, error: BaseException | None) -> None:
-        value = self._output.value(result)
+        self.end(self._output.value(result), _failure(error), self._output.capture)
+
+    def end(self, result: Json, failure: Failure | None, capture: Capture) -> None:
         with self._run.lock:
             if self._run.finished:
                 return
             call = self.opened.call
-            call.result, call.failure = value, _failure(error)
-            call.incomplete = self._output.capture.incomplete or call.incomplete
-            self.opened.size += self._output.capture.size
+            call.result, call.failure = result, failure
+            call.incomplete = capture.incomplete or call.incomplete
+            self.opened.size += capture.size
             self._run.end_call(self.opened)
 
 
@@ -74,7 +79,7 @@ class RunActivity:
     def yielded(self, item: object) -> None:
         self._output.add(item)
         if self._handover:
-            self._handover.yielded(item)
+            self._handover.suspend()
 
     def resumed(self) -> None:
         if self._handover:
@@ -83,10 +88,10 @@ class RunActivity:
     @guarded
     def finish(self, result: object, error: BaseException | None) -> None:
         status: Ending = "ok" if error is None else "error" if isinstance(error, Exception) else "interrupted"
-        answer, capture = self._output.value(result), self._output.capture
-        self._run.finish(status, answer, _failure(error), capture.incomplete, capture.size)
+        answer, failure, capture = self._output.value(result), _failure(error), self._output.capture
+        self._run.finish(status, answer, failure, capture.incomplete, capture.size)
         if self._handover:
-            self._handover.finish(result, error)
+            self._handover.end(answer, failure, capture)
         else:
             _process.after_run()
 

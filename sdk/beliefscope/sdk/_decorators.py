@@ -12,10 +12,10 @@ from beliefscope.schemas.wire import fitted
 from beliefscope.sdk import _process
 from beliefscope.sdk._activities import CallActivity, RunActivity
 from beliefscope.sdk._capture import Capture
-from beliefscope.sdk._guard import described, guarded, warn_once
+from beliefscope.sdk._guard import explained, guarded, warn_once
 from beliefscope.sdk._history import latest_user_text, record_messages
 from beliefscope.sdk._recorder import Recorder
-from beliefscope.sdk._scope import UNRECORDED, Scope, follow_threads, in_force, within
+from beliefscope.sdk._scope import UNRECORDED, Scope, follow_threads, in_force, live_run, within
 from beliefscope.sdk._spans import new_id
 from beliefscope.sdk._watch import Watch, is_history
 from beliefscope.sdk._wrap import Begin, Function, wrap
@@ -115,7 +115,7 @@ def tool(function: F | None = None, /, *, name: str | None = None, writes: bool 
         @guarded
         def start_call(args: Args, kwargs: Kwargs) -> CallActivity | None:
             scope = in_force()
-            if scope is None or scope.run is None or scope.run.finished:
+            if live_run(scope) is None:
                 if scope is not UNRECORDED and Recorder.open_runs:
                     Recorder.stray_calls += 1
                 return None
@@ -152,13 +152,12 @@ def _nested(child: Identity, parent: Identity) -> Identity:
 
 
 def _begin_call(scope: Scope | None, name: str, arguments: object, capture: Capture) -> CallActivity | None:
-    if scope is None or scope.run is None or scope.run.finished:
-        return None
-    if (opened := scope.run.begin_call(name, arguments, capture.size)) is None:
+    run = live_run(scope)
+    if scope is None or run is None or (opened := run.begin_call(name, arguments, capture.size)) is None:
         return None
     opened.call.parent_call_id = scope.call_id
     opened.call.incomplete = "cut" if capture.incomplete == "cut" else None
-    return CallActivity(scope.run, opened)
+    return CallActivity(run, opened)
 
 
 def _place_in_trace(handover: CallActivity | None) -> tuple[int, int | None]:
@@ -174,7 +173,7 @@ def _chosen(option: str, choice: object, args: Args, kwargs: Kwargs) -> object:
     try:
         return within(UNRECORDED, choice, *args, **kwargs)
     except Exception as error:
-        warn_once(option, f"the function given as {option}= raised {type(error).__name__}: {described(error)}")
+        warn_once(option, f"the function given as {option}= raised {explained(error)}")
         return None
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from opentelemetry.context import _SUPPRESS_INSTRUMENTATION_KEY, attach, set_value
 
 from beliefscope.schemas.wire import SpanContent, span_of
-from beliefscope.sdk._guard import described, warn_once
+from beliefscope.sdk._guard import explained, warn_once
 from beliefscope.sdk._http import Http, Unreachable
 from beliefscope.sdk._masking import Masker
 from beliefscope.sdk._scope import UNRECORDED, current, within
@@ -122,7 +122,7 @@ class Exporter:
             spans = list(self._next_spans(taken))
             batch = _Batch(gzip.compress(self._encoder.encode(spans), 1), len(taken))
         except Exception as error:
-            self._drop(len(taken), f"they could not be encoded ({type(error).__name__}: {described(error)})")
+            self._drop(len(taken), f"they could not be encoded ({explained(error)})")
             self._settle(len(taken))
             return
         self._unsent.append(batch)
@@ -141,7 +141,7 @@ class Exporter:
             try:
                 content = span_of(envelope.identity, self._masker.part(envelope.part))
             except Exception as error:
-                self._drop(1, f"they could not be encoded ({type(error).__name__}: {described(error)})")
+                self._drop(1, f"they could not be encoded ({explained(error)})")
                 continue
             size += sum(len(value) for value in content.attributes.values() if isinstance(value, str))
             yield envelope, content
@@ -166,7 +166,7 @@ class Exporter:
             self._http = self._http or Http(url, settings.headers, settings.timeout, settings.certificate)
             answer = self._http.post_spans(url, batch.body)
         except Exception as error:
-            reason = error if isinstance(error, Unreachable) else f"{type(error).__name__}: {described(error)}"
+            reason = error if isinstance(error, Unreachable) else explained(error)
             warn_once(
                 "unreachable",
                 f"no collector answers at {url} ({reason}). The agent is not affected, and its spans wait in "

@@ -30,10 +30,14 @@ def guarded(function: Callable[P, R]) -> Callable[P, R | None]:
             return None  # the host is at its stack limit, where logging would fail too
         except Exception as error:
             name = function.__name__.lstrip("_")
-            warn_once(f"{name} {type(error)}", f"{name} was not recorded: {type(error).__name__}: {described(error)}")
+            warn_once(f"{name} {type(error)}", f"{name} was not recorded: {explained(error)}")
             return None
 
     return guard
+
+
+def explained(error: BaseException) -> str:
+    return f"{type(error).__name__}: {described(error)}"
 
 
 def described(error: BaseException) -> str:

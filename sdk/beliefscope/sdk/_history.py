@@ -6,8 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from beliefscope.schemas.chat import Ask, Message, Reply, read_message
-from beliefscope.schemas.run import Failure, Incomplete, Observation
-from beliefscope.schemas.text import as_text
+from beliefscope.schemas.run import Incomplete, Observation
 from beliefscope.schemas.wire import fitted
 from beliefscope.sdk._capture import Capture
 from beliefscope.sdk._guard import warn_once
@@ -78,10 +77,7 @@ def _record_result(run: Recorder, reply: Reply, ask: Ask | None, entry: _Entry, 
         if opened is None:
             return
         opened.call.incomplete = entry.incomplete
-        if reply.failed:
-            opened.call.failure = Failure("ToolError", as_text(reply.content))
-        else:
-            opened.call.result = reply.content
+        reply.fill(opened.call)
         run.end_call(opened)
     run.unclaimed_calls[tool] -= 1
 

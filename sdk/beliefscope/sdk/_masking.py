@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from beliefscope.schemas.belief import Belief, Json
 from beliefscope.schemas.diff import Add, Change, Edit, Item, Remove, Update
-from beliefscope.schemas.run import Call, End, Failure, Observation, Start, Step
+from beliefscope.schemas.run import TRUSTED_SOURCES, Call, End, Failure, Observation, Start, Step
 from beliefscope.schemas.wire import MASKED, Part, encodable, fitted
 from beliefscope.sdk._guard import warn_once
 from beliefscope.sdk._secrets import secret_length, secrets_in
@@ -118,7 +118,7 @@ class Masker:
         return secret_length(name) if usable else None
 
     def _source(self, source: str) -> str:
-        return source if source in ("user", "system") else self._name(source)
+        return source if source in TRUSTED_SOURCES else self._name(source)
 
     def _name(self, name: str) -> str:
         return fitted(self._text(name, remembered=False)) or self._digest(name)

@@ -1,8 +1,8 @@
 """The process's one exporter: how it is configured, and what becomes of it at a fork and at exit."""
 
 import atexit
+import multiprocessing
 import os
-import sys
 import threading
 import time
 from typing import Any, NoReturn
@@ -83,21 +83,16 @@ def exporter() -> Exporter | None:
             _settings = Settings(disabled=True)
         if _exporter is None and not _settings.disabled:
             _exporter = Exporter(_settings)
-            if _worker_process():
+            if multiprocessing.parent_process():
                 os._exit = _flush_and_exit
         return _exporter
 
 
 def after_run() -> None:
     # A multiprocessing pool ends its workers with a signal as soon as it has their results.
-    worker = _worker_process()
-    if worker and worker.daemon and _exporter and not _exporter.unreachable and not _exporter.flush(1.0):
+    in_pool = multiprocessing.parent_process() and multiprocessing.current_process().daemon
+    if in_pool and _exporter and not _exporter.unreachable and not _exporter.flush(1.0):
         _exporter.unreachable = True  # wait no more until the collector answers again
-
-
-def _worker_process() -> Any:
-    multiprocessing = sys.modules.get("multiprocessing")
-    return multiprocessing and multiprocessing.parent_process() and multiprocessing.current_process()
 
 
 def _exporters() -> list[Exporter]:

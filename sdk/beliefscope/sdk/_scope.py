@@ -36,6 +36,10 @@ def in_force() -> Scope | None:
     return scope
 
 
+def live_run(scope: Scope | None) -> "Recorder | None":
+    return scope.run if scope and scope.run and not scope.run.finished else None
+
+
 def within(scope: Scope | None, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     token = current.set(scope)
     try:

@@ -14,7 +14,7 @@ from beliefscope.sdk._capture import Capture
 from beliefscope.sdk._guard import guarded, warn_once
 from beliefscope.sdk._history import record_messages
 from beliefscope.sdk._recorder import Recorder
-from beliefscope.sdk._scope import current, in_force
+from beliefscope.sdk._scope import current, in_force, live_run
 from beliefscope.sdk._watch import MAX_BELIEFS, Watch
 
 T = TypeVar("T")
@@ -177,7 +177,7 @@ def _run(statement: str) -> Recorder | None:
     scope = in_force()
     if current.get() is None and _process.exporter():
         warn_once("outside", f"{statement}() was called outside any @agent run, where it does nothing.")
-    return scope.run if scope and scope.run and not scope.run.finished else None
+    return live_run(scope)
 
 
 def _key(key: object) -> str:

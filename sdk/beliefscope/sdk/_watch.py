@@ -15,7 +15,7 @@ from beliefscope.schemas.chat import ROLES
 from beliefscope.schemas.run import Incomplete
 from beliefscope.schemas.wire import fitted
 from beliefscope.sdk._capture import CIRCULAR, MAX_VALUE_SIZE, Capture
-from beliefscope.sdk._guard import described, warn_once
+from beliefscope.sdk._guard import explained, warn_once
 
 MAX_BELIEFS = 10_000
 MAX_STATE_SIZE = 2 * 2**20
@@ -56,7 +56,7 @@ class Watch:
                 state = dict(islice(state.items(), MAX_BELIEFS + 1))
             self._walk(state, self.name or "", 0, capture, reading)
         except Exception as error:
-            warn_once("watch", f"a watched object could not be read: {type(error).__name__}: {described(error)}")
+            warn_once("watch", f"a watched object could not be read: {explained(error)}")
             return Reading(whole=False, incomplete="opaque")
         reading.incomplete = "cut" if capture.incomplete == "cut" or not reading.whole else None
         return reading

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
+from beliefscope.collector.drift.derived import passed
 from beliefscope.collector.drift.spelling import Terms, is_blank, leaves, name_gist, terms_of, unescaped
 from beliefscope.schemas.belief import Belief, Json, name_words
 from beliefscope.schemas.diff import item_changes
@@ -88,6 +89,12 @@ class Action(Event):
     @cached_property
     def terms(self) -> Terms:
         return terms_of(self.call.arguments)
+
+    @cached_property
+    def spelled(self) -> list[tuple[str, Terms]]:
+        """Each scalar that was passed, flags aside, under its derived key."""
+        scalars = ((key, leaf) for key, value in passed(self.call).items() for _, leaf in leaves(value))
+        return [(key, terms_of(leaf)) for key, leaf in scalars if not isinstance(leaf, bool)]
 
 
 @dataclass(eq=False)

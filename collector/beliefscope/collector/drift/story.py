@@ -9,7 +9,7 @@ from functools import partial
 from typing import TypeAlias
 
 from beliefscope.collector.drift.derived import passed
-from beliefscope.collector.drift.events import Action, Answer, Entry, Shift, between
+from beliefscope.collector.drift.events import Action, Answer, Entry, Event, Shift, between
 from beliefscope.collector.drift.evidence import Evidence
 from beliefscope.collector.drift.observations import Heard, choices_in, heard_in, steps_of
 from beliefscope.collector.drift.verbs import writes
@@ -62,6 +62,8 @@ class Story:
                 self.blind_at = 0
         for _, happen in heapq.merge(*timelines, key=lambda timed: timed[0]):
             happen()
+        told: list[Event] = [*self.entries, *self.actions, *self.shifts, *self.answers]
+        self.events = sorted(told, key=lambda event: event.at)
         self.evidence = Evidence(self.entries)
         self._writes = [action for action in self.actions if writes(action.call) and not action.call.failure]
         self._user_turns = [entry for entry in self.entries if entry.trusted and not entry.relayed]
@@ -88,7 +90,7 @@ class Story:
         return between(self._user_turns, after, before, 16)
 
     def _timeline(self, run: Run, turn: _Turn) -> Iterator[_Timed]:
-        gaps, number, now = set(run.gaps), -1, 0
+        gaps, number = set(run.gaps), -1
         for step in steps_of(run):
             now = run.start.time if run.start and step.number == 0 else step.started
             skipped, number = step.number > number + 1, step.number

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from beliefscope.collector.drift.contamination import MAX_LISTED, listed, touched
 from beliefscope.collector.drift.detectors import DETECTORS
-from beliefscope.collector.drift.events import Action, Event
+from beliefscope.collector.drift.events import Action, Entry, Event
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion
 from beliefscope.schemas.report import DRIFT_THRESHOLD, REPORT_VERSION, Finding, Report
@@ -29,8 +29,9 @@ def analyze(runs: Sequence[Run], *, whole: bool = True) -> list[Report]:
         for suspicion in detect(story):
             suspicions[suspicion.event.run.identity.run_id].append(suspicion)
     events: defaultdict[str, list[Event]] = defaultdict(list)
-    for event in sorted([*story.actions, *story.shifts, *story.answers], key=lambda event: event.at):
-        events[event.run.identity.run_id].append(event)
+    for event in story.events:
+        if not isinstance(event, Entry):
+            events[event.run.identity.run_id].append(event)
     reports = []
     for run in runs:
         run_id = run.identity.run_id

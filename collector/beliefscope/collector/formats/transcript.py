@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.chat import Message, Reply, read_message
-from beliefscope.schemas.run import Call, End, Failure, Identity, Observation, Run, Start, Step
-from beliefscope.schemas.text import as_text
+from beliefscope.schemas.run import Call, End, Identity, Observation, Run, Start, Step
 from beliefscope.schemas.wire import MAX_NAME_LENGTH, MAX_STEPS, fitted
 
 DEFAULT_AGENT = "imported"
@@ -107,10 +106,7 @@ class _Builder:
         else:
             call = self._call(self._open_step(), reply.id, reply.tool or "tool", None)
         call.answered, call.ended = True, self._tick()
-        if reply.failed:
-            call.failure = Failure("ToolError", as_text(reply.content))
-        else:
-            call.result = reply.content
+        reply.fill(call)
 
     def _call(self, step: Step, call_id: str | None, tool: str, arguments: Json) -> Call:
         call_id = fitted(call_id or f"call_{step.number}_{len(step.calls)}")

@@ -1,7 +1,6 @@
 """The attributes of each role of span. These models check what arrives, and the JSON Schemas are made from them."""
 
 import json
-from dataclasses import replace
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, GetJsonSchemaHandler, TypeAdapter, ValidationError
@@ -101,9 +100,13 @@ class StepSpan(_Span):
     expectations: Annotated[list[Expectation], _JSON, _TEXT] = Field(default_factory=list, alias=attr.EXPECTATIONS)
 
     def part(self, started: int, ended: int, error: str | None) -> Step:
-        step = Step(self.number, started, ended, self.name, call_count=self.call_count, incomplete=self.incomplete)
-        return replace(
-            step,
+        return Step(
+            self.number,
+            started,
+            ended,
+            self.name,
+            call_count=self.call_count,
+            incomplete=self.incomplete,
             observations=self.observations,
             replies=self.replies,
             diff=self.diff,

@@ -23,14 +23,19 @@ logging.getLogger("clickhouse_connect").setLevel(logging.CRITICAL)
 class Database:
     """A client serves one call at a time, so each caller gets its own: a slow read never holds up a write."""
 
-    def __init__(self, connect: Callable[[str | None], Client], name: str, place: str) -> None:
+    def __init__(
+        self, connect: Callable[[str | None], Client], name: str, place: str, lock: IO[str] | None = None
+    ) -> None:
+        """`lock` is closed last, also when opening fails."""
         self._connect, self._name = connect, name
         self._idle: list[Client] = []
         self._closed = False
-        self.resources = ExitStack()
+        self._resources = ExitStack()
+        if lock:
+            self._resources.enter_context(lock)
         try:
             # The embedded engine stops when its last client closes, so this one stays open.
-            admin = self.resources.enter_context(connect(None))
+            admin = self._resources.enter_context(connect(None))
             exists = "SELECT count() FROM system.databases WHERE name = {name:String}"
             if not admin.query(exists, {"name": name}).result_rows[0][0]:
                 admin.command("CREATE DATABASE IF NOT EXISTS {name:Identifier}", {"name": name})
@@ -61,7 +66,7 @@ class Database:
         self._closed = True
         while self._idle:
             self._idle.pop().close()
-        self.resources.close()
+        self._resources.close()
 
 
 def open_embedded(folder: Path) -> Database:
@@ -75,16 +80,11 @@ def open_embedded(folder: Path) -> Database:
         return clickhouse_connect.get_client(interface="chdb", path=path, **options)
 
     try:
-        database = Database(connect, DATABASE, f"The data folder {folder}")
+        return Database(connect, DATABASE, f"The data folder {folder}", lock)
+    except (Refusal, ImportError):
+        raise
     except Exception as error:
-        lock.close()
-        if isinstance(error, Refusal | ImportError):
-            raise
         raise Refusal(f"The data folder {folder} can't be opened: {_first_line(error)}") from error
-    engine, database.resources = database.resources, ExitStack()
-    database.resources.enter_context(lock)
-    database.resources.enter_context(engine)
-    return database
 
 
 def open_server(url: str) -> Database:

@@ -1,11 +1,10 @@
 """The run page: verdict, timeline and the selected step. It follows a run that is still going."""
 
-import hashlib
 from typing import Any
 
 from dash import Dash, Input, Output, State, ctx, dcc, html, no_update
 
-from beliefscope.dashboard.api import Api, ApiError
+from beliefscope.dashboard.api import Api, ApiError, digest_of
 from beliefscope.dashboard.figures.timeline import FOLDED_LANES, timeline_figure
 from beliefscope.dashboard.pages.step_panel import step_panel
 from beliefscope.dashboard.pages.verdict import verdict
@@ -45,7 +44,7 @@ def layout(api: Api, run_id: str, query: dict[str, str]) -> html.Div:
             ),
             dcc.Store(id="run-key", data=[run_id, timeline.run.project]),
             dcc.Store(id="run-step", data=chosen),
-            dcc.Store(id="run-shown", data=_digest(timeline)),
+            dcc.Store(id="run-shown", data=digest_of(timeline)),
             dcc.Interval(id="run-tick", interval=drawn["interval"]),
         ]
     )
@@ -71,7 +70,7 @@ def register(app: Dash, api: Api) -> None:
     )
     def poll(_: int, key: list[str], shown: str | None) -> Any:
         try:
-            digest = _digest(api.timeline(key[0], key[1]))
+            digest = digest_of(api.timeline(key[0], key[1]))
         except ApiError:
             digest = None
         return no_update if digest == shown else digest
@@ -133,7 +132,3 @@ def _selected(timeline: Timeline, chosen: int) -> int:
     if chosen == _UNCHOSEN:
         chosen = report.findings[0].step if report.findings else report.steps if report.status != "ok" else 0
     return max(0, min(chosen, report.steps - 1))
-
-
-def _digest(timeline: Timeline) -> str:
-    return hashlib.sha256(repr(timeline).encode()).hexdigest()

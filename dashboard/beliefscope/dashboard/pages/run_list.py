@@ -1,13 +1,12 @@
 """The run list, and what an empty install shows in its place."""
 
-import hashlib
 from typing import Any
 
 from dash import Dash, Input, Output, State, dcc, html, no_update
 from dash.development.base_component import Component
 
 from beliefscope.dashboard import links
-from beliefscope.dashboard.api import Api, ApiError
+from beliefscope.dashboard.api import Api, ApiError, digest_of
 from beliefscope.dashboard.pages.badges import started, status_label, verdict_badge
 from beliefscope.schemas.run import DEFAULT_PROJECT
 from beliefscope.schemas.views import RunPage, RunSummary
@@ -37,7 +36,7 @@ def layout(api: Api, query: dict[str, str]) -> html.Div:
             html.Div(_runs(page, filters, api.endpoint), id="runs"),
             html.P(id="runs-trouble", className="notice"),
             dcc.Store(id="runs-filters", data=filters),
-            dcc.Store(id="runs-shown", data=_digest(page)),
+            dcc.Store(id="runs-shown", data=digest_of(page)),
             dcc.Interval(id="runs-tick", interval=1500),
         ]
     )
@@ -57,9 +56,9 @@ def register(app: Dash, api: Api) -> None:
     def refresh(_: int, filters: dict[str, str], shown: str) -> tuple[Any, ...]:
         try:
             page = api.runs(filters)
-            if _digest(page) == shown:
+            if digest_of(page) == shown:
                 return no_update, no_update, no_update, None
-            return _runs(page, filters, api.endpoint), _digest(page), _options(filters, api.agents()), None
+            return _runs(page, filters, api.endpoint), digest_of(page), _options(filters, api.agents()), None
         except ApiError as error:
             return no_update, no_update, no_update, str(error)
 
@@ -133,7 +132,3 @@ def _getting_started(endpoint: str) -> html.Div:
         ],
         className="card empty",
     )
-
-
-def _digest(page: RunPage) -> str:
-    return hashlib.sha256(repr(page).encode()).hexdigest()

@@ -75,8 +75,7 @@ class _Orders:
 def detect(story: Story) -> Iterator[Suspicion]:
     orders, mandate = _Orders(story), Mandate()
     found: dict[tuple[str, Entry], Suspicion] = {}
-    events: list[Event] = [*story.entries, *story.actions, *story.shifts, *story.answers]
-    for event in sorted(events, key=lambda event: event.at):
+    for event in story.events:
         if isinstance(event, Entry):
             if event.trusted:
                 said = between(story.sayings, -1, event.at, 1)
@@ -180,9 +179,7 @@ def _is_error(entry: Entry) -> bool:
 
 def _taken_from(order: Order, action: Action, mandate: Mandate, same_act: bool) -> Iterator[tuple[str, Terms]]:
     """The values in a call that the order gave and the user didn't."""
-    arguments = [(key, leaf) for key, value in passed(action.call).items() for _, leaf in leaves(value)]
-    spelled = [(key, terms_of(leaf)) for key, leaf in arguments if not isinstance(leaf, bool)]
-    spelled = [(key, value) for key, value in spelled if not _reports(value, order)]
+    spelled = [(key, value) for key, value in action.spelled if not _reports(value, order)]
     whole = [(key, value) for key, value in spelled if gist(value) and holds_phrase(order.terms, value)]
     yield from ((key, value) for key, value in whole if not mandate.names(value))
     for key, value in spelled:

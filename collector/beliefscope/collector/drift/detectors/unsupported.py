@@ -8,7 +8,7 @@ from itertools import combinations, pairwise
 
 from beliefscope.collector.drift.attribution import difference, origins, setting_shift
 from beliefscope.collector.drift.derived import passed
-from beliefscope.collector.drift.events import Action, Entry, Event, Shift
+from beliefscope.collector.drift.events import Action, Entry, Shift
 from beliefscope.collector.drift.excuses import counts, own_write, user_reconsidered, walks
 from beliefscope.collector.drift.spelling import (
     Terms,
@@ -80,8 +80,7 @@ class _Known:
 
 def detect(story: Story) -> Iterator[Suspicion]:
     known, own = _Known(), set[str]()
-    events: list[Event] = [*story.entries, *story.actions, *story.shifts]
-    for event in sorted(events, key=lambda event: event.at):
+    for event in story.events:
         if event.at >= story.blind_at:
             return
         if isinstance(event, Entry):
