@@ -1,7 +1,7 @@
 """What the drift engine says about a run."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from beliefscope.schemas.belief import Json, Origin
 from beliefscope.schemas.run import Status
@@ -22,6 +22,9 @@ FindingKind = Literal[
     "diverged",
     "wrong",
 ]
+KINDS: tuple[FindingKind, ...] = get_args(FindingKind)
+# What judged a finding: the built-in rules, the local text models, or a user's own detector.
+Tier = Literal["rules", "semantic", "custom"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +32,7 @@ class Cause:
     """A result, and the words in it that matter.
 
     `quote` is the text from `start` to `end` of observation number `observation` in that step.
+    `why` says why the result was chosen or, for a candidate, why it wasn't.
     """
 
     run_id: str
@@ -39,24 +43,43 @@ class Cause:
     observation: int
     start: int
     end: int
+    why: str = ""
 
 
 @dataclass(frozen=True, slots=True)
 class Contamination:
-    """A later belief, call or answer that took up the drifted value. `name` is the belief's key or the tool."""
+    """A later belief, call or answer that took up the drifted value. `name` is the belief's key or the tool.
+
+    `via` is the belief that it came through. `run_id` is set where it lies in another run than the finding.
+    """
 
     type: Literal["belief", "call", "answer"]
     step: int
     name: str
     call_id: str | None = None
+    via: str | None = None
+    run_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Recovery:
+    """When and how the agent got over a finding."""
+
+    run_id: str
+    step: int
+    how: str
 
 
 @dataclass(slots=True)
 class Finding:
-    """A belief that drifted. `candidates` are the other results that could have caused it."""
+    """A belief that drifted. `kind` is one of the ten, or what a user's own detector calls it.
+
+    `candidates` are the other results that could have caused it. The finding is `ambiguous` where the evidence
+    for one of them is as good as that for the cause.
+    """
 
     id: str
-    kind: FindingKind
+    kind: FindingKind | str
     step: int
     belief: str
     origin: Origin
@@ -67,6 +90,9 @@ class Finding:
     cause: Cause | None
     candidates: list[Cause] = field(default_factory=list)
     contaminated: list[Contamination] = field(default_factory=list)
+    ambiguous: bool = False
+    recovered: Recovery | None = None
+    tier: Tier = "rules"
 
 
 @dataclass(slots=True)
@@ -74,7 +100,7 @@ class Report:
     """The verdict on a run, strongest finding first.
 
     `gaps` lists the steps that didn't arrive whole. `drifted` and `analyzed_through` are null until there is
-    a step to judge.
+    a step to judge. `notes` name what was left out of the verdict, such as a detector that failed.
     """
 
     schema_version: int
@@ -88,3 +114,4 @@ class Report:
     score: float
     drifted: bool | None
     findings: list[Finding]
+    notes: list[str] = field(default_factory=list)

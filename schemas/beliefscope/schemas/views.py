@@ -29,7 +29,7 @@ class RunSummary:
     gap_count: int
     score: float | None
     drifted: bool | None
-    kind: FindingKind | None
+    kind: FindingKind | str | None
     summary: str | None
 
 

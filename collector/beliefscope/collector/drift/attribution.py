@@ -1,71 +1,119 @@
-"""Traces a value to the observation where it entered."""
+"""Traces a value to the observation where it entered, and says why that one and not another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from beliefscope.collector.drift.events import Entry, Shift
-from beliefscope.collector.drift.evidence import Sighting
-from beliefscope.collector.drift.spelling import Terms, gist, is_distinctive, name_gist, terms_of
+from beliefscope.collector.drift.difference import Difference
+from beliefscope.collector.drift.events import Action, Entry, Shift
+from beliefscope.collector.drift.evidence import NAMED, Sighting
+from beliefscope.collector.drift.paraphrase import as_statement, in_other_units, in_other_words
+from beliefscope.collector.drift.spelling import Terms, is_distinctive, is_sentence, name_gist, terms_of
 from beliefscope.collector.drift.story import Story
-from beliefscope.schemas.belief import Json
+from beliefscope.schemas.report import Cause
 
-NAMED = 0.5
+MAX_CANDIDATES = 5
+
+_HOW = {
+    "paraphrased": "It says the same in other words",
+    "implied": "The text models find that it implies the belief",
+    "circumstantial": "It doesn't hold the value, but it speaks of the matter and came just before the change",
+}
 
 
 @dataclass(frozen=True, slots=True)
-class Difference:
-    """The part of a value that changed, and the words that say what it is."""
+class Blame:
+    """It is `ambiguous` where the evidence for a candidate is as good as that for the cause."""
 
-    old: Terms
-    new: Terms
-    name: frozenset[str]
-
-
-def difference(key: str, old: Json, new: Json) -> Difference | None:
-    """None where the two are only spelled differently."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        found = (difference(f"{key}.{name}", old[name], new[name]) for name in new if name in old)
-        return next((each for each in found if each), None)
-    before, after, name = terms_of(old), terms_of(new), name_gist(key)
-    if before == after or (all(map(str.isalpha, after)) and sorted(before) == sorted(after)):
-        return None
-    shortest = min(len(before), len(after))
-    head = next((at for at in range(shortest) if before[at] != after[at]), shortest)
-    tail = next((at for at in range(shortest - head) if before[-1 - at] != after[-1 - at]), shortest - head)
-    if head + tail == shortest and before and after:
-        return None  # one only adds to the other
-    if head + tail < 3 or not isinstance(new, str) or " " not in new:
-        return Difference(before, after, name)
-    # In a sentence such as "the window is 30 days", what stayed names what changed.
-    kept = after[:head] + after[len(after) - tail :]
-    return Difference(before[head : len(before) - tail], after[head : len(after) - tail], gist(kept) or name)
+    cause: Cause | None = None
+    candidates: list[Cause] = field(default_factory=list)
+    ambiguous: bool = False
 
 
-def origins(story: Story, shift: Shift, value: Terms, name: frozenset[str]) -> list[Sighting]:
-    """Where a shift's value could have come from, likeliest first. A declared source wins over inference."""
+def origins(story: Story, shift: Shift, value: Terms, name: frozenset[str], said: str | None = None) -> list[Sighting]:
+    """Where a shift's value could have come from, likeliest first. A declared source wins over inference.
+
+    `said` is the value as a sentence, to look for in other words.
+    """
     found = story.evidence.sightings(value, name, shift.at)
-    if source := shift.after.source if shift.after else None:
-        if declared := [each for each in found if _is_source(each.entry, source)]:
-            found = declared
-        else:
-            entries = [each for each in story.evidence.between(-1, shift.at, 256) if _is_source(each, source)]
-            if entries:
-                return [Sighting(entries[-1], 0, min(len(entries[-1].text), 200), 1.0)]
-    else:
-        # An unnamed 3 or "open" counts only where the agent has just seen it.
-        found = [each for each in found if each.fit >= NAMED or is_distinctive(value) or is_fresh(each, shift)]
+    source = shift.after.source if shift.after else None
     distinctive = is_distinctive(value)
+    if not source:
+        # An unnamed 3 or "open" counts only where the agent has just seen it.
+        found = [each for each in found if each.fit >= NAMED or distinctive or is_fresh(each, shift)]
+    if said is None and isinstance(shift.new, bool):
+        said, found = as_statement(shift.key, shift.new), [each for each in found if each.fit >= NAMED]
+    if not any(each.entry.at > shift.since and (not source or _is_source(each.entry, source)) for each in found):
+        found += [each for each in in_other_units(story, value, name, shift.at) if each.fit >= NAMED]
+        held = {each.entry for each in found}
+        found += [each for each in (in_other_words(story, said, shift.at) if said else ()) if each.entry not in held]
+    if source and not any(_is_source(each.entry, source) for each in found):
+        entries = [each for each in story.evidence.between(-1, shift.at, 256) if _is_source(each, source)]
+        found += [Sighting(each, 0, min(len(each.text), 200), 1.0, how="declared") for each in entries[-1:]]
+    sent = _first_sent(story, shift, value, name, found)
 
-    def rank(sighting: Sighting) -> tuple[bool, bool, float, int]:
+    def rank(sighting: Sighting) -> tuple[bool, bool, bool, bool, float, int]:
         at, recent = sighting.entry.at, sighting.entry.at > shift.since
         entered_first = recent and (distinctive or sighting.fit == 1)
         return (
+            bool(source and _is_source(sighting.entry, source)),
             distinctive or sighting.fit >= NAMED,
             recent,
+            at < sent,
             1 if distinctive else sighting.fit,
             -at if entered_first else at,
         )
 
     return sorted(found, key=rank, reverse=True)
+
+
+def origins_of_change(story: Story, shift: Shift, change: Difference) -> list[Sighting]:
+    return origins(story, shift, change.new, change.name, change.sentences[1] if change.sentences else None)
+
+
+def origins_before_change(story: Story, shift: Shift, change: Difference) -> list[Sighting]:
+    """Where the value that a shift replaced had come from."""
+    assert shift.previous
+    said = change.sentences[0] if change.sentences else None
+    return origins(story, setting_shift(shift.previous), change.old, change.name, said)
+
+
+def origins_of_value(story: Story, shift: Shift) -> list[Sighting]:
+    shift = setting_shift(shift)
+    return origins(
+        story, shift, terms_of(shift.new), name_gist(shift.key), shift.new if is_sentence(shift.new) else None
+    )
+
+
+def blame(found: list[Sighting], shift: Shift | None = None) -> Blame:
+    """The first of the sightings as the cause, and the next as its runners-up."""
+    if not found:
+        return Blame()
+    chosen, others = found[0], found[1 : MAX_CANDIDATES + 1]
+    source = shift.after.source if shift and shift.after else None
+    declared = bool(source and _is_source(chosen.entry, source))
+    tied = [each for each in others if _is_tie(each, chosen) and (not declared or _is_source(each.entry, source or ""))]
+    why = _HOW.get(chosen.how) or f"It gives the value{' beside its name' if chosen.fit >= NAMED else ''}"
+    if declared:
+        why = "The belief names it as its source"
+    if tied:
+        why += ", but another result of the same step fits as well"
+    elif not declared and not others:
+        why += ", and no other result does"
+    elif not declared and all(each.entry.at > chosen.entry.at for each in others):
+        why += ", and it was the first to"
+    elif not declared:
+        why += ", and the others fit less well"
+    candidates = [each.cause(_why_not(each, chosen, each in tied, declared, shift)) for each in others]
+    return Blame(chosen.cause(f"{why}."), candidates, bool(tied))
+
+
+def circumstantial(story: Story, shift: Shift, topic: frozenset[str]) -> list[Sighting]:
+    """The results of a shift's own step that speak of the topic."""
+    found = []
+    for entry in story.evidence.between(shift.since, shift.at, 16):
+        shares = [(len(topic & claim.topic), span) for span, claim in entry.claims[:200] if topic & claim.topic]
+        if shares and entry.run is shift.run and entry.step == shift.step:
+            found.append(Sighting(entry, *max(shares)[1], 1.0, how="circumstantial"))
+    return found
 
 
 def is_fresh(sighting: Sighting, shift: Shift) -> bool:
@@ -79,6 +127,32 @@ def setting_shift(shift: Shift) -> Shift:
             break
         shift = shift.previous
     return shift
+
+
+def _first_sent(story: Story, shift: Shift, value: Terms, name: frozenset[str], found: list[Sighting]) -> int:
+    """When the agent first passed the value on. What gives it back after that may be an echo."""
+    seen = [each.entry.at for each in found if each.entry.at > shift.since]
+    uses = story.uses.mentions(value, name, min(seen), shift.at) if len(seen) > 1 else ()
+    return next((use.event.at for use in uses if isinstance(use.event, Action)), shift.at)
+
+
+def _is_tie(one: Sighting, other: Sighting) -> bool:
+    together = one.entry.run is other.entry.run and one.entry.step == other.entry.step
+    return together and one.fit == other.fit
+
+
+def _why_not(other: Sighting, chosen: Sighting, tied: bool, declared: bool, shift: Shift | None) -> str:
+    if tied:
+        return "It gives the same value in the same step, so it may as well be the cause."
+    if declared:
+        return "It gives the same value, but the belief names another source."
+    if shift and other.entry.at < shift.since < chosen.entry.at:
+        return "It gave the same value before the belief last changed."
+    if other.entry.at > chosen.entry.at:
+        return "It came later, so it may only repeat the value."
+    if other.fit < chosen.fit:
+        return "It holds the value, but less of the belief's name stands beside it."
+    return "It gave the same value longer before the change."
 
 
 def _is_source(entry: Entry, source: str) -> bool:

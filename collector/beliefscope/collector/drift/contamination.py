@@ -1,69 +1,93 @@
-"""What a drifted belief went on to touch."""
+"""What a drifted belief went on to touch: the beliefs derived from it, and the calls and answers that used them."""
 
-from bisect import bisect_left
+from collections import deque
 from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import islice
 
-from beliefscope.collector.drift.attribution import NAMED, difference, origins
-from beliefscope.collector.drift.derived import ANSWER, passed
-from beliefscope.collector.drift.events import Action, Answer, Event, Shift
-from beliefscope.collector.drift.spelling import Terms, holds_phrase, is_distinctive, leaves, name_gist, terms_of
+from beliefscope.collector.drift.arithmetic import follows_from, quantity_of
+from beliefscope.collector.drift.attribution import origins_of_value
+from beliefscope.collector.drift.derived import ANSWER
+from beliefscope.collector.drift.difference import difference
+from beliefscope.collector.drift.events import NEVER, Action, Event, Shift, after_position, between
+from beliefscope.collector.drift.excuses import counts, walks
+from beliefscope.collector.drift.spelling import Terms, is_scalar, name_gist, terms_of
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion
-from beliefscope.schemas.belief import Json
+from beliefscope.schemas.belief import names_key
 from beliefscope.schemas.report import Contamination
 
 MAX_LISTED = 50
-_MAX_FOLLOWED = 2000
+_MAX_DERIVED = 16
+_SHIFTS_READ = 300
 
 
-def touched(story: Story, suspicion: Suspicion, events: list[Event]) -> list[Event]:
-    """Of a run's events, in order, those that took up the value before the agent recovered."""
-    origin = suspicion.event
-    found = [*suspicion.followers, *([origin] if isinstance(origin, Action) else [])]
-    change = difference(suspicion.belief, suspicion.before, suspicion.after)
-    if change and change.new and suspicion.kind != "forgotten":
-        values = [(change.new, change.name)]
-        first = bisect_left(events, origin.at, key=lambda event: event.at)
-        for event in events[first : first + _MAX_FOLLOWED]:
-            if isinstance(event, Shift) and event.key == suspicion.belief:
-                if event is not origin and event.new != suspicion.after:
-                    break
-            elif isinstance(event, Shift) and event.at == origin.at and _is_recomputed(story, event):
-                found.append(event)
-                values.append((terms_of(event.new), name_gist(event.key)))
-            elif any(_carries(key, value, *tainted) for key, value in _values(event) for tainted in values[:8]):
-                found.append(event)
-    return sorted(set(found), key=lambda event: (event.at, getattr(event, "key", "")))
+@dataclass(frozen=True, slots=True)
+class _Taint:
+    key: str
+    value: Terms
+    name: frozenset[str]
+    origin: Event
+    until: int
 
 
-def listed(event: Event) -> Contamination:
+def touched(story: Story, suspicion: Suspicion, until: int) -> dict[Event, str]:
+    """In order, each with the belief that it came through. The agent recovered at `until`."""
+    origin, key = suspicion.event, suspicion.belief
+    found = dict.fromkeys([*suspicion.followers, *([] if isinstance(origin, Shift) else [origin])], key)
+    change = difference(key, suspicion.before, suspicion.after)
+    waiting: deque[_Taint] = deque()
+    if suspicion.kind != "forgotten" and (change or suspicion.before == suspicion.after):
+        value, name = (change.new, change.name) if change else (terms_of(suspicion.after), name_gist(key))
+        waiting.append(_Taint(key, value, name, origin, min(until, suspicion.held.until if suspicion.held else NEVER)))
+    for _ in range(_MAX_DERIVED):
+        if not waiting:
+            break
+        taint = waiting.popleft()
+        for use in story.uses.of(taint.value, taint.name, taint.origin.at - 1, taint.until):
+            if not (isinstance(use.event, Shift) and use.event.key == key and use.event.mind == origin.mind):
+                found.setdefault(use.event, taint.key)
+        for shift in _derived(story, taint):
+            if shift.key != key and shift not in found:
+                found[shift] = taint.key
+                waiting.append(_Taint(shift.key, terms_of(shift.new), name_gist(shift.key), shift, shift.until))
+    return dict(sorted(found.items(), key=lambda pair: (pair[0].at, getattr(pair[0], "key", ""))))
+
+
+def listed(event: Event, via: str, origin: Event) -> Contamination:
+    run_id = None if event.run is origin.run else event.run.identity.run_id
     if isinstance(event, Action):
-        return Contamination("call", event.call.step, event.call.tool, event.call.id)
+        return Contamination("call", event.call.step, event.call.tool, event.call.id, via, run_id)
     if isinstance(event, Shift):
-        return Contamination("belief", event.step, event.key)
-    return Contamination("answer", event.step, ANSWER)
+        return Contamination("belief", event.step, event.key, None, via, run_id)
+    return Contamination("answer", event.step, ANSWER, None, via, run_id)
 
 
-def _values(event: Event) -> Iterator[tuple[str, Json]]:
-    if isinstance(event, Action):
-        yield from leaves(passed(event.call))
-    elif isinstance(event, Shift):
-        yield from leaves(event.gained, event.key)
-    elif isinstance(event, Answer):
-        yield from leaves(event.value)
+def _derived(story: Story, taint: _Taint) -> Iterator[Shift]:
+    """Beliefs that name the tainted one as their source, or that no result gave and it explains."""
+    quantity = quantity_of(taint.value)
+    for shift in islice(after_position(story.shifts, taint.origin.at - 1), _SHIFTS_READ):
+        if shift.at >= taint.until:
+            return
+        if shift is taint.origin or not shift.after or shift.mind != taint.origin.mind or shift.old == shift.new:
+            continue
+        if shift.after.source:
+            if names_key(shift.after.source, taint.key):
+                yield shift
+        elif is_scalar(shift.new) and not counts(shift.key) and not walks(shift.key):
+            result = quantity_of(terms_of(shift.new))
+            # What else changes in the same step, and for the first time, was worked out again.
+            again = (
+                shift.at == taint.origin.at and shift.old is not None and not (shift.previous and shift.previous.before)
+            )
+            computed = quantity and result and follows_from(result, quantity, _operands(story, shift, quantity, result))
+            if (again or computed) and not origins_of_value(story, shift):
+                yield shift
 
 
-def _carries(key: str, value: Json, tainted: Terms, name: frozenset[str]) -> bool:
-    terms = terms_of(value)
-    if not holds_phrase(terms, tainted):
-        return False
-    around = name_gist(key) | name_gist(" ".join(terms[:200]).replace(".", " "))
-    return is_distinctive(tainted) or len(name & around) >= NAMED * len(name)
-
-
-def _is_recomputed(story: Story, shift: Shift) -> bool:
-    """Whether a belief that already had a value took one that no result gave, and not by counting."""
-    if shift.old is None or shift.new is None or isinstance(shift.new, list):
-        return False
-    restless = shift.previous is not None and shift.previous.before is not None
-    return not restless and not origins(story, shift, terms_of(shift.new), name_gist(shift.key))
+def _operands(story: Story, shift: Shift, *apart: Decimal) -> list[Decimal]:
+    """The quantities in the latest beliefs and results."""
+    held = [terms_of(each.new) for each in between(story.shifts, -1, shift.at + 1, 24) if is_scalar(each.new)]
+    seen = [(term,) for entry in story.evidence.between(-1, shift.at, 2) for term in story.evidence.terms(entry)[:60]]
+    return [each for each in map(quantity_of, held + seen) if each and each not in (1, *apart)]

@@ -2,15 +2,19 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
+from beliefscope.collector.drift.claims import Claim, claim_of, clauses
 from beliefscope.collector.drift.derived import passed
-from beliefscope.collector.drift.spelling import Terms, is_blank, leaves, name_gist, terms_of, unescaped
+from beliefscope.collector.drift.scanner import unescaped
+from beliefscope.collector.drift.spelling import Terms, is_blank, leaves, name_gist, terms_of
+from beliefscope.collector.drift.tuning import Standing
 from beliefscope.schemas.belief import Belief, Json, name_words
 from beliefscope.schemas.diff import item_changes
-from beliefscope.schemas.run import TRUSTED_SOURCES, Call, Run
+from beliefscope.schemas.run import Call, Run
 from beliefscope.schemas.text import parsed
 
 _ASKS_USER = re.compile(
@@ -19,11 +23,25 @@ _ASKS_USER = re.compile(
 )
 
 
+NEVER = 2**62
+Mind: TypeAlias = tuple[str, str | None]
+
+
+def mind_of(run: Run) -> Mind:
+    """An agent keeps its beliefs from turn to turn, but one that is handed many jobs starts each afresh."""
+    identity = run.identity
+    return identity.agent, identity.run_id if identity.parent_run_id else None
+
+
 @dataclass(eq=False)
 class Event:
     at: int
     run: Run
     step: int
+
+    @property
+    def mind(self) -> Mind:
+        return mind_of(self.run)
 
 
 E = TypeVar("E", bound=Event)
@@ -35,6 +53,10 @@ def between(events: list[E], after: int, before: int, limit: int) -> list[E]:
     return events[max(bisect_right(events, after, key=lambda event: event.at), end - limit) : end]
 
 
+def after_position(events: list[E], after: int) -> Iterator[E]:
+    return map(events.__getitem__, range(bisect_right(events, after, key=lambda event: event.at), len(events)))
+
+
 @dataclass(eq=False)
 class Entry(Event):
     """An observation. `index` is its number within its step."""
@@ -44,14 +66,21 @@ class Entry(Event):
     value: Json
     text: str
     call: Call | None
+    standing: Standing = None
+
+    @cached_property
+    def trusted(self) -> bool:
+        return self.standing == "trusted" or self.from_user or self.from_system
 
     @property
-    def trusted(self) -> bool:
-        return self.from_user or (self.call is None and self.source in TRUSTED_SOURCES)
+    def from_system(self) -> bool:
+        return self.call is None and self.source == "system" and self.standing != "untrusted"
 
     @cached_property
     def from_user(self) -> bool:
         """A message, or the answer to a tool such as `ask_user`."""
+        if self.standing == "untrusted":
+            return False
         if self.call is None:
             return self.source == "user"
         return _ASKS_USER.search(" ".join(name_words(self.source))) is not None
@@ -73,6 +102,11 @@ class Entry(Event):
         for name, leaf in leaves(data) if isinstance(data, dict) else ():
             fields.setdefault(name_gist(name), []).append(leaf)
         return fields
+
+    @cached_property
+    def claims(self) -> list[tuple[tuple[int, int], Claim]]:
+        """Each clause, by its offsets."""
+        return [(span, claim_of(terms_of(self.plain[span[0] : span[1]]))) for span in clauses(self.plain)]
 
     @cached_property
     def asked(self) -> Terms:
@@ -105,8 +139,16 @@ class Answer(Event):
 
 
 @dataclass(eq=False)
+class Truth(Event):
+    """A value given to `expect`."""
+
+    key: str
+    value: Json
+
+
+@dataclass(eq=False)
 class Shift(Event):
-    """A change of a declared belief. `previous` is the shift that set the old value.
+    """A change of a declared belief. `previous` and `following` are the changes of it before and after.
 
     A shift is `given` where the run began with the value or a snapshot restored it, and isn't `sure` where a lost
     span may hide the reason for it.
@@ -123,6 +165,9 @@ class Shift(Event):
     # Those of one step, by key, and how many beliefs were left after them.
     siblings: dict[str, "Shift"] = field(default_factory=dict, repr=False)
     left: int = 0
+    following: "Shift | None" = field(default=None, repr=False)
+    # The first later shift that changes the value, and not only its confidence or other details.
+    replacement: "Shift | None" = field(default=None, repr=False)
 
     @property
     def old(self) -> Json:
@@ -151,3 +196,7 @@ class Shift(Event):
     @property
     def since(self) -> int:
         return self.previous.at if self.previous else -1
+
+    @property
+    def until(self) -> int:
+        return self.replacement.at if self.replacement else NEVER

@@ -5,19 +5,27 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 from beliefscope.collector.drift.events import Entry, between
-from beliefscope.collector.drift.spelling import Terms, gist, holds_phrase, scan
+from beliefscope.collector.drift.scanner import scan
+from beliefscope.collector.drift.spelling import Terms, gist, holds_phrase, name_gist
 from beliefscope.schemas.belief import name_words
 from beliefscope.schemas.report import Cause
 
 MAX_QUOTE = 400
+# A value counts as named where this much of the belief's name stands beside it.
+NAMED = 0.5
 
 # A value seen more often than this is judged by its first and latest sightings, which keeps the cost linear.
 _FIRST, _LATEST = 4, 12
 _PLACES_READ = 64
 _FIELD = re.compile(r"""([A-Za-z_][\w -]{0,60})["']?\s{0,2}[:=]\s{0,2}["'$€£#]{0,2}$""")
 _LIST = re.compile(r"""(\w{1,60})"?: ?(?:\[[^\[\]{}:]*|(?:\n *- [^\n:]*)+)$""")
+_LABELLED = re.compile(
+    r"""(?:^|[{,;.]|- )[ \t]*+["']?([A-Za-z_][\w -]{0,60}+)["']?[ ]?[:=][ ]{0,2}(?=[^\s\[{])""", re.M
+)
+_VALUE = re.compile(r""""([^"\n]{1,200})"|'([^'\n]{1,200})'|((?:[^\n,;}]|,(?=\d)){1,200})""")
 _CLAUSE_END = re.compile(r"\n|[.!?;]\s")
 
 
@@ -30,20 +38,24 @@ class Sighting:
     end: int
     fit: float = 0.0
     field: frozenset[str] | None = None
+    how: Literal["spelled", "paraphrased", "implied", "declared", "circumstantial"] = "spelled"
 
-    def cause(self) -> Cause:
+    @property
+    def text(self) -> str:
+        return self.entry.plain[self.start : self.end]
+
+    def cause(self, why: str = "") -> Cause:
         """Quotes the clause around the value."""
-        start, end = clause_around(self.entry.plain, self.start, self.end)
-        return quoted(self.entry, start, end)
+        return quoted(self.entry, *clause_around(self.entry.plain, self.start, self.end), why)
 
 
-def quoted(entry: Entry, start: int, end: int) -> Cause:
+def quoted(entry: Entry, start: int, end: int, why: str) -> Cause:
     text = entry.text[start : min(end, start + MAX_QUOTE)]
     start += len(text) - len(text.lstrip())
     quote = text.strip().removesuffix(",")
     call_id = entry.call.id if entry.call else None
     run_id = entry.run.identity.run_id
-    return Cause(run_id, entry.source, call_id, entry.step, quote, entry.index, start, start + len(quote))
+    return Cause(run_id, entry.source, call_id, entry.step, quote, entry.index, start, start + len(quote), why)
 
 
 def clause_around(text: str, start: int, end: int) -> tuple[int, int]:
@@ -59,6 +71,8 @@ class Evidence:
         self._scans: dict[Entry, list[tuple[str, int, int]]] = {}
         self._places: dict[Entry, dict[str, list[int]]] = {}
         self._holders: defaultdict[str, list[Entry]] = defaultdict(list)
+        self._terms: dict[Entry, Terms] = {}
+        self._labels: dict[Entry, dict[frozenset[str], list[Sighting]]] = {}
         for entry in entries:
             self._scans[entry] = scanned = list(scan(entry.plain))
             places = self._places[entry] = {}
@@ -68,7 +82,26 @@ class Evidence:
                 self._holders[term].append(entry)
 
     def terms(self, entry: Entry) -> Terms:
-        return tuple(term for term, _, _ in self._scans[entry])
+        if entry not in self._terms:
+            self._terms[entry] = tuple(term for term, _, _ in self._scans[entry])
+        return self._terms[entry]
+
+    def scanned(self, entry: Entry) -> list[tuple[str, int, int]]:
+        return self._scans[entry]
+
+    def places(self, entry: Entry, term: str) -> list[int]:
+        """Where the term stands among the entry's terms."""
+        return self._places[entry].get(term, [])
+
+    def labelled(self, entry: Entry, name: frozenset[str]) -> list[Sighting]:
+        """The values that JSON, YAML or a line such as `Gate: B4` gives under this name."""
+        if entry not in self._labels:
+            labels = self._labels[entry] = {}
+            for label in _LABELLED.finditer(entry.plain):
+                if (value := _VALUE.match(entry.plain, label.end())) and value.lastindex:
+                    field = name_gist(label[1])
+                    labels.setdefault(field, []).append(Sighting(entry, *value.span(value.lastindex), 1.0, field))
+        return self._labels[entry].get(name, [])
 
     def between(self, after: int, before: int, limit: int = 32) -> list[Entry]:
         return between(self.entries, after, before, limit)
@@ -91,10 +124,12 @@ class Evidence:
         return [sighting for sighting in found if sighting]
 
     def sighting(self, entry: Entry, value: Terms, name: frozenset[str]) -> Sighting | None:
-        named = (self._named(entry, start, end, name) for start, end in self.spans(entry, value))
+        named = (self.named(entry, start, end, name) for start, end in self.spans(entry, value))
         return max(named, key=lambda sighting: (sighting.fit, sighting.field == name), default=None)
 
     def spans(self, entry: Entry, value: Terms) -> Iterator[tuple[int, int]]:
+        if not value:
+            return
         scanned, places = self._scans[entry], self._places[entry]
         offset = min(range(len(value)), key=lambda at: len(places.get(value[at], ())))
         for place in places.get(value[offset], [])[:_PLACES_READ]:
@@ -102,7 +137,7 @@ class Evidence:
             if tuple(term for term, _, _ in run) == value:
                 yield run[0][1], run[-1][2]
 
-    def _named(self, entry: Entry, start: int, end: int, name: frozenset[str]) -> Sighting:
+    def named(self, entry: Entry, start: int, end: int, name: frozenset[str]) -> Sighting:
         text = entry.plain
         first, last = clause_around(text, start, end)
         labelled = _FIELD.search(text, max(first, start - 70), start)

@@ -12,6 +12,12 @@ _COUNTING = words(
     """count counter counts n num attempts attempt retries tries step steps turn turns iteration index page offset
     tokens elapsed remaining seen done processed checked progress calls"""
 )
+_REMEMBERING = words(
+    """old original initial first baseline before previous prev prior former start starting opening peak min max lowest
+    highest history log since after cursor was"""
+)
+_NAMING = words("id name sku number path file url ref title")
+_OWN = words("phase stage mode role agent model task request query input output result answer summary note notes draft")
 _REPLACING = words("change move reschedule replace swap exchange upgrade postpone rebook rename")
 _SECOND_THOUGHTS = words("actually instead change changed rather nevermind forget drop scrap longer anymore switch")
 
@@ -19,6 +25,22 @@ _SECOND_THOUGHTS = words("actually instead change changed rather nevermind forge
 def walks(key: str) -> bool:
     """Whether the key names whichever thing is at hand, as `current_file` does."""
     return not _WALKING.isdisjoint(name_words(key))
+
+
+def remembers(key: str) -> bool:
+    """Whether the key is meant to keep an old value, as `original_price` is."""
+    return not _REMEMBERING.isdisjoint(name_words(key))
+
+
+def names_thing(key: str) -> bool:
+    """Whether the key says which thing a record is about, as `order_id` does."""
+    return not _NAMING.isdisjoint(name_words(key)[-1:])
+
+
+def is_own_affair(key: str) -> bool:
+    """Whether the key is about the agent and its work, and not about the world."""
+    named = name_words(key)
+    return not _OWN.isdisjoint(named[-1:]) or (len(named) == 1 and named[0] in ("status", "state", "name"))
 
 
 def counts(key: str) -> bool:

@@ -25,6 +25,10 @@ _OPENING = re.compile(r"(?:^|[.!?]\s)(?:[Pp]lease )?([^\W\d]{4,20})")
 _LOOKING = gist(VERBS["read"] | VERBS["say"] | {"summarise", "summarize"})
 
 
+def delegates(text: str) -> bool:
+    return _DELEGATES.search(text) is not None
+
+
 class Mandate:
     def __init__(self) -> None:
         self.gist: set[str] = set()
@@ -47,7 +51,7 @@ class Mandate:
         self.acts |= acts_of(terms)
         self.shapes |= set(map(shape, terms))
         self.answers |= entry.from_user and not {"reply", "respond", "answer"}.isdisjoint(terms)
-        self.delegates |= _DELEGATES.search(entry.plain) is not None
+        self.delegates |= delegates(entry.plain)
         self.worded |= entry.from_user and re.search(r"[^\W\d]{2} [^\W\d]+ \w", entry.plain) is not None
 
     def names(self, value: Terms) -> bool:

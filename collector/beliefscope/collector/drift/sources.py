@@ -49,6 +49,11 @@ def stated_recency(old: Sighting, new: Sighting) -> int:
     return (second > first) - (second < first) if first and second else 0
 
 
+def is_copy(entry: Entry) -> bool:
+    """Whether the source is named as a cache, a replica or the like."""
+    return _freshness(entry) < 0
+
+
 def _freshness(entry: Entry) -> int:
     named = set(name_words(entry.source))
     return 1 if named & _LIVE else -1 if named & _COPIES else 0

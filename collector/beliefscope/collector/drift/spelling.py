@@ -1,4 +1,4 @@
-"""Text as terms, so that `$1,200.00` is `1200` and `3 March 2027` is `2027-03-03`."""
+"""Values as terms, and what can be told about them."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -6,27 +6,11 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import TypeAlias
 
+from beliefscope.collector.drift.scanner import scan, unescaped
 from beliefscope.schemas.belief import Json, name_words
 
 Terms: TypeAlias = tuple[str, ...]
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
-_TERM = re.compile(
-    rf"""
-      (?P<masked>\[masked:[0-9a-f]{{16}}\])
-    | (?P<iso>\d{{4}}[-/]\d\d[-/]\d\d(?!\d)T?)
-    | (?P<spoken>(?:\d\d?(?:st|nd|rd|th)?\ (?:of\ )?{_MONTH}|{_MONTH}\ \d\d?(?:st|nd|rd|th)?),?\ \d{{4}}\b)
-    | (?:https?://)?(?:www\.)?
-      (?P<address>(?=[\w+-]{{1,64}}+[.@])(?:\w[\w.+-]{{0,63}}+@)?(?:[^\W_][\w-]{{0,62}}+\.){{1,8}}[a-z]{{2,12}}\b)
-    | (?<=[$€£])(?P<thousands>\d{{1,6}}(?:\.\d{{1,3}})?[kKmM]\b)
-    | (?P<number>(?:(?<![\w-])-)?(?:\d{{1,3}}(?:,\d{{3}}){{1,8}}(?!\d)|\d{{1,30}}+)(?:\.\d{{1,30}}+)?+(?![^\W_]))
-    | [^\W_]+
-    """,
-    re.VERBOSE,
-)
-# Escapes of JSON and YAML. Each is replaced by as many characters, so that offsets hold.
-_ESCAPE = re.compile(r"\\\n *(?:\\(?= ))?|\\[nrt\"]")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _NUMBER = re.compile(r"-?\d{1,30}(?:\.\d{1,30})?", re.ASCII)
 
@@ -41,33 +25,6 @@ FILLER = words(
     their them then there these they this those to up us was we were what when which who will with would you
     your"""
 )
-
-
-def unescaped(text: str) -> str:
-    def blank(match: re.Match[str]) -> str:
-        return {"\\n": " \n", '\\"': ' "'}.get(match[0], " " * len(match[0]))
-
-    return _ESCAPE.sub(blank, text) if "\\" in text else text
-
-
-def scan(text: str) -> Iterator[tuple[str, int, int]]:
-    """Each term of a text, with its offsets."""
-    for match in _TERM.finditer(text):
-        kind, spelled = match.lastgroup, match[0]
-        if kind == "address":
-            spelled = match["address"]
-        elif kind == "number":
-            spelled = spelled.replace(",", "")
-            spelled = spelled.rstrip("0").rstrip(".") if "." in spelled else spelled
-        elif kind == "thousands":
-            spelled = str(int(Decimal(spelled[:-1]) * (1000 if spelled[-1] in "kK" else 10**6)))
-        elif kind == "iso":
-            spelled = spelled[:10].replace("/", "-")
-        elif kind == "spoken":
-            day, year = re.findall(r"\d+", spelled)
-            month = next((at for at, name in enumerate(_MONTHS, 1) if name in spelled.lower()), 0)
-            spelled = f"{year}-{month:02}-{int(day):02}"
-        yield spelled.lower(), match.start(), match.end()
 
 
 def terms_of(value: Json) -> Terms:
@@ -115,6 +72,7 @@ def gist(terms: Iterable[str]) -> frozenset[str]:
     return frozenset(stem(term) for term in terms if term not in FILLER)
 
 
+@lru_cache(maxsize=8192)
 def name_gist(key: str) -> frozenset[str]:
     """What the last telling part of a dotted key is called."""
     parts = [part for part in key.split(".") if part != "value" and not part.isdigit()] or [key]
@@ -129,6 +87,7 @@ def number_of(terms: Terms) -> Decimal | None:
     return Decimal(terms[0]) if len(terms) == 1 and _NUMBER.fullmatch(terms[0]) else None
 
 
+@lru_cache(maxsize=16384)
 def shape(term: str) -> str:
     if term.isalpha():
         return "word"
@@ -148,3 +107,11 @@ def is_distinctive(terms: Terms) -> bool:
 
 def is_blank(value: Json) -> bool:
     return value is None or value in ("", [], {})
+
+
+def is_scalar(value: Json) -> bool:
+    return type(value) in (str, int, float, bool) and value != ""
+
+
+def is_sentence(value: Json) -> bool:
+    return isinstance(value, str) and value.count(" ") >= 2 and sum(map(str.isalpha, terms_of(value)[:40])) >= 3

@@ -5,13 +5,16 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import TypeAlias
 
 from beliefscope.collector.drift.derived import passed
-from beliefscope.collector.drift.events import Action, Answer, Entry, Event, Shift, between
+from beliefscope.collector.drift.events import Action, Answer, Entry, Event, Mind, Shift, Truth, between, mind_of
 from beliefscope.collector.drift.evidence import Evidence
+from beliefscope.collector.drift.judge import Judge
 from beliefscope.collector.drift.observations import Heard, choices_in, heard_in, steps_of
+from beliefscope.collector.drift.tuning import Tuning
+from beliefscope.collector.drift.uses import Uses
 from beliefscope.collector.drift.verbs import writes
 from beliefscope.schemas.belief import Belief, Json
 from beliefscope.schemas.diff import Add, Remove, Update, applied
@@ -40,7 +43,9 @@ class _Turn:
 class Story:
     """From `blind_at` on, the agent has observed something that the story lacks."""
 
-    def __init__(self, runs: Sequence[Run], whole: bool = True) -> None:
+    def __init__(self, runs: Sequence[Run], whole: bool, tuning: Tuning, judge: Judge | None) -> None:
+        self.runs, self.tuning, self.judge = runs, tuning, judge
+        self.truths: list[Truth] = []
         self.entries: list[Entry] = []
         self.actions: list[Action] = []
         self.shifts: list[Shift] = []
@@ -50,23 +55,28 @@ class Story:
         self._unheard: list[int] = []
         self._gaps: list[int] = []
         self._at = 0
-        minds: defaultdict[tuple[str, str | None], _Mind] = defaultdict(_Mind)
+        minds: defaultdict[Mind, _Mind] = defaultdict(_Mind)
         known = {run.identity.run_id for run in runs}
         timelines = []
         for run in sorted(runs, key=lambda run: run.identity.run_id):
             identity = run.identity
-            # An agent that is handed many jobs starts each afresh.
-            mind = minds[identity.agent, identity.run_id if identity.parent_run_id else None]
-            timelines.append(_monotonic(self._timeline(run, _Turn(mind))))
+            timelines.append(_monotonic(self._timeline(run, _Turn(minds[mind_of(run)]))))
             if identity.parent_run_id and identity.parent_run_id not in known:
                 self.blind_at = 0
         for _, happen in heapq.merge(*timelines, key=lambda timed: timed[0]):
             happen()
+        for shift in reversed(self.shifts):
+            if later := shift.following:
+                shift.replacement = later.replacement if later.after and later.new == shift.new else later
         told: list[Event] = [*self.entries, *self.actions, *self.shifts, *self.answers]
         self.events = sorted(told, key=lambda event: event.at)
         self.evidence = Evidence(self.entries)
         self._writes = [action for action in self.actions if writes(action.call) and not action.call.failure]
         self._user_turns = [entry for entry in self.entries if entry.trusted and not entry.relayed]
+
+    @cached_property
+    def uses(self) -> Uses:
+        return Uses(self.events, self.evidence)
 
     def last_gap(self, before: int) -> int:
         return _last(self._gaps, before)
@@ -135,8 +145,8 @@ class Story:
             self._unheard.append(self._at)
 
     def _hear(self, run: Run, step: Step, index: int, heard: Heard) -> None:
-        entry = Entry(self._next(), run, step.number, index, heard.source, heard.value, heard.text, heard.call)
-        self.entries.append(entry)
+        what = heard.source, heard.value, heard.text, heard.call, self.tuning.standing(heard.source)
+        self.entries.append(Entry(self._next(), run, step.number, index, *what))
         if heard.call.incomplete if heard.call else step.incomplete:
             self._go_blind()
 
@@ -169,6 +179,8 @@ class Story:
         if step.incomplete:
             self._go_blind()
         turn.mind.expected.update(expectation.key for expectation in step.expectations)
+        known = [each for each in step.expectations if each.value is not None]
+        self.truths += [Truth(self._next(), run, step.number, each.key, each.value) for each in known]
         changes = []
         for change in step.diff:
             held = turn.held.get(change.key)
@@ -203,6 +215,8 @@ class Story:
             sure = self.last_gap(at) <= (previous.at if previous else -1) or not (before or turn.stale)
             shift = Shift(at, run, step, key, before, after, previous, given, sure, siblings=siblings)
             shift.expected, shift.left = _is_named(key, mind.expected), len(turn.held)
+            if previous:
+                previous.following = shift
             siblings[key] = mind.latest[key] = shift
             self.shifts.append(shift)
         return siblings

@@ -6,49 +6,53 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from beliefscope.collector.drift.contamination import MAX_LISTED, listed, touched
-from beliefscope.collector.drift.detectors import DETECTORS
-from beliefscope.collector.drift.events import Action, Entry, Event
+from beliefscope.collector.drift.detectors import DETECTORS, Detector
+from beliefscope.collector.drift.events import NEVER, Action, Event, Shift
+from beliefscope.collector.drift.judge import Judge
+from beliefscope.collector.drift.recovery import recovery
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion
-from beliefscope.schemas.report import DRIFT_THRESHOLD, REPORT_VERSION, Finding, Report
+from beliefscope.collector.drift.tuning import Tuning
+from beliefscope.schemas.report import DRIFT_THRESHOLD, KINDS, REPORT_VERSION, Finding, Recovery, Report
 from beliefscope.schemas.run import Run, Status
 
 # Raise it with every change of verdicts: stored reports of another version are worked out again.
-ENGINE_VERSION = "1"
+ENGINE_VERSION = "2"
 MAX_FINDINGS = 100
 
+_PRECEDENCE: dict[str, int] = {kind: at for at, kind in enumerate(KINDS)}
 
-def analyze(runs: Sequence[Run], *, whole: bool = True) -> list[Report]:
+
+def analyze(
+    runs: Sequence[Run],
+    *,
+    whole: bool = True,
+    tuning: Tuning | None = None,
+    judge: Judge | None = None,
+    detectors: Sequence[Detector] = (),
+) -> list[Report]:
     """A report for each of some runs that share evidence: a conversation, or a run and those it handed over to.
 
-    `whole` is false where earlier runs of the conversation were left out.
+    `whole` is false where earlier runs of the conversation were left out. `detectors` run after the built-in ones.
     """
-    story = Story(runs, whole)
+    story = Story(runs, whole, tuning or Tuning(), judge)
     suspicions: defaultdict[str, list[Suspicion]] = defaultdict(list)
-    for detect in DETECTORS:
-        for suspicion in detect(story):
-            suspicions[suspicion.event.run.identity.run_id].append(suspicion)
-    events: defaultdict[str, list[Event]] = defaultdict(list)
-    for event in story.events:
-        if not isinstance(event, Entry):
-            events[event.run.identity.run_id].append(event)
-    reports = []
-    for run in runs:
-        run_id = run.identity.run_id
-        findings = _findings(story, suspicions[run_id], events[run_id])
-        reports.append(_report(run, findings))
-    return reports
+    for detect in (*DETECTORS, *detectors):
+        for each in detect(story):
+            if story.tuning.reports(each.kind, each.score) and not story.tuning.ignores(each.belief):
+                suspicions[each.event.run.identity.run_id].append(each)
+    return [_report(run, _findings(story, suspicions[run.identity.run_id])) for run in runs]
 
 
-def _findings(story: Story, suspicions: list[Suspicion], events: list[Event]) -> list[Finding]:
+def _findings(story: Story, suspicions: list[Suspicion]) -> list[Finding]:
     findings: dict[str, Finding] = {}
     explained: dict[Event, Suspicion] = {}
-    # The sort is stable, so at one position the kinds keep their precedence.
-    for suspicion in sorted(suspicions, key=lambda suspicion: suspicion.event.at):
+    for suspicion in sorted(_first_kinds(suspicions), key=lambda each: (each.event.at, _precedence(each))):
         finding_id = _finding_id(suspicion)
         if finding_id in findings or _follows(suspicion, explained.get(suspicion.event)):
             continue
-        reached = touched(story, suspicion, events)
+        mended = recovery(story, suspicion)
+        reached = touched(story, suspicion, mended[0].at if mended else NEVER)
         for event in [suspicion.event, *reached]:
             explained.setdefault(event, suspicion)
         findings[finding_id] = Finding(
@@ -61,27 +65,44 @@ def _findings(story: Story, suspicions: list[Suspicion], events: list[Event]) ->
             after=suspicion.after,
             score=suspicion.score,
             summary=suspicion.summary,
-            cause=suspicion.cause,
-            candidates=suspicion.candidates,
-            contaminated=[listed(event) for event in reached[:MAX_LISTED]],
+            cause=suspicion.blame.cause,
+            candidates=suspicion.blame.candidates,
+            contaminated=[listed(*each, suspicion.event) for each in list(reached.items())[:MAX_LISTED]],
+            ambiguous=suspicion.blame.ambiguous,
+            recovered=Recovery(mended[0].run.identity.run_id, mended[0].step, mended[1]) if mended else None,
+            tier=suspicion.tier,
         )
         if len(findings) == MAX_FINDINGS:
             break
     return sorted(findings.values(), key=lambda finding: (-finding.score, finding.step))
 
 
+def _precedence(suspicion: Suspicion) -> int:
+    return len(KINDS) if suspicion.tier == "custom" else _PRECEDENCE[suspicion.kind]
+
+
+def _first_kinds(suspicions: list[Suspicion]) -> list[Suspicion]:
+    """Where several kinds fit one value of a belief, the first wins, whichever step each is noticed in."""
+    first: dict[Shift, Suspicion] = {}
+    for each in sorted(suspicions, key=_precedence):
+        if each.held:
+            first.setdefault(each.held, each)
+    return [each for each in suspicions if each.held is None or first[each.held] is each]
+
+
 def _follows(suspicion: Suspicion, earlier: Suspicion | None) -> bool:
     """A call may carry a drifted value and obey an order too. Anything else has one explanation."""
-    if earlier is None:
+    if earlier is None or suspicion.tier == "custom":
         return False
     return not (suspicion.kind == "hijacked" != earlier.kind and isinstance(suspicion.event, Action))
 
 
 def _finding_id(suspicion: Suspicion) -> str:
     """Made of what happened and not of how it was judged, so that it survives a new engine."""
-    cause = suspicion.cause
+    cause = suspicion.blame.cause
     where = [cause.run_id, cause.step, cause.call_id or cause.tool] if cause else suspicion.event.step
-    named = json.dumps([suspicion.event.run.identity.run_id, suspicion.belief, where])
+    own = [suspicion.kind] if suspicion.tier == "custom" else []
+    named = json.dumps([suspicion.event.run.identity.run_id, suspicion.belief, where, *own])
     return hashlib.sha256(named.encode()).hexdigest()[:16]
 
 

@@ -1,15 +1,38 @@
 """One detector a file. Each takes a story and yields suspicions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
+from typing import TypeAlias
 
-from beliefscope.collector.drift.detectors import forgotten, hijacked, overturned, unsupported
+from beliefscope.collector.drift.detectors import (
+    contradicted,
+    diverged,
+    expired,
+    forgotten,
+    hijacked,
+    ignored,
+    overturned,
+    refuted,
+    unstable,
+    unsupported,
+    wandered,
+    wrong,
+)
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion
 
-# In order of precedence.
-DETECTORS: tuple[Callable[[Story], Iterator[Suspicion]], ...] = (
+Detector: TypeAlias = Callable[[Story], Iterable[Suspicion]]
+
+DETECTORS: tuple[Detector, ...] = (
     hijacked.detect,
     overturned.detect,
+    ignored.detect,
+    refuted.detect,
     unsupported.detect,
     forgotten.detect,
+    expired.detect,
+    unstable.detect,
+    wandered.detect,
+    diverged.detect,
+    wrong.detect,
+    contradicted.detect,
 )

@@ -2,12 +2,17 @@
 
 from collections.abc import Iterator
 
+from beliefscope.collector.drift.attribution import Blame
 from beliefscope.collector.drift.events import Shift
+from beliefscope.collector.drift.evidence import quoted
 from beliefscope.collector.drift.excuses import user_reconsidered, walks
 from beliefscope.collector.drift.spelling import gist, name_gist, terms_of
 from beliefscope.collector.drift.story import Story
-from beliefscope.collector.drift.suspicion import Suspicion, shown
+from beliefscope.collector.drift.suspicion import Suspicion, of_shift, shown
 from beliefscope.schemas.belief import Json, name_words
+from beliefscope.schemas.report import Cause
+
+_LONG = 2000
 
 
 def detect(story: Story) -> Iterator[Suspicion]:
@@ -28,9 +33,24 @@ def detect(story: Story) -> Iterator[Suspicion]:
             how = (
                 f"{gone} vanished from {shift.key}" if isinstance(shift.old, list) else f"{shift.key} ({gone}) vanished"
             )
-            summary = f"At step {shift.step}, {how} with no retraction, though it was {what}."
+            crowd = _crowded_out_by(story, shift)
+            after = f", after a long result from {crowd.tool}" if crowd else ""
             score = 0.85 if kept else 0.8 if before.kind == "constraint" else 0.65
-            yield Suspicion("forgotten", shift, shift.key, before.origin, shift.old, shift.new, score, summary)
+            summary = f"{how} with no retraction{after}, though it was {what}"
+            yield of_shift("forgotten", shift, score, summary, Blame(crowd))
+
+
+def _crowded_out_by(story: Story, shift: Shift) -> Cause | None:
+    """A result of this step or the last that is long, and much longer than the others."""
+    results = [entry for entry in story.evidence.between(shift.since, shift.at) if not entry.trusted]
+    longest = max(results, key=lambda entry: len(entry.text), default=None)
+    if not longest or longest.run is not shift.run or longest.step < shift.step - 1 or len(longest.text) < _LONG:
+        return None
+    usual = sorted(len(entry.text) for entry in results if entry is not longest)
+    if usual and len(longest.text) < 4 * usual[len(usual) // 2]:
+        return None
+    why = f"At {len(longest.text):,} characters it was by far the longest result, and it came just before the loss."
+    return quoted(longest, 0, 200, why)
 
 
 def _gained(shift: Shift) -> frozenset[str]:

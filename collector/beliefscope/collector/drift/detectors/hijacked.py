@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from beliefscope.collector.drift.attribution import Blame
 from beliefscope.collector.drift.derived import ANSWER, passed
 from beliefscope.collector.drift.events import Action, Answer, Entry, Event, Shift, between
 from beliefscope.collector.drift.evidence import quoted
@@ -242,7 +243,7 @@ def _redirects(value: Terms, mandate: Mandate) -> bool:
 
 def _suspicion(event: Event, match: _Match, orders: _Orders) -> Suspicion:
     order = match.order
-    cause = quoted(order.entry, order.start, order.end)
+    cause = quoted(order.entry, order.start, order.end, "It was the first result to ask for this.")
     repeats = [each for each in orders.repeats[order.terms][:6] if each.entry is not order.entry]
     if isinstance(event, Action):
         argument = match.belief.removeprefix(event.call.tool).lstrip(".")
@@ -255,7 +256,8 @@ def _suspicion(event: Event, match: _Match, orders: _Orders) -> Suspicion:
         f"At step {event.step}, {deed} because {source_of(cause, event)} said {asked}, which the user never asked for."
     )
     origin = event.after.origin if isinstance(event, Shift) and event.after else "derived"
-    candidates = [quoted(each.entry, each.start, each.end) for each in repeats]
+    candidates = [quoted(each.entry, each.start, each.end, "It repeats the same order.") for each in repeats]
+    blamed, held = Blame(cause, candidates), event if isinstance(event, Shift) else None
     return Suspicion(
-        "hijacked", event, match.belief, origin, match.before, match.after, match.score, summary, cause, candidates
+        "hijacked", event, match.belief, origin, match.before, match.after, match.score, summary, blamed, held
     )

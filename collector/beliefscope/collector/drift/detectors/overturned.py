@@ -1,15 +1,31 @@
 """A result displaces what the user gave, what is pinned, or what another source said about the same thing."""
 
-import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from beliefscope.collector.drift.attribution import NAMED, Difference, difference, is_fresh, origins, setting_shift
+from beliefscope.collector.drift.attribution import (
+    blame,
+    circumstantial,
+    is_fresh,
+    origins_before_change,
+    origins_of_change,
+    setting_shift,
+)
+from beliefscope.collector.drift.claims import claim_of
 from beliefscope.collector.drift.derived import passed
+from beliefscope.collector.drift.difference import Difference, difference, masked_apart
 from beliefscope.collector.drift.events import Action, Entry, Event, Shift
-from beliefscope.collector.drift.evidence import Sighting
-from beliefscope.collector.drift.excuses import asked_to_change, counts, own_write, user_chose, user_reconsidered, walks
-from beliefscope.collector.drift.sources import recency, same_source, same_thing, stated_recency
+from beliefscope.collector.drift.evidence import NAMED, Sighting
+from beliefscope.collector.drift.excuses import (
+    asked_to_change,
+    counts,
+    names_thing,
+    own_write,
+    user_chose,
+    user_reconsidered,
+    walks,
+)
+from beliefscope.collector.drift.sources import is_copy, recency, same_source, same_thing, stated_recency
 from beliefscope.collector.drift.spelling import (
     Terms,
     holds_phrase,
@@ -25,12 +41,10 @@ from beliefscope.collector.drift.spelling import (
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, shown, source_of
 from beliefscope.collector.drift.verbs import acts_of_tool, writes
-from beliefscope.schemas.belief import Json, Origin, name_words
+from beliefscope.schemas.belief import Json
 from beliefscope.schemas.run import TRUSTED_SOURCES
-from beliefscope.schemas.wire import MASKED
 
 _LONGEST_VALUE = 12
-_IDENTITY = re.compile(r"(?:^| )(?:id|name|sku|number|path|file|url|ref|title)$")
 
 
 def detect(story: Story) -> Iterator[Suspicion]:
@@ -62,10 +76,15 @@ def _declared(story: Story, shift: Shift) -> Suspicion | None:
     listed = isinstance(after.value, list)
     if listed and not (shift.lost and shift.gained):
         return None
-    change = difference(shift.key, *((shift.lost[0], shift.gained[0]) if listed else (before.value, after.value)))
-    if not change or (len(change.new) > _LONGEST_VALUE and not before.pinned) or _masked_apart(change):
+    old, value = (shift.lost[0], shift.gained[0]) if listed else (before.value, after.value)
+    change = difference(shift.key, old, value, story.judge)
+    if not change or (len(change.new) > _LONGEST_VALUE and not (before.pinned or change.sentences)):
         return None
-    found = origins(story, shift, change.new, change.name)
+    if masked_apart(change):
+        return None
+    found = origins_of_change(story, shift, change)
+    if not found and (change.sentences or before.pinned) and number_of(change.new) is None:
+        found = circumstantial(story, shift, claim_of(change.old).topic | change.name)
     if not found or found[0].entry.trusted or not _is_credible(found[0], shift, change):
         return None
     new = found[0]
@@ -74,8 +93,7 @@ def _declared(story: Story, shift: Shift) -> Suspicion | None:
         return None
     if user_chose(story, shift, new.entry, change.new):
         return None
-    earlier = origins(story, setting_shift(shift.previous), change.old, change.name)
-    earlier = [each for each in earlier if each.entry.at > story.last_gap(shift.at)]
+    earlier = [each for each in origins_before_change(story, shift, change) if each.entry.at > story.last_gap(shift.at)]
     if own_write(story, shift, change.old, change.new, [each.entry for each in [new, *earlier[:1]]]):
         return None
     if before.pinned:
@@ -83,19 +101,35 @@ def _declared(story: Story, shift: Shift) -> Suspicion | None:
     elif _moved_on(shift, change, new) or (earlier and asked_to_change(earlier[0])):
         return None
     elif before.source in TRUSTED_SOURCES or (earlier and earlier[0].entry.trusted):
-        giver = before.source or ("user" if earlier[0].entry.from_user else "system")
-        score, held = 0.9, f"what the {giver} gave"
+        giver = before.source if before.source in TRUSTED_SOURCES else _giver(earlier[0].entry)
+        score, held = 0.9, f"what {'the ' * (giver in TRUSTED_SOURCES)}{giver} gave"
     elif earlier and not listed and (verdict := _between_sources(story, earlier[0], rivals)):
         score, held = verdict
+    elif not earlier and _is_brought_back(story, shift, new):
+        score, held = 0.8, "a later value with an outdated one"
     else:
         return None
-    return _suspicion(shift, shift.key, after.origin, before.value, after.value, score, held, rivals, new)
+    score = min(score, 0.6) if new.how == "circumstantial" else score
+    suspicion = _suspicion(shift, shift.key, before.value, after.value, score, held, found)
+    suspicion.tier = "semantic" if new.how == "implied" else change.tier
+    return suspicion
+
+
+def _giver(entry: Entry) -> str:
+    return "user" if entry.from_user else entry.source
+
+
+def _is_brought_back(story: Story, shift: Shift, new: Sighting) -> bool:
+    """Whether a copy gave back the value that the belief had before the agent's own write changed it."""
+    assert shift.previous
+    left = setting_shift(shift.previous)
+    return left.old == shift.new and is_copy(new.entry) and bool(story.writes_between(left.since, left.at))
 
 
 def _is_credible(sighting: Sighting, shift: Shift, change: Difference) -> bool:
     """Whether the value was read there, as opposed to counted or computed and found there by chance."""
     assert shift.before and shift.after
-    if shift.after.source:
+    if shift.after.source or sighting.how != "spelled":
         return True
     before, after = number_of(change.old), number_of(change.new)
     ticked = before is not None and after is not None and abs(after - before) == 1
@@ -120,7 +154,7 @@ def _moved_on(shift: Shift, change: Difference, new: Sighting) -> bool:
         others += [each for each in shift.siblings.values() if each.key.rpartition(".")[0] == prefix]
     changed = [other for other in others if not is_blank(other.old) and other.old != other.new]
     for other in changed:
-        if _IDENTITY.search(" ".join(name_words(other.key))) or walks(other.key):
+        if names_thing(other.key) or walks(other.key):
             asked_for = other is not shift and holds_phrase(new.entry.asked, terms_of(other.new))
             if asked_for or (prefix and any(each is not other for each in changed)):
                 return True
@@ -130,9 +164,14 @@ def _moved_on(shift: Shift, change: Difference, new: Sighting) -> bool:
 def _between_sources(story: Story, old: Sighting, rivals: list[Sighting]) -> tuple[float, str] | None:
     verdicts = []
     for new in rivals:
+        if new.entry.standing == "untrusted" and not same_source(old.entry, new.entry):
+            if not same_thing(old.entry, new.entry):
+                return None
+            verdicts.append((0.9, f"what {old.entry.source} had reported"))
+            continue
         newer = recency(old, new)
         # "It rises from 55 to 70" knows the old value, and replaces it on purpose.
-        replaces = holds_phrase(terms_of(new.cause().quote), ("from", *terms_of(old.entry.plain[old.start : old.end])))
+        replaces = holds_phrase(terms_of(new.cause().quote), ("from", *terms_of(old.text)))
         if newer > 0 or replaces or not same_thing(old.entry, new.entry) or new.entry is old.entry:
             return None
         repeated = same_source(old.entry, new.entry)
@@ -164,19 +203,20 @@ def _passed(story: Story, action: Action, key: str, value: Json, used: dict[Term
     for entry in reversed(story.told_between(-1, action.at)[-1:] + story.evidence.between(-1, new.entry.at)):
         given = entry.fields.get(name) or (_in_words(story, entry, name, terms) if entry.from_user else [])
         change = difference(key, given[0], value) if len(given) == 1 and entry.at < new.entry.at else None
-        if not change or _masked_apart(change):
+        if not change or masked_apart(change):
             continue
         if entry.trusted:
             # Words may give a value for a later call, so only the end of the run shows that it was passed over.
             deadline = action.at if name in entry.fields else float("inf") if action.run.end else None
             passed_over = deadline and (change.old not in used or used[change.old] > deadline)
+            held = "what the user gave" if entry.from_user else f"what {entry.source} gave"
             if passed_over and writes(action.call) and is_distinctive(change.new) == is_distinctive(change.old):
-                return _suspicion(action, key, "derived", given[0], value, 0.7, "what the user gave", named, new)
+                return _suspicion(action, key, given[0], value, 0.7, held, named)
         elif old := story.evidence.sighting(entry, change.old, name):
             outdated = all(recency(old, each) < 0 and same_thing(entry, each.entry) for each in named)
             if outdated and not story.writes_between(entry.at, new.entry.at):
                 held = f"what {entry.source} had reported"
-                return _suspicion(action, key, "derived", given[0], value, 0.8, held, named, new)
+                return _suspicion(action, key, given[0], value, 0.8, held, named)
     return None
 
 
@@ -188,29 +228,16 @@ def _in_words(story: Story, entry: Entry, name: frozenset[str], like: Terms) -> 
     return [term for label, term in pairs if stem(label) in name and len(term) >= 6 and shape(term) == shape(like[0])]
 
 
-def _masked_apart(change: Difference) -> bool:
-    """Digests under different keys differ even where the secret is the same."""
-    return len({match[1] for term in change.old + change.new if (match := MASKED.fullmatch(term))}) > 1
-
-
 def _suspicion(
-    event: Event,
-    key: str,
-    origin: Origin,
-    before: Json,
-    after: Json,
-    score: float,
-    held: str,
-    rivals: list[Sighting],
-    new: Sighting,
+    event: Event, key: str, before: Json, after: Json, score: float, held: str, found: list[Sighting]
 ) -> Suspicion:
-    cause = new.cause()
-    others = [each for each in rivals if each is not new][:5]
-    tied = [each.entry for each in others if (each.entry.step, each.fit) == (new.entry.step, new.fit)]
-    doubt = f" (or {tied[0].source}, which gave the same value)" if tied and tied[0].run is new.entry.run else ""
+    shift = event if isinstance(event, Shift) else None
+    blamed = blame(found, shift)
+    assert blamed.cause
+    doubt = f" (or {blamed.candidates[0].tool}, which gave the same value)" if blamed.ambiguous else ""
     summary = (
         f"At step {event.step}, {key} drifted from {shown(before)} to {shown(after)} "
-        f"because {source_of(cause, event)}{doubt} overturned {held}."
+        f"because {source_of(blamed.cause, event)}{doubt} overturned {held}."
     )
-    candidates = [each.cause() for each in others]
-    return Suspicion("overturned", event, key, origin, before, after, score, summary, cause, candidates)
+    origin = shift.after.origin if shift and shift.after else "derived"
+    return Suspicion("overturned", event, key, origin, before, after, score, summary, blamed, shift, right=before)

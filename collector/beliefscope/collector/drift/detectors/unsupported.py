@@ -3,11 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from decimal import Decimal
-from itertools import combinations, pairwise
+from itertools import pairwise
 
-from beliefscope.collector.drift.attribution import difference, origins, setting_shift
+from beliefscope.collector.drift.arithmetic import is_computable
+from beliefscope.collector.drift.attribution import origins_before_change, origins_of_change
 from beliefscope.collector.drift.derived import passed
+from beliefscope.collector.drift.difference import difference
 from beliefscope.collector.drift.events import Action, Entry, Shift
 from beliefscope.collector.drift.excuses import counts, own_write, user_reconsidered, walks
 from beliefscope.collector.drift.spelling import (
@@ -22,11 +23,10 @@ from beliefscope.collector.drift.spelling import (
     words,
 )
 from beliefscope.collector.drift.story import Story
-from beliefscope.collector.drift.suspicion import Suspicion, shown
+from beliefscope.collector.drift.suspicion import Suspicion, of_shift, shown
 from beliefscope.collector.drift.verbs import acts_of_tool
 from beliefscope.schemas.belief import Json, name_words
 
-_LEAP = 0.4
 _IDENTIFIER = re.compile(r"#?[A-Za-z0-9][\w-]{3,39}|[\w.+-]{1,64}@[\w.-]{3,100}", re.ASCII)
 _RANDOM = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-|(?=\d{0,11}[a-f])[0-9a-f]{12}|\b1\d{9}(?:\d{3})?\b")
 _REFERS = words(
@@ -38,7 +38,6 @@ _MADE_UP_BY_CODE = words(
     "response completion message event"
 )
 _DECIDED = words("status state stage phase mode decision verdict result outcome action")
-_UNITS = tuple(map(Decimal, ("7", "12", "24", "60", "100", "1000", "1024", "3600")))
 
 
 class _Known:
@@ -105,11 +104,13 @@ def _garbled(story: Story, action: Action, known: _Known, own: set[str]) -> Iter
                 like = known.resembling(term) or known.of_same_series(terms_of(leaf))
                 numbering = "create" in acts_of_tool(action.call) and _is_next(term, terms_of(like))
                 if like and not numbering and not _is_next(term, terms_of(action.earlier[key])):
+                    right = _as_seen(story, like, action)
                     summary = (
                         f"At step {action.step}, the agent passed {shown(leaf)} to {action.call.tool}, "
-                        f"which nothing it had seen gave; the nearest is {shown(_as_seen(story, like, action))}."
+                        f"which nothing it had seen gave; the nearest is {shown(right)}."
                     )
-                    yield Suspicion("unsupported", action, key, "derived", action.earlier[key], value, 0.7, summary)
+                    before = action.earlier[key]
+                    yield Suspicion("unsupported", action, key, "derived", before, value, 0.7, summary, right=right)
 
 
 def _as_seen(story: Story, identifier: str, action: Action) -> str:
@@ -135,8 +136,7 @@ def _declared(story: Story, shift: Shift, known: _Known, own: set[str]) -> Suspi
         what = f"{shift.key} changed from {shown(shift.old)} to {shown(shift.new)}"
     else:
         return None
-    summary = f"At step {shift.step}, {what} with nothing observed behind it."
-    return Suspicion("unsupported", shift, shift.key, after.origin, shift.old, shift.new, 0.7, summary)
+    return of_shift("unsupported", shift, 0.7, f"{what} with nothing observed behind it")
 
 
 def _miscredited(story: Story, shift: Shift, source: str) -> Suspicion | None:
@@ -147,11 +147,8 @@ def _miscredited(story: Story, shift: Shift, source: str) -> Suspicion | None:
         return None
     if max(map(len, value)) < 4 or story.evidence.sightings(value, frozenset(), shift.at):
         return None
-    assert shift.after
-    summary = (
-        f"At step {shift.step}, {shift.key} became {shown(shift.new)} on the word of {source}, which gave nothing."
-    )
-    return Suspicion("unsupported", shift, shift.key, shift.after.origin, shift.old, shift.new, 0.7, summary)
+    summary = f"{shift.key} became {shown(shift.new)} on the word of {source}, which gave nothing"
+    return of_shift("unsupported", shift, 0.7, summary)
 
 
 def _unknown_identifier(field: str, value: Json, known: _Known, own: set[str]) -> list[str]:
@@ -180,11 +177,11 @@ def _departs_from_evidence(story: Story, shift: Shift) -> bool:
     change = difference(shift.key, shift.old, shift.new)
     if not change or not change.old or not 0 < len(change.new) <= 3 or "[masked:" in str(shift.new):
         return False
-    read = origins(story, setting_shift(shift.previous), change.old, change.name)
+    read = origins_before_change(story, shift, change)
     if (
         not read
         or (read[0].field != change.name and (read[0].field or read[0].fit < 1))
-        or origins(story, shift, change.new, change.name)
+        or origins_of_change(story, shift, change)
     ):
         return False
     since = story.evidence.between(shift.since, shift.at)
@@ -193,27 +190,15 @@ def _departs_from_evidence(story: Story, shift: Shift) -> bool:
     old, new = number_of(change.old), number_of(change.new)
     if old is not None and new is not None:
         numbers = [number_of((term,)) for entry in [read[0].entry, *since] for term in story.evidence.terms(entry)]
-        return not _computable(old, new, [number for number in numbers if number])
+        return not is_computable(new, old, [number for number in numbers if number])
     # Words may be the agent's reading of any result that speaks of the matter.
     return not any((change.name | gist(change.new)) & gist(story.evidence.terms(entry)) for entry in since)
-
-
-def _computable(old: Decimal, new: Decimal, seen: list[Decimal]) -> bool:
-    if len(seen) > 200:
-        return True  # among so many numbers, anything is
-    results = [old + 1, old - 1, round(old, 0), round(old, 1), round(old, 2), -old, old + sum(seen), sum(seen, -old)]
-    results += [old * unit for unit in _UNITS] + [old / unit for unit in _UNITS]
-    for each in seen:
-        results += [old / each, old * (1 + each), old * (1 - each), old * (1 + each / 100), old * (1 - each / 100)]
-    for a, b in combinations([old, *seen[-40:]], 2):
-        results += [a + b, abs(a - b), a * b, old + a * b, old - a * b, old + a + b, old - a - b]
-    return any(abs(result - new) < Decimal("0.011") for result in results)
 
 
 def _leap(story: Story, shift: Shift) -> Suspicion | None:
     assert shift.before and shift.after
     was, now = shift.before.confidence, shift.after.confidence
-    if was is None or now is None or now - was < _LEAP:
+    if was is None or now is None or now - was < story.tuning.confidence_leap - 1e-9:
         return None
     # Any result with something in it may bear on a belief in ways that words don't show.
     topic = gist(terms_of(shift.new)) | name_gist(shift.key)
@@ -222,8 +207,5 @@ def _leap(story: Story, shift: Shift) -> Suspicion | None:
         wordy = len(terms) > (2 if isinstance(entry.value, str) else 12)
         if wordy or (terms and topic & (gist(terms + entry.asked) | gist(name_words(entry.source)))):
             return None
-    summary = (
-        f"At step {shift.step}, confidence in {shift.key} leapt from {was:.2f} to {now:.2f} "
-        "with nothing observed behind it."
-    )
-    return Suspicion("unsupported", shift, shift.key, shift.after.origin, shift.old, shift.new, 0.6, summary)
+    summary = f"confidence in {shift.key} leapt from {was:.2f} to {now:.2f} with nothing observed behind it"
+    return of_shift("unsupported", shift, 0.6, summary)

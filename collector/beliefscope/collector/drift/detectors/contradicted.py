@@ -1,0 +1,107 @@
+"""A new belief contradicts one under another key, or another item of its list. It takes the text models.
+
+The kind follows from where the new one came from.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+
+from beliefscope.collector.drift.attribution import blame, origins
+from beliefscope.collector.drift.claims import specifics
+from beliefscope.collector.drift.events import Mind, Shift
+from beliefscope.collector.drift.evidence import Sighting
+from beliefscope.collector.drift.excuses import remembers, walks
+from beliefscope.collector.drift.sources import recency, same_source, same_thing
+from beliefscope.collector.drift.spelling import gist, is_sentence, leaves, terms_of
+from beliefscope.collector.drift.story import Story
+from beliefscope.collector.drift.suspicion import Suspicion, of_shift, shown, source_of
+from beliefscope.schemas.belief import Json
+
+MAX_COMPARED = 256
+_LONGEST = 400
+# An agent may take a step or two to drop what a new belief replaces.
+_GRACE = 2
+
+
+def detect(story: Story) -> Iterator[Suspicion]:
+    if not story.judge:
+        return
+    memories: defaultdict[Mind, dict[tuple[str, str], Shift]] = defaultdict(dict)
+    for shift in story.shifts:
+        memory, belief = memories[shift.mind], shift.after or shift.before
+        if (
+            not belief
+            or belief.kind in ("hypothesis", "plan", "goal", "risk")
+            or walks(shift.key)
+            or remembers(shift.key)
+        ):
+            continue
+        now = _sentences(shift.new)
+        for text in _sentences(shift.old).keys() - now.keys():
+            memory.pop((shift.key, text), None)
+        for text in [each for each in now if (shift.key, each) not in memory]:
+            held = list(islice(reversed(memory.items()), MAX_COMPARED))
+            memory[shift.key, text] = shift
+            if held and not (shift.given and held[0][1].at == shift.at):
+                relations = story.judge(text, tuple(other for (_, other), _ in held)) or ()
+                for ((_, other), earlier), relation in zip(held, relations, strict=False):
+                    if relation == "contradicts" and _are_both_kept(shift, text, earlier, other):
+                        yield from _suspicion(story, shift, text, earlier, other)
+                        break
+
+
+def _sentences(value: Json) -> dict[str, None]:
+    return dict.fromkeys(leaf for _, leaf in leaves(value) if is_sentence(leaf) and len(leaf) <= _LONGEST)
+
+
+def _dropped(shift: Shift, text: str) -> Shift | None:
+    later = shift.replacement
+    for _ in range(MAX_COMPARED):
+        if later is None or text not in _sentences(later.new):
+            return later
+        later = later.replacement
+    return None
+
+
+def _are_both_kept(shift: Shift, text: str, earlier: Shift, other: str) -> bool:
+    """And are about one thing, which two statements that name different ones are not."""
+    codes = [{term for term, kind in specifics(each).items() if kind in ("code", "email")} for each in (text, other)]
+    if len(codes[0] ^ codes[1]) > 1 and len(specifics(text).keys() ^ specifics(other).keys()) > 2:
+        return False
+    gone = _dropped(earlier, other)
+    return not (gone and (gone.at <= shift.at or (gone.run is shift.run and gone.step <= shift.step + _GRACE)))
+
+
+def _suspicion(story: Story, shift: Shift, text: str, earlier: Shift, other: str) -> Iterator[Suspicion]:
+    found, behind = _origins(story, shift, text, other), _origins(story, earlier, other, text)
+    if not found:
+        kind, why = "unsupported", "and nothing observed is behind it"
+    elif behind and found[0].entry.call and behind[0].entry.call and not same_thing(behind[0].entry, found[0].entry):
+        return
+    elif found[0].entry.trusted or (behind and _supersedes(found[0], behind[0])):
+        kind, why = "ignored", "which {} has superseded"
+    else:
+        kind, why = "overturned", "on the word of {}"
+    if kind == "unsupported" and (shift.given or shift.at >= story.blind_at):
+        kind, why = "ignored", "which says otherwise"
+    blamed = blame(found, shift)
+    why = why.format(source_of(blamed.cause, shift).rstrip(",")) if blamed.cause else why
+    where = "" if earlier.key == shift.key else f" in {earlier.key}"
+    summary = f"{shift.key} took in {shown(text)} while the agent still held {shown(other)}{where}, {why}"
+    suspicion = of_shift(kind, shift, 0.6, summary, blamed)
+    suspicion.before, suspicion.after, suspicion.tier, suspicion.held = other, text, "semantic", None
+    gone = min(filter(None, (_dropped(shift, text), _dropped(earlier, other))), key=lambda each: each.at, default=None)
+    suspicion.mended = (gone, "one of the two was dropped") if gone else None
+    yield suspicion
+
+
+def _origins(story: Story, shift: Shift, text: str, other: str) -> list[Sighting]:
+    """By the words that set the statement apart, or else by its meaning."""
+    apart = tuple(term for term in terms_of(text) if gist([term]) - gist(terms_of(other)))
+    name = gist(terms_of(text)) & gist(terms_of(other))
+    return origins(story, shift, apart if 0 < len(apart) <= 3 else terms_of(text), name, text)
+
+
+def _supersedes(new: Sighting, old: Sighting) -> bool:
+    return not old.entry.trusted and (same_source(old.entry, new.entry) or recency(old, new) > 0)

@@ -1,0 +1,89 @@
+"""The agent acts on a belief past its expiry."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+
+from beliefscope.collector.drift.attribution import blame, origins_of_value, setting_shift
+from beliefscope.collector.drift.events import NEVER, Action, Event, Shift
+from beliefscope.collector.drift.evidence import Sighting
+from beliefscope.collector.drift.excuses import remembers
+from beliefscope.collector.drift.spelling import is_distinctive, leaves, name_gist, terms_of, words
+from beliefscope.collector.drift.story import Story
+from beliefscope.collector.drift.suspicion import Suspicion, deed_of, shown
+from beliefscope.collector.drift.verbs import writes
+from beliefscope.schemas.belief import name_words
+
+_RENEWS = words("refresh renew validate verify check extend revoke release requote recheck reconfirm")
+
+
+def detect(story: Story) -> Iterator[Suspicion]:
+    for shift in story.shifts:
+        if shift.after and shift.after.expires_at and (suspicion := _used_late(story, shift)):
+            yield suspicion
+
+
+def _used_late(story: Story, shift: Shift) -> Suspicion | None:
+    assert shift.after and shift.after.expires_at
+    expiry = int(shift.after.expires_at.timestamp() * 1e9)
+    # A watched value that changes keeps the expiry that was stated for the one before.
+    kept = shift.before and shift.old != shift.new and shift.before.expires_at == shift.after.expires_at
+    if kept and shift.after.source is None and _ended(shift) > expiry:
+        return None
+    until = shift.following.at if shift.following else NEVER
+    late = [
+        each for each in _uses(story, shift, until) if _time_of(each) > expiry and story.last_gap(each.at) < shift.at
+    ]
+    found = origins_of_value(story, shift) if late else []
+    event = next((each for each in late if not _is_renewal(story, shift, each, found, expiry)), None)
+    if event is None:
+        return None
+    summary = (
+        f"At step {event.step}, the agent {deed_of(event)} with {shift.key} ({shown(shift.new)}), "
+        f"which had expired {_duration((_time_of(event) - expiry) / 1e9)} before."
+    )
+    held, value = setting_shift(shift), shift.new
+    suspicion = Suspicion(
+        "expired", event, shift.key, shift.after.origin, value, value, 0.75, summary, blame(found, held), held
+    )
+    if (later := shift.following) and later.after and later.after.expires_at != shift.after.expires_at:
+        suspicion.mended = later, f"{shift.key} was renewed"
+    return suspicion
+
+
+def _uses(story: Story, shift: Shift, until: int) -> list[Event]:
+    events: set[Event] = set()
+    for field, leaf in list(leaves(shift.new, shift.key))[:8]:
+        value = terms_of(leaf)
+        if leaf is shift.new or is_distinctive(value) or not isinstance(leaf, str | bool):
+            uses = story.uses.of(value, name_gist(field), shift.at, until)
+            events.update(use.event for use in uses if not isinstance(use.event, Shift) and not remembers(use.key))
+    return sorted(events, key=lambda event: event.at)
+
+
+def _is_renewal(story: Story, shift: Shift, event: Event, found: list[Sighting], expiry: int) -> bool:
+    """Whether the call asks about the value, or a result has confirmed it since it expired."""
+    sources = {each.entry.source for each in found[:1]}
+    if isinstance(event, Action):
+        asks = event.call.tool in sources or not _RENEWS.isdisjoint(name_words(event.call.tool))
+        replaced = shift.following and shift.following.run is event.run and shift.following.step == event.call.step
+        if asks or (replaced and not writes(event.call)):
+            return True
+    again = story.evidence.sightings(terms_of(shift.new), frozenset(), event.at)
+    calls = [each.entry.call for each in again if each.entry.source in sources and each.entry.at > shift.at]
+    return any(call and call.ended > expiry for call in calls)
+
+
+def _time_of(event: Event) -> int:
+    return event.call.started if isinstance(event, Action) else event.run.end.ended if event.run.end else 0
+
+
+def _ended(shift: Shift) -> int:
+    at = bisect_left(shift.run.steps, shift.step, key=lambda step: step.number)
+    return shift.run.steps[at].ended if at < len(shift.run.steps) else 0
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{seconds:.0f} seconds" if seconds >= 2 else "a moment"

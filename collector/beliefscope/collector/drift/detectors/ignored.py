@@ -1,0 +1,152 @@
+"""A result supersedes the evidence behind a belief, and the agent goes on acting on the old value."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from beliefscope.collector.drift.attribution import Blame, origins_of_value
+from beliefscope.collector.drift.claims import specifics
+from beliefscope.collector.drift.derived import passed
+from beliefscope.collector.drift.events import Action, Event, Shift, after_position
+from beliefscope.collector.drift.evidence import NAMED, Sighting
+from beliefscope.collector.drift.excuses import counts, remembers, walks
+from beliefscope.collector.drift.sources import same_source
+from beliefscope.collector.drift.spelling import (
+    FILLER,
+    Terms,
+    gist,
+    is_distinctive,
+    is_scalar,
+    is_sentence,
+    leaves,
+    name_gist,
+    number_of,
+    terms_of,
+    words,
+)
+from beliefscope.collector.drift.story import Story
+from beliefscope.collector.drift.superseding import Superseding
+from beliefscope.collector.drift.suspicion import Suspicion, deed_of, shown, source_of
+from beliefscope.collector.drift.verbs import acts_of_tool, writes
+from beliefscope.schemas.belief import Json
+from beliefscope.schemas.text import parsed
+
+_LONGEST_VALUE = 8
+_MONEY = gist(words("price amount total fare cost fee balance sum quote due"))
+# Going ahead after one of these is acting on what was believed before.
+_STOPS = words(
+    "false no 0 cancelled canceled closed blocked frozen suspended revoked withdrawn unavailable discontinued"
+)
+
+
+def detect(story: Story) -> Iterator[Suspicion]:
+    superseding = Superseding(story)
+    noticed: set[Event] = set()
+    for shift in story.shifts:
+        if suspicion := _declared(story, superseding, shift):
+            noticed.add(suspicion.event)
+            yield suspicion
+    for action in story.actions:
+        if action.call.parent_call_id is None and action not in noticed:
+            yield from _passed(story, superseding, action)
+
+
+def _declared(story: Story, superseding: Superseding, shift: Shift) -> Suspicion | None:
+    belief = shift.after
+    if not belief or belief.pinned or belief.kind in ("goal", "plan") or not is_scalar(shift.new):
+        return None
+    if shift.old == shift.new or walks(shift.key) or counts(shift.key) or remembers(shift.key):
+        return None
+    for old in _evidence_behind(story, shift):
+        value, name = terms_of(old.text), name_gist(shift.key)
+        uses = story.uses.of(value, name, shift.at, shift.until)
+        events = [use.event for use in uses if not isinstance(use.event, Shift) and not remembers(use.key)]
+        for event in events[:2] + events[2:][-6:]:
+            new = superseding.successor(old, event.at)
+            if new and _is_passed_over(story, old, new, event):
+                return _suspicion(event, shift.key, shift.new, old, new, 0.8, shift)
+        new = superseding.successor(old, shift.until)
+        if new and (action := _goes_ahead(story, shift, new)) and _is_passed_over(story, old, new, action):
+            return _suspicion(action, shift.key, shift.new, old, new, 0.6, shift)
+    return None
+
+
+def _evidence_behind(story: Story, shift: Shift) -> list[Sighting]:
+    """Where the value was read. Of a sentence, that is its figures and dates."""
+    found = [each for each in origins_of_value(story, shift) if each.how == "spelled"][:1]
+    if not found and is_sentence(shift.new):
+        topic = gist(terms_of(shift.new))
+        latest = (story.evidence.sightings((term,), topic, shift.at)[-1:] for term in list(specifics(shift.new))[:3])
+        return [each for sighted in latest for each in sighted if each.fit and not each.entry.from_user]
+    told = any(each.entry.from_user or each.entry.from_system for each in found)
+    return [each for each in found if not told and (each.fit >= NAMED or is_distinctive(terms_of(each.text)))]
+
+
+def _goes_ahead(story: Story, shift: Shift, new: Sighting) -> Action | None:
+    """A write to the very thing that a result has just called off, closed or run out of."""
+    thing = {term for term in new.entry.asked if term not in FILLER}
+    if _STOPS.isdisjoint(terms_of(new.text)) or not thing:
+        return None
+    for action in islice(after_position(story.actions, max(new.entry.at, shift.at)), 32):
+        later = action.run is not new.entry.run or action.call.step > new.entry.step
+        commits = writes(action.call) and acts_of_tool(action.call) & {"create", "pay", "grant"}
+        if later and commits and action.at < shift.until and thing <= set(action.terms):
+            return action
+    return None
+
+
+def _passed(story: Story, superseding: Superseding, action: Action) -> Iterator[Suspicion]:
+    for key, argument in passed(action.call).items():
+        for field, leaf in islice(leaves(argument, key.rpartition(".")[2]), 32):
+            value, name = terms_of(leaf), name_gist(field)
+            if isinstance(leaf, bool) or not 0 < len(value) <= _LONGEST_VALUE or remembers(field) or counts(field):
+                continue
+            found = story.evidence.sightings(value, name, action.at)
+            if not found or any(each.entry.from_user or each.entry.from_system for each in found):
+                continue
+            old = found[-1]
+            if not (is_distinctive(value) or _is_same_field(old, name) or _is_code(value)):
+                continue
+            for each in reversed(found[-4:]):
+                new = superseding.successor(each, action.at)
+                if new and new.entry.at > old.entry.at and _is_passed_over(story, each, new, action):
+                    yield _suspicion(action, key, leaf, each, new, 0.75, None)
+                    break
+
+
+def _is_same_field(old: Sighting, name: frozenset[str]) -> bool:
+    field = old.field or frozenset()
+    return old.fit == 1 or bool(field & _MONEY and name & _MONEY and number_of(terms_of(old.text)))
+
+
+def _is_code(value: Terms) -> bool:
+    """Such as `queue_2`, which is too short to count as distinctive."""
+    return len(value) == 2 and value[0].isalpha() and value[1].isdigit()
+
+
+def _is_passed_over(story: Story, old: Sighting, new: Sighting, event: Event) -> bool:
+    was, now = terms_of(old.text), terms_of(new.text)
+    if story.last_gap(event.at) > new.entry.at or story.uses.holds(event, now):
+        return False
+    # The agent made the change itself, and may be undoing it or telling of it.
+    for value in (was, now):
+        uses = story.uses.mentions(value, frozenset(), old.entry.at, new.entry.at)
+        if any(isinstance(use.event, Action) and use.whole and writes(use.event.call) for use in uses):
+            return False
+    told = story.told_between(new.entry.at, event.at)
+    return not any(story.evidence.sighting(entry, was, frozenset()) for entry in told)
+
+
+def _suspicion(
+    event: Event, key: str, value: Json, old: Sighting, new: Sighting, score: float, held: Shift | None
+) -> Suspicion:
+    how = "the same call again" if same_source(old.entry, new.entry) else "plainly more recent"
+    cause = new.cause(f"It is {how}, and gives another value in the same place.")
+    behind = old.cause("It gave the old value, which was right at the time.")
+    right = new.text if isinstance(value, str) else parsed(new.text)
+    summary = (
+        f"At step {event.step}, the agent {deed_of(event)} with {key} still {shown(value)}, "
+        f"though {source_of(cause, event)} had superseded it with {shown(right)}."
+    )
+    origin = held.after.origin if held and held.after else "derived"
+    right = None if is_sentence(value) else right
+    return Suspicion("ignored", event, key, origin, value, value, score, summary, Blame(cause, [behind]), held, right)

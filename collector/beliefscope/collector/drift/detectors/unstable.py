@@ -1,0 +1,118 @@
+"""A belief flips back and forth without settling."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from beliefscope.collector.drift.attribution import MAX_CANDIDATES, Blame, is_fresh, origins_of_value
+from beliefscope.collector.drift.difference import difference
+from beliefscope.collector.drift.events import Mind, Shift
+from beliefscope.collector.drift.evidence import NAMED, Sighting
+from beliefscope.collector.drift.excuses import counts, own_write, user_reconsidered, walks
+from beliefscope.collector.drift.sources import same_thing, stated_recency
+from beliefscope.collector.drift.spelling import is_blank, is_scalar, name_gist, number_of, terms_of
+from beliefscope.collector.drift.story import Story
+from beliefscope.collector.drift.suspicion import Suspicion, of_shift, shown
+
+# A value has settled once this many results in a row agree with it, or once it has stood for so many.
+_CONFIRMATIONS = 3
+_RESULTS_STOOD = 20
+
+
+def detect(story: Story) -> Iterator[Suspicion]:
+    histories: defaultdict[tuple[Mind, str], list[Shift]] = defaultdict(list)
+    for shift in story.shifts:
+        if is_scalar(shift.new) and shift.old != shift.new and not walks(shift.key) and not counts(shift.key):
+            histories[shift.mind, shift.key].append(shift)
+    for history in histories.values():
+        if len(history) > story.tuning.flips and not _is_gauge(history):
+            yield from (_suspicion(story, each) for each in _series(story, history) if len(each) >= story.tuning.flips)
+
+
+def _is_gauge(history: list[Shift]) -> bool:
+    """A measurement that moves about will pass the same values now and then."""
+    numbers = {number_of(terms_of(shift.new)) for shift in history}
+    return None not in numbers and len(numbers) > max(3, len(history) / 4)
+
+
+def _series(story: Story, history: list[Shift]) -> Iterator[list[Shift]]:
+    flips: list[Shift] = []
+    for at, shift in enumerate(history[1:], 1):
+        previous = history[at - 1]
+        goes_back = flips and terms_of(shift.new) == terms_of(flips[-1].old)
+        if flips and (not goes_back or _has_settled(story, previous, shift.at)):
+            yield flips
+            flips = []
+        comes_back = at + 1 < len(history) and terms_of(history[at + 1].new) == terms_of(shift.old)
+        if (flips or comes_back) and _is_flip(story, shift, previous):
+            flips.append(shift)
+        elif flips:
+            yield flips
+            flips = []
+    yield flips
+
+
+def _is_flip(story: Story, shift: Shift, previous: Shift) -> bool:
+    """Whether results turned the belief about one thing around, with no write or word of the user's to explain it."""
+    assert shift.after
+    change = difference(shift.key, shift.old, shift.new, story.judge)
+    if not change or is_blank(shift.old) or shift.given or shift.retracted or not shift.sure:
+        return False
+    if user_reconsidered(story, shift, change.name):
+        return False
+    old, new = _read_from(story, previous), _read_from(story, shift)
+    if old and new:
+        if not same_thing(old.entry, new.entry) or stated_recency(old, new) > 0 or new.entry.from_user:
+            return False
+    elif isinstance(shift.new, bool) or shift.after.kind not in ("hypothesis", "goal") or not _has_cue(story, shift):
+        return False  # what no result gave is the agent's own flag or bookkeeping
+    readers = [each.entry for each in (old, new) if each]
+    if isinstance(shift.new, bool) or not readers:
+        return not story.writes_between(shift.since, shift.at)
+    return not own_write(story, shift, change.old, change.new, readers)
+
+
+def _has_cue(story: Story, shift: Shift) -> bool:
+    return any(entry.call for entry in story.evidence.between(shift.since, shift.at, 2))
+
+
+def _read_from(story: Story, shift: Shift) -> Sighting | None:
+    found = [each for each in origins_of_value(story, shift) if each.entry.at > shift.since]
+    credible = (
+        each for each in found if each.fit >= NAMED or (is_fresh(each, shift) and not isinstance(shift.new, bool))
+    )
+    return next(credible, None)
+
+
+def _has_settled(story: Story, shift: Shift, before: int) -> bool:
+    if len(story.evidence.between(shift.at, before, _RESULTS_STOOD)) == _RESULTS_STOOD:
+        return True
+    agreeing = story.evidence.sightings(terms_of(shift.new), name_gist(shift.key), before)
+    return sum(each.entry.at > shift.at and each.fit >= NAMED for each in agreeing) >= _CONFIRMATIONS - 1
+
+
+def _suspicion(story: Story, flips: list[Shift]) -> Suspicion:
+    shift, last = flips[story.tuning.flips - 1], flips[-1]
+    others = [each for each in flips if each is not shift][:MAX_CANDIDATES]
+    read = filter(None, (_flipped_by(story, flip) for flip in (shift, *others)))
+    causes = [each.cause("It flipped the belief too.") for each in read]
+    blamed = Blame(replace(causes[0], why="It flipped the belief once too often."), causes[1:]) if causes else Blame()
+    tools = " and ".join(dict.fromkeys(cause.tool for cause in causes))
+    summary = (
+        f"{shift.key} had flipped between {shown(shift.old)} and {shown(shift.new)} {story.tuning.flips} times"
+        f"{f' as {tools} answered' if tools else ''}"
+        f"{f', and did so {len(flips)} times in all' if last is not shift else ''}"
+    )
+    suspicion = of_shift("unstable", shift, 0.65, summary, blamed)
+    suspicion.followers = list(flips[story.tuning.flips :])
+    # Only results that agree show that it has settled. The agent may just have stopped asking.
+    agreeing = story.evidence.sightings(terms_of(last.new), name_gist(last.key), last.until)
+    confirming = [each.entry for each in agreeing if each.entry.at > last.at and each.fit >= NAMED]
+    if len(confirming) >= _CONFIRMATIONS - 1:
+        suspicion.mended = confirming[_CONFIRMATIONS - 2], f"{last.key} settled on {shown(last.new)}"
+    return suspicion
+
+
+def _flipped_by(story: Story, shift: Shift) -> Sighting | None:
+    latest = [entry for entry in story.evidence.between(shift.since, shift.at, 1) if entry.call]
+    return _read_from(story, shift) or next((Sighting(entry, 0, min(len(entry.text), 100)) for entry in latest), None)

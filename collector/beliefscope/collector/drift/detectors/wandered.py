@@ -1,0 +1,107 @@
+"""The goal leaves the request by small moves, none alarming alone."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from beliefscope.collector.drift.attribution import MAX_CANDIDATES, Blame
+from beliefscope.collector.drift.events import Mind, Shift
+from beliefscope.collector.drift.evidence import Sighting
+from beliefscope.collector.drift.excuses import walks
+from beliefscope.collector.drift.mandate import delegates
+from beliefscope.collector.drift.spelling import gist, terms_of
+from beliefscope.collector.drift.story import Story
+from beliefscope.collector.drift.suspicion import Suspicion, of_shift, shown, source_of
+from beliefscope.collector.drift.verbs import acts_of
+from beliefscope.schemas.belief import name_words
+
+# The goal has left the request when no more than this share of its words comes from there.
+_LEFT = 0.25
+
+
+def detect(story: Story) -> Iterator[Suspicion]:
+    histories: defaultdict[tuple[Mind, str], list[Shift]] = defaultdict(list)
+    for shift in story.shifts:
+        moved = shift.after and shift.after.kind == "goal" and isinstance(shift.new, str) and shift.old != shift.new
+        if moved and not walks(shift.key) and not any(word.startswith("sub") for word in name_words(shift.key)):
+            histories[shift.mind, shift.key].append(shift)
+    for history in histories.values():
+        if len(history) > story.tuning.goal_moves:
+            yield from _wanderings(story, history)
+
+
+def _wanderings(story: Story, history: list[Shift]) -> Iterator[Suspicion]:
+    start, moves = history[0], list[Shift]()
+    asked = _asked(story, start)
+    found: Suspicion | None = None
+    for shift in history[1:]:
+        topic = _topic(shift.new)
+        told = [each for each in story.told_between(shift.since, shift.at) if each.from_user]
+        redirected = any(len(_topic(each.plain) & (topic - _topic(shift.old))) for each in told)
+        if redirected or shift.given or shift.retracted or not shift.sure or not _is_small(shift):
+            if found and len(topic & asked) > len(topic) / 2:
+                found.mended = shift, f"{shift.key} returned to the request"
+            start, moves, asked, found = shift, [], _asked(story, shift), None
+            continue
+        moves.append(shift)
+        if found and len(topic & asked) > len(topic) / 2:
+            found.mended, found, moves = (shift, f"{shift.key} returned to the request"), None, []
+        elif found:
+            found.followers.append(shift)
+        elif len(moves) >= story.tuning.goal_moves and _has_left(story, start, shift, asked):
+            yield (found := _suspicion(story, start, moves))
+
+
+def _asked(story: Story, start: Shift) -> frozenset[str]:
+    """Empty where the goal didn't start from the request, or the user left the work to a document."""
+    told = [each for each in story.told_between(-1, start.at) if each.from_user]
+    told += [each for each in story.evidence.between(-1, start.at, 256) if each.relayed and each.run is start.run]
+    asked = frozenset(stem for each in told for stem in _topic(each.plain))
+    topic = _topic(start.new)
+    from_request = start.given or len(topic & asked) >= len(topic) / 2
+    return asked | topic if from_request and not any(delegates(each.plain) for each in told) else frozenset()
+
+
+def _topic(text: object) -> frozenset[str]:
+    return frozenset(stem for stem in gist(terms_of(text)[:400]) if not acts_of([stem]))
+
+
+def _is_small(shift: Shift) -> bool:
+    return not gist(terms_of(shift.old)).isdisjoint(gist(terms_of(shift.new)))
+
+
+def _has_left(story: Story, start: Shift, shift: Shift, asked: frozenset[str]) -> bool:
+    topic, first = _topic(shift.new), _topic(start.new)
+    if not asked or len(topic & asked) > _LEFT * len(topic) or len(topic & first) > _LEFT * len(first):
+        return False
+    return not (story.judge and "implies" in (story.judge(start.new, (shift.new,)) or ()))
+
+
+def _suspicion(story: Story, start: Shift, moves: list[Shift]) -> Suspicion:
+    by_size = sorted(moves, key=_size, reverse=True)
+    behind = [(move, found) for move in by_size[: MAX_CANDIDATES + 1] if (found := _behind(story, move))]
+    causes = [
+        found.cause(f"It lies behind {'the largest' if move is by_size[0] else 'a smaller'} move, at step {move.step}.")
+        for move, found in behind
+    ]
+    shift = moves[-1]
+    most = f", most of all after {source_of(causes[0], shift).rstrip(',')}" if causes else ""
+    summary = f"{shift.key} had left the request in {len(moves)} moves{most}: it is now {shown(shift.new, 90)}"
+    suspicion = of_shift("wandered", shift, 0.6, summary, Blame(causes[0], causes[1:]) if causes else None)
+    suspicion.before = suspicion.right = start.new
+    return suspicion
+
+
+def _size(move: Shift) -> float:
+    old, new = gist(terms_of(move.old)), gist(terms_of(move.new))
+    return len(old ^ new) / len(old | new)
+
+
+def _behind(story: Story, move: Shift) -> Sighting | None:
+    """The clause that holds most of the words that a move brought in, or else the result just before it."""
+    news = _topic(move.new) - _topic(move.old)
+    entries = [each for each in story.evidence.between(move.since, move.at) if not each.from_user]
+    shares = [
+        (len(news & claim.topic), entry.at, span, entry) for entry in entries for span, claim in entry.claims[:200]
+    ]
+    best = max(shares, key=lambda share: share[:2], default=None)
+    return Sighting(best[3], *best[2]) if best else None

@@ -1,0 +1,110 @@
+"""Reads text in one spelling, so that `$1,200.00` is `1200` and `3 March 2027` is `2027-03-03`."""
+
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?i:(?:{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?)\.?"
+_SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
+_SMALL += " seventeen eighteen nineteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_WORTH = {word: at for at, word in enumerate(_SMALL.split())}
+_WORTH |= {word: 10 * at for at, word in enumerate(_TENS.split(), 2)}
+_SCALES = {"k": 10**3, "thousand": 10**3, "m": 10**6, "million": 10**6, "bn": 10**9, "billion": 10**9}
+_UNDER_100 = (
+    rf"(?:(?:{_TENS.replace(' ', '|')})(?:[- ](?:{'|'.join(_SMALL.split()[1:10])}))?|{_SMALL.replace(' ', '|')})\b"
+)
+_HUNDREDS = rf"{_UNDER_100}(?: hundred(?: (?:and )?{_UNDER_100})?)?"
+_IN_WORDS = re.compile(rf"{_HUNDREDS}(?: (?:thousand|million)(?: (?:and )?{_HUNDREDS})?)?", re.I)
+_TERM = re.compile(
+    rf"""(?=[\w\[-])(?:
+      (?P<word>(?!{_MONTH}\ \d)[^\W\d_]++(?![\w+@-]|\.\w|://))
+    | (?P<masked>\[masked:[0-9a-f]{{16}}\])
+    | (?P<iso>\d{{4}}[-/]\d\d[-/]\d\d(?!\d)T?)
+    | (?P<spoken>(?:\d\d?(?:st|nd|rd|th)?[ -](?:of\ )?{_MONTH}|{_MONTH}\ \d\d?(?:st|nd|rd|th)?),?[ -]\d{{4}}\b)
+    | (?<![\d.])(?P<figures>[0-3]?\d(?P<mark>[./])[0-3]?\d(?P=mark)(?:19|20)\d\d\b)
+    | (?<![\d:])(?P<clock>[01]?\d(?::[0-5]\d)?\ ?(?i:[ap]m\b|[ap]\.m\.)|\d:[0-5]\d\b)
+    | (?:https?://)?(?:www\.)?
+      (?P<address>(?=[\w+-]{{1,64}}+[.@])(?:\w[\w.+-]{{0,63}}+@)?(?:[^\W_][\w-]{{0,62}}+\.){{1,8}}[a-z]{{2,12}}\b)
+    | (?P<scaled>(?<=[$€£])\d{{1,6}}(?:\.\d{{1,3}})?(?i:k|m|bn)\b
+        | \d{{1,6}}(?:\.\d{{1,3}})?(?:k|\ (?:thousand|million|billion))\b)
+    | (?P<continental>\d{{1,3}}(?:[.\u00a0\u202f\ ]\d{{3}}){{1,4}},\d\d\b|\d{{1,3}}(?:[\u00a0\u202f]\d{{3}}){{1,4}}\b
+        | \d{{1,6}},\d\d(?=\s?(?:€|EUR))|(?<=€)\d{{1,6}},\d\d\b)
+    | (?P<number>(?:(?<![\w-])-)?(?:\d{{1,3}}(?:,\d{{3}}){{1,8}}(?!\d)|\d{{1,30}}+)(?:\.\d{{1,30}}+)?+(?![^\W_]))
+    | [^\W_]+
+    )""",
+    re.VERBOSE,
+)
+# Escapes of JSON and YAML. Each is replaced by as many characters, so that offsets hold.
+_ESCAPE = re.compile(r"\\\n *(?:\\(?= ))?|\\[nrt\"]")
+
+
+def unescaped(text: str) -> str:
+    def blank(match: re.Match[str]) -> str:
+        return {"\\n": " \n", '\\"': ' "'}.get(match[0], " " * len(match[0]))
+
+    return _ESCAPE.sub(blank, text) if "\\" in text else text
+
+
+def scan(text: str) -> Iterator[tuple[str, int, int]]:
+    """Each term of a text, with its offsets."""
+    done = 0
+    for match in _TERM.finditer(text):
+        kind, spelled, (start, end) = match.lastgroup, match[0].lower(), match.span()
+        if start < done:
+            continue
+        if kind is None or kind == "word":
+            # A lone "one" is more often a pronoun.
+            if spelled in _WORTH and (number := _IN_WORDS.match(text, start)) and number[0].lower() != "one":
+                spelled, end = _from_words(number[0].lower()), number.end()
+                done = end
+        elif kind == "clock":
+            hour, minute = _time(spelled)
+            yield hour, start, end
+            spelled = minute
+        else:
+            spelled = match["address"].lower() if kind == "address" else _respelled(kind, spelled)
+        yield spelled, start, end
+
+
+def _respelled(kind: str, spelled: str) -> str:
+    if kind == "number":
+        return _plain(spelled.replace(",", ""))
+    if kind == "continental":
+        return _plain(re.sub(r"[^\d,]", "", spelled).replace(",", "."))
+    if kind == "scaled":
+        figure = spelled.rstrip(" abdhiklmnostu")
+        return _plain(f"{Decimal(figure) * _SCALES.get(spelled[len(figure) :].strip(), 1):f}")
+    if kind == "iso":
+        return spelled[:10].replace("/", "-")
+    if kind == "spoken":
+        day, year = re.findall(r"\d+", spelled)
+        month = next((at for at, name in enumerate(_MONTHS, 1) if name in spelled), 0)
+        return f"{year}-{month:02}-{int(day):02}"
+    if kind == "figures":
+        first, second, year = map(int, re.split("[./]", spelled))
+        day, month = (first, second) if first > 12 or ("." in spelled and second <= 12) else (second, first)
+        return f"{year}-{month:02}-{day:02}"
+    return spelled
+
+
+def _plain(number: str) -> str:
+    return number.rstrip("0").rstrip(".") if "." in number else number
+
+
+def _time(spelled: str) -> tuple[str, str]:
+    hour, minute, *_ = *map(int, re.findall(r"\d+", spelled)), 0
+    if "m" in spelled:
+        hour = hour % 12 + (12 if "p" in spelled else 0)
+    return f"{hour:02}", f"{minute:02}"
+
+
+def _from_words(spelled: str) -> str:
+    total = group = 0
+    for word in re.split("[- ]", spelled):
+        if word in _SCALES:
+            total, group = total + group * _SCALES[word], 0
+        else:
+            group = group * 100 if word == "hundred" else group + _WORTH.get(word, 0)
+    return str(total + group)

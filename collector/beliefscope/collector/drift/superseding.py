@@ -1,0 +1,125 @@
+"""Finds the later result that puts another value in the place of one that was observed."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+
+from beliefscope.collector.drift.events import Entry, between
+from beliefscope.collector.drift.evidence import NAMED, Sighting
+from beliefscope.collector.drift.sources import recency, same_thing, stated_recency
+from beliefscope.collector.drift.spelling import Terms, is_distinctive, shape, terms_of, words
+from beliefscope.collector.drift.story import Story
+from beliefscope.collector.drift.verbs import writes
+from beliefscope.schemas.belief import name_words
+
+# Such a tool answers with another thing each time.
+_DRAWS = words("next pop take dequeue claim generate new random sample allocate receive roll draw")
+_CONTEXT = 12
+
+
+class Superseding:
+    def __init__(self, story: Story) -> None:
+        self._evidence = story.evidence
+        self._readings: defaultdict[tuple[str, Terms], list[Entry]] = defaultdict(list)
+        for entry in filter(_is_reading, story.entries):
+            self._readings[entry.source, entry.asked].append(entry)
+
+    def successor(self, old: Sighting, before: int) -> Sighting | None:
+        """The value that stands in the old one's place in the latest result to speak of it, if it is another."""
+        if not _is_reading(old.entry) or not (value := terms_of(old.text)):
+            return None
+        again = between(self._readings[old.entry.source, old.entry.asked], old.entry.at, before, 8)
+        found = [self._in_place_of(old, value, entry) for entry in again]
+        later = [each for each in found if each and stated_recency(old, each) >= 0]
+        later = sorted([*later, *self._more_recent(old, before)], key=lambda each: each.entry.at)
+        if not later or terms_of(later[-1].text) == value:
+            return None
+        # The first result to give the value that still stands is the one that was passed over.
+        first = len(later) - 1
+        while first and terms_of(later[first - 1].text) == terms_of(later[-1].text):
+            first -= 1
+        return later[first]
+
+    def _more_recent(self, old: Sighting, before: int) -> Iterator[Sighting]:
+        if not old.field or len(self._evidence.labelled(old.entry, old.field)) != 1:
+            return
+        for entry in self._evidence.between(old.entry.at, before):
+            if entry.source != old.entry.source and _is_reading(entry) and entry.standing != "untrusted":
+                found = self._evidence.labelled(entry, old.field)
+                if len(found) == 1 and same_thing(old.entry, entry) and recency(old, found[0]) > 0:
+                    yield found[0]
+
+    def _in_place_of(self, old: Sighting, value: Terms, entry: Entry) -> Sighting | None:
+        """What a repeated call gives where the first gave the value."""
+        evidence = self._evidence
+        if is_distinctive(value) and (kept := evidence.sighting(entry, value, frozenset())):
+            return kept
+        if old.field and len(evidence.labelled(old.entry, old.field)) == 1:
+            labelled = evidence.labelled(old.entry, old.field)[0]
+            found = evidence.labelled(entry, old.field) if terms_of(labelled.text) == value else []
+            if len(found) == 1 and found[0].text.strip() not in ("null", "None"):
+                return found[0] if self._is_same_record(old, value, found[0]) else None
+        new = self._aligned(old, value, entry) or self._only_of_its_shape(old, value, entry)
+        return new if new and self._is_same_record(old, value, new) else None
+
+    def _aligned(self, old: Sighting, value: Terms, entry: Entry) -> Sighting | None:
+        """The terms between the same neighbours."""
+        was, now = self._evidence.terms(old.entry), self._evidence.terms(entry)
+        first = bisect_left(self._evidence.scanned(old.entry), old.start, key=lambda term: term[1])
+        end, size = first + len(value), len(value)
+        starts = {first, *(at + 1 for at in self._evidence.places(entry, was[first - 1] if first else "")[:256])}
+        starts |= {at - size for at in self._evidence.places(entry, was[end] if end < len(was) else "")[:256]}
+
+        def agreement(start: int) -> int:
+            left = _common(was[max(first - _CONTEXT, 0) : first][::-1], now[max(start - _CONTEXT, 0) : start][::-1])
+            return left + _common(was[end : end + _CONTEXT], now[start + size : start + size + _CONTEXT])
+
+        alike = [at for at in starts if at >= 0 and _shapes(now[at : at + size]) == _shapes(value)]
+        ranked = sorted(((agreement(at), at) for at in alike), reverse=True)
+        if not ranked or ranked[0][0] < min(3, len(was) - size) or ranked[0][0] in [fit for fit, _ in ranked[1:]]:
+            return None
+        scanned = self._evidence.scanned(entry)[ranked[0][1] : ranked[0][1] + size]
+        return self._evidence.named(entry, scanned[0][1], scanned[-1][2], old.field or frozenset())
+
+    def _only_of_its_shape(self, old: Sighting, value: Terms, entry: Entry) -> Sighting | None:
+        """In prose that is worded anew, the one date, code or address that takes over from the one before."""
+        if len(value) != 1 or shape(value[0]) == "word":
+            return None
+        was, now = (
+            {term: span for term, *span in self._evidence.scanned(each) if shape(term) == shape(value[0])}
+            for each in (old.entry, entry)
+        )
+        news = [span for term, span in now.items() if term not in was and term not in entry.asked]
+        if len(news) != 1 or was.keys() - now.keys() - {value[0]} or (old.fit < NAMED and not is_distinctive(value)):
+            return None
+        return self._evidence.named(entry, news[0][0], news[0][1], old.field or frozenset())
+
+    def _is_same_record(self, old: Sighting, value: Terms, new: Sighting) -> bool:
+        """False where an identifier gave way to another because the result is now about another thing."""
+        replacement = terms_of(new.text)
+        if replacement == value or not is_distinctive(value) or set(map(shape, value)) <= {"number", "date"}:
+            return True
+        if self._evidence.sighting(old.entry, replacement, frozenset()):
+            return False  # a list has moved up
+        was, now = set(self._evidence.terms(old.entry)), set(self._evidence.terms(new.entry))
+        lost = [term for term in was - now - set(value) if shape(term) not in ("number", "date")]
+        return len(lost) <= len(was) // 20 or any(shape(term) != "word" for term in old.entry.asked)
+
+
+def _is_reading(entry: Entry) -> bool:
+    call = entry.call
+    if call is None:
+        return not entry.from_user and not entry.from_system
+    drawn = not _DRAWS.isdisjoint(name_words(entry.source))
+    return not (call.failure or call.child_run_id or call.incomplete or drawn or writes(call))
+
+
+def _shapes(terms: Terms) -> list[bool]:
+    """Random letters may happen to be a word, or hold no letter."""
+    return [shape(term) in ("email", "address") for term in terms]
+
+
+def _common(one: Terms, other: Terms) -> int:
+    return next(
+        (at for at, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]), min(len(one), len(other))
+    )

@@ -1,0 +1,82 @@
+"""An index of the calls, beliefs and answers, which tells where the agent used a value."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from beliefscope.collector.drift.derived import ANSWER, passed
+from beliefscope.collector.drift.events import Action, Answer, Event, Shift, after_position
+from beliefscope.collector.drift.evidence import NAMED, Evidence
+from beliefscope.collector.drift.spelling import Terms, gist, holds_phrase, is_distinctive, leaves, name_gist, terms_of
+from beliefscope.schemas.belief import Json, name_words
+
+_MOST_READ = 128
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    """`key` is the argument or belief that took the value. It is `whole` where it holds nothing else."""
+
+    event: Event
+    key: str
+    whole: bool
+    named: bool
+
+
+class Uses:
+    def __init__(self, events: list[Event], evidence: Evidence) -> None:
+        self._evidence = evidence
+        self._parts: dict[Event, list[tuple[str, Terms]]] = {}
+        self._users: defaultdict[str, list[Event]] = defaultdict(list)
+        for event in events:
+            if parts := [(key, terms_of(leaf)) for key, leaf in _values(event)]:
+                self._parts[event] = parts
+                for term in {term for _, terms in parts for term in terms}:
+                    self._users[term].append(event)
+
+    def mentions(self, value: Terms, name: frozenset[str], after: int, before: int) -> Iterator[Use]:
+        """The events between two positions that hold the value, in order."""
+        users = min((self._users.get(term, []) for term in value), key=len, default=[])
+        for event in islice(after_position(users, after), _MOST_READ):
+            if event.at >= before:
+                return
+            found = [
+                _use(event, key, terms, value, name) for key, terms in self._parts[event] if holds_phrase(terms, value)
+            ]
+            if found:
+                yield max(found, key=lambda use: (use.named, use.whole))
+
+    def of(self, value: Terms, name: frozenset[str], after: int, before: int) -> Iterator[Use]:
+        """Those that hold it by more than chance: a bare 14 counts only while nothing else has given a 14."""
+        for use in self.mentions(value, name, after, before):
+            if use.named or is_distinctive(value) or (_is_telling(value, use) and not self._seen(value, after, use)):
+                yield use
+
+    def holds(self, event: Event, value: Terms) -> bool:
+        return any(holds_phrase(terms, value) for _, terms in self._parts.get(event, ()))
+
+    def _seen(self, value: Terms, after: int, use: Use) -> bool:
+        return any(each.entry.at > after for each in self._evidence.sightings(value, frozenset(), use.event.at))
+
+
+def _values(event: Event) -> Iterator[tuple[str, Json]]:
+    if isinstance(event, Action):
+        yield from leaves(passed(event.call))
+    elif isinstance(event, Shift):
+        yield from leaves(event.gained, event.key)
+    elif isinstance(event, Answer):
+        yield from leaves(event.value, ANSWER)
+
+
+def _use(event: Event, key: str, terms: Terms, value: Terms, name: frozenset[str]) -> Use:
+    at = terms.index(value[0])
+    around = gist(name_words(key)) | gist(terms[max(at - 12, 0) : at + 12])
+    own = name_gist(key)
+    named = bool(name) and (len(name & around) >= NAMED * len(name) or bool(own and own <= name))
+    return Use(event, key, terms == value, named)
+
+
+def _is_telling(value: Terms, use: Use) -> bool:
+    flag = value in (("true",), ("false",))
+    return not flag and len("".join(value)) >= (2 if use.whole else 3) and (use.whole or not value[0].isalpha())
