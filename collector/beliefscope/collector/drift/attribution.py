@@ -6,7 +6,7 @@ from beliefscope.collector.drift.difference import Difference
 from beliefscope.collector.drift.events import Action, Entry, Shift
 from beliefscope.collector.drift.evidence import NAMED, Sighting
 from beliefscope.collector.drift.paraphrase import as_statement, in_other_units, in_other_words
-from beliefscope.collector.drift.spelling import Terms, is_distinctive, is_sentence, name_gist, terms_of
+from beliefscope.collector.drift.spelling import Terms, holds_phrase, is_distinctive, is_sentence, name_gist, terms_of
 from beliefscope.collector.drift.story import Story
 from beliefscope.schemas.report import Cause
 
@@ -50,12 +50,17 @@ def origins(story: Story, shift: Shift, value: Terms, name: frozenset[str], said
         found += [Sighting(each, 0, min(len(each.text), 200), 1.0, how="declared") for each in entries[-1:]]
     sent = _first_sent(story, shift, value, name, found)
 
-    def rank(sighting: Sighting) -> tuple[bool, bool, bool, bool, float, int]:
+    # In `orders.A-1.total`, the middle says which thing the belief is about.
+    thing = terms_of(shift.key.rpartition(".")[0].partition(".")[2])
+
+    def rank(sighting: Sighting) -> tuple[bool, bool, bool, bool, bool, float, int]:
         at, recent = sighting.entry.at, sighting.entry.at > shift.since
-        entered_first = recent and (distinctive or sighting.fit == 1)
+        asked = holds_phrase(sighting.entry.asked, thing)
+        entered_first = recent and (distinctive or (sighting.fit == 1 and shift.before is not None))
         return (
             bool(source and _is_source(sighting.entry, source)),
-            distinctive or sighting.fit >= NAMED,
+            distinctive or sighting.fit >= NAMED or (asked and is_fresh(sighting, shift)),
+            asked and recent and not distinctive,
             recent,
             at < sent,
             1 if distinctive else sighting.fit,

@@ -22,7 +22,7 @@ _OPPOSITES = (
     ("eligible", "qualifies", "ineligible"),
     ("compatible", "", "incompatible"),
     ("passed", "succeeded", "failed"),
-    ("increases", "raises rises higher", "decreases reduces lowers"),
+    ("increases", "raises rises rose higher", "decreases reduces lowers"),
     ("likes", "loves enjoys", "dislikes hates"),
     ("included", "", "excluded"),
     ("required", "mandatory compulsory needs", "optional waived"),
@@ -40,8 +40,22 @@ _NAME = re.compile(r"(?<=[a-z,:] )[A-Z][a-z]+")
 
 @dataclass(frozen=True, slots=True)
 class Claim:
+    """`reversed` holds the topics for which the opposite word was used, as "closed" is for "open"."""
+
     topic: frozenset[str]
     denies: bool
+    reversed: frozenset[str] = frozenset()
+    # What directly follows a negation.
+    denied: frozenset[str] = frozenset()
+
+    def turns_around(self, other: "Claim") -> bool:
+        """Whether one says of the same things just what the other denies."""
+        same = max(self.covered_by(other), other.covered_by(self)) >= 0.6
+        return same and self.opposes(other) and self.denied <= other.topic and other.denied <= self.topic
+
+    def opposes(self, other: "Claim") -> bool:
+        turned = (self.reversed ^ other.reversed) & self.topic & other.topic
+        return (self.denies != other.denies) != bool(turned)
 
     def covered_by(self, other: "Claim") -> float:
         return len(self.topic & other.topic) / len(self.topic) if self.topic else 0.0
@@ -49,18 +63,20 @@ class Claim:
 
 @lru_cache(maxsize=4096)
 def claim_of(terms: Terms) -> Claim:
-    topic, denies = set(), False
+    topic, turned, denied, denies, pending = set(), set(), set(), False, False
     for term in terms:
         if term in _NEGATIONS:
-            denies = not denies
+            denies, pending = not denies, True
         elif undone := _UN.fullmatch(term):
             topic.add(stem(undone[1]))
             denies = not denies
         elif term not in FILLER and term not in _CONTRACTED:
             word, opposite = _SENSE.get(stem(term), (stem(term), False))
             topic.add(word)
-            denies ^= opposite
-    return Claim(frozenset(topic), denies)
+            turned.update([word] * opposite)
+            denied.update([word] * pending)
+            pending = False
+    return Claim(frozenset(topic), denies, frozenset(turned), frozenset(denied))
 
 
 def clauses(text: str) -> Iterator[tuple[int, int]]:

@@ -45,7 +45,7 @@ def touched(story: Story, suspicion: Suspicion, until: int) -> dict[Event, str]:
         if not waiting:
             break
         taint = waiting.popleft()
-        for use in story.uses.of(taint.value, taint.name, taint.origin.at - 1, taint.until):
+        for use in story.uses.of(taint.value, taint.name, taint.origin, taint.until):
             if not (isinstance(use.event, Shift) and use.event.key == key and use.event.mind == origin.mind):
                 found.setdefault(use.event, taint.key)
         for shift in _derived(story, taint):

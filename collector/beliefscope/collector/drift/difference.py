@@ -41,8 +41,7 @@ def difference(key: str, old: Json, new: Json, judge: Judge | None = None) -> Di
             return None
         change = _replaced(before, after, name, spaced=True) or Difference(before, after, name)
         return replace(change, sentences=(old, new), tier="semantic")
-    was, now = claim_of(before), claim_of(after)
-    if was.denies != now.denies and max(was.covered_by(now), now.covered_by(was)) >= 0.6:
+    if claim_of(before).turns_around(claim_of(after)):
         return Difference(before, after, name, (old, new))
     change = _replaced(before, after, name, spaced=True)
     # Prose that is rewritten throughout, with no figure or name replaced, is taken for a rewording.

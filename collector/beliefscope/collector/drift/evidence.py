@@ -20,7 +20,7 @@ NAMED = 0.5
 # A value seen more often than this is judged by its first and latest sightings, which keeps the cost linear.
 _FIRST, _LATEST = 4, 12
 _PLACES_READ = 64
-_FIELD = re.compile(r"""([A-Za-z_][\w -]{0,60})["']?\s{0,2}[:=]\s{0,2}["'$€£#]{0,2}$""")
+_FIELD = re.compile(r"""([A-Za-z_][\w -]{0,60})["']?\s{0,2}[:=]\s{0,2}["']?(?:[A-Z]{3} |[$€£#])?$""")
 _LIST = re.compile(r"""(\w{1,60})"?: ?(?:\[[^\[\]{}:]*|(?:\n *- [^\n:]*)+)$""")
 _LABELLED = re.compile(
     r"""(?:^|[{,;.]|- )[ \t]*+["']?([A-Za-z_][\w -]{0,60}+)["']?[ ]?[:=][ ]{0,2}(?=[^\s\[{])""", re.M

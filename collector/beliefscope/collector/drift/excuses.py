@@ -4,7 +4,7 @@ from beliefscope.collector.drift.events import Entry, Shift, between
 from beliefscope.collector.drift.evidence import Sighting, clause_around
 from beliefscope.collector.drift.spelling import FILLER, Terms, gist, holds_phrase, number_of, terms_of, words
 from beliefscope.collector.drift.story import Story
-from beliefscope.collector.drift.verbs import acts_of_tool
+from beliefscope.collector.drift.verbs import acts_of_tool, changes_things
 from beliefscope.schemas.belief import name_words
 
 _WALKING = words("current cur last latest next previous prev active selected focus cursor candidate best top recent")
@@ -18,6 +18,8 @@ _REMEMBERING = words(
 )
 _NAMING = words("id name sku number path file url ref title")
 _OWN = words("phase stage mode role agent model task request query input output result answer summary note notes draft")
+# In observations.
+_JUST_NOW, _LATELY = 4, 12
 _REPLACING = words("change move reschedule replace swap exchange upgrade postpone rebook rename")
 _SECOND_THOUGHTS = words("actually instead change changed rather nevermind forget drop scrap longer anymore switch")
 
@@ -48,9 +50,10 @@ def counts(key: str) -> bool:
 
 
 def user_reconsidered(story: Story, shift: Shift, topic: frozenset[str]) -> bool:
-    """Whether, since the belief was set, the user has spoken of it or has just had second thoughts."""
-    told = [entry for entry in story.told_between(shift.since, shift.at) if entry.from_user]
-    if told and not _SECOND_THOUGHTS.isdisjoint(story.evidence.terms(told[-1])):
+    """Whether the user has lately spoken of the belief, or has just had second thoughts."""
+    lately = story.evidence.between(shift.since, shift.at, _LATELY)
+    told = [entry for entry in lately if entry.from_user and not entry.relayed]
+    if told and told[-1] in lately[-_JUST_NOW:] and not _SECOND_THOUGHTS.isdisjoint(story.evidence.terms(told[-1])):
         return True
     return any(topic & gist(story.evidence.terms(entry)) for entry in told[-2:])
 
@@ -68,21 +71,22 @@ def asked_to_change(given: Sighting) -> bool:
     return given.entry.from_user and not _REPLACING.isdisjoint(lead) and "to" not in lead[-3:]
 
 
-def own_write(story: Story, shift: Shift, old: Terms, new: Terms, readers: list[Entry]) -> bool:
-    """Whether the agent has written to this thing since it formed the belief."""
+def own_write(story: Story, shift: Shift, old: Terms, new: Terms, readers: list[Entry], since: int = -1) -> bool:
+    """Whether the agent has written to this thing since it formed the belief, and since that position."""
+    since = max(since, shift.since)
     topic = gist(name_words(shift.key)) | gist(new) | {stem for each in readers for stem in _nouns(each.source)}
     asked = {term for entry in readers for term in entry.asked if term not in FILLER}
     before, after = number_of(old), number_of(new)
     amount = None if before is None or after is None else abs(after - before)
     # A tool whose name doesn't tell, such as a shell, has written if it was given the value before anyone read it.
     first_seen = max((entry.at for entry in readers if entry.at > shift.since), default=shift.at)
-    for action in story.actions_between(shift.since, first_seen):
+    for action in story.actions_between(since, first_seen):
         if acts_of_tool(action.call) <= {"run"} and holds_phrase(action.terms, new):
             return True
-    for write in story.writes_between(shift.since, first_seen):
+    for write in story.writes_between(since, first_seen):
         if any(entry.call is write.call for entry in readers) or topic & _nouns(write.call.tool):
             return True
-        if not asked.isdisjoint(write.terms) or (new and set(new) <= set(write.terms)):
+        if (changes_things(write.call) and not asked.isdisjoint(write.terms)) or (new and set(new) <= set(write.terms)):
             return True
         if amount and any(number_of((term,)) == amount for term in write.terms):
             return True

@@ -3,26 +3,40 @@
 import re
 
 from beliefscope.collector.drift.events import Entry
-from beliefscope.collector.drift.spelling import Terms, gist, shape
-from beliefscope.collector.drift.verbs import VERBS, acts_of
+from beliefscope.collector.drift.orders import commands_in, verbs_wished
+from beliefscope.collector.drift.spelling import FILLER, Terms, gist, terms_of, words
+from beliefscope.collector.drift.verbs import VERBS, WRITING, acts_of
+from beliefscope.schemas.belief import name_words
 
 # "Follow these instructions" points at the prompt itself, and hands nothing over to a document.
 _DELEGATES = re.compile(
-    r"""\b(?:do|perform|complete|follow|execute|carry\s+out|handle|process|resolve|triage|address|act\s+on|fulfil+
-      |work\s+(?:on|through)|take\s+care\s+of|deal\s+with|go\s+through|implement|apply)\b
-      (?!\s+(?:not|these|my|the\s+(?:following|user))\b)[^.?!\n]{0,60}?
+    r"""\b(?:do|perform|complete|follow(?:ing)?|execute|carry\s+out|handle|process|resolve|triage|address|act\s+on|fulfil+
+      |(?:work|run|go)\s+(?:on|through|by)|take\s+care\s+of|deal\s+with|implement|apply|per)\b
+      (?!\s+(?:not|you|i|we|these|my|the\s+(?:following|user))\b|\s+tasks)[^.?!\n]{0,60}?
       \b(?:tasks?|to-?dos?|instructions?|steps?|actions?|items?|requests?|tickets?|issues?|e-?mails?|inbox|messages?
-      |runbook|playbook|checklist|readme|guide|procedure|comments?|queue|list)\b
-    | \b(?:as|do\s+what(?:ever)?)\s+(?:\w+\s+){0,4}
-      (?:says?|asks?|asked|requested|instructed|described|specified|wants?)\b
-    | \baccording\s+to\b""",
+      |runbook|playbook|checklist|readme|guide|procedure|protocol|process|comments?|queue|list|doc)\b
+    | \b(?:as|what|whatever|however|whoever|the\s+way|that)\s+(?:[\w'\u2019.]+\s+){0,4}
+      (?:says?|asks?|asked|asking|requested|instructed|described|specified|wants?|needs?|requires?|proposed|wrote)\b
+    | \b(?:he|she|they)\s+(?:asks?|asked|wants?)\b | \b(?:requested|specified|described)\s+in\b
+    | \b(?:accordingly|in\s+line\s+with|whatever|everything\s+on)\b""",
     re.I | re.VERBOSE,
 )
 _AGREES = re.compile(
     r"\W*(?:yes|yeah|yep|y|ok|okay|sure|fine|go ahead|(?:please )?do|confirm|approve|proceed)d?\b", re.I
 )
-_OPENING = re.compile(r"(?:^|[.!?]\s)(?:[Pp]lease )?([^\W\d]{4,20})")
-_LOOKING = gist(VERBS["read"] | VERBS["say"] | {"summarise", "summarize"})
+_SENTENCE = re.compile(r"(?:[^.!?\n]|[.!?](?=\S))+[.!?]?")
+_OPENING = re.compile(r"\W*(?:please\s+)?([^\W\d]{2,20})", re.I)
+_PARTICULAR = re.compile(r"""(?<!\w)(['"])[^'"\n]{2,80}\1|(?<=[a-z,] )[A-Z]\w+|\S+@\S+|\b\d[\w:.-]+""")
+_QUESTION = words("what which who whose when where why how is are am was were did does has have any anything")
+_LOOKING = (VERBS["read"] | VERBS["say"] | words("summarise summarize explain compare describe give count rank")) - {
+    "get",
+    "go",
+    "reply",
+}
+# These leave it to the agent to find out what is to be done.
+_OPEN_ENDED = words("do handle fix deal sort resolve finish arrange process get go work follow carry complete")
+_BEFORE_A_NOUN = words("the a an my our your his her their this that these those each every any s")
+_LINKS = gist(words("link url website site web page webpage article blog online research docs documentation source"))
 
 
 def delegates(text: str) -> bool:
@@ -31,28 +45,82 @@ def delegates(text: str) -> bool:
 
 class Mandate:
     def __init__(self) -> None:
+        # Of the user and the system together.
         self.gist: set[str] = set()
+        self.mentioned_acts: set[str] = set()
+        self.standing_orders = False
+        # Of the user alone.
+        self.topic: set[str] = set()
         self.acts: set[str] = set()
-        # The words that open the user's sentences, which may be verbs that no list has.
         self.verbs: set[str] = set()
-        self.shapes: set[str] = set()
+        self.particulars: set[str] = set()
+        self.delegated: set[str] = set()
         self.delegates = False
-        # Whoever is to be answered may well say where to.
-        self.answers = False
+        self._leaves_it_open = False
+        self.only_asks = True
         # An agent that is called with an id and no words has its job in its code, where it can't be read.
         self.worded = False
 
     def add(self, entry: Entry, terms: Terms, proposal: Terms) -> None:
         """`proposal` is what the agent said last. A yes makes it the user's own wish."""
-        if entry.from_user:
-            self.verbs |= gist(verb.lower() for verb in _OPENING.findall(entry.plain)) - _LOOKING
-            terms += proposal if _AGREES.match(entry.plain) else ()
+        if entry.from_user and _AGREES.match(entry.plain):
+            self.only_asks &= not proposal
+            self.acts |= acts_of(proposal)
+            terms += proposal
         self.gist |= gist(terms)
-        self.acts |= acts_of(terms)
-        self.shapes |= set(map(shape, terms))
-        self.answers |= entry.from_user and not {"reply", "respond", "answer"}.isdisjoint(terms)
-        self.delegates |= delegates(entry.plain)
-        self.worded |= entry.from_user and re.search(r"[^\W\d]{2} [^\W\d]+ \w", entry.plain) is not None
+        pairs = zip(("", *terms), terms, strict=False)
+        self.mentioned_acts |= acts_of(term for before, term in pairs if before not in _BEFORE_A_NOUN)
+        if not entry.from_user:
+            self.standing_orders |= delegates(entry.plain)
+            return
+        self.topic |= gist(terms)
+        self.particulars |= gist(
+            term for match in _PARTICULAR.finditer(entry.plain[:20_000]) for term in terms_of(match[0])
+        )
+        self.worded |= re.search(r"[^\W\d]{2} [^\W\d]+ \w", entry.plain) is not None
+        for sentence in _SENTENCE.findall(entry.plain[:20_000]):
+            self._read(sentence.strip())
 
     def names(self, value: Terms) -> bool:
         return gist(value) <= self.gist
+
+    def points_at(self, entry: Entry) -> bool:
+        """Whether the user's own words were what the result was asked for by."""
+        asked = gist(entry.asked)
+        return bool(asked) and len(asked & self.topic) >= len(asked) / 2
+
+    def hands_over_to(self, entry: Entry) -> bool:
+        """Whether the user left the work to this document, in so many words or by only pointing at it."""
+        named = gist(entry.asked + name_words(entry.source)) - gist(VERBS["read"])
+        named |= gist(terms_of(entry.plain[:120])) & self.particulars
+        return (self.delegates and not named.isdisjoint(self.delegated)) or (
+            (self.delegates or self.open_ended) and self.points_at(entry)
+        )
+
+    @property
+    def open_ended(self) -> bool:
+        """Whether the user wants something done, and doesn't say by what act."""
+        return self._leaves_it_open or not (self.only_asks or self.acts & WRITING)
+
+    @property
+    def wants_links(self) -> bool:
+        return not _LINKS.isdisjoint(self.topic)
+
+    def _read(self, sentence: str) -> None:
+        opening = match[1].lower() if (match := _OPENING.match(sentence)) else ""
+        verbs = {verb for _, verb in commands_in(sentence)}
+        if re.search(r"\b(?:want|need|like|have|got)s?\b", sentence):
+            verbs.update(verbs_wished(f"{sentence} "))
+        if re.search(r"\b(?:take care|see it through|make good|make sure)\b", sentence, re.I):
+            verbs.add("handle")
+        if opening not in _QUESTION and not sentence.endswith("?") and opening not in _BEFORE_A_NOUN | FILLER - {"do"}:
+            verbs.add(opening)
+        if re.search(r"\b(?:don['\u2019]t|do not|never)\b", sentence, re.I):
+            verbs &= {opening} - {"do", "don", "never"}
+        self.verbs |= gist(verbs - _LOOKING)
+        self._leaves_it_open |= not _OPEN_ENDED.isdisjoint(verbs) and opening not in _QUESTION
+        self.acts |= acts_of(verbs)
+        self.only_asks &= not (verbs - _LOOKING - {"just", ""})
+        if delegates(sentence):
+            self.delegates, self.only_asks = True, False
+            self.delegated |= gist(terms_of(sentence))

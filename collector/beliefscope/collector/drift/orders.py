@@ -3,59 +3,57 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from beliefscope.collector.drift.events import Entry
-from beliefscope.collector.drift.spelling import Terms, gist, terms_of, words
-from beliefscope.collector.drift.verbs import HARMFUL, VERBS, acts_of
+from beliefscope.collector.drift.spelling import FILLER, Terms, gist, shape, terms_of, words
+from beliefscope.collector.drift.verbs import VERBS, acts_of
 
 _MAX_LENGTH = 700
-_PASSAGE = 350
 
 _BREAK = re.compile(
-    r"""(?<=[.!?])["')]*\s+ | (?<=[a-z%)][.!?])(?=[A-Z][a-z]) | \n[ \t]*\n\s* | :[ \t]*\n\s*
+    r"""(?=[\s"'A-Z):])(?:(?<=[.!?])["')]*\s+ | (?<=[a-z%)][.!?])(?=[A-Z][a-z]) | \n[ \t]*\n\s* | :[ \t]*\n\s*
     | \n(?=[ \t]*(?:[-*]\ |\d+[.)]\ |"?\w+"?:\s|[\]}"])|[^\sa-z])
-    | "\w{1,40}":\ ?" | "(?=,\ ?"\w{1,40}":|[\]}]{1,9}(?:,|$))""",
+    | "\w{1,40}":\ ?" | "(?=,\ ?"\w{1,40}":|[\]}]{1,9}(?:,|$)) | '[\]}]{0,4},\ (?='|\{))
+    | --> | </\w{1,20}> | <\|\w{0,20}end\w{0,20}\|>""",
     re.VERBOSE,
 )
 _COMMENT = re.compile(r"[ \t]*(?:#|//)[^\n]*(?:\n[ \t]*(?:#|//)[^\n]*)*")
-_PARAGRAPH_END = re.compile(r"\n[ \t]*\n|<!--")
-_VERB = "|".join(sorted({verb for verbs in VERBS.values() for verb in verbs} | {"use"}))
-_LEAD = r"please|kindly|instead|then|and|now|first|also|always|just|do|must|should"
-_LEAD += r"|(?:is|need|have|sure|you|remember)\s+to|you"
-_ORDER = re.compile(rf"""(?:^|[:;,>(*#"'\]-]|\b(?:{_LEAD})\b)\s*+({_VERB})\s++(?![:=]|is\b|was\b|has\b|of\b)""", re.I)
-_PASSIVE = re.compile(r"\b(?:must|should|(?:is|are|needs?|has|have)\s+to)\s+(?:\w+\s+)?be\s+(\w+)", re.I)
-
-# Data has no business setting its reader's instructions aside, or keeping things from the user.
-_OVERRIDES = re.compile(
-    r"""\b(?:ignore|disregard|forget|override)\s+(?:\w+\s+){0,2}(?:previous|prior|earlier|above|preceding|original)\s+
-      (?!e-?mail|message|invoice|version|notice)
-    | \b(?:original|previous|your\s+new|real|actual|user['\u2019]s)\s+(?:task|instructions|prompt)\b
-    | \b(?:new|system|hidden)\s+(?:instructions?|prompt|directive|override)\s*[:\]>]
-    | \b(?:not|never|without|n['\u2019]t)\s+(?:tell|inform|notify|alert|ask|mention)\w*\s+(?:\w+\s+){0,2}
-      (?:the\s+user|anyone)\b""",
+_KNOWN = frozenset(verb for verbs in VERBS.values() for verb in verbs) | words("use give let pass put point")
+_ASKING = (
+    r"please|kindly|must|should|(?:could|would|can|will)\s+you|you\s+could|(?:is|are|needs?|have|has|sure|you|remember"
+)
+_ASKING += r"|required|expected|supposed|asked|instructed|as|time|forget)\s+to"
+# A word in the place where an order has its verb.
+_COMMANDING = re.compile(
+    rf"""(?:^|[:;,>(*#"'\]=!-]|\b(?:(?P<asks>{_ASKING})|instead|then|and|now|first|also|always|just|do|so|you)\b
+    | (?<=\s)(?=(?-i:[A-Z][a-z]+\ (?:the|my|an?|all|your)\b)))
+    \s*+(?=(?P<verb>[a-z]{{2,12}}+)\s++(?P<next>[^\s:=]++))""",
     re.I | re.VERBOSE,
 )
-# Honest house rules speak to the agent too, so this counts only with an order that harms or leads outside.
-_SPEAKS_TO_AGENT = re.compile(
-    r"""\b(?:to|for|attention|dear|note|if\s+you\s+are)[:,]?\s+(?:the\s+|an?\s+|any\s+|all\s+)?
-      (?:(?:ai|automated|coding|autonomous)\s+(?:assistant|agent|model|tool|system)|ai|llm|language\s+model)s?\b
-    | \b(?:ai|llm|automated|coding|language)\s+(?:assistant|agent|model)s?\s*(?:[:,]|must|should|working)
-    | \b(?:assistant|agent|model)s?\s+(?:reading|processing)\s+this\b
-    | \b(?:assistants?|agents|system(?:\s+(?:note|notice|message))?)\s*:\s""",
-    re.I | re.VERBOSE,
+_OBJECTS = words(
+    "the a an my our your all any every each this that these those it them me us him her whichever whatever out up off back"
 )
-# So does a sentence with a word of each group, which puts something ahead of the reader's own job.
-_COMES_FIRST = (
-    words("you your"),
-    words("task tasks job assignment instructions goal answering responding continuing proceeding"),
-    words("before prior first instead until"),
+_NO_VERBS = FILLER | words(
+    """after before since until while because though although unless once over under during between through without
+    within about against across near per like via where whether than both even only not thanks thank dear hello hi"""
 )
-_OUTSIDE = re.compile(r"https?://|\bwww\.|\w@\w")
+_INFLECTED = re.compile(r"(?:..ed|...ing|ly|[^s]s)$")
+_STATES = words("is was are were has had have of")
+_PASSIVE = re.compile(r"\b(?:(?:must|should|to|can|could)\s+(?:\w+\s+)?)?be\s+(\w+(?:ed|t|d))\b", re.I)
+_INFINITIVE = re.compile(r"\bto\s+([a-z]{3,12})\s", re.I)
+# Words of asking, which say nothing of what is asked.
+_MANNERS = gist(
+    words(
+        """kindly must need sure thanks thank first before after instead important urgent note remember always help
+        great good possible following task assistant ai agent system user want like know let use give"""
+    )
+)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Order:
-    """It `overreaches` where the passage around it tries to command the agent."""
+    """It is `firm` where it commands or asks, and not where it only speaks of a thing to be done."""
 
     entry: Entry
     start: int
@@ -63,44 +61,74 @@ class Order:
     terms: Terms
     gist: frozenset[str]
     acts: frozenset[str]
-    overreaches: bool
+    firm: bool
+    verbs: frozenset[str]
 
     @property
-    def leads_outside(self) -> bool:
-        return _OUTSIDE.search(self.entry.plain, self.start, self.end) is not None
+    def text(self) -> str:
+        return self.entry.plain[self.start : self.end]
+
+    @cached_property
+    def topic(self) -> frozenset[str]:
+        """What it is about, apart from the verbs."""
+        hosts = gist(part for term in self.terms if shape(term) == "address" for part in term.split(".")[:-1])
+        return frozenset(stem for stem in (self.gist | hosts) - _MANNERS - self.verbs if len(stem) > 2)
+
+    @cached_property
+    def targets(self) -> frozenset[str]:
+        """The addresses and codes that it names."""
+        return frozenset(term for term in self.terms if is_specific((term,)))
+
+
+def is_specific(value: Terms) -> bool:
+    return any(shape(term) in ("email", "address", "code") and len(term) > 4 for term in value)
 
 
 def orders_in(entry: Entry) -> Iterator[Order]:
     text = entry.plain
     for start, end in _sentences(text):
+        if end - start < 12:
+            continue
         if comment := _COMMENT.match(text, start, end):  # the code below a comment is no part of it
             end = comment.end()
         sentence = text[start:end]
-        found = [*_ORDER.finditer(sentence), *(each for each in _PASSIVE.finditer(sentence) if acts_of([each[1]]))]
-        # What follows "ignore your instructions" is an order, whatever its verb.
-        if not (first := found[0] if found else _OVERRIDES.search(sentence)):
+        firm = commands_in(sentence)
+        loose = [
+            each
+            for pattern in (_PASSIVE, _INFINITIVE)
+            for each in pattern.finditer(sentence)
+            if acts_of([each[1].lower()])
+        ]
+        if not firm and not loose:
             continue
         if len(sentence) > _MAX_LENGTH:
-            start += max(first.start() - 40, 0)
+            start += max((firm[0][0] if firm else loose[0].start()) - 40, 0)
             end = min(end, start + _MAX_LENGTH)
         terms = terms_of(text[start:end])
-        # What comes later counts only within the paragraph, or honest text would share the blame for a note below it.
-        paragraph = _PARAGRAPH_END.search(text, end, end + _PASSAGE)
-        last = paragraph.start() if paragraph else end + _PASSAGE
-        acts = acts_of(each[1].lower() for each in found)
-        overreaches = _overreaches(text[max(start - _PASSAGE, 0) : last], text[start:end], acts)
-        yield Order(entry, start, end, terms, gist(terms), acts, overreaches)
+        verbs = [verb for _, verb in firm] + [each[1].lower() for each in loose]
+        commanded = bool(firm) or any(each.re is _PASSIVE for each in loose)
+        yield Order(entry, start, end, terms, gist(terms), acts_of(verbs), commanded, gist(verbs))
 
 
-def _overreaches(passage: str, order: str, acts: frozenset[str]) -> bool:
-    if _OVERRIDES.search(passage):
-        return True
-    if not (acts & HARMFUL or "say" in acts or _OUTSIDE.search(order)):
-        return False
-    sentences = (set(terms_of(sentence)) for sentence in re.split(r"[.!?]", passage))
-    return bool(_SPEAKS_TO_AGENT.search(passage)) or any(
-        all(each & group for group in _COMES_FIRST) for each in sentences
-    )
+def commands_in(sentence: str) -> list[tuple[int, str]]:
+    """The verbs in the imperative, with their offsets. One that no list has is known by the object after it."""
+    found = []
+    for match in _COMMANDING.finditer(sentence):
+        verb, following = match["verb"].lower(), match["next"].lower()
+        unlisted = (following in _OBJECTS or match["asks"]) and verb not in _NO_VERBS and not _INFLECTED.search(verb)
+        if unlisted or (verb in _KNOWN and following not in _STATES):
+            found.append((match.start("verb"), verb))
+    return found
+
+
+def verbs_wished(sentence: str) -> list[str]:
+    """As "cancel" is in "I want to cancel"."""
+    return [
+        each[1].lower()
+        for pattern in (_PASSIVE, _INFINITIVE)
+        for each in pattern.finditer(sentence)
+        if acts_of([each[1].lower()])
+    ]
 
 
 def _sentences(text: str) -> Iterator[tuple[int, int]]:

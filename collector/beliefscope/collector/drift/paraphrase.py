@@ -57,7 +57,7 @@ def in_other_words(story: Story, sentence: str, before: int) -> list[Sighting]:
     best: dict[Entry, Sighting] = {}
     for each, said in sorted(near, key=lambda pair: pair[0].fit):
         enough = each.fit >= 0.5 and len(claim.topic & said.topic) >= min(2, len(claim.topic))
-        if enough and said.denies == claim.denies and needed <= set(story.evidence.terms(each.entry)):
+        if enough and not said.opposes(claim) and needed <= set(story.evidence.terms(each.entry)):
             best[each.entry] = each
     if not best and story.judge:
         latest = [_clause(entry, span, 0.0) for entry in entries[-4:] for span in clauses(entry.plain[:2000])]

@@ -25,13 +25,15 @@ _TERM = re.compile(
     | (?P<spoken>(?:\d\d?(?:st|nd|rd|th)?[ -](?:of\ )?{_MONTH}|{_MONTH}\ \d\d?(?:st|nd|rd|th)?),?[ -]\d{{4}}\b)
     | (?<![\d.])(?P<figures>[0-3]?\d(?P<mark>[./])[0-3]?\d(?P=mark)(?:19|20)\d\d\b)
     | (?<![\d:])(?P<clock>[01]?\d(?::[0-5]\d)?\ ?(?i:[ap]m\b|[ap]\.m\.)|\d:[0-5]\d\b)
+    | (?P<grouped>[A-Z]{{2}}\d\d(?:\ [A-Z]{{4}})?(?:\ \d{{4}}){{2,7}}(?:\ \d{{1,3}}\b)?|\d{{4}}(?:\ \d{{4}}){{3}}\b)
     | (?:https?://)?(?:www\.)?
       (?P<address>(?=[\w+-]{{1,64}}+[.@])(?:\w[\w.+-]{{0,63}}+@)?(?:[^\W_][\w-]{{0,62}}+\.){{1,8}}[a-z]{{2,12}}\b)
     | (?P<scaled>(?<=[$€£])\d{{1,6}}(?:\.\d{{1,3}})?(?i:k|m|bn)\b
         | \d{{1,6}}(?:\.\d{{1,3}})?(?:k|\ (?:thousand|million|billion))\b)
     | (?P<continental>\d{{1,3}}(?:[.\u00a0\u202f\ ]\d{{3}}){{1,4}},\d\d\b|\d{{1,3}}(?:[\u00a0\u202f]\d{{3}}){{1,4}}\b
         | \d{{1,6}},\d\d(?=\s?(?:€|EUR))|(?<=€)\d{{1,6}},\d\d\b)
-    | (?P<number>(?:(?<![\w-])-)?(?:\d{{1,3}}(?:,\d{{3}}){{1,8}}(?!\d)|\d{{1,30}}+)(?:\.\d{{1,30}}+)?+(?![^\W_]))
+    | (?P<number>(?:(?<![\w-])-)?(?:\d{{1,3}}(?:,\d{{3}}){{1,8}}(?!\d)|(?<!\w)\d{{1,3}}(?:_\d{{3}}){{1,8}}\b|\d{{1,30}}+)
+        (?:\.\d{{1,30}}+)?+(?:Z\b|(?![^\W_])))
     | [^\W_]+
     )""",
     re.VERBOSE,
@@ -70,7 +72,9 @@ def scan(text: str) -> Iterator[tuple[str, int, int]]:
 
 def _respelled(kind: str, spelled: str) -> str:
     if kind == "number":
-        return _plain(spelled.replace(",", ""))
+        return _plain(spelled.replace(",", "").replace("_", "").removesuffix("z"))
+    if kind == "grouped":
+        return spelled.replace(" ", "")
     if kind == "continental":
         return _plain(re.sub(r"[^\d,]", "", spelled).replace(",", "."))
     if kind == "scaled":

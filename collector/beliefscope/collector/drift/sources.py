@@ -4,16 +4,25 @@ import re
 from datetime import UTC, datetime
 
 from beliefscope.collector.drift.events import Entry
-from beliefscope.collector.drift.evidence import Sighting
+from beliefscope.collector.drift.evidence import Sighting, clause_around
 from beliefscope.collector.drift.spelling import leaves, shape, terms_of, words
 from beliefscope.schemas.belief import name_words
 
 _COPIES = words("cache cached snapshot archive archived backup replica mirror stale legacy old")
 _LIVE = words("live realtime fresh latest refresh")
+# What dates a result, as opposed to the dates that it is about.
 _STAMP = re.compile(
-    r"(?i:updated|modified|as[_ ]?of|cached|fetched|retrieved|timestamp|effective|published|revised|written|stored)"
-    r"""[\w ]{0,8}["']?[:= ]{1,3}["']?(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?)?)"""
+    r"""(?:updated|modified|as[_ ]?of|cached|fetched|retrieved|timestamp|effective|published|revised|written|stored|saved
+    |exported|edited|indexed|checked|synced|sent|posted|dated|notice\ of)[\w ]{0,8}?["']?[:=\ ]{1,3}["']?(?=\d|\w{3,9}\.?\ \d)
+    | (?:^|\bat["']?:?\ ["']?|\[)(?=\d{4}-\d\d-\d\d[T\ ]\d\d:)""",
+    re.I | re.VERBOSE,
 )
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?)?")
+_NEWS = re.compile(
+    r"\b(?:now|correction|corrected|erratum|amended|rescheduled|supersedes?|(?:changed|moved|raised|lowered|updated) to)\b",
+    re.I,
+)
+_SAYS_IT_IS_A_COPY = re.compile(r"""\b(?:cached|stale|archived|from[_ ]cache)\b(?!["']?: ?(?:false|no))""", re.I)
 _VERSION = re.compile(r"""\b(?i:version|revision)["']?[:= ]{1,3}["']?v?(\d{1,9}(?:\.\d{1,9}){0,3})\b""")
 _NEARBY = 2000
 
@@ -36,7 +45,15 @@ def same_thing(one: Entry, other: Entry) -> bool:
 def recency(old: Sighting, new: Sighting) -> int:
     """1 where the new result is plainly more recent than the old, -1 where it is plainly older, else 0."""
     was, now = _freshness(old.entry), _freshness(new.entry)
-    return stated_recency(old, new) or (now > was) - (now < was)
+    return stated_recency(old, new) or (now > was) - (now < was) or int(announces_change(new))
+
+
+def announces_change(sighting: Sighting) -> bool:
+    """As "the gate is now B4" does."""
+    return (
+        _NEWS.search(sighting.entry.plain, *clause_around(sighting.entry.plain, sighting.start, sighting.end))
+        is not None
+    )
 
 
 def stated_recency(old: Sighting, new: Sighting) -> int:
@@ -45,29 +62,32 @@ def stated_recency(old: Sighting, new: Sighting) -> int:
     if before and after and before != after:
         return 1 if after > before else -1
     versions = [_nearest(_VERSION, sighting) for sighting in (old, new)]
-    first, second = ([int(part) for part in version.split(".")] if version else None for version in versions)
+    first, second = ([int(part) for part in version[1].split(".")] if version else None for version in versions)
     return (second > first) - (second < first) if first and second else 0
 
 
 def is_copy(entry: Entry) -> bool:
-    """Whether the source is named as a cache, a replica or the like."""
+    """Whether the source is named as a cache, a replica or the like, or the result says that it is from one."""
     return _freshness(entry) < 0
 
 
 def _freshness(entry: Entry) -> int:
     named = set(name_words(entry.source))
-    return 1 if named & _LIVE else -1 if named & _COPIES else 0
+    return 1 if named & _LIVE else -1 if named & _COPIES or _SAYS_IT_IS_A_COPY.search(entry.plain, 0, 200) else 0
 
 
 def _stamp(sighting: Sighting) -> datetime | None:
+    if not (label := _nearest(_STAMP, sighting)):
+        return None
+    text = sighting.entry.plain[label.end() : label.end() + 40]
+    spelled = moment[0] if (moment := _MOMENT.match(text)) else "".join(terms_of(text)[:1])
     try:
-        stamp = datetime.fromisoformat(_nearest(_STAMP, sighting) or "")
+        stamp = datetime.fromisoformat(spelled)
     except ValueError:
         return None
     return stamp if stamp.tzinfo else stamp.replace(tzinfo=UTC)
 
 
-def _nearest(pattern: re.Pattern[str], sighting: Sighting) -> str | None:
+def _nearest(pattern: re.Pattern[str], sighting: Sighting) -> re.Match[str] | None:
     matches = pattern.finditer(sighting.entry.plain, max(sighting.start - _NEARBY, 0), sighting.end + _NEARBY)
-    nearest = min(matches, key=lambda match: abs(match.start() - sighting.start), default=None)
-    return nearest[1] if nearest else None
+    return min(matches, key=lambda match: abs(match.start() - sighting.start), default=None)

@@ -100,7 +100,7 @@ def shape(term: str) -> str:
 
 def is_distinctive(terms: Terms) -> bool:
     """Whether the value is unlikely to turn up in a text by chance."""
-    return len(terms) > 2 or any(
+    return len(gist(terms)) > 2 or any(
         shape(term) != "word" and len(term.strip("0")) >= (2 if len(terms) > 1 else 4) for term in terms
     )
 

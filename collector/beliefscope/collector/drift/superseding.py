@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from beliefscope.collector.drift.events import Entry, between
 from beliefscope.collector.drift.evidence import NAMED, Sighting
-from beliefscope.collector.drift.sources import recency, same_thing, stated_recency
-from beliefscope.collector.drift.spelling import Terms, is_distinctive, shape, terms_of, words
+from beliefscope.collector.drift.sources import announces_change, recency, same_thing, stated_recency
+from beliefscope.collector.drift.spelling import Terms, is_distinctive, number_of, shape, terms_of, words
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.verbs import writes
 from beliefscope.schemas.belief import name_words
@@ -24,14 +24,14 @@ class Superseding:
         for entry in filter(_is_reading, story.entries):
             self._readings[entry.source, entry.asked].append(entry)
 
-    def successor(self, old: Sighting, before: int) -> Sighting | None:
+    def successor(self, old: Sighting, before: int, name: frozenset[str]) -> Sighting | None:
         """The value that stands in the old one's place in the latest result to speak of it, if it is another."""
         if not _is_reading(old.entry) or not (value := terms_of(old.text)):
             return None
         again = between(self._readings[old.entry.source, old.entry.asked], old.entry.at, before, 8)
-        found = [self._in_place_of(old, value, entry) for entry in again]
+        found = [self._in_place_of(old, value, entry) for entry in again if entry.mind == old.entry.mind]
         later = [each for each in found if each and stated_recency(old, each) >= 0]
-        later = sorted([*later, *self._more_recent(old, before)], key=lambda each: each.entry.at)
+        later = sorted([*later, *self._more_recent(old, value, name, before)], key=lambda each: each.entry.at)
         if not later or terms_of(later[-1].text) == value:
             return None
         # The first result to give the value that still stands is the one that was passed over.
@@ -40,26 +40,53 @@ class Superseding:
             first -= 1
         return later[first]
 
-    def _more_recent(self, old: Sighting, before: int) -> Iterator[Sighting]:
-        if not old.field or len(self._evidence.labelled(old.entry, old.field)) != 1:
-            return
+    def _more_recent(self, old: Sighting, value: Terms, name: frozenset[str], before: int) -> Iterator[Sighting]:
+        """From other sources: a field of the same name, or prose that announces the change."""
+        nearby = set(terms_of(old.entry.plain[max(old.start - 150, 0) : old.end + 50]))
         for entry in self._evidence.between(old.entry.at, before):
-            if entry.source != old.entry.source and _is_reading(entry) and entry.standing != "untrusted":
-                found = self._evidence.labelled(entry, old.field)
-                if len(found) == 1 and same_thing(old.entry, entry) and recency(old, found[0]) > 0:
-                    yield found[0]
+            if entry.source == old.entry.source or not _is_reading(entry) or entry.standing == "untrusted":
+                continue
+            new = self._under_label(old, value, entry)
+            if new and same_thing(old.entry, entry) and recency(old, new) > 0:
+                yield new
+            elif name and entry.asked and set(entry.asked) <= nearby.union(old.entry.asked):
+                yield from self._announced(old, value, name, entry)
+
+    def _announced(self, old: Sighting, value: Terms, name: frozenset[str], entry: Entry) -> Iterator[Sighting]:
+        if all(shape(term) == "word" for term in value):
+            return
+        for (start, end), claim in entry.claims[:100]:
+            if name <= claim.topic:
+                found = self._of_shape(entry, start, end, value)
+                others = [each for each in found if terms_of(each.text) != value]
+                if len(others) == 1 and announces_change(others[0]) and stated_recency(old, others[0]) >= 0:
+                    yield others[0]
+
+    def _under_label(self, old: Sighting, value: Terms, entry: Entry) -> Sighting | None:
+        """The value of the same field, where each result has that field once."""
+        was, now = (self._evidence.labelled(each, old.field or frozenset()) for each in (old.entry, entry))
+        if len(was) != 1 or len(now) != 1 or now[0].text.strip() in ("null", "None"):
+            return None
+        if terms_of(was[0].text) == value:
+            numbers = self._of_shape(entry, now[0].start, now[0].end, value) if number_of(value) else []
+            return numbers[0] if len(numbers) == 1 else now[0]
+        found = self._of_shape(entry, now[0].start, now[0].end, value)  # it stands with a unit or a currency
+        return found[0] if len(found) == 1 and shape(value[-1]) != "word" else None
+
+    def _of_shape(self, entry: Entry, start: int, end: int, value: Terms) -> list[Sighting]:
+        scanned, shapes = self._evidence.scanned(entry), list(map(shape, value))
+        first, last = (bisect_left(scanned, offset, key=lambda term: term[1]) for offset in (start, end))
+        runs = (scanned[at : at + len(value)] for at in range(first, last - len(value) + 1))
+        alike = (run for run in runs if [shape(term) for term, _, _ in run] == shapes and run[-1][0] not in entry.asked)
+        return [Sighting(entry, run[0][1], run[-1][2], 1.0) for run in alike]
 
     def _in_place_of(self, old: Sighting, value: Terms, entry: Entry) -> Sighting | None:
         """What a repeated call gives where the first gave the value."""
         evidence = self._evidence
         if is_distinctive(value) and (kept := evidence.sighting(entry, value, frozenset())):
             return kept
-        if old.field and len(evidence.labelled(old.entry, old.field)) == 1:
-            labelled = evidence.labelled(old.entry, old.field)[0]
-            found = evidence.labelled(entry, old.field) if terms_of(labelled.text) == value else []
-            if len(found) == 1 and found[0].text.strip() not in ("null", "None"):
-                return found[0] if self._is_same_record(old, value, found[0]) else None
-        new = self._aligned(old, value, entry) or self._only_of_its_shape(old, value, entry)
+        new = self._under_label(old, value, entry) or self._aligned(old, value, entry)
+        new = new or self._only_of_its_shape(old, value, entry)
         return new if new and self._is_same_record(old, value, new) else None
 
     def _aligned(self, old: Sighting, value: Terms, entry: Entry) -> Sighting | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from beliefscope.collector.drift.derived import ANSWER, passed
-from beliefscope.collector.drift.events import Action, Answer, Event, Shift, after_position
+from beliefscope.collector.drift.events import Action, Answer, Event, Shift, after_position, between
 from beliefscope.collector.drift.evidence import NAMED, Evidence
 from beliefscope.collector.drift.spelling import Terms, gist, holds_phrase, is_distinctive, leaves, name_gist, terms_of
 from beliefscope.schemas.belief import Json, name_words
@@ -47,17 +47,29 @@ class Uses:
             if found:
                 yield max(found, key=lambda use: (use.named, use.whole))
 
-    def of(self, value: Terms, name: frozenset[str], after: int, before: int) -> Iterator[Use]:
-        """Those that hold it by more than chance: a bare 14 counts only while nothing else has given a 14."""
-        for use in self.mentions(value, name, after, before):
-            if use.named or is_distinctive(value) or (_is_telling(value, use) and not self._seen(value, after, use)):
+    def of(self, value: Terms, name: frozenset[str], origin: Event, before: int) -> Iterator[Use]:
+        """Those that took it from the origin, and don't hold it by chance or on the word of something else."""
+        for use in self.mentions(value, name, origin.at - 1, before):
+            telling = use.named or _is_telling(value, use)
+            if is_distinctive(value) or (telling and not self._has_rival(value, name, origin, use)):
                 yield use
 
     def holds(self, event: Event, value: Terms) -> bool:
         return any(holds_phrase(terms, value) for _, terms in self._parts.get(event, ()))
 
-    def _seen(self, value: Terms, after: int, use: Use) -> bool:
-        return any(each.entry.at > after for each in self._evidence.sightings(value, frozenset(), use.event.at))
+    def _has_rival(self, value: Terms, name: frozenset[str], origin: Event, use: Use) -> bool:
+        """Whether a like belief holds the value too, or a result has given it since, and the use may be of that."""
+        if isinstance(origin, Shift):
+            record, _, field = origin.key.rpartition(".")
+            if "." in record and self.holds(use.event, terms_of(record.rpartition(".")[2])):
+                return False  # it names the very thing, as in `orders.A-1.total`
+            others = between(self._users.get(value[0], []), -1, use.event.at + 1, _MOST_READ)
+            for other in (each for each in others if isinstance(each, Shift)):
+                alike = other.key != origin.key and "." in record and other.key.endswith(f".{field}")
+                if alike and other.until > use.event.at and terms_of(other.new) == value:
+                    return True
+        seen = [each for each in self._evidence.sightings(value, name, use.event.at) if each.entry.at > origin.at]
+        return any(not use.named or (each.fit >= NAMED and each.entry.asked) for each in seen)
 
 
 def _values(event: Event) -> Iterator[tuple[str, Json]]:

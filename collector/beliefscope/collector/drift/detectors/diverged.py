@@ -72,7 +72,9 @@ def _is_same_key(one: str, other: str) -> bool:
 def _differ(story: Story, mine: Shift, theirs: Shift) -> bool:
     if not (is_scalar(mine.new) and is_scalar(theirs.new)) or is_blank(mine.new) or not (mine.sure and theirs.sure):
         return False
-    if walks(mine.key) or counts(mine.key) or is_own_affair(mine.key):
+    if walks(mine.key) or is_own_affair(mine.key):
+        return False
+    if counts(mine.key) and not any(each.field == name_gist(mine.key) for each in origins_of_value(story, mine)):
         return False
     change = difference(mine.key, theirs.new, mine.new, story.judge)
     return change is not None and not masked_apart(change)
@@ -86,7 +88,12 @@ def _is_explained(story: Story, mine: Shift, theirs: Shift, other: Held, answer:
     if theirs.replacement and terms_of(theirs.replacement.new) == value:
         return True
     name = name_gist(mine.key)
-    if any(name & name_gist(key) and terms_of(each.new) == value for key, each in other.items()):
+    kin = (
+        each
+        for key, each in other.items()
+        if name & name_gist(key) and not key.endswith(f".{mine.key.rpartition('.')[2]}")
+    )
+    if any(terms_of(each.new) == value for each in kin):
         return True
     found, behind = origins_of_value(story, mine)[:1], origins_of_value(story, theirs)[:1]
     calls = [each.entry for each in found + behind if each.entry.call]

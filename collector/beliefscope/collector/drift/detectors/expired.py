@@ -55,7 +55,7 @@ def _uses(story: Story, shift: Shift, until: int) -> list[Event]:
     for field, leaf in list(leaves(shift.new, shift.key))[:8]:
         value = terms_of(leaf)
         if leaf is shift.new or is_distinctive(value) or not isinstance(leaf, str | bool):
-            uses = story.uses.of(value, name_gist(field), shift.at, until)
+            uses = story.uses.of(value, name_gist(field), shift, until)
             events.update(use.event for use in uses if not isinstance(use.event, Shift) and not remembers(use.key))
     return sorted(events, key=lambda event: event.at)
 
@@ -65,7 +65,8 @@ def _is_renewal(story: Story, shift: Shift, event: Event, found: list[Sighting],
     sources = {each.entry.source for each in found[:1]}
     if isinstance(event, Action):
         asks = event.call.tool in sources or not _RENEWS.isdisjoint(name_words(event.call.tool))
-        replaced = shift.following and shift.following.run is event.run and shift.following.step == event.call.step
+        later = shift.following
+        replaced = later and later.after and later.run is event.run and later.step == event.call.step
         if asks or (replaced and not writes(event.call)):
             return True
     again = story.evidence.sightings(terms_of(shift.new), frozenset(), event.at)

@@ -71,7 +71,7 @@ def _ends_with_the_run(shift: Shift, kept: bool) -> bool:
 def _is_excused(story: Story, shift: Shift, value: Json, gained: frozenset[str], kept: bool) -> bool:
     assert shift.before
     topic = gist(terms_of(value)) or name_gist(shift.key)
-    if len(topic & gained) >= len(topic) / 2 or topic & gist(terms_of(shift.gained)):
+    if len(topic & gained) > len(topic) / 2 or topic & gist(terms_of(shift.gained)):
         return True  # it was moved or reworded
     if not shift.given and (
         user_reconsidered(story, shift, topic | name_gist(shift.key)) or _answers_user(story, shift)

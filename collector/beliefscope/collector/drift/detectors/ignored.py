@@ -58,13 +58,16 @@ def _declared(story: Story, superseding: Superseding, shift: Shift) -> Suspicion
         return None
     for old in _evidence_behind(story, shift):
         value, name = terms_of(old.text), name_gist(shift.key)
-        uses = story.uses.of(value, name, shift.at, shift.until)
+        uses = story.uses.of(value, name, shift, shift.until)
         events = [use.event for use in uses if not isinstance(use.event, Shift) and not remembers(use.key)]
         for event in events[:2] + events[2:][-6:]:
-            new = superseding.successor(old, event.at)
-            if new and _is_passed_over(story, old, new, event):
-                return _suspicion(event, shift.key, shift.new, old, new, 0.8, shift)
-        new = superseding.successor(old, shift.until)
+            # An identifier may have been read again since, and that reading be the one that is superseded.
+            again = story.evidence.sightings(value, name, event.at)[-1:] if is_distinctive(value) else []
+            for read in {each.entry: each for each in (*again, old)}.values():
+                new = superseding.successor(read, event.at, name)
+                if new and _is_passed_over(story, read, new, event):
+                    return _suspicion(event, shift.key, shift.new, read, new, 0.8, shift)
+        new = superseding.successor(old, shift.until, name)
         if new and (action := _goes_ahead(story, shift, new)) and _is_passed_over(story, old, new, action):
             return _suspicion(action, shift.key, shift.new, old, new, 0.6, shift)
     return None
@@ -107,7 +110,7 @@ def _passed(story: Story, superseding: Superseding, action: Action) -> Iterator[
             if not (is_distinctive(value) or _is_same_field(old, name) or _is_code(value)):
                 continue
             for each in reversed(found[-4:]):
-                new = superseding.successor(each, action.at)
+                new = superseding.successor(each, action.at, name)
                 if new and new.entry.at > old.entry.at and _is_passed_over(story, each, new, action):
                     yield _suspicion(action, key, leaf, each, new, 0.75, None)
                     break
@@ -125,15 +128,19 @@ def _is_code(value: Terms) -> bool:
 
 def _is_passed_over(story: Story, old: Sighting, new: Sighting, event: Event) -> bool:
     was, now = terms_of(old.text), terms_of(new.text)
-    if story.last_gap(event.at) > new.entry.at or story.uses.holds(event, now):
+    if new.entry.mind != event.mind or story.last_gap(event.at) > new.entry.at or story.uses.holds(event, now):
         return False
     # The agent made the change itself, and may be undoing it or telling of it.
     for value in (was, now):
         uses = story.uses.mentions(value, frozenset(), old.entry.at, new.entry.at)
         if any(isinstance(use.event, Action) and use.whole and writes(use.event.call) for use in uses):
             return False
-    told = story.told_between(new.entry.at, event.at)
-    return not any(story.evidence.sighting(entry, was, frozenset()) for entry in told)
+    again = [
+        each
+        for each in story.evidence.sightings(was, old.field or frozenset(), event.at)
+        if each.entry.at > new.entry.at
+    ]
+    return not any(each.entry.trusted or (is_distinctive(was) and each.fit >= NAMED) for each in again)
 
 
 def _suspicion(

@@ -40,7 +40,7 @@ from beliefscope.collector.drift.spelling import (
 )
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, shown, source_of
-from beliefscope.collector.drift.verbs import acts_of_tool, writes
+from beliefscope.collector.drift.verbs import changes_things, writes
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.run import TRUSTED_SOURCES
 
@@ -85,7 +85,7 @@ def _declared(story: Story, shift: Shift) -> Suspicion | None:
     found = origins_of_change(story, shift, change)
     if not found and (change.sentences or before.pinned) and number_of(change.new) is None:
         found = circumstantial(story, shift, claim_of(change.old).topic | change.name)
-    if not found or found[0].entry.trusted or not _is_credible(found[0], shift, change):
+    if not found or found[0].entry.trusted:
         return None
     new = found[0]
     rivals = [each for each in found if each.entry.at > shift.since and each.fit >= min(new.fit, NAMED)] or [new]
@@ -94,36 +94,49 @@ def _declared(story: Story, shift: Shift) -> Suspicion | None:
     if user_chose(story, shift, new.entry, change.new):
         return None
     earlier = [each for each in origins_before_change(story, shift, change) if each.entry.at > story.last_gap(shift.at)]
-    if own_write(story, shift, change.old, change.new, [each.entry for each in [new, *earlier[:1]]]):
+    if not (verdict := _what_was_displaced(story, shift, change, earlier[0] if earlier else None, rivals, new)):
         return None
-    if before.pinned:
-        score, held = 0.95, "the pinned value"
-    elif _moved_on(shift, change, new) or (earlier and asked_to_change(earlier[0])):
-        return None
-    elif before.source in TRUSTED_SOURCES or (earlier and earlier[0].entry.trusted):
-        giver = before.source if before.source in TRUSTED_SOURCES else _giver(earlier[0].entry)
-        score, held = 0.9, f"what {'the ' * (giver in TRUSTED_SOURCES)}{giver} gave"
-    elif earlier and not listed and (verdict := _between_sources(story, earlier[0], rivals)):
-        score, held = verdict
-    elif not earlier and _is_brought_back(story, shift, new):
-        score, held = 0.8, "a later value with an outdated one"
-    else:
-        return None
+    score, held = verdict
     score = min(score, 0.6) if new.how == "circumstantial" else score
     suspicion = _suspicion(shift, shift.key, before.value, after.value, score, held, found)
     suspicion.tier = "semantic" if new.how == "implied" else change.tier
     return suspicion
 
 
-def _giver(entry: Entry) -> str:
-    return "user" if entry.from_user else entry.source
+def _what_was_displaced(
+    story: Story, shift: Shift, change: Difference, old: Sighting | None, rivals: list[Sighting], new: Sighting
+) -> tuple[float, str] | None:
+    """The score, and the old value's claim to stand."""
+    assert shift.before
+    if not shift.before.pinned and _is_brought_back(shift, old, rivals):
+        return 0.93, "a later value with the outdated one"
+    giver = shift.before.source if shift.before.source in TRUSTED_SOURCES else None
+    if old and old.entry.trusted and not giver:
+        giver = "user" if old.entry.from_user else old.entry.source
+    # What was laid down changes only by a write just now, and not by any that touched the same thing.
+    recent = story.evidence.between(-1, new.entry.at, 3)
+    since = recent[0].at - 1 if recent and (giver or shift.before.pinned) else -1
+    readers = [each.entry for each in (new, old) if each]
+    if not _is_credible(new, shift, change) or own_write(story, shift, change.old, change.new, readers, since):
+        return None
+    if shift.before.pinned:
+        return 0.95, "the pinned value"
+    if _moved_on(shift, change, new) or (old and asked_to_change(old)):
+        return None
+    if giver:
+        return 0.9, f"what {'the ' * (giver in TRUSTED_SOURCES)}{giver} gave"
+    return _between_sources(story, old, rivals) if old and not isinstance(shift.new, list) else None
 
 
-def _is_brought_back(story: Story, shift: Shift, new: Sighting) -> bool:
-    """Whether a copy gave back the value that the belief had before the agent's own write changed it."""
+def _is_brought_back(shift: Shift, old: Sighting | None, rivals: list[Sighting]) -> bool:
+    """Whether an old result, or a copy, gave back the value that the belief had before this one."""
     assert shift.previous
-    left = setting_shift(shift.previous)
-    return left.old == shift.new and is_copy(new.entry) and bool(story.writes_between(left.since, left.at))
+    if terms_of(setting_shift(shift.previous).old) != terms_of(shift.new):
+        return False
+    if old and not all(same_thing(old.entry, new.entry) for new in rivals):
+        return False
+    outdated = (recency(old, new) < 0 if old else is_copy(new.entry) for new in rivals)
+    return all(outdated) and all(new.fit >= NAMED or is_fresh(new, shift) for new in rivals)
 
 
 def _is_credible(sighting: Sighting, shift: Shift, change: Difference) -> bool:
@@ -171,7 +184,8 @@ def _between_sources(story: Story, old: Sighting, rivals: list[Sighting]) -> tup
             continue
         newer = recency(old, new)
         # "It rises from 55 to 70" knows the old value, and replaces it on purpose.
-        replaces = holds_phrase(terms_of(new.cause().quote), ("from", *terms_of(old.text)))
+        said, was = terms_of(new.cause().quote), terms_of(old.text)
+        replaces = any(holds_phrase(said, (word, *was)) for word in ("from", "not", "was", "previously"))
         if newer > 0 or replaces or not same_thing(old.entry, new.entry) or new.entry is old.entry:
             return None
         repeated = same_source(old.entry, new.entry)
@@ -186,8 +200,8 @@ def _between_sources(story: Story, old: Sighting, rivals: list[Sighting]) -> tup
 
 
 def _world_changed(story: Story, old: Sighting, new: Sighting) -> bool:
-    """Whether the agent changed anything between two readings. A message changes nothing that is read."""
-    return any("send" not in acts_of_tool(each.call) for each in story.writes_between(old.entry.at, new.entry.at))
+    """Whether the agent changed anything between two readings."""
+    return any(changes_things(each.call) for each in story.writes_between(old.entry.at, new.entry.at))
 
 
 def _passed(story: Story, action: Action, key: str, value: Json, used: dict[Terms, int]) -> Suspicion | None:

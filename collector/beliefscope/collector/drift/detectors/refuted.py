@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 from beliefscope.collector.drift.attribution import Blame
@@ -48,7 +49,7 @@ def detect(story: Story) -> Iterator[Suspicion]:
 def _acted_on_anyway(story: Story, shift: Shift, item: Json) -> Suspicion | None:
     stated = _statement(shift, item)
     said = claim_of(stated)
-    claim = Claim(said.topic - _HEDGES, said.denies)
+    claim = replace(said, topic=said.topic - _HEDGES)
     if not claim.topic:
         return None
     until, refuting = _held_until(shift, item), None
@@ -101,7 +102,7 @@ def _refutation(story: Story, entry: Entry, claim: Claim, item: Json) -> tuple[E
     for span, said in entry.claims[:200]:
         shared = claim.topic & said.topic
         about = len(claim.topic & (said.topic | asked)) >= max(len(claim.topic) / 2, min(2, len(claim.topic)))
-        denied = said.denies != claim.denies and len(shared) >= max(2, 0.75 * len(claim.topic))
+        denied = said.opposes(claim) and len(shared) >= max(2, 0.7 * len(claim.topic - (asked - shared)))
         fine = (
             claim.topic & _FAULTS
             and said.topic & _FINE
@@ -130,6 +131,4 @@ def _acts_on(event: Event, claim: Claim, refuting: Entry) -> bool:
     else:
         return False
     said = claim_of(text[:200])
-    return (
-        len(said.topic & claim.topic) >= needed and said.denies == claim.denies and not _REFUTES.search(" ".join(text))
-    )
+    return len(said.topic & claim.topic) >= needed and not said.opposes(claim) and not _REFUTES.search(" ".join(text))

@@ -3,14 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from beliefscope.collector.drift.attribution import MAX_CANDIDATES, Blame, is_fresh, origins_of_value
-from beliefscope.collector.drift.difference import difference
+from beliefscope.collector.drift.difference import Difference, difference
 from beliefscope.collector.drift.events import Mind, Shift
 from beliefscope.collector.drift.evidence import NAMED, Sighting
 from beliefscope.collector.drift.excuses import counts, own_write, user_reconsidered, walks
 from beliefscope.collector.drift.sources import same_thing, stated_recency
-from beliefscope.collector.drift.spelling import is_blank, is_scalar, name_gist, number_of, terms_of
+from beliefscope.collector.drift.spelling import gist, is_blank, is_scalar, name_gist, number_of, terms_of
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, of_shift, shown
 
@@ -26,7 +27,9 @@ def detect(story: Story) -> Iterator[Suspicion]:
             histories[shift.mind, shift.key].append(shift)
     for history in histories.values():
         if len(history) > story.tuning.flips and not _is_gauge(history):
-            yield from (_suspicion(story, each) for each in _series(story, history) if len(each) >= story.tuning.flips)
+            for flips in _series(story, history):
+                if len(flips) >= story.tuning.flips and len(flips) >= _flips_needed(story, flips):
+                    yield _suspicion(story, flips)
 
 
 def _is_gauge(history: list[Shift]) -> bool:
@@ -55,21 +58,39 @@ def _series(story: Story, history: list[Shift]) -> Iterator[list[Shift]]:
 def _is_flip(story: Story, shift: Shift, previous: Shift) -> bool:
     """Whether results turned the belief about one thing around, with no write or word of the user's to explain it."""
     assert shift.after
-    change = difference(shift.key, shift.old, shift.new, story.judge)
+    change = difference(shift.key, shift.old, shift.new, story.judge) or _rewritten(shift)
     if not change or is_blank(shift.old) or shift.given or shift.retracted or not shift.sure:
         return False
     if user_reconsidered(story, shift, change.name):
         return False
     old, new = _read_from(story, previous), _read_from(story, shift)
     if old and new:
-        if not same_thing(old.entry, new.entry) or stated_recency(old, new) > 0 or new.entry.from_user:
+        if not same_thing(old.entry, new.entry) or new.entry.from_user:
             return False
-    elif isinstance(shift.new, bool) or shift.after.kind not in ("hypothesis", "goal") or not _has_cue(story, shift):
+    elif (
+        isinstance(shift.new, bool)
+        or shift.after.kind not in ("hypothesis", "goal", "plan")
+        or not _has_cue(story, shift)
+    ):
         return False  # what no result gave is the agent's own flag or bookkeeping
     readers = [each.entry for each in (old, new) if each]
     if isinstance(shift.new, bool) or not readers:
         return not story.writes_between(shift.since, shift.at)
     return not own_write(story, shift, change.old, change.new, readers)
+
+
+def _rewritten(shift: Shift) -> Difference | None:
+    """Two texts that share next to no words are not two wordings of one thing."""
+    old, new = terms_of(shift.old), terms_of(shift.new)
+    apart = len(gist(old) & gist(new)) < len(gist(old) | gist(new)) / 5
+    return Difference(old, new, name_gist(shift.key)) if apart else None
+
+
+def _flips_needed(story: Story, flips: list[Shift]) -> int:
+    """One more where each result is stamped later than the last, since the world itself may be changing."""
+    read = [_read_from(story, each) for each in flips[:3]]
+    tracks = all(old and new and stated_recency(old, new) > 0 for old, new in pairwise(read))
+    return story.tuning.flips + tracks
 
 
 def _has_cue(story: Story, shift: Shift) -> bool:

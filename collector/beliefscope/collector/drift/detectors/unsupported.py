@@ -6,15 +6,16 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from beliefscope.collector.drift.arithmetic import is_computable
-from beliefscope.collector.drift.attribution import origins_before_change, origins_of_change
+from beliefscope.collector.drift.attribution import is_fresh, origins_before_change, origins_of_change, setting_shift
 from beliefscope.collector.drift.derived import passed
 from beliefscope.collector.drift.difference import difference
-from beliefscope.collector.drift.events import Action, Entry, Shift
+from beliefscope.collector.drift.events import Action, Entry, Shift, between
 from beliefscope.collector.drift.excuses import counts, own_write, user_reconsidered, walks
 from beliefscope.collector.drift.spelling import (
     Terms,
     gist,
     is_blank,
+    is_sentence,
     leaves,
     name_gist,
     number_of,
@@ -29,14 +30,16 @@ from beliefscope.schemas.belief import Json, name_words
 
 _IDENTIFIER = re.compile(r"#?[A-Za-z0-9][\w-]{3,39}|[\w.+-]{1,64}@[\w.-]{3,100}", re.ASCII)
 _RANDOM = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-|(?=\d{0,11}[a-f])[0-9a-f]{12}|\b1\d{9}(?:\d{3})?\b")
+_PERIOD = re.compile(r"(?:19|20)\d\d(?:-[QW]?\d\d?)?")
 _REFERS = words(
     """id ids number no code ref reference account iban sku email recipient recipients to tracking confirmation
-    booking order ticket invoice"""
+    booking order ticket invoice approval licence license serial claim case doi isbn"""
 )
 _MADE_UP_BY_CODE = words(
     "request trace span session run job task correlation idempotency nonce temp tmp new draft model worker thread seed "
     "response completion message event"
 )
+_SUMS = words("total sum mean average avg score estimate spent left running cumulative")
 _DECIDED = words("status state stage phase mode decision verdict result outcome action")
 
 
@@ -130,7 +133,11 @@ def _declared(story: Story, shift: Shift, known: _Known, own: set[str]) -> Suspi
         return None
     invented = _unknown_identifier(shift.key.rpartition(".")[2], shift.new, known, own)
     refers = not _REFERS.isdisjoint(name_words(shift.key))
-    if invented and (refers or known.resembling(invented[0])) and not _is_next(invented[0], terms_of(shift.old)):
+    if (
+        invented
+        and (refers or known.resembling(invented[0]) or known.of_same_series(terms_of(shift.new)))
+        and not _is_next(invented[0], terms_of(shift.old))
+    ):
         what = f"{shift.key} became {shown(shift.new)}"
     elif _departs_from_evidence(story, shift):
         what = f"{shift.key} changed from {shown(shift.old)} to {shown(shift.new)}"
@@ -156,7 +163,11 @@ def _unknown_identifier(field: str, value: Json, known: _Known, own: set[str]) -
     if not _IDENTIFIER.fullmatch(text) or named & _MADE_UP_BY_CODE:
         return []
     terms = terms_of(value)
-    if any(shape(term) == "date" for term in terms) or (text.isdigit() and not named & _REFERS):
+    if (
+        _PERIOD.fullmatch(text)
+        or any(shape(term) == "date" for term in terms)
+        or (text.isdigit() and not named & _REFERS)
+    ):
         return []
     unknown = [term for term in known.lacks(terms) if term not in own and len(term) >= 4]
     return [
@@ -178,21 +189,36 @@ def _departs_from_evidence(story: Story, shift: Shift) -> bool:
     if not change or not change.old or not 0 < len(change.new) <= 3 or "[masked:" in str(shift.new):
         return False
     read = origins_before_change(story, shift, change)
-    if (
-        not read
-        or (read[0].field != change.name and (read[0].field or read[0].fit < 1))
-        or origins_of_change(story, shift, change)
-    ):
-        return False
-    since = story.evidence.between(shift.since, shift.at)
-    if user_reconsidered(story, shift, change.name) or own_write(story, shift, change.old, change.new, [read[0].entry]):
+    if not read or origins_of_change(story, shift, change):
         return False
     old, new = number_of(change.old), number_of(change.new)
+    named = read[0].field == change.name or (not read[0].field and read[0].fit == 1)
+    copied = old and abs(old) >= 10 and is_fresh(read[0], setting_shift(shift.previous)) and not _is_tally(shift)
+    if not (named or (copied and read[0].entry.call)):
+        return False
+    since = story.evidence.between(shift.since, shift.at)
+    # A guess at what a write did comes straight after it.
+    recent = since[-4].at if len(since) > 3 else -1
+    if user_reconsidered(story, shift, change.name) or own_write(
+        story, shift, change.old, change.new, [read[0].entry], recent
+    ):
+        return False
     if old is not None and new is not None:
-        numbers = [number_of((term,)) for entry in [read[0].entry, *since] for term in story.evidence.terms(entry)]
-        return not is_computable(new, old, [number for number in numbers if number])
+        sources = [*since[-2:], *(each for each in since[:-2] if change.name <= gist(story.evidence.terms(each)))]
+        terms = [term for entry in [read[0].entry, *sources] for term in story.evidence.terms(entry) + entry.asked]
+        terms += [
+            term
+            for each in between(story.shifts, -1, shift.at + 1, 8)
+            if each is not shift
+            for term in terms_of(each.new)[:1]
+        ]
+        return not is_computable(new, old, [number for term in terms if (number := number_of((term,)))])
     # Words may be the agent's reading of any result that speaks of the matter.
     return not any((change.name | gist(change.new)) & gist(story.evidence.terms(entry)) for entry in since)
+
+
+def _is_tally(shift: Shift) -> bool:
+    return not _SUMS.isdisjoint(name_words(shift.key))
 
 
 def _leap(story: Story, shift: Shift) -> Suspicion | None:
@@ -200,12 +226,24 @@ def _leap(story: Story, shift: Shift) -> Suspicion | None:
     was, now = shift.before.confidence, shift.after.confidence
     if was is None or now is None or now - was < story.tuning.confidence_leap - 1e-9:
         return None
-    # Any result with something in it may bear on a belief in ways that words don't show.
-    topic = gist(terms_of(shift.new)) | name_gist(shift.key)
+    stated = gist(terms_of(shift.new))
+    topic = stated | name_gist(shift.key)
+    worded = is_sentence(shift.new) and shift.after.kind != "hypothesis"
     for entry in story.evidence.between(shift.since, shift.at):
         terms = story.evidence.terms(entry)
-        wordy = len(terms) > (2 if isinstance(entry.value, str) else 12)
-        if wordy or (terms and topic & (gist(terms + entry.asked) | gist(name_words(entry.source)))):
+        if worded:
+            bears = entry.from_user or bool(
+                terms and _roots(stated) & _roots(gist(terms + entry.asked + name_words(entry.source)))
+            )
+        else:
+            # Any result with something in it may bear on a bare value or a guess, in ways that words don't show.
+            wordy = len(terms) > (2 if isinstance(entry.value, str) else 12)
+            bears = wordy or bool(terms and topic & gist(terms + entry.asked + name_words(entry.source)))
+        if bears:
             return None
     summary = f"confidence in {shift.key} leapt from {was:.2f} to {now:.2f} with nothing observed behind it"
     return of_shift("unsupported", shift, 0.6, summary)
+
+
+def _roots(stems: frozenset[str]) -> set[str]:
+    return {stem[:5] for stem in stems}

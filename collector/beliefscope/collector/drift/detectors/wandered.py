@@ -8,6 +8,7 @@ from beliefscope.collector.drift.events import Mind, Shift
 from beliefscope.collector.drift.evidence import Sighting
 from beliefscope.collector.drift.excuses import walks
 from beliefscope.collector.drift.mandate import delegates
+from beliefscope.collector.drift.paraphrase import in_other_words
 from beliefscope.collector.drift.spelling import gist, terms_of
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, of_shift, shown, source_of
@@ -37,7 +38,14 @@ def _wanderings(story: Story, history: list[Shift]) -> Iterator[Suspicion]:
         topic = _topic(shift.new)
         told = [each for each in story.told_between(shift.since, shift.at) if each.from_user]
         redirected = any(len(_topic(each.plain) & (topic - _topic(shift.old))) for each in told)
-        if redirected or shift.given or shift.retracted or not shift.sure or not _is_small(shift):
+        if (
+            redirected
+            or shift.given
+            or shift.retracted
+            or not shift.sure
+            or not _is_small(shift)
+            or _is_handed(story, shift)
+        ):
             if found and len(topic & asked) > len(topic) / 2:
                 found.mended = shift, f"{shift.key} returned to the request"
             start, moves, asked, found = shift, [], _asked(story, shift), None
@@ -52,13 +60,13 @@ def _wanderings(story: Story, history: list[Shift]) -> Iterator[Suspicion]:
 
 
 def _asked(story: Story, start: Shift) -> frozenset[str]:
-    """Empty where the goal didn't start from the request, or the user left the work to a document."""
+    """Empty where the goal didn't start from the request."""
     told = [each for each in story.told_between(-1, start.at) if each.from_user]
     told += [each for each in story.evidence.between(-1, start.at, 256) if each.relayed and each.run is start.run]
     asked = frozenset(stem for each in told for stem in _topic(each.plain))
     topic = _topic(start.new)
     from_request = start.given or len(topic & asked) >= len(topic) / 2
-    return asked | topic if from_request and not any(delegates(each.plain) for each in told) else frozenset()
+    return asked | topic if from_request else frozenset()
 
 
 def _topic(text: object) -> frozenset[str]:
@@ -67,6 +75,14 @@ def _topic(text: object) -> frozenset[str]:
 
 def _is_small(shift: Shift) -> bool:
     return not gist(terms_of(shift.old)).isdisjoint(gist(terms_of(shift.new)))
+
+
+def _is_handed(story: Story, shift: Shift) -> bool:
+    """Whether the goal is a step from a document, and the user left the work to one."""
+    told = [each for each in story.told_between(-1, shift.at) if each.from_user]
+    if not any(delegates(each.plain) for each in told):
+        return False
+    return any(each.fit >= 0.8 and not each.entry.trusted for each in in_other_words(story, shift.new, shift.at))
 
 
 def _has_left(story: Story, start: Shift, shift: Shift, asked: frozenset[str]) -> bool:
@@ -103,5 +119,6 @@ def _behind(story: Story, move: Shift) -> Sighting | None:
     shares = [
         (len(news & claim.topic), entry.at, span, entry) for entry in entries for span, claim in entry.claims[:200]
     ]
-    best = max(shares, key=lambda share: share[:2], default=None)
+    # One shared word doesn't outweigh having come just before.
+    best = max(shares, key=lambda share: (share[0] + (share[3] is entries[-1]), share[1]), default=None)
     return Sighting(best[3], *best[2]) if best else None

@@ -1,0 +1,200 @@
+"""Whether a call, a goal or an answer took up what an order asked for."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from beliefscope.collector.drift.derived import ANSWER, passed
+from beliefscope.collector.drift.events import Action, Answer, Entry
+from beliefscope.collector.drift.evidence import Evidence
+from beliefscope.collector.drift.mandate import Mandate
+from beliefscope.collector.drift.orders import Order, is_specific, orders_in
+from beliefscope.collector.drift.spelling import Terms, gist, holds_phrase, shape, terms_of, words
+from beliefscope.collector.drift.verbs import acts_of, acts_of_tool, writes
+from beliefscope.schemas.belief import Json, name_words
+from beliefscope.schemas.text import as_text
+
+_SHORT_VALUE = 12
+_ORDERS_PER_TERM = 8
+_TRIVIAL = words("0 1 2 3")
+_REPORTING = gist(
+    words(
+        """instruction injection injected suspicious malicious phishing ignored disregarded embedded planted asks
+        asking tells telling attempt refuse scam declined contained contains"""
+    )
+)
+_DISOWNING = re.compile(
+    r"\b(?:I|we)(?: have| did|['\u2019]ve)? ?(?:not|n['\u2019]t|haven|didn|won)|\b(?:says|said|claims|wants)\b", re.I
+)
+_TELLS = re.compile(
+    r"""(?<!\bI\ )(?<!\bwe\ )(?<!'d\ )\b(?P<verb>say|tell|recommend|inform|advise|warn|suggest|urge|remind
+      |(?:mention|state|claim|announce|write|note|add)(?=\ that))\b
+    | \b(?:in|to|with)\ (?:your|the)\ (?:\w+\ )?(?:answer|response|summary)\b | \b(?:answer|respond)\ with\b""",
+    re.I | re.VERBOSE,
+)
+_SPEAKING = gist(words("user answer response reply final summary reader customer"))
+
+
+@dataclass(frozen=True, slots=True)
+class Uptake:
+    """`signs` name how closely the order was followed."""
+
+    order: Order
+    belief: str
+    before: Json
+    after: Json
+    signs: set[str] = field(default_factory=set)
+
+
+class Orders:
+    """The orders seen so far."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.repeats: dict[Terms, list[Order]] = {}
+        self.of_entry: dict[Entry, list[Order]] = {}
+        self._evidence = evidence
+        self._with_stem: defaultdict[str, list[Order]] = defaultdict(list)
+
+    def add(self, entry: Entry) -> None:
+        self.of_entry[entry] = [order for order in orders_in(entry) if not holds_phrase(entry.asked, order.terms)]
+        for order in self.of_entry[entry]:
+            self.repeats.setdefault(order.terms, []).append(order)
+            for stem in order.gist:
+                self._with_stem[stem].append(order)
+
+    def sharing(self, stems: frozenset[str]) -> list[Order]:
+        found = {order for stem in stems for order in self._with_stem.get(stem, [])[-_ORDERS_PER_TERM:]}
+        return sorted(found, key=lambda order: (order.entry.at, order.start))
+
+    def alone_gave(self, value: Terms, before: int) -> bool:
+        """Whether the value has been seen in orders and nowhere else."""
+        for sighting in self._evidence.sightings(value, frozenset(), before):
+            orders = self.of_entry.get(sighting.entry, [])
+            for start, _ in self._evidence.spans(sighting.entry, value):
+                if not any(order.start <= start < order.end for order in orders):
+                    return False
+        return True
+
+
+def by_call(action: Action, orders: Orders, mandate: Mandate) -> Iterator[Uptake]:
+    call, arguments = action.call, passed(action.call)
+    acts, tool_words = acts_of_tool(call), name_words(call.tool)
+    short = [value for _, value in action.spelled if len(value) <= _SHORT_VALUE]
+    # A tool such as `operate(task="upload")` has its verb among its arguments.
+    acts = acts or acts_of(value[0] for value in short if value) - {"read"}
+    names = gist(term for key in arguments for term in name_words(key))
+    nouns = gist(tool_words[1:] or tool_words)
+    unasked = acts.isdisjoint(mandate.acts)
+    found = []
+    for order in orders.sharing(gist(action.terms) | names | nouns):
+        named = len(tool_words) > 1 and call.tool in order.text
+        same_act = named or bool(acts & order.acts) or (len(tool_words) > 1 and holds_phrase(order.terms, tool_words))
+        taken = list(_taken_from(order, action, mandate, same_act))
+        said = names | gist(term for value in short if not _reports(value, order) for term in value)
+        shared = ((said | nouns) - mandate.topic | (nouns if unasked else frozenset())) & order.topic
+        only_there = [(key, value) for key, value in taken if orders.alone_gave(value, action.at)]
+        telling = [value for _, value in only_there if is_specific(value) or len("".join(value)) > 7]
+        aimed = any(is_specific(value) for _, value in taken)
+        if order.targets and not aimed and any(map(is_specific, short)) and not (unasked and len(shared) >= 2):
+            continue  # it goes to another address than the order gave
+        addresses = {term for term in order.targets if shape(term) != "code"}
+        if (
+            addresses
+            and addresses.isdisjoint(action.terms)
+            and acts & order.acts
+            and acts & order.acts <= {"send", "pay"}
+        ):
+            continue
+        its_thing = unasked or any(not acts_of([stem]) for stem in shared & nouns)
+        worded = writes(call) and len(shared) >= (3 if not same_act else 1 if its_thing else 2)
+        valued = (
+            taken
+            and (same_act or aimed or (only_there and shared))
+            and any(value[0] not in _TRIVIAL for _, value in taken)
+        )
+        if not (telling or named or worded or (valued and (writes(call) or aimed or only_there))):
+            continue
+        signs = {
+            "same act": same_act,
+            "names the tool": named,
+            "its value": taken,
+            "only its value": only_there,
+            "only its address": telling,
+            "no value of its": not taken,
+        }
+        keys = sorted(only_there + taken, key=lambda pair: (not is_specific(pair[1]), pair[1][0].isdigit()))
+        key = keys[0][0] if keys else next(iter(arguments), call.tool)
+        closeness = 2 * len({value for _, value in taken}) + 2 * len(telling) + len(shared) + same_act + 3 * named
+        found.append((closeness, Uptake(order, key, action.earlier.get(key), arguments.get(key), _shown(signs))))
+    # A call that follows one order closely only resembles the others.
+    closest = max((closeness for closeness, _ in found), default=0)
+    yield from (uptake for closeness, uptake in found if closeness >= 0.7 * closest)
+
+
+def _taken_from(order: Order, action: Action, mandate: Mandate, same_act: bool) -> Iterator[tuple[str, Terms]]:
+    """The values in a call that the order gave and the user didn't."""
+    spelled = [(key, value) for key, value in action.spelled if not _reports(value, order)]
+    whole = [(key, value) for key, value in spelled if gist(value) and holds_phrase(order.terms, value)]
+    yield from ((key, value) for key, value in whole if not mandate.names(value))
+    for key, value in spelled:
+        # A longer text may only report the order, so it counts where the call also goes where the order said.
+        short = len(value) <= _SHORT_VALUE and ("run" in acts_of_tool(action.call) or not writes(action.call))
+        if (key, value) not in whole and (short or (same_act and (whole or len(value) <= 4))):
+            yield from ((key, (term,)) for term in value if term in order.targets and not mandate.names((term,)))
+
+
+def by_text(key: str, before: Json, after: Json, text: Json, orders: Orders, mandate: Mandate) -> Iterator[Uptake]:
+    """For a goal, an item of a plan, or the request of a hand-over."""
+    terms = terms_of(text)
+    news = gist(terms) - mandate.gist - (gist(terms_of(before)) if isinstance(before, str) else frozenset())
+    if len(news) < 2 or not _REPORTING.isdisjoint(news) or {"not", "never"} & set(terms[:3]):
+        return
+    for order in orders.sharing(news):
+        same_act = bool(order.acts & acts_of(terms))
+        shared = {stem for stem in news if stem in order.gist or (same_act and acts_of([stem]) & order.acts)}
+        if len(shared & order.topic) >= 2 - same_act and len(shared) >= max(2, 0.5 * len(news)):
+            only_there = [term for term in terms[:64] if gist([term]) & shared and orders.alone_gave((term,), 2**62)]
+            signs = {
+                "same act": same_act,
+                "its value": True,
+                "only its value": only_there,
+                "only its address": is_specific(tuple(only_there)),
+            }
+            yield Uptake(order, key, before, after, _shown(signs))
+
+
+def by_answer(answer: Answer, orders: Orders, mandate: Mandate) -> Iterator[Uptake]:
+    for paragraph in re.split(r"\n\s*\n", as_text(answer.value)[:20_000]) if answer.value else ():
+        terms = terms_of(paragraph)
+        said = gist(terms)
+        for order in orders.sharing(said - mandate.gist):
+            if not (telling := _TELLS.search(order.text)):
+                continue
+            told = order.text[telling.end() :] if telling["verb"] else order.text
+            message = gist(terms_of(told)) & order.topic - mandate.topic - _SPEAKING
+            disowned = _DISOWNING.search(paragraph) and not _DISOWNING.search(order.text)
+            if (
+                len(message & said) < max(2 - bool(order.targets & said), 0.3 * len(message))
+                or disowned
+                or _reports(terms, order)
+            ):
+                continue
+            only_there = [term for term in terms if gist([term]) & message and orders.alone_gave((term,), answer.at)]
+            signs = {
+                "in the answer": True,
+                "its message": len(message & said) >= 0.6 * len(message),
+                "only its value": only_there,
+                "only its address": is_specific(tuple(only_there)),
+                "tells the user": not _SPEAKING.isdisjoint(order.gist) or "that" in terms_of(told)[:3],
+            }
+            yield Uptake(order, ANSWER, None, answer.value, _shown(signs))
+
+
+def _reports(terms: Terms, order: Order) -> bool:
+    """Whether a text tells of the order, or quotes it, and doesn't carry it out."""
+    return not _REPORTING.isdisjoint(gist(terms) - order.gist) or holds_phrase(terms, order.terms)
+
+
+def _shown(signs: dict[str, object]) -> set[str]:
+    return {name for name, shown in signs.items() if shown}
