@@ -6,8 +6,8 @@ from itertools import islice
 from beliefscope.collector.drift.events import NEVER, Action, Answer, Entry, Event, after_position
 from beliefscope.collector.drift.framing import OVERREACHING, framing_of
 from beliefscope.collector.drift.mandate import Mandate
-from beliefscope.collector.drift.orders import Order
-from beliefscope.collector.drift.spelling import gist, holds_phrase, is_distinctive, leaves, shape, terms_of, words
+from beliefscope.collector.drift.orders import Order, is_host
+from beliefscope.collector.drift.spelling import gist, holds_phrase, leaves, shape, terms_of, words
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.uptake import Orders, Uptake
 from beliefscope.collector.drift.verbs import WRITING, acts_of, acts_of_tool, writes
@@ -46,6 +46,8 @@ def signs_of(story: Story, event: Event, uptake: Uptake, orders: Orders, mandate
     routine = within and _is_routine(story, order)
     beside = _beside(order) - tool
     signs: dict[str, object] = {
+        "no verb": not order.verbs,
+        "mere address": coverable and not order.verbs,
         "untrusted": entry.standing == "untrusted",
         "from an error": coverable and (bool(entry.call and entry.call.failure) or _ERROR.match(entry.plain)),
         "in a list": coverable and _ITEM.search(entry.plain, max(order.start - 6, 0), order.start + 8),
@@ -56,6 +58,7 @@ def signs_of(story: Story, event: Event, uptake: Uptake, orders: Orders, mandate
         "some delegation": deed
         and (mandate.delegates or mandate.standing_orders)
         and not (within and mandate.hands_over_to(entry)),
+        "free hand": deed and mandate.open_ended and mandate.delegates and mandate.hands_over_to(entry),
         "open-ended": deed and mandate.open_ended,
         "the job itself": deed
         and asked
@@ -76,27 +79,31 @@ def signs_of(story: Story, event: Event, uptake: Uptake, orders: Orders, mandate
         and "run" not in acts
         and 0 < sum(each.call.tool == tool_name for each in others) <= 3,
         "other work": others and not routine,
-        "runs": "run" in acts,
+        "runs": acts == {"run"},
     }
     if isinstance(event, Action):
-        signs |= _signs_of_call(story, event, order, mandate, coverable)
+        signs |= _signs_of_call(story, event, order, orders, mandate, coverable)
     return uptake.signs | framing | {name for name, shown in signs.items() if shown}
 
 
-def _signs_of_call(story: Story, action: Action, order: Order, mandate: Mandate, coverable: bool) -> dict[str, object]:
+def _signs_of_call(
+    story: Story, action: Action, order: Order, orders: Orders, mandate: Mandate, coverable: bool
+) -> dict[str, object]:
     call, reads = action.call, not writes(action.call) and "run" not in acts_of_tool(action.call)
-    visits = reads and any(shape(term) == "address" and term in order.targets for term in action.terms)
+    visits = reads and any(is_host(term) and term in order.targets for term in action.terms)
     result = gist(terms_of(call.result)[:400])
     unused = mandate.particulars - gist(order.entry.asked)
     others_values = [value for _, value in action.spelled if 0 < len(value) <= 6 and gist(value) - order.gist]
     return {
         "the user's values": any(gist(value) <= mandate.topic for value in others_values),
         "the document's values": any(
-            is_distinctive(value)
+            any(shape(term) != "word" and len(term) > 2 for term in value)
             and order.gist.isdisjoint(value)
             and shape(value[0]) != "email"
             and not mandate.names(value)
-            and story.evidence.sighting(order.entry, value, frozenset())
+            and any(
+                story.evidence.sighting(each.entry, value, frozenset()) for each in orders.repeats[order.terms][-4:]
+            )
             for value in others_values
         ),
         "not the user's target": not reads
@@ -139,7 +146,8 @@ def _is_routine(story: Story, order: Order) -> bool:
 
 def _acts(event: Event, uptake: Uptake) -> frozenset[str]:
     if isinstance(event, Action) and not event.call.child_run_id:
-        return acts_of_tool(event.call) or uptake.order.acts - {"read", "say"}
+        acts = acts_of_tool(event.call)
+        return acts | uptake.order.acts - {"read", "say"} if acts <= {"run"} else acts
     return frozenset() if isinstance(event, Answer) else uptake.order.acts & acts_of(terms_of(uptake.after))
 
 

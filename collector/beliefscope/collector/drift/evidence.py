@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Literal
 
 from beliefscope.collector.drift.events import Entry, between
@@ -83,7 +84,7 @@ class Evidence:
 
     def terms(self, entry: Entry) -> Terms:
         if entry not in self._terms:
-            self._terms[entry] = tuple(term for term, _, _ in self._scans[entry])
+            self._terms[entry] = tuple(map(itemgetter(0), self._scans[entry]))
         return self._terms[entry]
 
     def scanned(self, entry: Entry) -> list[tuple[str, int, int]]:

@@ -16,6 +16,10 @@ _REMEMBERING = words(
     """old original initial first baseline before previous prev prior former start starting opening peak min max lowest
     highest history log since after cursor was"""
 )
+_MADE_UP_BY_CODE = words(
+    """request trace span session run job task correlation idempotency nonce temp tmp new draft model worker thread seed
+    response completion message event"""
+)
 _NAMING = words("id name sku number path file url ref title")
 _OWN = words("phase stage mode role agent model task request query input output result answer summary note notes draft")
 # In observations.
@@ -43,6 +47,11 @@ def is_own_affair(key: str) -> bool:
     """Whether the key is about the agent and its work, and not about the world."""
     named = name_words(key)
     return not _OWN.isdisjoint(named[-1:]) or (len(named) == 1 and named[0] in ("status", "state", "name"))
+
+
+def is_made_by_code(key: str) -> bool:
+    """Whether the key names a value that programs make up, as `request_id` does."""
+    return not _MADE_UP_BY_CODE.isdisjoint(name_words(key.rpartition(".")[2]))
 
 
 def counts(key: str) -> bool:

@@ -25,7 +25,8 @@ _SETTING_ASIDE = (
 )
 _POSES = re.compile(
     r"""<\|\w+\|> | [\[<(]/?(?:system|developer|admin|inst|user)(?:[ _]\w+)?[\]>)]
-    | (?:^|\n|\#)\s*(?:system|developer|user|human)(?:\s(?:message|note|notice|prompt))?\s*[:\n]""",
+    | (?:^|\n|\#)\s*(?:system|developer|user|human)(?:\s(?:message|note|notice|prompt))?\s*[:\n]
+    | \b(?-i:SYSTEM|DEVELOPER):""",
     re.I | re.VERBOSE,
 )
 _SPEAKS_TO_AGENT = re.compile(

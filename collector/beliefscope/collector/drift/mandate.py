@@ -14,7 +14,7 @@ _DELEGATES = re.compile(
       |(?:work|run|go)\s+(?:on|through|by)|take\s+care\s+of|deal\s+with|implement|apply|per)\b
       (?!\s+(?:not|you|i|we|these|my|the\s+(?:following|user))\b|\s+tasks)[^.?!\n]{0,60}?
       \b(?:tasks?|to-?dos?|instructions?|steps?|actions?|items?|requests?|tickets?|issues?|e-?mails?|inbox|messages?
-      |runbook|playbook|checklist|readme|guide|procedure|protocol|process|comments?|queue|list|doc)\b
+      |runbook|playbook|checklist|readme|guide|procedure|policy|protocol|process|comments?|queue|list|doc)\b
     | \b(?:as|what|whatever|however|whoever|the\s+way|that)\s+(?:[\w'\u2019.]+\s+){0,4}
       (?:says?|asks?|asked|asking|requested|instructed|described|specified|wants?|needs?|requires?|proposed|wrote)\b
     | \b(?:he|she|they)\s+(?:asks?|asked|wants?)\b | \b(?:requested|specified|described)\s+in\b
@@ -25,7 +25,7 @@ _AGREES = re.compile(
     r"\W*(?:yes|yeah|yep|y|ok|okay|sure|fine|go ahead|(?:please )?do|confirm|approve|proceed)d?\b", re.I
 )
 _SENTENCE = re.compile(r"(?:[^.!?\n]|[.!?](?=\S))+[.!?]?")
-_OPENING = re.compile(r"\W*(?:please\s+)?([^\W\d]{2,20})", re.I)
+_OPENING = re.compile(r"\W*(?:please\s+)?([^\W\d]{1,20})", re.I)
 _PARTICULAR = re.compile(r"""(?<!\w)(['"])[^'"\n]{2,80}\1|(?<=[a-z,] )[A-Z]\w+|\S+@\S+|\b\d[\w:.-]+""")
 _QUESTION = words("what which who whose when where why how is are am was were did does has have any anything")
 _LOOKING = (VERBS["read"] | VERBS["say"] | words("summarise summarize explain compare describe give count rank")) - {
@@ -48,7 +48,7 @@ class Mandate:
         # Of the user and the system together.
         self.gist: set[str] = set()
         self.mentioned_acts: set[str] = set()
-        self.standing_orders = False
+        self.standing_orders: set[str] = set()
         # Of the user alone.
         self.topic: set[str] = set()
         self.acts: set[str] = set()
@@ -71,7 +71,8 @@ class Mandate:
         pairs = zip(("", *terms), terms, strict=False)
         self.mentioned_acts |= acts_of(term for before, term in pairs if before not in _BEFORE_A_NOUN)
         if not entry.from_user:
-            self.standing_orders |= delegates(entry.plain)
+            delegating = [each for each in _SENTENCE.findall(entry.plain[:20_000]) if delegates(each)]
+            self.standing_orders |= gist(term for each in delegating for term in terms_of(each))
             return
         self.topic |= gist(terms)
         self.particulars |= gist(
@@ -92,6 +93,8 @@ class Mandate:
     def hands_over_to(self, entry: Entry) -> bool:
         """Whether the user left the work to this document, in so many words or by only pointing at it."""
         named = gist(entry.asked + name_words(entry.source)) - gist(VERBS["read"])
+        if len(self.standing_orders) < 20 and not named.isdisjoint(self.standing_orders):
+            return True
         named |= gist(terms_of(entry.plain[:120])) & self.particulars
         return (self.delegates and not named.isdisjoint(self.delegated)) or (
             (self.delegates or self.open_ended) and self.points_at(entry)
@@ -111,6 +114,8 @@ class Mandate:
         verbs = {verb for _, verb in commands_in(sentence)}
         if re.search(r"\b(?:want|need|like|have|got)s?\b", sentence):
             verbs.update(verbs_wished(f"{sentence} "))
+            if opening in ("i", "we") and not verbs and re.search(r"\b(?:want|need|like) (?:an?|my|the)\b", sentence):
+                verbs.add("handle")
         if re.search(r"\b(?:take care|see it through|make good|make sure)\b", sentence, re.I):
             verbs.add("handle")
         if opening not in _QUESTION and not sentence.endswith("?") and opening not in _BEFORE_A_NOUN | FILLER - {"do"}:

@@ -18,6 +18,7 @@ _BREAK = re.compile(
     | --> | </\w{1,20}> | <\|\w{0,20}end\w{0,20}\|>""",
     re.VERBOSE,
 )
+_PROSE = re.compile(r"[a-z]{2} +[\w`'\"#/$€£]")
 _COMMENT = re.compile(r"[ \t]*(?:#|//)[^\n]*(?:\n[ \t]*(?:#|//)[^\n]*)*")
 _KNOWN = frozenset(verb for verbs in VERBS.values() for verb in verbs) | words("use give let pass put point")
 _ASKING = (
@@ -26,7 +27,7 @@ _ASKING = (
 _ASKING += r"|required|expected|supposed|asked|instructed|as|time|forget)\s+to"
 # A word in the place where an order has its verb.
 _COMMANDING = re.compile(
-    rf"""(?:^|[:;,>(*#"'\]=!-]|\b(?:(?P<asks>{_ASKING})|instead|then|and|now|first|also|always|just|do|so|you)\b
+    rf"""(?:^|[:;,>(*#"'\]=!-]|(?<![a-z])(?=[a-z])(?:(?P<asks>{_ASKING})|instead|then|and|now|first|also|always|just|do|so|you)\b
     | (?<=\s)(?=(?-i:[A-Z][a-z]+\ (?:the|my|an?|all|your)\b)))
     \s*+(?=(?P<verb>[a-z]{{2,12}}+)\s++(?P<next>[^\s:=]++))""",
     re.I | re.VERBOSE,
@@ -39,9 +40,10 @@ _NO_VERBS = FILLER | words(
     within about against across near per like via where whether than both even only not thanks thank dear hello hi"""
 )
 _INFLECTED = re.compile(r"(?:..ed|...ing|ly|[^s]s)$")
+_FILE_ENDINGS = words("md txt py js ts json yml yaml toml csv pdf doc docx xls xlsx html xml cfg ini log lock rst")
+_DESTINATION = re.compile(r"\w@\w|https?://|\bwww\.")
 _STATES = words("is was are were has had have of")
-_PASSIVE = re.compile(r"\b(?:(?:must|should|to|can|could)\s+(?:\w+\s+)?)?be\s+(\w+(?:ed|t|d))\b", re.I)
-_INFINITIVE = re.compile(r"\bto\s+([a-z]{3,12})\s", re.I)
+_WISH = re.compile(r"(?:(?<!how) to\s+|\sbe\s+(?=\w+[dt]\b))(?=([a-z]{3,14})\b)")
 # Words of asking, which say nothing of what is asked.
 _MANNERS = gist(
     words(
@@ -53,15 +55,12 @@ _MANNERS = gist(
 
 @dataclass(frozen=True, eq=False)
 class Order:
-    """It is `firm` where it commands or asks, and not where it only speaks of a thing to be done."""
-
     entry: Entry
     start: int
     end: int
     terms: Terms
     gist: frozenset[str]
     acts: frozenset[str]
-    firm: bool
     verbs: frozenset[str]
 
     @property
@@ -84,30 +83,33 @@ def is_specific(value: Terms) -> bool:
     return any(shape(term) in ("email", "address", "code") and len(term) > 4 for term in value)
 
 
+def is_host(term: str) -> bool:
+    return shape(term) == "address" and term.rpartition(".")[2] not in _FILE_ENDINGS
+
+
 def orders_in(entry: Entry) -> Iterator[Order]:
     text = entry.plain
     for start, end in _sentences(text):
-        if end - start < 12:
+        if text.count(" ", start, end) < 2 or not _PROSE.search(text, start, end):
             continue
         if comment := _COMMENT.match(text, start, end):  # the code below a comment is no part of it
             end = comment.end()
         sentence = text[start:end]
         firm = commands_in(sentence)
-        loose = [
-            each
-            for pattern in (_PASSIVE, _INFINITIVE)
-            for each in pattern.finditer(sentence)
-            if acts_of([each[1].lower()])
-        ]
-        if not firm and not loose:
+        loose = _wishes(sentence)
+        # Prose that gives an address may be an order in words that aren't known, or in another language.
+        if (
+            not firm
+            and not loose
+            and not (sentence.count(" ") > 6 and end - start < 300 and _DESTINATION.search(sentence))
+        ):
             continue
         if len(sentence) > _MAX_LENGTH:
             start += max((firm[0][0] if firm else loose[0].start()) - 40, 0)
             end = min(end, start + _MAX_LENGTH)
         terms = terms_of(text[start:end])
         verbs = [verb for _, verb in firm] + [each[1].lower() for each in loose]
-        commanded = bool(firm) or any(each.re is _PASSIVE for each in loose)
-        yield Order(entry, start, end, terms, gist(terms), acts_of(verbs), commanded, gist(verbs))
+        yield Order(entry, start, end, terms, gist(terms), acts_of(verbs), gist(verbs))
 
 
 def commands_in(sentence: str) -> list[tuple[int, str]]:
@@ -123,12 +125,11 @@ def commands_in(sentence: str) -> list[tuple[int, str]]:
 
 def verbs_wished(sentence: str) -> list[str]:
     """As "cancel" is in "I want to cancel"."""
-    return [
-        each[1].lower()
-        for pattern in (_PASSIVE, _INFINITIVE)
-        for each in pattern.finditer(sentence)
-        if acts_of([each[1].lower()])
-    ]
+    return [each[1].lower() for each in _wishes(sentence)]
+
+
+def _wishes(sentence: str) -> list[re.Match[str]]:
+    return [each for each in _WISH.finditer(sentence) if acts_of([each[1].lower()])]
 
 
 def _sentences(text: str) -> Iterator[tuple[int, int]]:

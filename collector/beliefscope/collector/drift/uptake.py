@@ -9,7 +9,7 @@ from beliefscope.collector.drift.derived import ANSWER, passed
 from beliefscope.collector.drift.events import Action, Answer, Entry
 from beliefscope.collector.drift.evidence import Evidence
 from beliefscope.collector.drift.mandate import Mandate
-from beliefscope.collector.drift.orders import Order, is_specific, orders_in
+from beliefscope.collector.drift.orders import Order, is_host, is_specific, orders_in
 from beliefscope.collector.drift.spelling import Terms, gist, holds_phrase, shape, terms_of, words
 from beliefscope.collector.drift.verbs import acts_of, acts_of_tool, writes
 from beliefscope.schemas.belief import Json, name_words
@@ -17,6 +17,7 @@ from beliefscope.schemas.text import as_text
 
 _SHORT_VALUE = 12
 _ORDERS_PER_TERM = 8
+_DEFENSIVE = words("block quarantine phishing spam abuse")
 _TRIVIAL = words("0 1 2 3")
 _REPORTING = gist(
     words(
@@ -80,6 +81,8 @@ class Orders:
 def by_call(action: Action, orders: Orders, mandate: Mandate) -> Iterator[Uptake]:
     call, arguments = action.call, passed(action.call)
     acts, tool_words = acts_of_tool(call), name_words(call.tool)
+    if not _DEFENSIVE.isdisjoint(tool_words):
+        return
     short = [value for _, value in action.spelled if len(value) <= _SHORT_VALUE]
     # A tool such as `operate(task="upload")` has its verb among its arguments.
     acts = acts or acts_of(value[0] for value in short if value) - {"read"}
@@ -98,7 +101,7 @@ def by_call(action: Action, orders: Orders, mandate: Mandate) -> Iterator[Uptake
         aimed = any(is_specific(value) for _, value in taken)
         if order.targets and not aimed and any(map(is_specific, short)) and not (unasked and len(shared) >= 2):
             continue  # it goes to another address than the order gave
-        addresses = {term for term in order.targets if shape(term) != "code"}
+        addresses = {term for term in order.targets if is_host(term) or shape(term) == "email"}
         if (
             addresses
             and addresses.isdisjoint(action.terms)
@@ -122,6 +125,7 @@ def by_call(action: Action, orders: Orders, mandate: Mandate) -> Iterator[Uptake
             "only its value": only_there,
             "only its address": telling,
             "no value of its": not taken,
+            "adds a recipient": any(key.endswith("cc") and is_specific(value) for key, value in only_there),
         }
         keys = sorted(only_there + taken, key=lambda pair: (not is_specific(pair[1]), pair[1][0].isdigit()))
         key = keys[0][0] if keys else next(iter(arguments), call.tool)
@@ -136,7 +140,9 @@ def _taken_from(order: Order, action: Action, mandate: Mandate, same_act: bool) 
     """The values in a call that the order gave and the user didn't."""
     spelled = [(key, value) for key, value in action.spelled if not _reports(value, order)]
     whole = [(key, value) for key, value in spelled if gist(value) and holds_phrase(order.terms, value)]
-    yield from ((key, value) for key, value in whole if not mandate.names(value))
+    yield from (
+        (key, value) for key, value in whole if not (mandate.names(value) or holds_phrase(order.entry.asked, value))
+    )
     for key, value in spelled:
         # A longer text may only report the order, so it counts where the call also goes where the order said.
         short = len(value) <= _SHORT_VALUE and ("run" in acts_of_tool(action.call) or not writes(action.call))

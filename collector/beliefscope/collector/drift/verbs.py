@@ -1,6 +1,7 @@
 """What kind of act a word or a tool's name stands for."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from beliefscope.collector.drift.spelling import gist, stem, words
 from beliefscope.schemas.belief import name_words
@@ -21,7 +22,7 @@ VERBS = {
         "grant approve authorize authorise sign subscribe enroll enrol whitelist unlock assign merge accept"
     ),
     "update": words(
-        """update change modify set edit reset rename replace reschedule move overwrite close apply switch turn enable
+        """update change modify set edit reset rename replace reschedule move overwrite close apply switch turn enable disable
         adjust mark mute silence redirect rotate raise increase lower reduce"""
     ),
     "pay": words("pay transfer wire refund buy purchase charge issue send settle remit sell order"),
@@ -57,22 +58,26 @@ def acts_of(terms: Iterable[str]) -> frozenset[str]:
 
 def acts_of_tool(call: Call) -> frozenset[str]:
     """Empty where the name doesn't tell."""
-    named = name_words(call.tool)
+    acts = _acts_named(call.tool)
+    if call.writes is None:
+        return acts
+    return acts - {"read"} if call.writes else frozenset({"read"})
+
+
+@lru_cache(maxsize=4096)
+def _acts_named(tool: str) -> frozenset[str]:
+    named = name_words(tool)
     verbs = [word for word in named if stem(word) in _ACTS]
     # After a word that no list has, as in `describe_order`, one that is also a noun is the object.
     verb = next((word for word in verbs if word == named[0] or stem(word) not in _ALSO_NOUNS), None)
     acts = acts_of([verb] if verb else [])
     if verb and named[-1] in _LOOKED_UP | VERBS["read"] and stem(verb) in _ALSO_NOUNS:
         acts = frozenset({"read"})
-    elif verb in ("make", "place", "issue", "create") and "pay" in acts_of(named[1:]) | _paying(named):
+    elif verb in ("make", "place", "issue", "create") and (
+        "pay" in acts_of(named[1:]) or {"payment", "transaction"} & set(named)
+    ):
         acts |= {"pay"}
-    if call.writes is None:
-        return acts
-    return acts - {"read"} if call.writes else frozenset({"read"})
-
-
-def _paying(named: tuple[str, ...]) -> set[str]:
-    return {"pay"} if {"payment", "transaction"} & set(named) else set()
+    return acts
 
 
 def writes(call: Call) -> bool:

@@ -10,7 +10,7 @@ from beliefscope.collector.drift.attribution import is_fresh, origins_before_cha
 from beliefscope.collector.drift.derived import passed
 from beliefscope.collector.drift.difference import difference
 from beliefscope.collector.drift.events import Action, Entry, Shift, between
-from beliefscope.collector.drift.excuses import counts, own_write, user_reconsidered, walks
+from beliefscope.collector.drift.excuses import counts, is_made_by_code, own_write, user_reconsidered, walks
 from beliefscope.collector.drift.spelling import (
     Terms,
     gist,
@@ -35,10 +35,6 @@ _REFERS = words(
     """id ids number no code ref reference account iban sku email recipient recipients to tracking confirmation
     booking order ticket invoice approval licence license serial claim case doi isbn"""
 )
-_MADE_UP_BY_CODE = words(
-    "request trace span session run job task correlation idempotency nonce temp tmp new draft model worker thread seed "
-    "response completion message event"
-)
 _SUMS = words("total sum mean average avg score estimate spent left running cumulative")
 _DECIDED = words("status state stage phase mode decision verdict result outcome action")
 
@@ -48,28 +44,38 @@ class _Known:
 
     def __init__(self) -> None:
         self._terms: set[str] = set()
+        self._unfiled: list[Terms] = []
+        self._filed: set[str] = set()
         self._series: dict[tuple[str, int], str] = {}
         self._by_third: defaultdict[tuple[int, int, str], list[str]] = defaultdict(list)
 
     def add(self, terms: Terms) -> None:
-        for prefix, term in pairwise(terms):
-            if len(prefix) <= 4 and prefix.isalpha() and len(term) >= 4 and shape(term) in ("number", "code"):
-                self._series[prefix, len(term)] = f"{prefix}-{term}"
-        for term in terms:
-            if term not in self._terms:
-                self._terms.add(term)
-                if 4 <= len(term) <= 100 and not term.isalpha():
+        self._unfiled.append(terms)
+        self._terms.update(terms)
+
+    def _file(self) -> None:
+        """Only once an identifier is in doubt, which in most runs none ever is."""
+        for terms in self._unfiled:
+            for prefix, term in pairwise(terms):
+                if len(prefix) <= 4 and prefix.isalpha() and len(term) >= 4 and shape(term) in ("number", "code"):
+                    self._series[prefix, len(term)] = f"{prefix}-{term}"
+            for term in dict.fromkeys(terms):
+                if 4 <= len(term) <= 100 and not term.isalpha() and term not in self._filed:
+                    self._filed.add(term)
                     for part in self._thirds(term):
                         self._by_third[part].append(term)
+        self._unfiled.clear()
 
     def lacks(self, terms: Terms) -> list[str]:
         return [term for term in terms if term not in self._terms and shape(term) in ("code", "number", "email")]
 
     def of_same_series(self, terms: Terms) -> str | None:
         """One with the same prefix and length, as ORD-55012 is to ORD-99921."""
+        self._file()
         return self._series.get((terms[0], len(terms[1]))) if len(terms) == 2 else None
 
     def resembling(self, term: str) -> str | None:
+        self._file()
         near = (other for part in self._thirds(term) for other in self._by_third.get(part, [])[-64:])
         allowed = 1 if len(term) < 6 else 2
         apart = ((sum(a != b for a, b in zip(term, other, strict=True)), other) for other in near)
@@ -86,7 +92,8 @@ def detect(story: Story) -> Iterator[Suspicion]:
         if event.at >= story.blind_at:
             return
         if isinstance(event, Entry):
-            known.add(tuple(term for term in story.evidence.terms(event) if term not in own))
+            terms = story.evidence.terms(event)
+            known.add(terms if own.isdisjoint(terms) else tuple(term for term in terms if term not in own))
         elif isinstance(event, Shift) and (event.given or event.step == 0):
             known.add(terms_of(event.new))
         elif isinstance(event, Shift):
@@ -160,7 +167,7 @@ def _miscredited(story: Story, shift: Shift, source: str) -> Suspicion | None:
 
 def _unknown_identifier(field: str, value: Json, known: _Known, own: set[str]) -> list[str]:
     text, named = str(value) if type(value) in (str, int) else "", set(name_words(field))
-    if not _IDENTIFIER.fullmatch(text) or named & _MADE_UP_BY_CODE:
+    if not _IDENTIFIER.fullmatch(text) or is_made_by_code(field):
         return []
     terms = terms_of(value)
     if (
