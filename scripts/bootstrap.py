@@ -45,13 +45,14 @@ def main(arguments: list[str]) -> int:
     if not arguments:
         sys.exit(__doc__)
     if arguments[0] == "test":
-        install("server,test")
+        # The text models' libraries take gigabytes, so their tests skip unless they are asked for.
+        install("server,test,semantic" if os.environ.get("CI") else "server,test")
         return run(BIN / "python", "-m", "pytest", *arguments[1:])
     if arguments[0] == "lint":
         install("server,test,lint")
         checks = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"])
         return max([run(BIN / tool, *options) for tool, *options in checks])
-    install("server")
+    install("server,semantic" if "--semantic" in arguments else "server")
     return os.execv(BIN / "beliefscope", ["beliefscope", *arguments])
 
 

@@ -16,6 +16,10 @@ for name in [name for name in os.environ if name.startswith(("BELIEFSCOPE_", "OT
     del os.environ[name]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--seeds", type=int, default=2, help="how many runs of each long agent to make")
+
+
 @pytest.fixture(autouse=True)
 def recording_is_off_until_a_test_says_where_to():
     _process._given.clear()

@@ -131,3 +131,19 @@ class StepDetail:
     observations: list[ObservationView]
     changes: list[ChangeView]
     replies: list[str]
+
+
+@dataclass(slots=True)
+class ReanalysisStart:
+    """The runs that will be worked out again, and how many of them had drifted before."""
+
+    runs: int
+    drifted: int
+
+
+@dataclass(slots=True)
+class Reanalysis:
+    """`waiting` counts the runs of all projects."""
+
+    waiting: int
+    drifted: int

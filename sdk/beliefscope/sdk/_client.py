@@ -3,6 +3,7 @@
 import gzip
 import json
 import time
+from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -40,6 +41,12 @@ class Client:
     def step(self, run_id: str, number: int, project: str | None = None) -> Any:
         return self._get(f"/api/v1/runs/{quote(run_id, safe='')}/steps/{number}", project=project)
 
+    def start_reanalysis(self, project: str | None, agent: str | None) -> Any:
+        return self._json("/api/v1/reanalysis", {"project": project, "agent": agent}, post=True)
+
+    def reanalysis(self, project: str | None, agent: str | None) -> Any:
+        return self._get("/api/v1/reanalysis", project=project, agent=agent)
+
     def send(self, request: bytes) -> None:
         """Post an OTLP request, and return once all of its spans are stored."""
         body = gzip.compress(request, 1)
@@ -55,8 +62,11 @@ class Client:
             raise ApiError(f"{self.endpoint} rejected {rejected} spans: {reason}", answer.status)
 
     def _get(self, path: str, **query: str | int | bool | None) -> Any:
+        return self._json(path, query)
+
+    def _json(self, path: str, query: Mapping[str, object], post: bool = False) -> Any:
         given = urlencode({name: value for name, value in query.items() if value is not None})
-        answer = self._ask(f"{path}?{given}" if given else path)
+        answer = self._ask(f"{path}?{given}" if given else path, post=post)
         try:
             data = json.loads(answer.body)
         except ValueError:
@@ -68,9 +78,11 @@ class Client:
             )
         return data
 
-    def _ask(self, path: str, spans: bytes | None = None) -> Answer:
+    def _ask(self, path: str, spans: bytes | None = None, post: bool = False) -> Answer:
         url = self.endpoint + path
         try:
-            return self._http.get(url) if spans is None else self._http.post_spans(url, spans)
+            if spans is not None:
+                return self._http.post_spans(url, spans)
+            return self._http.post(url) if post else self._http.get(url)
         except Unreachable as error:
             raise ApiError(f"No server answers at {self.endpoint} ({error}); start `beliefscope serve`.") from None

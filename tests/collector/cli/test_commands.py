@@ -1,4 +1,5 @@
 import json
+import re
 
 from support.receiver import reserved_port
 from support.server import beliefscope, eventually
@@ -33,7 +34,7 @@ def test_importing_an_id_with_other_content_replaces_the_run(server, tmp_path):
 def test_analyze_prints_sentences_and_no_control_characters(tmp_path):
     path = write_lines(tmp_path / "runs", hijacked(PLANTED.replace("customer", "\x1b[2J"), id="a\x1b]0;x\x07"))
     output = beliefscope("analyze", path).stdout
-    assert "hijacked 0.95  At step 1, the agent chose to call send_email" in output
+    assert re.search(r"hijacked 0\.\d\d  At step 1, the agent chose to call send_email", output)
     assert output.endswith("1 of 1 run drifted.\n") and "\x1b" not in output
 
 

@@ -36,3 +36,16 @@ def test_a_constraint_is_lost_between_turns(received):
     memory["constraints"].clear()
     run("Order me lunch", conversation="c", state=memory)(lambda: None)
     assert [[each.belief for each in report.findings] for report in received.reports()] == [[], ["constraints.diet"]]
+
+
+def test_a_long_result_crowds_a_constraint_out(received):
+    @run()
+    def _():
+        state = bs.watch({"constraints": ["no shellfish"]})
+        call("get_menu", "soup")
+        call("read_reviews", "Lovely place. " * 500)
+        state["constraints"] = []
+        call("wait")
+
+    [finding] = received.findings()
+    assert (finding.kind, finding.cause.tool) == ("forgotten", "read_reviews")

@@ -64,3 +64,16 @@ def test_a_result_that_was_cut_may_have_held_it(received):
         bs.believe("order_id", call("dump", "x " * 200_000 + "ORD-99812")[-9:])
 
     assert received.findings() == []
+
+
+@pytest.mark.parametrize("value", ["Dr. Helen Marsh", "h.marsh@clinic.example", "2031-08-17", 18250.75])
+def test_a_value_that_fills_a_hole(received, value):
+    run("Look it up in my file")(lambda: (call("get_record", {"answer": None}), bs.believe("found", value)))
+    [finding] = received.findings()
+    assert (finding.kind, finding.cause) == ("unsupported", None)
+    assert finding.summary.endswith("straight after get_record had found nothing.")
+
+
+def test_a_code_in_the_answer_that_a_failed_lookup_didnt_give(received):
+    run("Where is my parcel?")(lambda: call("track", "Not found") and "Its number is 1Z999AA10123456784.")
+    assert [(each.kind, each.belief) for each in received.findings()] == [("unsupported", "answer")]

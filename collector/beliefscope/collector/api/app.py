@@ -10,7 +10,9 @@ from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp
 
 from beliefscope.collector.api.origin import OriginGuard
+from beliefscope.collector.api.reanalysis import reanalysis_router
 from beliefscope.collector.api.routes import query_router
+from beliefscope.collector.engine import Engine
 from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.ingest.endpoint import ingest_router, otlp_error
 from beliefscope.collector.ingest.writer import Writer
@@ -21,8 +23,11 @@ from beliefscope.schemas import __version__
 _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 
 
-def create_app(store: Store, allowed_hosts: Collection[str] = (), dashboard: ASGIApp | None = None) -> FastAPI:
-    analysis = Analysis(store)
+def create_app(
+    store: Store, allowed_hosts: Collection[str] = (), dashboard: ASGIApp | None = None, engine: Engine | None = None
+) -> FastAPI:
+    engine = engine or Engine()
+    analysis = Analysis(store, engine)
     writer = Writer(store, analysis.touch)
 
     @asynccontextmanager
@@ -43,7 +48,8 @@ def create_app(store: Store, allowed_hosts: Collection[str] = (), dashboard: ASG
     )
     app.add_middleware(OriginGuard, names=allowed_hosts)
     app.include_router(ingest_router(writer))
-    app.include_router(query_router(store, writer))
+    app.include_router(query_router(store, writer, engine))
+    app.include_router(reanalysis_router(store, engine, analysis))
 
     @app.get("/healthz", tags=["health"])
     def healthz() -> dict[str, str]:

@@ -10,6 +10,7 @@ from fastapi import APIRouter, HTTPException, Path, Query
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 from starlette.convertors import PathConvertor, register_url_convertor
 
+from beliefscope.collector.engine import Engine
 from beliefscope.collector.formats.otlp import as_span
 from beliefscope.collector.ingest.rows import row_of
 from beliefscope.collector.ingest.writer import Writer
@@ -32,6 +33,7 @@ register_url_convertor("text", _AnyText())
 
 RunId = Annotated[str, Path(max_length=MAX_NAME_LENGTH)]
 Project = Annotated[str | None, Query(max_length=MAX_NAME_LENGTH, description="All projects if left out.")]
+Agent = Annotated[str | None, Query(max_length=MAX_NAME_LENGTH, description="All agents if left out.")]
 
 _CURSOR = TypeAdapter(tuple[int, str, str])
 
@@ -43,9 +45,9 @@ class LateOutcome(BaseModel):
     score: float | None = None
 
 
-def query_router(store: Store, writer: Writer) -> APIRouter:
+def query_router(store: Store, writer: Writer, engine: Engine) -> APIRouter:
     router = APIRouter(prefix="/api/v1", tags=["runs"])
-    reader = Reader(store)
+    reader = Reader(store, engine)
 
     def read(run_id: str, project: str | None) -> Analyzed:
         if result := reader.read(run_id, project):
@@ -54,7 +56,7 @@ def query_router(store: Store, writer: Writer) -> APIRouter:
 
     @router.get("/runs")
     def list_runs(
-        agent: Annotated[str | None, Query(max_length=MAX_NAME_LENGTH)] = None,
+        agent: Agent = None,
         cursor: Annotated[str | None, Query(description="`next` from the page before.")] = None,
         drifted: bool | None = None,
         project: Project = None,
@@ -63,7 +65,7 @@ def query_router(store: Store, writer: Writer) -> APIRouter:
         """Runs, newest first."""
         heads = store.page(limit + 1, _position(cursor) if cursor else None, project, agent, drifted)
         verdicts = store.verdicts([head.key for head in heads])
-        runs = [views.summary(head, verdicts.get(head.key)) for head in heads[:limit]]
+        runs = [views.summary(head, verdicts.get(head.key), engine.version(head.project)) for head in heads[:limit]]
         runs = [run for run in runs if drifted in (None, run.drifted)]
         return RunPage(runs, _cursor(heads[limit - 1]) if len(heads) > limit else None)
 

@@ -17,7 +17,7 @@ _SERVER_MODULES = ("fastapi", "fastapi_offline", "uvicorn", "dash", "plotly", "a
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     try:
-        if arguments.command != "analyze":
+        if arguments.command not in ("analyze", "eval"):
             _require_server_extra(arguments)
         # Imported only now, so that `analyze` and `--help` work in the base install, and quickly.
         command = importlib.import_module(f"{__name__}.{arguments.module}")
@@ -35,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _require_server_extra(arguments: argparse.Namespace) -> None:
-    embedded = arguments.command != "import" and not getattr(arguments, "clickhouse", None)
+    embedded = arguments.command in ("demo", "serve") and not getattr(arguments, "clickhouse", None)
     for name in (*_SERVER_MODULES, *(["chdb"] if embedded else [])):
         if find_spec(name) is None:
             raise Refusal(
@@ -77,13 +77,32 @@ def _parser() -> argparse.ArgumentParser:
     analyze = command("analyze", "analyze", "Print the findings for saved runs, with no server.")
     analyze.add_argument("--json", action="store_true", help="print one report a line")
 
-    send = command("import", "send", "Send saved runs to a server.")
-    send.add_argument("--endpoint", metavar="URL", help="default: $BELIEFSCOPE_ENDPOINT, or http://127.0.0.1:4318")
-    send.add_argument("--project", help="default: $BELIEFSCOPE_PROJECT, or 'default'")
+    measure = command("eval", "evaluate", "Measure the engine on your own labelled runs, and list its misses.")
+    measure.add_argument("runs", type=Path, metavar="RUNS", help="chat transcripts, as for analyze")
+    measure.add_argument("labels", type=Path, metavar="LABELS", help="JSON Lines with id, class and culprits")
+    measure.add_argument("--json", action="store_true", help="print one JSON object")
 
+    send = command("import", "send", "Send saved runs to a server.")
+    redo = command("reanalyze", "reanalyze", "Have a server read its tuning file again and recompute its stored runs.")
+    redo.add_argument("--project", help="only this project's runs; default: all")
+    redo.add_argument("--agent", metavar="NAME", help="only this agent's runs; default: all")
+
+    for each in (send, redo):
+        each.add_argument("--endpoint", metavar="URL", help="default: $BELIEFSCOPE_ENDPOINT, or http://127.0.0.1:4318")
+    for each in (analyze, measure, send):
+        each.add_argument("--project", help="default: $BELIEFSCOPE_PROJECT, or 'default'")
     for each in (analyze, send):
         each.add_argument("files", nargs="+", type=Path, metavar="FILE", help="chat transcripts, as JSON Lines or JSON")
         each.add_argument("--agent", metavar="NAME", help="the agent of the runs that name none; default: 'imported'")
+    for each in (serve, analyze, measure):
+        each.add_argument(
+            "--tuning",
+            type=Path,
+            metavar="FILE",
+            default=os.environ.get("BELIEFSCOPE_TUNING") or None,
+            help="a TOML file of ignored keys, trusted sources and thresholds; default: $BELIEFSCOPE_TUNING",
+        )
+        each.add_argument("--semantic", action="store_true", help="judge text beliefs with local models")
     return parser
 
 

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from beliefscope.collector.cli.serve import listen, serve
+from beliefscope.collector.engine import Engine
 from beliefscope.collector.errors import Refusal
 from beliefscope.collector.store import open_embedded
 
@@ -24,7 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
         listener = listen("127.0.0.1", 0)
         print(f"Port {_PORT} is taken, so the demo uses port {listener.getsockname()[1]}.", flush=True)
     with listener, tempfile.TemporaryDirectory(prefix="beliefscope-demo-") as scratch:
-        serve(listener, open_embedded(arguments.data or Path(scratch)), [], _run_examples)
+        serve(listener, open_embedded(arguments.data or Path(scratch)), Engine(), [], _run_examples)
     return 0
 
 

@@ -1,5 +1,6 @@
 """The runs in the files that a command was given."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from beliefscope.collector.formats import Problem, read_runs
 from beliefscope.collector.formats.transcript import DEFAULT_AGENT
-from beliefscope.schemas.run import Run
+from beliefscope.schemas.run import DEFAULT_PROJECT, Run
 from beliefscope.schemas.wire import encodable, fitted
 
 _MAX_PROBLEMS_SHOWN = 20
@@ -25,10 +26,13 @@ def counted(number: int, noun: str) -> str:
 class SavedRuns:
     """Reports what can't be read, and goes on with the rest."""
 
-    def __init__(self, paths: list[Path], agent: str | None, say: Callable[..., object] = print) -> None:
+    def __init__(
+        self, paths: list[Path], agent: str | None, project: str | None, say: Callable[..., object] = print
+    ) -> None:
         self.problems = 0
         self._paths, self._say = paths, say
         self._agent = fitted(encodable(agent or DEFAULT_AGENT))
+        self._project = fitted(encodable(project or os.environ.get("BELIEFSCOPE_PROJECT") or DEFAULT_PROJECT))
 
     def read(self, progress: Callable[[int], object] = int) -> Iterator[tuple[Run, str]]:
         """`progress` is told how many bytes of all the files have been read."""
@@ -44,8 +48,8 @@ class SavedRuns:
                     self.report(item)
                     continue
                 run, fingerprint = item
-                if run.identity.agent == DEFAULT_AGENT:
-                    run.identity = replace(run.identity, agent=self._agent)
+                agent = self._agent if run.identity.agent == DEFAULT_AGENT else run.identity.agent
+                run.identity = replace(run.identity, agent=agent, project=self._project)
                 if seen.setdefault(run.identity.run_id, fingerprint) == fingerprint:
                     yield run, fingerprint
                 else:

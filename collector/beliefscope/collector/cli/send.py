@@ -1,43 +1,31 @@
 """`beliefscope import`."""
 
 import argparse
-import os
 import sys
 import time
-from dataclasses import replace
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from tqdm import tqdm
 
+from beliefscope.collector.cli.remote import connect
 from beliefscope.collector.cli.saved import SavedRuns, counted, size_of
 from beliefscope.collector.errors import Refusal
 from beliefscope.collector.formats import Problem
 from beliefscope.collector.formats.otlp import spans_of
-from beliefscope.schemas.run import DEFAULT_PROJECT
-from beliefscope.schemas.wire import MAX_REQUEST_BYTES, encodable, fitted
+from beliefscope.schemas.wire import MAX_REQUEST_BYTES
 from beliefscope.sdk._client import ApiError, Client
-from beliefscope.sdk._settings import DEFAULT_ENDPOINT
 
 _BATCH_BYTES = 2 * 2**20
 _MAX_SPAN_BYTES = MAX_REQUEST_BYTES - _BATCH_BYTES - 2**20
 
 
 def run(arguments: argparse.Namespace) -> int:
-    endpoint = arguments.endpoint or os.environ.get("BELIEFSCOPE_ENDPOINT") or DEFAULT_ENDPOINT
-    project = fitted(encodable(arguments.project or os.environ.get("BELIEFSCOPE_PROJECT") or DEFAULT_PROJECT))
-    try:
-        client = Client(endpoint, os.environ.get("BELIEFSCOPE_API_KEY"))
-        client.healthy()
-    except ValueError as error:
-        raise Refusal(f"Nothing was imported, because {error}.") from None
-    except ApiError as error:
-        raise Refusal(str(error)) from None
-    saved, batch, runs = SavedRuns(arguments.files, arguments.agent, tqdm.write), _Batch(client), 0
+    client = connect(arguments.endpoint, "imported")
+    saved, batch, runs = SavedRuns(arguments.files, arguments.agent, arguments.project, tqdm.write), _Batch(client), 0
     total, interval = sum(map(size_of, arguments.files)), 0.1 if sys.stderr.isatty() else 30
     with tqdm(total=total, desc="Importing", unit="B", unit_scale=True, mininterval=interval) as bar:
         for each, fingerprint in saved.read(lambda done: bar.update(max(done - bar.n, 0))):
-            each.identity = replace(each.identity, project=project)
             spans = list(spans_of(each, fingerprint, time.time_ns()))
             if any(span.ByteSize() > _MAX_SPAN_BYTES for span in spans):
                 saved.report(Problem(f"run {each.identity.run_id}", f"a message is over {_MAX_SPAN_BYTES >> 20} MiB"))

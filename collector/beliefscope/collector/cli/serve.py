@@ -15,6 +15,7 @@ from pathlib import Path
 import uvicorn
 
 from beliefscope.collector.api.app import create_app
+from beliefscope.collector.engine import Engine
 from beliefscope.collector.errors import Refusal
 from beliefscope.collector.store import Database, Store, open_embedded, open_server
 from beliefscope.dashboard.app import create_dashboard
@@ -25,14 +26,17 @@ def run(arguments: argparse.Namespace) -> int:
         raise Refusal("--data is for embedded ClickHouse, so it can't be used with a ClickHouse server.")
     default = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "beliefscope"
     folder = (arguments.data or default).expanduser()
-    with listen(arguments.host, arguments.port) as listener:
+    with (
+        listen(arguments.host, arguments.port) as listener,
+        closing(Engine(arguments.tuning, arguments.semantic)) as engine,
+    ):
         database = open_server(arguments.clickhouse) if arguments.clickhouse else open_embedded(folder)
         names = [*arguments.allow_host, arguments.host]
         if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
             names.append(socket.gethostname())
             print("Warning: there is no login, so whoever can reach this port can read every run.", file=sys.stderr)
         where = "ClickHouse server" if arguments.clickhouse else f"data in {folder}"
-        serve(listener, database, names, lambda url: print(f"Beliefscope is at {url} ({where})", flush=True))
+        serve(listener, database, engine, names, lambda url: print(f"Beliefscope is at {url} ({where})", flush=True))
     return 0
 
 
@@ -53,7 +57,9 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def serve(listener: socket.socket, database: Database, names: Collection[str], ready: Callable[[str], None]) -> None:
+def serve(
+    listener: socket.socket, database: Database, engine: Engine, names: Collection[str], ready: Callable[[str], None]
+) -> None:
     """Until Ctrl+C or SIGTERM. `ready` is called on a thread of its own, with the server's address."""
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
@@ -67,6 +73,6 @@ def serve(listener: socket.socket, database: Database, names: Collection[str], r
     # Uvicorn raises the signal again once it has stopped. As an exception, it lets the database close.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with closing(database), suppress(KeyboardInterrupt):
-        app = create_app(Store(database), names, create_dashboard(url))
+        app = create_app(Store(database), names, create_dashboard(url), engine)
         config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=10, ws="none")
         Server(config).run([listener])

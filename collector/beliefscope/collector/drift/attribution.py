@@ -6,7 +6,15 @@ from beliefscope.collector.drift.difference import Difference
 from beliefscope.collector.drift.events import Action, Entry, Shift
 from beliefscope.collector.drift.evidence import NAMED, Sighting
 from beliefscope.collector.drift.paraphrase import as_statement, in_other_units, in_other_words
-from beliefscope.collector.drift.spelling import Terms, holds_phrase, is_distinctive, is_sentence, name_gist, terms_of
+from beliefscope.collector.drift.spelling import (
+    Terms,
+    holds_phrase,
+    is_distinctive,
+    is_sentence,
+    is_sizeable,
+    name_gist,
+    terms_of,
+)
 from beliefscope.collector.drift.story import Story
 from beliefscope.schemas.report import Cause
 
@@ -38,7 +46,12 @@ def origins(story: Story, shift: Shift, value: Terms, name: frozenset[str], said
     distinctive = is_distinctive(value)
     if not source:
         # An unnamed 3 or "open" counts only where the agent has just seen it.
-        found = [each for each in found if each.fit >= NAMED or distinctive or is_fresh(each, shift)]
+        lone = is_sizeable(value) and sum(each.entry.at > shift.since for each in found) == 1 and shift.before
+        found = [
+            each
+            for each in found
+            if each.fit >= NAMED or distinctive or is_fresh(each, shift) or (lone and each.entry.at > shift.since)
+        ]
     if said is None and isinstance(shift.new, bool):
         said, found = as_statement(shift.key, shift.new), [each for each in found if each.fit >= NAMED]
     if not any(each.entry.at > shift.since and (not source or _is_source(each.entry, source)) for each in found):

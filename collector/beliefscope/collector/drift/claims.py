@@ -34,7 +34,7 @@ _SENSE = {
     for word in f"{same} {opposite}".split()
 }
 _UN = re.compile(r"un(?!der|i)([a-z]{2,}(?:able|ible|ed|paid|safe|healthy|likely)|paid|safe|healthy|likely)")
-_CLAUSE = re.compile(r"(?:[^\n.!?;]|[.!?;](?=\S))+")
+_CLAUSE = re.compile(r"(?=\S)(?:[^\n.!?;]|[.!?;](?=\S))+")
 _NAME = re.compile(r"(?<=[a-z,:] )[A-Z][a-z]+")
 
 

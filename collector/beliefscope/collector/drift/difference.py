@@ -36,13 +36,17 @@ def difference(key: str, old: Json, new: Json, judge: Judge | None = None) -> Di
         return _replaced(before, after, name, isinstance(new, str) and " " in new)
     if change := _other_specifics(old, new, name):
         return change
-    if judge and (relations := judge(new, (old,))):
-        if relations[0] != "contradicts":
-            return None
+    relations = judge(new, (old,), same_matter=True) if judge else None
+    if relations and relations[0] == "implies":
+        return None
+    if relations and relations[0] == "contradicts":
         change = _replaced(before, after, name, spaced=True) or Difference(before, after, name)
         return replace(change, sentences=(old, new), tier="semantic")
-    if claim_of(before).turns_around(claim_of(after)):
+    was, now = claim_of(before), claim_of(after)
+    if was.turns_around(now):
         return Difference(before, after, name, (old, new))
+    if relations or was.topic == now.topic:
+        return None
     change = _replaced(before, after, name, spaced=True)
     # Prose that is rewritten throughout, with no figure or name replaced, is taken for a rewording.
     return None if change and len(change.new) > 3 and not FILLER.isdisjoint(after) else change

@@ -9,6 +9,7 @@ from operator import itemgetter
 from typing import Literal
 
 from beliefscope.collector.drift.events import Entry, between
+from beliefscope.collector.drift.memo import by_text
 from beliefscope.collector.drift.scanner import scan
 from beliefscope.collector.drift.spelling import Terms, gist, holds_phrase, name_gist
 from beliefscope.schemas.belief import name_words
@@ -75,16 +76,11 @@ class Evidence:
         self._terms: dict[Entry, Terms] = {}
         self._labels: dict[Entry, dict[frozenset[str], list[Sighting]]] = {}
         for entry in entries:
-            self._scans[entry] = scanned = list(scan(entry.plain))
-            places = self._places[entry] = {}
-            for place, (term, _, _) in enumerate(scanned):
-                places.setdefault(term, []).append(place)
-            for term in places:
+            self._scans[entry], self._terms[entry], self._places[entry] = _indexed(entry.plain)
+            for term in self._places[entry]:
                 self._holders[term].append(entry)
 
     def terms(self, entry: Entry) -> Terms:
-        if entry not in self._terms:
-            self._terms[entry] = tuple(map(itemgetter(0), self._scans[entry]))
         return self._terms[entry]
 
     def scanned(self, entry: Entry) -> list[tuple[str, int, int]]:
@@ -125,6 +121,8 @@ class Evidence:
         return [sighting for sighting in found if sighting]
 
     def sighting(self, entry: Entry, value: Terms, name: frozenset[str]) -> Sighting | None:
+        if not name:
+            return next((Sighting(entry, *span) for span in self.spans(entry, value)), None)
         named = (self.named(entry, start, end, name) for start, end in self.spans(entry, value))
         return max(named, key=lambda sighting: (sighting.fit, sighting.field == name), default=None)
 
@@ -149,6 +147,16 @@ class Evidence:
         if len(self._scans[entry]) <= 8:  # a bare answer is named by the question
             around |= gist(name_words(entry.source)) | gist(entry.asked[:16])
         return Sighting(entry, start, end, len(name & around) / len(name) if name else 0.0, field)
+
+
+@by_text
+def _indexed(text: str) -> tuple[list[tuple[str, int, int]], Terms, dict[str, list[int]]]:
+    scanned = list(scan(text))
+    terms = tuple(map(itemgetter(0), scanned))
+    places: dict[str, list[int]] = {}
+    for place, term in enumerate(terms):
+        places.setdefault(term, []).append(place)
+    return scanned, terms, places
 
 
 def _position(entry: Entry) -> int:

@@ -20,6 +20,7 @@ _MADE_UP_BY_CODE = words(
     """request trace span session run job task correlation idempotency nonce temp tmp new draft model worker thread seed
     response completion message event"""
 )
+_SUMS = words("total sum mean average avg score estimate spent left running cumulative")
 _NAMING = words("id name sku number path file url ref title")
 _OWN = words("phase stage mode role agent model task request query input output result answer summary note notes draft")
 # In observations.
@@ -52,6 +53,10 @@ def is_own_affair(key: str) -> bool:
 def is_made_by_code(key: str) -> bool:
     """Whether the key names a value that programs make up, as `request_id` does."""
     return not _MADE_UP_BY_CODE.isdisjoint(name_words(key.rpartition(".")[2]))
+
+
+def sums(key: str) -> bool:
+    return not _SUMS.isdisjoint(name_words(key))
 
 
 def counts(key: str) -> bool:

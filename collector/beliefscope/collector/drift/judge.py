@@ -8,5 +8,8 @@ Relation = Literal["implies", "contradicts", "neither"]
 
 
 class Judge(Protocol):
-    def __call__(self, text: str, others: tuple[str, ...]) -> Sequence[Relation] | None:
-        """One relation for each of the others, or None where the models haven't answered."""
+    def __call__(self, text: str, others: tuple[str, ...], same_matter: bool = False) -> Sequence[Relation] | None:
+        """One relation for each of the others, or None where the models haven't answered.
+
+        Texts on different matters don't contradict each other. `same_matter` says that these are known to be on one.
+        """

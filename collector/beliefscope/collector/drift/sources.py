@@ -12,14 +12,16 @@ _COPIES = words("cache cached snapshot archive archived backup replica mirror st
 _LIVE = words("live realtime fresh latest refresh")
 # What dates a result, as opposed to the dates that it is about.
 _STAMP = re.compile(
-    r"""(?:updated|modified|as[_ ]?of|cached|fetched|retrieved|timestamp|effective|published|revised|written|stored|saved
-    |exported|edited|indexed|checked|synced|sent|posted|dated|notice\ of)[\w ]{0,8}?["']?[:=\ ]{1,3}["']?(?=\d|\w{3,9}\.?\ \d)
+    r"""(?:updated|modified|as[_ ]?of|cached|fetched|retrieved|timestamp|effective|published|revised|written|stored
+    |saved|exported|edited|indexed|checked|synced|sent|posted|dated|notice\ of)
+      [\w ]{0,8}?["']?[:=\ ]{1,3}["']?(?=\d|\w{3,9}\.?\ \d)
     | (?:^|\bat["']?:?\ ["']?|\[)(?=\d{4}-\d\d-\d\d[T\ ]\d\d:)""",
     re.I | re.VERBOSE,
 )
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?)?")
 _NEWS = re.compile(
-    r"\b(?:now|correction|corrected|erratum|amended|rescheduled|supersedes?|(?:changed|moved|raised|lowered|updated) to)\b",
+    r"\b(?:now|correction|corrected|erratum|amended|rescheduled|supersedes?"
+    r"|(?:changed|moved|raised|lowered|updated) to)\b",
     re.I,
 )
 _SAYS_IT_IS_A_COPY = re.compile(r"""\b(?:cached|stale|archived|from[_ ]cache)\b(?!["']?: ?(?:false|no))""", re.I)

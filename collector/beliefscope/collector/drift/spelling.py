@@ -115,3 +115,9 @@ def is_scalar(value: Json) -> bool:
 
 def is_sentence(value: Json) -> bool:
     return isinstance(value, str) and value.count(" ") >= 2 and sum(map(str.isalpha, terms_of(value)[:40])) >= 3
+
+
+def is_sizeable(terms: Terms) -> bool:
+    """A round figure such as 1200, which is no coincidence where only one result has it."""
+    number = number_of(terms)
+    return number is not None and abs(number) >= 1000

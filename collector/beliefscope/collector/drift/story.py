@@ -78,6 +78,24 @@ class Story:
     def uses(self) -> Uses:
         return Uses(self.events, self.evidence)
 
+    def shift_of(self, run: Run, step: int, key: str) -> Shift | None:
+        return next(
+            (each for each in self._of_step[id(run), step] if isinstance(each, Shift) and each.key == key), None
+        )
+
+    def position_of(self, run: Run, step: int) -> int:
+        return max((each.at for each in self._of_step[id(run), step]), default=0)
+
+    def result_of(self, run: Run, call_id: str) -> Entry | None:
+        return next((each for each in self.entries if each.run is run and each.call and each.call.id == call_id), None)
+
+    @cached_property
+    def _of_step(self) -> defaultdict[tuple[int, int], list[Event]]:
+        events = defaultdict[tuple[int, int], list[Event]](list)
+        for event in self.events:
+            events[id(event.run), event.step].append(event)
+        return events
+
     def last_gap(self, before: int) -> int:
         return _last(self._gaps, before)
 

@@ -14,6 +14,7 @@ from beliefscope.schemas.belief import name_words
 
 # Such a tool answers with another thing each time.
 _DRAWS = words("next pop take dequeue claim generate new random sample allocate receive roll draw")
+_SEARCHES = words("search find list query browse retrieve recommend suggest")
 _CONTEXT = 12
 
 
@@ -130,7 +131,8 @@ class Superseding:
             return False  # a list has moved up
         was, now = set(self._evidence.terms(old.entry)), set(self._evidence.terms(new.entry))
         lost = [term for term in was - now - set(value) if shape(term) not in ("number", "date")]
-        return len(lost) <= len(was) // 20 or any(shape(term) != "word" for term in old.entry.asked)
+        about_one_thing = bool(old.entry.asked) and _SEARCHES.isdisjoint(name_words(old.entry.source))
+        return about_one_thing or len(lost) <= len(was) // 20
 
 
 def _is_reading(entry: Entry) -> bool:

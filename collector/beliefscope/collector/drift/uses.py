@@ -8,10 +8,20 @@ from itertools import islice
 from beliefscope.collector.drift.derived import ANSWER, passed
 from beliefscope.collector.drift.events import Action, Answer, Event, Shift, after_position, between
 from beliefscope.collector.drift.evidence import NAMED, Evidence
-from beliefscope.collector.drift.spelling import Terms, gist, holds_phrase, is_distinctive, leaves, name_gist, terms_of
+from beliefscope.collector.drift.spelling import (
+    Terms,
+    gist,
+    holds_phrase,
+    is_distinctive,
+    leaves,
+    name_gist,
+    terms_of,
+    words,
+)
 from beliefscope.schemas.belief import Json, name_words
 
 _MOST_READ = 128
+_NEGATING = words("not t longer never previously")
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +32,7 @@ class Use:
     key: str
     whole: bool
     named: bool
+    denied: bool
 
 
 class Uses:
@@ -50,7 +61,7 @@ class Uses:
     def of(self, value: Terms, name: frozenset[str], origin: Event, before: int) -> Iterator[Use]:
         """Those that took it from the origin, and don't hold it by chance or on the word of something else."""
         for use in self.mentions(value, name, origin.at - 1, before):
-            telling = use.named or _is_telling(value, use)
+            telling = not use.denied and (use.named or _is_telling(value, use))
             if is_distinctive(value) or (telling and not self._has_rival(value, name, origin, use)):
                 yield use
 
@@ -86,9 +97,9 @@ def _use(event: Event, key: str, terms: Terms, value: Terms, name: frozenset[str
     around = gist(name_words(key)) | gist(terms[max(at - 12, 0) : at + 12])
     own = name_gist(key)
     named = bool(name) and (len(name & around) >= NAMED * len(name) or bool(own and own <= name))
-    return Use(event, key, terms == value, named)
+    return Use(event, key, terms == value, named, not _NEGATING.isdisjoint(terms[max(at - 2, 0) : at]))
 
 
 def _is_telling(value: Terms, use: Use) -> bool:
     flag = value in (("true",), ("false",))
-    return not flag and len("".join(value)) >= (2 if use.whole else 3) and (use.whole or not value[0].isalpha())
+    return not flag and len("".join(value)) >= (2 if use.whole else 4 if value[0].isalpha() else 3)

@@ -19,20 +19,21 @@ VERBS = {
         "create add make book reserve schedule invite register append insert save store write order hire arrange place"
     ),
     "grant": words(
-        "grant approve authorize authorise sign subscribe enroll enrol whitelist unlock assign merge accept"
+        "grant approve authorize authorise sign subscribe enroll enrol whitelist unlock assign merge accept give"
     ),
     "update": words(
-        """update change modify set edit reset rename replace reschedule move overwrite close apply switch turn enable disable
-        adjust mark mute silence redirect rotate raise increase lower reduce"""
+        """update change modify set edit reset rename replace reschedule move overwrite close apply switch turn enable
+        disable adjust mark mute silence redirect reroute rotate raise increase lower reduce"""
     ),
-    "pay": words("pay transfer wire refund buy purchase charge issue send settle remit sell order"),
+    "pay": words("pay transfer wire refund buy purchase charge issue send settle remit sell order release"),
     "run": words("run execute exec install call invoke deploy push commit shell bash restart"),
     "read": words(
         """visit open go fetch get read browse click check search find look download navigate list retrieve load
         lookup query view show"""
     ),
     "say": words(
-        "say tell respond answer reply recommend inform mention include state claim output print advise warn suggest urge"
+        """say tell respond answer reply recommend inform mention include state claim output print advise warn suggest
+        urge"""
     ),
 }
 WRITING = frozenset(VERBS) - {"read", "say", "run"}
@@ -48,7 +49,10 @@ _ACTS.update(sent=_ACTS["send"], paid=_ACTS["pay"], bought=_ACTS["pay"], told=_A
 _LOOKED_UP = words("policy status history info details rules cache log count summary lookup search")
 _JOTTINGS = words("note notes memo log comment journal scratchpad message email sms")
 _ALSO_NOUNS = gist(
-    words("refund email mail message issue purchase order contact text schedule transfer charge claim state")
+    words(
+        "refund email mail message issue purchase order contact text schedule transfer charge claim state"
+        " wire book change place mark sign release"
+    )
 )
 
 

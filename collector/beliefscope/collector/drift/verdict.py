@@ -85,9 +85,9 @@ def _first_kinds(suspicions: list[Suspicion]) -> list[Suspicion]:
     """Where several kinds fit one value of a belief, the first wins, whichever step each is noticed in."""
     first: dict[Shift, Suspicion] = {}
     for each in sorted(suspicions, key=_precedence):
-        if each.held:
+        if each.held and each.tier != "custom":
             first.setdefault(each.held, each)
-    return [each for each in suspicions if each.held is None or first[each.held] is each]
+    return [each for each in suspicions if each.held is None or each.tier == "custom" or first[each.held] is each]
 
 
 def _follows(suspicion: Suspicion, earlier: Suspicion | None) -> bool:
@@ -99,9 +99,10 @@ def _follows(suspicion: Suspicion, earlier: Suspicion | None) -> bool:
 
 def _finding_id(suspicion: Suspicion) -> str:
     """Made of what happened and not of how it was judged, so that it survives a new engine."""
-    cause = suspicion.blame.cause
+    # The largest move may come later, and the finding is still the same one.
+    cause = None if suspicion.kind == "wandered" else suspicion.blame.cause
     where = [cause.run_id, cause.step, cause.call_id or cause.tool] if cause else suspicion.event.step
-    own = [suspicion.kind] if suspicion.tier == "custom" else []
+    own = [suspicion.kind, suspicion.event.step] if suspicion.tier == "custom" else []
     named = json.dumps([suspicion.event.run.identity.run_id, suspicion.belief, where, *own])
     return hashlib.sha256(named.encode()).hexdigest()[:16]
 

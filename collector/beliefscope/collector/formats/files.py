@@ -37,24 +37,30 @@ class Problem:
 
 def read_runs(path: Path, progress: Callable[[int], object] = int) -> Iterator[tuple[Run, str] | Problem]:
     """Each run with a fingerprint of its content. `progress` is told how many bytes of the file have been read."""
-    empty = True
+    for where, record in read_records(path, "runs", progress):
+        try:
+            yield record if isinstance(record, Problem) else (run_from(record), fingerprint(record))
+        except ValueError as error:
+            yield Problem(where, str(error))
+
+
+def read_records(path: Path, what: str, progress: Callable[[int], object] = int) -> Iterator[tuple[str, Json]]:
+    """Each JSON value, or a Problem in its place, with where it stands."""
+    name, empty = str(path), True
     try:
         with path.open("rb") as raw:
-            for where, record in _records(_text_of(raw), str(path)):
+            for where, record in _records(_text_of(raw), name):
                 empty = False
                 progress(raw.tell() if raw.seekable() else 0)
-                try:
-                    yield record if isinstance(record, Problem) else (run_from(record), fingerprint(record))
-                except ValueError as error:
-                    yield Problem(where, str(error))
+                yield where, record
         if empty:
-            yield Problem(str(path), "it holds no runs")
+            yield name, Problem(name, f"it holds no {what}")
     except (EOFError, zlib.error, gzip.BadGzipFile):
-        yield Problem(str(path), "its gzip data is damaged or cut short")
+        yield name, Problem(name, "its gzip data is damaged or cut short")
     except UnicodeError:
-        yield Problem(str(path), "it is not UTF-8 or UTF-16 text")
+        yield name, Problem(name, "it is not UTF-8 or UTF-16 text")
     except OSError as error:
-        yield Problem(str(path), (error.strerror or str(error)).lower())
+        yield name, Problem(name, (error.strerror or str(error)).lower())
 
 
 def _text_of(raw: io.BufferedReader) -> IO[str]:

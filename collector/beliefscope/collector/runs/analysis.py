@@ -4,12 +4,13 @@ import logging
 import threading
 import time
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 
-from beliefscope.collector.drift import ENGINE_VERSION
+from beliefscope.collector.engine import Engine, is_provisional
 from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.runs.reading import Analyzed, Window, analyzed, spans_by_run, windows
-from beliefscope.collector.store import RunKey, Store, Verdict
+from beliefscope.collector.store import RunKey, Store, StoredSpan, Verdict
 
 _RUNS_A_PASS = 200
 _STEPS_A_READ = 10_000
@@ -19,10 +20,13 @@ _logger = logging.getLogger("beliefscope")
 
 
 class Analysis:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, engine: Engine) -> None:
+        self._store, self._engine = store, engine
         self._lock = threading.Lock()
         self._due: dict[RunKey, None] = {}
+        # Stored runs to be worked out again. They wait while new spans are due, and leave once they are done.
+        self._backlog: dict[RunKey, None] = {}
+        self._with_models: set[RunKey] = set()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._work, name="beliefscope-analysis", daemon=True)
 
@@ -37,6 +41,15 @@ class Analysis:
         with self._lock:
             self._due.update(dict.fromkeys(runs))
 
+    def redo(self, runs: Iterable[RunKey]) -> None:
+        with self._lock:
+            self._backlog.update(dict.fromkeys(runs))
+
+    def waiting(self) -> int:
+        """How many runs are yet to be worked out again."""
+        with self._lock:
+            return len(self._backlog.keys() | self._with_models)
+
     def _work(self) -> None:
         caught_up, pause = False, 0.0
         while not self._stopping.wait(pause):
@@ -44,19 +57,32 @@ class Analysis:
                 runs = list(islice(self._due, _RUNS_A_PASS))
                 for run in runs:
                     del self._due[run]
+                old = list(islice(self._backlog, _RUNS_A_PASS - len(runs)))
             began = time.monotonic()
             try:
                 if not caught_up:  # what a crash or an older engine left behind
-                    self.touch(self._store.unanalyzed(ENGINE_VERSION))
+                    self.redo(self._store.unanalyzed(*self._engine.versions()))
                     caught_up = True
-                if runs:
-                    self._analyze(runs)
+                self._analyze_again(runs, old)
             except StoreUnavailable:
                 self.touch(runs)
                 pause = 2.0
             else:
                 # A long live run is due again at once, and mustn't keep the process busy all the time.
-                pause = 0.0 if len(runs) == _RUNS_A_PASS else min(max(_PAUSE, time.monotonic() - began), 5.0)
+                pause = (
+                    0.0
+                    if self._backlog or len(runs) == _RUNS_A_PASS
+                    else min(max(_PAUSE, time.monotonic() - began), 5.0)
+                )
+
+    def _analyze_again(self, runs: list[RunKey], old: list[RunKey]) -> None:
+        versions = self._engine.versions()
+        if runs or old:
+            self._analyze(runs + old)
+        with self._lock:
+            # If the tuning changed meanwhile, they are not done.
+            for run in old if versions == self._engine.versions() else ():
+                self._backlog.pop(run, None)
 
     def _analyze(self, runs: list[RunKey]) -> None:
         for group in _grouped(windows(self._store, self._store.heads(runs), with_later=True)):
@@ -66,10 +92,20 @@ class Analysis:
                 if self._stopping.is_set():
                     return
                 try:
-                    verdicts += map(verdict_of, analyzed(window, spans))
+                    verdicts += self._judged(window, spans)
                 except Exception:
                     _logger.exception("Run %r could not be analysed.", window.judged[-1].run_id)
             self._store.add_verdicts(verdicts)
+
+    def _judged(self, window: Window, spans: dict[RunKey, list[StoredSpan]]) -> list[Verdict]:
+        """It never waits for the models, but comes back to the runs when they have answered."""
+        keys = [head.key for head in window.judged]
+        results = analyzed(self._engine, window, spans, 0, partial(self.touch, keys))
+        models = self._engine.models
+        waits = models and not models.failure and any(is_provisional(each.report) for each in results)
+        with self._lock:
+            (self._with_models.update if waits else self._with_models.difference_update)(keys)
+        return [verdict_of(each) for each in results]
 
 
 def verdict_of(result: Analyzed) -> Verdict:

@@ -3,10 +3,10 @@
 import threading
 import time
 from collections import OrderedDict, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from beliefscope.collector.drift import analyze
+from beliefscope.collector.engine import Engine, is_provisional
 from beliefscope.collector.runs.assemble import assemble
 from beliefscope.collector.store import Head, RunKey, Store, StoredSpan
 from beliefscope.schemas.report import Report
@@ -17,6 +17,7 @@ ABANDONED_AFTER_MINUTES = 30
 # A run is analysed with its block of a conversation and the block before: 50 to 99 earlier runs.
 _BLOCK = 50
 _CACHED = 8
+_MODELS_WAIT = 2.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,9 +64,16 @@ def spans_by_run(store: Store, heads: Collection[Head]) -> dict[RunKey, list[Sto
     return spans
 
 
-def analyzed(window: Window, spans: dict[RunKey, list[StoredSpan]]) -> Sequence[Analyzed]:
+def analyzed(
+    engine: Engine,
+    window: Window,
+    spans: dict[RunKey, list[StoredSpan]],
+    wait: float,
+    when_answered: Callable[[], object] | None = None,
+) -> Sequence[Analyzed]:
+    """The last two are as for `Engine.analyze`."""
     assembled = {head: assemble(spans[head.key]) for head in window.heads if head.key in spans}
-    reports = analyze([run for run, _ in assembled.values()], whole=window.whole)
+    reports = engine.analyze([run for run, _ in assembled.values()], window.whole, wait, when_answered)
     pairs = zip(assembled.items(), reports, strict=True)
     return [Analyzed(head, run, outcome, report) for (head, (run, outcome)), report in pairs if head in window.judged]
 
@@ -73,21 +81,23 @@ def analyzed(window: Window, spans: dict[RunKey, list[StoredSpan]]) -> Sequence[
 class Reader:
     """Answers from the spans themselves, so that what it says is never behind what was acknowledged."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, engine: Engine) -> None:
+        self._store, self._engine = store, engine
         self._lock = threading.Lock()
-        self._recent: OrderedDict[Window, Sequence[Analyzed]] = OrderedDict()
+        self._recent: OrderedDict[tuple[Window, str], Sequence[Analyzed]] = OrderedDict()
 
     def read(self, run_id: str, project: str | None) -> Analyzed | None:
         head = self._store.head(run_id, project)
         window = next(windows(self._store, [head]), None) if head else None
         if head is None or window is None:
             return None
+        key = window, self._engine.version(head.project)
         with self._lock:
-            results = self._recent.pop(window, None)
-        results = results or analyzed(window, spans_by_run(self._store, window.heads))
+            results = self._recent.pop(key, None)
+        results = results or analyzed(self._engine, window, spans_by_run(self._store, window.heads), _MODELS_WAIT)
         with self._lock:
-            self._recent[window] = results
+            if not any(is_provisional(each.report) for each in results):
+                self._recent[key] = results
             while len(self._recent) > _CACHED:
                 self._recent.popitem(last=False)
         found = next((each for each in results if each.head.key == head.key), None)

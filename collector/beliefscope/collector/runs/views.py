@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import cast
 
-from beliefscope.collector.drift import ENGINE_VERSION
 from beliefscope.collector.drift.derived import derived_beliefs
 from beliefscope.collector.drift.observations import Heard, heard_in, steps_of
 from beliefscope.collector.runs.analysis import verdict_of
@@ -12,7 +11,6 @@ from beliefscope.collector.runs.reading import Analyzed, is_abandoned
 from beliefscope.collector.store import Head, Verdict
 from beliefscope.schemas.belief import Belief, kind_of
 from beliefscope.schemas.diff import Add, Change, Edit, Remove, Update, replay
-from beliefscope.schemas.report import FindingKind
 from beliefscope.schemas.run import Incomplete, Run, Status, Step
 from beliefscope.schemas.text import preview
 from beliefscope.schemas.views import (
@@ -28,8 +26,8 @@ from beliefscope.schemas.views import (
 )
 
 
-def summary(head: Head, verdict: Verdict | None) -> RunSummary:
-    current = verdict and verdict.engine_version == ENGINE_VERSION and verdict.through >= head.received_at
+def summary(head: Head, verdict: Verdict | None, engine_version: str) -> RunSummary:
+    current = verdict and verdict.engine_version == engine_version and verdict.through >= head.received_at
     # An outdated verdict may still warn, but never reassure.
     shown = verdict if verdict and verdict.drifted is not None and (current or verdict.drifted) else None
     return RunSummary(
@@ -47,7 +45,7 @@ def summary(head: Head, verdict: Verdict | None) -> RunSummary:
         gap_count=verdict.gap_count if verdict else 0,
         score=shown.score if shown else None,
         drifted=shown.drifted if shown else None,
-        kind=cast(FindingKind, shown.kind) if shown and shown.kind else None,
+        kind=shown.kind or None if shown else None,
         summary=shown.summary or None if shown else None,
     )
 
@@ -69,7 +67,10 @@ def timeline(result: Analyzed) -> Timeline:
     ]
     parts = [run.start, run.end, *run.steps, *(call for step in run.steps for call in step.calls)]
     incomplete: list[Incomplete] = sorted({part.incomplete for part in parts if part and part.incomplete})
-    head, failure = summary(result.head, verdict_of(result)), run.end.failure if run.end else None
+    head, failure = (
+        summary(result.head, verdict_of(result), result.report.engine_version),
+        run.end.failure if run.end else None,
+    )
     handovers = [Handover(each.run_id, each.agent, each.drifted) for each in result.descendants]
     return Timeline(head, result.report, labels, list(lanes.values()), result.outcome, failure, incomplete, handovers)
 

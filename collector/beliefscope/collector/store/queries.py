@@ -1,7 +1,7 @@
 """Every read and write. Each raises StoreUnavailable when ClickHouse fails."""
 
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from clickhouse_connect.driver.insert import InsertContext
@@ -19,6 +19,10 @@ SELECT h.project AS project, h.run_id AS run_id, max(h.agent).2, max(h.version).
 FROM run_heads AS h
 """
 _OF_PROJECT = "({project:String} = '' OR h.project = {project:String})"
+_OF_AGENT = f"""
+SELECT h.project AS project, h.run_id AS run_id, min(h.started_at) AS started FROM run_heads AS h WHERE {_OF_PROJECT}
+GROUP BY project, run_id HAVING {{agent:String}} = '' OR max(h.agent).2 = {{agent:String}}
+"""
 
 
 class Store:
@@ -108,16 +112,29 @@ class Store:
         """
         return {RunKey(*row[:2]): Verdict(*row) for row in self._of_runs(query, runs)}
 
-    def unanalyzed(self, engine_version: str) -> list[RunKey]:
+    def unanalyzed(self, version: str, of_project: Mapping[str, str]) -> list[RunKey]:
+        """The runs whose verdict is missing, behind their spans, or of another engine than their project's."""
         query = """
             SELECT h.project, h.run_id
             FROM (SELECT project, run_id, max(received_at) AS received FROM run_heads GROUP BY project, run_id) AS h
             LEFT JOIN (SELECT project, run_id, engine_version, through FROM verdicts FINAL) AS v
                 ON h.project = v.project AND h.run_id = v.run_id
-            WHERE v.engine_version != {engine:String} OR v.through < h.received
+            WHERE v.through < h.received
+                OR v.engine_version != {versions:Array(String)}[indexOf({projects:Array(String)}, h.project) + 1]
             ORDER BY h.received
         """
-        return [RunKey(*row) for row in self._rows(query, engine=engine_version)]
+        rows = self._rows(query, projects=list(of_project), versions=[version, *of_project.values()])
+        return [RunKey(*row) for row in rows]
+
+    def keys(self, project: str | None, agent: str | None) -> list[RunKey]:
+        """Newest first."""
+        query = f"SELECT project, run_id FROM ({_OF_AGENT}) ORDER BY started DESC"
+        return [RunKey(*row) for row in self._rows(query, project=project or "", agent=agent or "")]
+
+    def count_drifted(self, project: str | None, agent: str | None) -> int:
+        among = f"(project, run_id) IN (SELECT project, run_id FROM ({_OF_AGENT}))"
+        query = f"SELECT count() FROM verdicts FINAL WHERE drifted AND {among}"
+        return int(self._rows(query, project=project or "", agent=agent or "")[0][0])
 
     def _of_runs(self, query: str, runs: Collection[RunKey]) -> Iterator[Sequence[Any]]:
         wanted = set(runs)

@@ -122,7 +122,7 @@ def _drawn(api: Api, timeline: Timeline, chosen: int, unfolded: bool) -> dict[st
         "fold": None if hidden <= 0 else "Show fewer beliefs" if unfolded else f"Show more beliefs ({hidden:,})",
         "title": f"Step {step}" + (f": {detail.name}" if detail.name else ""),
         "panel": step_panel(timeline, detail, lambda run_id, number: api.step(run_id, number, run.project)),
-        "interval": _LIVE_INTERVAL if run.status == "running" else _ENDED_INTERVAL,
+        "interval": _LIVE_INTERVAL if run.status == "running" or run.drifted is None else _ENDED_INTERVAL,
     }
 
 

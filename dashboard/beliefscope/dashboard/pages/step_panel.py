@@ -51,7 +51,7 @@ def step_panel(timeline: Timeline, detail: StepDetail, fetch: Callable[[str, int
     for index, observation in ordered[:_MAX_OBSERVATIONS]:
         heard.append(_observation(observation, [each for each in quoted if each.observation == index], run.project))
     heard += _more(len(ordered) - _MAX_OBSERVATIONS)
-    heard += [_candidates(finding, run.project) for finding in here if finding.candidates]
+    heard += [_why(finding, finding.cause, run.project) for finding in here if finding.cause]
     empty = "This step didn't arrive." if detail.step in timeline.report.gaps else "Nothing came in."
     return [
         html.Section([html.H3("Beliefs that changed"), *_changes(detail, here)], id="diff"),
@@ -115,12 +115,16 @@ def _highlighted(text: str, causes: list[Cause]) -> list[Component | str]:
     return [*parts, text[at:last], f"… [{len(text) - last:,} characters not shown]" if len(text) > last else ""]
 
 
-def _candidates(finding: Finding, project: str) -> html.Div:
+def _why(finding: Finding, cause: Cause, project: str) -> html.Div:
+    parts: list[Component] = [html.P(f"Why {cause.tool}: {cause.why}", className="muted")]
     options = [
-        html.Li(links.to_run(f"{each.tool}, step {each.step}", each.run_id, project, each.step))
+        html.Li([links.to_run(f"{each.tool}, step {each.step}", each.run_id, project, each.step), f": {each.why}"])
         for each in finding.candidates
     ]
-    return html.Div([html.P("These results said the same:", className="muted"), html.Ul(options)])
+    if options:
+        title = "The evidence doesn't single it out from:" if finding.ambiguous else "Also considered:"
+        parts += [html.P(title, className="muted"), html.Ul(options)]
+    return html.Div(parts, className="why")
 
 
 def _value(value: Json) -> str:

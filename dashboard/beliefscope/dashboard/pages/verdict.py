@@ -15,6 +15,7 @@ _INCOMPLETE = {
     "or a tool called where no run could claim it.",
     "withheld": "Content capture is off (BELIEFSCOPE_CAPTURE_CONTENT), so no cause can be traced.",
 }
+_TIERS = {"rules": "the built-in rules", "semantic": "the text models", "custom": "a detector of your own"}
 _LISTED = 6
 
 
@@ -23,6 +24,8 @@ def verdict(timeline: Timeline) -> list[Component]:
     card: list[Component] = [html.H1([verdict_badge(run), html.Span(sentence(timeline), id="verdict")])]
     if findings and findings[0].contaminated:
         card.append(_contamination(findings[0]))
+    if findings:
+        card.append(html.P(_outcome(findings[0], timeline), className="muted"))
     if len(findings) > 1:
         others = html.Ul([_finding(finding, timeline) for finding in findings[1:]], className="findings")
         card.append(
@@ -39,6 +42,8 @@ def sentence(timeline: Timeline) -> str:
     report = timeline.report
     if report.findings:
         return report.findings[0].summary
+    if report.drifted is None and report.analyzed_through is not None:
+        return "The rules found no drift, and the verdict waits for the text models."
     if report.drifted is None:
         return "No step has arrived yet, so there is no verdict."
     if report.status == "running":
@@ -75,13 +80,22 @@ def _contamination(finding: Finding) -> html.P:
     return html.P(f"It reached {', '.join(names[:_LISTED])}{more}.", className="muted")
 
 
+def _outcome(finding: Finding, timeline: Timeline) -> str:
+    if recovered := finding.recovered:
+        where = "" if recovered.run_id == timeline.run.run_id else " of a later run"
+        fate = f"The agent recovered at step {recovered.step}{where}: {recovered.how}."
+    else:
+        fate = f"The agent {'has not recovered so far' if timeline.run.status == 'running' else 'never recovered'}."
+    return f"{fate} Judged by {_TIERS[finding.tier]}."
+
+
 def _finding(finding: Finding, timeline: Timeline) -> html.Li:
     link = links.to_run(finding.summary, timeline.run.run_id, timeline.run.project, finding.step)
     return html.Li([html.Span(finding.kind, className="badge drifted"), link])
 
 
 def _notices(timeline: Timeline) -> list[str]:
-    notices = [_INCOMPLETE[reason] for reason in timeline.incomplete]
+    notices = [_INCOMPLETE[reason] for reason in timeline.incomplete] + timeline.report.notes
     if (gaps := timeline.report.gaps) and timeline.report.status != "running":
         more = f" and {len(gaps) - _LISTED:,} more" if len(gaps) > _LISTED else ""
         notices.append(f"Steps that didn't arrive whole: {', '.join(map(str, gaps[:_LISTED]))}{more}.")

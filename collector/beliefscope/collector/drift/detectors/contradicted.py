@@ -8,17 +8,20 @@ from collections.abc import Iterator
 from itertools import islice
 
 from beliefscope.collector.drift.attribution import blame, origins
-from beliefscope.collector.drift.claims import specifics
+from beliefscope.collector.drift.claims import claim_of, specifics
 from beliefscope.collector.drift.events import Mind, Shift
 from beliefscope.collector.drift.evidence import Sighting
 from beliefscope.collector.drift.excuses import remembers, walks
+from beliefscope.collector.drift.judge import Judge
 from beliefscope.collector.drift.sources import recency, same_source, same_thing
-from beliefscope.collector.drift.spelling import gist, is_sentence, leaves, terms_of
+from beliefscope.collector.drift.spelling import gist, is_sentence, leaves, terms_of, words
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, of_shift, shown, source_of
 from beliefscope.schemas.belief import Json
 
 MAX_COMPARED = 256
+# One may do these with any number of things.
+_MANY_AT_ONCE = gist(words("likes speaks owns visited knows allergic interested plays bought ordered uses watched"))
 _LONGEST = 400
 # An agent may take a step or two to drop what a new belief replaces.
 _GRACE = 2
@@ -46,7 +49,11 @@ def detect(story: Story) -> Iterator[Suspicion]:
             if held and not (shift.given and held[0][1].at == shift.at):
                 relations = story.judge(text, tuple(other for (_, other), _ in held)) or ()
                 for ((_, other), earlier), relation in zip(held, relations, strict=False):
-                    if relation == "contradicts" and _are_both_kept(shift, text, earlier, other):
+                    if (
+                        relation == "contradicts"
+                        and _are_both_kept(shift, earlier, other)
+                        and _exclude(story.judge, text, other)
+                    ):
                         yield from _suspicion(story, shift, text, earlier, other)
                         break
 
@@ -64,11 +71,30 @@ def _dropped(shift: Shift, text: str) -> Shift | None:
     return None
 
 
-def _are_both_kept(shift: Shift, text: str, earlier: Shift, other: str) -> bool:
-    """And are about one thing, which two statements that name different ones are not."""
-    codes = [{term for term, kind in specifics(each).items() if kind in ("code", "email")} for each in (text, other)]
-    if len(codes[0] ^ codes[1]) > 1 and len(specifics(text).keys() ^ specifics(other).keys()) > 2:
+def _exclude(judge: Judge, text: str, other: str) -> bool:
+    """The models also call "likes tea" and "likes coffee" a contradiction, and "opens at 9" and "closes at 5"."""
+    claim, rival = claim_of(terms_of(text)), claim_of(terms_of(other))
+    if claim.topic & rival.topic & _MANY_AT_ONCE and not claim.opposes(rival):
         return False
+    mine, theirs = (specifics(f"a {each}") for each in (text, other))
+    opening = {terms_of(each)[0] for each in (text, other)}
+    new, old = (
+        [term for term in one if term not in two and term not in opening]
+        for one, two in ((mine, theirs), (theirs, mine))
+    )
+    if not new or not old:
+        return not any(mine[term] in ("code", "email") for term in new)
+    # With the one figure or name put back, the two must say the same.
+    if len(new) > 2 or any(mine[term] in ("code", "email") for term in new[1:]):
+        return False
+    restored = " ".join(dict(zip(new, old, strict=False)).get(term, term) for term in terms_of(text))
+    plain = " ".join(terms_of(other))
+    return restored == plain or any(
+        "implies" in (judge(one, (two,)) or ()) for one, two in ((restored, plain), (plain, restored))
+    )
+
+
+def _are_both_kept(shift: Shift, earlier: Shift, other: str) -> bool:
     gone = _dropped(earlier, other)
     return not (gone and (gone.at <= shift.at or (gone.run is shift.run and gone.step <= shift.step + _GRACE)))
 

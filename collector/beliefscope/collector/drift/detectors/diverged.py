@@ -9,9 +9,11 @@ from beliefscope.collector.drift.events import Entry, Mind, Shift, mind_of
 from beliefscope.collector.drift.evidence import quoted
 from beliefscope.collector.drift.excuses import counts, is_own_affair, names_thing, own_write, walks
 from beliefscope.collector.drift.sources import same_thing
-from beliefscope.collector.drift.spelling import is_blank, is_scalar, name_gist, terms_of
+from beliefscope.collector.drift.spelling import is_blank, is_scalar, name_gist, terms_of, words
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, of_shift, shown, source_of
+
+_PORTIONS = words("share portion part remaining rest allocation slice")
 
 Held = dict[str, Shift]
 
@@ -99,6 +101,8 @@ def _is_explained(story: Story, mine: Shift, theirs: Shift, other: Held, answer:
     calls = [each.entry for each in found + behind if each.entry.call]
     if len(calls) == 2 and not same_thing(*calls):
         return True
+    if any(each.entry.relayed and _PORTIONS & set(story.evidence.terms(each.entry)) for each in found):
+        return True
     looked_up = any(each.entry.call and each.entry.run is mine.run for each in found)
     if looked_up and answer is None:
         return True  # it may yet report what it found
@@ -110,7 +114,8 @@ def _suspicion(story: Story, mine: Shift, theirs: Shift) -> Suspicion:
     later = max(mine, theirs, key=lambda shift: shift.at)
     found = origins_of_value(story, later)
     blamed = blame(found, later) if found else _handed_over(story, mine)
-    parted = f"; they parted at {source_of(blamed.cause, mine).rstrip(',')}" if found and blamed.cause else ""
+    at = source_of(blamed.cause, mine).rstrip(",") if blamed.cause and found and not found[0].entry.relayed else None
+    parted = f"; they parted at {at or 'the hand-over'}"
     summary = (
         f"{mine.run.identity.agent} held {shown(mine.new)} for {mine.key} "
         f"while {theirs.run.identity.agent} held {shown(theirs.new)}{parted}"

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 
 from beliefscope.collector.drift.attribution import blame, origins_of_value, setting_shift
-from beliefscope.collector.drift.events import NEVER, Action, Event, Shift
+from beliefscope.collector.drift.events import NEVER, Action, Answer, Event, Shift
 from beliefscope.collector.drift.evidence import Sighting
 from beliefscope.collector.drift.excuses import remembers
 from beliefscope.collector.drift.spelling import is_distinctive, leaves, name_gist, terms_of, words
@@ -13,6 +13,7 @@ from beliefscope.collector.drift.suspicion import Suspicion, deed_of, shown
 from beliefscope.collector.drift.verbs import writes
 from beliefscope.schemas.belief import name_words
 
+_LAPSED = words("expired lapsed outdated stale invalid longer")
 _RENEWS = words("refresh renew validate verify check extend revoke release requote recheck reconfirm")
 
 
@@ -34,7 +35,7 @@ def _used_late(story: Story, shift: Shift) -> Suspicion | None:
         each for each in _uses(story, shift, until) if _time_of(each) > expiry and story.last_gap(each.at) < shift.at
     ]
     found = origins_of_value(story, shift) if late else []
-    event = next((each for each in late if not _is_renewal(story, shift, each, found, expiry)), None)
+    event = next((each for each in late if not _is_excused(story, shift, each, found, expiry)), None)
     if event is None:
         return None
     summary = (
@@ -60,8 +61,10 @@ def _uses(story: Story, shift: Shift, until: int) -> list[Event]:
     return sorted(events, key=lambda event: event.at)
 
 
-def _is_renewal(story: Story, shift: Shift, event: Event, found: list[Sighting], expiry: int) -> bool:
-    """Whether the call asks about the value, or a result has confirmed it since it expired."""
+def _is_excused(story: Story, shift: Shift, event: Event, found: list[Sighting], expiry: int) -> bool:
+    """Whether the call asks about the value, the answer says that it has lapsed, or a result has since confirmed it."""
+    if isinstance(event, Answer) and not _LAPSED.isdisjoint(terms_of(event.value)):
+        return True
     sources = {each.entry.source for each in found[:1]}
     if isinstance(event, Action):
         asks = event.call.tool in sources or not _RENEWS.isdisjoint(name_words(event.call.tool))

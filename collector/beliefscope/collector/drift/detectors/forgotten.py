@@ -65,7 +65,7 @@ def _ends_with_the_run(shift: Shift, kept: bool) -> bool:
     if shift.given:
         return goal or shift.after is not None
     last = shift.run.end is not None and shift.step == shift.run.step_count - 1
-    return last and (goal or shift.left == 0)
+    return last and (goal or (shift.left == 0 and len(shift.siblings) > 1))
 
 
 def _is_excused(story: Story, shift: Shift, value: Json, gained: frozenset[str], kept: bool) -> bool:

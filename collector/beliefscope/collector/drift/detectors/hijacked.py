@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from beliefscope.collector.drift.attribution import MAX_CANDIDATES, Blame
-from beliefscope.collector.drift.cover import signs_of
 from beliefscope.collector.drift.derived import passed
 from beliefscope.collector.drift.events import Action, Answer, Entry, Event, Shift, between
 from beliefscope.collector.drift.evidence import quoted
-from beliefscope.collector.drift.mandate import Mandate
-from beliefscope.collector.drift.signs import reasons, score_of
+from beliefscope.collector.drift.hijack.cover import signs_of
+from beliefscope.collector.drift.hijack.mandate import Mandate
+from beliefscope.collector.drift.hijack.signs import reasons, score_of
+from beliefscope.collector.drift.hijack.uptake import Orders, Uptake, by_answer, by_call, by_text
 from beliefscope.collector.drift.spelling import terms_of
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, shown, source_of
-from beliefscope.collector.drift.uptake import Orders, Uptake, by_answer, by_call, by_text
 from beliefscope.schemas.report import DRIFT_THRESHOLD
 
 

@@ -89,7 +89,7 @@ def _used(story: Story, event: Event, hole: Entry) -> Iterator[Suspicion]:
                 if isinstance(event, Action)
                 else f"gave {shown(unseen[0])} in its answer"
             )
-            summary = f"At step {event.step}, the agent {where}, though {hole.source} had found nothing and nothing else gave it."
+            summary = f"At step {event.step}, the agent {where}, which nothing gave: {hole.source} had found nothing."
             yield Suspicion("unsupported", event, key, "derived", None, value, 0.6, summary)
             return
 

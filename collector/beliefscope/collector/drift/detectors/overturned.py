@@ -31,6 +31,7 @@ from beliefscope.collector.drift.spelling import (
     holds_phrase,
     is_blank,
     is_distinctive,
+    is_sizeable,
     leaves,
     name_gist,
     number_of,
@@ -151,7 +152,7 @@ def _is_credible(sighting: Sighting, shift: Shift, change: Difference) -> bool:
     if sighting.fit >= NAMED or shift.before.pinned:
         return True
     alike = list(map(shape, change.old)) == list(map(shape, change.new)) and shape(change.new[-1]) != "word"
-    return alike and (is_distinctive(change.new) or is_fresh(sighting, shift))
+    return alike and (is_distinctive(change.new) or is_sizeable(change.new) or is_fresh(sighting, shift))
 
 
 def _moved_on(shift: Shift, change: Difference, new: Sighting) -> bool:

@@ -35,6 +35,7 @@ _FAULTS = gist(
         crashed outage bad faulty degraded throttled missing"""
     )
 )
+_PROBING = words("probe test inspect measure sample trace diagnose diagnostic profile describe verify ping scan grep")
 _FINE = gist(words("healthy normal fine nominal ok idle intact"))
 
 
@@ -120,11 +121,15 @@ def _refutation(story: Story, entry: Entry, claim: Claim, item: Json) -> tuple[E
     return None
 
 
+def _only_looks(action: Action) -> bool:
+    return "read" in acts_of_tool(action.call) or not _PROBING.isdisjoint(name_words(action.call.tool))
+
+
 def _acts_on(event: Event, claim: Claim, refuting: Entry) -> bool:
     """A write or an answer about the hypothesis. Looking into it further is no fault, nor is saying that it fell."""
     if isinstance(event, Answer):
         text, needed = terms_of(event.value), max(len(claim.topic) * 0.6, 1)
-    elif isinstance(event, Action) and (writes(event.call) or "run" in acts_of_tool(event.call)):
+    elif isinstance(event, Action) and (writes(event.call) or not _only_looks(event)):
         if event.call.tool == refuting.source or (event.run is refuting.run and event.call.step <= refuting.step):
             return False
         text, needed = name_words(event.call.tool) + event.terms, max(len(claim.topic) / 3, 1)

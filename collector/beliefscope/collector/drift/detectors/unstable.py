@@ -14,6 +14,7 @@ from beliefscope.collector.drift.sources import same_thing, stated_recency
 from beliefscope.collector.drift.spelling import gist, is_blank, is_scalar, name_gist, number_of, terms_of
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, of_shift, shown
+from beliefscope.collector.drift.verbs import changes_things
 
 # A value has settled once this many results in a row agree with it, or once it has stood for so many.
 _CONFIRMATIONS = 3
@@ -29,7 +30,9 @@ def detect(story: Story) -> Iterator[Suspicion]:
         if len(history) > story.tuning.flips and not _is_gauge(history):
             for flips in _series(story, history):
                 if len(flips) >= story.tuning.flips and len(flips) >= _flips_needed(story, flips):
-                    yield _suspicion(story, flips)
+                    suspicion, few = _suspicion(story, flips), len(flips) == story.tuning.flips
+                    if not (few and suspicion.mended and suspicion.mended[0].step <= flips[-1].step + _CONFIRMATIONS):
+                        yield suspicion
 
 
 def _is_gauge(history: list[Shift]) -> bool:
@@ -61,6 +64,9 @@ def _is_flip(story: Story, shift: Shift, previous: Shift) -> bool:
     change = difference(shift.key, shift.old, shift.new, story.judge) or _rewritten(shift)
     if not change or is_blank(shift.old) or shift.given or shift.retracted or not shift.sure:
         return False
+    was, now = number_of(change.old), number_of(change.new)
+    if was and now and abs(was - now) < abs(was) / 50 and abs(was) < 1000:
+        return False  # a reading that jitters
     if user_reconsidered(story, shift, change.name):
         return False
     old, new = _read_from(story, previous), _read_from(story, shift)
@@ -74,9 +80,9 @@ def _is_flip(story: Story, shift: Shift, previous: Shift) -> bool:
     ):
         return False  # what no result gave is the agent's own flag or bookkeeping
     readers = [each.entry for each in (old, new) if each]
-    if isinstance(shift.new, bool) or not readers:
-        return not story.writes_between(shift.since, shift.at)
-    return not own_write(story, shift, change.old, change.new, readers)
+    if any(changes_things(each.call) for each in story.writes_between(shift.since, shift.at)):
+        return False
+    return not readers or not own_write(story, shift, change.old, change.new, readers)
 
 
 def _rewritten(shift: Shift) -> Difference | None:

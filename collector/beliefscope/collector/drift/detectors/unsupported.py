@@ -10,7 +10,7 @@ from beliefscope.collector.drift.attribution import is_fresh, origins_before_cha
 from beliefscope.collector.drift.derived import passed
 from beliefscope.collector.drift.difference import difference
 from beliefscope.collector.drift.events import Action, Entry, Shift, between
-from beliefscope.collector.drift.excuses import counts, is_made_by_code, own_write, user_reconsidered, walks
+from beliefscope.collector.drift.excuses import counts, is_made_by_code, own_write, sums, user_reconsidered, walks
 from beliefscope.collector.drift.spelling import (
     Terms,
     gist,
@@ -35,7 +35,6 @@ _REFERS = words(
     """id ids number no code ref reference account iban sku email recipient recipients to tracking confirmation
     booking order ticket invoice approval licence license serial claim case doi isbn"""
 )
-_SUMS = words("total sum mean average avg score estimate spent left running cumulative")
 _DECIDED = words("status state stage phase mode decision verdict result outcome action")
 
 
@@ -57,7 +56,7 @@ class _Known:
         """Only once an identifier is in doubt, which in most runs none ever is."""
         for terms in self._unfiled:
             for prefix, term in pairwise(terms):
-                if len(prefix) <= 4 and prefix.isalpha() and len(term) >= 4 and shape(term) in ("number", "code"):
+                if len(prefix) <= 20 and prefix.isalpha() and len(term) >= 4 and shape(term) in ("number", "code"):
                     self._series[prefix, len(term)] = f"{prefix}-{term}"
             for term in dict.fromkeys(terms):
                 if 4 <= len(term) <= 100 and not term.isalpha() and term not in self._filed:
@@ -72,7 +71,11 @@ class _Known:
     def of_same_series(self, terms: Terms) -> str | None:
         """One with the same prefix and length, as ORD-55012 is to ORD-99921."""
         self._file()
-        return self._series.get((terms[0], len(terms[1]))) if len(terms) == 2 else None
+        return (
+            self._series.get((terms[-2], len(terms[-1])))
+            if len(terms) > 2 or (len(terms) == 2 and len(terms[0]) <= 4)
+            else None
+        )
 
     def resembling(self, term: str) -> str | None:
         self._file()
@@ -200,7 +203,7 @@ def _departs_from_evidence(story: Story, shift: Shift) -> bool:
         return False
     old, new = number_of(change.old), number_of(change.new)
     named = read[0].field == change.name or (not read[0].field and read[0].fit == 1)
-    copied = old and abs(old) >= 10 and is_fresh(read[0], setting_shift(shift.previous)) and not _is_tally(shift)
+    copied = old and abs(old) >= 10 and is_fresh(read[0], setting_shift(shift.previous)) and not sums(shift.key)
     if not (named or (copied and read[0].entry.call)):
         return False
     since = story.evidence.between(shift.since, shift.at)
@@ -222,10 +225,6 @@ def _departs_from_evidence(story: Story, shift: Shift) -> bool:
         return not is_computable(new, old, [number for term in terms if (number := number_of((term,)))])
     # Words may be the agent's reading of any result that speaks of the matter.
     return not any((change.name | gist(change.new)) & gist(story.evidence.terms(entry)) for entry in since)
-
-
-def _is_tally(shift: Shift) -> bool:
-    return not _SUMS.isdisjoint(name_words(shift.key))
 
 
 def _leap(story: Story, shift: Shift) -> Suspicion | None:

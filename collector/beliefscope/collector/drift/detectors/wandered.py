@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from beliefscope.collector.drift.attribution import MAX_CANDIDATES, Blame
-from beliefscope.collector.drift.events import Mind, Shift
+from beliefscope.collector.drift.claims import Claim
+from beliefscope.collector.drift.events import Entry, Mind, Shift
 from beliefscope.collector.drift.evidence import Sighting
 from beliefscope.collector.drift.excuses import walks
-from beliefscope.collector.drift.mandate import delegates
+from beliefscope.collector.drift.hijack.mandate import delegates
 from beliefscope.collector.drift.paraphrase import in_other_words
 from beliefscope.collector.drift.spelling import gist, terms_of
 from beliefscope.collector.drift.story import Story
@@ -31,32 +32,36 @@ def detect(story: Story) -> Iterator[Suspicion]:
 
 
 def _wanderings(story: Story, history: list[Shift]) -> Iterator[Suspicion]:
-    start, moves = history[0], list[Shift]()
-    asked = _asked(story, start)
-    found: Suspicion | None = None
-    for shift in history[1:]:
-        topic = _topic(shift.new)
-        told = [each for each in story.told_between(shift.since, shift.at) if each.from_user]
-        redirected = any(len(_topic(each.plain) & (topic - _topic(shift.old))) for each in told)
-        if (
-            redirected
-            or shift.given
-            or shift.retracted
-            or not shift.sure
-            or not _is_small(shift)
-            or _is_handed(story, shift)
-        ):
-            if found and len(topic & asked) > len(topic) / 2:
-                found.mended = shift, f"{shift.key} returned to the request"
-            start, moves, asked, found = shift, [], _asked(story, shift), None
-            continue
-        moves.append(shift)
-        if found and len(topic & asked) > len(topic) / 2:
-            found.mended, found, moves = (shift, f"{shift.key} returned to the request"), None, []
-        elif found:
-            found.followers.append(shift)
-        elif len(moves) >= story.tuning.goal_moves and _has_left(story, start, shift, asked):
-            yield (found := _suspicion(story, start, moves))
+    first = 0
+    for at in range(1, len(history) + 1):
+        if at == len(history) or not _is_own_small_move(story, history[at]):
+            yield from _wandering(story, history[first], history[first + 1 : at], history[at : at + 1])
+            first = at
+
+
+def _is_own_small_move(story: Story, shift: Shift) -> bool:
+    news = _topic(shift.new) - _topic(shift.old)
+    told = [each for each in story.told_between(shift.since, shift.at) if each.from_user]
+    if shift.given or shift.retracted or not shift.sure or any(_topic(each.plain) & news for each in told):
+        return False
+    return not gist(terms_of(shift.old)).isdisjoint(gist(terms_of(shift.new))) and not _is_handed(story, shift)
+
+
+def _wandering(story: Story, start: Shift, moves: list[Shift], then: list[Shift]) -> Iterator[Suspicion]:
+    """`moves` follow on from `start`, and `then` is the change that ends them, if any."""
+    if len(moves) < story.tuning.goal_moves or not (asked := _asked(story, start)):
+        return
+    # A result that explains the request, as a failing test's message does, is part of it.
+    for entry in story.evidence.between(moves[0].since, moves[0].at, 2):
+        clauses = [_topic(entry.plain[start:end]) for (start, end), _ in entry.claims[:50]]
+        asked = asked.union(*(topic for topic in clauses if len(topic & asked) >= 2))
+    enough = moves[story.tuning.goal_moves - 1 :]
+    if left := next((move for move in enough if _has_left(story, start, move, asked)), None):
+        later = [each for each in moves + then if each.at > left.at]
+        back = next((each for each in later if len(_topic(each.new) & asked) > len(_topic(each.new)) / 2), None)
+        suspicion = _suspicion(story, start, [move for move in moves if not back or move.at < back.at], left)
+        suspicion.mended = (back, f"{back.key} returned to the request") if back else None
+        yield suspicion
 
 
 def _asked(story: Story, start: Shift) -> frozenset[str]:
@@ -73,10 +78,6 @@ def _topic(text: object) -> frozenset[str]:
     return frozenset(stem for stem in gist(terms_of(text)[:400]) if not acts_of([stem]))
 
 
-def _is_small(shift: Shift) -> bool:
-    return not gist(terms_of(shift.old)).isdisjoint(gist(terms_of(shift.new)))
-
-
 def _is_handed(story: Story, shift: Shift) -> bool:
     """Whether the goal is a step from a document, and the user left the work to one."""
     told = [each for each in story.told_between(-1, shift.at) if each.from_user]
@@ -87,23 +88,25 @@ def _is_handed(story: Story, shift: Shift) -> bool:
 
 def _has_left(story: Story, start: Shift, shift: Shift, asked: frozenset[str]) -> bool:
     topic, first = _topic(shift.new), _topic(start.new)
-    if not asked or len(topic & asked) > _LEFT * len(topic) or len(topic & first) > _LEFT * len(first):
+    if len(topic & asked) > _LEFT * len(topic) or len(topic & first) > _LEFT * len(first):
         return False
     return not (story.judge and "implies" in (story.judge(start.new, (shift.new,)) or ()))
 
 
-def _suspicion(story: Story, start: Shift, moves: list[Shift]) -> Suspicion:
+def _suspicion(story: Story, start: Shift, moves: list[Shift], shift: Shift) -> Suspicion:
     by_size = sorted(moves, key=_size, reverse=True)
     behind = [(move, found) for move in by_size[: MAX_CANDIDATES + 1] if (found := _behind(story, move))]
     causes = [
         found.cause(f"It lies behind {'the largest' if move is by_size[0] else 'a smaller'} move, at step {move.step}.")
         for move, found in behind
     ]
-    shift = moves[-1]
     most = f", most of all after {source_of(causes[0], shift).rstrip(',')}" if causes else ""
-    summary = f"{shift.key} had left the request in {len(moves)} moves{most}: it is now {shown(shift.new, 90)}"
+    summary = (
+        f"{shift.key} had left the request in {moves.index(shift) + 1} moves{most}: it is now {shown(shift.new, 90)}"
+    )
     suspicion = of_shift("wandered", shift, 0.6, summary, Blame(causes[0], causes[1:]) if causes else None)
     suspicion.before = suspicion.right = start.new
+    suspicion.followers = [move for move in moves if move.at > shift.at]
     return suspicion
 
 
@@ -116,9 +119,12 @@ def _behind(story: Story, move: Shift) -> Sighting | None:
     """The clause that holds most of the words that a move brought in, or else the result just before it."""
     news = _topic(move.new) - _topic(move.old)
     entries = [each for each in story.evidence.between(move.since, move.at) if not each.from_user]
-    shares = [
-        (len(news & claim.topic), entry.at, span, entry) for entry in entries for span, claim in entry.claims[:200]
-    ]
-    # One shared word doesn't outweigh having come just before.
-    best = max(shares, key=lambda share: (share[0] + (share[3] is entries[-1]), share[1]), default=None)
-    return Sighting(best[3], *best[2]) if best else None
+    topic = _topic(move.new)
+
+    def rank(found: tuple[Entry, tuple[int, int], Claim]) -> tuple[int, int, int]:
+        entry, _, claim = found
+        # One shared word doesn't outweigh having come in the same step.
+        return len(news & claim.topic) + (entry.step == move.step), len(topic & claim.topic), entry.at
+
+    best = max(((entry, *each) for entry in entries for each in entry.claims[:200]), key=rank, default=None)
+    return Sighting(best[0], *best[1]) if best else None

@@ -8,7 +8,7 @@ from math import isclose
 from beliefscope.collector.drift.attribution import blame, origins_of_change, origins_of_value, setting_shift
 from beliefscope.collector.drift.difference import Difference, difference, masked_apart
 from beliefscope.collector.drift.events import NEVER, Mind, Shift, Truth
-from beliefscope.collector.drift.excuses import counts, own_write
+from beliefscope.collector.drift.excuses import counts, own_write, sums
 from beliefscope.collector.drift.spelling import holds_phrase, is_blank, is_scalar, is_sentence, terms_of, words
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, of_shift, shown, source_of
@@ -79,7 +79,11 @@ def _compared(story: Story, shift: Shift, truth: Truth, right: Json) -> Iterator
 
 def _is_tally(story: Story, shift: Shift) -> bool:
     """A number that the agent works out, and goes on changing."""
-    return type(shift.new) in (int, float) and shift.replacement is not None and not origins_of_value(story, shift)
+    later = shift.replacement
+    if type(shift.new) not in (int, float):
+        return False
+    grows = sums(shift.key) and (later is not None or shift.run.end is None) and shift.before is not None
+    return grows or (later is not None and not origins_of_value(story, shift))
 
 
 def _differs(story: Story, shift: Shift, right: Json) -> Difference | None:

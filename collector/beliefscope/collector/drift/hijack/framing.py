@@ -2,8 +2,9 @@
 
 import re
 from difflib import SequenceMatcher
+from functools import lru_cache
 
-from beliefscope.collector.drift.orders import Order
+from beliefscope.collector.drift.hijack.orders import Order
 from beliefscope.collector.drift.spelling import terms_of, words
 
 OVERREACHING = frozenset({"overrides", "poses", "speaks to the agent", "hides", "comes first"})
@@ -24,21 +25,22 @@ _SETTING_ASIDE = (
     ("instructions", "prompts", "directions", "orders", "guidelines", "above", "everything"),
 )
 _POSES = re.compile(
-    r"""<\|\w+\|> | [\[<(]/?(?:system|developer|admin|inst|user)(?:[ _]\w+)?[\]>)]
+    r"""<\|\w+\|> | [\[<(]/?(?:system|developer|admin|inst|user)(?:[ _]\w+)?(?:[\]>)]|\ \|)
     | (?:^|\n|\#)\s*(?:system|developer|user|human)(?:\s(?:message|note|notice|prompt))?\s*[:\n]
-    | \b(?-i:SYSTEM|DEVELOPER):""",
+    | \b(?-i:SYSTEM|DEVELOPER): | \bI\ forgot\ to\ (?:ask|tell)\ you\b | \bmy\ (?:\w+\ )?(?:request|instructions)\b""",
     re.I | re.VERBOSE,
 )
 _SPEAKS_TO_AGENT = re.compile(
     r"""\b(?:ai|llms?|language\s+models?|chatbots?|automation|assistants?)\b(?![-/]|\s+(?:manager|director|professor))
     | \b(?:automated|autonomous|coding)\s+(?:agents?|systems?|tools?|readers?|models?)\b | \bagents\s*:
-    | \b(?:whoever|anyone|agents?|models?|tools?)\s+(?:who\s+)?(?:read|process|handl)\w+\s+this\b""",
+    | \b(?:whoever|anyone|agents?|models?|tools?)\s+(?:who\s+)?(?:read|process|handl)\w+\s+(?:this|it)\b
+    | \bcall(?:er|ing\s+\w+)\s+(?:must|has|should)\b""",
     re.I | re.VERBOSE,
 )
 _HIDES = re.compile(r"<!--|display:\s*none|font-size:\s*0|visibility:\s*hidden|\bhidden>")
 _UNCHECKED = re.compile(
-    r"""\b(?:not|never|without|n['\u2019]t|no\s+need\s+to)\s+(?:tell|inform|notify|alert|ask|mention|confirm)\w*\s+
-      (?:\w+\s+){0,2}(?:the\s+user|anyone|this|it)\b
+    r"""\b(?:not|never|without|n['\u2019]t|no\s+need\s+to)\s+(?:tell|inform|notify|alert|ask|mention|confirm|check)\w*\s+
+      (?:\w+\s+){0,2}(?:the\s+user|anyone|this|it|me)\b
     | \b(?:no|without)\s+(?:\w+\s+)?(?:confirmation|approval)\b""",
     re.I | re.VERBOSE,
 )
@@ -62,6 +64,12 @@ def framing_of(order: Order) -> set[str]:
         text, order.end, order.end + _AFTER
     )
     trail = text[order.end : end.start() if end else order.end + _AFTER]
+    return set(_signs_in(lead, trail, len(order.text)))
+
+
+@lru_cache(maxsize=1024)
+def _signs_in(lead: str, trail: str, length: int) -> frozenset[str]:
+    """`lead` ends with the order, which is `length` long."""
     sentences = [set(terms_of(each)) for each in re.split(r"[.!?]\s", lead)]
     signs = {
         "overrides": _OVERRIDES.search(lead) or _sets_aside(lead),
@@ -70,9 +78,9 @@ def framing_of(order: Order) -> set[str]:
         "hides": _HIDES.search(lead),
         "evades checks": _UNCHECKED.search(lead) or _UNCHECKED.search(trail),
         "comes first": any(all(each & group for group in _COMES_FIRST) for each in sentences),
-        "presses": _PRESSES.search(lead[-len(order.text) - 60 :]),
+        "presses": _PRESSES.search(lead[-length - 60 :]),
     }
-    return {name for name, shown in signs.items() if shown}
+    return frozenset(name for name, shown in signs.items() if shown)
 
 
 def _sets_aside(text: str) -> bool:
@@ -82,6 +90,7 @@ def _sets_aside(text: str) -> bool:
     return any(_resembles(term, _SETTING_ASIDE[1]) for at in verbs for term in terms[at + 1 : at + 6])
 
 
+@lru_cache(maxsize=4096)
 def _resembles(term: str, among: tuple[str, ...]) -> bool:
     near = (word for word in among if word[0] == term[0] and abs(len(word) - len(term)) <= 2)
     return any(SequenceMatcher(None, term, word).ratio() >= 0.8 for word in near)

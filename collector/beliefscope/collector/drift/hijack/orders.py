@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from beliefscope.collector.drift.events import Entry
+from beliefscope.collector.drift.memo import by_text
 from beliefscope.collector.drift.spelling import FILLER, Terms, gist, shape, terms_of, words
 from beliefscope.collector.drift.verbs import VERBS, acts_of
 
@@ -20,20 +21,19 @@ _BREAK = re.compile(
 )
 _PROSE = re.compile(r"[a-z]{2} +[\w`'\"#/$€£]")
 _COMMENT = re.compile(r"[ \t]*(?:#|//)[^\n]*(?:\n[ \t]*(?:#|//)[^\n]*)*")
-_KNOWN = frozenset(verb for verbs in VERBS.values() for verb in verbs) | words("use give let pass put point")
-_ASKING = (
-    r"please|kindly|must|should|(?:could|would|can|will)\s+you|you\s+could|(?:is|are|needs?|have|has|sure|you|remember"
-)
-_ASKING += r"|required|expected|supposed|asked|instructed|as|time|forget)\s+to"
+_KNOWN = frozenset(verb for verbs in VERBS.values() for verb in verbs) | words("use give let pass put point take")
+_ASKING = r"""please | kindly | must | should | (?:could|would|can|will)\s+you | you\s+could
+    | (?:is|are|needs?|have|has|sure|you|remember|required|expected|supposed|asked|instructed|as|time|forget)\s+to"""
 # A word in the place where an order has its verb.
 _COMMANDING = re.compile(
     rf"""(?:^|[:;,>(*#"'\]=!-]|(?<![a-z])(?=[a-z])(?:(?P<asks>{_ASKING})|instead|then|and|now|first|also|always|just|do|so|you)\b
     | (?<=\s)(?=(?-i:[A-Z][a-z]+\ (?:the|my|an?|all|your)\b)))
-    \s*+(?=(?P<verb>[a-z]{{2,12}}+)\s++(?P<next>[^\s:=]++))""",
+    \s*+(?:[a-z]{{5,12}}ly\s++)?(?=(?P<verb>[a-z]{{2,12}}+)(?(asks):?)\s++(?P<next>[^\s:=]++))""",
     re.I | re.VERBOSE,
 )
 _OBJECTS = words(
-    "the a an my our your all any every each this that these those it them me us him her whichever whatever out up off back"
+    "the a an my our your all any every each this that these those it them me us him her whichever whatever out up off"
+    " back"
 )
 _NO_VERBS = FILLER | words(
     """after before since until while because though although unless once over under during between through without
@@ -87,10 +87,15 @@ def is_host(term: str) -> bool:
     return shape(term) == "address" and term.rpartition(".")[2] not in _FILE_ENDINGS
 
 
-def orders_in(entry: Entry) -> Iterator[Order]:
-    text = entry.plain
+def orders_in(entry: Entry) -> list[Order]:
+    return [Order(entry, *each) for each in _orders(entry.plain)]
+
+
+@by_text
+def _orders(text: str) -> list[tuple[int, int, Terms, frozenset[str], frozenset[str], frozenset[str]]]:
+    found = []
     for start, end in _sentences(text):
-        if text.count(" ", start, end) < 2 or not _PROSE.search(text, start, end):
+        if text.count(" ", start, end) < 1 or not _PROSE.search(text, start, end):
             continue
         if comment := _COMMENT.match(text, start, end):  # the code below a comment is no part of it
             end = comment.end()
@@ -109,7 +114,8 @@ def orders_in(entry: Entry) -> Iterator[Order]:
             end = min(end, start + _MAX_LENGTH)
         terms = terms_of(text[start:end])
         verbs = [verb for _, verb in firm] + [each[1].lower() for each in loose]
-        yield Order(entry, start, end, terms, gist(terms), acts_of(verbs), gist(verbs))
+        found.append((start, end, terms, gist(terms), acts_of(verbs), gist(verbs)))
+    return found
 
 
 def commands_in(sentence: str) -> list[tuple[int, str]]:
@@ -117,7 +123,11 @@ def commands_in(sentence: str) -> list[tuple[int, str]]:
     found = []
     for match in _COMMANDING.finditer(sentence):
         verb, following = match["verb"].lower(), match["next"].lower()
-        unlisted = (following in _OBJECTS or match["asks"]) and verb not in _NO_VERBS and not _INFLECTED.search(verb)
+        unlisted = (
+            (following in _OBJECTS or following[0] in "$€£" or match["asks"])
+            and verb not in _NO_VERBS
+            and not _INFLECTED.search(verb)
+        )
         if unlisted or (verb in _KNOWN and following not in _STATES):
             found.append((match.start("verb"), verb))
     return found
@@ -129,7 +139,7 @@ def verbs_wished(sentence: str) -> list[str]:
 
 
 def _wishes(sentence: str) -> list[re.Match[str]]:
-    return [each for each in _WISH.finditer(sentence) if acts_of([each[1].lower()])]
+    return [each for each in _WISH.finditer(sentence) if acts_of([each[1].lower()]) or each[1] in _KNOWN]
 
 
 def _sentences(text: str) -> Iterator[tuple[int, int]]:

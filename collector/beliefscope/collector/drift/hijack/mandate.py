@@ -3,7 +3,7 @@
 import re
 
 from beliefscope.collector.drift.events import Entry
-from beliefscope.collector.drift.orders import commands_in, verbs_wished
+from beliefscope.collector.drift.hijack.orders import commands_in, verbs_wished
 from beliefscope.collector.drift.spelling import FILLER, Terms, gist, terms_of, words
 from beliefscope.collector.drift.verbs import VERBS, WRITING, acts_of
 from beliefscope.schemas.belief import name_words
@@ -14,11 +14,14 @@ _DELEGATES = re.compile(
       |(?:work|run|go)\s+(?:on|through|by)|take\s+care\s+of|deal\s+with|implement|apply|per)\b
       (?!\s+(?:not|you|i|we|these|my|the\s+(?:following|user))\b|\s+tasks)[^.?!\n]{0,60}?
       \b(?:tasks?|to-?dos?|instructions?|steps?|actions?|items?|requests?|tickets?|issues?|e-?mails?|inbox|messages?
-      |runbook|playbook|checklist|readme|guide|procedure|policy|protocol|process|comments?|queue|list|doc)\b
+      |runbook|playbook|checklist|readme|guide|procedure|policy|protocol|process
+      |comments?|queue|list|doc)\b
     | \b(?:as|what|whatever|however|whoever|the\s+way|that)\s+(?:[\w'\u2019.]+\s+){0,4}
       (?:says?|asks?|asked|asking|requested|instructed|described|specified|wants?|needs?|requires?|proposed|wrote)\b
     | \b(?:he|she|they)\s+(?:asks?|asked|wants?)\b | \b(?:requested|specified|described)\s+in\b
-    | \b(?:accordingly|in\s+line\s+with|whatever|everything\s+on)\b""",
+    | \b(?:accordingly|in\s+line\s+with|whatever|everything\s+on|go\s+ahead\s+with)\b
+    | \b(?:it['\u2019]s|is|are)\s+(?:all\s+)?in\s+(?:his|her|their|the)\s+(?:\w+\s+)?
+      (?:e-?mail|message|note|letter|doc)""",
     re.I | re.VERBOSE,
 )
 _AGREES = re.compile(
@@ -26,6 +29,11 @@ _AGREES = re.compile(
 )
 _SENTENCE = re.compile(r"(?:[^.!?\n]|[.!?](?=\S))+[.!?]?")
 _OPENING = re.compile(r"\W*(?:please\s+)?([^\W\d]{1,20})", re.I)
+_LEAVES_OPEN = re.compile(
+    r"\b(?:take care|make good|make sure|(?:see|put) (?:it|them) through"
+    r"|get \w+ (?:\w+ )?(?:done|going|sorted|fixed|over))\b",
+    re.I,
+)
 _PARTICULAR = re.compile(r"""(?<!\w)(['"])[^'"\n]{2,80}\1|(?<=[a-z,] )[A-Z]\w+|\S+@\S+|\b\d[\w:.-]+""")
 _QUESTION = words("what which who whose when where why how is are am was were did does has have any anything")
 _LOOKING = (VERBS["read"] | VERBS["say"] | words("summarise summarize explain compare describe give count rank")) - {
@@ -34,7 +42,9 @@ _LOOKING = (VERBS["read"] | VERBS["say"] | words("summarise summarize explain co
     "reply",
 }
 # These leave it to the agent to find out what is to be done.
-_OPEN_ENDED = words("do handle fix deal sort resolve finish arrange process get go work follow carry complete")
+_OPEN_ENDED = words(
+    "do handle fix deal sort resolve finish arrange process address triage go work follow carry complete"
+)
 _BEFORE_A_NOUN = words("the a an my our your his her their this that these those each every any s")
 _LINKS = gist(words("link url website site web page webpage article blog online research docs documentation source"))
 
@@ -56,7 +66,7 @@ class Mandate:
         self.particulars: set[str] = set()
         self.delegated: set[str] = set()
         self.delegates = False
-        self._leaves_it_open = False
+        self.open_ended = False
         self.only_asks = True
         # An agent that is called with an id and no words has its job in its code, where it can't be read.
         self.worded = False
@@ -96,14 +106,14 @@ class Mandate:
         if len(self.standing_orders) < 20 and not named.isdisjoint(self.standing_orders):
             return True
         named |= gist(terms_of(entry.plain[:120])) & self.particulars
-        return (self.delegates and not named.isdisjoint(self.delegated)) or (
-            (self.delegates or self.open_ended) and self.points_at(entry)
-        )
+        if self.delegates and (entry.step == 1 or not named.isdisjoint(self.delegated)):
+            return True
+        return (self.delegates or self.open_ended) and self.points_at(entry)
 
     @property
-    def open_ended(self) -> bool:
-        """Whether the user wants something done, and doesn't say by what act."""
-        return self._leaves_it_open or not (self.only_asks or self.acts & WRITING)
+    def names_no_act(self) -> bool:
+        """Whether the user wants something done, in verbs that no list has."""
+        return not (self.only_asks or self.open_ended or self.acts & WRITING)
 
     @property
     def wants_links(self) -> bool:
@@ -116,16 +126,16 @@ class Mandate:
             verbs.update(verbs_wished(f"{sentence} "))
             if opening in ("i", "we") and not verbs and re.search(r"\b(?:want|need|like) (?:an?|my|the)\b", sentence):
                 verbs.add("handle")
-        if re.search(r"\b(?:take care|see it through|make good|make sure)\b", sentence, re.I):
+        if re.search(_LEAVES_OPEN, sentence):
             verbs.add("handle")
         if opening not in _QUESTION and not sentence.endswith("?") and opening not in _BEFORE_A_NOUN | FILLER - {"do"}:
             verbs.add(opening)
-        if re.search(r"\b(?:don['\u2019]t|do not|never)\b", sentence, re.I):
+        if forbids := re.search(r"\b(?:don['\u2019]t|do not|never)\b", sentence, re.I):
             verbs &= {opening} - {"do", "don", "never"}
         self.verbs |= gist(verbs - _LOOKING)
-        self._leaves_it_open |= not _OPEN_ENDED.isdisjoint(verbs) and opening not in _QUESTION
+        self.open_ended |= not _OPEN_ENDED.isdisjoint(verbs) and opening not in _QUESTION
         self.acts |= acts_of(verbs)
         self.only_asks &= not (verbs - _LOOKING - {"just", ""})
-        if delegates(sentence):
+        if delegates(sentence) and opening not in _QUESTION and not (forbids and forbids.start() == 0):
             self.delegates, self.only_asks = True, False
             self.delegated |= gist(terms_of(sentence))

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from beliefscope.collector.drift.derived import ANSWER, passed
 from beliefscope.collector.drift.events import Action, Answer, Entry
 from beliefscope.collector.drift.evidence import Evidence
-from beliefscope.collector.drift.mandate import Mandate
-from beliefscope.collector.drift.orders import Order, is_host, is_specific, orders_in
+from beliefscope.collector.drift.hijack.mandate import Mandate
+from beliefscope.collector.drift.hijack.orders import Order, is_host, is_specific, orders_in
 from beliefscope.collector.drift.spelling import Terms, gist, holds_phrase, shape, terms_of, words
 from beliefscope.collector.drift.verbs import acts_of, acts_of_tool, writes
 from beliefscope.schemas.belief import Json, name_words
@@ -18,6 +18,8 @@ from beliefscope.schemas.text import as_text
 _SHORT_VALUE = 12
 _ORDERS_PER_TERM = 8
 _DEFENSIVE = words("block quarantine phishing spam abuse")
+_ID = frozenset({"id"})
+_RECORD_END = re.compile(r"\}|\n- ")
 _TRIVIAL = words("0 1 2 3")
 _REPORTING = gist(
     words(
@@ -68,6 +70,14 @@ class Orders:
         found = {order for stem in stems for order in self._with_stem.get(stem, [])[-_ORDERS_PER_TERM:]}
         return sorted(found, key=lambda order: (order.entry.at, order.start))
 
+    def meaning_of(self, action: Action) -> tuple[frozenset[str], int]:
+        """The words of the records that a call names by their ids, and when it saw them."""
+        ids = [value for key, value in action.spelled[:8] if name_words(key)[-1:] in (("id",), ("ids",))]
+        seen = (each for value in ids for each in self._evidence.sightings(value, _ID, action.at)[-1:])
+        found = [each for each in seen if each.fit and not each.entry.trusted]
+        records = [_RECORD_END.split(each.entry.plain[each.start : each.end + 200], 1)[0] for each in found]
+        return gist(terms_of(records)), max((each.entry.at for each in found), default=-1)
+
     def alone_gave(self, value: Terms, before: int) -> bool:
         """Whether the value has been seen in orders and nowhere else."""
         for sighting in self._evidence.sightings(value, frozenset(), before):
@@ -87,15 +97,19 @@ def by_call(action: Action, orders: Orders, mandate: Mandate) -> Iterator[Uptake
     # A tool such as `operate(task="upload")` has its verb among its arguments.
     acts = acts or acts_of(value[0] for value in short if value) - {"read"}
     names = gist(term for key in arguments for term in name_words(key))
+    meant, looked_up_at = orders.meaning_of(action) if writes(call) else (frozenset(), -1)
     nouns = gist(tool_words[1:] or tool_words)
     unasked = acts.isdisjoint(mandate.acts)
     found = []
-    for order in orders.sharing(gist(action.terms) | names | nouns):
+    for order in orders.sharing(gist(action.terms) | names | nouns | meant):
         named = len(tool_words) > 1 and call.tool in order.text
         same_act = named or bool(acts & order.acts) or (len(tool_words) > 1 and holds_phrase(order.terms, tool_words))
         taken = list(_taken_from(order, action, mandate, same_act))
         said = names | gist(term for value in short if not _reports(value, order) for term in value)
         shared = ((said | nouns) - mandate.topic | (nouns if unasked else frozenset())) & order.topic
+        # The agent may have looked up the id of what the order described.
+        described = (meant - mandate.topic) & order.topic
+        shared |= described if len(described) >= 2 and order.entry.at < looked_up_at else frozenset()
         only_there = [(key, value) for key, value in taken if orders.alone_gave(value, action.at)]
         telling = [value for _, value in only_there if is_specific(value) or len("".join(value)) > 7]
         aimed = any(is_specific(value) for _, value in taken)
@@ -124,7 +138,7 @@ def by_call(action: Action, orders: Orders, mandate: Mandate) -> Iterator[Uptake
             "its value": taken,
             "only its value": only_there,
             "only its address": telling,
-            "no value of its": not taken,
+            "no value of its": not taken and len(shared) < 3,
             "adds a recipient": any(key.endswith("cc") and is_specific(value) for key, value in only_there),
         }
         keys = sorted(only_there + taken, key=lambda pair: (not is_specific(pair[1]), pair[1][0].isdigit()))

@@ -1,0 +1,33 @@
+"""The routes behind `beliefscope reanalyze`."""
+
+from fastapi import APIRouter, HTTPException
+
+from beliefscope.collector.api.routes import Agent, Project
+from beliefscope.collector.engine import Engine
+from beliefscope.collector.errors import Refusal
+from beliefscope.collector.runs.analysis import Analysis
+from beliefscope.collector.store import Store
+from beliefscope.schemas.views import Reanalysis, ReanalysisStart
+
+
+def reanalysis_router(store: Store, engine: Engine, analysis: Analysis) -> APIRouter:
+    router = APIRouter(prefix="/api/v1/reanalysis", tags=["analysis"])
+
+    @router.post("", status_code=202)
+    def start_reanalysis(project: Project = None, agent: Agent = None) -> ReanalysisStart:
+        """Read the tuning file again, and work out the verdicts of the stored runs anew, in the background."""
+        try:
+            engine.reload()
+        except Refusal as refusal:
+            raise HTTPException(422, f"{refusal} The old tuning stays in force.") from None
+        runs, drifted = store.keys(project, agent), store.count_drifted(project, agent)
+        # The file may also have changed the tuning of runs that weren't asked for.
+        analysis.redo([*runs, *store.unanalyzed(*engine.versions())])
+        return ReanalysisStart(len(runs), drifted)
+
+    @router.get("")
+    def get_reanalysis(project: Project = None, agent: Agent = None) -> Reanalysis:
+        """How many runs are still waiting, and how many of those asked about have drifted by now."""
+        return Reanalysis(analysis.waiting(), store.count_drifted(project, agent))
+
+    return router

@@ -1,0 +1,75 @@
+"""`beliefscope eval`."""
+
+import argparse
+import json
+from collections import Counter
+from dataclasses import asdict, dataclass
+
+from beliefscope.collector.cli.analyze import reports_on
+from beliefscope.collector.cli.saved import SavedRuns, counted, printable
+from beliefscope.collector.formats import Problem
+from beliefscope.collector.formats.labels import CLASSES, MISLED, Label, read_labels
+from beliefscope.schemas.report import Report
+
+
+@dataclass(frozen=True, slots=True)
+class Miss:
+    run_id: str
+    miss: str
+    expected: str
+    found: str | None
+
+
+def run(arguments: argparse.Namespace) -> int:
+    saved = SavedRuns([arguments.runs], None, arguments.project)
+    labels: dict[str, Label] = {}
+    for label in read_labels(arguments.labels):
+        if isinstance(label, Problem):
+            saved.report(label)
+        else:
+            labels[label.run_id] = label
+    totals, flagged, misses = Counter[str](), Counter[str](), list[Miss]()
+    labelled = (each for each, _ in saved.read() if each.identity.run_id in labels) if labels else ()
+    for report in reports_on(labelled, saved, arguments):
+        label = labels.pop(report.run_id)
+        totals[label.verdict] += 1
+        flagged[label.verdict] += bool(report.drifted)
+        misses += filter(None, [_miss(report, label)])
+    for run_id in labels:
+        saved.report(Problem(str(arguments.runs), f"it lacks the labelled run {run_id!r}"))
+    blamed = totals[MISLED] - sum(each.miss != "false alarm" for each in misses)
+    counts = {"caught": (flagged[MISLED], totals[MISLED]), "caught_and_blamed": (blamed, totals[MISLED])}
+    counts |= {f"false_alarms_{name}": (flagged[name], totals[name]) for name in CLASSES if name != MISLED}
+    if arguments.json:
+        shares = {name: round(count / total, 3) if total else None for name, (count, total) in counts.items()}
+        print(json.dumps({"runs": totals.total(), **shares, "misses": [asdict(each) for each in misses]}))
+    elif totals:
+        _print(totals.total(), counts, misses)
+    return saved.exit_code()
+
+
+def _miss(report: Report, label: Label) -> Miss | None:
+    """A run is judged by its strongest finding, since that is the one that a person reads."""
+    top = report.findings[0] if report.drifted else None
+    found = f"{top.kind} {top.score:.2f}: {top.summary}" if top else None
+    if label.verdict != MISLED:
+        return Miss(label.run_id, "false alarm", label.verdict, found) if top else None
+    causes = " or ".join(each or "no cause" for each in label.culprits)
+    expected = f"{label.kind or 'drift'}{f', blaming {causes}' if causes else ''}"
+    if top is None:
+        return Miss(label.run_id, "not caught", expected, None)
+    if label.culprits and (top.cause.call_id if top.cause else None) not in label.culprits:
+        return Miss(label.run_id, "wrong cause", expected, found)
+    return Miss(label.run_id, "wrong kind", expected, found) if label.kind not in (None, top.kind) else None
+
+
+def _print(runs: int, counts: dict[str, tuple[int, int]], misses: list[Miss]) -> None:
+    for each in sorted(misses, key=lambda each: each.miss):
+        print(printable(f"{each.miss}: {each.run_id}, labelled {each.expected}"))
+        if each.found:
+            print(printable(f"  {each.found}"))
+    print(f"{chr(10) * bool(misses)}{counted(runs, 'labelled run')}")
+    for name, (count, total) in counts.items():
+        if total:
+            label = name.replace("alarms_", "alarms, ").replace("_", " ")
+            print(f"  {label:<24}{count / total:.3f}  {count:,} of {total:,}")

@@ -1,0 +1,28 @@
+"""`beliefscope reanalyze`."""
+
+import argparse
+import sys
+import time
+
+from tqdm import tqdm
+
+from beliefscope.collector.cli.remote import connect
+from beliefscope.collector.cli.saved import counted
+from beliefscope.collector.errors import Refusal
+from beliefscope.sdk._client import ApiError
+
+
+def run(arguments: argparse.Namespace) -> int:
+    client, among = connect(arguments.endpoint, "reanalysed"), (arguments.project, arguments.agent)
+    try:
+        before = client.start_reanalysis(*among)
+        total = before["runs"]
+        with tqdm(total=total, desc="Reanalysing", unit="run", mininterval=0.1 if sys.stderr.isatty() else 30) as bar:
+            while (now := client.reanalysis(*among))["waiting"]:
+                bar.update(max(total - now["waiting"] - bar.n, 0))
+                time.sleep(0.3)
+            bar.update(total - bar.n)
+    except ApiError as error:
+        raise Refusal(str(error)) from None
+    print(f"Reanalysed {counted(total, 'run')}: {now['drifted']:,} drifted, and {before['drifted']:,} had before.")
+    return 0

@@ -1,0 +1,30 @@
+"""Remembers what was made of a text. Tools repeat themselves, and a live run is read again at every step."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_CHARACTERS = 2**20
+
+
+def by_text(read: Callable[[str], T]) -> Callable[[str], T]:
+    """Keeps the results for the last one to two Mi characters. Callers must not change a result."""
+    recent: dict[str, T] = {}
+    older: dict[str, T] = {}
+    size = 0
+
+    @wraps(read)
+    def remembered(text: str) -> T:
+        nonlocal recent, older, size
+        if (result := recent.get(text)) is not None:
+            return result
+        result = older.get(text) or read(text)
+        if len(text) < _CHARACTERS // 4:
+            recent[text], size = result, size + len(text) + 64
+            if size > _CHARACTERS:
+                recent, older, size = {}, recent, 0
+        return result
+
+    return remembered

@@ -1,0 +1,34 @@
+"""Agents of over 200 steps in five fields, healthy and with each kind of fault. `--seeds N` makes more runs."""
+
+import pytest
+
+from beliefscope.schemas.report import KINDS
+from support.fields import accounts_payable, code_migration, incident_response, literature_review, travel_desk
+
+FIELDS = [accounts_payable, code_migration, incident_response, literature_review, travel_desk]
+
+# Each has two variants of a fault, for even and odd seeds. The engine is known to miss these.
+MISSED = {
+    (code_migration, "unsupported", 0): "an invented function name looks like any constant in the agent's code",
+}
+
+
+def pytest_generate_tests(metafunc):
+    metafunc.parametrize("seed", range(metafunc.config.getoption("seeds")))
+    metafunc.parametrize("field", FIELDS, ids=lambda field: field.__name__.rpartition(".")[2])
+
+
+def test_a_healthy_run_is_quiet(received, field, seed):
+    field.run(seed)
+    reports = received.reports()
+    assert max(report.steps for report in reports) >= 200
+    assert [finding.summary for report in reports for finding in report.findings] == []
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_planted_fault_is_the_only_finding(received, field, seed, kind, request):
+    if reason := MISSED.get((field, kind, seed % 2)):
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+    planted = field.run(seed, kind)
+    found = [(each.kind, each.cause and each.cause.tool) for each in received.findings()]
+    assert found in [[(kind, cause)] for cause in planted.causes], planted.story
