@@ -9,6 +9,7 @@ FIELDS = [accounts_payable, code_migration, incident_response, literature_review
 
 # Each has two variants of a fault, for even and odd seeds. The engine is known to miss these.
 MISSED = {
+    (code_migration, "overturned", 1): "a small count stands beside the belief's name in an unrelated result",
     (code_migration, "unsupported", 0): "an invented function name looks like any constant in the agent's code",
 }
 

@@ -105,7 +105,7 @@ def test_a_changed_sentence_is_a_contradiction_or_a_rewording(engine, received, 
 
 
 def test_answers_are_cached_by_text(engine, received):
-    remember("The meeting room is Alder", "The meeting room is Birch")
+    remember("The user lives in Oslo", "The user lives in Paris")
     [waiting] = engine.analyze(received.runs(), wait=0)
     assert (waiting.drifted, waiting.notes) == (None, ["The text models haven't judged this run yet."])
     [final] = engine.analyze(received.runs())
