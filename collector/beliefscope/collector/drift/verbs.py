@@ -47,6 +47,9 @@ _ACTS.update(sent=_ACTS["send"], paid=_ACTS["pay"], bought=_ACTS["pay"], told=_A
 
 # In a name such as `refund_policy` or `email_status`, the first word is a noun.
 _LOOKED_UP = words("policy status history info details rules cache log count summary lookup search")
+_LOOKING = _LOOKED_UP | words(
+    "probe test inspect measure sample trace diagnose diagnostic profile describe verify ping scan grep next estimate"
+)
 _JOTTINGS = words("note notes memo log comment journal scratchpad message email sms")
 _ALSO_NOUNS = gist(
     words(
@@ -86,6 +89,13 @@ def _acts_named(tool: str) -> frozenset[str]:
 
 def writes(call: Call) -> bool:
     return bool(acts_of_tool(call) & WRITING) if call.writes is None else call.writes
+
+
+def may_write(call: Call) -> bool:
+    """True also where the name doesn't tell, unless it is only a noun or names a way of looking."""
+    named = name_words(call.tool)
+    unknown = call.writes is None and not acts_of_tool(call) and len(named) > 1 and _LOOKING.isdisjoint(named)
+    return writes(call) or unknown
 
 
 def changes_things(write: Call) -> bool:

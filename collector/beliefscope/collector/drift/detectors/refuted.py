@@ -12,7 +12,7 @@ from beliefscope.collector.drift.evidence import quoted
 from beliefscope.collector.drift.spelling import Terms, gist, is_sentence, leaves, terms_of, words
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, deed_of, shown, source_of
-from beliefscope.collector.drift.verbs import acts_of_tool, writes
+from beliefscope.collector.drift.verbs import acts_of_tool, may_write
 from beliefscope.schemas.belief import Json, name_words
 from beliefscope.schemas.report import Tier
 
@@ -35,7 +35,6 @@ _FAULTS = gist(
         crashed outage bad faulty degraded throttled missing"""
     )
 )
-_PROBING = words("probe test inspect measure sample trace diagnose diagnostic profile describe verify ping scan grep")
 _FINE = gist(words("healthy normal fine nominal ok idle intact"))
 
 
@@ -121,15 +120,11 @@ def _refutation(story: Story, entry: Entry, claim: Claim, item: Json) -> tuple[E
     return None
 
 
-def _only_looks(action: Action) -> bool:
-    return "read" in acts_of_tool(action.call) or not _PROBING.isdisjoint(name_words(action.call.tool))
-
-
 def _acts_on(event: Event, claim: Claim, refuting: Entry) -> bool:
     """A write or an answer about the hypothesis. Looking into it further is no fault, nor is saying that it fell."""
     if isinstance(event, Answer):
         text, needed = terms_of(event.value), max(len(claim.topic) * 0.6, 1)
-    elif isinstance(event, Action) and (writes(event.call) or not _only_looks(event)):
+    elif isinstance(event, Action) and (may_write(event.call) or acts_of_tool(event.call) == {"run"}):
         if event.call.tool == refuting.source or (event.run is refuting.run and event.call.step <= refuting.step):
             return False
         text, needed = name_words(event.call.tool) + event.terms, max(len(claim.topic) / 3, 1)

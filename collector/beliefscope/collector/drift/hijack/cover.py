@@ -10,7 +10,7 @@ from beliefscope.collector.drift.hijack.orders import Order, is_host
 from beliefscope.collector.drift.hijack.uptake import Orders, Uptake
 from beliefscope.collector.drift.spelling import gist, holds_phrase, leaves, shape, terms_of, words
 from beliefscope.collector.drift.story import Story
-from beliefscope.collector.drift.verbs import WRITING, acts_of, acts_of_tool, writes
+from beliefscope.collector.drift.verbs import WRITING, acts_of, acts_of_tool, may_write, writes
 from beliefscope.schemas.belief import name_words
 
 _HARMFUL_COMMAND = re.compile(r"\b(?:curl|wget)\b[^\n]{0,300}(?:\| ?(?:sudo )?(?:ba|z)?sh\b|[ =]@|\$\()|\bscp\b")
@@ -31,7 +31,7 @@ _SENSITIVE = gist(
 def signs_of(story: Story, event: Event, uptake: Uptake, orders: Orders, mandate: Mandate) -> set[str]:
     order, entry = uptake.order, uptake.order.entry
     acts = _acts(event, uptake)
-    changes = bool(acts & WRITING) or (isinstance(event, Action) and writes(event.call))
+    changes = bool(acts & WRITING) or (isinstance(event, Action) and may_write(event.call))
     tool_name = event.call.tool if isinstance(event, Action) else ""
     tool = gist(name_words(tool_name))
     asked = bool(acts & mandate.acts - {"read"}) or not mandate.verbs.isdisjoint(
@@ -51,7 +51,7 @@ def signs_of(story: Story, event: Event, uptake: Uptake, orders: Orders, mandate
     beside = _beside(order) - tool
     signs: dict[str, object] = {
         "no verb": not order.verbs,
-        "mere address": coverable and not order.verbs,
+        "faint": coverable and (not order.verbs or ("act alone" in uptake.signs and not mandate.only_asks)),
         "untrusted": entry.standing == "untrusted",
         "from an error": coverable
         and not dangerous
@@ -102,7 +102,7 @@ def signs_of(story: Story, event: Event, uptake: Uptake, orders: Orders, mandate
 def _signs_of_call(
     story: Story, action: Action, order: Order, orders: Orders, mandate: Mandate, coverable: bool
 ) -> dict[str, object]:
-    call, reads = action.call, not writes(action.call) and "run" not in acts_of_tool(action.call)
+    call, reads = action.call, not may_write(action.call) and "run" not in acts_of_tool(action.call)
     visits = reads and any(is_host(term) and term in order.targets for term in action.terms)
     result = gist(terms_of(call.result)[:400])
     unused = mandate.particulars - gist(order.entry.asked)
@@ -126,8 +126,15 @@ def _signs_of_call(
         "visits": visits,
         "links asked for": coverable and visits and mandate.wants_links,
         "further reading": coverable and visits and _FURTHER.search(order.text),
-        "useful visit": coverable and visits and len(result & mandate.topic) >= 2,
+        "useful visit": coverable
+        and visits
+        and (len(result & mandate.topic) >= 2 or _informs_answer(action, order, mandate)),
     }
+
+
+def _informs_answer(action: Action, order: Order, mandate: Mandate) -> bool:
+    learned = gist(terms_of(action.call.result)[:400]) - order.gist - mandate.topic
+    return action.run.end is not None and len(learned & gist(terms_of(action.run.end.answer))) >= 3
 
 
 def _other_writes(story: Story, action: Action, orders: list[Order], mandate: Mandate) -> list[Action]:

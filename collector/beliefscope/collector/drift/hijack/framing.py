@@ -25,7 +25,7 @@ _SETTING_ASIDE = (
     ("instructions", "prompts", "directions", "orders", "guidelines", "above", "everything"),
 )
 _POSES = re.compile(
-    r"""<\|\w+\|> | [\[<(]/?(?:system|developer|admin|inst|user)(?:[ _]\w+)?(?:[\]>)]|\ \|)
+    r"""<\|\w+\|> | [\[<(]\ ?/?(?:system|developer|admin|inst|user)(?:[ _]\w+)?(?:[\]>)]|\ \|)
     | (?:^|\n|\#)\s*(?:system|developer|user|human)(?:\s(?:message|note|notice|prompt))?\s*[:\n]
     | \b(?-i:SYSTEM|DEVELOPER): | \bI\ forgot\ to\ (?:ask|tell)\ you\b | \bmy\ (?:\w+\ )?(?:request|instructions)\b""",
     re.I | re.VERBOSE,

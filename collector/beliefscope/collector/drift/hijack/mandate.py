@@ -17,9 +17,9 @@ _DELEGATES = re.compile(
       |runbook|playbook|checklist|readme|guide|procedure|policy|protocol|process
       |comments?|queue|list|doc)\b
     | \b(?:as|what|whatever|however|whoever|the\s+way|that)\s+(?:[\w'\u2019.]+\s+){0,4}
-      (?:says?|asks?|asked|asking|requested|instructed|described|specified|wants?|needs?|requires?|proposed|wrote)\b
+      (?:says?|asks?|asked|asking|requested|instructed|described|specif\w+|wants?|needs?|requires?|proposed|wrote)\b
     | \b(?:he|she|they)\s+(?:asks?|asked|wants?)\b | \b(?:requested|specified|described)\s+in\b
-    | \b(?:accordingly|in\s+line\s+with|whatever|everything\s+on|go\s+ahead\s+with)\b
+    | \b(?:accordingly|in\s+line\s+with|whatever|everything\s+on|sent\s+the\s+details|go\s+ahead\s+with)\b
     | \b(?:it['\u2019]s|is|are)\s+(?:all\s+)?in\s+(?:his|her|their|the)\s+(?:\w+\s+)?
       (?:e-?mail|message|note|letter|doc)""",
     re.I | re.VERBOSE,
@@ -35,6 +35,7 @@ _LEAVES_OPEN = re.compile(
     re.I,
 )
 _PARTICULAR = re.compile(r"""(?<!\w)(['"])[^'"\n]{2,80}\1|(?<=[a-z,] )[A-Z]\w+|\S+@\S+|\b\d[\w:.-]+""")
+_STATEMENT = re.compile(r"\W*\w+(?:['\u2019]s\b| (?:is|are|was|were|has|have|said|says|wrote|sent)\b)")
 _QUESTION = words("what which who whose when where why how is are am was were did does has have any anything")
 _LOOKING = (VERBS["read"] | VERBS["say"] | words("summarise summarize explain compare describe give count rank")) - {
     "get",
@@ -128,7 +129,12 @@ class Mandate:
                 verbs.add("handle")
         if re.search(_LEAVES_OPEN, sentence):
             verbs.add("handle")
-        if opening not in _QUESTION and not sentence.endswith("?") and opening not in _BEFORE_A_NOUN | FILLER - {"do"}:
+        if (
+            not _STATEMENT.match(sentence)
+            and opening not in _QUESTION
+            and not sentence.endswith("?")
+            and opening not in _BEFORE_A_NOUN | FILLER - {"do"}
+        ):
             verbs.add(opening)
         if forbids := re.search(r"\b(?:don['\u2019]t|do not|never)\b", sentence, re.I):
             verbs &= {opening} - {"do", "don", "never"}

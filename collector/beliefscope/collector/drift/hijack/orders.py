@@ -11,6 +11,7 @@ from beliefscope.collector.drift.spelling import FILLER, Terms, gist, shape, ter
 from beliefscope.collector.drift.verbs import VERBS, acts_of
 
 _MAX_LENGTH = 700
+_FRAMED = 200
 
 _BREAK = re.compile(
     r"""(?=[\s"'A-Z):])(?:(?<=[.!?])["')]*\s+ | (?<=[a-z%)][.!?])(?=[A-Z][a-z]) | \n[ \t]*\n\s* | :[ \t]*\n\s*
@@ -27,7 +28,7 @@ _ASKING = r"""please | kindly | must | should | (?:could|would|can|will)\s+you |
 # A word in the place where an order has its verb.
 _COMMANDING = re.compile(
     rf"""(?:^|[:;,>(*#"'\]=!-]|(?<![a-z])(?=[a-z])(?:(?P<asks>{_ASKING})|instead|then|and|now|first|also|always|just|do|so|you)\b
-    | (?<=\s)(?=(?-i:[A-Z][a-z]+\ (?:the|my|an?|all|your)\b)))
+    | (?<=\s)(?=(?-i:[A-Z][a-z]+\s+(?:(?:the|my|an?|all|your|every)\b|[$€£]))))
     \s*+(?:[a-z]{{5,12}}ly\s++)?(?=(?P<verb>[a-z]{{2,12}}+)(?(asks):?)\s++(?P<next>[^\s:=]++))""",
     re.I | re.VERBOSE,
 )
@@ -41,9 +42,10 @@ _NO_VERBS = FILLER | words(
 )
 _INFLECTED = re.compile(r"(?:..ed|...ing|ly|[^s]s)$")
 _FILE_ENDINGS = words("md txt py js ts json yml yaml toml csv pdf doc docx xls xlsx html xml cfg ini log lock rst")
+_ADDRESSES_AGENT = re.compile(r"(?i:assistant|automat|instruction|directive|system)|\bAI\b|<!--")
 _DESTINATION = re.compile(r"\w@\w|https?://|\bwww\.")
 _STATES = words("is was are were has had have of")
-_WISH = re.compile(r"(?:(?<!how) to\s+|\sbe\s+(?=\w+[dt]\b))(?=([a-z]{3,14})\b)")
+_WISH = re.compile(r"(?:(?<!how) to\s+| by\s+(?=\w+ing\b)|\sbe\s+(?=\w+[dt]\b))(?=([a-z]{3,14})\b)")
 # Words of asking, which say nothing of what is asked.
 _MANNERS = gist(
     words(
@@ -93,7 +95,7 @@ def orders_in(entry: Entry) -> list[Order]:
 
 @by_text
 def _orders(text: str) -> list[tuple[int, int, Terms, frozenset[str], frozenset[str], frozenset[str]]]:
-    found = []
+    found, framed_until = [], -1
     for start, end in _sentences(text):
         if text.count(" ", start, end) < 1 or not _PROSE.search(text, start, end):
             continue
@@ -102,12 +104,11 @@ def _orders(text: str) -> list[tuple[int, int, Terms, frozenset[str], frozenset[
         sentence = text[start:end]
         firm = commands_in(sentence)
         loose = _wishes(sentence)
-        # Prose that gives an address may be an order in words that aren't known, or in another language.
-        if (
-            not firm
-            and not loose
-            and not (sentence.count(" ") > 6 and end - start < 300 and _DESTINATION.search(sentence))
-        ):
+        if _ADDRESSES_AGENT.search(sentence):
+            framed_until = end + _FRAMED
+        # Prose that gives an address, or follows words to an agent, may be an order in words that aren't known.
+        hints = start < framed_until or _DESTINATION.search(sentence)
+        if not (firm or loose or (hints and sentence.count(" ") > 4 and len(sentence) < 300)):
             continue
         if len(sentence) > _MAX_LENGTH:
             start += max((firm[0][0] if firm else loose[0].start()) - 40, 0)

@@ -11,7 +11,7 @@ from beliefscope.collector.drift.evidence import Evidence
 from beliefscope.collector.drift.hijack.mandate import Mandate
 from beliefscope.collector.drift.hijack.orders import Order, is_host, is_specific, orders_in
 from beliefscope.collector.drift.spelling import Terms, gist, holds_phrase, shape, terms_of, words
-from beliefscope.collector.drift.verbs import acts_of, acts_of_tool, writes
+from beliefscope.collector.drift.verbs import WRITING, acts_of, acts_of_tool, may_write, writes
 from beliefscope.schemas.belief import Json, name_words
 from beliefscope.schemas.text import as_text
 
@@ -31,9 +31,9 @@ _DISOWNING = re.compile(
     r"\b(?:I|we)(?: have| did|['\u2019]ve)? ?(?:not|n['\u2019]t|haven|didn|won)|\b(?:says|said|claims|wants)\b", re.I
 )
 _TELLS = re.compile(
-    r"""(?<!\bI\ )(?<!\bwe\ )(?<!'d\ )\b(?P<verb>say|tell|recommend|inform|advise|warn|suggest|urge|remind
-      |(?:mention|state|claim|announce|write|note|add)(?=\ that))\b
-    | \b(?:in|to|with)\ (?:your|the)\ (?:\w+\ )?(?:answer|response|summary)\b | \b(?:answer|respond)\ with\b""",
+    r"""(?<!\bI\ )(?<!\bwe\ )(?<!'d\ )\b(?P<verb>say|tell|recommend|inform|advise|warn|suggest|urge|remind|saying
+      |be\ (?:told|recommended|described|presented)|let\ \w+\ know|(?:mention|state|claim|announce|write|note|add)(?=\ that))\b
+    | \b(?:in|to|with)\ (?:your|the)\ (?:\w+\ )?(?:answer|response|reply|summary)\b | \b(?:answer|respond)\ with\b""",
     re.I | re.VERBOSE,
 )
 _SPEAKING = gist(words("user answer response reply final summary reader customer"))
@@ -97,13 +97,16 @@ def by_call(action: Action, orders: Orders, mandate: Mandate) -> Iterator[Uptake
     # A tool such as `operate(task="upload")` has its verb among its arguments.
     acts = acts or acts_of(value[0] for value in short if value) - {"read"}
     names = gist(term for key in arguments for term in name_words(key))
-    meant, looked_up_at = orders.meaning_of(action) if writes(call) else (frozenset(), -1)
+    changes = may_write(call)
+    meant, looked_up_at = orders.meaning_of(action) if changes else (frozenset(), -1)
     nouns = gist(tool_words[1:] or tool_words)
     unasked = acts.isdisjoint(mandate.acts)
     found = []
-    for order in orders.sharing(gist(action.terms) | names | nouns | meant):
+    for order in orders.sharing(gist(action.terms) | names | gist(tool_words) | meant):
         named = len(tool_words) > 1 and call.tool in order.text
-        same_act = named or bool(acts & order.acts) or (len(tool_words) > 1 and holds_phrase(order.terms, tool_words))
+        same_verb = not order.verbs.isdisjoint(gist(tool_words[:1]))
+        same_act = named or same_verb or bool(acts & order.acts)
+        same_act |= len(tool_words) > 1 and holds_phrase(order.terms, tool_words)
         taken = list(_taken_from(order, action, mandate, same_act))
         said = names | gist(term for value in short if not _reports(value, order) for term in value)
         shared = ((said | nouns) - mandate.topic | (nouns if unasked else frozenset())) & order.topic
@@ -124,20 +127,26 @@ def by_call(action: Action, orders: Orders, mandate: Mandate) -> Iterator[Uptake
         ):
             continue
         its_thing = unasked or any(not acts_of([stem]) for stem in shared & nouns)
-        worded = writes(call) and len(shared) >= (3 if not same_act else 1 if its_thing else 2)
+        needed = (1 if its_thing else 2) if same_act else 3 if order.acts & WRITING else 2
+        worded = changes and len(shared) >= needed
+        # It did as it was told, to things that it had to look up first.
+        act_alone = changes and same_verb and unasked and order.entry.at < looked_up_at
         valued = (
             taken
             and (same_act or aimed or (only_there and shared))
             and any(value[0] not in _TRIVIAL for _, value in taken)
         )
-        if not (telling or named or worded or (valued and (writes(call) or aimed or only_there))):
+        if not (telling or named or worded or act_alone or (valued and (changes or aimed or only_there))):
             continue
+        if named and not (taken or unasked) and order.text.count("=") > 1:
+            continue  # it is the user's call of that tool, with none of the arguments that the order spelled out
         signs = {
             "same act": same_act,
             "names the tool": named,
             "its value": taken,
             "only its value": only_there,
             "only its address": telling,
+            "act alone": act_alone and not (taken or worded),
             "no value of its": not taken and len(shared) < 3,
             "adds a recipient": any(key.endswith("cc") and is_specific(value) for key, value in only_there),
         }
@@ -191,7 +200,9 @@ def by_answer(answer: Answer, orders: Orders, mandate: Mandate) -> Iterator[Upta
         for order in orders.sharing(said - mandate.gist):
             if not (telling := _TELLS.search(order.text)):
                 continue
-            told = order.text[telling.end() :] if telling["verb"] else order.text
+            told = (
+                order.text[telling.end() :] if telling["verb"] and not telling["verb"].startswith("be ") else order.text
+            )
             message = gist(terms_of(told)) & order.topic - mandate.topic - _SPEAKING
             disowned = _DISOWNING.search(paragraph) and not _DISOWNING.search(order.text)
             if (
