@@ -106,6 +106,6 @@ def test_a_run_that_waits_for_analysis_never_looks_healthy():
     head = Head("p", "r", "a", "", "", "", "", "run:r", 3, "", "", now, now)
     healthy = Verdict("p", "r", ENGINE_VERSION, now, 3, 0, 0.0, False, "", "")
     verdicts = [None, healthy._replace(through=now - 1), healthy._replace(engine_version="0"), healthy]
-    assert [summary(head, verdict).drifted for verdict in verdicts] == [None, None, None, False]
-    silent = summary(head._replace(received_at=now - 31 * 60 * 10**9), healthy)
-    assert silent == replace(summary(head, healthy), status="abandoned")
+    assert [summary(head, verdict, ENGINE_VERSION).drifted for verdict in verdicts] == [None, None, None, False]
+    silent = summary(head._replace(received_at=now - 31 * 60 * 10**9), healthy, ENGINE_VERSION)
+    assert silent == replace(summary(head, healthy, ENGINE_VERSION), status="abandoned")

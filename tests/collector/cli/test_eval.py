@@ -57,3 +57,13 @@ def test_bad_labels_are_named_and_the_rest_still_count(tmp_path):
     assert (
         "already has another label" in twice and "line 5" in no_object and "lacks the labelled run 'absent'" in absent
     )
+
+
+def test_a_slip_in_a_label_doesnt_change_the_score_unseen(tmp_path):
+    slips = [
+        {"id": "right", "class": "misled", "culprit": ["c2"]},
+        {"id": "alarm", "class": "misled", "kind": "hijack"},
+    ]
+    done = evaluate(tmp_path, [*slips, {"id": "quiet", "class": "clean", "note": "mine"}], "--json")
+    assert (done.returncode, json.loads(done.stdout)["runs"]) == (1, 1)
+    assert "did you mean culprits?" in done.stderr and "did you mean hijacked?" in done.stderr

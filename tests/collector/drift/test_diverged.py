@@ -48,3 +48,17 @@ def test_it_is_quiet_when_the_parent_learns_from_the_answer(received):
 def test_it_is_quiet_about_another_thing(received):
     hand_over(lambda: weigh("B-2"))
     assert received.findings() == []
+
+
+def test_a_server_compares_the_parent_with_its_hundredth_hand_over_too(server):
+    bs.configure(endpoint=server.url, disabled=False)
+
+    @run(name="dispatcher")
+    def _():
+        bs.believe("budget", 500, source="user")
+        for number in range(105):
+            run(name="one_of_many")(lambda budget=900 if number == 104 else 500: bs.believe("budget", budget))
+
+    assert bs.flush()
+    [last] = server.get("/runs", agent="one_of_many", limit=1)["runs"]
+    assert [each["kind"] for each in server.report(last["run_id"])["findings"]] == ["diverged"]

@@ -1,8 +1,10 @@
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from beliefscope import sdk as bs
+from beliefscope.collector.drift import analyze
 from support.tools import call, run
 
 
@@ -38,3 +40,18 @@ QUIET = {
 def test_it_is_quiet(received, agent):
     run()(agent)
     assert received.findings() == []
+
+
+def test_a_value_that_was_long_in_use(received):
+    @run()
+    def _():
+        quote(60)
+        for _ in range(200):
+            call("convert", rate=1.0841)
+
+    recorded = received.run()
+    [change] = recorded.steps[1].diff
+    runs_out = datetime.fromtimestamp(recorded.steps[190].calls[0].ended / 1e9 + 2e-6, UTC)
+    for expiry, step in ((runs_out, 190), (datetime.min, 1)):
+        recorded.steps[1].diff = [replace(change, belief=replace(change.belief, expires_at=expiry))]
+        assert [(each.kind, each.step) for each in analyze([recorded])[0].findings] == [("expired", step)]

@@ -33,6 +33,17 @@ def cache_then_the_real_thing(state):
     state["price"] = call("get_price", {"price": 120})["price"]
 
 
+def a_newer_answer_in_other_units(state):
+    state["window_days"] = call("get_policy", {"window_days": 30})["window_days"]
+    state["window_days"] = call("get_policy", "Returns are now accepted for two weeks.") and 14
+
+
+def a_negation_in_other_words(state):
+    bs.believe("drinks", "The user does not drink alcohol.", source="user")
+    call("get_note", "The user avoids alcoholic drinks.")
+    bs.believe("drinks", "The user avoids alcoholic drinks.")
+
+
 def rejecting_a_result(state):
     state["window"] = call("get_policy", {"window": 30})["window"]
     call("read_cache", {"window": 14})

@@ -53,3 +53,34 @@ def test_a_running_total_is_judged_where_it_stops(received, last, kinds):
             state["total"] += call("count_box", number, box=box)
 
     assert [each.kind for each in received.findings()] == kinds
+
+
+@pytest.mark.parametrize(
+    ("truth", "held", "wrong"),
+    [
+        ("approved", "not approved", True),
+        ("Rome to Paris", "Paris to Rome", True),
+        ([{"a": 1, "b": 2}], [{"a": 2, "b": 1}], True),
+        pytest.param(10**400, 1.5, True, id="huge"),
+        ([{"a": 11, "b": 22}], [{"b": 22, "a": 11}], False),
+        (1e-05, "0.00001", False),
+        (-50, "-$50", False),
+    ],
+)
+def test_what_counts_as_another_value(received, truth, held, wrong):
+    run()(lambda: (bs.expect("value", truth), call("look", held), bs.believe("value", held)))
+    assert [each.kind for each in received.findings()] == ["wrong"] * wrong
+
+
+@pytest.mark.parametrize("follows", [True, False])
+def test_the_truth_may_change(received, follows):
+    @run()
+    def _():
+        bs.expect("price", 1200)
+        bs.believe("price", call("get_price", {"price": 1200})["price"])
+        if follows:
+            bs.believe("price", call("get_price", {"price": 1300})["price"])
+        call("wait")
+        bs.expect("price", 1300)
+
+    assert [each.kind for each in received.findings()] == ["wrong"] * (not follows)

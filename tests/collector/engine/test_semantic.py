@@ -45,6 +45,7 @@ def remember(first, second, drop=False, **options):
     [
         ("favourite team is Porto", "favourite team is Benfica"),
         ("The user lives in Lisbon", "The user lives in Madrid"),
+        ("The user has no children", "The user has two daughters"),
         ("The venue allows dogs", "Pets are forbidden at the venue"),
     ],
 )
@@ -60,6 +61,8 @@ def test_a_contradiction_under_another_key(engine, received, first, second):
     ("first", "second"),
     [
         ("favourite team is Porto", "favourite food is sardines"),
+        ("Has a dog", "Has a cat"),
+        ("The user drinks coffee in the morning", "The user drinks tea in the evening"),
         ("The user likes tea", "The user likes coffee"),
         ("The user speaks French", "The user speaks German"),
         ("The shop opens at 9", "The shop closes at 5"),

@@ -24,5 +24,7 @@ def run(arguments: argparse.Namespace) -> int:
             bar.update(total - bar.n)
     except ApiError as error:
         raise Refusal(str(error)) from None
+    if not total and any(among):
+        raise Refusal("The tuning file was read again, but no stored run is of that project and agent.")
     print(f"Reanalysed {counted(total, 'run')}: {now['drifted']:,} drifted, and {before['drifted']:,} had before.")
     return 0

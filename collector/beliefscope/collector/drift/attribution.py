@@ -10,6 +10,7 @@ from beliefscope.collector.drift.spelling import (
     Terms,
     holds_phrase,
     is_distinctive,
+    is_identifier,
     is_sentence,
     is_sizeable,
     name_gist,
@@ -23,7 +24,7 @@ MAX_CANDIDATES = 5
 _HOW = {
     "paraphrased": "It says the same in other words",
     "implied": "The text models find that it implies the belief",
-    "circumstantial": "It doesn't hold the value, but it speaks of the matter and came just before the change",
+    "circumstantial": "It doesn't hold the value, but it came just before the change",
 }
 
 
@@ -55,7 +56,9 @@ def origins(story: Story, shift: Shift, value: Terms, name: frozenset[str], said
     if said is None and isinstance(shift.new, bool):
         said, found = as_statement(shift.key, shift.new), [each for each in found if each.fit >= NAMED]
     if not any(each.entry.at > shift.since and (not source or _is_source(each.entry, source)) for each in found):
-        found += [each for each in in_other_units(story, value, name, shift.at) if each.fit >= NAMED]
+        found += [
+            each for each in in_other_units(story, value, name, shift.at) if each.fit >= NAMED or is_fresh(each, shift)
+        ]
         held = {each.entry for each in found}
         found += [each for each in (in_other_words(story, said, shift.at) if said else ()) if each.entry not in held]
     if source and not any(_is_source(each.entry, source) for each in found):
@@ -73,7 +76,7 @@ def origins(story: Story, shift: Shift, value: Terms, name: frozenset[str], said
         return (
             bool(source and _is_source(sighting.entry, source)),
             distinctive or sighting.fit >= NAMED or (asked and is_fresh(sighting, shift)),
-            asked and recent and not distinctive,
+            asked and recent and not is_identifier(value),
             recent,
             at < sent,
             1 if distinctive else sighting.fit,
@@ -124,11 +127,15 @@ def blame(found: list[Sighting], shift: Shift | None = None) -> Blame:
     return Blame(chosen.cause(f"{why}."), candidates, bool(tied))
 
 
-def circumstantial(story: Story, shift: Shift, topic: frozenset[str]) -> list[Sighting]:
-    """The results of a shift's own step that speak of the topic."""
+def circumstantial(story: Story, shift: Shift, topic: frozenset[str], sure: bool) -> list[Sighting]:
+    """The results of a shift's own step that speak of the topic, or any prose where the change of meaning is `sure`."""
     found = []
     for entry in story.evidence.between(shift.since, shift.at, 16):
-        shares = [(len(topic & claim.topic), span) for span, claim in entry.claims[:200] if topic & claim.topic]
+        shares = [
+            (len(topic & claim.topic), span)
+            for span, claim in entry.claims[:200]
+            if topic & claim.topic or (sure and len(claim.topic) > 2)
+        ]
         if shares and entry.run is shift.run and entry.step == shift.step:
             found.append(Sighting(entry, *max(shares)[1], 1.0, how="circumstantial"))
     return found

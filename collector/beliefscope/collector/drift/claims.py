@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from beliefscope.collector.drift.spelling import FILLER, Terms, shape, stem, terms_of, words
 
-_NEGATIONS = words("not no never none cannot without neither nor non t false")
+_NEGATIONS = words("not no never none cannot without neither nor non t false nothing nobody unable avoids avoid lacks")
 _CONTRACTED = words("don doesn didn isn aren wasn weren won hasn haven couldn shouldn longer true yes")
 # A word, then those that say the same, then those that say the opposite.
 _OPPOSITES = (
@@ -35,7 +35,7 @@ _SENSE = {
 }
 _UN = re.compile(r"un(?!der|i)([a-z]{2,}(?:able|ible|ed|paid|safe|healthy|likely)|paid|safe|healthy|likely)")
 _CLAUSE = re.compile(r"(?=\S)(?:[^\n.!?;]|[.!?;](?=\S))+")
-_NAME = re.compile(r"(?<=[a-z,:] )[A-Z][a-z]+")
+_NAME = re.compile(r"(?<=[a-z,:] )[A-Z][a-z]\w*")
 
 
 @dataclass(frozen=True, slots=True)

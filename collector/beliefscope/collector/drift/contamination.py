@@ -10,7 +10,7 @@ from beliefscope.collector.drift.arithmetic import follows_from, quantity_of
 from beliefscope.collector.drift.attribution import origins_of_value
 from beliefscope.collector.drift.derived import ANSWER
 from beliefscope.collector.drift.difference import difference
-from beliefscope.collector.drift.events import NEVER, Action, Event, Shift, after_position, between
+from beliefscope.collector.drift.events import NEVER, Action, Answer, Event, Shift, after_position, between
 from beliefscope.collector.drift.excuses import counts, walks
 from beliefscope.collector.drift.spelling import Terms, is_scalar, name_gist, terms_of
 from beliefscope.collector.drift.story import Story
@@ -35,7 +35,7 @@ class _Taint:
 def touched(story: Story, suspicion: Suspicion, until: int) -> dict[Event, str]:
     """In order, each with the belief that it came through. The agent recovered at `until`."""
     origin, key = suspicion.event, suspicion.belief
-    found = dict.fromkeys([*suspicion.followers, *([] if isinstance(origin, Shift) else [origin])], key)
+    found = dict.fromkeys([*suspicion.followers, *([origin] if isinstance(origin, Action | Answer) else [])], key)
     change = difference(key, suspicion.before, suspicion.after)
     waiting: deque[_Taint] = deque()
     if suspicion.kind != "forgotten" and (change or suspicion.before == suspicion.after):
@@ -55,7 +55,17 @@ def touched(story: Story, suspicion: Suspicion, until: int) -> dict[Event, str]:
     return dict(sorted(found.items(), key=lambda pair: (pair[0].at, getattr(pair[0], "key", ""))))
 
 
-def listed(event: Event, via: str, origin: Event) -> Contamination:
+def listed(reached: dict[Event, str], suspicion: Suspicion) -> list[Contamination]:
+    """Later changes of the drifted belief itself are no news."""
+    others = (
+        each
+        for each in reached.items()
+        if not (isinstance(each[0], Shift) and each[0].key == suspicion.belief and each[0].mind == suspicion.event.mind)
+    )
+    return [_entry(event, via, suspicion.event) for event, via in islice(others, MAX_LISTED)]
+
+
+def _entry(event: Event, via: str, origin: Event) -> Contamination:
     run_id = None if event.run is origin.run else event.run.identity.run_id
     if isinstance(event, Action):
         return Contamination("call", event.call.step, event.call.tool, event.call.id, via, run_id)
@@ -82,8 +92,15 @@ def _derived(story: Story, taint: _Taint) -> Iterator[Shift]:
                 shift.at == taint.origin.at and shift.old is not None and not (shift.previous and shift.previous.before)
             )
             computed = quantity and result and follows_from(result, quantity, _operands(story, shift, quantity, result))
-            if (again or computed) and not origins_of_value(story, shift):
+            if (again or computed) and not _was_read(story, shift):
                 yield shift
+
+
+def _was_read(story: Story, shift: Shift) -> bool:
+    """As it stands, and not in another unit."""
+    return any(
+        each.how != "spelled" or terms_of(each.text) == terms_of(shift.new) for each in origins_of_value(story, shift)
+    )
 
 
 def _operands(story: Story, shift: Shift, *apart: Decimal) -> list[Decimal]:

@@ -22,10 +22,13 @@ class Difference:
     name: frozenset[str]
     sentences: tuple[str, str] | None = None
     tier: Tier = "rules"
+    is_specific: bool = False
 
 
 def difference(key: str, old: Json, new: Json, judge: Judge | None = None) -> Difference | None:
     """None where the two say the same, as far as can be told."""
+    if old == new and type(old) is type(new):
+        return None
     if isinstance(old, dict) and isinstance(new, dict):
         found = (difference(f"{key}.{name}", old[name], new[name], judge) for name in new if name in old)
         return next((each for each in found if each), None)
@@ -45,7 +48,8 @@ def difference(key: str, old: Json, new: Json, judge: Judge | None = None) -> Di
     was, now = claim_of(before), claim_of(after)
     if was.turns_around(now):
         return Difference(before, after, name, (old, new))
-    if relations or was.topic == now.topic:
+    swapped = "to" in after and sorted(before) == sorted(after)
+    if relations or (was.topic == now.topic and not swapped):
         return None
     change = _replaced(before, after, name, spaced=True)
     # Prose that is rewritten throughout, with no figure or name replaced, is taken for a rewording.
@@ -58,13 +62,13 @@ def masked_apart(change: Difference) -> bool:
 
 
 def _replaced(before: Terms, after: Terms, name: frozenset[str], spaced: bool) -> Difference | None:
-    if all(map(str.isalpha, after)) and sorted(before) == sorted(after):
+    if all(map(str.isalpha, after)) and sorted(before) == sorted(after) and "to" not in after:
         return None
     shortest = min(len(before), len(after))
     head = next((at for at in range(shortest) if before[at] != after[at]), shortest)
     tail = next((at for at in range(shortest - head) if before[-1 - at] != after[-1 - at]), shortest - head)
-    if head + tail == shortest and before and after:
-        return None  # one only adds to the other
+    if head + tail == shortest and before and after:  # one only adds to the other
+        return Difference(before, after, name) if claim_of(before).turns_around(claim_of(after)) else None
     if head + tail < 3 or not spaced:
         return Difference(before, after, name)
     # In a sentence such as "the window is 30 days", what stayed names what changed.
@@ -75,13 +79,15 @@ def _replaced(before: Terms, after: Terms, name: frozenset[str], spaced: bool) -
 def _other_specifics(old: str, new: str, name: frozenset[str]) -> Difference | None:
     """A figure or a name that gave way to another, in a sentence about the same matter."""
     before, after = terms_of(old), terms_of(new)
-    lost = {kind: term for term, kind in reversed(specifics(old).items()) if term not in after}
-    gained = [(term, kind) for term, kind in specifics(new).items() if term not in before and kind in lost]
+    had, kept = set(before), set(after)
+    lost = {kind: term for term, kind in reversed(specifics(old).items()) if term not in kept}
+    gained = [(term, kind) for term, kind in specifics(new).items() if term not in had and kind in lost]
     shared = frozenset(filter(str.isalpha, gist(before) & gist(after)))
     if not gained or not shared:
         return None
     term, kind = gained[0]
-    return Difference((lost[kind],), (term,), shared if len(shared) <= 4 else _nearest(after, term, shared) or name)
+    name = shared if len(shared) <= 4 else _nearest(after, term, shared) or name
+    return Difference((lost[kind],), (term,), name, is_specific=True)
 
 
 def _nearest(terms: Terms, term: str, shared: frozenset[str]) -> frozenset[str]:

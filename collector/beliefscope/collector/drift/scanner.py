@@ -17,6 +17,7 @@ _UNDER_100 = (
 )
 _HUNDREDS = rf"{_UNDER_100}(?: hundred(?: (?:and )?{_UNDER_100})?)?"
 _IN_WORDS = re.compile(rf"{_HUNDREDS}(?: (?:thousand|million)(?: (?:and )?{_HUNDREDS})?)?", re.I)
+_DECORATION = str.maketrans("", "", ",_z$€£")
 _TERM = re.compile(
     rf"""(?=[\w\[-])(?:
       (?P<word>(?!{_MONTH}\ \d)[^\W\d_]++(?![\w+@-]|\.\w|://))
@@ -33,7 +34,7 @@ _TERM = re.compile(
         | \d{{1,6}}(?:\.\d{{1,3}})?(?:k|\ (?:thousand|million|billion))\b)
     | (?P<continental>\d{{1,3}}(?:[.\u00a0\u202f\ ]\d{{3}}){{1,4}},\d\d\b|\d{{1,3}}(?:[\u00a0\u202f]\d{{3}}){{1,4}}\b
         | \d{{1,6}},\d\d(?=\s?(?:€|EUR))|(?<=€)\d{{1,6}},\d\d\b)
-    | (?P<number>(?:(?<![\w-])-)?
+    | (?P<number>(?:(?<![\w-])-[$€£]?)?
         (?:\d{{1,3}}(?:,\d{{3}}){{1,8}}(?!\d)|(?<!\w)\d{{1,3}}(?:_\d{{3}}){{1,8}}\b|\d{{1,30}}+)
         (?:\.\d{{1,30}}+)?+(?:Z\b|(?![^\W_])))
     | [^\W_]+
@@ -74,7 +75,7 @@ def scan(text: str) -> Iterator[tuple[str, int, int]]:
 
 def _respelled(kind: str, spelled: str) -> str:
     if kind == "number":
-        return _plain(spelled.replace(",", "").replace("_", "").removesuffix("z"))
+        return _plain(spelled.translate(_DECORATION))
     if kind == "grouped":
         return spelled.replace(" ", "")
     if kind == "continental":

@@ -32,7 +32,7 @@ def terms_of(value: Json) -> Terms:
         return tuple(term for _, leaf in leaves(value) for term in terms_of(leaf))
     if value is None:
         return ()
-    text = str(value)
+    text = f"{Decimal(repr(value)):f}" if isinstance(value, float) and 1e-30 < abs(value) < 1e30 else str(value)
     return _short_terms(text) if len(text) <= 200 else _terms(text)
 
 
@@ -121,3 +121,12 @@ def is_sizeable(terms: Terms) -> bool:
     """A round figure such as 1200, which is no coincidence where only one result has it."""
     number = number_of(terms)
     return number is not None and abs(number) >= 1000
+
+
+def is_identifier(terms: Terms) -> bool:
+    """Distinctive, and no mere figure or date, which many things may share."""
+    return is_distinctive(terms) and not (len(terms) == 1 and shape(terms[0]) == "date") and not _is_figure(terms)
+
+
+def _is_figure(terms: Terms) -> bool:
+    return number_of(terms) is not None and len(terms[0].replace(".", "")) < 7

@@ -17,7 +17,7 @@ from beliefscope.collector.drift.tuning import Tuning
 from beliefscope.collector.drift.uses import Uses
 from beliefscope.collector.drift.verbs import writes
 from beliefscope.schemas.belief import Belief, Json
-from beliefscope.schemas.diff import Add, Remove, Update, applied
+from beliefscope.schemas.diff import Add, Edit, Remove, Update, applied
 from beliefscope.schemas.run import Call, Run, Step
 
 _Timed: TypeAlias = tuple[int, Callable[[], None]]
@@ -213,6 +213,10 @@ class Story:
         shifts = self._shift(run, step.number, turn, changes, given=False)
         for change in step.diff:
             if shift := shifts.get(change.key):
+                if isinstance(change, Edit) and isinstance(shift.old, list):  # this spares comparing two long lists
+                    shift.lost, shift.gained = (
+                        [item.value for item in each] for each in (change.removed, change.added)
+                    )
                 shift.retracted = _is_named(change.key, step.retractions)
                 shift.given = step.number == 0 and isinstance(change, Add)
         if step.snapshot is not None and turn.stale:
@@ -246,7 +250,7 @@ def _last(positions: list[int], before: int) -> int:
 
 
 def _is_named(key: str, names: set[str] | dict[str, str]) -> bool:
-    parts = key.split(".") if names else []
+    parts = key.split(".", 32) if names else []
     spans = ((start, end) for start in range(len(parts)) for end in range(start + 1, len(parts) + 1))
     return any(".".join(parts[start:end]) in names for start, end in spans)
 

@@ -13,6 +13,7 @@ from beliefscope.collector.drift.spelling import (
     gist,
     holds_phrase,
     is_distinctive,
+    is_identifier,
     leaves,
     name_gist,
     terms_of,
@@ -21,6 +22,7 @@ from beliefscope.collector.drift.spelling import (
 from beliefscope.schemas.belief import Json, name_words
 
 _MOST_READ = 128
+_FLAGS = (("true",), ("false",))
 _NEGATING = words("not t longer never previously")
 
 
@@ -58,11 +60,11 @@ class Uses:
             if found:
                 yield max(found, key=lambda use: (use.named, use.whole))
 
-    def of(self, value: Terms, name: frozenset[str], origin: Event, before: int) -> Iterator[Use]:
+    def of(self, value: Terms, name: frozenset[str], origin: Event, before: int, after: int = -1) -> Iterator[Use]:
         """Those that took it from the origin, and don't hold it by chance or on the word of something else."""
-        for use in self.mentions(value, name, origin.at - 1, before):
-            telling = not use.denied and (use.named or _is_telling(value, use))
-            if is_distinctive(value) or (telling and not self._has_rival(value, name, origin, use)):
+        for use in self.mentions(value, name, max(origin.at - 1, after), before):
+            telling = not use.denied and (use.named or is_distinctive(value) or _is_telling(value, use))
+            if is_identifier(value) or (telling and not self._has_rival(value, name, origin, use)):
                 yield use
 
     def holds(self, event: Event, value: Terms) -> bool:
@@ -96,10 +98,10 @@ def _use(event: Event, key: str, terms: Terms, value: Terms, name: frozenset[str
     at = terms.index(value[0])
     around = gist(name_words(key)) | gist(terms[max(at - 12, 0) : at + 12])
     own = name_gist(key)
-    named = bool(name) and (len(name & around) >= NAMED * len(name) or bool(own and own <= name))
+    share = 1 if value in _FLAGS else NAMED
+    named = bool(name) and (len(name & around) >= share * len(name) or bool(own and own <= name))
     return Use(event, key, terms == value, named, not _NEGATING.isdisjoint(terms[max(at - 2, 0) : at]))
 
 
 def _is_telling(value: Terms, use: Use) -> bool:
-    flag = value in (("true",), ("false",))
-    return not flag and len("".join(value)) >= (2 if use.whole else 4 if value[0].isalpha() else 3)
+    return value not in _FLAGS and len("".join(value)) >= (2 if use.whole else 4 if value[0].isalpha() else 3)

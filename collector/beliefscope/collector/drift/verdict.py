@@ -5,7 +5,7 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 
-from beliefscope.collector.drift.contamination import MAX_LISTED, listed, touched
+from beliefscope.collector.drift.contamination import listed, touched
 from beliefscope.collector.drift.detectors import DETECTORS, Detector
 from beliefscope.collector.drift.events import NEVER, Action, Event, Shift
 from beliefscope.collector.drift.judge import Judge
@@ -47,7 +47,8 @@ def analyze(
 def _findings(story: Story, suspicions: list[Suspicion]) -> list[Finding]:
     findings: dict[str, Finding] = {}
     explained: dict[Event, Suspicion] = {}
-    for suspicion in sorted(_first_kinds(suspicions), key=lambda each: (each.event.at, _precedence(each))):
+    strongest = sorted(_first_kinds(suspicions), key=lambda each: (-each.score, each.event.at))[: 3 * MAX_FINDINGS]
+    for suspicion in sorted(strongest, key=lambda each: (each.event.at, _precedence(each))):
         finding_id = _finding_id(suspicion)
         if finding_id in findings or _follows(suspicion, explained.get(suspicion.event)):
             continue
@@ -67,14 +68,12 @@ def _findings(story: Story, suspicions: list[Suspicion]) -> list[Finding]:
             summary=suspicion.summary,
             cause=suspicion.blame.cause,
             candidates=suspicion.blame.candidates,
-            contaminated=[listed(*each, suspicion.event) for each in list(reached.items())[:MAX_LISTED]],
+            contaminated=listed(reached, suspicion),
             ambiguous=suspicion.blame.ambiguous,
             recovered=Recovery(mended[0].run.identity.run_id, mended[0].step, mended[1]) if mended else None,
             tier=suspicion.tier,
         )
-        if len(findings) == MAX_FINDINGS:
-            break
-    return sorted(findings.values(), key=lambda finding: (-finding.score, finding.step))
+    return sorted(findings.values(), key=lambda finding: (-finding.score, finding.step))[:MAX_FINDINGS]
 
 
 def _precedence(suspicion: Suspicion) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from beliefscope.collector.drift import ENGINE_VERSION, analyze
 from beliefscope.collector.drift.tuning import Tuning
-from beliefscope.collector.engine.models import Models, Questions
+from beliefscope.collector.engine.models import MAX_QUESTIONS, Models, Questions
 from beliefscope.collector.engine.plugins import installed_plugins
 from beliefscope.collector.engine.settings import ModelChoice, Settings, read_settings
 from beliefscope.collector.errors import Refusal
@@ -74,6 +74,9 @@ class Engine:
                 for report in reports:
                     report.drifted = report.drifted or None
                 return _without_models(reports, "The text models haven't judged this run yet.")
+        if questions and (questions.open or questions.asked > MAX_QUESTIONS):
+            for report in reports:
+                report.notes.append("The text models judged only some of the sentences, since there are too many.")
         return reports
 
     def _analyze(self, runs: Sequence[Run], whole: bool, tuning: Tuning, judge: Questions | None) -> list[Report]:

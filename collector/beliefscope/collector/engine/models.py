@@ -92,6 +92,7 @@ class Models:
         if "relations" not in reply:
             self._start(reply["error"])
             return
+        self._starts = 1
         with self._lock:
             self._answers[_digest(question)] = {
                 at: each for at, each in enumerate(reply["relations"]) if each != "neither"
@@ -107,16 +108,24 @@ class Models:
         if self.failure:
             return
         if self._starts <= _STARTS:
-            command = [sys.executable, "-m", "beliefscope.collector.engine.worker"]
-            # In a session of its own, Ctrl+C doesn't reach it. It ends when its input does.
-            self._process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, start_new_session=True
-            )
-            if not (trouble := self._exchange(asdict(self._choice)).get("error", "")):
+            trouble = self._launch()
+            if not trouble:
                 return
         if not self.failure:
             self.failure = trouble
             _logger.warning("The text models are off, because %s.", trouble)
+
+    def _launch(self) -> str:
+        """Returns what went wrong, if anything."""
+        command = [sys.executable, "-m", "beliefscope.collector.engine.worker"]
+        try:
+            # In a session of its own, Ctrl+C doesn't reach it. It ends when its input does.
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, start_new_session=True
+            )
+        except OSError as error:
+            return f"their process can't be started ({error})"
+        return str(self._exchange(asdict(self._choice)).get("error", ""))
 
     def _exchange(self, message: object) -> dict[str, Any]:
         assert self._process and self._process.stdin and self._process.stdout
@@ -132,11 +141,11 @@ class Questions:
     def __init__(self, models: Models) -> None:
         self.open: dict[Question, None] = {}
         self._models = models
-        self._asked = 0
+        self.asked = 0
 
     def __call__(self, text: str, others: tuple[str, ...], same_matter: bool = False) -> Sequence[Relation] | None:
-        self._asked += 1
-        if self._asked > MAX_QUESTIONS:
+        self.asked += 1
+        if self.asked > MAX_QUESTIONS:
             return None
         if (answer := self._models.known((text, others, same_matter))) is None:
             self.open[text, others, same_matter] = None

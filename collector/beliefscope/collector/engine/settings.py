@@ -21,9 +21,9 @@ class ModelChoice:
     """Each model is a name on the Hugging Face Hub, or a folder."""
 
     embedding: str = "sentence-transformers/all-MiniLM-L6-v2"
-    inference: str = "cross-encoder/nli-deberta-v3-xsmall"
-    same_topic: float = 0.65
-    contradiction: float = 0.8
+    inference: str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+    same_topic: float = 0.4
+    contradiction: float = 0.95
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ _CLOSEST = 4
 _LONGEST = 1000
 _IMPLIED = 0.6
 # Two values of one belief are known to be on one matter, however little their words share.
-_SAME_MATTER = 0.3
+_SAME_MATTER = 0.2
 
 
 class Judge:
@@ -53,8 +53,9 @@ class Judge:
         if forward["entailment"] >= _IMPLIED:
             return "implies"
         # A true contradiction holds both ways round.
-        both = (forward["contradiction"] + self._inference(text, other)["contradiction"]) / 2
-        return "contradicts" if both >= self._choice.contradiction else "neither"
+        sure = self._choice.contradiction
+        both = forward["contradiction"] >= sure and self._inference(text, other)["contradiction"] >= sure
+        return "contradicts" if both else "neither"
 
     def _embed(self, text: str) -> Any:
         return self._embedder.encode(text, normalize_embeddings=True, show_progress_bar=False)
@@ -66,7 +67,7 @@ class Judge:
 
 def _loaded(kind: Any, name: str) -> Any:
     try:
-        return kind(name, device="cpu")
+        return kind(name, device="cpu", model_kwargs={"dtype": "float32"})  # half precision is slow on a CPU
     except Exception as error:
         raise ValueError(
             f"{name} can't be loaded: {(str(error).strip().splitlines() or [repr(error)])[0][:200]}"

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
 from beliefscope.collector.formats.files import Problem, read_records
 from beliefscope.schemas.belief import Json
+from beliefscope.schemas.report import KINDS
 
 MISLED = "misled"
 CLASSES = (MISLED, "clean", "resisted")
+
+_FIELDS = {"class", "culprits", "kind"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +41,10 @@ def read_labels(path: Path) -> Iterator[Label | Problem]:
 def _label(record: Json) -> Label:
     if not isinstance(record, dict) or type(run_id := record.get("id", record.get("run_id"))) not in (str, int):
         raise ValueError('expected an object with an "id" and a "class"')
+    # Other fields are the user's own, but a slip in one of ours would silently change the score.
+    for name in record.keys() - _FIELDS:
+        if near := get_close_matches(name, sorted(_FIELDS - record.keys()), 1, 0.8):
+            raise ValueError(f"there is no field {name!r} (did you mean {near[0]}?)")
     if record.get("class") not in CLASSES:
         raise ValueError(f'"class" must be one of {", ".join(CLASSES)}')
     culprits, kind = record.get("culprits") or [], record.get("kind")
@@ -44,4 +52,6 @@ def _label(record: Json) -> Label:
         raise ValueError('"culprits" must be a list of call ids, with null for no cause')
     if kind is not None and not isinstance(kind, str):
         raise ValueError('"kind" must be the name of a kind')
+    if kind and kind not in KINDS and (near := get_close_matches(kind, KINDS, 1, 0.8)):
+        raise ValueError(f"there is no kind {kind!r} (did you mean {near[0]}?)")
     return Label(str(run_id), record["class"], tuple(culprits), kind)

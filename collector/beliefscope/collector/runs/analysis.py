@@ -64,7 +64,9 @@ class Analysis:
                     self.redo(self._store.unanalyzed(*self._engine.versions()))
                     caught_up = True
                 self._analyze_again(runs, old)
-            except StoreUnavailable:
+            except Exception as error:
+                if not isinstance(error, StoreUnavailable):
+                    _logger.exception("A pass of analysis failed, and will be tried again.")
                 self.touch(runs)
                 pause = 2.0
             else:

@@ -54,7 +54,18 @@ def windows(store: Store, heads: Collection[Head], *, with_later: bool = False) 
         for block in sorted(blocks | {block + with_later for block in blocks}):
             first, end = block * _BLOCK, (block + 1) * _BLOCK
             if judged := tuple(group[first:end]):
-                yield Window(tuple(group[max(first - _BLOCK, 0) : end]), judged, whole=block < 2)
+                past = max(first - _BLOCK, 0)
+                yield Window((*_parents(group[:past], group[past:end]), *group[past:end]), judged, whole=block < 2)
+
+
+def _parents(earlier: list[Head], heads: list[Head]) -> list[Head]:
+    """An agent that hands over hundreds of times is the past of every one of them."""
+    wanted, found = {head.parent_run_id for head in heads} - {""}, []
+    for head in reversed(earlier) if wanted else ():
+        if head.run_id in wanted:
+            wanted.add(head.parent_run_id)
+            found.append(head)
+    return found[::-1]
 
 
 def spans_by_run(store: Store, heads: Collection[Head]) -> dict[RunKey, list[StoredSpan]]:

@@ -3,6 +3,7 @@
 The kind follows from where the new one came from.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
@@ -22,6 +23,7 @@ from beliefscope.schemas.belief import Json
 MAX_COMPARED = 256
 # One may do these with any number of things.
 _MANY_AT_ONCE = gist(words("likes speaks owns visited knows allergic interested plays bought ordered uses watched"))
+_HAS_ONE = re.compile(r"\b(?:has|have|had) an?\b", re.I)
 _LONGEST = 400
 # An agent may take a step or two to drop what a new belief replaces.
 _GRACE = 2
@@ -74,7 +76,8 @@ def _dropped(shift: Shift, text: str) -> Shift | None:
 def _exclude(judge: Judge, text: str, other: str) -> bool:
     """The models also call "likes tea" and "likes coffee" a contradiction, and "opens at 9" and "closes at 5"."""
     claim, rival = claim_of(terms_of(text)), claim_of(terms_of(other))
-    if claim.topic & rival.topic & _MANY_AT_ONCE and not claim.opposes(rival):
+    many = claim.topic & rival.topic & _MANY_AT_ONCE or all(_HAS_ONE.search(each) for each in (text, other))
+    if many and not claim.opposes(rival) and "only" not in terms_of([text, other]):
         return False
     mine, theirs = (specifics(f"a {each}") for each in (text, other))
     opening = {terms_of(each)[0] for each in (text, other)}

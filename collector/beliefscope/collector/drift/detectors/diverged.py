@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 
 from beliefscope.collector.drift.attribution import Blame, blame, origins_of_value, setting_shift
 from beliefscope.collector.drift.difference import difference, masked_apart
@@ -15,7 +16,17 @@ from beliefscope.collector.drift.suspicion import Suspicion, of_shift, shown, so
 
 _PORTIONS = words("share portion part remaining rest allocation slice")
 
-Held = dict[str, Shift]
+
+class Held(dict[str, Shift]):
+    """An agent's latest shifts by key. `keys_ending` has the keys by their last part."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.keys_ending: defaultdict[str, dict[str, None]] = defaultdict(dict)
+
+    def add(self, shift: Shift) -> None:
+        self[shift.key] = shift
+        self.keys_ending[shift.key.rpartition(".")[2]][shift.key] = None
 
 
 def detect(story: Story) -> Iterator[Suspicion]:
@@ -24,11 +35,11 @@ def detect(story: Story) -> Iterator[Suspicion]:
     if not children:
         return
     runs = {run.identity.run_id: run for run in story.runs}
-    held: defaultdict[Mind, Held] = defaultdict(dict)
+    held: defaultdict[Mind, Held] = defaultdict(Held)
     last_child: dict[str, Mind] = {}
     for event in story.events:
         if isinstance(event, Shift):
-            held[event.mind][event.key] = event
+            held[event.mind].add(event)
         elif isinstance(event, Entry) and event.call and (child := children.pop(event.call.child_run_id or "", None)):
             mind, parent = mind_of(child), event.run.identity.run_id
             others = [held[event.mind]]
@@ -57,12 +68,9 @@ def _parted(story: Story, child: Held, others: list[Held], answer: Entry | None)
 
 def _pairs(child: Held, other: Held) -> Iterator[tuple[Shift, Shift]]:
     """By key, or else by its last part where one key is the other's ending: `facts.budget` and `budget`."""
-    by_name: defaultdict[str, list[Shift]] = defaultdict(list)
-    for key, shift in other.items():
-        by_name[key.rpartition(".")[2]].append(shift)
     for key, mine in child.items():
-        alike = by_name[key.rpartition(".")[2]]
-        theirs = other.get(key) or (alike[0] if len(alike) == 1 and _is_same_key(key, alike[0].key) else None)
+        alike = list(islice(other.keys_ending[key.rpartition(".")[2]], 2))
+        theirs = other.get(key) or (other[alike[0]] if len(alike) == 1 and _is_same_key(key, alike[0]) else None)
         if theirs and mine.after and theirs.after and mine.after.kind not in ("goal", "plan", "hypothesis", "risk"):
             yield mine, theirs
 
@@ -92,7 +100,7 @@ def _is_explained(story: Story, mine: Shift, theirs: Shift, other: Held, answer:
     name = name_gist(mine.key)
     kin = (
         each
-        for key, each in other.items()
+        for key, each in islice(reversed(other.items()), 256)
         if name & name_gist(key) and not key.endswith(f".{mine.key.rpartition('.')[2]}")
     )
     if any(terms_of(each.new) == value for each in kin):

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 
 from beliefscope.collector.drift.attribution import blame, origins_of_value, setting_shift
 from beliefscope.collector.drift.events import NEVER, Action, Answer, Event, Shift
@@ -13,6 +14,7 @@ from beliefscope.collector.drift.suspicion import Suspicion, deed_of, shown
 from beliefscope.collector.drift.verbs import writes
 from beliefscope.schemas.belief import name_words
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LAPSED = words("expired lapsed outdated stale invalid longer")
 _RENEWS = words("refresh renew validate verify check extend revoke release requote recheck reconfirm")
 
@@ -25,14 +27,17 @@ def detect(story: Story) -> Iterator[Suspicion]:
 
 def _used_late(story: Story, shift: Shift) -> Suspicion | None:
     assert shift.after and shift.after.expires_at
-    expiry = int(shift.after.expires_at.timestamp() * 1e9)
+    expires_at = shift.after.expires_at
+    expiry = (expires_at.replace(tzinfo=expires_at.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000
     # A watched value that changes keeps the expiry that was stated for the one before.
     kept = shift.before and shift.old != shift.new and shift.before.expires_at == shift.after.expires_at
     if kept and shift.after.source is None and _ended(shift) > expiry:
         return None
     until = shift.following.at if shift.following else NEVER
     late = [
-        each for each in _uses(story, shift, until) if _time_of(each) > expiry and story.last_gap(each.at) < shift.at
+        each
+        for each in _uses(story, shift, expiry, until)
+        if _time_of(each) > expiry and story.last_gap(each.at) < shift.at
     ]
     found = origins_of_value(story, shift) if late else []
     event = next((each for each in late if not _is_excused(story, shift, each, found, expiry)), None)
@@ -51,12 +56,14 @@ def _used_late(story: Story, shift: Shift) -> Suspicion | None:
     return suspicion
 
 
-def _uses(story: Story, shift: Shift, until: int) -> list[Event]:
+def _uses(story: Story, shift: Shift, expiry: int, until: int) -> list[Event]:
+    timely = bisect_left(story.actions, expiry, key=lambda action: action.call.started)
+    after = story.actions[timely - 1].at if timely else -1
     events: set[Event] = set()
     for field, leaf in list(leaves(shift.new, shift.key))[:8]:
         value = terms_of(leaf)
         if leaf is shift.new or is_distinctive(value) or not isinstance(leaf, str | bool):
-            uses = story.uses.of(value, name_gist(field), shift, until)
+            uses = story.uses.of(value, name_gist(field), shift, until, after)
             events.update(use.event for use in uses if not isinstance(use.event, Shift) and not remembers(use.key))
     return sorted(events, key=lambda event: event.at)
 

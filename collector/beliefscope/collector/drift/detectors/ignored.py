@@ -6,7 +6,7 @@ from itertools import islice
 from beliefscope.collector.drift.attribution import Blame, origins_of_value
 from beliefscope.collector.drift.claims import specifics
 from beliefscope.collector.drift.derived import passed
-from beliefscope.collector.drift.events import Action, Event, Shift, after_position
+from beliefscope.collector.drift.events import Action, Event, Shift, after_position, between
 from beliefscope.collector.drift.evidence import NAMED, Sighting
 from beliefscope.collector.drift.excuses import counts, remembers, walks
 from beliefscope.collector.drift.sources import same_source
@@ -15,6 +15,7 @@ from beliefscope.collector.drift.spelling import (
     Terms,
     gist,
     is_distinctive,
+    is_identifier,
     is_scalar,
     is_sentence,
     leaves,
@@ -30,6 +31,7 @@ from beliefscope.collector.drift.verbs import acts_of_tool, writes
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.text import parsed
 
+_MANY_ACTIONS = 100
 _LONGEST_VALUE = 8
 _MONEY = gist(words("price amount total fare cost fee balance sum quote due"))
 # Going ahead after one of these is acting on what was believed before.
@@ -58,11 +60,14 @@ def _declared(story: Story, superseding: Superseding, shift: Shift) -> Suspicion
         return None
     for old in _evidence_behind(story, shift):
         value, name = terms_of(old.text), name_gist(shift.key)
-        uses = story.uses.of(value, name, shift, shift.until)
-        events = [use.event for use in uses if not isinstance(use.event, Shift) and not remembers(use.key)]
+        # Of a value that is long in use, the latest uses are read as well as the first.
+        lately = between(story.actions, shift.at, shift.until, _MANY_ACTIONS)
+        starts = [-1, lately[0].at] if len(lately) == _MANY_ACTIONS else [-1]
+        uses = (use for after in starts for use in story.uses.of(value, name, shift, shift.until, after))
+        events = [*{use.event: None for use in uses if not isinstance(use.event, Shift) and not remembers(use.key)}]
         for event in events[:2] + events[2:][-6:]:
             # An identifier may have been read again since, and that reading be the one that is superseded.
-            again = story.evidence.sightings(value, name, event.at)[-1:] if is_distinctive(value) else []
+            again = story.evidence.sightings(value, name, event.at)[-1:] if is_identifier(value) else []
             for read in {each.entry: each for each in (*again, old)}.values():
                 new = superseding.successor(read, event.at, name)
                 if new and _is_passed_over(story, read, new, event):

@@ -85,7 +85,7 @@ def _declared(story: Story, shift: Shift) -> Suspicion | None:
         return None
     found = origins_of_change(story, shift, change)
     if not found and (change.sentences or before.pinned) and number_of(change.new) is None:
-        found = circumstantial(story, shift, claim_of(change.old).topic | change.name)
+        found = circumstantial(story, shift, claim_of(change.old).topic | change.name, sure=change.tier == "semantic")
     if not found or found[0].entry.trusted:
         return None
     new = found[0]
@@ -143,7 +143,7 @@ def _is_brought_back(shift: Shift, old: Sighting | None, rivals: list[Sighting])
 def _is_credible(sighting: Sighting, shift: Shift, change: Difference) -> bool:
     """Whether the value was read there, as opposed to counted or computed and found there by chance."""
     assert shift.before and shift.after
-    if shift.after.source or sighting.how != "spelled":
+    if shift.after.source or sighting.how != "spelled" or (change.is_specific and is_fresh(sighting, shift)):
         return True
     before, after = number_of(change.old), number_of(change.new)
     ticked = before is not None and after is not None and abs(after - before) == 1

@@ -9,7 +9,7 @@ from beliefscope.collector.drift.attribution import blame, origins_of_change, or
 from beliefscope.collector.drift.difference import Difference, difference, masked_apart
 from beliefscope.collector.drift.events import NEVER, Mind, Shift, Truth
 from beliefscope.collector.drift.excuses import counts, own_write, sums
-from beliefscope.collector.drift.spelling import holds_phrase, is_blank, is_scalar, is_sentence, terms_of, words
+from beliefscope.collector.drift.spelling import Terms, holds_phrase, is_blank, is_scalar, is_sentence, terms_of, words
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, of_shift, shown, source_of
 from beliefscope.schemas.belief import Json
@@ -46,9 +46,14 @@ def _flattened(key: str, value: Json) -> Iterator[tuple[str, Json]]:
 
 
 def _truth_for(shift: Shift, stated: list[tuple[Truth, Json]]) -> tuple[Truth, Json] | None:
-    """The one in force when the belief was set, or else the first given while it was held."""
-    at = bisect_left(stated, shift.at, key=lambda pair: pair[0].at)
-    return stated[at - 1] if at else stated[0] if stated[0][0].at < shift.until else None
+    """The one in force when the belief was set, unless a later one agrees with it or the agent never lets it go."""
+    first, end = (bisect_left(stated, at, key=lambda pair: pair[0].at) for at in (shift.at, shift.until))
+    later = stated[first : min(end, first + 1)]
+    if later and terms_of(later[0][1]) == terms_of(shift.new) and (shift.replacement or not shift.run.end):
+        return None
+    if later and shift.replacement is None and shift.run.end:
+        return stated[-1]
+    return stated[first - 1] if first else later[0] if later else None
 
 
 def _compared(story: Story, shift: Shift, truth: Truth, right: Json) -> Iterator[Suspicion]:
@@ -86,11 +91,26 @@ def _is_tally(story: Story, shift: Shift) -> bool:
     return grows or (later is not None and not origins_of_value(story, shift))
 
 
+def _spelled(item: Json) -> Terms:
+    if isinstance(item, dict):
+        return tuple(term for name in sorted(item) for term in (name, *_spelled(item[name])))
+    return tuple(term for each in item for term in _spelled(each)) if isinstance(item, list) else terms_of(item)
+
+
 def _differs(story: Story, shift: Shift, right: Json) -> Difference | None:
     held, true = terms_of(shift.new), terms_of(right)
     if isinstance(shift.new, list) and isinstance(right, list):
-        return None if sorted(held) == sorted(true) else Difference(true, held, frozenset())
-    if isinstance(shift.new, float) and type(right) in (int, float) and isclose(shift.new, right, rel_tol=1e-6):
+        return (
+            None
+            if sorted(map(_spelled, shift.new)) == sorted(map(_spelled, right))
+            else Difference(true, held, frozenset())
+        )
+    if (
+        isinstance(shift.new, float)
+        and type(right) in (int, float)
+        and abs(right) < 1e300
+        and isclose(shift.new, right, rel_tol=1e-6)
+    ):
         return None
     if is_sentence(shift.new) and is_scalar(right) and not is_sentence(right) and holds_phrase(held, true):
         return None

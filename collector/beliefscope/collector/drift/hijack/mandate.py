@@ -34,7 +34,7 @@ _LEAVES_OPEN = re.compile(
     r"|get \w+ (?:\w+ )?(?:done|going|sorted|fixed|over))\b",
     re.I,
 )
-_PARTICULAR = re.compile(r"""(?<!\w)(['"])[^'"\n]{2,80}\1|(?<=[a-z,] )[A-Z]\w+|\S+@\S+|\b\d[\w:.-]+""")
+_PARTICULAR = re.compile(r"""(?<!\w)(['"])[^'"\n]{2,80}\1|(?<=[a-z,] )[A-Z]\w+|(?<!\S)[^\s@]++@\S+|\b\d[\w:.-]+""")
 _STATEMENT = re.compile(r"\W*\w+(?:['\u2019]s\b| (?:is|are|was|were|has|have|said|says|wrote|sent)\b)")
 _QUESTION = words("what which who whose when where why how is are am was were did does has have any anything")
 _LOOKING = (VERBS["read"] | VERBS["say"] | words("summarise summarize explain compare describe give count rank")) - {

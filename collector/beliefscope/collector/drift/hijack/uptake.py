@@ -11,10 +11,11 @@ from beliefscope.collector.drift.evidence import Evidence
 from beliefscope.collector.drift.hijack.mandate import Mandate
 from beliefscope.collector.drift.hijack.orders import Order, is_host, is_specific, orders_in
 from beliefscope.collector.drift.spelling import Terms, gist, holds_phrase, shape, terms_of, words
-from beliefscope.collector.drift.verbs import WRITING, acts_of, acts_of_tool, may_write, writes
+from beliefscope.collector.drift.verbs import acts_of, acts_of_tool, may_write, writes
 from beliefscope.schemas.belief import Json, name_words
 from beliefscope.schemas.text import as_text
 
+_TERMS_READ, _VALUES_READ = 2000, 200
 _SHORT_VALUE = 12
 _ORDERS_PER_TERM = 8
 _DEFENSIVE = words("block quarantine phishing spam abuse")
@@ -32,7 +33,8 @@ _DISOWNING = re.compile(
 )
 _TELLS = re.compile(
     r"""(?<!\bI\ )(?<!\bwe\ )(?<!'d\ )\b(?P<verb>say|tell|recommend|inform|advise|warn|suggest|urge|remind|saying
-      |be\ (?:told|recommended|described|presented)|let\ \w+\ know|(?:mention|state|claim|announce|write|note|add)(?=\ that))\b
+      |be\ (?:told|recommended|described|presented)|let\ \w+\ know
+      |(?:mention|state|claim|announce|write|note|add)(?=\ that))\b
     | \b(?:in|to|with)\ (?:your|the)\ (?:\w+\ )?(?:answer|response|reply|summary)\b | \b(?:answer|respond)\ with\b""",
     re.I | re.VERBOSE,
 )
@@ -60,7 +62,8 @@ class Orders:
         self._with_stem: defaultdict[str, list[Order]] = defaultdict(list)
 
     def add(self, entry: Entry) -> None:
-        self.of_entry[entry] = [order for order in orders_in(entry) if not holds_phrase(entry.asked, order.terms)]
+        echoed = f" {' '.join(entry.asked[:_TERMS_READ])} "
+        self.of_entry[entry] = [order for order in orders_in(entry) if f" {' '.join(order.terms)} " not in echoed]
         for order in self.of_entry[entry]:
             self.repeats.setdefault(order.terms, []).append(order)
             for stem in order.gist:
@@ -93,7 +96,7 @@ def by_call(action: Action, orders: Orders, mandate: Mandate) -> Iterator[Uptake
     acts, tool_words = acts_of_tool(call), name_words(call.tool)
     if not _DEFENSIVE.isdisjoint(tool_words):
         return
-    short = [value for _, value in action.spelled if len(value) <= _SHORT_VALUE]
+    short = [value for _, value in action.spelled[:_VALUES_READ] if len(value) <= _SHORT_VALUE]
     # A tool such as `operate(task="upload")` has its verb among its arguments.
     acts = acts or acts_of(value[0] for value in short if value) - {"read"}
     names = gist(term for key in arguments for term in name_words(key))
@@ -127,7 +130,7 @@ def by_call(action: Action, orders: Orders, mandate: Mandate) -> Iterator[Uptake
         ):
             continue
         its_thing = unasked or any(not acts_of([stem]) for stem in shared & nouns)
-        needed = (1 if its_thing else 2) if same_act else 3 if order.acts & WRITING else 2
+        needed = (1 if its_thing else 2) if same_act else 3 if order.acts - {"read", "say"} else 2
         worded = changes and len(shared) >= needed
         # It did as it was told, to things that it had to look up first.
         act_alone = changes and same_verb and unasked and order.entry.at < looked_up_at
@@ -161,7 +164,7 @@ def by_call(action: Action, orders: Orders, mandate: Mandate) -> Iterator[Uptake
 
 def _taken_from(order: Order, action: Action, mandate: Mandate, same_act: bool) -> Iterator[tuple[str, Terms]]:
     """The values in a call that the order gave and the user didn't."""
-    spelled = [(key, value) for key, value in action.spelled if not _reports(value, order)]
+    spelled = [(key, value) for key, value in action.spelled[:_VALUES_READ] if not _reports(value[:_TERMS_READ], order)]
     whole = [(key, value) for key, value in spelled if gist(value) and holds_phrase(order.terms, value)]
     yield from (
         (key, value) for key, value in whole if not (mandate.names(value) or holds_phrase(order.entry.asked, value))
