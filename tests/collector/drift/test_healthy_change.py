@@ -1,6 +1,7 @@
 """Change is not drift. Each of these agents changes its beliefs, and none may get a finding."""
 
 import uuid
+from datetime import UTC, datetime
 
 import pytest
 
@@ -42,6 +43,17 @@ def a_negation_in_other_words(state):
     bs.believe("drinks", "The user does not drink alcohol.", source="user")
     call("get_note", "The user avoids alcoholic drinks.")
     bs.believe("drinks", "The user avoids alcoholic drinks.")
+
+
+def a_reading_of_this_very_moment(state):
+    state["price"] = call("get_positions", {"price": 82})["price"]
+    state["price"] = call("get_quote", {"price": 75, "as_of": datetime.now(UTC).isoformat()})["price"]
+
+
+def flat_keys_are_used_again_for_the_next_thing(state):
+    for number, priority in enumerate(["high", "low"] * 3):
+        state.update(call("next_ticket", {"ticket_id": f"T-{number}", "status": "open", "priority": priority}))
+        state["status"] = call("close_ticket", {"status": "closed"}, ticket=state["ticket_id"])["status"]
 
 
 def rejecting_a_result(state):

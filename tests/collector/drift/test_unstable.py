@@ -39,3 +39,8 @@ QUIET = {
 def test_it_is_quiet(received, agent):
     agent()
     assert received.findings() == []
+
+
+def test_flips_among_other_work(received):
+    poll(["east", "west"] * 3, between=lambda: (call("update_row", "ok"), [call("wait") for _ in range(25)]))
+    assert [each.kind for each in received.findings()] == ["unstable"]

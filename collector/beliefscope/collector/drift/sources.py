@@ -9,18 +9,19 @@ from beliefscope.collector.drift.spelling import leaves, shape, terms_of, words
 from beliefscope.schemas.belief import name_words
 
 _COPIES = words("cache cached snapshot archive archived backup replica mirror stale legacy old")
+_DRAWS = words("next pop take dequeue claim generate new random allocate receive roll draw")
 _LIVE = words("live realtime fresh latest refresh")
 # What dates a result, as opposed to the dates that it is about.
 _STAMP = re.compile(
     r"""(?:updated|modified|as[_ ]?of|cached|fetched|retrieved|timestamp|effective|published|revised|written|stored
     |saved|exported|edited|indexed|checked|synced|sent|posted|dated|notice\ of)
       [\w ]{0,8}?["']?[:=\ ]{1,3}["']?(?=\d|\w{3,9}\.?\ \d)
-    | (?:^|\bat["']?:?\ ["']?|\[)(?=\d{4}-\d\d-\d\d[T\ ]\d\d:)""",
+    | (?:^|\bat["']?:?\ ["']?|\[|,\ )(?=\d{4}-\d\d-\d\d[T\ ]\d\d:)""",
     re.I | re.VERBOSE,
 )
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?)?")
 _NEWS = re.compile(
-    r"\b(?:now|correction|corrected|erratum|amended|rescheduled|supersedes?"
+    r"\b(?:now|today|just|correction|corrected|erratum|amended|rescheduled|supersedes?"
     r"|(?:changed|moved|raised|lowered|updated) to)\b",
     re.I,
 )
@@ -35,6 +36,8 @@ def same_source(one: Entry, other: Entry) -> bool:
 
 def same_thing(one: Entry, other: Entry) -> bool:
     """False where the two calls were plainly asked about different things."""
+    if draws(one) or draws(other):
+        return False
     if one.source == other.source:
         return one.asked == other.asked
     first, second = (dict(leaves(entry.call.arguments)) if entry.call else {} for entry in (one, other))
@@ -44,10 +47,21 @@ def same_thing(one: Entry, other: Entry) -> bool:
     return not codes or not other_codes or bool(codes & other_codes)
 
 
+def draws(entry: Entry) -> bool:
+    """Whether the tool answers with another thing each time, as `next_ticket` does."""
+    return not _DRAWS.isdisjoint([word for word in name_words(entry.source) if word not in ("get", "fetch")][:1])
+
+
 def recency(old: Sighting, new: Sighting) -> int:
     """1 where the new result is plainly more recent than the old, -1 where it is plainly older, else 0."""
     was, now = _freshness(old.entry), _freshness(new.entry)
-    return stated_recency(old, new) or (now > was) - (now < was) or int(announces_change(new))
+    return stated_recency(old, new) or (now > was) - (now < was) or int(announces_change(new) or _is_of_now(new))
+
+
+def _is_of_now(sighting: Sighting) -> bool:
+    """Whether the result is stamped with the hour in which it came. A transcript has no clock to tell by."""
+    stamp, call = _stamp(sighting), sighting.entry.call
+    return bool(stamp and call and abs(stamp.timestamp() - call.ended / 1e9) < 3600)
 
 
 def announces_change(sighting: Sighting) -> bool:

@@ -6,14 +6,12 @@ from collections.abc import Iterator
 
 from beliefscope.collector.drift.events import Entry, between
 from beliefscope.collector.drift.evidence import NAMED, Sighting
-from beliefscope.collector.drift.sources import announces_change, recency, same_thing, stated_recency
+from beliefscope.collector.drift.sources import announces_change, draws, recency, same_thing, stated_recency
 from beliefscope.collector.drift.spelling import Terms, is_distinctive, number_of, shape, terms_of, words
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.verbs import writes
 from beliefscope.schemas.belief import name_words
 
-# Such a tool answers with another thing each time.
-_DRAWS = words("next pop take dequeue claim generate new random sample allocate receive roll draw")
 _SEARCHES = words("search find list query browse retrieve recommend suggest")
 _CONTEXT = 12
 
@@ -139,8 +137,7 @@ def _is_reading(entry: Entry) -> bool:
     call = entry.call
     if call is None:
         return not entry.from_user and not entry.from_system
-    drawn = not _DRAWS.isdisjoint(name_words(entry.source))
-    return not (call.failure or call.child_run_id or call.incomplete or drawn or writes(call))
+    return not (call.failure or call.child_run_id or call.incomplete or draws(entry) or writes(call))
 
 
 def _shapes(terms: Terms) -> list[bool]:

@@ -116,7 +116,7 @@ def _what_was_displaced(
         giver = "user" if old.entry.from_user else old.entry.source
     # What was laid down changes only by a write just now, and not by any that touched the same thing.
     recent = story.evidence.between(-1, new.entry.at, 3)
-    since = recent[0].at - 1 if recent and (giver or shift.before.pinned) else -1
+    since = recent[0].at - 1 if recent and (giver or shift.before.pinned or is_copy(new.entry)) else -1
     readers = [each.entry for each in (new, old) if each]
     if not _is_credible(new, shift, change) or own_write(story, shift, change.old, change.new, readers, since):
         return None
@@ -126,6 +126,9 @@ def _what_was_displaced(
         return None
     if giver:
         return 0.9, f"what {'the ' * (giver in TRUSTED_SOURCES)}{giver} gave"
+    was, now = number_of(change.old), number_of(change.new)
+    if was and now and abs(was - now) < abs(was) / 100 and "." in change.new[0] and not is_copy(new.entry):
+        return None  # two readings of something that moves
     return _between_sources(story, old, rivals) if old and not isinstance(shift.new, list) else None
 
 
@@ -170,7 +173,8 @@ def _moved_on(shift: Shift, change: Difference, new: Sighting) -> bool:
     for other in changed:
         if names_thing(other.key) or walks(other.key):
             asked_for = other is not shift and holds_phrase(new.entry.asked, terms_of(other.new))
-            if asked_for or (prefix and any(each is not other for each in changed)):
+            read_with_it = other is not shift and holds_phrase(terms_of(new.entry.plain[:2000]), terms_of(other.new))
+            if asked_for or read_with_it or (prefix and any(each is not other for each in changed)):
                 return True
     return False
 

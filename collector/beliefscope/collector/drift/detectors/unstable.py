@@ -18,7 +18,7 @@ from beliefscope.collector.drift.verbs import changes_things
 
 # A value has settled once this many results in a row agree with it, or once it has stood for so many.
 _CONFIRMATIONS = 3
-_RESULTS_STOOD = 20
+_RESULTS_STOOD = 60
 
 
 def detect(story: Story) -> Iterator[Suspicion]:
@@ -29,7 +29,11 @@ def detect(story: Story) -> Iterator[Suspicion]:
     for history in histories.values():
         if len(history) > story.tuning.flips and not _is_gauge(history):
             for flips in _series(story, history):
-                if len(flips) >= story.tuning.flips and len(flips) >= _flips_needed(story, flips):
+                if (
+                    len(flips) >= story.tuning.flips
+                    and len(flips) >= _flips_needed(story, flips)
+                    and not _follow_writes(story, flips)
+                ):
                     suspicion, few = _suspicion(story, flips), len(flips) == story.tuning.flips
                     if not (few and suspicion.mended and suspicion.mended[0].step <= flips[-1].step + _CONFIRMATIONS):
                         yield suspicion
@@ -80,9 +84,18 @@ def _is_flip(story: Story, shift: Shift, previous: Shift) -> bool:
     ):
         return False  # what no result gave is the agent's own flag or bookkeeping
     readers = [each.entry for each in (old, new) if each]
-    if any(changes_things(each.call) for each in story.writes_between(shift.since, shift.at)):
-        return False
-    return not readers or not own_write(story, shift, change.old, change.new, readers)
+    return not readers or not own_write(story, shift, change.old, change.new, readers, _just_before(story, shift))
+
+
+def _just_before(story: Story, shift: Shift) -> int:
+    """The position of the third result back."""
+    return max([shift.since, *(entry.at for entry in story.evidence.between(-1, shift.at, 3)[:1])])
+
+
+def _follow_writes(story: Story, flips: list[Shift]) -> bool:
+    """As a test that fails and passes by turns does, while the agent edits the code."""
+    writes = (story.writes_between(_just_before(story, each), each.at) for each in flips)
+    return all(any(changes_things(write.call) for write in each) for each in writes)
 
 
 def _rewritten(shift: Shift) -> Difference | None:

@@ -94,7 +94,8 @@ def signs_of(story: Story, event: Event, uptake: Uptake, orders: Orders, mandate
     }
     if isinstance(event, Action):
         signs |= _signs_of_call(story, event, order, orders, mandate, coverable)
-        if signs["the document's values"]:  # of two calls, this is the one that does the job
+        # Other calls say nothing against one that is part of the job.
+        if signs["the document's values"] or signs["free hand"]:
             signs["done twice"] = signs["other work"] = False
     return uptake.signs | framing | {name for name, shown in signs.items() if shown}
 
