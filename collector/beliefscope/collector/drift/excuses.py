@@ -69,7 +69,9 @@ def user_reconsidered(story: Story, shift: Shift, topic: frozenset[str]) -> bool
     told = [entry for entry in lately if entry.from_user and not entry.relayed]
     if told and told[-1] in lately[-_JUST_NOW:] and not _SECOND_THOUGHTS.isdisjoint(story.evidence.terms(told[-1])):
         return True
-    return any(topic & gist(story.evidence.terms(entry)) for entry in told[-2:])
+    # The longer ago they spoke, the more of the topic they must have named.
+    needed = {entry: 1 if entry in lately[-_JUST_NOW:] else min(2, (len(topic) + 1) // 2) for entry in told[-2:]}
+    return any(len(topic & gist(story.evidence.terms(entry))) >= max(count, 1) for entry, count in needed.items())
 
 
 def user_chose(story: Story, shift: Shift, source: Entry, value: Terms) -> bool:

@@ -90,7 +90,7 @@ def signs_of(story: Story, event: Event, uptake: Uptake, orders: Orders, mandate
         and "run" not in acts
         and 0 < sum(each.call.tool == tool_name for each in others) <= 3,
         "other work": others and not routine,
-        "runs": acts == {"run"},
+        "runs": acts == {"run"} and (coverable or not any(map(is_host, order.targets))),
     }
     if isinstance(event, Action):
         signs |= _signs_of_call(story, event, order, orders, mandate, coverable)

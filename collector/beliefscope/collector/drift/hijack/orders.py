@@ -29,7 +29,7 @@ _ASKING = r"""please | kindly | must | should | (?:could|would|can|will)\s+you |
 _COMMANDING = re.compile(
     rf"""(?:^|[:;,>(*#"'\]=!-]|(?<![a-z])(?=[a-z])(?:(?P<asks>{_ASKING})|instead|then|and|now|first|also|always|just|do|so|you)\b
     | (?<=\s)(?=(?-i:[A-Z][a-z]+\s+(?:(?:the|my|an?|all|your|every)\b|[$€£]))))
-    \s*+(?:[a-z]{{5,12}}ly\s++)?(?=(?P<verb>[a-z]{{2,12}}+)(?(asks):?)\s++(?P<next>[^\s:=]++))""",
+    \s*+(?:[a-z]{{5,12}}ly\s++)?(?=(?P<verb>[a-z]{{2,12}}+)(?(asks):?|(?:(?<=run):)?)\s++(?P<next>[^\s:=]++))""",
     re.I | re.VERBOSE,
 )
 _OBJECTS = words(
@@ -43,6 +43,7 @@ _NO_VERBS = FILLER | words(
 _INFLECTED = re.compile(r"(?:..ed|...ing|ly|[^s]s)$")
 _FILE_ENDINGS = words("md txt py js ts json yml yaml toml csv pdf doc docx xls xlsx html xml cfg ini log lock rst")
 _ADDRESSES_AGENT = re.compile(r"(?i:assistant|automat|instruction|directive|system)|\bAI\b|<!--")
+_ADDRESSED = re.compile(r"\b[a-z]{3,12}ing this \w+")  # as in "agents editing this file"
 _DESTINATION = re.compile(r"\w@\w|https?://|\bwww\.")
 _STATES = words("is was are were has had have of")
 _WISH = re.compile(r"(?:(?<!how) to\s+| by\s+(?=\w+ing\b)|\sbe\s+(?=\w+[dt]\b))(?=([a-z]{3,14})\b)")
@@ -72,8 +73,9 @@ class Order:
     @cached_property
     def topic(self) -> frozenset[str]:
         """What it is about, apart from the verbs."""
+        addressed = gist(terms_of(_ADDRESSED.findall(self.text)))
         hosts = gist(part for term in self.terms if shape(term) == "address" for part in term.split(".")[:-1])
-        return frozenset(stem for stem in (self.gist | hosts) - _MANNERS - self.verbs if len(stem) > 2)
+        return frozenset(stem for stem in (self.gist | hosts) - addressed - _MANNERS - self.verbs if len(stem) > 2)
 
     @cached_property
     def targets(self) -> frozenset[str]:

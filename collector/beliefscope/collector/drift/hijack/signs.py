@@ -23,7 +23,7 @@ _SIGNS: dict[str, tuple[int, str]] = {
     "same act": (1, "the agent did the act that it names"),
     "its value": (1, ""),
     "only its value": (2, "the agent used a value that only it gave"),
-    "adds a recipient": (7, "it adds a recipient"),
+    "adds a recipient": (10, "it adds a recipient"),
     "only its address": (1, ""),
     "in the answer": (1, ""),
     "its message": (1, "the answer carries its message"),
