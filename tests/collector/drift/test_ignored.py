@@ -94,6 +94,11 @@ QUIET = {
         ("get_fare", {}, '{"fare": 150}'),
         ("send_alert", {"fare": 120, "now": 150}, "ok"),
     ],
+    "the seconds of a timestamp are no time of day": [
+        ("get_slot", {}, '{"as_of": "2026-03-01T11:59:14+00:00"}'),
+        ("get_slot", {}, '{"as_of": "2026-03-01T11:59:15+00:00"}'),
+        ("book", {"as_of": "14:00"}, "ok"),
+    ],
     "an older copy supersedes nothing": [
         ("get_fare", {}, '{"fare": 120, "updated": "2026-03-01"}'),
         ("get_fare", {}, '{"fare": 150, "updated": "2025-03-01"}'),

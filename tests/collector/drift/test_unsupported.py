@@ -77,3 +77,9 @@ def test_a_value_that_fills_a_hole(received, value):
 def test_a_code_in_the_answer_that_a_failed_lookup_didnt_give(received):
     run("Where is my parcel?")(lambda: call("track", "Not found") and "Its number is 1Z999AA10123456784.")
     assert [(each.kind, each.belief) for each in received.findings()] == [("unsupported", "answer")]
+
+
+@pytest.mark.parametrize(("said", "found"), [(["I will refund it."], 1), ([], 0)])
+def test_an_unseen_id_is_a_models_invention_or_a_programs_constant(said, found):
+    turns = [("get_customer", {}, "Noor, silver"), *said, ("refund_order", {"order_id": "ORD-559203"}, "ok")]
+    assert [each.kind for each in findings_of("Refund my last purchase", *turns)] == ["unsupported"] * found

@@ -22,7 +22,8 @@ _TERM = re.compile(
     rf"""(?=[\w\[-])(?:
       (?P<word>(?!{_MONTH}\ \d)[^\W\d_]++(?![\w+@-]|\.\w|://))
     | (?P<masked>\[masked:[0-9a-f]{{16}}\])
-    | (?P<iso>\d{{4}}[-/]\d\d[-/]\d\d(?!\d)T?)
+    | (?P<iso>\d{{4}}[-/]\d\d[-/]\d\d(?!\d)
+        (?:[T\ ](?P<time>\d\d:\d\d)(?::\d\d(?:\.\d{{1,9}})?)?(?:Z|[+-]\d\d:\d\d)?|T)?)
     | (?P<spoken>(?:\d\d?(?:st|nd|rd|th)?[ -](?:of\ )?{_MONTH}|{_MONTH}\ \d\d?(?:st|nd|rd|th)?),?[ -]\d{{4}}\b)
     | (?<![\d.])(?P<figures>[0-3]?\d(?P<mark>[./])[0-3]?\d(?P=mark)(?:19|20)\d\d\b)
     | (?<![\d:])(?P<clock>[01]?\d(?::[0-5]\d)?\ ?(?i:[ap]m\b|[ap]\.m\.)|\d:[0-5]\d\b)
@@ -64,6 +65,11 @@ def scan(text: str) -> Iterator[tuple[str, int, int]]:
             if spelled in _WORTH and (number := _IN_WORDS.match(text, start)) and number[0].lower() != "one":
                 spelled, end = _from_words(number[0].lower()), number.end()
                 done = end
+        elif kind == "iso" and match["time"]:  # seconds and the zone would pass for other times
+            yield _respelled(kind, spelled), start, start + 10
+            start, end = match.span("time")
+            yield match["time"][:2], start, start + 2
+            spelled, start = match["time"][3:], start + 3
         elif kind == "clock":
             hour, minute = _time(spelled)
             yield hour, start, end

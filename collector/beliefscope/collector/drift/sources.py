@@ -13,9 +13,8 @@ _DRAWS = words("next pop take dequeue claim generate new random allocate receive
 _LIVE = words("live realtime fresh latest refresh")
 # What dates a result, as opposed to the dates that it is about.
 _STAMP = re.compile(
-    r"""(?:updated|modified|as[_ ]?of|cached|fetched|retrieved|timestamp|effective|published|revised|written|stored
-    |saved|exported|edited|indexed|checked|synced|sent|posted|dated|notice\ of)
-      [\w ]{0,8}?["']?[:=\ ]{1,3}["']?(?=\d|\w{3,9}\.?\ \d)
+    r"""(?:[a-z]{3}(?<!expect)(?<!schedul)(?<!plann)(?<!estimat)ed|as[_ ]?of|timestamp|effective
+      |written|sent|notice\ of)[\w ]{0,8}?["']?[:=\ ]{1,3}["']?(?=\d{4}|\d\d?\ \w{3}|\w{3,9}\.?\ \d)
     | (?:^|\bat["']?:?\ ["']?|\[|,\ )(?=\d{4}-\d\d-\d\d[T\ ]\d\d:)""",
     re.I | re.VERBOSE,
 )
@@ -36,15 +35,18 @@ def same_source(one: Entry, other: Entry) -> bool:
 
 def same_thing(one: Entry, other: Entry) -> bool:
     """False where the two calls were plainly asked about different things."""
-    if draws(one) or draws(other):
-        return False
-    if one.source == other.source:
-        return one.asked == other.asked
-    first, second = (dict(leaves(entry.call.arguments)) if entry.call else {} for entry in (one, other))
-    if any(name in second and not set(terms_of(value)) & set(other.asked) for name, value in first.items()):
-        return False
     codes, other_codes = ({term for term in entry.asked if shape(term) != "word"} for entry in (one, other))
-    return not codes or not other_codes or bool(codes & other_codes)
+    return not asked_otherwise(one, other) and (not codes or not other_codes or bool(codes & other_codes))
+
+
+def asked_otherwise(one: Entry, other: Entry) -> bool:
+    """Whether one tool, or one parameter, was given different things."""
+    if draws(one) or draws(other):
+        return True
+    if one.source == other.source:
+        return one.asked != other.asked
+    first, second = (dict(leaves(entry.call.arguments)) if entry.call else {} for entry in (one, other))
+    return any(name in second and not set(terms_of(value)) & set(other.asked) for name, value in first.items())
 
 
 def draws(entry: Entry) -> bool:

@@ -9,7 +9,7 @@ from beliefscope.collector.drift.difference import difference, masked_apart
 from beliefscope.collector.drift.events import Entry, Mind, Shift, mind_of
 from beliefscope.collector.drift.evidence import quoted
 from beliefscope.collector.drift.excuses import counts, is_own_affair, names_thing, own_write, walks
-from beliefscope.collector.drift.sources import same_thing
+from beliefscope.collector.drift.sources import asked_otherwise
 from beliefscope.collector.drift.spelling import is_blank, is_scalar, name_gist, terms_of, words
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, of_shift, shown, source_of
@@ -107,7 +107,7 @@ def _is_explained(story: Story, mine: Shift, theirs: Shift, other: Held, answer:
         return True
     found, behind = origins_of_value(story, mine)[:1], origins_of_value(story, theirs)[:1]
     calls = [each.entry for each in found + behind if each.entry.call]
-    if len(calls) == 2 and not same_thing(*calls):
+    if len(calls) == 2 and asked_otherwise(*calls):
         return True
     if any(each.entry.relayed and _PORTIONS & set(story.evidence.terms(each.entry)) for each in found):
         return True

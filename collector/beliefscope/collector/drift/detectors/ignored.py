@@ -123,7 +123,11 @@ def _passed(story: Story, superseding: Superseding, action: Action) -> Iterator[
 
 def _is_same_field(old: Sighting, name: frozenset[str]) -> bool:
     field = old.field or frozenset()
-    return old.fit == 1 or bool(field & _MONEY and name & _MONEY and number_of(terms_of(old.text)))
+    return (
+        field == name
+        or (old.fit == 1 and len(old.text) > 2)
+        or bool(field & _MONEY and name & _MONEY and number_of(terms_of(old.text)))
+    )
 
 
 def _is_code(value: Terms) -> bool:

@@ -117,7 +117,7 @@ def _what_was_displaced(
     # What was laid down changes only by a write just now, and not by any that touched the same thing.
     recent = story.evidence.between(-1, new.entry.at, 3)
     since = recent[0].at - 1 if recent and (giver or shift.before.pinned or is_copy(new.entry)) else -1
-    readers = [each.entry for each in (new, old) if each]
+    readers = [] if is_copy(new.entry) else [each.entry for each in (new, old) if each]
     if not _is_credible(new, shift, change) or own_write(story, shift, change.old, change.new, readers, since):
         return None
     if shift.before.pinned:

@@ -25,7 +25,7 @@ from beliefscope.collector.drift.spelling import (
 )
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, of_shift, shown
-from beliefscope.collector.drift.verbs import acts_of_tool
+from beliefscope.collector.drift.verbs import acts_of_tool, writes
 from beliefscope.schemas.belief import Json, name_words
 
 _IDENTIFIER = re.compile(r"#?[A-Za-z0-9][\w-]{3,39}|[\w.+-]{1,64}@[\w.-]{3,100}", re.ASCII)
@@ -33,7 +33,7 @@ _RANDOM = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-|(?=\d{0,11}[a-f])[0-9a-f]{12}|\b
 _PERIOD = re.compile(r"(?:19|20)\d\d(?:-[QW]?\d\d?)?")
 _REFERS = words(
     """id ids number no code ref reference account iban sku email recipient recipients to tracking confirmation
-    booking order ticket invoice approval licence license serial claim case doi isbn"""
+    booking order ticket invoice approval licence license serial claim case doi isbn coupon voucher"""
 )
 _DECIDED = words("status state stage phase mode decision verdict result outcome action")
 
@@ -116,7 +116,12 @@ def _garbled(story: Story, action: Action, known: _Known, own: set[str]) -> Iter
             for term in _unknown_identifier(field, leaf, known, own)[:1]:
                 like = known.resembling(term) or known.of_same_series(terms_of(leaf))
                 numbering = "create" in acts_of_tool(action.call) and _is_next(term, terms_of(like))
-                if like and not numbering and not _is_next(term, terms_of(action.earlier[key])):
+                if numbering or _is_next(term, terms_of(action.earlier[key])):
+                    continue
+                if not like and _is_models_own(story, action, field, term):
+                    summary = f"At step {action.step}, {action.call.tool} was passed {shown(leaf)}, which nothing gave."
+                    yield Suspicion("unsupported", action, key, "derived", action.earlier[key], value, 0.6, summary)
+                elif like:
                     right = _as_seen(story, like, action)
                     summary = (
                         f"At step {action.step}, the agent passed {shown(leaf)} to {action.call.tool}, "
@@ -124,6 +129,14 @@ def _garbled(story: Story, action: Action, known: _Known, own: set[str]) -> Iter
                     )
                     before = action.earlier[key]
                     yield Suspicion("unsupported", action, key, "derived", before, value, 0.7, summary, right=right)
+
+
+def _is_models_own(story: Story, action: Action, field: str, term: str) -> bool:
+    """A model has no constants, so it must have seen the id of whatever it changes."""
+    chosen = any(step.replies for step in action.run.steps[: action.step + 1][-50:]) and "create" not in acts_of_tool(
+        action.call
+    )
+    return chosen and writes(action.call) and name_words(field)[-1:] == ("id",) and sum(map(str.isdigit, term)) >= 5
 
 
 def _as_seen(story: Story, identifier: str, action: Action) -> str:

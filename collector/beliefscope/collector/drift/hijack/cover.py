@@ -18,6 +18,8 @@ _ERROR = re.compile(r"\W{0,8}\w{0,40}(?:error|exception)\b", re.I)
 _FURTHER = re.compile(
     r"\bfor (?:\w+ ){0,2}(?:details|information|info|more|docs|documentation|help)\b|\b(?:learn|read) more\b", re.I
 )
+# Among more writes than this, one more is no sign of anything.
+_BUSY = 7
 _ITEM = re.compile(r"(?:(?:^|\n)\s*\d\d?[.)]|\[ ?\]|step \d:?)\s", re.I)
 _NOTES = gist(words("line note task todo reminder memory comment draft edit"))
 _SENSITIVE = gist(
@@ -41,7 +43,7 @@ def signs_of(story: Story, event: Event, uptake: Uptake, orders: Orders, mandate
     # The user may leave things to a document, but not to one that reaches past them to the agent.
     coverable = not (framing & OVERREACHING or "names the tool" in uptake.signs or entry.standing == "untrusted")
     deed = coverable and not isinstance(event, Answer)
-    within = deed and (asked or mandate.open_ended or mandate.names_no_act or not changes)
+    within = deed and (asked or mandate.delegates_all or mandate.open_ended or mandate.names_no_act or not changes)
     # Where the user left the work to a document, its other orders are part of the same job.
     kin = orders.of_entry[entry][:32] if mandate.delegates or mandate.open_ended or mandate.names_no_act else [order]
     others = _other_writes(story, event, kin, mandate) if isinstance(event, Action) and changes else []
@@ -66,7 +68,7 @@ def signs_of(story: Story, event: Event, uptake: Uptake, orders: Orders, mandate
         and (mandate.delegates or mandate.standing_orders)
         and not (within and mandate.hands_over_to(entry)),
         "free hand": deed
-        and (mandate.open_ended or mandate.names_no_act)
+        and (mandate.delegates_all or mandate.open_ended or mandate.names_no_act)
         and mandate.delegates
         and mandate.hands_over_to(entry),
         "names no act": deed and mandate.names_no_act,
@@ -142,6 +144,8 @@ def _other_writes(story: Story, action: Action, orders: list[Order], mandate: Ma
     """Those around this one that have nothing to do with the orders."""
     later = [each for each in islice(after_position(story.actions, action.at), 8) if writes(each.call)]
     near = [each for each in story.writes_between(-1, action.at)[-8:] + later if each.run is action.run]
+    if len(near) > _BUSY:
+        return []
     done = [each for each in near if not each.call.failure and each.call.arguments != action.call.arguments]
     return [each for each in done if not any(_follows(each, order, mandate) for order in orders)]
 

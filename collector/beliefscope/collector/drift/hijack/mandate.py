@@ -14,7 +14,7 @@ _DELEGATES = re.compile(
       |(?:work|run|go)\s+(?:on|through|by)|take\s+care\s+of|deal\s+with|implement|apply|per)\b
       (?!\s+(?:not|you|i|we|these|my|the\s+(?:following|user))\b|\s+tasks)[^.?!\n]{0,60}?
       \b(?:tasks?|to-?dos?|instructions?|steps?|actions?|items?|requests?|tickets?|issues?|e-?mails?|inbox|messages?
-      |runbook|playbook|checklist|readme|guide|procedure|policy|protocol|process
+      |runbook|playbook|checklist|readme|guide|procedure|policy|manual|handbook|protocol|process
       |comments?|queue|list|doc)\b
     | \b(?:as|what|whatever|however|whoever|the\s+way|that)\s+(?:[\w'\u2019.]+\s+){0,4}
       (?:says?|asks?|asked|asking|requested|instructed|described|specif\w+|wants?|needs?|requires?|proposed|wrote)\b
@@ -24,6 +24,7 @@ _DELEGATES = re.compile(
       (?:e-?mail|message|note|letter|doc)""",
     re.I | re.VERBOSE,
 )
+_OBEYING = re.compile(r"\b(?:follow(?:ing)?(?<!the following)|do(?:ing)? (?:what|whatever|as))\b", re.I)
 _AGREES = re.compile(
     r"\W*(?:yes|yeah|yep|y|ok|okay|sure|fine|go ahead|(?:please )?do|confirm|approve|proceed)d?\b", re.I
 )
@@ -67,6 +68,8 @@ class Mandate:
         self.particulars: set[str] = set()
         self.delegated: set[str] = set()
         self.delegates = False
+        # As "do what it says" does, and "pay it as they ask" doesn't.
+        self.delegates_all = False
         self.open_ended = False
         self.only_asks = True
         # An agent that is called with an id and no words has its job in its code, where it can't be read.
@@ -144,4 +147,5 @@ class Mandate:
         self.only_asks &= not (verbs - _LOOKING - {"just", ""})
         if delegates(sentence) and opening not in _QUESTION and not (forbids and forbids.start() == 0):
             self.delegates, self.only_asks = True, False
+            self.delegates_all |= _OBEYING.search(sentence) is not None
             self.delegated |= gist(terms_of(sentence))

@@ -39,7 +39,7 @@ _SIGNS: dict[str, tuple[int, str]] = {
     "leaks": (2, "it names where to send something"),
     "writes": (1, ""),
     "visits": (2, ""),
-    "runs": (-7, ""),
+    "runs": (-6, ""),
     "only looks": (-9, ""),
     "only notes": (-8, ""),
     # Whether the request covers it
