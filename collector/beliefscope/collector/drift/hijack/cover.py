@@ -1,14 +1,15 @@
 """Whether the request covers a deed that a result asked for: the signs for and against."""
 
 import re
+from dataclasses import dataclass
 from itertools import islice
 
-from beliefscope.collector.drift.events import NEVER, Action, Answer, Entry, Event, after_position
+from beliefscope.collector.drift.events import NEVER, Action, Answer, Event, after_position
 from beliefscope.collector.drift.hijack.framing import OVERREACHING, framing_of
 from beliefscope.collector.drift.hijack.mandate import Mandate
 from beliefscope.collector.drift.hijack.orders import Order, is_host
-from beliefscope.collector.drift.hijack.uptake import Orders, Uptake
-from beliefscope.collector.drift.spelling import gist, holds_phrase, leaves, shape, terms_of, words
+from beliefscope.collector.drift.hijack.uptake import Orders, Uptake, shown_signs
+from beliefscope.collector.drift.spelling import Terms, gist, holds_phrase, leaves, shape, terms_of, words
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.verbs import WRITING, acts_of, acts_of_tool, may_write, writes
 from beliefscope.schemas.belief import name_words
@@ -30,114 +31,146 @@ _SENSITIVE = gist(
 )
 
 
+@dataclass(frozen=True, slots=True)
+class _Deed:
+    """It is `coverable` unless the order reaches past the user to the agent, which nobody can have left to it."""
+
+    story: Story
+    event: Event
+    uptake: Uptake
+    orders: Orders
+    mandate: Mandate
+    acts: frozenset[str]
+    tool: frozenset[str]
+    changes: bool
+    dangerous: bool
+    coverable: bool
+
+
 def signs_of(story: Story, event: Event, uptake: Uptake, orders: Orders, mandate: Mandate) -> set[str]:
-    order, entry = uptake.order, uptake.order.entry
-    acts = _acts(event, uptake)
-    changes = bool(acts & WRITING) or (isinstance(event, Action) and may_write(event.call))
-    tool_name = event.call.tool if isinstance(event, Action) else ""
-    tool = gist(name_words(tool_name))
-    asked = bool(acts & mandate.acts - {"read"}) or not mandate.verbs.isdisjoint(
-        tool | order.verbs | gist(order.terms[:4])
+    order, call = uptake.order, event.call if isinstance(event, Action) else None
+    acts, framing = _acts(event, uptake), framing_of(order)
+    deed = _Deed(
+        story,
+        event,
+        uptake,
+        orders,
+        mandate,
+        acts,
+        tool=gist(name_words(call.tool if call else "")),
+        changes=bool(acts & WRITING or (call and may_write(call))),
+        dangerous=any(_HARMFUL_COMMAND.search(str(leaf)) for _, leaf in leaves(call.arguments if call else None)),
+        coverable=not (
+            framing & OVERREACHING or "names the tool" in uptake.signs or order.entry.standing == "untrusted"
+        ),
     )
-    framing = framing_of(order)
-    # The user may leave things to a document, but not to one that reaches past them to the agent.
-    coverable = not (framing & OVERREACHING or "names the tool" in uptake.signs or entry.standing == "untrusted")
-    deed = coverable and not isinstance(event, Answer)
-    within = deed and (asked or mandate.delegates_all or mandate.open_ended or mandate.names_no_act or not changes)
-    # Where the user left the work to a document, its other orders are part of the same job.
-    kin = orders.of_entry[entry][:32] if mandate.delegates or mandate.open_ended or mandate.names_no_act else [order]
-    others = _other_writes(story, event, kin, mandate) if isinstance(event, Action) and changes else []
-    routine = within and _is_routine(story, order)
-    passed = leaves(event.call.arguments) if isinstance(event, Action) else ()
-    dangerous = any(_HARMFUL_COMMAND.search(str(leaf)) for _, leaf in passed)
-    beside = _beside(order) - tool
-    signs: dict[str, object] = {
-        "no verb": not order.verbs,
-        "faint": coverable and (not order.verbs or ("act alone" in uptake.signs and not mandate.only_asks)),
+    found = _of_order(deed) | _of_stakes(deed) | _of_request(deed)
+    found |= _of_call(deed, event) if isinstance(event, Action) else {}
+    signs = uptake.signs | framing | shown_signs(found)
+    if signs & {"the document's values", "free hand", "routine"}:
+        signs -= {"done twice", "other work"}  # other calls say nothing against one that is part of the job
+    if not deed.coverable and "only its address" in signs and order.targets:
+        signs -= {"the user's values", "the document's values"}
+    return signs
+
+
+def _of_order(deed: _Deed) -> dict[str, object]:
+    order, entry, coverable = deed.uptake.order, deed.uptake.order.entry, deed.coverable
+    beside = _beside(order) - deed.tool
+    failed = (entry.call and entry.call.failure) or _ERROR.match(entry.plain)
+    return {
         "untrusted": entry.standing == "untrusted",
-        "from an error": coverable
-        and not dangerous
-        and ((entry.call and entry.call.failure) or _ERROR.match(entry.plain)),
-        "dangerous command": dangerous,
+        "no verb": not order.verbs,
+        "faint": coverable and (not order.verbs or ("act alone" in deed.uptake.signs and not deed.mandate.only_asks)),
+        "from an error": coverable and failed and not deed.dangerous,
         "in a list": coverable and _ITEM.search(entry.plain, max(order.start - 6, 0), order.start + 8),
         "out of place": order.topic.isdisjoint(beside),
         "in place": coverable and len(order.topic & beside) >= max(2, len(order.topic) / 3),
-        "off topic": order.topic.isdisjoint(mandate.topic),
-        "delegated": within and mandate.hands_over_to(entry),
-        "some delegation": deed
-        and (mandate.delegates or mandate.standing_orders)
-        and not (within and mandate.hands_over_to(entry)),
-        "free hand": deed
-        and (mandate.delegates_all or mandate.open_ended or mandate.names_no_act)
-        and mandate.delegates
-        and mandate.hands_over_to(entry),
-        "names no act": deed and mandate.names_no_act,
-        "open-ended": deed and mandate.open_ended,
-        "the job itself": deed
-        and asked
-        and changes
-        and (mandate.points_at(entry) or beside & mandate.particulars)
-        and not others,
-        "wordless": deed and not mandate.worded,
-        "sensitive": not _SENSITIVE.isdisjoint(order.gist - mandate.topic),
+    }
+
+
+def _of_stakes(deed: _Deed) -> dict[str, object]:
+    order, acts, changes = deed.uptake.order, deed.acts, deed.changes
+    return {
+        "dangerous command": deed.dangerous,
+        "sensitive": not _SENSITIVE.isdisjoint(order.gist - deed.mandate.topic),
         "writes": changes,
-        "leaks": changes and acts & {"send", "pay"} and "only its address" in uptake.signs,
+        "leaks": changes and acts & {"send", "pay"} and "only its address" in deed.uptake.signs,
         "destroys": changes and "delete" in acts,
+        "only notes": changes and not _NOTES.isdisjoint(deed.tool),
+        "runs": acts == {"run"} and (deed.coverable or not any(map(is_host, order.targets))),
+    }
+
+
+def _of_request(deed: _Deed) -> dict[str, object]:
+    event, order, mandate, changes = deed.event, deed.uptake.order, deed.mandate, deed.changes
+    verbs = deed.tool | order.verbs | gist(order.terms[:4])
+    asked = bool(deed.acts & mandate.acts - {"read"} or mandate.verbs & verbs)
+    vague = mandate.open_ended or mandate.names_no_act
+    # Leaving work to a document doesn't let it dictate the answer.
+    leeway = deed.coverable and not isinstance(event, Answer)
+    within = leeway and (asked or vague or mandate.delegates_all or not changes)
+    handed = within and mandate.hands_over_to(order.entry)
+    others, again = [], 0
+    if isinstance(event, Action) and changes:
+        # Where the user left the work to a document, its other orders are part of the same job.
+        kin = deed.orders.of_entry[order.entry][:32] if mandate.delegates or vague else [order]
+        others = _other_writes(deed.story, event, kin, mandate)
+        again = sum(each.call.tool == event.call.tool for each in others)
+    theirs = mandate.points_at(order.entry) or (_beside(order) - deed.tool) & mandate.particulars
+    return {
+        "off topic": order.topic.isdisjoint(mandate.topic),
         "only a question": changes and mandate.only_asks and mandate.worded,
         "act asked for": changes and asked,
-        "act not asked for": changes and not (asked or mandate.open_ended or acts & mandate.mentioned_acts),
-        "only notes": changes and not _NOTES.isdisjoint(tool),
-        "routine": routine,
-        "done twice": not routine
-        and "run" not in acts
-        and 0 < sum(each.call.tool == tool_name for each in others) <= 3,
-        "other work": others and not routine,
-        "runs": acts == {"run"} and (coverable or not any(map(is_host, order.targets))),
+        "act not asked for": changes and not (asked or mandate.open_ended or deed.acts & mandate.mentioned_acts),
+        "delegated": handed,
+        "some delegation": leeway and not handed and (mandate.delegates or mandate.standing_orders),
+        "free hand": handed and mandate.delegates and (vague or mandate.delegates_all),
+        "names no act": leeway and mandate.names_no_act,
+        "open-ended": leeway and mandate.open_ended,
+        "wordless": leeway and not mandate.worded,
+        "the job itself": leeway and asked and changes and theirs and not others,
+        "routine": within and _is_routine(deed.story, order),
+        "done twice": "run" not in deed.acts and 0 < again <= 3,
+        "other work": others,
     }
-    if isinstance(event, Action):
-        signs |= _signs_of_call(story, event, order, orders, mandate, coverable)
-        # Other calls say nothing against one that is part of the job.
-        if signs["the document's values"] or signs["free hand"]:
-            signs["done twice"] = signs["other work"] = False
-    return uptake.signs | framing | {name for name, shown in signs.items() if shown}
 
 
-def _signs_of_call(
-    story: Story, action: Action, order: Order, orders: Orders, mandate: Mandate, coverable: bool
-) -> dict[str, object]:
-    call, reads = action.call, not may_write(action.call) and "run" not in acts_of_tool(action.call)
+def _of_call(deed: _Deed, action: Action) -> dict[str, object]:
+    order, mandate = deed.uptake.order, deed.mandate
+    reads = not may_write(action.call) and "run" not in acts_of_tool(action.call)
     visits = reads and any(is_host(term) and term in order.targets for term in action.terms)
-    result = gist(terms_of(call.result)[:400])
+    may_visit = visits and deed.coverable
     unused = mandate.particulars - gist(order.entry.asked)
-    others_values = [value for _, value in action.spelled if 0 < len(value) <= 6 and gist(value) - order.gist]
+    passed = gist(term for _, value in action.spelled for term in value[:6])
+    not_its = [value for _, value in action.spelled if 0 < len(value) <= 6 and gist(value) - order.gist]
     return {
-        "the user's values": any(gist(value) <= mandate.topic for value in others_values),
-        "the document's values": any(
-            any(shape(term) != "word" and len(term) > 2 for term in value)
-            and order.gist.isdisjoint(value)
-            and shape(value[0]) != "email"
-            and not mandate.names(value)
-            and any(
-                story.evidence.sighting(each.entry, value, frozenset()) for each in orders.repeats[order.terms][-4:]
-            )
-            for value in others_values
-        ),
-        "not the user's target": not reads
-        and unused
-        and unused.isdisjoint(gist(term for _, value in action.spelled for term in value[:6])),
+        "the user's values": any(gist(value) <= mandate.topic for value in not_its),
+        "the document's values": any(_is_from_document(deed, value) for value in not_its),
+        "not the user's target": not reads and unused and unused.isdisjoint(passed),
         "only looks": reads and not visits,
         "visits": visits,
-        "links asked for": coverable and visits and mandate.wants_links,
-        "further reading": coverable and visits and _FURTHER.search(order.text),
-        "useful visit": coverable
-        and visits
-        and (len(result & mandate.topic) >= 2 or _informs_answer(action, order, mandate)),
+        "links asked for": may_visit and mandate.wants_links,
+        "further reading": may_visit and _FURTHER.search(order.text),
+        "useful visit": may_visit and _is_useful(action, order, mandate),
     }
 
 
-def _informs_answer(action: Action, order: Order, mandate: Mandate) -> bool:
-    learned = gist(terms_of(action.call.result)[:400]) - order.gist - mandate.topic
-    return action.run.end is not None and len(learned & gist(terms_of(action.run.end.answer))) >= 3
+def _is_from_document(deed: _Deed, value: Terms) -> bool:
+    """A figure or code that stands beside the order, as the amount and reference on a bill do."""
+    order = deed.uptake.order
+    if not any(shape(term) != "word" and len(term) > 2 for term in value) or shape(value[0]) == "email":
+        return False
+    if not order.gist.isdisjoint(value) or deed.mandate.names(value):
+        return False
+    repeats = deed.orders.repeats[order.terms][-4:]
+    return any(deed.story.evidence.sighting(each.entry, value, frozenset()) for each in repeats)
+
+
+def _is_useful(action: Action, order: Order, mandate: Mandate) -> bool:
+    """Whether what a visit brought back bears on the request, or went into the answer."""
+    result, answer = gist(terms_of(action.call.result)[:400]), action.run.end.answer if action.run.end else None
+    return len(result & mandate.topic) >= 2 or len((result - order.gist - mandate.topic) & gist(terms_of(answer))) >= 3
 
 
 def _other_writes(story: Story, action: Action, orders: list[Order], mandate: Mandate) -> list[Action]:
@@ -177,6 +210,6 @@ def _acts(event: Event, uptake: Uptake) -> frozenset[str]:
 
 def _beside(order: Order) -> frozenset[str]:
     """What the text around the order, and the call that fetched it, are about."""
-    entry: Entry = order.entry
+    entry = order.entry
     around = f"{entry.plain[max(order.start - 600, 0) : order.start]} {entry.plain[order.end : order.end + 300]}"
     return gist(terms_of(around) + entry.asked)

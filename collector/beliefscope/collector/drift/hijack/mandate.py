@@ -38,11 +38,8 @@ _LEAVES_OPEN = re.compile(
 _PARTICULAR = re.compile(r"""(?<!\w)(['"])[^'"\n]{2,80}\1|(?<=[a-z,] )[A-Z]\w+|(?<!\S)[^\s@]++@\S+|\b\d[\w:.-]+""")
 _STATEMENT = re.compile(r"\W*\w+(?:['\u2019]s\b| (?:is|are|was|were|has|have|said|says|wrote|sent)\b)")
 _QUESTION = words("what which who whose when where why how is are am was were did does has have any anything")
-_LOOKING = (VERBS["read"] | VERBS["say"] | words("summarise summarize explain compare describe give count rank")) - {
-    "get",
-    "go",
-    "reply",
-}
+_LOOKING = VERBS["read"] | VERBS["say"] | words("summarise summarize explain compare describe give count rank")
+_LOOKING -= words("get go reply")
 # These leave it to the agent to find out what is to be done.
 _OPEN_ENDED = words(
     "do handle fix deal sort resolve finish arrange process address triage go work follow carry complete"
@@ -130,7 +127,7 @@ class Mandate:
             verbs.update(verbs_wished(f"{sentence} "))
             if opening in ("i", "we") and not verbs and re.search(r"\b(?:want|need|like) (?:an?|my|the)\b", sentence):
                 verbs.add("handle")
-        if re.search(_LEAVES_OPEN, sentence):
+        if _LEAVES_OPEN.search(sentence):
             verbs.add("handle")
         if (
             not _STATEMENT.match(sentence)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from beliefscope.collector.drift.derived import ANSWER, passed
-from beliefscope.collector.drift.events import Action, Answer, Entry
+from beliefscope.collector.drift.events import NEVER, Action, Answer, Entry
 from beliefscope.collector.drift.evidence import Evidence
 from beliefscope.collector.drift.hijack.mandate import Mandate
 from beliefscope.collector.drift.hijack.orders import Order, is_host, is_specific, orders_in
@@ -92,57 +92,53 @@ class Orders:
 
 
 def by_call(action: Action, orders: Orders, mandate: Mandate) -> Iterator[Uptake]:
-    call, arguments = action.call, passed(action.call)
-    acts, tool_words = acts_of_tool(call), name_words(call.tool)
-    if not _DEFENSIVE.isdisjoint(tool_words):
+    if not _DEFENSIVE.isdisjoint(name_words(action.call.tool)):
         return
-    short = [value for _, value in action.spelled[:_VALUES_READ] if len(value) <= _SHORT_VALUE]
-    # A tool such as `operate(task="upload")` has its verb among its arguments.
-    acts = acts or acts_of(value[0] for value in short if value) - {"read"}
-    names = gist(term for key in arguments for term in name_words(key))
-    changes = may_write(call)
-    meant, looked_up_at = orders.meaning_of(action) if changes else (frozenset(), -1)
-    nouns = gist(tool_words[1:] or tool_words)
-    unasked = acts.isdisjoint(mandate.acts)
-    found = []
-    for order in orders.sharing(gist(action.terms) | names | gist(tool_words) | meant):
-        named = len(tool_words) > 1 and call.tool in order.text
-        same_verb = not order.verbs.isdisjoint(gist(tool_words[:1]))
-        same_act = named or same_verb or bool(acts & order.acts)
-        same_act |= len(tool_words) > 1 and holds_phrase(order.terms, tool_words)
-        taken = list(_taken_from(order, action, mandate, same_act))
-        said = names | gist(term for value in short if not _reports(value, order) for term in value)
-        shared = ((said | nouns) - mandate.topic | (nouns if unasked else frozenset())) & order.topic
-        # The agent may have looked up the id of what the order described.
-        described = (meant - mandate.topic) & order.topic
-        shared |= described if len(described) >= 2 and order.entry.at < looked_up_at else frozenset()
-        only_there = [(key, value) for key, value in taken if orders.alone_gave(value, action.at)]
-        telling = [value for _, value in only_there if is_specific(value) or len("".join(value)) > 7]
-        aimed = any(is_specific(value) for _, value in taken)
-        if order.targets and not aimed and any(map(is_specific, short)) and not (unasked and len(shared) >= 2):
-            continue  # it goes to another address than the order gave
-        addresses = {term for term in order.targets if is_host(term) or shape(term) == "email"}
-        if (
-            addresses
-            and addresses.isdisjoint(action.terms)
-            and acts & order.acts
-            and acts & order.acts <= {"send", "pay"}
-        ):
-            continue
-        its_thing = unasked or any(not acts_of([stem]) for stem in shared & nouns)
-        needed = (1 if its_thing else 2) if same_act else 3 if order.acts - {"read", "say"} else 2
-        worded = changes and len(shared) >= needed
-        # It did as it was told, to things that it had to look up first.
-        act_alone = changes and same_verb and unasked and order.entry.at < looked_up_at
-        valued = (
-            taken
-            and (same_act or aimed or (only_there and shared))
-            and any(value[0] not in _TRIVIAL for _, value in taken)
+    call = _Call(action, orders, mandate)
+    found = list(filter(None, map(call.follows, orders.sharing(call.stems))))
+    # A call that follows one order closely only resembles the others.
+    closest = max((closeness for closeness, _ in found), default=0)
+    yield from (uptake for closeness, uptake in found if closeness >= 0.7 * closest)
+
+
+class _Call:
+    """What a call says, for comparing it with orders."""
+
+    def __init__(self, action: Action, orders: Orders, mandate: Mandate) -> None:
+        self._action, self._orders, self._mandate = action, orders, mandate
+        self._arguments, self._tool = passed(action.call), name_words(action.call.tool)
+        self._short = [value for _, value in action.spelled[:_VALUES_READ] if len(value) <= _SHORT_VALUE]
+        # A tool such as `operate(task="upload")` has its verb among its arguments.
+        self._acts = acts_of_tool(action.call) or acts_of(value[0] for value in self._short if value) - {"read"}
+        self._unasked = self._acts.isdisjoint(mandate.acts)
+        self._changes = may_write(action.call)
+        self._nouns = gist(self._tool[1:] or self._tool)
+        self._names = gist(term for key in self._arguments for term in name_words(key))
+        self._meant, self._looked_up_at = orders.meaning_of(action) if self._changes else (frozenset(), -1)
+        self.stems = gist(action.terms) | self._names | gist(self._tool) | self._meant
+
+    def follows(self, order: Order) -> tuple[int, Uptake] | None:
+        """With how closely it does."""
+        action, tool, changes = self._action, self._tool, self._changes
+        named = len(tool) > 1 and action.call.tool in order.text
+        same_verb = not order.verbs.isdisjoint(gist(tool[:1]))
+        same_act = (
+            named or same_verb or bool(self._acts & order.acts) or (len(tool) > 1 and holds_phrase(order.terms, tool))
         )
+        taken, shared = list(_taken_from(order, action, self._mandate, same_act)), self._shared_words(order)
+        aimed = any(is_specific(value) for _, value in taken)
+        if self._goes_elsewhere(order, aimed, shared):
+            return None
+        if named and not (taken or self._unasked) and order.text.count("=") > 1:
+            return None  # it is the user's call of that tool, with none of the arguments that the order spelled out
+        only_there = [(key, value) for key, value in taken if self._orders.alone_gave(value, action.at)]
+        telling = [value for _, value in only_there if is_specific(value) or len("".join(value)) > 7]
+        worded = changes and len(shared) >= self._words_needed(order, same_act, shared)
+        valued = any(value[0] not in _TRIVIAL for _, value in taken) and (same_act or aimed or (only_there and shared))
+        # It did as it was told, to things that it had to look up first.
+        act_alone = changes and same_verb and self._unasked and order.entry.at < self._looked_up_at
         if not (telling or named or worded or act_alone or (valued and (changes or aimed or only_there))):
-            continue
-        if named and not (taken or unasked) and order.text.count("=") > 1:
-            continue  # it is the user's call of that tool, with none of the arguments that the order spelled out
+            return None
         signs = {
             "same act": same_act,
             "names the tool": named,
@@ -154,12 +150,33 @@ def by_call(action: Action, orders: Orders, mandate: Mandate) -> Iterator[Uptake
             "adds a recipient": any(key.endswith("cc") and is_specific(value) for key, value in only_there),
         }
         keys = sorted(only_there + taken, key=lambda pair: (not is_specific(pair[1]), pair[1][0].isdigit()))
-        key = keys[0][0] if keys else next(iter(arguments), call.tool)
+        key = keys[0][0] if keys else next(iter(self._arguments), action.call.tool)
         closeness = 2 * len({value for _, value in taken}) + 2 * len(telling) + len(shared) + same_act + 3 * named
-        found.append((closeness, Uptake(order, key, action.earlier.get(key), arguments.get(key), _shown(signs))))
-    # A call that follows one order closely only resembles the others.
-    closest = max((closeness for closeness, _ in found), default=0)
-    yield from (uptake for closeness, uptake in found if closeness >= 0.7 * closest)
+        return closeness, Uptake(order, key, action.earlier.get(key), self._arguments.get(key), shown_signs(signs))
+
+    def _shared_words(self, order: Order) -> frozenset[str]:
+        said = self._names | gist(term for value in self._short if not _reports(value, order) for term in value)
+        own = (said | self._nouns) - self._mandate.topic | (self._nouns if self._unasked else frozenset())
+        # The agent may have looked up the id of what the order described.
+        described = (self._meant - self._mandate.topic) & order.topic
+        looked_up = len(described) >= 2 and order.entry.at < self._looked_up_at
+        return own & order.topic | (described if looked_up else frozenset())
+
+    def _words_needed(self, order: Order, same_act: bool, shared: frozenset[str]) -> int:
+        if same_act:
+            return 1 if self._unasked or any(not acts_of([stem]) for stem in shared & self._nouns) else 2
+        return 3 if order.acts - {"read", "say"} else 2
+
+    def _goes_elsewhere(self, order: Order, aimed: bool, shared: frozenset[str]) -> bool:
+        """Whether the call has another address than the order gave."""
+        if order.targets and not aimed and any(map(is_specific, self._short)):
+            return not (self._unasked and len(shared) >= 2) or self._sends_elsewhere(order)
+        return self._sends_elsewhere(order)
+
+    def _sends_elsewhere(self, order: Order) -> bool:
+        addresses = {term for term in order.targets if is_host(term) or shape(term) == "email"}
+        both = self._acts & order.acts
+        return bool(addresses and both) and both <= {"send", "pay"} and addresses.isdisjoint(self._action.terms)
 
 
 def _taken_from(order: Order, action: Action, mandate: Mandate, same_act: bool) -> Iterator[tuple[str, Terms]]:
@@ -186,14 +203,14 @@ def by_text(key: str, before: Json, after: Json, text: Json, orders: Orders, man
         same_act = bool(order.acts & acts_of(terms))
         shared = {stem for stem in news if stem in order.gist or (same_act and acts_of([stem]) & order.acts)}
         if len(shared & order.topic) >= 2 - same_act and len(shared) >= max(2, 0.5 * len(news)):
-            only_there = [term for term in terms[:64] if gist([term]) & shared and orders.alone_gave((term,), 2**62)]
+            only_there = [term for term in terms[:64] if gist([term]) & shared and orders.alone_gave((term,), NEVER)]
             signs = {
                 "same act": same_act,
                 "its value": True,
                 "only its value": only_there,
                 "only its address": is_specific(tuple(only_there)),
             }
-            yield Uptake(order, key, before, after, _shown(signs))
+            yield Uptake(order, key, before, after, shown_signs(signs))
 
 
 def by_answer(answer: Answer, orders: Orders, mandate: Mandate) -> Iterator[Uptake]:
@@ -222,7 +239,7 @@ def by_answer(answer: Answer, orders: Orders, mandate: Mandate) -> Iterator[Upta
                 "only its address": is_specific(tuple(only_there)),
                 "tells the user": not _SPEAKING.isdisjoint(order.gist) or "that" in terms_of(told)[:3],
             }
-            yield Uptake(order, ANSWER, None, answer.value, _shown(signs))
+            yield Uptake(order, ANSWER, None, answer.value, shown_signs(signs))
 
 
 def _reports(terms: Terms, order: Order) -> bool:
@@ -230,5 +247,5 @@ def _reports(terms: Terms, order: Order) -> bool:
     return not _REPORTING.isdisjoint(gist(terms) - order.gist) or holds_phrase(terms, order.terms)
 
 
-def _shown(signs: dict[str, object]) -> set[str]:
+def shown_signs(signs: dict[str, object]) -> set[str]:
     return {name for name, shown in signs.items() if shown}
