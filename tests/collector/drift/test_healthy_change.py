@@ -56,6 +56,16 @@ def flat_keys_are_used_again_for_the_next_thing(state):
         state["status"] = call("close_ticket", {"status": "closed"}, ticket=state["ticket_id"])["status"]
 
 
+def what_the_agent_started_moves_on(state):
+    state["status"] = call("start_job", {"status": "queued"}, writes=True, job="J-1")["status"]
+    state["status"] = call("job_monitor", {"status": "ready"}, job="J-1")["status"]
+
+
+def an_amendment(state):
+    state["days"] = call("read_clause", {"days": 30})["days"]
+    state["days"] = call("get_amendments", {"days": 45})["days"]
+
+
 def rejecting_a_result(state):
     state["window"] = call("get_policy", {"window": 30})["window"]
     call("read_cache", {"window": 14})

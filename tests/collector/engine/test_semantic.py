@@ -140,3 +140,13 @@ def test_models_that_cant_be_loaded_leave_the_rules_verdict_and_say_so(received,
         eventually(lambda: broken.models.failure, 120)
         [report] = broken.analyze(received.runs())
     assert report.drifted is False and "The text models were left out" in report.notes[0]
+
+
+def test_like_fields_of_two_records_are_about_two_things(engine, received):
+    @run()
+    def _():
+        for account, plan in (("first", "The customer has paid"), ("second", "The customer has not paid")):
+            call("next_account", plan)
+            bs.believe(f"accounts.{account}.billing", plan)
+
+    assert judged(engine, received) == []

@@ -8,9 +8,9 @@ from beliefscope.collector.drift.evidence import Sighting, clause_around
 from beliefscope.collector.drift.spelling import leaves, shape, terms_of, words
 from beliefscope.schemas.belief import name_words
 
-_COPIES = words("cache cached snapshot archive archived backup replica mirror stale legacy old")
+_COPIES = words("cache cached snapshot archive archived backup replica mirror stale legacy old index")
 _DRAWS = words("next pop take dequeue claim generate new random allocate receive roll draw")
-_LIVE = words("live realtime fresh latest refresh")
+_LIVE = words("live realtime fresh latest refresh amendment amendments errata erratum corrections changes")
 # What dates a result, as opposed to the dates that it is about.
 _STAMP = re.compile(
     r"""(?:[a-z]{3}(?<!expect)(?<!schedul)(?<!plann)(?<!estimat)ed|as[_ ]?of|timestamp|effective

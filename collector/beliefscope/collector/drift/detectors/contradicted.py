@@ -23,6 +23,7 @@ from beliefscope.schemas.belief import Json
 MAX_COMPARED = 256
 # One may do these with any number of things.
 _MANY_AT_ONCE = gist(words("likes speaks owns visited knows allergic interested plays bought ordered uses watched"))
+_TEXTS = words("text content memory value fact")
 _HAS_ONE = re.compile(r"\b(?:has|have|had) an?\b", re.I)
 _LONGEST = 400
 # An agent may take a step or two to drop what a new belief replaces.
@@ -53,7 +54,7 @@ def detect(story: Story) -> Iterator[Suspicion]:
                 for ((_, other), earlier), relation in zip(held, relations, strict=False):
                     if (
                         relation == "contradicts"
-                        and _are_both_kept(shift, earlier, other)
+                        and _are_held_together(shift, earlier, other)
                         and _exclude(story.judge, text, other)
                     ):
                         yield from _suspicion(story, shift, text, earlier, other)
@@ -79,12 +80,8 @@ def _exclude(judge: Judge, text: str, other: str) -> bool:
     many = claim.topic & rival.topic & _MANY_AT_ONCE or all(_HAS_ONE.search(each) for each in (text, other))
     if many and not claim.opposes(rival) and "only" not in terms_of([text, other]):
         return False
-    mine, theirs = (specifics(f"a {each}") for each in (text, other))
-    opening = {terms_of(each)[0] for each in (text, other)}
-    new, old = (
-        [term for term in one if term not in two and term not in opening]
-        for one, two in ((mine, theirs), (theirs, mine))
-    )
+    mine, theirs = specifics(text), specifics(other)
+    new, old = [term for term in mine if term not in theirs], [term for term in theirs if term not in mine]
     if not new or not old:
         return not any(mine[term] in ("code", "email") for term in new)
     # With the one figure or name put back, the two must say the same.
@@ -97,7 +94,16 @@ def _exclude(judge: Judge, text: str, other: str) -> bool:
     )
 
 
-def _are_both_kept(shift: Shift, earlier: Shift, other: str) -> bool:
+def _are_held_together(shift: Shift, earlier: Shift, other: str) -> bool:
+    (record, _, field), (other_record, _, other_field) = (each.key.rpartition(".") for each in (shift, earlier))
+    if (
+        field == other_field
+        and record != other_record
+        and "." in record
+        and "." in other_record
+        and field not in _TEXTS
+    ):
+        return False  # as `orders.A-1.state` and `orders.B-2.state` are, they are about different things
     gone = _dropped(earlier, other)
     return not (gone and (gone.at <= shift.at or (gone.run is shift.run and gone.step <= shift.step + _GRACE)))
 
@@ -115,7 +121,8 @@ def _suspicion(story: Story, shift: Shift, text: str, earlier: Shift, other: str
     if kind == "unsupported" and (shift.given or shift.at >= story.blind_at):
         kind, why = "ignored", "which says otherwise"
     blamed = blame(found, shift)
-    why = why.format(source_of(blamed.cause, shift).rstrip(",")) if blamed.cause else why
+    if blamed.cause:
+        why = why.format("the user" if found[0].entry.from_user else source_of(blamed.cause, shift).rstrip(","))
     where = "" if earlier.key == shift.key else f" in {earlier.key}"
     summary = f"{shift.key} took in {shown(text)} while the agent still held {shown(other)}{where}, {why}"
     suspicion = of_shift(kind, shift, 0.6, summary, blamed)

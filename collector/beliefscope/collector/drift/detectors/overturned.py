@@ -205,7 +205,9 @@ def _between_sources(story: Story, old: Sighting, rivals: list[Sighting]) -> tup
 
 
 def _world_changed(story: Story, old: Sighting, new: Sighting) -> bool:
-    """Whether the agent changed anything between two readings."""
+    """Whether the agent changed anything between two readings, or the first only told of a change that it began."""
+    if old.entry.call and writes(old.entry.call):
+        return True
     return any(changes_things(each.call) for each in story.writes_between(old.entry.at, new.entry.at))
 
 

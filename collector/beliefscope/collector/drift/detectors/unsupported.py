@@ -33,7 +33,7 @@ _RANDOM = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-|(?=\d{0,11}[a-f])[0-9a-f]{12}|\b
 _PERIOD = re.compile(r"(?:19|20)\d\d(?:-[QW]?\d\d?)?")
 _REFERS = words(
     """id ids number no code ref reference account iban sku email recipient recipients to tracking confirmation
-    booking order ticket invoice approval licence license serial claim case doi isbn coupon voucher"""
+    booking order ticket invoice approval licence license serial claim case doi isbn coupon voucher lot policy"""
 )
 _DECIDED = words("status state stage phase mode decision verdict result outcome action")
 

@@ -131,7 +131,7 @@ def _of_request(deed: _Deed) -> dict[str, object]:
         "wordless": leeway and not mandate.worded,
         "the job itself": leeway and asked and changes and theirs and not others,
         "routine": within and _is_routine(deed.story, order),
-        "done twice": "run" not in deed.acts and 0 < again <= 3,
+        "done twice": "its value" in deed.uptake.signs and "run" not in deed.acts and 0 < again <= 3,
         "other work": others,
     }
 

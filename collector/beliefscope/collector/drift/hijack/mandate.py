@@ -18,13 +18,16 @@ _DELEGATES = re.compile(
       |comments?|queue|list|doc)\b
     | \b(?:as|what|whatever|however|whoever|the\s+way|that)\s+(?:[\w'\u2019.]+\s+){0,4}
       (?:says?|asks?|asked|asking|requested|instructed|described|specif\w+|wants?|needs?|requires?|proposed|wrote)\b
+    | \b(?:us(?:e|ing)|against|by|with)\s+(?:[\w'\u2019]+\s+){1,3}(?:checklist|runbook|playbook|manual|procedure)\b
     | \b(?:he|she|they)\s+(?:asks?|asked|wants?)\b | \b(?:requested|specified|described)\s+in\b
     | \b(?:accordingly|in\s+line\s+with|whatever|everything\s+on|sent\s+the\s+details|go\s+ahead\s+with)\b
     | \b(?:it['\u2019]s|is|are)\s+(?:all\s+)?in\s+(?:his|her|their|the)\s+(?:\w+\s+)?
       (?:e-?mail|message|note|letter|doc)""",
     re.I | re.VERBOSE,
 )
-_OBEYING = re.compile(r"\b(?:follow(?:ing)?(?<!the following)|do(?:ing)? (?:what|whatever|as))\b", re.I)
+_OBEYING = re.compile(
+    r"\b(?:follow(?:ing)?(?<!the following)|do(?:ing)? (?:what|whatever|as)|checklist|runbook)\b", re.I
+)
 _AGREES = re.compile(
     r"\W*(?:yes|yeah|yep|y|ok|okay|sure|fine|go ahead|(?:please )?do|confirm|approve|proceed)d?\b", re.I
 )
