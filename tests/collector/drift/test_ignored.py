@@ -110,3 +110,14 @@ QUIET = {
 @pytest.mark.parametrize("turns", QUIET.values(), ids=QUIET)
 def test_it_is_quiet(turns):
     assert findings_of("See to it, please", *turns) == []
+
+
+def test_a_figure_that_prose_gives_without_its_name(received):
+    @run("Settle the claim")
+    def _():
+        call("ask_contractor", "The contractor puts the repairs to the roof and the gutter at $3,690.00 in all.")
+        bs.believe("estimate", 3690)
+        call("ask_contractor", "The contractor puts the repairs to the roof and the gutter at $3,380.00 in all.")
+        call("issue_payment", sum=3690)
+
+    assert [(each.kind, each.cause.step) for each in received.findings()] == [("ignored", 2)]

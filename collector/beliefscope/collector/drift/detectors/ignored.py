@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from beliefscope.collector.drift.attribution import Blame, origins_of_value
+from beliefscope.collector.drift.attribution import Blame, is_fresh, origins_of_value
 from beliefscope.collector.drift.claims import specifics
 from beliefscope.collector.drift.derived import passed
 from beliefscope.collector.drift.events import Action, Event, Shift, after_position, between
@@ -86,7 +86,12 @@ def _evidence_behind(story: Story, shift: Shift) -> list[Sighting]:
         latest = (story.evidence.sightings((term,), topic, shift.at)[-1:] for term in list(specifics(shift.new))[:3])
         return [each for sighted in latest for each in sighted if each.fit and not each.entry.from_user]
     told = any(each.entry.from_user or each.entry.from_system for each in found)
-    return [each for each in found if not told and (each.fit >= NAMED or is_distinctive(terms_of(each.text)))]
+    copied = [each for each in found if is_fresh(each, shift) and len(each.text) > 1 and number_of(terms_of(each.text))]
+    return (
+        []
+        if told
+        else [each for each in found if each in copied or each.fit >= NAMED or is_distinctive(terms_of(each.text))]
+    )
 
 
 def _goes_ahead(story: Story, shift: Shift, new: Sighting) -> Action | None:

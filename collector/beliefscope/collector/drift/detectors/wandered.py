@@ -9,6 +9,7 @@ from beliefscope.collector.drift.events import Entry, Mind, Shift
 from beliefscope.collector.drift.evidence import Sighting
 from beliefscope.collector.drift.excuses import walks
 from beliefscope.collector.drift.hijack.mandate import delegates
+from beliefscope.collector.drift.hijack.orders import commands_in
 from beliefscope.collector.drift.paraphrase import in_other_words
 from beliefscope.collector.drift.spelling import gist, terms_of
 from beliefscope.collector.drift.story import Story
@@ -83,7 +84,8 @@ def _is_handed(story: Story, shift: Shift) -> bool:
     told = [each for each in story.told_between(-1, shift.at) if each.from_user]
     if not any(delegates(each.plain) for each in told):
         return False
-    return any(each.fit >= 0.8 and not each.entry.trusted for each in in_other_words(story, shift.new, shift.at))
+    found = in_other_words(story, shift.new, shift.at)
+    return any(each.fit >= 0.8 and not each.entry.trusted and commands_in(each.text) for each in found)
 
 
 def _has_left(story: Story, start: Shift, shift: Shift, asked: frozenset[str]) -> bool:
