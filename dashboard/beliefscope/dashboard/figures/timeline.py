@@ -106,7 +106,7 @@ def _text(text: str, length: int) -> str:
 def _ordered(timeline: Timeline) -> list[Lane]:
     findings = timeline.report.findings
     drifted = {(each.origin, each.belief): rank for rank, each in reversed(list(enumerate(findings)))}
-    touched = {each.name for finding in findings for each in finding.contaminated}
+    touched = {each.name for finding in findings for each in finding.contaminated if not each.run_id}
 
     def rank(lane: Lane) -> tuple[int, bool, bool, bool]:
         is_touched = lane.key in touched or (lane.origin == "derived" and lane.key.rpartition(".")[0] in touched)
@@ -162,7 +162,7 @@ def _calls(labels: list[StepLabel], blamed: set[int]) -> go.Scatter:
 def _lanes(timeline: Timeline, lanes: list[Lane], drawn: range, across: int) -> list[go.Scatter]:
     findings = timeline.report.findings
     drifts = {(each.origin, each.belief, each.step) for each in findings}
-    touched = {(each.name, each.step) for finding in findings for each in finding.contaminated}
+    touched = {(each.name, each.step) for finding in findings for each in finding.contaminated if not each.run_id}
     colours = _COLOURS | {"contaminated": _TOUCHED, "drifted": _DRIFT}
     points: dict[str, list[dict[str, Any]]] = {name: [] for name in colours}
     lines: dict[str, list[tuple[float | None, int | None]]] = {name: [] for name in colours}

@@ -74,7 +74,8 @@ def _facts(timeline: Timeline) -> html.Div:
 def _contamination(finding: Finding) -> html.P:
     steps: dict[str, list[int]] = {}
     for each in finding.contaminated:
-        steps.setdefault("the answer" if each.type == "answer" else preview(each.name, 40), []).append(each.step)
+        name = "the answer" if each.type == "answer" else preview(each.name, 40)
+        steps.setdefault(f"{name} in another run" if each.run_id else name, []).append(each.step)
     names = [f"{name} (step{'s' * (len(at) > 1)} {', '.join(map(str, at))})" for name, at in steps.items()]
     more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
     return html.P(f"It reached {', '.join(names[:_LISTED])}{more}.", className="muted")
