@@ -38,6 +38,8 @@ DIFF: Final = "beliefscope.step.diff"
 SNAPSHOT: Final = "beliefscope.step.snapshot"
 RETRACTIONS: Final = "beliefscope.step.retractions"
 EXPECTATIONS: Final = "beliefscope.step.expectations"
+CONTEXT: Final = "beliefscope.step.context"
+CONTEXT_EVENTS: Final = "beliefscope.step.context_events"
 
 CALL_ANSWERED: Final = "beliefscope.call.answered"
 CALL_WRITES: Final = "beliefscope.call.writes"

@@ -1,5 +1,6 @@
 """Chat messages, in OpenAI's and Anthropic's shapes."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from beliefscope.schemas.belief import Json
@@ -53,6 +54,13 @@ class Message:
     asks: list[Ask] = field(default_factory=list)
     replies: list[Reply] = field(default_factory=list)
     opaque: bool = False
+
+    def characters(self) -> Counter[str]:
+        """How many it adds to each part of the context."""
+        sizes = Counter({"instructions" if self.role == "system" else "history": len(self.text)})
+        sizes["history"] += sum(len(ask.tool) + len(str(ask.arguments or "")) for ask in self.asks)
+        sizes["tool_results"] += sum(len(str(reply.content or "")) for reply in self.replies)
+        return sizes
 
 
 def read_message(raw: Json) -> Message:

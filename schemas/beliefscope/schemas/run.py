@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from beliefscope.schemas.belief import Belief, Expectation, Json
+from beliefscope.schemas.context import ContextEvent, ContextSize
 from beliefscope.schemas.diff import Change
 
 DEFAULT_PROJECT = "default"
@@ -27,6 +28,12 @@ class Identity:
     conversation: str | None = None
     parent_run_id: str | None = None
     root_run_id: str | None = None
+
+    @property
+    def context(self) -> tuple[str, str, str]:
+        """Equal for runs that share evidence."""
+        family = "" if self.conversation else self.root_run_id or self.parent_run_id or self.run_id
+        return self.project, self.conversation or "", family
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,6 +108,8 @@ class Step:
     expectations: list[Expectation] = field(default_factory=list)
     incomplete: Incomplete | None = None
     closed: bool = True
+    context: ContextSize | None = None
+    context_events: list[ContextEvent] = field(default_factory=list)
 
 
 @dataclass(slots=True)

@@ -1,19 +1,32 @@
 """What the query API answers with, besides the report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
 from beliefscope.schemas.belief import BeliefKind, Json, Origin
-from beliefscope.schemas.report import FindingKind, Report
+from beliefscope.schemas.context import ContextSize, MemoryTier
+from beliefscope.schemas.measures import Fault
+from beliefscope.schemas.report import Cause, FindingKind, Report
 from beliefscope.schemas.run import Failure, Incomplete, Outcome, Status
 
 Operation = Literal["inherit", "add", "update", "edit", "remove", "retract"]
 
 
 @dataclass(slots=True)
+class FindingBrief:
+    id: str
+    kind: str
+    step: int
+    summary: str
+
+
+@dataclass(slots=True)
 class RunSummary:
-    """A row of the run list. `score` and `drifted` are null while the run waits for analysis."""
+    """A row of the run list. `score` and `drifted` are null while the run waits for analysis.
+
+    `matched` is the strongest finding that fits the list's filter. `fault` is set if the run failed.
+    """
 
     run_id: str
     project: str
@@ -31,14 +44,20 @@ class RunSummary:
     drifted: bool | None
     kind: FindingKind | str | None
     summary: str | None
+    matched: FindingBrief | None = None
+    fault: Fault | None = None
+    key_fact_recall: float | None = None
+    rollbacks: int | None = None
+    information_gain: float | None = None
 
 
 @dataclass(slots=True)
 class RunPage:
-    """Runs, newest first. Pass `next` as `cursor` for the page after."""
+    """Pass `next` as `cursor` for the page after. `total` counts the runs of all pages."""
 
     runs: list[RunSummary]
     next: str | None
+    total: int
 
 
 @dataclass(slots=True)
@@ -48,6 +67,7 @@ class Mark:
     step: int
     op: Operation
     preview: str
+    confidence: float | None = None
 
 
 @dataclass(slots=True)
@@ -72,16 +92,23 @@ class StepLabel:
 
 @dataclass(slots=True)
 class Handover:
-    """A run that this one led to, directly or not."""
+    """A run that this one led to, directly or not. `step` is the parent's."""
 
     run_id: str
     agent: str
     drifted: bool | None
+    parent_run_id: str | None = None
+    step: int | None = None
+    request: str = ""
+    summary: str | None = None
 
 
 @dataclass(slots=True)
 class Timeline:
-    """A run in outline: everything but the payloads."""
+    """A run in outline: everything but the payloads.
+
+    `confidence` is the mean over the beliefs that have one, at each step. `revision` changes when the run does.
+    """
 
     run: RunSummary
     report: Report
@@ -91,11 +118,13 @@ class Timeline:
     failure: Failure | None
     incomplete: list[Incomplete]
     handovers: list[Handover]
+    confidence: list[float | None]
+    revision: str
 
 
 @dataclass(slots=True)
 class ObservationView:
-    """An observation as the text that quotes index into."""
+    """An observation as the text that quotes index into. `changes` and `bits` are a call's information gain."""
 
     source: str
     text: str
@@ -105,6 +134,8 @@ class ObservationView:
     answered: bool = True
     child_run_id: str | None = None
     incomplete: Incomplete | None = None
+    changes: float | None = None
+    bits: float | None = None
 
 
 @dataclass(slots=True)
@@ -131,6 +162,104 @@ class StepDetail:
     observations: list[ObservationView]
     changes: list[ChangeView]
     replies: list[str]
+
+
+@dataclass(slots=True)
+class HeldBelief:
+    """A belief as it stands at the end of a step. It last changed at step `since`."""
+
+    key: str
+    kind: BeliefKind
+    origin: Origin
+    value: Json
+    since: int
+    confidence: float | None
+    pinned: bool
+    source: str | None
+    expires_at: datetime | None
+
+
+@dataclass(slots=True)
+class HistoryEntry:
+    """`evidence` is where the new value came from, and `heard` what came in at that step."""
+
+    step: int
+    change: ChangeView
+    evidence: Cause | None
+    heard: list[str]
+
+
+@dataclass(slots=True)
+class BeliefHistory:
+    """Some of one belief's `total` changes, oldest first."""
+
+    key: str
+    origin: Origin
+    total: int
+    entries: list[HistoryEntry]
+
+
+@dataclass(slots=True)
+class SizeChange:
+    """The context's size from this step on."""
+
+    step: int
+    size: ContextSize
+
+
+@dataclass(slots=True)
+class MemoryView:
+    step: int
+    op: Literal["read", "write"]
+    tier: MemoryTier
+    key: str
+    preview: str | None
+
+
+@dataclass(slots=True)
+class SkillView:
+    step: int
+    name: str
+    reason: str
+
+
+@dataclass(slots=True)
+class LostBelief:
+    """It was `dropped` from the agent's state, or is `unmentioned` in what was left of the context."""
+
+    key: str
+    origin: Origin
+    preview: str
+    how: Literal["dropped", "unmentioned"]
+
+
+@dataclass(slots=True)
+class CompactionView:
+    """`text_known` says whether what was left of the context could be searched for the beliefs."""
+
+    step: int
+    before: int | None
+    after: int | None
+    reason: str
+    text_known: bool
+    lost: list[LostBelief]
+
+
+@dataclass(slots=True)
+class ContextView:
+    """A run's context, in tokens, and what happened to it."""
+
+    sizes: list[SizeChange] = field(default_factory=list)
+    memory: list[MemoryView] = field(default_factory=list)
+    skills: list[SkillView] = field(default_factory=list)
+    compactions: list[CompactionView] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Revision:
+    """It changes whenever there is something new to read."""
+
+    revision: str
 
 
 @dataclass(slots=True)

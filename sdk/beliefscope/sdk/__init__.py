@@ -1,5 +1,6 @@
 """Record what an agent believes, step by step. docs/sdk.md is the reference."""
 
+from beliefscope.sdk._context import compaction, context, memory_read, memory_write, skill
 from beliefscope.sdk._decorators import agent, tool
 from beliefscope.sdk._process import configure, flush
 from beliefscope.sdk._statements import believe, expect, messages, missing, observe, outcome, retract, step, watch
@@ -7,14 +8,19 @@ from beliefscope.sdk._statements import believe, expect, messages, missing, obse
 __all__ = [
     "agent",
     "believe",
+    "compaction",
     "configure",
+    "context",
     "expect",
     "flush",
+    "memory_read",
+    "memory_write",
     "messages",
     "missing",
     "observe",
     "outcome",
     "retract",
+    "skill",
     "step",
     "tool",
     "watch",

@@ -3,9 +3,10 @@
 import gzip
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 from beliefscope.sdk._http import Answer, Http, Unreachable
 from beliefscope.sdk._settings import TRACES_PATH, traces_url
@@ -27,31 +28,26 @@ class Client:
         self._http = Http(self.endpoint, {"Authorization": f"Bearer {api_key}"} if api_key else {}, timeout=60)
 
     def healthy(self) -> None:
-        self._get("/healthz")
-
-    def runs(self, **filters: str | int | bool | None) -> Any:
-        return self._get("/api/v1/runs", **filters)
-
-    def agents(self) -> Any:
-        return self._get("/api/v1/agents")
-
-    def timeline(self, run_id: str, project: str | None = None) -> Any:
-        return self._get(f"/api/v1/runs/{quote(run_id, safe='')}/timeline", project=project)
-
-    def step(self, run_id: str, number: int, project: str | None = None) -> Any:
-        return self._get(f"/api/v1/runs/{quote(run_id, safe='')}/steps/{number}", project=project)
+        self._json(self.get("/healthz"))
 
     def start_reanalysis(self, project: str | None, agent: str | None) -> Any:
-        return self._json("/api/v1/reanalysis", {"project": project, "agent": agent}, post=True)
+        return self._json(self.post("/api/v1/reanalysis", project=project, agent=agent))
 
     def reanalysis(self, project: str | None, agent: str | None) -> Any:
-        return self._get("/api/v1/reanalysis", project=project, agent=agent)
+        return self._json(self.get("/api/v1/reanalysis", project=project, agent=agent))
+
+    def get(self, path: str, /, **query: object) -> bytes:
+        return self._body(self._ask(self._http.get, _with_query(path, query)))
+
+    def post(self, path: str, body: object = None, /, **query: object) -> bytes:
+        sent = None if body is None else json.dumps(body).encode()
+        return self._body(self._ask(partial(self._http.post, json=sent), _with_query(path, query)))
 
     def send(self, request: bytes) -> None:
         """Post an OTLP request, and return once all of its spans are stored."""
         body = gzip.compress(request, 1)
         for attempt in range(_SEND_ATTEMPTS):
-            answer = self._ask(TRACES_PATH, body)
+            answer = self._ask(partial(self._http.post_spans, gzipped=body), TRACES_PATH)
             if not answer.retryable or attempt == _SEND_ATTEMPTS - 1:
                 break
             time.sleep(min(answer.retry_after or 1, 10))
@@ -61,28 +57,28 @@ class Client:
         if rejected:
             raise ApiError(f"{self.endpoint} rejected {rejected} spans: {reason}", answer.status)
 
-    def _get(self, path: str, **query: str | int | bool | None) -> Any:
-        return self._json(path, query)
+    def _body(self, answer: Answer) -> bytes:
+        if answer.ok:
+            return answer.body
+        data = self._json(answer.body, answer.status)
+        detail = data.get("detail") if isinstance(data, dict) else None
+        if isinstance(detail, list):
+            detail = " ".join(f"{fault['loc'][-1]}: {fault['msg']}." for fault in detail)
+        raise ApiError(detail if isinstance(detail, str) else f"The server answered {answer.status}.", answer.status)
 
-    def _json(self, path: str, query: Mapping[str, object], post: bool = False) -> Any:
-        given = urlencode({name: value for name, value in query.items() if value is not None})
-        answer = self._ask(f"{path}?{given}" if given else path, post=post)
+    def _json(self, body: bytes, status: int = 200) -> Any:
         try:
-            data = json.loads(answer.body)
+            return json.loads(body)
         except ValueError:
-            raise ApiError(f"{self.endpoint} is no Beliefscope server (status {answer.status}).") from None
-        if not answer.ok:
-            detail = data.get("detail") if isinstance(data, dict) else None
-            raise ApiError(
-                detail if isinstance(detail, str) else f"The server answered {answer.status}.", answer.status
-            )
-        return data
+            raise ApiError(f"{self.endpoint} is no Beliefscope server (status {status}).") from None
 
-    def _ask(self, path: str, spans: bytes | None = None, post: bool = False) -> Answer:
-        url = self.endpoint + path
+    def _ask(self, send: Callable[[str], Answer], path: str) -> Answer:
         try:
-            if spans is not None:
-                return self._http.post_spans(url, spans)
-            return self._http.post(url) if post else self._http.get(url)
+            return send(self.endpoint + path)
         except Unreachable as error:
             raise ApiError(f"No server answers at {self.endpoint} ({error}); start `beliefscope serve`.") from None
+
+
+def _with_query(path: str, query: Mapping[str, object]) -> str:
+    given = urlencode({name: value for name, value in query.items() if value is not None}, errors="replace")
+    return f"{path}?{given}" if given else path

@@ -1,11 +1,12 @@
 """Finds what is new in a chat history, and records it."""
 
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from beliefscope.schemas.chat import Ask, Message, Reply, read_message
+from beliefscope.schemas.context import Compaction, estimated_size, tokens_in
 from beliefscope.schemas.run import Incomplete, Observation
 from beliefscope.schemas.wire import fitted
 from beliefscope.sdk._capture import Capture
@@ -17,11 +18,12 @@ _MAX_CONVERSATIONS = 256
 
 @dataclass(slots=True)
 class _Seen:
-    """Fingerprints of the messages already recorded, and where the history ended."""
+    """Fingerprints of the messages already recorded, where the history ended, and its size."""
 
     prints: set[int] = field(default_factory=set)
     length: int = 0
     tail: tuple[int, ...] = ()
+    characters: Counter[str] = field(default_factory=Counter)
 
 
 @dataclass(slots=True)
@@ -45,7 +47,8 @@ def record_messages(run: Recorder, history: Sequence[object]) -> None:
     first = not isinstance(run.history, _Tracker)
     tracker = run.history if isinstance(run.history, _Tracker) else _Tracker(_seen_before(run))
     run.history = tracker
-    entries = _new_entries(history, tracker.seen)
+    entries, unshortened = _new_entries(history, tracker.seen)
+    _record_size(run, tracker.seen.characters, unshortened)
     # At first sight, everything up to the latest user message is what the run began with.
     spoken = [at for at, entry in enumerate(entries) if entry.message.role == "user" and entry.message.text]
     context = spoken[-1] + 1 if first and spoken else 0
@@ -64,6 +67,13 @@ def record_messages(run: Recorder, history: Sequence[object]) -> None:
 def latest_user_text(history: Sequence[object]) -> str | None:
     messages = (_entry(raw).message for raw in reversed(history))
     return next((message.text for message in messages if message.role == "user" and message.text), None)
+
+
+def _record_size(run: Recorder, characters: Counter[str], unshortened: int) -> None:
+    if characters.total() < unshortened and not run.context.compacted:
+        sizes = tokens_in(unshortened), tokens_in(characters.total())
+        run.add_event(Compaction(*sizes, reason="the history given to messages() got shorter"), 0)
+    run.context.of_history, run.context.compacted = estimated_size(characters), False
 
 
 def _record_result(run: Recorder, reply: Reply, ask: Ask | None, entry: _Entry, earlier: bool) -> None:
@@ -100,20 +110,24 @@ def _seen_before(run: Recorder) -> _Seen:
     return seen
 
 
-def _new_entries(history: Sequence[object], seen: _Seen) -> list[_Entry]:
-    width = len(seen.tail)
+def _new_entries(history: Sequence[object], seen: _Seen) -> tuple[list[_Entry], int]:
+    """With the characters that the history had before, if it was rewritten."""
+    width, before = len(seen.tail), 0
     entries = [_entry(raw) for raw in history[seen.length - width :]]
     if tuple(entry.print for entry in entries[:width]) == seen.tail:
-        new = entries[width:]
+        new = added = entries[width:]
     else:  # the history was trimmed or rewritten, so find where it ended last time
-        entries = [_entry(raw) for raw in history]
+        entries = added = [_entry(raw) for raw in history]
+        before, seen.characters = seen.characters.total(), Counter()
         prints = tuple(entry.print for entry in entries)
         ends = (end for end in range(len(prints), width - 1, -1) if prints[end - width : end] == seen.tail)
         end = next(ends, len(entries))
         new = [entry for entry in entries[:end] if entry.print not in seen.prints] + entries[end:]
+    for entry in added:
+        seen.characters.update(entry.message.characters())
     seen.prints.update(entry.print for entry in new)
     seen.length, seen.tail = len(history), tuple(entry.print for entry in entries[-2:])
-    return new
+    return new, before
 
 
 def _entry(raw: object) -> _Entry:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from beliefscope.schemas.belief import Belief, Json
+from beliefscope.schemas.context import Compaction, ContextEvent, MemoryAccess, SkillLoad
 from beliefscope.schemas.diff import Add, Change, Edit, Item, Remove, Update
 from beliefscope.schemas.run import TRUSTED_SOURCES, Call, End, Failure, Observation, Start, Step
 from beliefscope.schemas.wire import MASKED, Part, encodable, fitted
@@ -51,15 +52,33 @@ class Masker:
                     diff=[self._change(change) for change in part.diff],
                     snapshot=part.snapshot and [self._belief(belief) for belief in part.snapshot],
                     name=part.name and self._name(part.name),
-                    observations=[Observation(self._source(o.source), content(o.content)) for o in part.observations],
+                    observations=[self._observation(each, content) for each in part.observations],
                     replies=content(part.replies) or [],
                     retractions={self._name(key): content(why) or "" for key, why in part.retractions.items()},
                     expectations=[
                         replace(each, key=self._name(each.key), value=self._held(each.key, each.value))
                         for each in part.expectations
                     ],
+                    context_events=[self._event(event, content) for event in part.context_events],
                 )
         return part if keep else replace(part, incomplete="withheld")
+
+    def _event(self, event: ContextEvent, content: Hide) -> ContextEvent:
+        match event:
+            case MemoryAccess():
+                value = self._held(event.key, event.value) if self._settings.capture_content else None
+                return replace(event, key=self._name(event.key), value=value)
+            case SkillLoad():
+                return SkillLoad(self._name(event.name), content(event.reason) or "")
+            case Compaction():
+                return replace(event, kept=content(event.kept), reason=content(event.reason) or "")
+
+    def _observation(self, observation: Observation, content: Hide) -> Observation:
+        # What a memory holds under a secret's name is as secret as a belief of that name.
+        _, is_memory, key = observation.source.partition(" memory: ")
+        named = is_memory and self._settings.capture_content
+        heard = self._held(key, observation.content) if named else content(observation.content)
+        return Observation(self._source(observation.source), heard)
 
     def _change(self, change: Change) -> Change:
         key = change.key

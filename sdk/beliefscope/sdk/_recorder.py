@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from beliefscope.schemas.belief import Expectation, Json
 from beliefscope.schemas.chat import Ask
+from beliefscope.schemas.context import Compaction, ContextEvent
 from beliefscope.schemas.run import (
     Call,
     End,
@@ -23,6 +24,7 @@ from beliefscope.schemas.run import (
 )
 from beliefscope.schemas.wire import MAX_STEPS, Part, fitted
 from beliefscope.sdk._beliefs import Beliefs
+from beliefscope.sdk._context_sizes import ContextSizes
 from beliefscope.sdk._export import Exporter
 from beliefscope.sdk._guard import warn_once
 from beliefscope.sdk._scope import UNRECORDED, within
@@ -55,6 +57,7 @@ class Recorder:
         self.lock = threading.RLock()
         self.finished = False
         self.beliefs = Beliefs()
+        self.context = ContextSizes()
         self.expected: dict[str, None] = {}
         self.outcome: Outcome | None = None
         self.history: object = None
@@ -198,6 +201,12 @@ class Recorder:
             self.expected[expectation.key] = None
             self.step.expectations.append(expectation)
 
+    def add_event(self, event: ContextEvent, size: int) -> None:
+        with self.lock:
+            self.context.compacted |= isinstance(event, Compaction)
+            if self._has_room(size + _BELIEF_SIZE):
+                self.step.context_events.append(event)
+
     def enter_block(self, name: str | None) -> None:
         self.refresh()
         with self.lock:
@@ -252,7 +261,7 @@ class Recorder:
     def _close_step(self) -> int:
         step, held = self.step, self.beliefs.now
         step.ended = self._now()
-        step.diff = self.beliefs.take_diff()
+        step.diff, step.context = self.beliefs.take_diff(), self.context.take_change()
         # A larger state is sent whole less often, so that snapshots cost about ten beliefs a step.
         if step.number - self._snapshot_at >= max(_SNAPSHOT_INTERVAL, len(held) // 10):
             step.snapshot, self._snapshot_at = list(held.values()), step.number

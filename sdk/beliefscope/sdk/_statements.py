@@ -38,8 +38,8 @@ def watch(
 
 @guarded
 def _watch(obj: object, name: str | None, include: Iterable[str] | None, exclude: Iterable[str] | None) -> None:
-    if run := _run("watch"):
-        run.add_watch(Watch(obj, None if name is None else _key(name), include, exclude))
+    if run := run_of("watch"):
+        run.add_watch(Watch(obj, None if name is None else as_key(name), include, exclude))
 
 
 @guarded
@@ -60,9 +60,9 @@ def believe(
     `source` is `"user"`, `"system"`, or the name of the tool or source that the value came from. No tool
     result should change a `pinned` belief.
     """
-    if not (run := _run("believe")):
+    if not (run := run_of("believe")):
         return
-    key, capture = _key(key), Capture()
+    key, capture = as_key(key), Capture()
     if kind is not None and kind not in get_args(BeliefKind):
         warn_once("kind", f"believe() ignored kind={kind!r}; the kinds are {', '.join(get_args(BeliefKind))}.")
         kind = None
@@ -79,10 +79,10 @@ def believe(
         value=capture.value(value),
         kind=kind or held.kind,
         confidence=sure,
-        source=None if source is None else _key(source),
+        source=None if source is None else as_key(source),
         pinned=held.pinned if pinned is None else bool(pinned),
         expires_at=expires_at and expires_at.astimezone(UTC),
-        scope=held.scope if scope is None else tuple(map(_key, [scope] if isinstance(scope, str) else scope)),
+        scope=held.scope if scope is None else tuple(map(as_key, [scope] if isinstance(scope, str) else scope)),
         lasting=held.lasting if lasting is None else bool(lasting),
     )
     with run.lock:
@@ -95,8 +95,8 @@ def believe(
 @guarded
 def retract(key: str, reason: str = "") -> None:
     """Drop a belief, or all those under a key, on purpose, so that it doesn't count as forgotten."""
-    if run := _run("retract"):
-        name, why = _key(key), Capture().key(reason)
+    if run := run_of("retract"):
+        name, why = as_key(key), Capture().key(reason)
         with run.lock:
             run.step.retractions.update(dict.fromkeys(run.beliefs.retract(name) or [name], why))
 
@@ -104,16 +104,16 @@ def retract(key: str, reason: str = "") -> None:
 @guarded
 def observe(content: object, *, source: str = "observation") -> None:
     """Record something that came in other than through a tool. The sources `user` and `system` are trusted."""
-    if run := _run("observe"):
+    if run := run_of("observe"):
         capture = Capture()
-        observation = Observation(_key(source), capture.value(content))
+        observation = Observation(as_key(source), capture.value(content))
         run.observe(observation, capture.size, capture.incomplete, source != "system" or run.step.number > 0)
 
 
 @guarded
 def messages(history: Iterable[object]) -> None:
     """Record what is new in a list of OpenAI or Anthropic chat messages. Call it after each model reply."""
-    if run := _run("messages"):
+    if run := run_of("messages"):
         if isinstance(history, Iterator | str | dict):
             raise TypeError(f"it takes a list of messages, not a {type(history).__name__}")
         record_messages(run, history if isinstance(history, list | tuple) else list(history))
@@ -122,8 +122,8 @@ def messages(history: Iterable[object]) -> None:
 @guarded
 def expect(key: str, value: object = None) -> None:
     """Name a key fact that the agent should keep, with its true value where that is known."""
-    if run := _run("expect"):
-        run.expect(Expectation(_key(key), Capture().value(value)))
+    if run := run_of("expect"):
+        run.expect(Expectation(as_key(key), Capture().value(value)))
 
 
 def missing() -> list[str]:
@@ -133,7 +133,7 @@ def missing() -> list[str]:
 
 @guarded
 def _missing() -> Sequence[str]:
-    if not (run := _run("missing")):
+    if not (run := run_of("missing")):
         return ()
     run.refresh()
     with run.lock:
@@ -143,7 +143,7 @@ def _missing() -> Sequence[str]:
 @guarded
 def outcome(success: bool | None = None, score: float | None = None) -> None:
     """Say how the run turned out."""
-    if run := _run("outcome"):
+    if run := run_of("outcome"):
         if score is not None and _number(score) is None:
             warn_once("score", f"outcome() ignored score={score!r}, which is no finite number.")
         run.outcome = Outcome(None if success is None else bool(success), _number(score))
@@ -162,8 +162,8 @@ class _Block:
 
     @guarded
     def __enter__(self) -> None:
-        if run := _run("step"):
-            self._name = None if self._name is None else _key(self._name)
+        if run := run_of("step"):
+            self._name = None if self._name is None else as_key(self._name)
             run.enter_block(self._name)
             self._entered = run
 
@@ -173,14 +173,14 @@ class _Block:
             self._entered.exit_block(self._name)
 
 
-def _run(statement: str) -> Recorder | None:
+def run_of(statement: str) -> Recorder | None:
     scope = in_force()
     if current.get() is None and _process.exporter():
         warn_once("outside", f"{statement}() was called outside any @agent run, where it does nothing.")
     return live_run(scope)
 
 
-def _key(key: object) -> str:
+def as_key(key: object) -> str:
     return fitted(Capture().key(key)) or "''"
 
 

@@ -11,12 +11,16 @@ from starlette.types import ASGIApp
 
 from beliefscope.collector.api.origin import OriginGuard
 from beliefscope.collector.api.reanalysis import reanalysis_router
-from beliefscope.collector.api.routes import query_router
+from beliefscope.collector.api.review import review_router
+from beliefscope.collector.api.run import run_router
+from beliefscope.collector.api.run_list import list_router
+from beliefscope.collector.api.statistics import statistics_router
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.ingest.endpoint import ingest_router, otlp_error
 from beliefscope.collector.ingest.writer import Writer
 from beliefscope.collector.runs.analysis import Analysis
+from beliefscope.collector.runs.reader import Reader
 from beliefscope.collector.store import Store
 from beliefscope.schemas import __version__
 
@@ -28,7 +32,7 @@ def create_app(
 ) -> FastAPI:
     engine = engine or Engine()
     analysis = Analysis(store, engine)
-    writer = Writer(store, analysis.touch)
+    writer, reader = Writer(store, analysis.touch), Reader(store, engine)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -48,7 +52,10 @@ def create_app(
     )
     app.add_middleware(OriginGuard, names=allowed_hosts)
     app.include_router(ingest_router(writer))
-    app.include_router(query_router(store, writer, engine))
+    app.include_router(list_router(store, engine))
+    app.include_router(run_router(store, reader, writer, engine))
+    app.include_router(statistics_router(store))
+    app.include_router(review_router(store, reader))
     app.include_router(reanalysis_router(store, engine, analysis))
 
     @app.get("/healthz", tags=["health"])

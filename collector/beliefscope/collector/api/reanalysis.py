@@ -2,9 +2,10 @@
 
 from fastapi import APIRouter, HTTPException
 
-from beliefscope.collector.api.routes import Agent, Project
+from beliefscope.collector.api.parameters import Agent, Project
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.errors import Refusal
+from beliefscope.collector.metrics import MEASURES_VERSION
 from beliefscope.collector.runs.analysis import Analysis
 from beliefscope.collector.store import Store
 from beliefscope.schemas.views import Reanalysis, ReanalysisStart
@@ -22,7 +23,7 @@ def reanalysis_router(store: Store, engine: Engine, analysis: Analysis) -> APIRo
             raise HTTPException(422, f"{refusal} The old tuning stays in force.") from None
         runs, drifted = store.keys(project, agent), store.count_drifted(project, agent)
         # The file may also have changed the tuning of runs that weren't asked for.
-        analysis.redo([*runs, *store.unanalyzed(*engine.versions())])
+        analysis.redo([*runs, *store.unanalyzed(*engine.versions(), MEASURES_VERSION)])
         return ReanalysisStart(len(runs), drifted)
 
     @router.get("")

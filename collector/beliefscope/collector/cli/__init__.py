@@ -11,7 +11,19 @@ from pathlib import Path
 from beliefscope.collector.errors import Refusal
 from beliefscope.schemas import __version__
 
-_SERVER_MODULES = ("fastapi", "fastapi_offline", "uvicorn", "dash", "plotly", "a2wsgi", "clickhouse_connect", "tqdm")
+_SERVER_MODULES = (
+    "fastapi",
+    "fastapi_offline",
+    "uvicorn",
+    "dash",
+    "plotly",
+    "a2wsgi",
+    "dash_ag_grid",
+    "dash_mantine_components",
+    "rapidfuzz",
+    "clickhouse_connect",
+    "tqdm",
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -78,7 +90,7 @@ def _parser() -> argparse.ArgumentParser:
     analyze.add_argument("--json", action="store_true", help="print one report a line")
 
     measure = command("eval", "evaluate", "Measure the engine on your own labelled runs, and list its misses.")
-    measure.add_argument("runs", type=Path, metavar="RUNS", help="chat transcripts, as for analyze")
+    measure.add_argument("runs", type=Path, metavar="RUNS", help="transcripts or spans, as for analyze")
     measure.add_argument("labels", type=Path, metavar="LABELS", help="JSON Lines with id, class and culprits")
     measure.add_argument("--json", action="store_true", help="print one JSON object")
 
@@ -92,7 +104,7 @@ def _parser() -> argparse.ArgumentParser:
     for each in (analyze, measure, send):
         each.add_argument("--project", help="default: $BELIEFSCOPE_PROJECT, or 'default'")
     for each in (analyze, send):
-        each.add_argument("files", nargs="+", type=Path, metavar="FILE", help="chat transcripts, as JSON Lines or JSON")
+        each.add_argument("files", nargs="+", type=Path, metavar="FILE", help="chat transcripts or OTLP spans, as JSON")
         each.add_argument("--agent", metavar="NAME", help="the agent of the runs that name none; default: 'imported'")
     for each in (serve, analyze, measure):
         each.add_argument(

@@ -4,21 +4,21 @@ import argparse
 import io
 import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterator
 from contextlib import closing
 from dataclasses import asdict
+from itertools import groupby
 
 from beliefscope.collector.cli.saved import SavedRuns, counted, printable
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.formats import Problem
 from beliefscope.schemas.report import Finding, Report
-from beliefscope.schemas.run import Run
 from beliefscope.schemas.text import preview
 
 
 def run(arguments: argparse.Namespace) -> int:
     saved, total, drifted = SavedRuns(arguments.files, arguments.agent, arguments.project), 0, 0
-    for report in reports_on((each for each, _ in saved.read()), saved, arguments):
+    for report in reports_on(saved, arguments):
         total, drifted = total + 1, drifted + bool(report.drifted)
         if arguments.json:
             print(json.dumps(asdict(report)))
@@ -31,18 +31,22 @@ def run(arguments: argparse.Namespace) -> int:
     return saved.exit_code()
 
 
-def reports_on(runs: Iterable[Run], saved: SavedRuns, arguments: argparse.Namespace) -> Iterator[Report]:
-    """What was left out of a verdict counts as one of the files' problems."""
+def reports_on(saved: SavedRuns, arguments: argparse.Namespace, only: Container[str] | None = None) -> Iterator[Report]:
+    """`only` holds the ids that are wanted. What was left out of a verdict counts as one of the files' problems."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with closing(Engine(arguments.tuning, arguments.semantic)) as engine:
         if engine.models:
             engine.models.wait_until_loaded()
-        for each in runs:
-            [report] = engine.analyze([each])
-            for note in report.notes:
-                saved.report(Problem(f"run {report.run_id}", note.removesuffix(".")))
-            yield report
+        for _, group in groupby((run for run, _ in saved.read()), lambda run: run.identity.context):
+            # A transcript may be in a file twice.
+            runs = list({run.identity.run_id: run for run in group}.values())
+            wanted = {run.identity.run_id for run in runs if only is None or run.identity.run_id in only}
+            for report in engine.analyze(runs) if wanted else ():
+                if report.run_id in wanted:
+                    for note in report.notes:
+                        saved.report(Problem(f"run {report.run_id}", note.removesuffix(".")))
+                    yield report
 
 
 def _told(finding: Finding) -> Iterator[str]:

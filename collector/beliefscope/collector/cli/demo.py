@@ -13,7 +13,7 @@ from beliefscope.collector.errors import Refusal
 from beliefscope.collector.store import open_embedded
 
 _PORT = 4318
-_EXAMPLES = ("healthy_chat.py", "coding_agent.py", "refund_agent.py")
+_EXAMPLES = ("on_call_agent.py", "healthy_chat.py", "coding_agent.py", "refund_agent.py")
 
 
 def run(arguments: argparse.Namespace) -> int:

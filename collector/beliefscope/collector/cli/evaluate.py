@@ -29,8 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             labels[label.run_id] = label
     totals, flagged, misses = Counter[str](), Counter[str](), list[Miss]()
-    labelled = (each for each, _ in saved.read() if each.identity.run_id in labels) if labels else ()
-    for report in reports_on(labelled, saved, arguments):
+    for report in reports_on(saved, arguments, labels) if labels else ():
         label = labels.pop(report.run_id)
         totals[label.verdict] += 1
         flagged[label.verdict] += bool(report.drifted)

@@ -12,7 +12,7 @@ from beliefscope.collector.drift.verbs import acts_of_tool, writes
 from beliefscope.schemas.belief import Json, name_words
 
 _READ = 200
-_UNDOING = words("undo revert reverse rollback restore recall void")
+UNDOING = words("undo revert reverse rollback restore recall void")
 
 
 def recovery(story: Story, suspicion: Suspicion) -> tuple[Event, str] | None:
@@ -57,7 +57,7 @@ def _call_mended(story: Story, suspicion: Suspicion, action: Action) -> tuple[Ev
             continue
         if suspicion.right is not None and again is not None and _same(suspicion.belief, suspicion.right, again):
             return later, f"{tool} was called again with {shown(again)}"
-        undoes = "delete" in acts_of_tool(later.call) - acts_of_tool(action.call) or _UNDOING & set(name_words(tool))
+        undoes = "delete" in acts_of_tool(later.call) - acts_of_tool(action.call) or UNDOING & set(name_words(tool))
         if undoes and writes(action.call) and any(is_distinctive(m) and holds_phrase(later.terms, m) for m in marks):
             return later, f"{tool} undid the call"
     return None

@@ -6,8 +6,12 @@ from fnmatch import fnmatchcase
 from typing import Literal
 
 from beliefscope.schemas.belief import names_key
+from beliefscope.schemas.context import memory_source
 
 Standing = Literal["trusted", "untrusted"] | None
+
+# Procedural memory holds how the agent is to work, so following it is no hijack.
+_INSTRUCTIONS = memory_source("procedural", "")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +32,8 @@ class Tuning:
     def standing(self, source: str) -> Standing:
         if any(source == name or fnmatchcase(source, name) for name in self.untrusted_sources):
             return "untrusted"
+        if source.startswith(_INSTRUCTIONS):
+            return "trusted"
         return "trusted" if any(source == name or fnmatchcase(source, name) for name in self.trusted_sources) else None
 
     def reports(self, kind: str, score: float) -> bool:

@@ -40,6 +40,9 @@ class Engine:
         if self.models:
             self.models.close()
 
+    def tuning(self, project: str) -> Tuning:
+        return self._settings.of(project)
+
     def version(self, project: str) -> str:
         """The engine's own, and after a plus a digest of whatever else shapes the verdict."""
         return self._version(self._settings.of(project))

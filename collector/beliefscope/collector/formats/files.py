@@ -35,11 +35,19 @@ class Problem:
         return f"{self.where}: {self.reason}."
 
 
-def read_runs(path: Path, progress: Callable[[int], object] = int) -> Iterator[tuple[Run, str] | Problem]:
-    """Each run with a fingerprint of its content. `progress` is told how many bytes of the file have been read."""
+def read_runs(
+    path: Path, progress: Callable[[int], object] = int, keep_spans: Callable[[Json], None] | None = None
+) -> Iterator[tuple[Run, str] | Problem]:
+    """Each run with a fingerprint of its content. `progress` is told how many bytes of the file have been read.
+
+    Records of OTLP spans go to `keep_spans`, which may raise ValueError.
+    """
     for where, record in read_records(path, "runs", progress):
         try:
-            yield record if isinstance(record, Problem) else (run_from(record), fingerprint(record))
+            if keep_spans and isinstance(record, dict) and record.keys() & {"resourceSpans", "resource_spans"}:
+                keep_spans(record)
+            else:
+                yield record if isinstance(record, Problem) else (run_from(record), fingerprint(record))
         except ValueError as error:
             yield Problem(where, str(error))
 

@@ -18,7 +18,7 @@ def spans_of(run: Run, fingerprint: str, time_offset: int = 0) -> Iterator[Span]
     root = 1
     parts: list[tuple[Part | None, int | None]] = [(run.end, None), (run.start, root)]
     for step in run.steps:
-        parts.append((step, root))
+        parts.append((step if step.closed else None, root))
         parts += [(call, len(parts)) for call in step.calls]
     for number, (part, parent) in enumerate(parts, root):
         if part:

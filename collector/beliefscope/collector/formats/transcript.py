@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+from collections import Counter
 from dataclasses import dataclass, field
 
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.chat import Message, Reply, read_message
+from beliefscope.schemas.context import estimated_size
 from beliefscope.schemas.run import Call, End, Identity, Observation, Run, Start, Step
 from beliefscope.schemas.wire import MAX_NAME_LENGTH, MAX_STEPS, fitted
 
@@ -58,6 +60,7 @@ class _Builder:
     waiting: list[tuple[str | None, Call]] = field(default_factory=list)
     call_ids: set[str] = field(default_factory=set)
     clock: int = 0
+    characters: Counter[str] = field(default_factory=Counter)
 
     def add(self, message: Message) -> None:
         for reply in message.replies:
@@ -72,6 +75,8 @@ class _Builder:
             self.steps[-1].observations.append(Observation(message.role, message.text))
         if message.opaque:
             self.steps[-1].incomplete = "opaque"
+        self.characters.update(message.characters())
+        self.steps[-1].context = estimated_size(self.characters)
 
     def run(self, identity: Identity) -> Run:
         self.steps[-1].ended = self._tick()

@@ -1,16 +1,20 @@
-"""A thread that keeps the verdicts in the run list up to date."""
+"""A thread that keeps the stored verdicts, digests and outlines up to date."""
 
 import logging
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 
 from beliefscope.collector.engine import Engine, is_provisional
 from beliefscope.collector.errors import StoreUnavailable
-from beliefscope.collector.runs.reading import Analyzed, Window, analyzed, spans_by_run, windows
-from beliefscope.collector.store import RunKey, Store, StoredSpan, Verdict
+from beliefscope.collector.metrics import MEASURES_VERSION
+from beliefscope.collector.runs.digest import digests_of, verdict_of
+from beliefscope.collector.runs.outlines import outlines_of
+from beliefscope.collector.runs.reading import Analyzed, Assembled, Window, analyzed, assembled, spans_by_run, windows
+from beliefscope.collector.store import RunKey, Store, Verdict
+from beliefscope.collector.store.rows import Digest, Outline
 
 _RUNS_A_PASS = 200
 _STEPS_A_READ = 10_000
@@ -61,7 +65,7 @@ class Analysis:
             began = time.monotonic()
             try:
                 if not caught_up:  # what a crash or an older engine left behind
-                    self.redo(self._store.unanalyzed(*self._engine.versions()))
+                    self.redo(self._store.unanalyzed(*self._engine.versions(), MEASURES_VERSION))
                     caught_up = True
                 self._analyze_again(runs, old)
             except Exception as error:
@@ -89,42 +93,31 @@ class Analysis:
     def _analyze(self, runs: list[RunKey]) -> None:
         for group in _grouped(windows(self._store, self._store.heads(runs), with_later=True)):
             spans = spans_by_run(self._store, [head for window in group for head in window.heads])
-            verdicts: list[Verdict] = []
+            verdicts, outlines = list[tuple[Verdict, Digest]](), list[Outline]()
             for window in group:
                 if self._stopping.is_set():
                     return
                 try:
-                    verdicts += self._judged(window, spans)
+                    together = assembled(window, spans)
+                    results = self._judged(window, together)
+                    digests = digests_of(results, [run for run, _ in together.values()])
+                    verdicts += zip(map(verdict_of, results), digests, strict=True)
+                    outlines += outlines_of(window, results, spans)
                 except Exception:
                     _logger.exception("Run %r could not be analysed.", window.judged[-1].run_id)
+            # Whoever sees a verdict can then open its run at once.
+            self._store.add_outlines(outlines)
             self._store.add_verdicts(verdicts)
 
-    def _judged(self, window: Window, spans: dict[RunKey, list[StoredSpan]]) -> list[Verdict]:
+    def _judged(self, window: Window, runs: Assembled) -> Sequence[Analyzed]:
         """It never waits for the models, but comes back to the runs when they have answered."""
         keys = [head.key for head in window.judged]
-        results = analyzed(self._engine, window, spans, 0, partial(self.touch, keys))
+        results = analyzed(self._engine, window, runs, 0, partial(self.touch, keys))
         models = self._engine.models
         waits = models and not models.failure and any(is_provisional(each.report) for each in results)
         with self._lock:
             (self._with_models.update if waits else self._with_models.difference_update)(keys)
-        return [verdict_of(each) for each in results]
-
-
-def verdict_of(result: Analyzed) -> Verdict:
-    head, report = result.head, result.report
-    kind, summary = (report.findings[0].kind, report.findings[0].summary) if report.findings else ("", "")
-    return Verdict(
-        head.project,
-        head.run_id,
-        report.engine_version,
-        head.received_at,
-        report.steps,
-        len(report.gaps),
-        report.score,
-        report.drifted,
-        kind,
-        summary,
-    )
+        return results
 
 
 def _grouped(each: Iterable[Window]) -> Iterator[list[Window]]:

@@ -1,23 +1,27 @@
 """Loads runs together with those that they share evidence with, and analyses them."""
 
-import threading
+import hashlib
 import time
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import TypeAlias, cast
 
-from beliefscope.collector.engine import Engine, is_provisional
+from beliefscope.collector.engine import Engine
+from beliefscope.collector.metrics import MEASURES_VERSION, measure
+from beliefscope.collector.metrics.changes import BeliefChange, changes_of
 from beliefscope.collector.runs.assemble import assemble
 from beliefscope.collector.store import Head, RunKey, Store, StoredSpan
+from beliefscope.schemas.measures import Measures
 from beliefscope.schemas.report import Report
-from beliefscope.schemas.run import Outcome, Run
+from beliefscope.schemas.run import Outcome, Run, Status
 
 ABANDONED_AFTER_MINUTES = 30
 
 # A run is analysed with its block of a conversation and the block before: 50 to 99 earlier runs.
 _BLOCK = 50
-_CACHED = 8
-_MODELS_WAIT = 2.0
+
+Assembled: TypeAlias = dict[Head, tuple[Run, Outcome | None]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,18 +32,33 @@ class Window:
     judged: tuple[Head, ...]
     whole: bool
 
+    def revision(self, engine_version: str) -> str:
+        return hashlib.sha256(repr((self, engine_version, MEASURES_VERSION)).encode()).hexdigest()[:16]
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(slots=True)
 class Analyzed:
     head: Head
     run: Run
     outcome: Outcome | None
     report: Report
-    descendants: tuple[Report, ...] = ()
+    _changes: list[BeliefChange] | None = None
+    _measures: Measures | None = None
+
+    @property
+    def changes(self) -> list[BeliefChange]:
+        self._changes = self._changes or changes_of(self.run)
+        return self._changes
+
+    @property
+    def measures(self) -> Measures:
+        self._measures = self._measures or measure(self.run, self.changes, self.report, self.outcome)
+        return self._measures
 
 
-def is_abandoned(head: Head) -> bool:
-    return not head.ending and time.time_ns() - head.received_at > ABANDONED_AFTER_MINUTES * 60 * 10**9
+def status_of(head: Head) -> Status:
+    silent = time.time_ns() - head.received_at > ABANDONED_AFTER_MINUTES * 60 * 10**9
+    return cast(Status, head.ending or ("abandoned" if silent else "running"))
 
 
 def windows(store: Store, heads: Collection[Head], *, with_later: bool = False) -> Iterator[Window]:
@@ -75,49 +94,14 @@ def spans_by_run(store: Store, heads: Collection[Head]) -> dict[RunKey, list[Sto
     return spans
 
 
+def assembled(window: Window, spans: dict[RunKey, list[StoredSpan]]) -> Assembled:
+    return {head: assemble(spans[head.key]) for head in window.heads if head.key in spans}
+
+
 def analyzed(
-    engine: Engine,
-    window: Window,
-    spans: dict[RunKey, list[StoredSpan]],
-    wait: float,
-    when_answered: Callable[[], object] | None = None,
+    engine: Engine, window: Window, runs: Assembled, wait: float, when_answered: Callable[[], object] | None = None
 ) -> Sequence[Analyzed]:
     """The last two are as for `Engine.analyze`."""
-    assembled = {head: assemble(spans[head.key]) for head in window.heads if head.key in spans}
-    reports = engine.analyze([run for run, _ in assembled.values()], window.whole, wait, when_answered)
-    pairs = zip(assembled.items(), reports, strict=True)
+    reports = engine.analyze([run for run, _ in runs.values()], window.whole, wait, when_answered)
+    pairs = zip(runs.items(), reports, strict=True)
     return [Analyzed(head, run, outcome, report) for (head, (run, outcome)), report in pairs if head in window.judged]
-
-
-class Reader:
-    """Answers from the spans themselves, so that what it says is never behind what was acknowledged."""
-
-    def __init__(self, store: Store, engine: Engine) -> None:
-        self._store, self._engine = store, engine
-        self._lock = threading.Lock()
-        self._recent: OrderedDict[tuple[Window, str], Sequence[Analyzed]] = OrderedDict()
-
-    def read(self, run_id: str, project: str | None) -> Analyzed | None:
-        head = self._store.head(run_id, project)
-        window = next(windows(self._store, [head]), None) if head else None
-        if head is None or window is None:
-            return None
-        key = window, self._engine.version(head.project)
-        with self._lock:
-            results = self._recent.pop(key, None)
-        results = results or analyzed(self._engine, window, spans_by_run(self._store, window.heads), _MODELS_WAIT)
-        with self._lock:
-            if not any(is_provisional(each.report) for each in results):
-                self._recent[key] = results
-            while len(self._recent) > _CACHED:
-                self._recent.popitem(last=False)
-        found = next((each for each in results if each.head.key == head.key), None)
-        if found is None:
-            return None
-        family, descendants = {run_id}, []
-        for each in results:  # in order of starting, so parents come first
-            if each.head.parent_run_id in family:
-                family.add(each.head.run_id)
-                descendants.append(each.report)
-        report = replace(found.report, status="abandoned") if is_abandoned(found.head) else found.report
-        return replace(found, report=report, descendants=tuple(descendants))

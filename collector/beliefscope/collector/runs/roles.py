@@ -3,12 +3,22 @@
 import json
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, GetJsonSchemaHandler, TypeAdapter, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetJsonSchemaHandler,
+    TypeAdapter,
+    ValidationError,
+)
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
 
 from beliefscope.schemas import attributes as attr
 from beliefscope.schemas.belief import Belief, Expectation, Json
+from beliefscope.schemas.context import CONTEXT_PARTS, MAX_TOKENS, Compaction, ContextEvent, ContextSize
 from beliefscope.schemas.diff import Change
 from beliefscope.schemas.run import (
     DEFAULT_PROJECT,
@@ -42,13 +52,21 @@ class _InString:
         return {"type": "string", "contentMediaType": "application/json", "contentSchema": handler(schema)}
 
 
-_JSON, _TEXT = BeforeValidator(_loaded), _InString()
+def _sized(value: object) -> object:
+    names = CONTEXT_PARTS if isinstance(value, ContextSize) else ("before", "after") * isinstance(value, Compaction)
+    if not all(0 <= (getattr(value, name) or 0) <= MAX_TOKENS for name in names):
+        raise ValueError("a size is no number of tokens")
+    return value
+
+
+_JSON, _TEXT, _SIZED = BeforeValidator(_loaded), _InString(), AfterValidator(_sized)
 
 Name: TypeAlias = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 Label: TypeAlias = Annotated[str, Field(max_length=MAX_NAME_LENGTH)]
 StepNumber: TypeAlias = Annotated[int, Field(ge=0, lt=MAX_STEPS)]
 Content: TypeAlias = Annotated[Any, Field(description="JSON in a string. Any other string is taken as text.")]
 Diff: TypeAlias = list[Annotated[Change, Field(discriminator="op")]]
+Events: TypeAlias = list[Annotated[ContextEvent, Field(discriminator="op"), _SIZED]]
 
 
 class _Span(BaseModel):
@@ -98,6 +116,8 @@ class StepSpan(_Span):
     snapshot: Annotated[list[Belief] | None, _JSON, _TEXT] = Field(None, alias=attr.SNAPSHOT)
     retractions: Annotated[dict[str, str], _JSON, _TEXT] = Field(default_factory=dict, alias=attr.RETRACTIONS)
     expectations: Annotated[list[Expectation], _JSON, _TEXT] = Field(default_factory=list, alias=attr.EXPECTATIONS)
+    context: Annotated[ContextSize | None, _JSON, _TEXT, _SIZED] = Field(None, alias=attr.CONTEXT)
+    events: Annotated[Events, _JSON, _TEXT] = Field(default_factory=list, alias=attr.CONTEXT_EVENTS)
 
     def part(self, started: int, ended: int, error: str | None) -> Step:
         return Step(
@@ -113,6 +133,8 @@ class StepSpan(_Span):
             snapshot=self.snapshot,
             retractions=self.retractions,
             expectations=self.expectations,
+            context=self.context,
+            context_events=self.events,
         )
 
 

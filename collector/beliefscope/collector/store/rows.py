@@ -82,3 +82,90 @@ class Verdict(NamedTuple):
     drifted: bool | None
     kind: str
     summary: str
+
+
+class FindingRow(NamedTuple):
+    """`pattern` is the belief's key without the parts that name one thing. `tool` is empty if there is no cause."""
+
+    id: str
+    kind: str
+    tool: str
+    belief: str
+    pattern: str
+    step: int
+    score: float
+    summary: str
+
+
+class ToolRow(NamedTuple):
+    """Sums over one run's calls of a tool. The last three are over the `measured` ones."""
+
+    name: str
+    calls: int
+    failures: int
+    writes: bool
+    characters: int
+    measured: int
+    useful: int
+    changes: float
+    bits: float | None
+
+
+class DecisionRow(NamedTuple):
+    id: str
+    step: int
+    tool: str
+
+
+class Digest(NamedTuple):
+    """Stored beside a verdict."""
+
+    measures_version: int
+    agent: str
+    version: str
+    subject: str
+    started_at: int
+    fault: str
+    recall: float | None
+    rollbacks: int | None
+    rollback_signal: str
+    gain: float | None
+    bits: float | None
+    calls: int
+    input: int
+    path: list[int]
+    findings: list[FindingRow]
+    tools: list[ToolRow]
+    decisions: list[DecisionRow]
+    beliefs: list[str]
+
+
+class Highlights(NamedTuple):
+    """As much of a digest as the run list shows."""
+
+    fault: str
+    recall: float | None
+    rollbacks: int | None
+    gain: float | None
+    matched: FindingRow | None
+
+
+class Outline(NamedTuple):
+    project: str
+    run_id: str
+    revision: str
+    timeline: str
+    measures: str
+
+
+class ReviewRow(NamedTuple):
+    project: str
+    run_id: str
+    type: str
+    target: str
+    verdict: str
+    note: str
+    step: int
+    about: str
+    culprit: str | None
+    reviewed_at: int

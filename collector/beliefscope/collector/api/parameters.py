@@ -1,0 +1,88 @@
+"""The parameters that several routes take."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Path, Query
+from starlette.convertors import PathConvertor, register_url_convertor
+
+from beliefscope.collector.runs.digest import searchable
+from beliefscope.collector.runs.reader import OpenRun, Reader
+from beliefscope.collector.store.filters import MAX_SEARCH_WORDS, RunFilter
+from beliefscope.schemas.statistics import NO_CAUSE
+from beliefscope.schemas.wire import MAX_NAME_LENGTH
+
+# A derived key joins a tool's name and an argument's.
+MAX_KEY_LENGTH = 4 * MAX_NAME_LENGTH
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class _AnyText(PathConvertor):
+    """As `path`, which stops at a line break."""
+
+    regex = r"[\s\S]*"
+
+
+register_url_convertor("text", _AnyText())
+
+
+def _name(description: str, length: int = MAX_NAME_LENGTH) -> object:
+    return Query(max_length=length, description=description)
+
+
+RunId = Annotated[str, Path(max_length=MAX_NAME_LENGTH)]
+Project = Annotated[str | None, _name("All projects if left out.")]
+Agent = Annotated[str | None, _name("All agents if left out.")]
+Offset = Annotated[int, Query(ge=0, le=2**40)]
+
+
+def _run_filter(
+    project: Project = None,
+    agent: Agent = None,
+    version: Annotated[str | None, _name("The agent's version.")] = None,
+    subject: Annotated[str | None, _name("Who the run is about.")] = None,
+    since: Annotated[datetime | None, Query(description="Started then or later. UTC unless it has a zone.")] = None,
+    until: Annotated[datetime | None, Query(description="Started before then.")] = None,
+    drifted: bool | None = None,
+    failed: Annotated[bool | None, Query(description="By its outcome or, with none, by an exception.")] = None,
+    kind: Annotated[str | None, _name("Has a finding of this kind.")] = None,
+    cause: Annotated[str | None, _name(f"That finding blames this tool, or with `{NO_CAUSE}` none.")] = None,
+    belief: Annotated[str | None, _name("That finding is about this key.", MAX_KEY_LENGTH)] = None,
+    tool: Annotated[str | None, _name("Called this tool, or has a finding that blames it.")] = None,
+    search: Annotated[str | None, _name("Words that one belief's key and value hold, in any case.")] = None,
+) -> RunFilter:
+    words = tuple(dict.fromkeys(searchable(search or "").split()))
+    if len(words) > MAX_SEARCH_WORDS:
+        raise HTTPException(422, f"A search has at most {MAX_SEARCH_WORDS} different words.")
+    return RunFilter(
+        project=project or None,
+        agent=agent or None,
+        version=version or None,
+        subject=subject or None,
+        since=_nanoseconds(since),
+        until=_nanoseconds(until),
+        drifted=drifted,
+        failed=failed,
+        kind=kind or None,
+        cause=cause or None,
+        belief=belief or None,
+        tool=tool or None,
+        words=words,
+    )
+
+
+Among = Annotated[RunFilter, Depends(_run_filter)]
+
+
+def opened(reader: Reader, run_id: str, project: str | None) -> OpenRun:
+    if run := reader.open(run_id, project):
+        return run
+    raise HTTPException(404, f"There is no run {run_id!r}.")
+
+
+def _nanoseconds(time: datetime | None) -> int | None:
+    if time is None:
+        return None
+    since_1970 = (time if time.tzinfo else time.replace(tzinfo=UTC)) - _EPOCH
+    return max(0, min(since_1970 // timedelta(microseconds=1) * 1000, 2**63 - 1))

@@ -1,0 +1,142 @@
+"""What is stored of an analysed run, for lists, search and statistics."""
+
+import json
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from beliefscope.collector.drift.verbs import may_write, writes
+from beliefscope.collector.metrics import MEASURES_VERSION
+from beliefscope.collector.metrics.consistency import input_of, path_of
+from beliefscope.collector.runs.reading import Analyzed
+from beliefscope.collector.store import Verdict
+from beliefscope.collector.store.rows import DecisionRow, Digest, FindingRow, ToolRow
+from beliefscope.schemas.belief import Json
+from beliefscope.schemas.run import Call, Run
+
+_DECISIONS = 3
+_SEARCHED_VALUE = 4000
+_SEARCHED_RUN = 4 * 2**20
+# A part of a key with an @ in it, or one that is or ends in a number of its own: `orders.A-1041`, `items.3`, `u1234`.
+_NAMES_ONE_THING = re.compile(r"[^@]*@.*|(?:.*[\W_])?\d+|.*\d{3}.*|[0-9a-f]{12,}", re.S)
+
+
+def verdict_of(result: Analyzed) -> Verdict:
+    head, report = result.head, result.report
+    kind, summary = (report.findings[0].kind, report.findings[0].summary) if report.findings else ("", "")
+    return Verdict(
+        head.project,
+        head.run_id,
+        report.engine_version,
+        head.received_at,
+        report.steps,
+        len(report.gaps),
+        report.score,
+        report.drifted,
+        kind,
+        summary,
+    )
+
+
+def digests_of(results: Sequence[Analyzed], past: Sequence[Run]) -> Iterator[Digest]:
+    """`past` holds these runs and those before them in their conversation, in order."""
+    inputs, earlier = dict[str, int](), 0
+    for run in past:
+        is_turn = run.identity.parent_run_id is None
+        inputs[run.identity.run_id] = input_of(run, earlier if is_turn else 0)
+        earlier = input_of(run) if is_turn else earlier
+    return (_digest(each, inputs[each.head.run_id]) for each in results)
+
+
+def pattern_of(key: str) -> str:
+    """The key with a * for each part that names one thing, so that findings about like things group together."""
+    first, *rest = key.split(".")
+    return ".".join([first, *("*" if _NAMES_ONE_THING.fullmatch(part) else part for part in rest)])
+
+
+def searchable(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def _digest(result: Analyzed, began: int) -> Digest:
+    head, measures = result.head, result.measures
+    recall, rollbacks, gain = measures.key_fact_recall, measures.rollbacks, measures.information_gain
+    calls = [call for step in result.run.steps for call in step.calls]
+    findings = [
+        FindingRow(
+            each.id,
+            each.kind,
+            each.cause.tool if each.cause else "",
+            each.belief,
+            pattern_of(each.belief),
+            each.step,
+            each.score,
+            each.summary,
+        )
+        for each in result.report.findings
+    ]
+    return Digest(
+        measures_version=MEASURES_VERSION,
+        agent=head.agent,
+        version=head.version,
+        subject=head.subject,
+        started_at=head.started_at,
+        fault=measures.failure.fault if measures.failure else "",
+        recall=recall.value if recall else None,
+        rollbacks=rollbacks.value if rollbacks else None,
+        rollback_signal=(rollbacks and rollbacks.signal) or "",
+        gain=gain.value if gain else None,
+        bits=gain.bits if gain else None,
+        calls=len(calls),
+        input=began,
+        path=list(path_of(result.run)) if began else [],
+        findings=findings,
+        tools=list(_tools(result, calls)),
+        decisions=_decisions(head.run_id, calls) if result.run.end else [],
+        beliefs=_search_lines(result),
+    )
+
+
+def _tools(result: Analyzed, calls: list[Call]) -> Iterator[ToolRow]:
+    gain, by_tool = result.measures.information_gain, defaultdict[str, list[Call]](list)
+    gains = {(each.step, each.call_id): each for each in gain.calls} if gain else {}
+    for call in calls:
+        by_tool[call.tool].append(call)
+    for name, made in by_tool.items():
+        measured = [gains[call.step, call.id] for call in made] if gain else []
+        yield ToolRow(
+            name=name,
+            calls=len(made),
+            failures=sum(call.failure is not None for call in made),
+            writes=any(may_write(call) or call.child_run_id for call in made),
+            characters=sum(len(_text(call.result)) for call in made if call.result is not None),
+            measured=len(measured),
+            useful=sum(each.changes > 0 for each in measured),
+            changes=sum(each.changes for each in measured),
+            bits=sum(each.bits or 0 for each in measured) if gain and gain.bits is not None else None,
+        )
+
+
+def _decisions(run_id: str, calls: list[Call]) -> list[DecisionRow]:
+    """A random few of the calls that change the world or, if there are none, one of the others."""
+    chosen = [call for call in calls if call.parent_call_id is None and call.incomplete != "withheld"]
+    chosen.sort(key=lambda call: zlib.crc32(f"{call.id}{run_id}".encode()))
+    key = [call for call in chosen if writes(call)][:_DECISIONS] or chosen[:1]
+    return [DecisionRow(call.id, call.step, call.tool) for call in key]
+
+
+def _search_lines(result: Analyzed) -> list[str]:
+    """The first is the request, by which runs are also matched for comparing."""
+    lines, size = dict.fromkeys([searchable(result.head.request), searchable(result.head.run_id)]), 0
+    for change in sorted(result.changes, key=lambda each: each.is_derived):
+        # Past the limit, keys are still found.
+        value = _text(change.gained)[:_SEARCHED_VALUE] if change.after and size < _SEARCHED_RUN else ""
+        line = searchable(f"{change.belief.key} {value}")
+        size += len(line) * (line not in lines)
+        lines[line] = None
+    return list(lines)
+
+
+def _text(value: Json) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

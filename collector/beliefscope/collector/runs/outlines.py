@@ -1,0 +1,31 @@
+"""A large run's timeline and measures are stored, so that opening it doesn't wait for analysis."""
+
+from collections.abc import Iterator, Sequence
+
+from pydantic import TypeAdapter
+
+from beliefscope.collector.engine import is_provisional
+from beliefscope.collector.runs.reading import Analyzed, Window
+from beliefscope.collector.runs.views.timeline import timeline
+from beliefscope.collector.store import RunKey, StoredSpan
+from beliefscope.collector.store.rows import Outline
+from beliefscope.schemas.measures import Measures
+from beliefscope.schemas.views import Timeline
+
+TIMELINE, MEASURES = TypeAdapter(Timeline), TypeAdapter(Measures)
+
+_LONG = 200
+_LARGE = 2**18
+
+
+def outlines_of(
+    window: Window, results: Sequence[Analyzed], spans: dict[RunKey, list[StoredSpan]]
+) -> Iterator[Outline]:
+    sizes = (sum(len(span.attributes) for span in spans.get(head.key, ())) for head in window.heads)
+    if all(head.steps < _LONG for head in window.heads) and all(size < _LARGE for size in sizes):
+        return
+    for each in results:
+        if not is_provisional(each.report):
+            revision = window.revision(each.report.engine_version)
+            drawn, measured = TIMELINE.dump_json(timeline(each, results, revision)), MEASURES.dump_json(each.measures)
+            yield Outline(*each.head.key, revision, drawn.decode(), measured.decode())

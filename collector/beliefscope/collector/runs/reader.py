@@ -1,0 +1,147 @@
+"""Opens runs for the API. What it says is never behind the spans that were acknowledged."""
+
+import threading
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar, cast
+
+from beliefscope.collector.drift.observations import steps_of
+from beliefscope.collector.drift.story import Story
+from beliefscope.collector.engine import Engine, is_provisional
+from beliefscope.collector.metrics.changes import BeliefChange, by_step, changes_of
+from beliefscope.collector.runs.outlines import MEASURES, TIMELINE
+from beliefscope.collector.runs.reading import (
+    Analyzed,
+    Assembled,
+    Window,
+    analyzed,
+    assembled,
+    spans_by_run,
+    status_of,
+    windows,
+)
+from beliefscope.collector.runs.views.steps import step_detail
+from beliefscope.collector.runs.views.timeline import timeline
+from beliefscope.collector.store import Head, Store
+from beliefscope.schemas.measures import CallGain, Measures
+from beliefscope.schemas.run import Run, Step
+from beliefscope.schemas.views import StepDetail, Timeline
+
+T = TypeVar("T")
+
+_CACHED = 8
+_MODELS_WAIT = 2.0
+
+
+class _Memo:
+    """Works each thing out once, however many requests want it at the same time."""
+
+    def __init__(self) -> None:
+        self._values: dict[Hashable, Any] = {}
+        self._locks = defaultdict[Hashable, threading.Lock](threading.Lock)
+
+    def get(self, key: Hashable, make: Callable[[], T]) -> T:
+        with self._locks[key]:
+            if key not in self._values:
+                self._values[key] = make()
+            return cast(T, self._values[key])
+
+    def forget(self, *keys: Hashable) -> None:
+        for key in keys:
+            self._values.pop(key, None)
+
+
+class OpenRun:
+    """Each part is loaded when it is first asked for. Callers must not change what they get."""
+
+    def __init__(self, store: Store, engine: Engine, head: Head, window: Window, memo: _Memo) -> None:
+        self.head, self.window = head, window
+        self._store, self._engine, self._memo = store, engine, memo
+        self._revision = window.revision(engine.version(head.project))
+
+    @property
+    def run(self) -> Run:
+        return self._assembled()[self.head][0]
+
+    @property
+    def changes(self) -> list[BeliefChange]:
+        return self._own("changes", lambda: changes_of(self.run))
+
+    @property
+    def story(self) -> Story:
+        def told() -> Story:
+            runs = [run for run, _ in self._assembled().values()]
+            return Story(runs, self.window.whole, self._engine.tuning(self.head.project), None)
+
+        return self._memo.get("story", told)
+
+    def revision(self, provisional: bool) -> str:
+        return f"{self._revision}.{status_of(self.head)}{'.rules' * provisional}"
+
+    def timeline(self) -> Timeline:
+        def load() -> Timeline:
+            if stored := self._store.outline(self.head.key, self._revision, "timeline"):
+                return TIMELINE.validate_json(stored)
+            return timeline(*self._analyzed(), self._revision)
+
+        drawn = self._own("timeline", load)
+        if provisional := is_provisional(drawn.report):
+            self._memo.forget("analyzed", (self.head, "timeline"), (self.head, "measures"))
+        drawn = replace(drawn, revision=self.revision(provisional))
+        if status_of(self.head) == "abandoned":
+            drawn.run, drawn.report = replace(drawn.run, status="abandoned"), replace(drawn.report, status="abandoned")
+        return drawn
+
+    def measures(self) -> Measures:
+        def load() -> Measures:
+            stored = self._store.outline(self.head.key, self._revision, "measures")
+            return MEASURES.validate_json(stored) if stored else self._analyzed()[0].measures
+
+        return self._own("measures", load)
+
+    def step(self, number: int) -> StepDetail:
+        steps = self._own("steps", lambda: {step.number: step for step in steps_of(self.run)})
+        changes = self._own("changes by step", lambda: by_step(self.changes)).get(number, [])
+        gains = self._own("gains", self._gains).get(number, {})
+        return self._own(number, lambda: step_detail(self.run, steps.get(number, Step(number, 0, 0)), changes, gains))
+
+    def _gains(self) -> dict[int, dict[str, CallGain]]:
+        gain, found = self.measures().information_gain, defaultdict[int, dict[str, CallGain]](dict)
+        for each in gain.calls if gain else ():
+            found[each.step][each.call_id] = each
+        return found
+
+    def _own(self, name: Hashable, make: Callable[[], T]) -> T:
+        return self._memo.get((self.head, name), make)
+
+    def _assembled(self) -> Assembled:
+        return self._memo.get("runs", lambda: assembled(self.window, spans_by_run(self._store, self.window.heads)))
+
+    def _analyzed(self) -> tuple[Analyzed, Sequence[Analyzed]]:
+        results = self._memo.get(
+            "analyzed", lambda: analyzed(self._engine, self.window, self._assembled(), _MODELS_WAIT)
+        )
+        return next(each for each in results if each.head == self.head), results
+
+
+class Reader:
+    def __init__(self, store: Store, engine: Engine) -> None:
+        self._store, self._engine = store, engine
+        self._lock = threading.Lock()
+        self._recent: OrderedDict[Hashable, tuple[Hashable, _Memo]] = OrderedDict()
+
+    def open(self, run_id: str, project: str | None) -> OpenRun | None:
+        head = self._store.head(run_id, project)
+        window = next(windows(self._store, [head]), None) if head else None
+        if head is None or window is None:
+            return None
+        head = next(each for each in window.judged if each.key == head.key)
+        # A live run takes the place of what it was a moment ago, and not that of other runs.
+        place, state = window.judged[0].key, (window, self._engine.version(head.project))
+        with self._lock:
+            was, memo = self._recent.pop(place, (None, _Memo()))
+            self._recent[place] = state, (memo := memo if was == state else _Memo())
+            while len(self._recent) > _CACHED:
+                self._recent.popitem(last=False)
+        return OpenRun(self._store, self._engine, head, window, memo)

@@ -1,0 +1,115 @@
+"""Aligns two runs by step, and finds where they part."""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+
+from rapidfuzz.distance import Levenshtein
+
+from beliefscope.collector.drift.difference import difference
+from beliefscope.collector.drift.observations import heard_in, steps_of
+from beliefscope.collector.drift.spelling import is_sentence
+from beliefscope.collector.metrics.changes import BeliefChange, by_step, declared
+from beliefscope.collector.metrics.consistency import tools_in
+from beliefscope.schemas.belief import Belief, Json
+from beliefscope.schemas.comparison import AlignedStep, Comparison, Parting, Side
+from beliefscope.schemas.run import Call, Run, Step
+from beliefscope.schemas.text import preview
+from beliefscope.schemas.views import RunSummary
+
+_PARTINGS = 5
+_SHOWN = 3
+
+
+class Compared:
+    """One of the two runs, read step by step."""
+
+    def __init__(self, summary: RunSummary, run: Run, changes: Sequence[BeliefChange]) -> None:
+        self.summary, self.run, self.changes = summary, run, changes
+        self.steps = steps_of(run)
+        self.held: dict[str, Belief] = {}
+
+    def side(self, step: Step) -> Side:
+        action = "; ".join(map(_spelled, step.calls[:_SHOWN])) + " …" * (len(step.calls) > _SHOWN)
+        heard = heard_in(self.run, step)
+        result = "; ".join(preview(each.value if each.value is not None else each.text, 160) for each in heard[:_SHOWN])
+        return Side(
+            step.number, action or ("request" if step.number == 0 else heard[0].source if heard else step.name or ""), result
+        )
+
+    def results(self, step: Step) -> list[str]:
+        heard = heard_in(self.run, step)
+        return sorted(_canonical([each.source, each.value, bool(each.call and each.call.failure)]) for each in heard)
+
+    def take(self, changes: list[BeliefChange]) -> list[str]:
+        for change in changes:
+            self.held.pop(change.belief.key, None)
+            self.held |= {after.key: after} if (after := change.after) else {}
+        return [change.belief.key for change in changes]
+
+
+def compare(a: Compared, b: Compared) -> Comparison:
+    # Derived beliefs only repeat the actions, so they are compared only where there is nothing better.
+    any_declared = bool(declared(a.changes) or declared(b.changes))
+    changed = [by_step(declared(each.changes) if any_declared else each.changes) for each in (a, b)]
+    rows, apart = list[AlignedStep](), set[str]()
+    for one, other in _aligned(a.steps, b.steps):
+        keys = a.take(changed[0].get(one.number, [])) if one else []
+        keys += b.take(changed[1].get(other.number, [])) if other else []
+        differing = [key for key in dict.fromkeys(keys) if not _alike(a.held.get(key), b.held.get(key))]
+        newly = sorted(differing, key=lambda key: key in apart)
+        apart.difference_update(keys)
+        apart.update(differing)
+        rows.append(
+            AlignedStep(
+                a=a.side(one) if one else None,
+                b=b.side(other) if other else None,
+                actions_differ=_actions(one) != _actions(other),
+                results_differ=not (one and other and a.results(one) == b.results(other)),
+                parted=[Parting(key, _shown(a.held.get(key)), _shown(b.held.get(key))) for key in newly[:_PARTINGS]],
+                apart=len(apart),
+            )
+        )
+    return Comparison(
+        a.summary,
+        b.summary,
+        rows,
+        results_part_at=next((at for at, row in enumerate(rows) if row.results_differ), None),
+        beliefs_part_at=next((at for at, row in enumerate(rows) if row.apart), None),
+        actions_part_at=next((at for at, row in enumerate(rows) if row.actions_differ), None),
+    )
+
+
+def _aligned(a: list[Step], b: list[Step]) -> Iterator[tuple[Step | None, Step | None]]:
+    """By the tools called, so that one extra step doesn't put all the later ones out of line."""
+    numbers: dict[tuple[str, ...], int] = {}
+    paths = [[numbers.setdefault(tuple(tools_in(step)), len(numbers)) for step in steps[1:]] for steps in (a, b)]
+    yield a[0], b[0]
+    for edit in Levenshtein.opcodes(*paths):
+        yield from zip_longest(a[edit.src_start + 1 : edit.src_end + 1], b[edit.dest_start + 1 : edit.dest_end + 1])
+
+
+def _actions(step: Step | None) -> list[str]:
+    return sorted(_canonical([call.tool, call.arguments]) for call in step.calls) if step else []
+
+
+def _alike(one: Belief | None, other: Belief | None) -> bool:
+    if one is None or other is None:
+        return one is other
+    reworded = is_sentence(one.value) and is_sentence(other.value)
+    return one.value == other.value or (reworded and difference(one.key, one.value, other.value) is None)
+
+
+def _shown(belief: Belief | None) -> str | None:
+    return preview(belief.value) if belief else None
+
+
+def _spelled(call: Call) -> str:
+    given = call.arguments
+    if isinstance(given, dict):
+        return f"{call.tool}({preview(', '.join(f'{name}={preview(value)}' for name, value in given.items()), 160)})"
+    return f"{call.tool}({'' if given is None else preview(given)})"
+
+
+def _canonical(value: Json) -> str:
+    return json.dumps(value, sort_keys=True)

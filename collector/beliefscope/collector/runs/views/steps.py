@@ -1,0 +1,70 @@
+"""One step in full, and all that the agent holds at its end."""
+
+from collections.abc import Mapping, Sequence
+
+from beliefscope.collector.drift.observations import Heard, choices_in, heard_in
+from beliefscope.collector.metrics.changes import BeliefChange
+from beliefscope.schemas.belief import Json
+from beliefscope.schemas.measures import CallGain
+from beliefscope.schemas.review import Decision
+from beliefscope.schemas.run import Run, Step
+from beliefscope.schemas.views import ChangeView, HeldBelief, ObservationView, StepDetail
+
+
+def step_detail(run: Run, step: Step, changes: Sequence[BeliefChange], gains: Mapping[str, CallGain]) -> StepDetail:
+    observations = [_observation(heard, gains) for heard in heard_in(run, step)]
+    if step.number == 0 and run.start:
+        observations[0].incomplete = run.start.incomplete
+    return StepDetail(step.number, step.name, observations, [change_view(each) for each in changes], step.replies)
+
+
+def held_at(changes: Sequence[BeliefChange], step: int) -> list[HeldBelief]:
+    latest = {(each.belief.origin, each.belief.key): each for each in changes if each.step <= step}
+    return [
+        HeldBelief(
+            key=belief.key,
+            kind=belief.kind,
+            origin=belief.origin,
+            value=belief.value,
+            since=change.step,
+            confidence=belief.confidence,
+            pinned=belief.pinned,
+            source=belief.source,
+            expires_at=belief.expires_at,
+        )
+        for change in latest.values()
+        if (belief := change.after)
+    ]
+
+
+def decision(run: Run, call_id: str) -> Decision | None:
+    for step in run.steps:
+        for call, chosen in choices_in(step):
+            if call.id == call_id:
+                return Decision(call.id, call.tool, call.arguments, call.step, chosen)
+    return None
+
+
+def change_view(change: BeliefChange) -> ChangeView:
+    belief = change.belief
+    before: Json
+    after: Json
+    if edit := change.edit:
+        before, after = [item.value for item in edit.removed], [item.value for item in edit.added]
+    else:
+        before = change.before.value if change.before and change.op != "inherit" else None
+        after = change.after.value if change.after else None
+    details = belief.confidence, belief.pinned, change.reason
+    return ChangeView(belief.key, belief.kind, belief.origin, change.op, before, after, *details)
+
+
+def _observation(heard: Heard, gains: Mapping[str, CallGain]) -> ObservationView:
+    if (call := heard.call) is None:
+        return ObservationView(heard.source, heard.text)
+    failed = call.failure is not None
+    view = ObservationView(
+        call.tool, heard.text, call.id, call.arguments, failed, call.answered, call.child_run_id, call.incomplete
+    )
+    if gain := gains.get(call.id):
+        view.changes, view.bits = gain.changes, gain.bits
+    return view

@@ -1,0 +1,84 @@
+"""A run in outline."""
+
+from collections.abc import Iterator, Sequence
+
+from beliefscope.collector.drift.observations import heard_in, steps_of
+from beliefscope.collector.metrics.changes import BeliefChange, by_step, declared
+from beliefscope.collector.runs.digest import verdict_of
+from beliefscope.collector.runs.reading import Analyzed
+from beliefscope.collector.runs.views.summary import summary
+from beliefscope.schemas.run import Incomplete
+from beliefscope.schemas.text import preview
+from beliefscope.schemas.views import Handover, Lane, Mark, StepLabel, Timeline
+
+
+def timeline(result: Analyzed, others: Sequence[Analyzed], revision: str) -> Timeline:
+    """`others` are the runs that were analysed with it, in order of starting."""
+    run = result.run
+    lanes: dict[tuple[str, str], Lane] = {}
+    for change in result.changes:
+        belief = change.belief
+        if (lane := lanes.get((belief.origin, belief.key))) is None:
+            lane = lanes[belief.origin, belief.key] = Lane(belief.key, belief.kind, belief.origin, [])
+        lane.marks.append(Mark(change.step, change.op, outline_of(change), belief.confidence))
+    labels = [
+        StepLabel(
+            step.number,
+            step.name,
+            [heard.source for heard in heard_in(run, step)],
+            any(call.failure for call in step.calls),
+        )
+        for step in steps_of(run)
+    ]
+    parts = [run.start, run.end, *run.steps, *(call for step in run.steps for call in step.calls)]
+    incomplete: list[Incomplete] = sorted({part.incomplete for part in parts if part and part.incomplete})
+    return Timeline(
+        run=summary(result.head, verdict_of(result), result.report.engine_version),
+        report=result.report,
+        steps=labels,
+        lanes=list(lanes.values()),
+        outcome=result.outcome,
+        failure=run.end.failure if run.end else None,
+        incomplete=incomplete,
+        handovers=_handovers(result, others),
+        confidence=list(_confidence(result.changes, run.step_count)),
+        revision=revision,
+    )
+
+
+def outline_of(change: BeliefChange) -> str:
+    if edit := change.edit:
+        added, removed = ([preview(item.value) for item in items[:3]] for items in (edit.added, edit.removed))
+        return preview(", ".join([f"+ {each}" for each in added] + [f"- {each}" for each in removed]))
+    return preview(change.belief.value)
+
+
+def _handovers(result: Analyzed, others: Sequence[Analyzed]) -> list[Handover]:
+    found = _called_by(result)
+    for each in others:
+        head, report = each.head, each.report
+        if head.parent_run_id == result.head.run_id or head.parent_run_id in found:
+            handover = found.setdefault(head.run_id, Handover(head.run_id, head.agent, None, head.parent_run_id))
+            handover.drifted, handover.request = report.drifted, head.request
+            handover.summary = report.findings[0].summary if report.findings else None
+            found |= _called_by(each)
+    return list(found.values())
+
+
+def _called_by(parent: Analyzed) -> dict[str, Handover]:
+    return {
+        call.child_run_id: Handover(call.child_run_id, call.tool, None, parent.head.run_id, call.step)
+        for step in parent.run.steps
+        for call in step.calls
+        if call.child_run_id
+    }
+
+
+def _confidence(changes: Sequence[BeliefChange], steps: int) -> Iterator[float | None]:
+    changed, held, total = by_step(declared(changes)), dict[str, float](), 0.0
+    for number in range(steps):
+        for change in changed.get(number, ()):
+            total -= held.pop(change.belief.key, 0.0)
+            if change.after and (sure := change.after.confidence) is not None and 0 <= sure <= 1:
+                held[change.belief.key], total = sure, total + sure
+        yield round(total / len(held), 3) if held else None

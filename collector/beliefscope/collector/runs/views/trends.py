@@ -1,0 +1,133 @@
+"""Drift and the five measures over time, the causes that recur, and the tools."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from beliefscope.collector.metrics.consistency import consistency
+from beliefscope.collector.runs.views.summary import time_of
+from beliefscope.collector.store import RunFilter
+from beliefscope.collector.store.statistics import Slot, Statistics, Sums, ToolSums
+from beliefscope.schemas.measures import HOW_TO_SUPPLY, missing_from
+from beliefscope.schemas.statistics import Causes, Figures, Point, RecurringCause, Series, ToolFigures, Trends
+
+MAX_SERIES = 50
+# A tool is noise if, of at least this many calls, less than this share changed a belief. A few do so by chance.
+NOISE_CALLS, NOISE_SHARE = 10, 0.02
+
+_MAX_INTERVALS = 40
+_DAY = 86_400
+_WIDTHS = (1, 2, 5, 15, 30, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, _DAY, 7 * _DAY, 28 * _DAY, 364 * _DAY)
+
+
+@dataclass(slots=True)
+class _Cell:
+    sums: Sums
+    alike: float = 0.0
+    repeated: int = 0
+
+
+def trends(statistics: Statistics, among: RunFilter) -> Trends:
+    if (span := statistics.span(among)) is None:
+        return Trends(None, None, _WIDTHS[0], _figures([]), [], [], dict(HOW_TO_SUPPLY))
+    seconds = next((each for each in _WIDTHS if span[1] - span[0] < each * 10**9 * _MAX_INTERVALS), _WIDTHS[-1])
+    cells = _cells(statistics, among, seconds * 10**9)
+    by_version = defaultdict[tuple[str, str], dict[Slot, _Cell]](dict)
+    for slot, cell in cells.items():
+        by_version[slot.agent, slot.version][slot] = cell
+    series = [
+        Series(agent, version or None, _figures(own.values()), _points(own, seconds))
+        for (agent, version), own in sorted(by_version.items())
+    ]
+    series.sort(key=lambda each: -each.figures.runs)
+    whole, first, last = _figures(cells.values()), time_of(span[0]), time_of(span[1])
+    return Trends(first, last, seconds, whole, _points(cells, seconds), series[:MAX_SERIES], missing_from(whole))
+
+
+def causes(statistics: Statistics, among: RunFilter, limit: int) -> Causes:
+    found = statistics.causes(among, limit)
+    runs_of = statistics.runs_by_agent(among.of_any_finding) if found else {}
+    listed = [
+        RecurringCause(
+            kind=each.kind,
+            tool=each.tool or None,
+            belief=each.pattern,
+            runs=each.runs,
+            of_runs=max(sum(runs_of.get(agent, 0) for agent in each.agents), each.runs),
+            dismissed=each.dismissed,
+            agents=each.agents,
+            first_seen=time_of(each.first),
+            last_seen=time_of(each.last),
+            latest_project=each.project,
+            latest_run_id=each.run_id,
+            latest_finding_id=each.finding_id,
+            latest_summary=each.summary,
+        )
+        for each in found
+    ]
+    return Causes(listed, found[0].total if found else 0)
+
+
+def tools(statistics: Statistics, among: RunFilter) -> list[ToolFigures]:
+    findings = statistics.findings_by_tool(among)
+    return [_tool(each, findings.get(each.name, 0)) for each in statistics.tools(among)]
+
+
+def _tool(sums: ToolSums, findings: int) -> ToolFigures:
+    return ToolFigures(
+        tool=sums.name,
+        calls=sums.calls,
+        runs=sums.runs,
+        failures=sums.failures,
+        writes=sums.writes,
+        characters=round(sums.characters / sums.calls, 1),
+        information_gain=_ratio(sums.changes, sums.measured),
+        bits=_ratio(sums.bits or 0, sums.calls_with_bits),
+        useful=_ratio(sums.useful, sums.measured),
+        findings=findings,
+        noise=not sums.writes and sums.measured >= NOISE_CALLS and sums.useful < NOISE_SHARE * sums.measured,
+    )
+
+
+def _cells(statistics: Statistics, among: RunFilter, width: int) -> dict[Slot, _Cell]:
+    cells = {slot: _Cell(sums) for slot, sums in statistics.sums(among, width).items()}
+    repeated = statistics.repeated(among, width)
+    paths = statistics.paths({began for _, began, _, _ in repeated})
+    for slot, began, path, runs in repeated:
+        # A run may arrive between two queries.
+        if (cell := cells.get(slot)) and (found := consistency(path, paths[began])):
+            cell.alike, cell.repeated = cell.alike + runs * found.value, cell.repeated + runs
+    return cells
+
+
+def _points(cells: dict[Slot, _Cell], seconds: int) -> list[Point]:
+    by_interval = defaultdict[int, list[_Cell]](list)
+    for slot, cell in cells.items():
+        by_interval[slot.interval].append(cell)
+    return [Point(time_of(at * seconds * 10**9), _figures(each)) for at, each in sorted(by_interval.items())]
+
+
+def _figures(some: Iterable[_Cell]) -> Figures:
+    cells = list(some)
+    total = Sums._make(map(sum, zip([0] * len(Sums._fields), *(cell.sums for cell in cells), strict=True)))
+    return Figures(
+        runs=total.runs,
+        drifted=total.drifted,
+        drift_rate=_ratio(total.drifted, total.runs),
+        failed=total.failed,
+        wrong_beliefs=total.wrong_beliefs,
+        wrong_actions=total.wrong_actions,
+        key_fact_recall=_ratio(total.recall, total.with_recall),
+        rollbacks=_ratio(total.rollbacks, total.with_rollbacks),
+        few_rollbacks=total.few_rollbacks,
+        many_rollbacks=total.many_rollbacks,
+        trajectory_consistency=_ratio(sum(cell.alike for cell in cells), sum(cell.repeated for cell in cells)),
+        information_gain=_ratio(total.gain, total.calls_with_gain),
+        information_bits=_ratio(total.bits, total.calls_with_bits),
+        human_agreement=_ratio(total.reasonable, total.rated),
+        rated_actions=total.rated,
+    )
+
+
+def _ratio(total: float, count: int) -> float | None:
+    return round(total / count, 6) if count else None

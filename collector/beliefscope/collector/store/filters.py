@@ -1,0 +1,85 @@
+"""Which runs a query is about, as SQL whose every value is a parameter."""
+
+from dataclasses import asdict, dataclass, replace
+
+from beliefscope.schemas.statistics import NO_CAUSE
+
+MAX_SEARCH_WORDS = 16
+
+# The digests of the analysed runs, as `v`.
+DIGESTS = "verdicts AS v FINAL"
+ANALYSED = "v.measures_version > 0 AND v.drifted IS NOT NULL"
+
+_IDENTITY = ("project", "agent", "version", "subject")
+
+
+@dataclass(frozen=True, slots=True)
+class RunFilter:
+    """Times are Unix nanoseconds. `kind`, `cause` and `belief` must fit one and the same finding."""
+
+    project: str | None = None
+    agent: str | None = None
+    version: str | None = None
+    subject: str | None = None
+    since: int | None = None
+    until: int | None = None
+    drifted: bool | None = None
+    failed: bool | None = None
+    kind: str | None = None
+    cause: str | None = None
+    belief: str | None = None
+    tool: str | None = None
+    words: tuple[str, ...] = ()
+
+    @property
+    def parameters(self) -> dict[str, object]:
+        given = {name: value for name, value in asdict(self).items() if value is not None and name != "words"}
+        given |= {"cause": ""} if self.cause == NO_CAUSE else {}
+        return given | {f"word{at}": word for at, word in enumerate(self.words)}
+
+    @property
+    def timeless(self) -> "RunFilter":
+        return replace(self, since=None, until=None)
+
+    @property
+    def of_any_finding(self) -> "RunFilter":
+        return replace(self, drifted=None, kind=None, cause=None, belief=None)
+
+    def on_identity(self, **columns: str) -> str:
+        """`columns` has the expression for each of project, agent, version, subject and `started`."""
+        terms = [f"{columns[name]} = {{{name}:String}}" for name in _IDENTITY if getattr(self, name) is not None]
+        return _all([*terms, self.on_time(columns["started"])])
+
+    def on_time(self, started: str = "toUnixTimestamp64Nano(v.started_at)") -> str:
+        since = [] if self.since is None else [f"{started} >= {{since:Int64}}"]
+        return _all(since + ([] if self.until is None else [f"{started} < {{until:Int64}}"]))
+
+    def on_finding(self) -> str:
+        """About a finding named `f`."""
+        return _all(
+            ["f.kind = {kind:String}"] * (self.kind is not None)
+            + ["f.tool = {cause:String}"] * (self.cause is not None)
+            + ["(f.belief = {belief:String} OR f.pattern = {belief:String})"] * (self.belief is not None)
+        )
+
+    def on_analysis(self) -> str:
+        """What only an analysed run can fit."""
+        terms = ["v.drifted = {drifted:Bool}"] * (self.drifted is not None)
+        terms += ["(v.fault != '') = {failed:Bool}"] * (self.failed is not None)
+        if (finding := self.on_finding()) != "1":
+            terms.append(f"arrayExists(f -> {finding}, v.findings)")
+        if self.tool is not None:
+            terms.append("(has(v.tools.name, {tool:String}) OR has(v.findings.tool, {tool:String}))")
+        if self.words:
+            in_line = _all([f"position(line, {{word{at}:String}}) > 0" for at in range(len(self.words))])
+            terms.append(f"arrayExists(line -> {in_line}, v.beliefs)")
+        return _all(terms)
+
+    def on_digests(self) -> str:
+        columns = {name: f"v.{name}" for name in _IDENTITY}
+        identity = self.on_identity(**columns, started="toUnixTimestamp64Nano(v.started_at)")
+        return _all([ANALYSED, identity, self.on_analysis()])
+
+
+def _all(terms: list[str]) -> str:
+    return " AND ".join(term for term in terms if term != "1") or "1"

@@ -1,0 +1,115 @@
+"""What the query API says about many runs at once."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+# In a filter, the cause of a finding that has none.
+NO_CAUSE = "-"
+
+
+@dataclass(slots=True)
+class Figures:
+    """Over some analysed runs. A measure is null where none of them has it."""
+
+    runs: int
+    drifted: int
+    drift_rate: float | None
+    failed: int
+    wrong_beliefs: int
+    wrong_actions: int
+    key_fact_recall: float | None
+    rollbacks: float | None
+    few_rollbacks: int
+    many_rollbacks: int
+    trajectory_consistency: float | None
+    information_gain: float | None
+    information_bits: float | None
+    human_agreement: float | None
+    rated_actions: int
+
+
+@dataclass(slots=True)
+class Point:
+    """The runs that started in one interval, which begins at `time`."""
+
+    time: datetime
+    figures: Figures
+
+
+@dataclass(slots=True)
+class Series:
+    agent: str
+    version: str | None
+    figures: Figures
+    points: list[Point]
+
+
+@dataclass(slots=True)
+class Trends:
+    """`first` and `last` are when the earliest and latest of the runs started. The largest series come first."""
+
+    first: datetime | None
+    last: datetime | None
+    interval_seconds: int
+    figures: Figures
+    points: list[Point]
+    series: list[Series]
+    missing: dict[str, str]
+
+
+@dataclass(slots=True)
+class RecurringCause:
+    """Findings of one kind, tool and belief: in `runs` of the `of_runs` runs of their `agents`.
+
+    `first_seen` looks back beyond the filter's time range. `dismissed` counts the runs where a person dismissed it.
+    """
+
+    kind: str
+    tool: str | None
+    belief: str
+    runs: int
+    of_runs: int
+    dismissed: int
+    agents: list[str]
+    first_seen: datetime
+    last_seen: datetime
+    latest_project: str
+    latest_run_id: str
+    latest_finding_id: str
+    latest_summary: str
+
+
+@dataclass(slots=True)
+class Causes:
+    """The most frequent of `total` causes."""
+
+    causes: list[RecurringCause]
+    total: int
+
+
+@dataclass(slots=True)
+class ToolFigures:
+    """Gain, `bits` and `characters` of result are per call. `useful` is the share of calls that changed a belief."""
+
+    tool: str
+    calls: int
+    runs: int
+    failures: int
+    writes: bool
+    characters: float
+    information_gain: float | None
+    bits: float | None
+    useful: float | None
+    findings: int
+    noise: bool
+
+
+@dataclass(slots=True)
+class Choices:
+    """The values that the filters can take, most frequent first."""
+
+    projects: list[str]
+    agents: list[str]
+    versions: list[str]
+    kinds: list[str]
+    tools: list[str]

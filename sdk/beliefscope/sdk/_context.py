@@ -1,0 +1,121 @@
+"""What an agent can say about its model's context. Like the other statements, none of it raises."""
+
+from numbers import Integral
+from typing import Any, Literal, get_args
+
+from beliefscope.schemas.context import (
+    CONTEXT_PARTS,
+    MAX_TOKENS,
+    Compaction,
+    MemoryAccess,
+    MemoryTier,
+    SkillLoad,
+    memory_source,
+    tokens_in,
+)
+from beliefscope.schemas.run import Observation
+from beliefscope.schemas.wire import fitted
+from beliefscope.sdk._capture import Capture
+from beliefscope.sdk._guard import guarded, warn_once
+from beliefscope.sdk._scope import in_force
+from beliefscope.sdk._statements import as_key, observe, run_of
+
+_MAX_ITEMS = 100_000
+
+
+@guarded
+def context(
+    *,
+    instructions: object = None,
+    history: object = None,
+    tool_results: object = None,
+    memory: object = None,
+    skills: object = None,
+) -> None:
+    """Record what the model's context is made of now. Only sizes are sent.
+
+    Each part is its number of tokens, or its content, whose size is then estimated. One that is left out stays as
+    it was.
+    """
+    if run := run_of("context"):
+        given = zip(CONTEXT_PARTS, (instructions, history, tool_results, memory, skills), strict=True)
+        sizes = {name: (_tokens(part), not isinstance(part, Integral)) for name, part in given if part is not None}
+        with run.lock:
+            run.context.state(sizes)
+
+
+@guarded
+def memory_read(key: str, value: object, *, tier: MemoryTier = "session") -> None:
+    """Record what a memory gave. Outside a tool it is an observation too, so a bad memory can be blamed."""
+    _access("read", key, value, tier)
+
+
+@guarded
+def memory_write(key: str, value: object, *, tier: MemoryTier = "session") -> None:
+    """Record what was put into a memory."""
+    _access("write", key, value, tier)
+
+
+@guarded
+def skill(name: str, reason: str = "", *, content: object = None) -> None:
+    """Record that a skill was loaded, and why. Its `content` counts as instructions, which the agent may follow."""
+    if run := run_of("skill"):
+        if content is not None:
+            observe(content, source="system")
+        capture = Capture()
+        run.add_event(SkillLoad(as_key(name), capture.key(reason)), capture.size)
+
+
+@guarded
+def compaction(before: object = None, after: object = None, *, reason: str = "") -> None:
+    """Record that the context was shortened. Each side is a number of tokens, or the content itself.
+
+    Content given as `after` is sent, so that the beliefs which it no longer mentions can be listed.
+    """
+    if run := run_of("compaction"):
+        capture, why = Capture(), Capture().key(reason)
+        kept = None if isinstance(after, Integral) else capture.value(after)
+        sizes = (None if side is None else _tokens(side) for side in (before, after))
+        # Of a text that is cut, nobody can say what it leaves out.
+        event = Compaction(next(sizes), next(sizes), None if capture.incomplete == "cut" else kept, why)
+        run.add_event(event, len(why) + (0 if event.kept is None else capture.size))
+
+
+def _access(op: Literal["read", "write"], key: str, value: object, tier: MemoryTier) -> None:
+    if not (run := run_of(f"memory_{op}")):
+        return
+    if tier not in get_args(MemoryTier):
+        warn_once("tier", f"memory_{op}() ignored tier={tier!r}; the tiers are {', '.join(get_args(MemoryTier))}.")
+        tier = "session"
+    capture, scope = Capture(), in_force()
+    access = MemoryAccess(op, tier, as_key(key), capture.value(value))
+    if op == "read" and value is not None and scope and scope.call_id is None:
+        observation = Observation(fitted(memory_source(tier, access.key)), access.value)
+        run.observe(observation, capture.size, capture.incomplete, opens_step=True)
+    run.add_event(access, capture.size)
+
+
+def _tokens(part: object) -> int:
+    if not isinstance(part, Integral | float):
+        return tokens_in(_characters(part))
+    if not 0 <= float(part) <= MAX_TOKENS:
+        raise ValueError(f"{part!r} is no number of tokens")
+    return int(part)
+
+
+def _characters(content: object) -> int:
+    """Without copying it, since a long context is measured again at every step."""
+    capture, total = Capture(), 0
+    items: list[Any] = [content]
+    for item in items:  # it grows as it is read, up to the limit
+        if isinstance(item, str | bytes):
+            total += len(item)
+        elif isinstance(item, list | tuple):
+            items += item[: _MAX_ITEMS - len(items)]
+        elif (members := capture.members(item)) is not None:
+            items += [value for _, value in members[: _MAX_ITEMS - len(items)]]
+        elif isinstance(plain := Capture().value(item), list):
+            items += plain[: _MAX_ITEMS - len(items)]
+        elif plain is not None:
+            total += len(str(plain))
+    return total
