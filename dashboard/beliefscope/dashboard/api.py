@@ -1,35 +1,135 @@
 """The API's answers as typed views."""
 
-import hashlib
+import threading
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from typing import Any, TypeVar, cast
+from urllib.parse import quote
 
 from pydantic import TypeAdapter
 
-from beliefscope.schemas.views import RunPage, StepDetail, Timeline
+from beliefscope.schemas.comparison import Comparison
+from beliefscope.schemas.measures import Measures
+from beliefscope.schemas.review import Decision, Queue, Review
+from beliefscope.schemas.statistics import Causes, Choices, ToolFigures, Trends
+from beliefscope.schemas.views import (
+    BeliefHistory,
+    ContextView,
+    HeldBelief,
+    Revision,
+    RunPage,
+    RunSummary,
+    StepDetail,
+    Timeline,
+)
 from beliefscope.sdk._client import ApiError, Client
 
-__all__ = ["Api", "ApiError", "digest_of"]
+__all__ = ["Api", "ApiError", "RunApi"]
 
-_PAGE, _TIMELINE, _STEP = TypeAdapter(RunPage), TypeAdapter(Timeline), TypeAdapter(StepDetail)
+T = TypeVar("T")
+Filters = Mapping[str, str]
+
+_PREFIX = "/api/v1"
+_TIMELINES = 8
 
 
-def digest_of(view: RunPage | Timeline) -> str:
-    """For a page to tell whether there is anything new to draw."""
-    return hashlib.sha256(repr(view).encode()).hexdigest()
+@cache
+def _adapter(view: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(view)
 
 
 class Api:
     def __init__(self, endpoint: str) -> None:
-        self._client = Client(endpoint)
-        self.endpoint = self._client.endpoint
+        self.client = Client(endpoint)
+        self.endpoint = self.client.endpoint
+        self._slot = lru_cache(_TIMELINES)(lambda *_: (threading.Lock(), list[Timeline]()))
+        self._lock = threading.Lock()
 
-    def runs(self, filters: dict[str, str]) -> RunPage:
-        return _PAGE.validate_python(self._client.runs(**filters))
+    def read(self, view: type[T], path: str, /, **query: object) -> T:
+        return cast(T, _adapter(view).validate_json(self.client.get(_PREFIX + path, **query)))  # type: ignore[arg-type]
 
-    def agents(self) -> list[str]:
-        return list(self._client.agents())
+    def revision(self) -> str:
+        return self.read(Revision, "/revision").revision
 
-    def timeline(self, run_id: str, project: str | None) -> Timeline:
-        return _TIMELINE.validate_python(self._client.timeline(run_id, project))
+    def runs(self, filters: Filters, **paging: object) -> RunPage:
+        return self.read(RunPage, "/runs", **filters, **paging)
 
-    def step(self, run_id: str, number: int, project: str | None) -> StepDetail:
-        return _STEP.validate_python(self._client.step(run_id, number, project))
+    def choices(self, filters: Filters) -> Choices:
+        return self.read(Choices, "/choices", project=filters.get("project"), agent=filters.get("agent"))
+
+    def trends(self, filters: Filters) -> Trends:
+        return self.read(Trends, "/trends", **filters)
+
+    def causes(self, filters: Filters, limit: int) -> Causes:
+        return self.read(Causes, "/causes", **filters, limit=limit)
+
+    def tools(self, filters: Filters) -> list[ToolFigures]:
+        return self.read(list[ToolFigures], "/tools", **filters)
+
+    def comparison(self, a: str, b: str, project: str | None) -> Comparison:
+        return self.read(Comparison, "/comparison", a=a, b=b, project=project)
+
+    def queue(self, filters: Filters, of: str, limit: int) -> Queue:
+        return self.read(Queue, "/reviews/queue", **filters, type=of, limit=limit)
+
+    def reviews(self, filters: Filters) -> list[Review]:
+        return self.read(list[Review], "/reviews", **filters)
+
+    def run(self, run_id: str, project: str | None, revision: str = "") -> "RunApi":
+        """With a `revision`, the timeline is fetched once for all who ask."""
+        with self._lock:
+            slot = self._slot(run_id, project, revision) if revision else (threading.Lock(), [])
+        return RunApi(self, run_id, project, *slot)
+
+
+class RunApi:
+    def __init__(self, api: Api, run_id: str, project: str | None, lock: threading.Lock, kept: list[Timeline]) -> None:
+        self._api, self._project, self._lock, self._kept = api, project, lock, kept
+        self._path = f"/runs/{quote(run_id, safe='', errors='replace')}"
+
+    def of(self, run_id: str) -> "RunApi":
+        """Another run of the project."""
+        return self._api.run(run_id, self._project)
+
+    def timeline(self) -> Timeline:
+        with self._lock:
+            if not self._kept:
+                self._kept.append(self._read(Timeline, "timeline"))
+            return self._kept[0]
+
+    def revision(self) -> str:
+        return self._read(Revision, "revision").revision
+
+    def step(self, number: int) -> StepDetail:
+        return self._read(StepDetail, f"steps/{number}")
+
+    def steps(self, offset: int, limit: int) -> list[StepDetail]:
+        return self._read(list[StepDetail], "steps", offset=offset, limit=limit)
+
+    def beliefs(self, step: int) -> list[HeldBelief]:
+        return self._read(list[HeldBelief], f"steps/{step}/beliefs")
+
+    def history(self, key: str, origin: str | None, offset: int, limit: int) -> BeliefHistory:
+        return self._read(BeliefHistory, "history", key=key, origin=origin, offset=offset, limit=limit)
+
+    def measures(self) -> Measures:
+        return self._read(Measures, "measures", calls=False)
+
+    def context(self) -> ContextView:
+        return self._read(ContextView, "context")
+
+    def peers(self) -> list[RunSummary]:
+        return self._read(list[RunSummary], "peers")
+
+    def decision(self, call_id: str) -> Decision:
+        return self._read(Decision, "decision", call_id=call_id)
+
+    def reviews(self) -> list[Review]:
+        return self._read(list[Review], "reviews")
+
+    def review(self, of: str, target: str, verdict: str | None, note: str = "") -> None:
+        body = {"type": of, "target": target, "verdict": verdict, "note": note}
+        self._api.client.post(f"{_PREFIX}{self._path}/reviews", body, project=self._project)
+
+    def _read(self, view: type[T], part: str, /, **query: object) -> T:
+        return self._api.read(view, f"{self._path}/{part}", project=self._project, **query)

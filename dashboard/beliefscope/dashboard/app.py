@@ -1,37 +1,54 @@
 """The Dash application, and which page each address shows."""
 
-from typing import cast
-from urllib.parse import parse_qsl, unquote
+from typing import Any, cast
 
 from a2wsgi import WSGIMiddleware
-from dash import Dash, Input, Output, dcc, html
+from dash import ALL, ClientsideFunction, Dash, Input, Output, html
+from dash._dash_renderer import _set_react_version
 from dash.development.base_component import Component
 from starlette.types import ASGIApp
 
+from beliefscope.dashboard.address import Address
 from beliefscope.dashboard.api import Api, ApiError
-from beliefscope.dashboard.pages import not_found, run, run_list
+from beliefscope.dashboard.exports.routes import export_routes
+from beliefscope.dashboard.pages import PAGES
+from beliefscope.dashboard.parts.states import dead_end
+from beliefscope.dashboard.shell import shell
+
+# Whatever an agent's text might get into a page, it could neither run nor reach another host.
+_POLICY = "default-src 'self' data:; script-src 'self' {}; style-src 'self' 'unsafe-inline'"
 
 
 def create_dashboard(endpoint: str) -> ASGIApp:
     """Callbacks run on threads of their own, so a slow one never holds up the server's event loop."""
     api = Api(endpoint)
+    _set_react_version("19.2.4")  # type: ignore[no-untyped-call]  # which the Mantine components need
     app = Dash(__name__, title="Beliefscope", update_title="", suppress_callback_exceptions=True)
-    brand = dcc.Link([html.Span(className="logo"), "Beliefscope"], href="/", className="brand")
-    navigation = html.Nav([dcc.Link("Runs", href="/"), html.A("API", href="/docs")])
-    app.layout = html.Div([dcc.Location(id="address"), html.Header([brand, navigation]), html.Main(id="page")])
+    app.layout = shell()
 
-    @app.callback(Output("page", "children"), Input("address", "pathname"), Input("address", "search"))
-    def show(path: str | None, search: str | None) -> Component:
-        query = dict(parse_qsl((search or "").removeprefix("?")))
+    @app.callback(Output("page", "children"), Input("visit", "data"))
+    def show(visit: dict[str, str]) -> Component:
+        address = Address.parse(visit["href"])
+        page = next((page for page in PAGES if page.is_at(address)), None)
         try:
-            if path in (None, "/", "/runs", "/runs/"):
-                return run_list.layout(api, query)
-            if path and path.startswith("/runs/"):
-                return run.layout(api, unquote(path.removeprefix("/runs/")), query)
+            shown = (
+                page.build(api, address, visit["href"]) if page else dead_end("There is no page at this address.", 404)
+            )
         except ApiError as error:
-            return not_found.layout("Not found" if error.status == 404 else "This page can't be shown", str(error))
-        return not_found.layout("Not found", "There is no page at this address.")
+            shown = dead_end(str(error), error.status)
+        marks: dict[str, Any] = {"data-visit": str(visit["asked"])}
+        return html.Div(shown, key=str(visit["asked"]), **marks)
 
-    run_list.register(app, api)
-    run.register(app, api)
+    def in_browser(name: str, *dependencies: Input | Output, **options: Any) -> None:
+        app.clientside_callback(ClientsideFunction("address", name), *dependencies, **options)  # type: ignore[no-untyped-call]
+
+    in_browser("first", Output("visit", "data"), Input("page", "id"))
+    in_browser("control", Input({"parameter": ALL, "default": ALL, "page": ALL}, "value"), prevent_initial_call=True)
+    in_browser("zoom", Input({"timeChart": ALL}, "relayoutData"), prevent_initial_call=True)
+    in_browser("sort", Input({"sortedGrid": ALL, "by": ALL}, "columnState"), prevent_initial_call=True)
+    for page in PAGES:
+        page.register(app, api)
+    app.server.register_blueprint(export_routes(api))
+    policy = _POLICY.format(" ".join(app.csp_hashes()))
+    app.config.meta_tags.append({"http-equiv": "Content-Security-Policy", "content": policy})
     return cast(ASGIApp, WSGIMiddleware(app.server, workers=8))

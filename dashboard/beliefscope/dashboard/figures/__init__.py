@@ -1,1 +1,1 @@
-"""Figures, as functions of data."""
+"""Plotly figures, as plain data: building them from Plotly's classes takes longer than drawing them."""

@@ -1,1 +1,5 @@
-"""Each page has a `layout` and, if it is interactive, a `register` for its callbacks."""
+"""The pages. A new one is a module and a line here."""
+
+from beliefscope.dashboard.pages import compare, overview, review, run, runs, tools
+
+PAGES = (overview.PAGE, runs.PAGE, run.PAGE, compare.PAGE, tools.PAGE, review.PAGE)

@@ -34,7 +34,9 @@ class Compared:
         heard = heard_in(self.run, step)
         result = "; ".join(preview(each.value if each.value is not None else each.text, 160) for each in heard[:_SHOWN])
         return Side(
-            step.number, action or ("request" if step.number == 0 else heard[0].source if heard else step.name or ""), result
+            step.number,
+            action or ("request" if step.number == 0 else heard[0].source if heard else step.name or ""),
+            result,
         )
 
     def results(self, step: Step) -> list[str]:

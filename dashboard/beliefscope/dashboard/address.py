@@ -1,0 +1,68 @@
+"""The address holds all that a page shows: its filters, its tab and its selected step."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from urllib.parse import parse_qsl, quote, unquote, urlencode
+
+FILTERS = (
+    *("project", "agent", "version", "subject", "last", "since", "until"),
+    *("drifted", "failed", "kind", "cause", "belief", "tool", "search"),
+)
+LAST = {"1h": "Last hour", "24h": "Last 24 hours", "7d": "Last 7 days", "30d": "Last 30 days"}
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    """`revision` is that of the data when the browser last asked."""
+
+    path: str
+    query: Mapping[str, str] = field(default_factory=dict)
+    revision: str = ""
+
+    @classmethod
+    def parse(cls, href: str, revision: str = "") -> "Address":
+        path, _, search = href.partition("?")
+        return cls(path, dict(parse_qsl(search)), revision)
+
+    @property
+    def run_id(self) -> str:
+        return self.query.get("id") or unquote(self.path.removeprefix("/runs/"))
+
+    @property
+    def filters(self) -> dict[str, str]:
+        return {name: self.query[name] for name in FILTERS if name in self.query}
+
+    @property
+    def api_filters(self) -> dict[str, str]:
+        filters = self.filters
+        if (last := filters.pop("last", None)) in LAST and "since" not in filters:
+            span = timedelta(hours=int(last[:-1]) * (24 if last.endswith("d") else 1))
+            filters["since"] = (datetime.now(UTC) - span).isoformat()
+        return filters
+
+    def get(self, name: str) -> str | None:
+        return self.query.get(name)
+
+    def number(self, name: str) -> int | None:
+        text = self.query.get(name, "")
+        return int(text) if text.isascii() and text.isdecimal() and len(text) < 10 else None
+
+    def changed(self, **parameters: object) -> str:
+        """None takes a parameter away."""
+        return link(self.path, **{**self.query, **parameters})
+
+    def elsewhere(self, path: str, **parameters: object) -> str:
+        """Another page, under the same filters."""
+        return link(path, **{**self.filters, **parameters})
+
+
+def link(path: str, /, **parameters: object) -> str:
+    given = urlencode({name: value for name, value in parameters.items() if value not in (None, "")})
+    return f"{path}?{given}" if given else path
+
+
+def run_link(run_id: str, project: str | None, **parameters: object) -> str:
+    if run_id in (".", ".."):  # a browser would take these for steps in the path
+        return link("/runs/-", id=run_id, project=project, **parameters)
+    return link(f"/runs/{quote(run_id, safe='')}", project=project, **parameters)

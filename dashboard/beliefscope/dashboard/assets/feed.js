@@ -1,0 +1,25 @@
+// Asks the server whether there is anything new, and has the page drawn again if so.
+(() => {
+  async function poll() {
+    const { page, redraw } = window.beliefscope;
+    const feed = page()?.feed;
+    const isBusy = () => document.querySelector("[data-dash-is-loading], .dragcover") || !getSelection().isCollapsed;
+    const isWanted = feed && (!feed.only_if_empty || document.querySelector(".instead:not(:empty), .passing"));
+    if (isWanted && !document.hidden && !isBusy()) {
+      try {
+        const answer = await fetch(feed.url);
+        const { revision } = await answer.json();
+        document.body.classList.toggle("away", answer.status >= 500);
+        const isDue = revision !== feed.revision || document.querySelector(".passing");
+        if (answer.ok && isDue && page()?.feed === feed && !isBusy()) {
+          feed.revision = revision;
+          redraw();
+        }
+      } catch {
+        document.body.classList.add("away");
+      }
+    }
+    setTimeout(poll, 1000 * (feed?.seconds ?? 1));
+  }
+  setTimeout(poll, 1500);
+})();

@@ -1,0 +1,13 @@
+// A key presses the visible element that names it in data-key.
+window.beliefscope.isCommand = (event) =>
+  !(event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, textarea, [role=dialog], .ag-header"));
+
+document.addEventListener("keydown", (event) => {
+  if (["Escape", "Enter"].includes(event.key) && event.target.id === "review-note") return event.target.blur();
+  if (event.repeat || !window.beliefscope.isCommand(event)) return;
+  const element = [...document.querySelectorAll("[data-key]")].find((each) => each.dataset.key === event.key);
+  if (!element?.offsetParent) return;
+  event.preventDefault();
+  // An answer given while the next item loads would go to the one before.
+  if (!document.querySelector(".review [data-dash-is-loading]")) element.click();
+});

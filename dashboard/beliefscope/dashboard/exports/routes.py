@@ -1,0 +1,55 @@
+"""The addresses under /export."""
+
+import re
+from collections.abc import Iterable
+
+from flask import Blueprint, Response, request
+
+from beliefscope.dashboard.address import Address
+from beliefscope.dashboard.api import Api, ApiError
+from beliefscope.dashboard.exports.run_page import run_page
+from beliefscope.dashboard.exports.tables import reviews_csv, runs_csv, tools_csv
+
+
+def export_routes(api: Api) -> Blueprint:
+    routes = Blueprint("export", __name__, url_prefix="/export")
+
+    @routes.get("/runs.csv")
+    def runs() -> Response:
+        return _file("runs.csv", runs_csv(api, _asked()), "text/csv")
+
+    @routes.get("/tools.csv")
+    def tools() -> Response:
+        return _file("tools.csv", tools_csv(api, _asked()), "text/csv")
+
+    @routes.get("/reviews.csv")
+    def reviews() -> Response:
+        return _file("reviews.csv", reviews_csv(api, _asked()), "text/csv")
+
+    @routes.get("/run.html")
+    def run() -> Response:
+        asked = _asked()
+        name = re.sub(r"[^A-Za-z0-9_-]+", "-", asked.run_id)[:64]
+        return _file(f"run-{name}.html", [run_page(api, asked)], "text/html")
+
+    @routes.get("/observation.txt")
+    def observation() -> Response:
+        asked = _asked()
+        heard = api.run(asked.run_id, asked.get("project")).step(asked.number("step") or 0).observations
+        if not (found := heard[asked.number("observation") or 0 :]):
+            raise ApiError("The step has no such observation.", 404)
+        return Response(found[0].text, mimetype="text/plain")
+
+    @routes.errorhandler(ApiError)
+    def refused(error: ApiError) -> Response:
+        return Response(str(error), error.status or 503, mimetype="text/plain")
+
+    return routes
+
+
+def _asked() -> Address:
+    return Address("", request.args.to_dict())
+
+
+def _file(name: str, content: Iterable[str], kind: str) -> Response:
+    return Response(content, mimetype=kind, headers={"Content-Disposition": f'attachment; filename="{name}"'})

@@ -1,0 +1,94 @@
+"""A whole run on one strip, with a point for every step: its drift, its confidence, and how much changed."""
+
+from collections import Counter
+from typing import Any
+
+from beliefscope.dashboard.figures.lanes import MARGIN
+from beliefscope.dashboard.figures.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    PURPLE,
+    VERMILION,
+    Figure,
+    Trace,
+    axis,
+    band,
+    cursor,
+    figure,
+    plain,
+)
+from beliefscope.schemas.views import Timeline
+
+HEIGHT = 118
+
+
+def drift_curve(timeline: Timeline) -> list[float]:
+    """At each step, the score of the strongest finding that the agent hasn't recovered from."""
+    report = timeline.report
+    curve = [0.0] * report.steps
+    for finding in sorted(report.findings, key=lambda each: each.score):
+        over = finding.recovered
+        end = max(over.step, finding.step + 1) if over and over.run_id == report.run_id else report.steps
+        curve[finding.step : end] = [finding.score] * len(curve[finding.step : end])
+    return curve
+
+
+def curves_figure(timeline: Timeline, recall: list[float | None] | None, selected: int, window: range) -> Figure:
+    report = timeline.report
+    changed = Counter(mark.step for lane in timeline.lanes for mark in lane.marks if mark.op != "inherit")
+    most = max(changed.values(), default=1)
+    activity = _curve("belief changes", [round(changed[step] / most, 3) for step in range(report.steps)], GREY, 0)
+    activity |= {"fill": "tozeroy", "fillcolor": "rgba(138,147,163,0.22)", "hovertemplate": "%{customdata}"}
+    activity["customdata"] = [changed[step] for step in range(report.steps)]
+    drift = _curve("drift", drift_curve(timeline), VERMILION) | {"fill": "tozeroy", "fillcolor": "rgba(213,94,0,0.10)"}
+    traces = [activity, drift]
+    if any(each is not None for each in timeline.confidence):
+        traces.append(_curve("mean confidence", timeline.confidence, BLUE))
+    if recall:
+        traces.append(_curve("key fact recall", recall, GREEN, dash="dot"))
+    touched = sorted({each.step for finding in report.findings for each in finding.contaminated if not each.run_id})
+    traces.append(
+        _marks(touched, [0] * len(touched), {"color": PURPLE, "symbol": "diamond", "size": 7}) | {"hoverinfo": "skip"}
+    )
+    found = _marks(
+        [each.step for each in report.findings],
+        [each.score for each in report.findings],
+        {"color": VERMILION, "size": 9},
+    )
+    hovers = [f"{plain(each.kind, 30)}: {plain(each.belief, 60)}" for each in report.findings]
+    traces.append(found | {"hovertext": hovers, "hoverinfo": "text"})
+    in_view = [band(window[0], window[-1], "rgba(128,136,150,0.16)")] if len(window) < report.steps else []
+    return figure(
+        traces,
+        HEIGHT,
+        margin={**MARGIN, "t": 8, "b": 22},
+        xaxis=axis(
+            range=[-0.5, report.steps - 0.5],
+            showgrid=False,
+            tickformat=",d",
+            **({"dtick": 1} if report.steps < 16 else {}),
+        ),
+        yaxis=axis(range=[-0.04, 1.08], tickvals=[0, 0.5, 1], side="right"),
+        shapes=[cursor(selected), *in_view],
+        hovermode="x unified",
+        showlegend=True,
+        legend={
+            "x": 0,
+            "xref": "container",
+            "y": 0.5,
+            "yanchor": "middle",
+            "traceorder": "reversed",
+            "itemclick": False,
+            "itemdoubleclick": False,
+        },
+    )
+
+
+def _curve(name: str, values: list[Any], colour: str, width: float = 2, dash: str = "solid") -> Trace:
+    line = {"color": colour, "width": width, "shape": "hvh", "dash": dash, "simplify": False}
+    return {"name": name, "y": values, "x0": 0, "dx": 1, "mode": "lines", "line": line, "hovertemplate": "%{y:.2f}"}
+
+
+def _marks(steps: list[int], heights: list[float], marker: dict[str, Any]) -> Trace:
+    return {"x": steps, "y": heights, "mode": "markers", "marker": marker, "showlegend": False, "cliponaxis": False}

@@ -1,0 +1,264 @@
+"""A lane per belief, steps across, tool calls along the top, and an arrow from each cause to its drift."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+from beliefscope.dashboard.figures.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    PURPLE,
+    VERMILION,
+    Figure,
+    Trace,
+    axis,
+    band,
+    cursor,
+    figure,
+    plain,
+)
+from beliefscope.schemas.report import Finding
+from beliefscope.schemas.views import Lane, Mark, StepLabel, Timeline
+
+MARGIN = {"l": 196, "r": 44}
+# With more steps than this in view, there is room for ticks but not for labels.
+LABELLED = 60
+
+_MAX_ARROWS = 10
+_MAX_SYMBOLS = 1200
+_MAX_HOVERS = 20_000
+_LANE_HEIGHT = 24
+# The row of tool calls stands apart from the lanes, which are numbered from 1, to give arrows room.
+_CALLS, _TOP = -0.4, -1.0
+_CHARACTERS_ACROSS = 140
+_COLOURS = {"declared": BLUE, "derived": GREY, "extracted": GREEN, "contaminated": PURPLE, "drifted": VERMILION}
+_SYMBOLS = {"inherit": "circle-open", "remove": "x", "retract": "x-open"}
+
+
+@dataclass(slots=True)
+class _Point:
+    lane: Lane
+    mark: Mark
+    row: int
+    until: float
+
+    @property
+    def is_held(self) -> bool:
+        return self.mark.op not in ("remove", "retract")
+
+
+def lanes_figure(timeline: Timeline, lanes: list[Lane], selected: int, window: range) -> Figure:
+    report = timeline.report
+    rows = {(lane.origin, lane.key): row for row, lane in enumerate(lanes, 1)}
+    blamed = {
+        (cause.step, cause.tool) for each in report.findings if (cause := each.cause) and cause.run_id == report.run_id
+    }
+    labels = [label for label in timeline.steps if label.step in window]
+    headings = {label.step: _heading(label, blamed) for label in labels}
+    shown = headings if len(window) <= LABELLED else {step: headings[step] for step, _ in blamed if step in headings}
+    headroom = 14 + round(4.3 * min(max(map(len, shown.values()), default=0), 20))
+    placed = [(each, rows[each.origin, each.belief]) for each in report.findings if (each.origin, each.belief) in rows]
+    steps = axis(range=[window[0] - 0.5, window[-1] + 0.5], showgrid=False, tickangle=0, tickformat=",d")
+    top = {"overlaying": "x", "side": "top", "tickangle": -45, "ticklabeloverflow": "allow", "tickfont": {"size": 10}}
+    names = ["<i>tool calls</i>", *(_lane_label(lane, report.findings) for lane in lanes)]
+    return figure(
+        [*_links(placed, window), *_lanes(timeline, lanes, window), *_calls(timeline, labels, headings, blamed)],
+        headroom + 52 + round(_LANE_HEIGHT * (len(lanes) + 1.6)),
+        margin={**MARGIN, "t": headroom, "b": 52},
+        xaxis=steps | ({"dtick": 1 if len(window) <= 20 else 5} if len(window) <= LABELLED else {}),
+        xaxis2=steps | top | {"tickvals": list(shown), "ticktext": [plain(each, 20) for each in shown.values()]},
+        yaxis=axis(
+            range=[len(lanes) + 0.6, _TOP], tickvals=[_CALLS, *rows.values()], ticktext=names, ticklabelstandoff=6
+        ),
+        shapes=[
+            cursor(selected),
+            *[band(gap, gap, "rgba(230,159,0,0.2)") for gap in report.gaps if gap in window][:200],
+        ],
+        annotations=[each for finding, row in placed if (each := _arrow(finding, row, report.run_id, window))][
+            :_MAX_ARROWS
+        ],
+        showlegend=True,
+        legend={
+            "orientation": "h",
+            "x": 1,
+            "xanchor": "right",
+            "y": 0,
+            "yref": "container",
+            "itemclick": False,
+            "itemdoubleclick": False,
+        },
+        meta={"first": window[0], "last": window[-1], "lanes": [[lane.key, lane.origin] for lane in lanes]},
+    )
+
+
+def _lane_label(lane: Lane, findings: list[Finding]) -> str:
+    key = plain(lane.key if len(lane.key) <= 27 else f"…{lane.key[-26:]}", 27)
+    if any((each.origin, each.belief) == (lane.origin, lane.key) for each in findings):
+        return f'<b><span style="color:{VERMILION}">{key}</span></b>'
+    return key if lane.origin == "declared" else f'<span style="color:{GREY}">{key}</span>'
+
+
+def _heading(label: StepLabel, blamed: set[tuple[int, str]]) -> str:
+    # A heading may be cut short, so the tool that is blamed goes first in it.
+    counts = Counter(sorted(label.sources, key=lambda name: (label.step, name) not in blamed))
+    names = ", ".join(name if count == 1 else f"{name} \u00d7{count}" for name, count in counts.items())
+    return "request" if label.step == 0 else names or label.name or ""
+
+
+def _calls(
+    timeline: Timeline, labels: list[StepLabel], headings: dict[int, str], blamed: set[tuple[int, str]]
+) -> Iterator[Trace]:
+    report, causes = timeline.report, {step for step, _ in blamed}
+    touched = {
+        each.step for one in report.findings for each in one.contaminated if each.type != "belief" and not each.run_id
+    }
+    handed = {each.step for each in timeline.handovers if each.parent_run_id == report.run_id}
+    notable = causes | touched | handed
+    marked = labels if len(labels) <= 300 else [each for each in labels if each.step in notable]
+
+    def hover(label: StepLabel) -> str:
+        notes = " (failed)" * label.failed + " (hand-over)" * (label.step in handed)
+        return f"Step {label.step}: {plain(headings[label.step], 90)}{notes}"
+
+    def symbol(label: StepLabel) -> str:
+        special = "triangle-right" if label.step in handed else "diamond" if label.step in touched - causes else None
+        return "square-x-open" if label.failed else special or ("square" if label.sources else "square-open")
+
+    if marked is not labels:
+        line = {"mode": "lines", "line": {"color": GREY, "width": 5, "simplify": False}}
+        yield _on_calls_row(labels) | line | {"hovertext": [hover(label) for label in labels]}
+    marker = {
+        "symbol": [symbol(label) for label in marked],
+        "size": [11 if label.step in notable else 7 if len(labels) <= LABELLED else 3 for label in marked],
+        "color": [VERMILION if each.step in causes else PURPLE if each.step in touched else GREY for each in marked],
+    }
+    yield _on_calls_row(marked) | {"mode": "markers", "marker": marker, "hovertext": [hover(each) for each in marked]}
+
+
+def _on_calls_row(labels: list[StepLabel]) -> Trace:
+    place = {"x": [label.step for label in labels], "y": [_CALLS] * len(labels), "xaxis": "x2"}
+    return place | {"hoverinfo": "text", "showlegend": False}
+
+
+def _lanes(timeline: Timeline, lanes: list[Lane], window: range) -> Iterator[Trace]:
+    groups = _grouped(timeline, lanes, window)
+    count = sum(map(len, groups.values()))
+    for name, colour in _COLOURS.items():
+        if points := groups.get(name):
+            held = [each for each in points if each.is_held]
+            spans = _segments([(each.mark.step, each.row, each.until, each.row) for each in held])
+            yield spans | {"line": {"color": colour, "width": 3}, "opacity": 0.4}
+            if count <= _MAX_SYMBOLS or name == "drifted":
+                yield _symbols(name, colour, points, window)
+            else:  # one path of ticks costs far less than a shape for each
+                ticks = _segments(
+                    [(each.mark.step, each.row - 0.25, each.mark.step, each.row + 0.25) for each in points]
+                )
+                hovers = [text for each in points for text in (_hover(each), "", "")] if count <= _MAX_HOVERS else None
+                ticks |= {"hovertext": hovers, "hoverinfo": "text"} if hovers else {}
+                yield ticks | {"name": name, "showlegend": True, "line": {"color": colour, "width": 1}}
+
+
+def _grouped(timeline: Timeline, lanes: list[Lane], window: range) -> dict[str, list[_Point]]:
+    findings = timeline.report.findings
+    drifts = {(each.origin, each.belief, each.step) for each in findings}
+    touched = {(each.name, each.step) for finding in findings for each in finding.contaminated if not each.run_id}
+    groups, end = defaultdict[str, list[_Point]](list), Mark(timeline.report.steps, "remove", "")
+    for row, lane in enumerate(lanes, 1):
+        tool = lane.key.rpartition(".")[0] if lane.origin == "derived" else None
+        for mark, after in pairwise([*lane.marks, end]):
+            if after.step >= window.start and mark.step < window.stop:
+                is_touched = (tool, mark.step + 1) in touched or (lane.key, mark.step) in touched
+                group = (
+                    "drifted"
+                    if (lane.origin, lane.key, mark.step) in drifts
+                    else "contaminated"
+                    if is_touched
+                    else lane.origin
+                )
+                groups[group].append(_Point(lane, mark, row, after.step - 0.5 * (after is end)))
+    return groups
+
+
+def _symbols(name: str, colour: str, points: list[_Point], window: range) -> Trace:
+    size, usual = (12 if name == "drifted" else 8), "diamond" if name == "contaminated" else "circle"
+    sure = [1 if each.mark.confidence is None else max(0, min(each.mark.confidence, 1)) for each in points]
+    return {
+        "name": name,
+        # A value that was set before the window is labelled at its edge.
+        "x": [max(each.mark.step, window.start - 0.5) for each in points],
+        "y": [each.row for each in points],
+        "mode": "markers+text",
+        "marker": {
+            "color": colour,
+            "opacity": 1,
+            "line": {"width": 0},
+            "size": [
+                0 if each.mark.step < window.start else size * (0.5 + share / 2)
+                for each, share in zip(points, sure, strict=True)
+            ],
+            "symbol": [_SYMBOLS.get(each.mark.op, usual) for each in points],
+        },
+        "text": [_value_label(each, window) for each in points],
+        "textposition": "top right",
+        "textfont": {"size": 10, "color": VERMILION if name == "drifted" else GREY},
+        "hovertext": [_hover(each) for each in points],
+        "hoverinfo": "text",
+    }
+
+
+def _value_label(point: _Point, window: range) -> str:
+    steps = min(point.until, window.stop - 0.5) - max(point.mark.step, window.start - 0.5)
+    room, confidence = int(steps * _CHARACTERS_ACROSS / len(window)) - 2, point.mark.confidence
+    text = point.mark.preview + ("" if confidence is None else f" ({confidence:.0%})")
+    return plain(text, min(room, 70)) if point.is_held and room >= min(len(text), 8) > 0 else ""
+
+
+def _hover(point: _Point) -> str:
+    lane, mark = point.lane, point.mark
+    sure = "" if mark.confidence is None else f"<br>confidence {mark.confidence:.2f}"
+    name = f"<b>{plain(lane.key, 80)}</b> ({lane.kind}, {lane.origin})"
+    return f"{name}<br>step {mark.step}, {mark.op}: {plain(mark.preview, 80)}{sure}"
+
+
+def _links(placed: list[tuple[Finding, int]], window: range) -> Iterator[Trace]:
+    """From a drifted belief up to each call that used it."""
+    used = {
+        (each.step, row)
+        for finding, row in placed
+        for each in finding.contaminated
+        if each.type != "belief" and not each.run_id and each.step in window
+    }
+    if used:
+        lines = _segments([(step, row, step, _CALLS) for step, row in sorted(used)])
+        yield lines | {"name": "used by", "showlegend": True, "line": {"color": PURPLE, "width": 1.5, "dash": "dot"}}
+
+
+def _segments(ends: list[tuple[float, float, float, float]]) -> Trace:
+    x = [value for x0, _, x1, _ in ends for value in (x0, x1, None)]
+    y = [value for _, y0, _, y1 in ends for value in (y0, y1, None)]
+    return {"x": x, "y": y, "mode": "lines", "hoverinfo": "skip", "showlegend": False}
+
+
+def _arrow(finding: Finding, row: int, run_id: str, window: range) -> dict[str, Any] | None:
+    if (cause := finding.cause) is None or finding.step not in window:
+        return None
+    in_view = cause.run_id == run_id and cause.step in window
+    where = f"step {cause.step}" if cause.run_id == run_id else "in another run"
+    return {
+        "x": finding.step,
+        "y": row,
+        "ax": cause.step if in_view else finding.step - 0.45,
+        "ay": _CALLS if in_view else 0.1,
+        "axref": "x",
+        "ayref": "y",
+        "text": "" if in_view else f"{plain(cause.tool, 22)}, {where}",
+        "font": {"color": VERMILION, "size": 10},
+        "arrowcolor": VERMILION,
+        "arrowhead": 2,
+        "arrowwidth": 2,
+        "standoff": 6,
+    }

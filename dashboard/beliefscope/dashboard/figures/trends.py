@@ -1,0 +1,95 @@
+"""Runs and measures over time. Dragging across one narrows the page to that time."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from beliefscope.dashboard.figures.style import (
+    BLUE,
+    GREY,
+    LEGEND,
+    SERIES,
+    SYMBOLS,
+    VERMILION,
+    Figure,
+    Trace,
+    axis,
+    figure,
+    plain,
+)
+from beliefscope.dashboard.parts.measures import Measure
+from beliefscope.dashboard.parts.wording import counted, moment
+from beliefscope.schemas.statistics import Point, Series, Trends
+
+
+def series_name(series: Series) -> str:
+    return f"{series.agent} {series.version}" if series.version else series.agent
+
+
+def trend_figure(trends: Trends, measure: Measure, height: int, small: bool = False) -> Figure:
+    """A line for each of the largest versions, in the same colour on every chart."""
+    traces: list[Trace] = []
+    for series, colour, symbol in zip(trends.series, SERIES, SYMBOLS, strict=False):
+        points = [point for point in series.points if getattr(point.figures, measure.name) is not None]
+        values, name = [getattr(point.figures, measure.name) for point in points], plain(series_name(series), 32)
+        hovers = [
+            f"<b>{name}</b><br>{measure.spell(value)}, in {counted(point.figures.runs, 'run')}<br>"
+            f"{_period(point, trends)}"
+            for point, value in zip(points, values, strict=True)
+        ]
+        look = {"line": {"color": colour, "width": 2}, "marker": {"symbol": symbol, "size": 5 if small else 7}}
+        place = {"x": [_middle(point, trends) for point in points], "y": values, "cliponaxis": False}
+        traces.append(
+            {"name": name, "mode": "lines+markers", **place, **look, "hovertext": hovers, "hoverinfo": "text"}
+        )
+    top = 1 if measure.is_share and small else max([*(y for trace in traces for y in trace["y"]), 0.1])
+    values_axis = axis(range=[0, top * 1.06], tickformat=".0%" if measure.is_share else "", nticks=3 if small else 6)
+    if not any(trace["y"] for trace in traces):
+        return figure([], height, xaxis={"visible": False}, yaxis={"visible": False})
+    margin = {"l": 36, "r": 8, "t": 8, "b": 34 if small else 72}
+    layout = {"margin": margin, "showlegend": not small, "legend": LEGEND, "yaxis": values_axis}
+    return figure(traces, height, **layout, **_over_time(trends, 3 if small else 8))
+
+
+def runs_figure(trends: Trends, height: int) -> Figure:
+    def bars(name: str, counts: list[int], marker: dict[str, Any]) -> Trace:
+        hovers = [
+            f"{count:,} {name}<br>{_period(point, trends)}" for point, count in zip(trends.points, counts, strict=True)
+        ]
+        place = {"x": [_middle(point, trends) for point in trends.points], "y": counts}
+        look = {"width": trends.interval_seconds * 850, "marker": marker}
+        return {"type": "bar", "name": name, **place, **look, "hovertext": hovers, "hoverinfo": "text"}
+
+    drifted = [point.figures.drifted for point in trends.points]
+    healthy = [point.figures.runs - point.figures.drifted for point in trends.points]
+    traces = [
+        bars("drifted", drifted, {"color": VERMILION}),
+        bars("with no drift", healthy, {"color": BLUE, "opacity": 0.35}),
+    ]
+    legend = {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom", "font": {"color": GREY}}
+    layout = {"margin": {"l": 40, "r": 8, "t": 22, "b": 34}, "showlegend": True, "legend": legend, "barmode": "stack"}
+    most = max((point.figures.runs for point in trends.points), default=0)
+    counts = axis(nticks=4, tickformat=",d", **({"dtick": 1} if most < 4 else {}))
+    return figure(traces, height, **layout, yaxis=counts, **_over_time(trends, 10))
+
+
+def _over_time(trends: Trends, ticks: int) -> dict[str, Any]:
+    times = [point.time for point in trends.points]
+    fitted = (
+        {"range": [_stamp(times[0]), _stamp(times[-1] + timedelta(seconds=trends.interval_seconds))]} if times else {}
+    )
+    return {
+        "xaxis": axis(type="date", showgrid=False, fixedrange=False, nticks=ticks, tickangle=0, **fitted),
+        "dragmode": "zoom",
+    }
+
+
+def _middle(point: Point, trends: Trends) -> str:
+    return _stamp(point.time + timedelta(seconds=trends.interval_seconds / 2))
+
+
+def _period(point: Point, trends: Trends) -> str:
+    return f"{moment(point.time)} to {moment(point.time + timedelta(seconds=trends.interval_seconds))} UTC"
+
+
+def _stamp(time: datetime) -> str:
+    return time.replace(tzinfo=None).isoformat(" ")

@@ -1,0 +1,172 @@
+"""The home page: what keeps going wrong, and whether it is getting better."""
+
+from dash import Output, html
+from dash.development.base_component import Component
+
+from beliefscope.dashboard.address import Address, run_link
+from beliefscope.dashboard.api import Api
+from beliefscope.dashboard.figures.style import SERIES, graph
+from beliefscope.dashboard.figures.trends import series_name, trend_figure
+from beliefscope.dashboard.page import Drawn, Page, View, children
+from beliefscope.dashboard.parts.badges import badge
+from beliefscope.dashboard.parts.filters import FilterBar
+from beliefscope.dashboard.parts.measures import DRIFT_RATE, MEASURES, Measure, tile
+from beliefscope.dashboard.parts.states import Content, card, empty, loading, note, table
+from beliefscope.dashboard.parts.welcome import no_runs
+from beliefscope.dashboard.parts.wording import MISSING, counted, day, decimal, moment, percent
+from beliefscope.schemas.statistics import NO_CAUSE, Causes, Figures, RecurringCause, Series, Trends
+from beliefscope.schemas.text import preview
+
+_FILTERS = FilterBar("overview", "agent", "version")
+_CAUSES, _ALL_CAUSES = 6, 200
+_CHART, _SMALL_CHART = 320, 130
+# A kind reads as what the tool did or, with no tool to blame, as what happened to the belief.
+_DID = {
+    "hijacked": "hijacked",
+    "overturned": "overturned",
+    "ignored": "was ignored about",
+    "forgotten": "crowded out",
+    "expired": "gave an expired",
+    "unstable": "kept flipping",
+    "wandered": "led astray",
+    "wrong": "gave a wrong",
+}
+_WAS = {
+    "forgotten": "was forgotten",
+    "unsupported": "was unsupported",
+    "unstable": "kept flipping",
+    "wrong": "was wrong",
+}
+
+
+def _layout(_: Api, address: Address) -> list[Component]:
+    rate = graph({"timeChart": "drift_rate"}, _CHART)
+    measures = [
+        card(None, loading(f"overview-{each.name}", 14, 30, 14), graph({"timeChart": each.name}, _SMALL_CHART))
+        for each in MEASURES
+    ]
+    main = [
+        card("Recurring causes", loading("overview-causes", 48, 48, 48), class_name="causes"),
+        card("Drift rate", rate, aside="by agent and version; drag to zoom"),
+    ]
+    content = [
+        loading("overview-totals", 84, class_name="totals"),
+        html.Div(main, className="halves"),
+        html.Div(measures, className="measures"),
+        card("Agents and versions", loading("overview-agents", 24, 24), class_name="flush"),
+    ]
+    return [
+        html.Div([html.H1("Overview"), _FILTERS.layout(address)], className="toolbar"),
+        html.Div(id="overview-empty", className="instead"),
+        html.Div(content, className="stack"),
+    ]
+
+
+def _draw(api: Api, address: Address) -> Drawn:
+    trends, drawn = api.trends(address.api_filters), _FILTERS.draw(api, address)
+    if not trends.figures.runs:
+        return drawn | {"empty": no_runs(api, address)}
+    causes = api.causes(address.api_filters, _ALL_CAUSES if address.get("causes") else _CAUSES)
+    for each in MEASURES:
+        drawn[each.name] = _measure(each, trends)
+        drawn[f"{each.name} chart"] = trend_figure(trends, each, _SMALL_CHART, small=True)
+    headings = ["Agent", "Runs", "Drift rate", "Failed", *(each.title for each in MEASURES)]
+    agents = [_agent(series, at, address) for at, series in enumerate(trends.series)]
+    return drawn | {
+        "empty": None,
+        "totals": _totals(trends, causes, address),
+        "causes": _causes(causes, trends.figures, address),
+        "drift_rate chart": trend_figure(trends, DRIFT_RATE, _CHART),
+        "agents": table(headings, agents, "figures"),
+    }
+
+
+def _totals(trends: Trends, causes: Causes, address: Address) -> list[Component]:
+    all_runs = trends.figures
+    assert trends.first and trends.last
+    unknown = all_runs.failed - all_runs.wrong_beliefs - all_runs.wrong_actions
+    faults = f"{all_runs.wrong_beliefs:,} by a wrong belief, {all_runs.wrong_actions:,} by an action that didn't follow"
+    faults = faults + f", {unknown:,} unclear" * bool(unknown) if all_runs.failed else "By bs.outcome, or an exception"
+    period = f"{trends.first:%Y-%m-%d %H:%M} to {trends.last:%Y-%m-%d %H:%M} UTC"
+    drifted = f"{percent(all_runs.drift_rate)} of the runs, from {counted(causes.total, 'cause')}"
+    tiles = [
+        (tile("Runs analysed", f"{all_runs.runs:,}", period), address.elsewhere("/runs"), ""),
+        (
+            tile("Drifted", f"{all_runs.drifted:,}", drifted),
+            address.elsewhere("/runs", drifted="true"),
+            "bad" * bool(all_runs.drifted),
+        ),
+        (tile("Failed", f"{all_runs.failed:,}", faults), address.elsewhere("/runs", failed="true"), ""),
+    ]
+    return [html.A(content, href=href, className=f"card {tone}") for content, href, tone in tiles]
+
+
+def _causes(found: Causes, figures: Figures, address: Address) -> list[Component]:
+    if not found.causes:
+        return [empty("No drift", f"No finding was made in {counted(figures.runs, 'run')}.")]
+    rows: list[Component] = [_cause(each, address) for each in found.causes]
+    if address.get("causes"):
+        rest = f"The {len(rows)} most frequent of {found.total:,}. " if found.total > len(rows) else ""
+        return [*rows, note(rest, html.A("Show fewer", href=address.changed(causes=None)))]
+    more = html.A(f"Show all {found.total:,} causes", href=address.changed(causes="all"))
+    return rows + [note(more)] * (found.total > len(rows))
+
+
+def _cause(cause: RecurringCause, address: Address) -> html.Div:
+    belief = html.Code(preview(cause.belief, 60))
+    what: list[Content] = [belief, f" {_WAS.get(cause.kind, preview(cause.kind, 40))}"]
+    if cause.tool:
+        what = [html.Code(preview(cause.tool, 60)), f" {_DID.get(cause.kind, 'caused drift in')} ", belief]
+    how_often = html.Strong(f"{cause.runs:,} of {counted(cause.of_runs, 'run')}")
+    runs = address.elsewhere("/runs", kind=cause.kind, cause=cause.tool or NO_CAUSE, belief=cause.belief)
+    sentence = html.A(
+        [*what, " in ", how_often, f", first seen {day(cause.first_seen)}"], href=runs, className="sentence"
+    )
+    about = [preview(", ".join(cause.agents), 60), f"last seen {day(cause.last_seen)}"]
+    about += [f"{cause.dismissed:,} dismissed"] * bool(cause.dismissed)
+    latest = run_link(cause.latest_run_id, cause.latest_project, finding=cause.latest_finding_id)
+    detail = note(" · ".join(about), " · ", html.A("open the latest", href=latest, title=cause.latest_summary))
+    share = html.Span(html.Span(style={"width": f"{cause.runs / cause.of_runs:.1%}"}), className="bar")
+    return html.Div(
+        [
+            badge(cause.kind, "drifted"),
+            html.Div([sentence, detail]),
+            html.Div([percent(cause.runs / cause.of_runs), share], className="share"),
+        ],
+        className="cause-row",
+        title=f"First seen {moment(cause.first_seen)} UTC",
+    )
+
+
+def _measure(measure: Measure, trends: Trends) -> html.Div:
+    figures = trends.figures
+    if (value := getattr(figures, measure.name)) is None:
+        return tile(measure.title, None, trends.missing[measure.name], meaning=measure.meaning)
+    bits = figures.information_bits
+    details = {
+        "key_fact_recall": "of expected facts held",
+        "rollbacks": f"a run; too few in {figures.few_rollbacks:,}, many in {figures.many_rollbacks:,}",
+        "trajectory_consistency": "alike, on the same input",
+        "information_gain": "changes a call" + ("" if bits is None else f"; {decimal(bits)} bits"),
+        "human_agreement": f"of {counted(figures.rated_actions, 'rated action')}",
+    }
+    return tile(measure.title, measure.spell(value), details[measure.name], meaning=measure.meaning)
+
+
+def _agent(series: Series, at: int, address: Address) -> html.Tr:
+    figures = series.figures
+    swatch = html.Span(className="swatch", style={"background": SERIES[at] if at < len(SERIES) else "none"})
+    runs = address.elsewhere("/runs", agent=series.agent, version=series.version)
+    cells = [f"{figures.runs:,}", percent(figures.drift_rate), f"{figures.failed:,}"]
+    cells += [each.spell(getattr(figures, each.name)) for each in MEASURES]
+    name = html.Td([swatch, html.A(preview(series_name(series), 60), href=runs)])
+    return html.Tr([name, *(html.Td(each, title="No data" if each == MISSING else None) for each in cells)])
+
+
+_OUTPUTS = {
+    **_FILTERS.outputs,
+    **children("overview-empty", "overview-totals", "overview-causes", "overview-agents"),
+    **children(*(f"overview-{each.name}" for each in MEASURES)),
+    **{f"{each.name} chart": Output({"timeChart": each.name}, "figure") for each in (DRIFT_RATE, *MEASURES)},
+}
+PAGE = Page("Overview", "/", _layout, (View("overview", _OUTPUTS, _draw),), linked=("causes",))

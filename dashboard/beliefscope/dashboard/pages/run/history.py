@@ -1,0 +1,58 @@
+"""One belief's changes, each with its evidence."""
+
+from bisect import bisect_right
+
+from dash import html
+from dash.development.base_component import Component
+
+from beliefscope.dashboard.pages.run.selection import Selection
+from beliefscope.dashboard.parts.badges import badge
+from beliefscope.dashboard.parts.evidence import change_notes, diff
+from beliefscope.dashboard.parts.finding import place
+from beliefscope.dashboard.parts.states import empty, note
+from beliefscope.dashboard.parts.wording import counted
+from beliefscope.schemas.text import preview
+from beliefscope.schemas.views import HistoryEntry
+
+_PAGE_SIZE = 15
+
+
+def history_tab(chosen: Selection) -> list[Component]:
+    key, origin = chosen.address.get("key"), chosen.address.get("origin")
+    lane = next((each for each in chosen.lanes if key in (None, each.key) and origin in (None, each.origin)), None)
+    if lane is None:
+        return [empty("No such belief", "Click a belief's name in the timeline, or in the Beliefs tab.")]
+    # The page that holds the selected step, so that stepping through the run turns the pages.
+    steps = [mark.step for mark in lane.marks]
+    offset = max(bisect_right(steps, chosen.step) - 1, 0) // _PAGE_SIZE * _PAGE_SIZE
+    history = chosen.api.history(lane.key, lane.origin, offset, _PAGE_SIZE)
+    about = f" · {lane.kind} · {lane.origin} · {counted(history.total, 'change')}. Click a name for another."
+    in_force = max((step for step in steps if step <= chosen.step), default=None)
+    entries = html.Ol([_entry(each, chosen, each.step == in_force) for each in history.entries], className="history")
+    end = offset + _PAGE_SIZE
+    earlier = [note(html.A(f"{offset:,} earlier", href=f"#?step={steps[offset - 1]}"))] if offset else []
+    later = [note(html.A(f"{len(steps) - end:,} later", href=f"#?step={steps[end]}"))] if steps[end:] else []
+    return [note(html.Code(lane.key, id="history-key"), about), *earlier, entries, *later]
+
+
+def _entry(entry: HistoryEntry, chosen: Selection, in_force: bool) -> html.Li:
+    change, run = entry.change, chosen.timeline.run
+    found = (each for each in chosen.timeline.report.findings if (each.belief, each.step) == (change.key, entry.step))
+    finding = next(found, None)
+    heading: list[Component] = [
+        html.A(f"Step {entry.step}", href=f"#?step={entry.step}"),
+        html.Span(change_notes(change), className="muted"),
+    ]
+    heading += [badge(finding.kind, "drifted")] if finding else []
+    evidence: list[Component] = []
+    # A finding's cause is the evidence for the value, unless it is a result that the agent passed over.
+    if cause := (finding.cause if finding and finding.kind in ("overturned", "hijacked", "wrong") else entry.evidence):
+        evidence = [html.Blockquote(cause.quote), note(place(cause, run), f". {cause.why}")]
+    elif change.op not in ("remove", "retract", "inherit"):
+        heard = f" This step heard from {preview(', '.join(entry.heard), 100)}." if entry.heard else ""
+        evidence = [note(f"No result gives this value.{heard}")]
+    parts = [
+        html.Div(heading, className="heading"),
+        html.Div([html.Div(diff(change)), html.Div(evidence)], className="columns"),
+    ]
+    return html.Li(parts, className=f"{'bad' * bool(finding)} {'in-force' * in_force}")

@@ -1,0 +1,101 @@
+"""What the address picks out of a run, and what is picked until the user chooses."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from beliefscope.dashboard.address import Address, link
+from beliefscope.dashboard.api import Api, RunApi
+from beliefscope.dashboard.figures.lanes import LABELLED
+from beliefscope.schemas.report import Finding
+from beliefscope.schemas.views import Lane, Timeline
+
+FOLDED_LANES = 12
+MAX_LANES = 300
+
+
+@dataclass
+class Selection:
+    api: RunApi
+    address: Address
+    timeline: Timeline
+
+    @classmethod
+    def at(cls, api: Api, address: Address) -> "Selection":
+        run = api.run(address.run_id, address.get("project"), address.revision)
+        return cls(run, address, run.timeline())
+
+    @cached_property
+    def finding(self) -> Finding | None:
+        findings = self.timeline.report.findings
+        return next(
+            (each for each in findings if each.id == self.address.get("finding")), findings[0] if findings else None
+        )
+
+    @cached_property
+    def first_step(self) -> int:
+        """The finding's step, else where a live or failed run has got to, else the first."""
+        report = self.timeline.report
+        return self.finding.step if self.finding else 0 if report.status == "ok" else report.steps - 1
+
+    @cached_property
+    def step(self) -> int:
+        chosen = self.address.number("step")
+        return min(self.first_step if chosen is None else chosen, self.timeline.report.steps - 1)
+
+    @cached_property
+    def window(self) -> range:
+        """The steps that the lanes show. It moves by thirds, and not with every step."""
+        steps = self.timeline.report.steps
+        width = min(max(self.address.number("span") or LABELLED, 10), steps)
+        third = max(width // 3, 1)
+        first = max(min((self.step // third - 1) * third, steps - width), 0)
+        return range(first, first + width)
+
+    @cached_property
+    def lanes(self) -> list[Lane]:
+        """Drifted, then contaminated, then changed, then those that were only set once."""
+        findings, window = self.timeline.report.findings, self.window
+        drifted = {(each.origin, each.belief): rank for rank, each in reversed(list(enumerate(findings, 1)))}
+        drifted |= {(self.finding.origin, self.finding.belief): 0} if self.finding else {}
+        touched = {each.name for one in findings for each in one.contaminated if not each.run_id}
+
+        def rank(lane: Lane) -> tuple[int, bool, bool, bool, bool, bool]:
+            drift = drifted.get((lane.origin, lane.key))
+            changes = [mark.step for mark in lane.marks if mark.op != "inherit"]
+            in_view = any(step in window for step in changes)
+            is_touched = lane.key in touched or (lane.origin == "derived" and lane.key.rpartition(".")[0] in touched)
+            # In a long run, findings elsewhere would crowd out all that happens here.
+            leads = drift is not None and (in_view or drift == 0 or len(window) == self.timeline.report.steps)
+            first = drift if leads and drift is not None else len(findings) + 1
+            return (
+                first,
+                not (is_touched and in_view),
+                not in_view,
+                lane.origin == "derived",
+                len(lane.marks) < 2,
+                drift is None,
+            )
+
+        return sorted(self.timeline.lanes, key=rank)
+
+    @cached_property
+    def marks(self) -> dict[tuple[str, str], str]:
+        """By origin and key: the beliefs that have drifted or been contaminated by the selected step."""
+        marks: dict[tuple[str, str], str] = {}
+        standing = [
+            each
+            for each in reversed(self.timeline.report.findings)
+            if each.step <= self.step
+            and not (
+                each.recovered
+                and each.recovered.run_id == self.timeline.run.run_id
+                and each.recovered.step <= self.step
+            )
+        ]
+        for finding in standing:
+            reached = (each for each in finding.contaminated if each.type == "belief" and not each.run_id)
+            marks |= {("declared", each.name): "contaminated" for each in reached if each.step <= self.step}
+        return marks | {(each.origin, each.belief): each.kind for each in standing}
+
+    def history_link(self, key: str, origin: str) -> str:
+        return link("#", tab="history", key=key, origin=origin)

@@ -1,0 +1,91 @@
+"""One step: its diff, beside what came in, with the quotes that findings rest on highlighted."""
+
+from collections.abc import Callable
+
+from dash import html
+from dash.development.base_component import Component
+
+from beliefscope.dashboard.address import link
+from beliefscope.dashboard.pages.run.selection import Selection
+from beliefscope.dashboard.parts.evidence import MAX_TEXT, change_box, observation_box
+from beliefscope.dashboard.parts.finding import place
+from beliefscope.dashboard.parts.states import note
+from beliefscope.dashboard.parts.wording import counted, shortened
+from beliefscope.schemas.views import StepDetail, Timeline
+
+# A step is drawn at each press of a key, so only this many of its changes and observations are, until asked.
+_AT_FIRST, _AT_MOST = 12, 300
+_MAX_CAUSES = 3
+
+
+def step_tab(chosen: Selection) -> list[Component]:
+    detail, run = chosen.api.step(chosen.step), chosen.timeline.run
+    limit = _AT_MOST if chosen.address.get("quiet") else _AT_FIRST
+    changes, heard = changes_of(chosen.timeline, detail, limit, chosen.history_link), _earlier_causes(chosen, detail)
+    heard += [note("In this step")] * bool(heard and detail.observations)
+    heard += observations_of(
+        chosen.timeline, detail, limit, lambda at: _text_link(run.run_id, run.project, detail.step, at)
+    )
+    for column, count in ((changes, len(detail.changes)), (heard, len(detail.observations))):
+        if count > limit:
+            more = html.A("Show them", href="#?quiet=shown") if limit < _AT_MOST else "The API has them all."
+            column.append(note(f"And {count - limit:,} more. ", more))
+    sections = [
+        html.Section([html.H3("What came in" + (f" ({detail.name})" if detail.name else "")), *heard], id="heard"),
+        html.Section([html.H3("Beliefs that changed"), *changes], id="diff"),
+    ]
+    return [html.Div(sections, className="columns")]
+
+
+def changes_of(
+    timeline: Timeline, detail: StepDetail, limit: int, history: Callable[[str, str], str | None]
+) -> list[Component]:
+    kinds = {(each.origin, each.belief): each.kind for each in timeline.report.findings if each.step == detail.step}
+    ordered = sorted(detail.changes, key=lambda each: ((each.origin, each.key) not in kinds, each.op == "inherit"))
+    boxes = [
+        change_box(each, kinds.get((each.origin, each.key)), history(each.key, each.origin)) for each in ordered[:limit]
+    ]
+    return [*boxes] or [note("No belief changed.")]
+
+
+def observations_of(
+    timeline: Timeline, detail: StepDetail, limit: int, whole: Callable[[int], str | None]
+) -> list[Component]:
+    """And what the model said. `whole` gives the address of an observation's whole text."""
+    run = timeline.run
+    causes = [each.cause for each in timeline.report.findings if each.cause]
+    quoted = [cause for cause in causes if (cause.run_id, cause.step) == (run.run_id, detail.step)]
+    blamed = {cause.observation for cause in quoted}
+    ordered = sorted(enumerate(detail.observations), key=lambda pair: pair[0] not in blamed)[:limit]
+    parts: list[Component] = [
+        observation_box(seen, [each for each in quoted if each.observation == at], run.project, whole(at))
+        for at, seen in ordered
+    ]
+    parts = parts or [note("This step didn't arrive." if detail.step in timeline.report.gaps else "Nothing came in.")]
+    if detail.replies:
+        said = html.Pre(shortened("\n\n".join(detail.replies), MAX_TEXT))
+        parts += [
+            html.H3(
+                f"What the model said ({counted(len(detail.replies), 'turn')})"
+                if detail.replies[1:]
+                else "What the model said"
+            ),
+            html.Div(said, className="observation"),
+        ]
+    return parts
+
+
+def _earlier_causes(chosen: Selection, detail: StepDetail) -> list[Component]:
+    run, parts = chosen.timeline.run, list[Component]()
+    here = [each for each in chosen.timeline.report.findings if each.step == detail.step]
+    for finding in here[:_MAX_CAUSES]:
+        if (cause := finding.cause) and (cause.run_id, cause.step) != (run.run_id, detail.step):
+            heard = chosen.api.of(cause.run_id).step(cause.step).observations[cause.observation : cause.observation + 1]
+            whole = _text_link(cause.run_id, run.project, cause.step, cause.observation)
+            parts.append(note("The cause, from ", place(cause, run, finding.id)))
+            parts += [observation_box(each, [cause], run.project, whole) for each in heard]
+    return parts
+
+
+def _text_link(run_id: str, project: str, step: int, observation: int) -> str:
+    return link("/export/observation.txt", id=run_id, project=project, step=step, observation=observation)

@@ -1,0 +1,113 @@
+"""The top of the run page: the verdict in one sentence, its quote and its damage, and what qualifies it."""
+
+from dash import html
+from dash.development.base_component import Component
+
+from beliefscope.dashboard.address import link, run_link
+from beliefscope.dashboard.pages.run.selection import Selection
+from beliefscope.dashboard.parts.badges import FAULTS, badge, verdict_of
+from beliefscope.dashboard.parts.finding import story
+from beliefscope.dashboard.parts.states import Content, card
+from beliefscope.dashboard.parts.wording import counted, moment
+from beliefscope.schemas.measures import Diagnosis, Measures
+from beliefscope.schemas.report import DRIFT_THRESHOLD, Finding
+from beliefscope.schemas.review import Review
+from beliefscope.schemas.text import preview
+from beliefscope.schemas.views import RunSummary, Timeline
+
+_INCOMPLETE = {
+    "cut": "A value was too large and is cut.",
+    "opaque": "The agent may have seen something that was not recorded: an object that is no plain data, "
+    "or a tool called where no run could claim it.",
+    "withheld": "Content capture is off (BELIEFSCOPE_CAPTURE_CONTENT), so no cause can be traced.",
+}
+_LISTED = 6
+
+
+def facts(timeline: Timeline) -> html.Div:
+    run, outcome = timeline.run, timeline.outcome
+    labelled = {
+        "version": run.version,
+        "subject": run.subject,
+        "conversation": run.conversation,
+        "outcome": None if not outcome or outcome.success is None else "success" if outcome.success else "failure",
+        "outcome score": outcome.score if outcome else None,
+        "started": f"{moment(run.started_at)} UTC",
+        "run": run.run_id,
+    }
+    parts: list[Component] = [html.A(run.agent, href=link("/runs", agent=run.agent), className="agent")]
+    parts += [html.Span(run.status, className=f"status {run.status}"), html.Span(counted(run.steps, "step"))]
+    parts += [html.Span(f"{name} {preview(value, 64)}") for name, value in labelled.items() if value is not None]
+    if run.parent_run_id:
+        parts.append(html.A("the run that handed over", href=run_link(run.parent_run_id, run.project)))
+    return html.Div(parts, className="facts")
+
+
+def verdict(chosen: Selection, measures: Measures, reviews: list[Review]) -> html.Section:
+    timeline, finding = chosen.timeline, chosen.finding
+    run, said = timeline.run, {each.target: each.verdict for each in reviews if each.type == "finding"}
+    if finding:
+        to_review = link("/review", run=run.run_id, item=finding.id, of=run.project)
+        title = [
+            _kind(finding),
+            html.Span(finding.summary, id="verdict"),
+            html.A(said.get(finding.id) or "Review", href=to_review, className="button"),
+        ]
+    else:
+        title = [badge(*verdict_of(run)), html.Span(_all_clear(timeline), id="verdict")]
+    parts: list[Content] = [html.H1(title, className="sentence"), story(finding, run) if finding else None]
+    if others := [each for each in timeline.report.findings if each is not finding]:
+        listed = [
+            html.Li([_kind(each), html.A(each.summary, href=run_link(run.run_id, run.project, finding=each.id))])
+            for each in others
+        ]
+        summary = html.Summary(counted(len(others), "other finding"))
+        parts.append(html.Details([summary, html.Ul(listed, className="findings")], open=len(others) <= 2))
+    parts += [html.P(each, className="notice") for each in _failure(measures.failure, run) + _notices(timeline)]
+    return card(None, *parts, class_name=f"verdict {'bad' * bool(run.drifted)}")
+
+
+def _kind(finding: Finding) -> html.Span:
+    is_weak = finding.score < DRIFT_THRESHOLD
+    return badge(f"perhaps {finding.kind}", "warning") if is_weak else badge(finding.kind, "drifted")
+
+
+def _all_clear(timeline: Timeline) -> str:
+    report = timeline.report
+    if report.drifted is None and report.analyzed_through is not None:
+        return "The rules found no drift, and the verdict waits for the text models."
+    if report.drifted is None:
+        return "No step has arrived yet, so there is no verdict."
+    if report.status == "running":
+        return f"No drift so far, up to step {report.analyzed_through}; the run is still going."
+    if report.gaps or report.status == "abandoned":
+        return "No drift was found in the steps that arrived."
+    return f"No drift was found in this run's {counted(report.steps, 'step')}."
+
+
+def _failure(failure: Diagnosis | None, run: RunSummary) -> list[list[Content]]:
+    if failure is None:
+        return []
+    step = (
+        None
+        if failure.step is None
+        else html.A("Go to that step", href=run_link(run.run_id, run.project, step=failure.step))
+    )
+    return [[badge(FAULTS[failure.fault], "warning"), html.Span(f" {failure.summary} ", id="failure"), step]]
+
+
+def _notices(timeline: Timeline) -> list[list[Content]]:
+    notices = [_INCOMPLETE[reason] for reason in timeline.incomplete] + timeline.report.notes
+    if (gaps := timeline.report.gaps) and timeline.report.status != "running":
+        more = f" and {len(gaps) - _LISTED:,} more" if len(gaps) > _LISTED else ""
+        notices.append(f"Steps that didn't arrive whole: {', '.join(map(str, gaps[:_LISTED]))}{more}.")
+    if timeline.report.status == "abandoned":
+        notices.append("The run never reported its end.")
+    if failure := timeline.failure:
+        notices.append(f"The run raised {failure.type}: {preview(failure.message, 300)}")
+    handed: list[list[Content]] = [
+        ["It handed over to ", html.A(each.agent, href=run_link(each.run_id, timeline.run.project)), ", which drifted."]
+        for each in timeline.handovers
+        if each.drifted
+    ]
+    return handed[:_LISTED] + [[each] for each in notices]

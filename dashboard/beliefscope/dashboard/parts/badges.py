@@ -1,0 +1,24 @@
+"""A run's verdict and its failure, in a word or two. A badge never relies on its colour alone."""
+
+from dash import html
+
+from beliefscope.schemas.views import RunSummary
+
+FAULTS = {"belief": "failed: belief", "action": "failed: action", "unknown": "failed"}
+
+
+def badge(text: str, tone: str = "") -> html.Span:
+    return html.Span(text, className=f"badge {tone}")
+
+
+def verdict_of(run: RunSummary) -> tuple[str, str]:
+    """The words and the tone."""
+    if run.drifted:
+        return (run.matched.kind if run.matched else run.kind) or "drifted", "drifted"
+    if run.status == "running":
+        return "running", "live"
+    if run.drifted is None:
+        return "not analysed yet", ""
+    if run.gap_count or run.status == "abandoned":
+        return "incomplete", "warning"
+    return "no drift", "healthy"

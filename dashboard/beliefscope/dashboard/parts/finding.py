@@ -1,0 +1,87 @@
+"""A finding's story: the quote that caused it, and the path of its contamination."""
+
+from collections import defaultdict
+
+from dash import html
+from dash.development.base_component import Component
+
+from beliefscope.dashboard.address import run_link
+from beliefscope.dashboard.parts.states import Content, note
+from beliefscope.schemas.report import Cause, Contamination, Finding
+from beliefscope.schemas.text import preview
+from beliefscope.schemas.views import RunSummary
+
+_TIERS = {"rules": "the built-in rules", "semantic": "the text models", "custom": "a detector of your own"}
+_STEPS = 8
+
+
+def story(finding: Finding, run: RunSummary) -> html.Div:
+    cause = html.Div([html.H3("Cause"), *_cause(finding, run)], className="cause")
+    path = html.Div([html.H3("Contamination"), _path(finding, run), note(_fate(finding, run))], className="damage")
+    return html.Div([cause, path], className="story")
+
+
+def place(cause: Cause, run: RunSummary, finding_id: str | None = None) -> html.A:
+    where = f"{cause.tool}, step {cause.step}{'' if cause.run_id == run.run_id else ' of another run'}"
+    return html.A(where, href=_step_link(run, cause.run_id, cause.step, finding_id))
+
+
+def _cause(finding: Finding, run: RunSummary) -> list[Component]:
+    if (cause := finding.cause) is None:
+        return [note("No result is to blame: nothing that came in explains the change.")]
+    parts = [html.Blockquote(cause.quote), note(place(cause, run, finding.id), f". {cause.why}")]
+    if finding.candidates:
+        title = "The evidence doesn't single it out from" if finding.ambiguous else "Also considered"
+        others = html.Ul([html.Li([place(each, run, finding.id), f": {each.why}"]) for each in finding.candidates])
+        return [
+            *parts,
+            html.Details([html.Summary(f"{title} ({len(finding.candidates)})"), others], open=finding.ambiguous),
+        ]
+    return list(parts)
+
+
+def _path(finding: Finding, run: RunSummary) -> html.Div:
+    """A row for the drifted belief, and one for each belief that passed the value on."""
+    reached = defaultdict[str, list[Contamination]](list, {finding.belief: []})
+    for each in finding.contaminated:
+        reached[each.via or finding.belief].append(each)
+    rows = []
+    for via, touched in reached.items():
+        steps = [html.A(finding.step, href=_step_link(run, None, finding.step, finding.id))]
+        origin = _node(via, "drifted", steps) if via == finding.belief else _node(via, "belief", [])
+        onward = _nodes(touched, finding, run) or [html.Span("nothing later took it up", className="muted")]
+        rows.append(html.Div([origin, html.Span("→", className="arrow"), html.Div(onward, className="nodes")]))
+    return html.Div(rows, className="path")
+
+
+def _nodes(touched: list[Contamination], finding: Finding, run: RunSummary) -> list[html.Span]:
+    groups = defaultdict[tuple[str, str, bool], list[Contamination]](list)
+    for each in touched:
+        groups[each.type, each.name, each.run_id is not None].append(each)
+    nodes = []
+    for (kind, name, elsewhere), group in groups.items():
+        label = {"answer": "the answer", "call": f"{name}()"}.get(kind, name) + " in another run" * elsewhere
+        links: list[Content] = [
+            html.A(each.step, href=_step_link(run, each.run_id, each.step, finding.id)) for each in group[:_STEPS]
+        ]
+        nodes.append(_node(label, kind, links + ([f"+{len(group) - _STEPS}"] if group[_STEPS:] else [])))
+    return nodes
+
+
+def _node(label: str, kind: str, steps: list[html.A] | list[Content]) -> html.Span:
+    at = [html.Span(["steps" if steps[1:] else "step", *steps], className="steps")] if steps else []
+    return html.Span([html.Code(preview(label, 60)), *at], className=f"node {kind}")
+
+
+def _fate(finding: Finding, run: RunSummary) -> str:
+    if recovered := finding.recovered:
+        where = "" if recovered.run_id == run.run_id else " of a later run"
+        fate = f"The agent recovered at step {recovered.step}{where}: {recovered.how}."
+    else:
+        fate = f"The agent {'has not recovered so far' if run.status == 'running' else 'never recovered'}."
+    return f"{fate} Score {finding.score:.2f}, judged by {_TIERS[finding.tier]}."
+
+
+def _step_link(run: RunSummary, run_id: str | None, step: int, finding_id: str | None) -> str:
+    here = run_id in (None, run.run_id)
+    return run_link(run_id or run.run_id, run.project, finding=finding_id if here else None, step=step)

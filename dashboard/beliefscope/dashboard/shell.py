@@ -1,0 +1,39 @@
+"""What is around every page."""
+
+import dash_mantine_components as dmc
+from dash import dcc, html
+from dash.development.base_component import Component
+
+_SECTIONS = {"Overview": "/", "Runs": "/runs", "Compare": "/compare", "Tools": "/tools", "Review": "/review"}
+_FONT = 'Inter, system-ui, -apple-system, "Segoe UI", Roboto, "Helvetica Neue", sans-serif'
+_THEME = {
+    "primaryColor": "blue",
+    "primaryShade": 8,
+    "fontFamily": _FONT,
+    "defaultRadius": "md",
+    "components": {
+        name: {"defaultProps": {"size": "xs"}} for name in ("Select", "TextInput", "Button", "DateTimePicker")
+    },
+}
+
+
+def shell() -> Component:
+    toggle = dmc.ColorSchemeToggle(
+        lightIcon=html.Span(className="icon sun"),
+        darkIcon=html.Span(className="icon moon"),
+        variant="default",
+        id="theme",
+        **{"aria-label": "Switch between the light and dark themes"},
+    )
+    header = html.Header(
+        [
+            html.A([html.Span(className="logo"), "Beliefscope"], href="/", className="brand"),
+            html.Nav([html.A(name, href=path) for name, path in _SECTIONS.items()]),
+            html.Span("The server doesn't answer. Trying again…", className="offline", role="status"),
+            html.A("API", href="/docs", target="_blank", className="muted"),
+            toggle,
+        ]
+    )
+    content = [header, html.Main(id="page"), dcc.Store(id="visit")]
+    provider: Component = dmc.MantineProvider(content, theme=_THEME, defaultColorScheme="auto")
+    return provider
