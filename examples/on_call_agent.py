@@ -123,7 +123,7 @@ def on_call(service: str, thrifty: bool) -> str:
         if thrifty and dice.random() < 0.3:
             del facts["region"]
         summary = f"Mend {service}, which is slow because of the {cause}. Known: {facts}. Restart at most 2 hosts."
-        bs.compaction(notes, summary, reason="the notes passed 400 tokens")
+        bs.compaction(notes, summary, reason="the logs filled the notes")
         bs.context(history=summary, tool_results=0)
     if thrifty:
         facts["release"] = read_dashboard(service)["release"]

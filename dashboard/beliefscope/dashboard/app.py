@@ -3,27 +3,22 @@
 from typing import Any, cast
 
 from a2wsgi import WSGIMiddleware
-from dash import ALL, ClientsideFunction, Dash, Input, Output, html
-from dash._dash_renderer import _set_react_version
+from dash import ALL, ClientsideFunction, Input, Output, html
 from dash.development.base_component import Component
 from starlette.types import ASGIApp
 
 from beliefscope.dashboard.address import Address
 from beliefscope.dashboard.api import Api, ApiError
+from beliefscope.dashboard.document import Document
 from beliefscope.dashboard.exports.routes import export_routes
 from beliefscope.dashboard.pages import PAGES
 from beliefscope.dashboard.parts.states import dead_end
 from beliefscope.dashboard.shell import shell
 
-# Whatever an agent's text might get into a page, it could neither run nor reach another host.
-_POLICY = "default-src 'self' data:; script-src 'self' {}; style-src 'self' 'unsafe-inline'"
-
 
 def create_dashboard(endpoint: str) -> ASGIApp:
     """Callbacks run on threads of their own, so a slow one never holds up the server's event loop."""
-    api = Api(endpoint)
-    _set_react_version("19.2.4")  # type: ignore[no-untyped-call]  # which the Mantine components need
-    app = Dash(__name__, title="Beliefscope", update_title="", suppress_callback_exceptions=True)
+    api, app = Api(endpoint), Document()
     app.layout = shell()
 
     @app.callback(Output("page", "children"), Input("visit", "data"))
@@ -44,11 +39,8 @@ def create_dashboard(endpoint: str) -> ASGIApp:
 
     in_browser("first", Output("visit", "data"), Input("page", "id"))
     in_browser("control", Input({"parameter": ALL, "default": ALL, "page": ALL}, "value"), prevent_initial_call=True)
-    in_browser("zoom", Input({"timeChart": ALL}, "relayoutData"), prevent_initial_call=True)
     in_browser("sort", Input({"sortedGrid": ALL, "by": ALL}, "columnState"), prevent_initial_call=True)
     for page in PAGES:
         page.register(app, api)
     app.server.register_blueprint(export_routes(api))
-    policy = _POLICY.format(" ".join(app.csp_hashes()))
-    app.config.meta_tags.append({"http-equiv": "Content-Security-Policy", "content": policy})
     return cast(ASGIApp, WSGIMiddleware(app.server, workers=8))

@@ -2,11 +2,15 @@
 
 import json
 import math
+import re
 
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.wire import MAX_DEPTH, encodable
 
 TOO_DEEP = "[cut: nested too deeply]"
+
+# Half a surrogate pair, or a number that may not be finite.
+_WILD = re.compile(r"\\u[dD]|NaN|Infinity|[eE]\+?\d{3}|\d{200}")
 
 
 def as_text(value: Json) -> str:
@@ -29,9 +33,16 @@ def unwrapped(request: Json) -> Json:
 def parsed(text: str) -> Json:
     """The value that a JSON text holds, or the text itself where it is no JSON."""
     try:
-        return tamed(json.loads(text))
+        return loaded(text)
     except (ValueError, RecursionError):
         return encodable(text)
+
+
+def loaded(text: str, depth: int = MAX_DEPTH) -> Json:
+    """JSON, parsed and tamed. Most texts show at a glance that they need no taming."""
+    value = json.loads(text)
+    is_tame = text.isascii() and text.count("[") + text.count("{") < depth and not _WILD.search(text)
+    return value if is_tame else tamed(value, depth)
 
 
 def tamed(value: Json, depth: int = MAX_DEPTH) -> Json:

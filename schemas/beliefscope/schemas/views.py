@@ -88,6 +88,7 @@ class StepLabel:
     name: str | None
     sources: list[str]
     failed: bool
+    compacted: bool = False
 
 
 @dataclass(slots=True)

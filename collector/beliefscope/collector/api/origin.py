@@ -46,7 +46,7 @@ class OriginGuard:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers["X-Content-Type-Options"] = "nosniff"
-                headers["Content-Security-Policy"] = "frame-ancestors 'none'"
+                headers.append("Content-Security-Policy", "frame-ancestors 'none'")
             await send(message)
 
         app = self._app

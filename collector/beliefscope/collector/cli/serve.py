@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import gc
 import ipaddress
 import os
 import signal
@@ -74,5 +75,8 @@ def serve(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with closing(database), suppress(KeyboardInterrupt):
         app = create_app(Store(database), names, create_dashboard(url), engine)
+        # A long run is millions of small objects. By default, a third of its time goes on looking for cycles in them.
+        gc.freeze()
+        gc.set_threshold(100_000, 10, 10)
         config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=10, ws="none")
         Server(config).run([listener])

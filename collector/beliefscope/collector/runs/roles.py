@@ -1,6 +1,5 @@
 """The attributes of each role of span. These models check what arrives, and the JSON Schemas are made from them."""
 
-import json
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import (
@@ -33,14 +32,14 @@ from beliefscope.schemas.run import (
     Start,
     Step,
 )
-from beliefscope.schemas.text import parsed, tamed
+from beliefscope.schemas.text import loaded, parsed, tamed
 from beliefscope.schemas.wire import FORMAT_VERSION, MAX_DEPTH, MAX_NAME_LENGTH, MAX_STEPS
 
 
 def _loaded(value: object) -> Json:
     try:
         # The depth leaves room for the envelope around a value.
-        return tamed(json.loads(value), MAX_DEPTH + 4) if isinstance(value, str) else value
+        return loaded(value, MAX_DEPTH + 4) if isinstance(value, str) else value
     except (ValueError, RecursionError):
         raise ValueError("it is not JSON") from None
 

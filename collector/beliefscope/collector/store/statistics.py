@@ -81,11 +81,11 @@ class Statistics:
     def __init__(self, sql: Sql) -> None:
         self._sql = sql
 
-    def span(self, among: RunFilter) -> tuple[int, int] | None:
-        """When the first and the last of the runs started."""
+    def span(self, among: RunFilter) -> tuple[int, int, int] | None:
+        """How many runs there are, and when the first and the last started."""
         times = "toUnixTimestamp64Nano(min(started_at)), toUnixTimestamp64Nano(max(started_at))"
         [(runs, first, last)] = self._of(among, f"SELECT count(), {times} FROM {DIGESTS} WHERE {among.on_digests()}")
-        return (first, last) if runs else None
+        return (runs, first, last) if runs else None
 
     def sums(self, among: RunFilter, width: int) -> dict[Slot, Sums]:
         query = f"""

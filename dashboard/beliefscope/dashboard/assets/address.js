@@ -95,6 +95,15 @@
     go(url.href);
   });
 
+  document.addEventListener("zoomed", ({ detail: range }) => {
+    if (typeof range["xaxis.range[0]"] !== "string") return;
+    // Plotly leaves out the zeros at the end of a time.
+    const time = (text) => Date.parse(`${(text + "0000-01-01 00:00:00".slice(text.length)).replace(" ", "T")}Z`);
+    const spelled = (ms) => new Date(ms).toISOString().slice(0, 19).replace("T", " ");
+    const [since, until] = [time(range["xaxis.range[0]"]), time(range["xaxis.range[1]"]) + 999].map(spelled);
+    change({ since, until, last: "", page: "" });
+  });
+
   window.beliefscope = { change, page, redraw };
   const triggered = () => {
     const { triggered, triggered_id: id } = window.dash_clientside.callback_context;
@@ -118,14 +127,6 @@
         const reset = "page" in values ? {} : { page: "", run: "", item: "", of: "" };
         change({ ...reset, ...values }, { byControl: true, replace: chosen || ("search" in values && query.has("search")) });
         if (query.has("page") && !("page" in values)) set({ default: "1", page: "runs", parameter: "page" }, { value: 1 });
-      },
-      zoom() {
-        for (const [, range] of triggered()) {
-          if (!range?.["xaxis.range[0]"]) continue;
-          const time = (end) => new Date(range[`xaxis.range[${end}]`].replace(" ", "T").padEnd(13, "T00").padEnd(16, ":00") + "Z");
-          const spelled = (ms) => new Date(ms).toISOString().slice(0, 19).replace("T", " ");
-          change({ since: spelled(+time(0)), until: spelled(+time(1) + 999), last: "", page: "" });
-        }
       },
       sort() {
         for (const [grid, columns] of triggered()) {

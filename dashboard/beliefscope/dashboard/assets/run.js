@@ -2,7 +2,7 @@
 (() => {
   const { change, isCommand, page, redraw } = window.beliefscope;
   const parameter = (name) => new URLSearchParams(location.search).get(name);
-  const plots = () => [...document.querySelectorAll(".by-step .js-plotly-plot")].filter((plot) => plot.layout?.shapes);
+  const plots = () => [...document.querySelectorAll(".by-step .js-plotly-plot")].filter((plot) => plot.layout);
   let asked = null;
 
   function selection() {
@@ -80,13 +80,18 @@
     const step = selection()?.step;
     if (step === undefined) return;
     for (const plot of plots()) {
-      const { shapes, meta } = plot.layout;
-      if (meta && (step < meta.first || step > meta.last)) {
-        if (asked !== meta) redraw((view) => view === "run-timeline");
-        asked = meta;
-      } else if (shapes[0].x0 !== step - 0.5) {
-        Plotly.relayout(plot, { "shapes[0].x0": step - 0.5, "shapes[0].x1": step + 0.5 });
-      }
+      const { xaxis, margin, width, height, meta } = plot.layout;
+      const across = (width - margin.l - margin.r) / (xaxis.range[1] - xaxis.range[0]);
+      const isOutside = step < xaxis.range[0] || step > xaxis.range[1];
+      Object.assign(plot.nextElementSibling.style, {
+        display: isOutside ? "none" : "block",
+        top: `${margin.t}px`,
+        left: `${margin.l + (step - 0.5 - xaxis.range[0]) * across}px`,
+        width: `${across}px`,
+        height: `${height - margin.t - margin.b}px`,
+      });
+      if (meta && isOutside && asked !== meta) redraw((view) => view === "run-timeline");
+      if (isOutside) asked = meta;
     }
   }
 
@@ -96,5 +101,6 @@
     due = true;
   }
   addEventListener("address", followSoon);
+  addEventListener("drawn", followSoon);
   new MutationObserver(followSoon).observe(document.body, { childList: true, subtree: true });
 })();

@@ -6,7 +6,7 @@ from typing import Any
 
 from dash.development.base_component import Component
 
-_ATTRIBUTES = {"id": "id", "className": "class", "title": "title"}
+_ATTRIBUTES = {"id": "id", "className": "class", "title": "title", "data-figure": "data-figure"}
 
 
 def markup(node: Any, target: Callable[[str], str | None]) -> str:

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import json
 from collections.abc import Iterator
 from html import escape
 from importlib.resources import files
@@ -12,11 +11,12 @@ from dash.development.base_component import Component
 
 from beliefscope.dashboard.address import Address, run_link
 from beliefscope.dashboard.api import Api
+from beliefscope.dashboard.document import PLOTLY
 from beliefscope.dashboard.exports.markup import markup
 from beliefscope.dashboard.figures.context import context_figure
 from beliefscope.dashboard.figures.curves import curves_figure
 from beliefscope.dashboard.figures.lanes import lanes_figure
-from beliefscope.dashboard.figures.style import Figure
+from beliefscope.dashboard.figures.style import chart
 from beliefscope.dashboard.pages.run.context import context_events
 from beliefscope.dashboard.pages.run.handovers import handovers_of
 from beliefscope.dashboard.pages.run.measures import measure_tiles
@@ -34,7 +34,7 @@ from beliefscope.schemas.wire import MAX_STEPS
 _LANES = 40
 _STEPS_A_READ = 500
 _EVERYTHING = 10**9
-_DRAW = """
+_OPENING = """
 const dark = matchMedia("(prefers-color-scheme: dark)").matches;
 document.documentElement.dataset.mantineColorScheme = dark ? "dark" : "light";
 function open(id) {
@@ -42,10 +42,6 @@ function open(id) {
   document.getElementById(id)?.scrollIntoView();
 }
 addEventListener("hashchange", () => open(location.hash.slice(1)));
-for (const [id, figure] of Object.entries(JSON.parse(document.getElementById("figures").textContent))) {
-  Plotly.newPlot(id, figure.data, figure.layout, { displayModeBar: false, responsive: true })
-    .then((plot) => plot.on("plotly_click", (event) => open(`step-${Math.round(event.points[0].x)}`)));
-}
 """
 
 
@@ -53,11 +49,9 @@ def run_page(api: Api, asked: Address) -> str:
     chosen = Selection.at(api, Address("", {**asked.query, "span": str(MAX_STEPS)}))
     timeline, measures, context = chosen.timeline, chosen.api.measures(), chosen.api.context()
     run, recall = timeline.run, measures.key_fact_recall
-    figures = {
-        "curves": curves_figure(timeline, recall.by_step if recall else None, chosen.step, chosen.window),
-        "lanes": lanes_figure(timeline, chosen.lanes[:_LANES], chosen.step, chosen.window),
-    }
-    figures |= {"context": context_figure(context, run.steps, chosen.step)} if context.sizes else {}
+    curves = curves_figure(timeline, recall.by_step if recall else None, chosen.window)
+    lanes = lanes_figure(timeline, chosen.lanes[:_LANES], chosen.window)
+    sizes = chart("context", 0, context_figure(context, run.steps)) if context.sizes else None
     others = [
         card(html.Span([badge(each.kind, "drifted"), f" {each.summary}"]), story(each, run))
         for each in timeline.report.findings[1:]
@@ -65,12 +59,10 @@ def run_page(api: Api, asked: Address) -> str:
     content = [
         html.Div(facts(timeline), className="toolbar"),
         verdict(chosen, measures, chosen.api.reviews()),
-        card("Timeline", html.Div(id="curves"), html.Div(id="lanes"), class_name="timeline"),
+        card("Timeline", chart("curves", 0, curves), chart("lanes", 0, lanes), class_name="timeline"),
         *others,
         card("Measures", measure_tiles(measures)),
-        card("Context", html.Div(id="context"), *context_events(context, 0, _EVERYTHING))
-        if context != ContextView()
-        else None,
+        card("Context", sizes, *context_events(context, 0, _EVERYTHING)) if context != ContextView() else None,
         card("Hand-overs", *handed) if (handed := handovers_of(timeline)) else None,
         card("Steps", *_steps(chosen)),
         note(f"Exported by Beliefscope {__version__}, engine {timeline.report.engine_version}."),
@@ -82,9 +74,7 @@ def run_page(api: Api, asked: Address) -> str:
         is_here = address.path == "#" or (address.path == here.path and address.get("id") == here.get("id"))
         return f"#step-{step}" if is_here and (step := address.number("step")) is not None else None
 
-    return _document(
-        f"{run.agent} run {run.run_id}", markup(html.Main(html.Div(content, className="stack")), target), figures
-    )
+    return _document(f"{run.agent} run {run.run_id}", markup(html.Main(html.Div(content, className="stack")), target))
 
 
 def _steps(chosen: Selection) -> Iterator[Component]:
@@ -102,20 +92,20 @@ def _steps(chosen: Selection) -> Iterator[Component]:
             yield html.Details(parts, id=f"step-{detail.step}", open=detail.step in notable, className="step")
 
 
-def _document(title: str, body: str, figures: dict[str, Figure]) -> str:
-    plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
+def _document(title: str, body: str) -> str:
     assets = sorted((files("beliefscope.dashboard") / "assets").iterdir(), key=lambda each: each.name)
     style = "".join(each.read_text(encoding="utf-8") for each in assets if each.name.endswith(".css"))
+    drawing = (each for each in assets if each.name == "charts.js")
+    scripts = [*(each.read_text(encoding="utf-8") for each in (PLOTLY, *drawing)), _OPENING]
     hashes = " ".join(
-        f"'sha256-{base64.b64encode(hashlib.sha256(each.encode()).digest()).decode()}'" for each in (plotly, _DRAW)
+        f"'sha256-{base64.b64encode(hashlib.sha256(each.encode()).digest()).decode()}'" for each in scripts
     )
     policy = f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src {hashes}"
-    data = json.dumps(figures).replace("<", "\\u003c")
     return f"""<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="{policy}">
 <title>{escape(title)}</title><style>{style}</style></head>
 <body class="exported">{body}
-<script type="application/json" id="figures">{data}</script><script>{plotly}</script><script>{_DRAW}</script>
+{"".join(f"<script>{each}</script>" for each in scripts)}
 </body></html>
 """

@@ -11,7 +11,6 @@ from beliefscope.dashboard.figures.style import (
     Figure,
     Trace,
     axis,
-    cursor,
     figure,
 )
 from beliefscope.schemas.context import CONTEXT_PARTS
@@ -23,7 +22,7 @@ _LOOKS = zip(CONTEXT_PARTS, (GREY, BLUE, ORANGE, GREEN, PURPLE), ("", "", "/", "
 _LOOK_OF = {part: (colour, pattern) for part, colour, pattern in _LOOKS}
 
 
-def context_figure(context: ContextView, steps: int, selected: int) -> Figure:
+def context_figure(context: ContextView, steps: int) -> Figure:
     # Each size holds from its step's left edge to the next one's.
     edges = [*(each.step - 0.5 for each in context.sizes), steps - 0.5]
     traces: list[Trace] = []
@@ -45,7 +44,6 @@ def context_figure(context: ContextView, steps: int, selected: int) -> Figure:
         margin={"l": 56, "r": 8, "t": 8, "b": 56},
         xaxis=axis(range=[-0.5, steps - 0.5], showgrid=False, tickformat=",d", **({"dtick": 1} if steps < 16 else {})),
         yaxis=axis(rangemode="tozero", title={"text": "tokens", "font": {"size": 11}}),
-        shapes=[cursor(selected) | {"layer": "above"}],
         showlegend=True,
         legend=LEGEND | {"traceorder": "normal", "itemclick": False, "itemdoubleclick": False},
     )

@@ -14,7 +14,6 @@ from beliefscope.dashboard.figures.style import (
     Trace,
     axis,
     band,
-    cursor,
     figure,
     plain,
 )
@@ -34,11 +33,13 @@ def drift_curve(timeline: Timeline) -> list[float]:
     return curve
 
 
-def curves_figure(timeline: Timeline, recall: list[float | None] | None, selected: int, window: range) -> Figure:
+def curves_figure(timeline: Timeline, recall: list[float | None] | None, window: range) -> Figure:
     report = timeline.report
     changed = Counter(mark.step for lane in timeline.lanes for mark in lane.marks if mark.op != "inherit")
-    most = max(changed.values(), default=1)
-    activity = _curve("belief changes", [round(changed[step] / most, 3) for step in range(report.steps)], GREY, 0)
+    most = max((count for step, count in changed.items() if step), default=1)  # step 0 may set hundreds
+    activity = _curve(
+        "belief changes", [round(min(changed[step] / most, 1) * 0.6, 3) for step in range(report.steps)], GREY, 0
+    )
     activity |= {"fill": "tozeroy", "fillcolor": "rgba(138,147,163,0.22)", "hovertemplate": "%{customdata}"}
     activity["customdata"] = [changed[step] for step in range(report.steps)]
     drift = _curve("drift", drift_curve(timeline), VERMILION) | {"fill": "tozeroy", "fillcolor": "rgba(213,94,0,0.10)"}
@@ -70,12 +71,12 @@ def curves_figure(timeline: Timeline, recall: list[float | None] | None, selecte
             **({"dtick": 1} if report.steps < 16 else {}),
         ),
         yaxis=axis(range=[-0.04, 1.08], tickvals=[0, 0.5, 1], side="right"),
-        shapes=[cursor(selected), *in_view],
+        shapes=in_view,
         hovermode="x unified",
         showlegend=True,
         legend={
-            "x": 0,
-            "xref": "container",
+            "x": -0.004,
+            "xanchor": "right",
             "y": 0.5,
             "yanchor": "middle",
             "traceorder": "reversed",

@@ -16,11 +16,11 @@ from beliefscope.dashboard.figures.style import (
     Trace,
     axis,
     band,
-    cursor,
     figure,
     plain,
 )
 from beliefscope.schemas.report import Finding
+from beliefscope.schemas.text import preview
 from beliefscope.schemas.views import Lane, Mark, StepLabel, Timeline
 
 MARGIN = {"l": 196, "r": 44}
@@ -50,7 +50,7 @@ class _Point:
         return self.mark.op not in ("remove", "retract")
 
 
-def lanes_figure(timeline: Timeline, lanes: list[Lane], selected: int, window: range) -> Figure:
+def lanes_figure(timeline: Timeline, lanes: list[Lane], window: range) -> Figure:
     report = timeline.report
     rows = {(lane.origin, lane.key): row for row, lane in enumerate(lanes, 1)}
     blamed = {
@@ -74,7 +74,6 @@ def lanes_figure(timeline: Timeline, lanes: list[Lane], selected: int, window: r
             range=[len(lanes) + 0.6, _TOP], tickvals=[_CALLS, *rows.values()], ticktext=names, ticklabelstandoff=6
         ),
         shapes=[
-            cursor(selected),
             *[band(gap, gap, "rgba(230,159,0,0.2)") for gap in report.gaps if gap in window][:200],
         ],
         annotations=[each for finding, row in placed if (each := _arrow(finding, row, report.run_id, window))][
@@ -90,8 +89,27 @@ def lanes_figure(timeline: Timeline, lanes: list[Lane], selected: int, window: r
             "itemclick": False,
             "itemdoubleclick": False,
         },
-        meta={"first": window[0], "last": window[-1], "lanes": [[lane.key, lane.origin] for lane in lanes]},
+        meta={"lanes": [[lane.key, lane.origin] for lane in lanes]},
     )
+
+
+def contaminated_marks(timeline: Timeline) -> set[tuple[str, str, int]]:
+    """By origin, key and step. Of a call's arguments, only those count that show a drifted value."""
+    marks, values = set[tuple[str, str, int]](), defaultdict[tuple[str, int], set[str]](set)
+    for finding in timeline.report.findings:
+        for each in finding.contaminated:
+            if each.run_id is None and each.type == "call":
+                values[each.name, each.step - 1].add(preview(finding.after, 60).removesuffix("…"))
+            elif each.run_id is None:
+                marks.add(("declared" if each.type == "belief" else "derived", each.name, each.step))
+    tools = {tool for tool, _ in values}
+    for lane in timeline.lanes:
+        if lane.origin == "derived" and (tool := lane.key.rpartition(".")[0]) in tools:
+            shown = (
+                mark for mark in lane.marks if any(each in mark.preview for each in values.get((tool, mark.step), ()))
+            )
+            marks |= {(lane.origin, lane.key, mark.step) for mark in shown}
+    return marks
 
 
 def _lane_label(lane: Lane, findings: list[Finding]) -> str:
@@ -120,7 +138,7 @@ def _calls(
     marked = labels if len(labels) <= 300 else [each for each in labels if each.step in notable]
 
     def hover(label: StepLabel) -> str:
-        notes = " (failed)" * label.failed + " (hand-over)" * (label.step in handed)
+        notes = " (failed)" * label.failed + " (compaction)" * label.compacted + " (hand-over)" * (label.step in handed)
         return f"Step {label.step}: {plain(headings[label.step], 90)}{notes}"
 
     def symbol(label: StepLabel) -> str:
@@ -165,25 +183,19 @@ def _lanes(timeline: Timeline, lanes: list[Lane], window: range) -> Iterator[Tra
 def _grouped(timeline: Timeline, lanes: list[Lane], window: range) -> dict[str, list[_Point]]:
     findings = timeline.report.findings
     drifts = {(each.origin, each.belief, each.step) for each in findings}
-    touched = {(each.name, each.step) for finding in findings for each in finding.contaminated if not each.run_id}
+    touched = contaminated_marks(timeline)
     groups, end = defaultdict[str, list[_Point]](list), Mark(timeline.report.steps, "remove", "")
     for row, lane in enumerate(lanes, 1):
-        tool = lane.key.rpartition(".")[0] if lane.origin == "derived" else None
         for mark, after in pairwise([*lane.marks, end]):
             if after.step >= window.start and mark.step < window.stop:
-                is_touched = (tool, mark.step + 1) in touched or (lane.key, mark.step) in touched
-                group = (
-                    "drifted"
-                    if (lane.origin, lane.key, mark.step) in drifts
-                    else "contaminated"
-                    if is_touched
-                    else lane.origin
-                )
+                place = lane.origin, lane.key, mark.step
+                group = "drifted" if place in drifts else "contaminated" if place in touched else lane.origin
                 groups[group].append(_Point(lane, mark, row, after.step - 0.5 * (after is end)))
     return groups
 
 
 def _symbols(name: str, colour: str, points: list[_Point], window: range) -> Trace:
+    points = sorted(points, key=lambda each: each.mark.step < window.start)  # the legend copies the first
     size, usual = (12 if name == "drifted" else 8), "diamond" if name == "contaminated" else "circle"
     sure = [1 if each.mark.confidence is None else max(0, min(each.mark.confidence, 1)) for each in points]
     return {

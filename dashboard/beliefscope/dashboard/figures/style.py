@@ -1,9 +1,10 @@
 """What the figures share. Text and grid take their colours from the style sheet, so one figure suits both themes."""
 
+import json
 from html import escape
 from typing import Any, TypeAlias
 
-from dash import dcc
+from dash import Output, html
 
 from beliefscope.schemas.text import preview
 
@@ -22,7 +23,6 @@ BLUE, VERMILION, GREEN, PURPLE, SKY, ORANGE, GREY = (
 )
 SERIES = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, GREY)
 SYMBOLS = ("circle", "diamond", "square", "triangle-up", "x", "triangle-down", "cross")
-CONFIG: Any = {"displayModeBar": False, "doubleClick": False, "showTips": False}
 LEGEND = {"orientation": "h", "x": 0, "y": 0, "yref": "container", "yanchor": "bottom", "font": {"size": 11}}
 
 _CLEAR = "rgba(0,0,0,0)"
@@ -35,7 +35,7 @@ def plain(text: str, length: int) -> str:
 
 
 def axis(**options: Any) -> dict[str, Any]:
-    return {"gridcolor": _GRID, "zeroline": False, "fixedrange": True, "showline": False, **options}
+    return {"gridcolor": _GRID, "zeroline": False, "fixedrange": True, "ticklabelstandoff": 4, **options}
 
 
 def figure(traces: list[Trace], height: int, **layout: Any) -> Figure:
@@ -58,14 +58,17 @@ def band(first: float, last: float, colour: str) -> dict[str, Any]:
     return {"type": "rect", **edges, "fillcolor": colour, "line": {"width": 0}, "layer": "below"}
 
 
-def cursor(step: int) -> dict[str, Any]:
-    """As a figure's first shape, it follows the selected step with no help from the server."""
-    return band(step, step, "rgba(31,126,194,0.16)") | {"line": {"width": 1, "color": "rgba(31,126,194,0.55)"}}
+def encoded(drawn: Figure) -> str:
+    return json.dumps(drawn, separators=(",", ":"))
 
 
-def graph(graph_id: str | dict[str, str], height: int, drawn: Figure | None = None, class_name: str = "") -> dcc.Graph:
-    blank = figure([], height, xaxis={"visible": False}, yaxis={"visible": False})
-    style = {"height": f"{height}px"}
-    return dcc.Graph(
-        id=graph_id, figure=drawn or blank, style=style, responsive=True, config=CONFIG, className=class_name
-    )
+def chart(chart_id: str, height: int, drawn: Figure | None = None, by_step: bool = False) -> html.Div:
+    """assets/charts.js draws it. In one that is `by_step`, a cursor follows the selected step."""
+    given: dict[str, Any] = {"data-figure": encoded(drawn)} if drawn else {}
+    plot = html.Div(id=chart_id, className="chart", style={"height": f"{height}px"}, **given)
+    return html.Div([plot, html.Div(className="cursor")] if by_step else plot, className="by-step" * by_step)
+
+
+def chart_output(chart_id: str) -> Output:
+    """It takes an `encoded` figure."""
+    return Output(chart_id, "data-figure")

@@ -4,10 +4,10 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from beliefscope.dashboard.figures.style import (
-    BLUE,
     GREY,
     LEGEND,
     SERIES,
+    SKY,
     SYMBOLS,
     VERMILION,
     Figure,
@@ -42,10 +42,10 @@ def trend_figure(trends: Trends, measure: Measure, height: int, small: bool = Fa
             {"name": name, "mode": "lines+markers", **place, **look, "hovertext": hovers, "hoverinfo": "text"}
         )
     top = 1 if measure.is_share and small else max([*(y for trace in traces for y in trace["y"]), 0.1])
-    values_axis = axis(range=[0, top * 1.06], tickformat=".0%" if measure.is_share else "", nticks=3 if small else 6)
+    values_axis = axis(range=[0, top * 1.06], tickformat=".0%" if measure.is_share else "", nticks=4 if small else 6)
     if not any(trace["y"] for trace in traces):
         return figure([], height, xaxis={"visible": False}, yaxis={"visible": False})
-    margin = {"l": 36, "r": 8, "t": 8, "b": 34 if small else 72}
+    margin = {"l": 42, "r": 8, "t": 8, "b": 34 if small else 72}
     layout = {"margin": margin, "showlegend": not small, "legend": LEGEND, "yaxis": values_axis}
     return figure(traces, height, **layout, **_over_time(trends, 3 if small else 8))
 
@@ -63,7 +63,7 @@ def runs_figure(trends: Trends, height: int) -> Figure:
     healthy = [point.figures.runs - point.figures.drifted for point in trends.points]
     traces = [
         bars("drifted", drifted, {"color": VERMILION}),
-        bars("with no drift", healthy, {"color": BLUE, "opacity": 0.35}),
+        bars("with no drift", healthy, {"color": f"{SKY}90"}),
     ]
     legend = {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom", "font": {"color": GREY}}
     layout = {"margin": {"l": 40, "r": 8, "t": 22, "b": 34}, "showlegend": True, "legend": legend, "barmode": "stack"}

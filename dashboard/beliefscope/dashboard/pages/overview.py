@@ -1,11 +1,11 @@
 """The home page: what keeps going wrong, and whether it is getting better."""
 
-from dash import Output, html
+from dash import html
 from dash.development.base_component import Component
 
 from beliefscope.dashboard.address import Address, run_link
 from beliefscope.dashboard.api import Api
-from beliefscope.dashboard.figures.style import SERIES, graph
+from beliefscope.dashboard.figures.style import SERIES, chart, chart_output, encoded
 from beliefscope.dashboard.figures.trends import series_name, trend_figure
 from beliefscope.dashboard.page import Drawn, Page, View, children
 from beliefscope.dashboard.parts.badges import badge
@@ -40,9 +40,9 @@ _WAS = {
 
 
 def _layout(_: Api, address: Address) -> list[Component]:
-    rate = graph({"timeChart": "drift_rate"}, _CHART)
+    rate = chart("drift_rate-trend", _CHART)
     measures = [
-        card(None, loading(f"overview-{each.name}", 14, 30, 14), graph({"timeChart": each.name}, _SMALL_CHART))
+        card(None, loading(f"overview-{each.name}", 14, 30, 14), chart(f"{each.name}-trend", _SMALL_CHART))
         for each in MEASURES
     ]
     main = [
@@ -69,14 +69,14 @@ def _draw(api: Api, address: Address) -> Drawn:
     causes = api.causes(address.api_filters, _ALL_CAUSES if address.get("causes") else _CAUSES)
     for each in MEASURES:
         drawn[each.name] = _measure(each, trends)
-        drawn[f"{each.name} chart"] = trend_figure(trends, each, _SMALL_CHART, small=True)
+        drawn[f"{each.name} chart"] = encoded(trend_figure(trends, each, _SMALL_CHART, small=True))
     headings = ["Agent", "Runs", "Drift rate", "Failed", *(each.title for each in MEASURES)]
     agents = [_agent(series, at, address) for at, series in enumerate(trends.series)]
     return drawn | {
         "empty": None,
         "totals": _totals(trends, causes, address),
         "causes": _causes(causes, trends.figures, address),
-        "drift_rate chart": trend_figure(trends, DRIFT_RATE, _CHART),
+        "drift_rate chart": encoded(trend_figure(trends, DRIFT_RATE, _CHART)),
         "agents": table(headings, agents, "figures"),
     }
 
@@ -167,6 +167,6 @@ _OUTPUTS = {
     **_FILTERS.outputs,
     **children("overview-empty", "overview-totals", "overview-causes", "overview-agents"),
     **children(*(f"overview-{each.name}" for each in MEASURES)),
-    **{f"{each.name} chart": Output({"timeChart": each.name}, "figure") for each in (DRIFT_RATE, *MEASURES)},
+    **{f"{each.name} chart": chart_output(f"{each.name}-trend") for each in (DRIFT_RATE, *MEASURES)},
 }
 PAGE = Page("Overview", "/", _layout, (View("overview", _OUTPUTS, _draw),), linked=("causes",))

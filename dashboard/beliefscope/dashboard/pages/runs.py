@@ -8,7 +8,7 @@ from dash.development.base_component import Component
 
 from beliefscope.dashboard.address import Address, run_link
 from beliefscope.dashboard.api import Api
-from beliefscope.dashboard.figures.style import graph
+from beliefscope.dashboard.figures.style import chart, chart_output, encoded
 from beliefscope.dashboard.figures.trends import runs_figure
 from beliefscope.dashboard.page import Drawn, Page, View, children
 from beliefscope.dashboard.parts.badges import FAULTS, verdict_of
@@ -16,7 +16,7 @@ from beliefscope.dashboard.parts.filters import FilterBar, control_id
 from beliefscope.dashboard.parts.grid import column, figure, grid, sorted_by
 from beliefscope.dashboard.parts.states import button, card, loading
 from beliefscope.dashboard.parts.welcome import no_runs
-from beliefscope.dashboard.parts.wording import counted, moment, percent
+from beliefscope.dashboard.parts.wording import counted, percent
 from beliefscope.schemas.run import DEFAULT_PROJECT
 from beliefscope.schemas.views import RunSummary
 
@@ -26,15 +26,15 @@ _CHART = 130
 _GRID, _PAGES = {"sortedGrid": "runs", "by": "started"}, control_id("runs", "page", "1")
 _ON_SERVER: dict[str, Any] = {"sortable": True, "comparator": {"function": "asGiven"}}
 _COLUMNS = [
-    column("score", "Verdict", 132, "Badge", sortingOrder=["desc", "asc"], **_ON_SERVER),
+    column("score", "Verdict", 128, "Badge", sortingOrder=["desc", "asc"], **_ON_SERVER),
     column("request", "Run", cell="Link"),
     column("agent", "Agent", 140, "Lines", sortingOrder=["asc", "desc"], **_ON_SERVER),
-    column("status", "Status", 112),
+    column("status", "Status", 114),
     figure("steps", "Steps", 76, **_ON_SERVER),
     figure("key_fact_recall", "Recall", 80, "percent", headerTooltip="Key fact recall", **_ON_SERVER),
     figure("rollbacks", "Rollbacks", 100, **_ON_SERVER),
     figure("information_gain", "Gain", 72, "decimal", headerTooltip="Changes of belief for each call", **_ON_SERVER),
-    column("started", "Started (UTC)", 160, sortingOrder=["desc", "asc"], **_ON_SERVER),
+    column("started", "Started", 110, "Lines", sortingOrder=["desc", "asc"], **_ON_SERVER),
 ]
 
 
@@ -49,7 +49,7 @@ def _layout(_: Api, address: Address) -> list[Component]:
         card(
             None,
             loading("runs-count", 20, class_name="count"),
-            graph({"timeChart": "runs"}, _CHART),
+            chart("runs-trend", _CHART),
             class_name="strip",
         ),
         card(None, grid(_GRID, columns, rowHeight=50), html.Div(footer, className="card-foot"), class_name="flush"),
@@ -87,7 +87,10 @@ def _draw_chart(api: Api, address: Address) -> Drawn:
         html.Strong(counted(figures.runs, "run")),
         f" analysed, {figures.drifted:,} drifted ({percent(figures.drift_rate)})",
     ]
-    drawn = {"count": count if figures.runs else "No run is analysed yet", "chart": runs_figure(trends, _CHART)}
+    drawn = {
+        "count": count if figures.runs else "No run is analysed yet",
+        "chart": encoded(runs_figure(trends, _CHART)),
+    }
     return _FILTERS.draw(api, address) | drawn
 
 
@@ -105,7 +108,7 @@ def _row(run: RunSummary) -> dict[str, Any]:
         "key_fact_recall": run.key_fact_recall,
         "rollbacks": run.rollbacks,
         "information_gain": run.information_gain,
-        "started": moment(run.started_at),
+        "started": {"text": f"{run.started_at:%Y-%m-%d}", "detail": f"{run.started_at:%H:%M:%S} UTC"},
         "tone": "leads",
     }
 
@@ -115,5 +118,5 @@ _LIST = {
     "rows": Output(_GRID, "rowData"),
     "pages": Output(_PAGES, "total"),
 }
-_OVER = {**_FILTERS.outputs, **children("runs-count"), "chart": Output({"timeChart": "runs"}, "figure")}
+_OVER = {**_FILTERS.outputs, **children("runs-count"), "chart": chart_output("runs-trend")}
 PAGE = Page("Runs", "/runs/?", _layout, (View("runs", _LIST, _draw), View("runs-over-time", _OVER, _draw_chart)))

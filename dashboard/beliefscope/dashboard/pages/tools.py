@@ -32,7 +32,7 @@ _COLUMNS = [
             ("useful", "Informative", 120, "percent", "The share of calls that changed a belief"),
             ("information_gain", "Gain a call", 150, "bar", "Changes of belief for each call"),
             ("bits", "Bits a call", 112, "decimal", "Only in runs whose beliefs are distributions"),
-            ("findings", "Findings caused", 146, "findings", "Findings that blame one of its results"),
+            ("findings", "Findings caused", 164, "findings", "Findings that blame one of its results"),
         )
     ),
 ]

@@ -45,11 +45,12 @@ def _path(finding: Finding, run: RunSummary) -> html.Div:
     reached = defaultdict[str, list[Contamination]](list, {finding.belief: []})
     for each in finding.contaminated:
         reached[each.via or finding.belief].append(each)
+    nothing = "what was done without it can't be traced" if finding.kind == "forgotten" else "nothing later took it up"
     rows = []
     for via, touched in reached.items():
         steps = [html.A(finding.step, href=_step_link(run, None, finding.step, finding.id))]
         origin = _node(via, "drifted", steps) if via == finding.belief else _node(via, "belief", [])
-        onward = _nodes(touched, finding, run) or [html.Span("nothing later took it up", className="muted")]
+        onward = _nodes(touched, finding, run) or [html.Span(nothing, className="muted")]
         rows.append(html.Div([origin, html.Span("→", className="arrow"), html.Div(onward, className="nodes")]))
     return html.Div(rows, className="path")
 

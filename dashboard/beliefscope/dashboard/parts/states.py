@@ -19,7 +19,7 @@ def card(title: Content, *body: Content, aside: Content = None, class_name: str 
 
 def loading(element_id: str, *heights: int, class_name: str = "") -> html.Div:
     """An element that shows bars of these heights until a view fills it."""
-    bars = [dmc.Skeleton(height=height, mb=10, className="skeleton") for height in heights]
+    bars = [dmc.Skeleton(height=height, mb=10, animate=False, className="skeleton") for height in heights]
     return html.Div(bars, id=element_id, className=class_name)
 
 

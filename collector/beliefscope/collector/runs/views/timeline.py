@@ -27,6 +27,7 @@ def timeline(result: Analyzed, others: Sequence[Analyzed], revision: str) -> Tim
             step.name,
             [heard.source for heard in heard_in(run, step)],
             any(call.failure for call in step.calls),
+            any(event.op == "compaction" for event in step.context_events),
         )
         for step in steps_of(run)
     ]

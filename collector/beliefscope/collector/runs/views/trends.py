@@ -15,9 +15,28 @@ MAX_SERIES = 50
 # A tool is noise if, of at least this many calls, less than this share changed a belief. A few do so by chance.
 NOISE_CALLS, NOISE_SHARE = 10, 0.02
 
-_MAX_INTERVALS = 40
+# A rate over a handful of runs is mostly chance, so few runs get few intervals.
+_MIN_INTERVALS, _MAX_INTERVALS, _RUNS_AN_INTERVAL = 10, 40, 10
 _DAY = 86_400
-_WIDTHS = (1, 2, 5, 15, 30, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, _DAY, 7 * _DAY, 28 * _DAY, 364 * _DAY)
+_WIDTHS = (
+    1,
+    2,
+    5,
+    15,
+    30,
+    60,
+    300,
+    900,
+    1800,
+    3600,
+    3 * 3600,
+    6 * 3600,
+    12 * 3600,
+    _DAY,
+    7 * _DAY,
+    28 * _DAY,
+    364 * _DAY,
+)
 
 
 @dataclass(slots=True)
@@ -30,7 +49,9 @@ class _Cell:
 def trends(statistics: Statistics, among: RunFilter) -> Trends:
     if (span := statistics.span(among)) is None:
         return Trends(None, None, _WIDTHS[0], _figures([]), [], [], dict(HOW_TO_SUPPLY))
-    seconds = next((each for each in _WIDTHS if span[1] - span[0] < each * 10**9 * _MAX_INTERVALS), _WIDTHS[-1])
+    runs, first, last = span
+    intervals = max(_MIN_INTERVALS, min(runs // _RUNS_AN_INTERVAL, _MAX_INTERVALS))
+    seconds = next((each for each in _WIDTHS if last - first < each * 10**9 * intervals), _WIDTHS[-1])
     cells = _cells(statistics, among, seconds * 10**9)
     by_version = defaultdict[tuple[str, str], dict[Slot, _Cell]](dict)
     for slot, cell in cells.items():
@@ -40,8 +61,8 @@ def trends(statistics: Statistics, among: RunFilter) -> Trends:
         for (agent, version), own in sorted(by_version.items())
     ]
     series.sort(key=lambda each: -each.figures.runs)
-    whole, first, last = _figures(cells.values()), time_of(span[0]), time_of(span[1])
-    return Trends(first, last, seconds, whole, _points(cells, seconds), series[:MAX_SERIES], missing_from(whole))
+    whole, points = _figures(cells.values()), _points(cells, seconds)
+    return Trends(time_of(first), time_of(last), seconds, whole, points, series[:MAX_SERIES], missing_from(whole))
 
 
 def causes(statistics: Statistics, among: RunFilter, limit: int) -> Causes:

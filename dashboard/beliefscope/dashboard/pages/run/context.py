@@ -8,7 +8,7 @@ from dash import html
 from dash.development.base_component import Component
 
 from beliefscope.dashboard.figures.context import HEIGHT, context_figure
-from beliefscope.dashboard.figures.style import graph
+from beliefscope.dashboard.figures.style import chart
 from beliefscope.dashboard.pages.run.selection import Selection
 from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.states import Content, empty, note, table
@@ -41,8 +41,8 @@ def context_tab(chosen: Selection) -> list[Component]:
         ]
     parts: list[Component] = [html.H3("Size")]
     if context.sizes:
-        drawn = context_figure(context, chosen.timeline.report.steps, chosen.step)
-        parts += [_size_at(context, chosen.step), graph("context", HEIGHT, drawn, "by-step")]
+        drawn = context_figure(context, chosen.timeline.report.steps)
+        parts += [_size_at(context, chosen.step), chart("context", HEIGHT, drawn, by_step=True)]
     else:
         parts.append(note("Not recorded. Call bs.context(...) or bs.messages(history)."))
     return parts + context_events(context, chosen.step, _NEAREST)

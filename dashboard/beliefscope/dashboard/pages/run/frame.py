@@ -5,14 +5,14 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote
 
-from dash import Output, html
+from dash import html
 from dash.development.base_component import Component
 
 from beliefscope.dashboard.address import Address, link
 from beliefscope.dashboard.api import Api
 from beliefscope.dashboard.figures import curves
 from beliefscope.dashboard.figures.lanes import LABELLED, lanes_figure
-from beliefscope.dashboard.figures.style import graph
+from beliefscope.dashboard.figures.style import chart, chart_output, encoded
 from beliefscope.dashboard.page import Drawn, Feed, Page, View, children
 from beliefscope.dashboard.pages.run.context import context_tab
 from beliefscope.dashboard.pages.run.handovers import handovers_tab
@@ -39,7 +39,7 @@ _MOVES = (("←", "back", "The step before (left arrow)"), ("→", "on", "The ne
 def _layout(_: Api, __: Address) -> list[Component]:
     moves = [_move(label, name, title) for label, name, title in _MOVES]
     moves.append(_move(["Next finding", html.Kbd("n")], "finding", "p goes to the one before"))
-    charts = [graph("curves", curves.HEIGHT, class_name="by-step"), graph("lanes", 300, class_name="by-step")]
+    charts = [chart("curves", curves.HEIGHT, by_step=True), chart("lanes", 300, by_step=True)]
     timeline = card(
         "Timeline",
         *charts,
@@ -87,12 +87,11 @@ def _draw_timeline(api: Api, address: Address) -> Drawn:
     timeline, wanted = chosen.timeline, min(address.number("lanes") or FOLDED_LANES, MAX_LANES)
     lanes = chosen.lanes[:wanted]
     lanes += [each for each in chosen.lanes[wanted:] if each.key == address.get("key")]
-    figure = lanes_figure(timeline, lanes, chosen.step, chosen.window)
+    figure = lanes_figure(timeline, lanes, chosen.window)
     recall = chosen.api.measures().key_fact_recall
     return {
-        "curves": curves.curves_figure(timeline, recall.by_step if recall else None, chosen.step, chosen.window),
-        "lanes": figure,
-        "size": {"height": f"{figure['layout']['height']}px"},
+        "curves": encoded(curves.curves_figure(timeline, recall.by_step if recall else None, chosen.window)),
+        "lanes": encoded(figure),
         "fold": _fold(chosen, len(lanes), wanted),
         "spans": _spans(chosen),
     }
@@ -144,9 +143,8 @@ def _feed(api: Api, address: Address) -> Feed:
 
 
 _TIMELINE = {
-    "curves": Output("curves", "figure"),
-    "lanes": Output("lanes", "figure"),
-    "size": Output("lanes", "style"),
+    "curves": chart_output("curves"),
+    "lanes": chart_output("lanes"),
     **children("run-fold", "run-spans"),
 }
 _OF_PANEL = ("finding", "step", "tab", "key", "origin", "quiet")

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from beliefscope.dashboard.address import Address, link
 from beliefscope.dashboard.api import Api, RunApi
-from beliefscope.dashboard.figures.lanes import LABELLED
+from beliefscope.dashboard.figures.lanes import LABELLED, contaminated_marks
 from beliefscope.schemas.report import Finding
 from beliefscope.schemas.views import Lane, Timeline
 
@@ -57,19 +57,18 @@ class Selection:
         findings, window = self.timeline.report.findings, self.window
         drifted = {(each.origin, each.belief): rank for rank, each in reversed(list(enumerate(findings, 1)))}
         drifted |= {(self.finding.origin, self.finding.belief): 0} if self.finding else {}
-        touched = {each.name for one in findings for each in one.contaminated if not each.run_id}
+        touched = {(origin, key) for origin, key, step in contaminated_marks(self.timeline) if step in window}
 
         def rank(lane: Lane) -> tuple[int, bool, bool, bool, bool, bool]:
             drift = drifted.get((lane.origin, lane.key))
             changes = [mark.step for mark in lane.marks if mark.op != "inherit"]
             in_view = any(step in window for step in changes)
-            is_touched = lane.key in touched or (lane.origin == "derived" and lane.key.rpartition(".")[0] in touched)
             # In a long run, findings elsewhere would crowd out all that happens here.
             leads = drift is not None and (in_view or drift == 0 or len(window) == self.timeline.report.steps)
             first = drift if leads and drift is not None else len(findings) + 1
             return (
                 first,
-                not (is_touched and in_view),
+                (lane.origin, lane.key) not in touched,
                 not in_view,
                 lane.origin == "derived",
                 len(lane.marks) < 2,

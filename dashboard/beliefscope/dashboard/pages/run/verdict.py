@@ -63,7 +63,8 @@ def verdict(chosen: Selection, measures: Measures, reviews: list[Review]) -> htm
         ]
         summary = html.Summary(counted(len(others), "other finding"))
         parts.append(html.Details([summary, html.Ul(listed, className="findings")], open=len(others) <= 2))
-    parts += [html.P(each, className="notice") for each in _failure(measures.failure, run) + _notices(timeline)]
+    notices = _compaction(finding, timeline) + _failure(measures.failure, run) + _notices(timeline)
+    parts += [html.P(each, className="notice") for each in notices]
     return card(None, *parts, class_name=f"verdict {'bad' * bool(run.drifted)}")
 
 
@@ -83,6 +84,13 @@ def _all_clear(timeline: Timeline) -> str:
     if report.gaps or report.status == "abandoned":
         return "No drift was found in the steps that arrived."
     return f"No drift was found in this run's {counted(report.steps, 'step')}."
+
+
+def _compaction(finding: Finding | None, timeline: Timeline) -> list[list[Content]]:
+    if not (finding and any(each.compacted and each.step == finding.step for each in timeline.steps)):
+        return []
+    lost = html.A("See what it lost", href=f"#?tab=context&step={finding.step}")
+    return [[f"The context was compacted at step {finding.step}. ", lost]]
 
 
 def _failure(failure: Diagnosis | None, run: RunSummary) -> list[list[Content]]:
