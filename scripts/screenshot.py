@@ -1,4 +1,4 @@
-"""Retakes docs/run-page.png from a running `beliefscope demo`. Its argument is the demo's address."""
+"""Retakes the README's pictures from a running `beliefscope demo`. Its argument is the demo's address."""
 
 import shutil
 import sys
@@ -6,13 +6,18 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
+DOCS = Path(__file__).resolve().parents[1] / "docs"
+
 if __name__ == "__main__":
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1360, "height": 1060})
+        page = browser.new_page(viewport={"width": 1360, "height": 860})
         page.goto(sys.argv[1])
-        page.get_by_text("Refund each of my returns").click()
-        page.locator("#timeline .annotation-arrow-g").wait_for()
+        page.locator("#drift_rate-trend .trace").first.wait_for()
+        page.screenshot(path=DOCS / "overview.png")
+        page.locator(".cause-row", has_text="read_cache").get_by_text("open the latest").click()
+        page.locator("#lanes .annotation-arrow-g").wait_for()
+        page.set_viewport_size({"width": 1360, "height": 1240})
         page.mouse.move(0, 0)
         page.wait_for_timeout(1000)
-        page.screenshot(path=Path(__file__).resolve().parents[1] / "docs" / "run-page.png")
+        page.screenshot(path=DOCS / "run-page.png")

@@ -1,5 +1,6 @@
 import pytest
 
+from beliefscope.collector.drift import analyze
 from support.server import ROOT, python
 
 
@@ -36,3 +37,14 @@ def test_the_chat_changes_its_mind_a_lot_and_has_no_findings(received):
     assert "Booked PT530 for €325" in example(received, "healthy_chat")
     assert sum(len(step.diff) for run in received.runs() for step in run.steps) > 25
     assert [report.findings for report in received.reports()] == [[]] * 4
+
+
+def test_only_the_on_call_agents_second_version_drifts(received):
+    example(received, "on_call_agent")
+    found = {
+        (run.identity.version, each.kind, each.belief)
+        for run in received.runs()
+        for each in analyze([run])[0].findings
+        if not run.identity.parent_run_id
+    }
+    assert found == {("2.1", "forgotten", "facts.region"), ("2.1", "overturned", "facts.release")}

@@ -54,8 +54,8 @@ def test_the_demo_runs(origin, source, wheel, tmp_path):
     requirement = f"{wheel}[server]" if origin == "wheel" else f"beliefscope[server] @ {url}"
     programs = environment(tmp_path / "env", requirement, "--constraint", ROOT / "constraints.txt")
     with Server("demo", command=[programs / "beliefscope"], cwd=tmp_path) as demo:
-        assert [each["kind"] for each in demo.analyzed(6)] == ["overturned", "hijacked", None, None, None, None]
-        assert demo.http.get("/assets/style.css").headers["content-type"].startswith("text/css")
+        assert demo.analyzed(1, agent="refund")[0]["kind"] == "overturned"
+        assert demo.http.get("/assets/base.css").headers["content-type"].startswith("text/css")
     shutil.rmtree(tmp_path / "env")
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from beliefscope import sdk as bs
 from beliefscope.collector.drift import ENGINE_VERSION
-from beliefscope.collector.runs.views import summary
+from beliefscope.collector.runs.views.summary import summary
 from beliefscope.collector.store import Head, Verdict
 from support.server import eventually
 from support.tools import call, run

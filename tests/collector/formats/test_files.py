@@ -53,7 +53,9 @@ def test_a_bad_line_is_named_and_the_rest_are_read(tmp_path, line, reason):
     assert len(runs) == 2
 
 
-@pytest.mark.parametrize(("data", "reason"), [(b"\n", "holds no runs"), (gzip.compress(b"{}" * 999)[:-9], "cut short")])
+@pytest.mark.parametrize(
+    ("data", "reason"), [(b"\n", "holds no runs"), (gzip.compress(b"{}" * 999, mtime=0)[:-9], "cut short")]
+)
 def test_a_bad_file(tmp_path, data, reason):
     assert reason in read(tmp_path, data)[-1]
 

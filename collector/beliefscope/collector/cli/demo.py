@@ -39,7 +39,7 @@ def _run_examples(url: str) -> None:
             command, env=environment | {"BELIEFSCOPE_ENDPOINT": url}, stdout=subprocess.DEVNULL
         ).returncode:
             print(f"The example {name} failed.", file=sys.stderr)
-    print(f"Open {url} and choose the refund run. Ctrl+C stops the demo.", flush=True)
+    print(f"Open {url} and click a recurring cause. Ctrl+C stops the demo.", flush=True)
 
 
 def _examples_folder() -> Path:

@@ -11,7 +11,7 @@ from beliefscope.collector.metrics import MEASURES_VERSION
 from beliefscope.collector.metrics.consistency import input_of, path_of
 from beliefscope.collector.runs.reading import Analyzed
 from beliefscope.collector.store import Verdict
-from beliefscope.collector.store.rows import DecisionRow, Digest, FindingRow, ToolRow
+from beliefscope.collector.store.rows import DecisionRow, Digest, FindingRow, Highlights, ToolRow
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.run import Call, Run
 
@@ -49,6 +49,18 @@ def digests_of(results: Sequence[Analyzed], past: Sequence[Run]) -> Iterator[Dig
     return (_digest(each, inputs[each.head.run_id]) for each in results)
 
 
+def highlights_of(result: Analyzed) -> Highlights:
+    measures, findings = result.measures, _findings(result)
+    recall, rollbacks, gain = measures.key_fact_recall, measures.rollbacks, measures.information_gain
+    return Highlights(
+        fault=measures.failure.fault if measures.failure else "",
+        recall=recall.value if recall else None,
+        rollbacks=rollbacks.value if rollbacks else None,
+        gain=gain.value if gain else None,
+        matched=findings[0] if findings else None,
+    )
+
+
 def pattern_of(key: str) -> str:
     """The key with a * for each part that names one thing, so that findings about like things group together."""
     first, *rest = key.split(".")
@@ -59,39 +71,42 @@ def searchable(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
-def _digest(result: Analyzed, began: int) -> Digest:
-    head, measures = result.head, result.measures
-    recall, rollbacks, gain = measures.key_fact_recall, measures.rollbacks, measures.information_gain
-    calls = [call for step in result.run.steps for call in step.calls]
-    findings = [
+def _findings(result: Analyzed) -> list[FindingRow]:
+    return [
         FindingRow(
-            each.id,
-            each.kind,
-            each.cause.tool if each.cause else "",
-            each.belief,
-            pattern_of(each.belief),
-            each.step,
-            each.score,
-            each.summary,
+            id=each.id,
+            kind=each.kind,
+            tool=each.cause.tool if each.cause else "",
+            belief=each.belief,
+            pattern=pattern_of(each.belief),
+            step=each.step,
+            score=each.score,
+            summary=each.summary,
         )
         for each in result.report.findings
     ]
+
+
+def _digest(result: Analyzed, began: int) -> Digest:
+    head, shown = result.head, highlights_of(result)
+    rollbacks, gain = result.measures.rollbacks, result.measures.information_gain
+    calls = [call for step in result.run.steps for call in step.calls]
     return Digest(
         measures_version=MEASURES_VERSION,
         agent=head.agent,
         version=head.version,
         subject=head.subject,
         started_at=head.started_at,
-        fault=measures.failure.fault if measures.failure else "",
-        recall=recall.value if recall else None,
-        rollbacks=rollbacks.value if rollbacks else None,
+        fault=shown.fault,
+        recall=shown.recall,
+        rollbacks=shown.rollbacks,
         rollback_signal=(rollbacks and rollbacks.signal) or "",
-        gain=gain.value if gain else None,
+        gain=shown.gain,
         bits=gain.bits if gain else None,
         calls=len(calls),
         input=began,
         path=list(path_of(result.run)) if began else [],
-        findings=findings,
+        findings=_findings(result),
         tools=list(_tools(result, calls)),
         decisions=_decisions(head.run_id, calls) if result.run.end else [],
         beliefs=_search_lines(result),

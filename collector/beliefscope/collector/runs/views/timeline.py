@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from beliefscope.collector.drift.observations import heard_in, steps_of
 from beliefscope.collector.metrics.changes import BeliefChange, by_step, declared
-from beliefscope.collector.runs.digest import verdict_of
+from beliefscope.collector.runs.digest import highlights_of, verdict_of
 from beliefscope.collector.runs.reading import Analyzed
 from beliefscope.collector.runs.views.summary import summary
 from beliefscope.schemas.run import Incomplete
@@ -34,7 +34,7 @@ def timeline(result: Analyzed, others: Sequence[Analyzed], revision: str) -> Tim
     parts = [run.start, run.end, *run.steps, *(call for step in run.steps for call in step.calls)]
     incomplete: list[Incomplete] = sorted({part.incomplete for part in parts if part and part.incomplete})
     return Timeline(
-        run=summary(result.head, verdict_of(result), result.report.engine_version),
+        run=summary(result.head, verdict_of(result), result.report.engine_version, highlights_of(result)),
         report=result.report,
         steps=labels,
         lanes=list(lanes.values()),

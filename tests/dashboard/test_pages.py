@@ -1,0 +1,152 @@
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from support.fleet import send_fleet
+from support.server import Server, python
+
+
+@pytest.fixture(scope="module")
+def fleet(server):
+    send_fleet(server, "shop")
+    return lambda path, query="": f"{server.url}{path}?project=shop{query}"
+
+
+def choose(page, name, option):
+    page.get_by_label(name, exact=True).first.click()
+    page.get_by_role("option", name=option, exact=True).click()
+
+
+def test_two_clicks_from_the_home_page_to_the_step_the_quote_and_the_damage(page, demo):
+    page.goto(demo.url)
+    cause = page.get_by_role(
+        "link", name=re.compile(r"read_dashboard overturned facts.release in \d+ of 120 runs, first seen")
+    )
+    expect(cause).to_be_in_viewport()
+    runs = re.search(r"in (\d+) of", cause.inner_text())[1]
+    cause.click()
+    expect(page.locator("#runs-range")).to_have_text(f"1 to {runs} of {runs}")
+    page.locator(".leads").first.click()
+    expect(page.locator("#verdict")).to_contain_text(re.compile(r"At step \d+, facts.release drifted"))
+    expect(page.locator(".cause blockquote")).to_have_text('"release": "r2904"')
+    expect(page.locator(".damage .node", has_text="restart_hosts")).to_be_in_viewport()
+
+
+def test_the_overview_follows_its_filters_and_says_what_is_missing(page, fleet):
+    page.goto(fleet("/"))
+    expect(page.locator("#drift_rate-trend .legendtext")).to_have_text(["support 1", "support 2"])
+    expect(page.locator("#overview-human_agreement")).to_contain_text(re.compile("No data.*Review"))
+    area = page.locator("#drift_rate-trend .nsewdrag").bounding_box()
+    page.mouse.move(area["x"] + 5, area["y"] + 50)
+    page.mouse.down()
+    page.mouse.move(area["x"] + area["width"] * 0.4, area["y"] + 50, steps=5)
+    page.mouse.up()
+    expect(page.locator("#overview-causes")).to_contain_text("No drift")
+    expect(page).to_have_url(re.compile("since=2026-01-05.*until=2026-01-06"))
+    page.get_by_role("link", name="Runs", exact=True).click()
+    expect(page.locator("#runs-count")).to_contain_text(re.compile(r"1\d runs analysed, 0 drifted"))
+
+
+def test_filters_order_and_page_are_in_the_address(page, fleet):
+    page.goto(fleet("/runs"))
+    page.get_by_role("button", name="2", exact=True).click()
+    expect(page.locator("#runs-range")).to_have_text("26 to 40 of 40")
+    page.get_by_role("columnheader", name="Verdict").click()
+    expect(page.locator("#runs-range")).to_have_text("1 to 25 of 40")
+    expect(page.locator("[row-index='1'] .badge")).to_have_text("overturned")
+    choose(page, "version", "2")
+    expect(page.locator("#runs-count")).to_have_text("20 runs analysed, 10 drifted (50%)")
+    page.get_by_label("search").fill("window_days a-102")
+    expect(page.locator("#runs-range")).to_have_text("1 to 10 of 10")
+    page.reload()
+    expect(page.locator(".leads .badge")).to_have_text(["overturned"] * 5 + ["no drift"] * 5)
+    page.get_by_label("subject").fill("nobody")
+    expect(page.get_by_text("No run matches")).to_be_visible()
+    page.go_back()
+    expect(page.locator("#runs-range")).to_have_text("1 to 10 of 10")
+    expect(page.get_by_label("subject")).to_have_value("")
+
+
+def test_compare_picks_a_healthy_run_of_the_same_input(page, server, fleet):
+    page.goto(fleet("/runs", "&drifted=true"))
+    page.locator(".leads").first.click()
+    expect(page.locator("#verdict")).to_be_visible()
+    page.keyboard.press("c")
+    expect(page.locator(".side .badge")).to_have_text(["overturned", "no drift"])
+    expect(page.locator("#partings .figure")).to_have_text(["step 3", "step 1", "step 4"])
+    expect(page).to_have_url(re.compile("a=.*b="))
+    page.get_by_role("link", name="Differences").click()
+    expect(page.locator("#compare-steps .ag-row")).to_have_count(3)
+
+
+def test_tools(page, fleet):
+    page.goto(fleet("/tools"))
+    expect(page.locator(".ag-row", has_text="noise")).to_contain_text("get_horoscope")
+    page.locator(".ag-row", has_text="read_cache").get_by_role("link", name="10").click()
+    expect(page.locator("#runs-range")).to_have_text("1 to 10 of 10")
+
+
+def test_review_by_keyboard(page, server):
+    send_fleet(server, "reviewed")
+    page.goto(f"{server.url}/review?project=reviewed")
+
+    def press(key, order, waiting):
+        page.keyboard.press(key)
+        expect(page.locator("#review-queue h2")).to_have_text(f"{waiting} waiting")
+        expect(page.locator("#review-item h2")).to_contain_text(order)
+
+    expect(page.locator("#review-item mark")).to_have_text('"window_days": 14')
+    press("y", "A-1037", 9)
+    press("j", "A-1035", 9)
+    page.get_by_label("note").fill("not now")
+    page.keyboard.press("Enter")
+    press("n", "A-1033", 8)
+    press("n", "A-1031", 7)
+    press("u", "A-1033", 8)
+    verdicts = [(each["verdict"], each["note"]) for each in server.get("/reviews", project="reviewed")]
+    assert verdicts == [("confirmed", ""), ("dismissed", "not now")]
+    with page.expect_download() as download:
+        page.get_by_role("link", name="labels.jsonl").click()
+    assert re.findall("misled|clean", download.value.path().read_text()) == ["misled", "clean"]
+    page.get_by_role("link", name="Actions (40)").click()
+    expect(page.locator("#review-item .beliefs")).to_contain_text("window_days")
+    press("y", "send_reply", 39)
+    page.get_by_role("link", name="Overview").click()
+    expect(page.locator("#overview-human_agreement")).to_contain_text(re.compile("100%.*1 rated action"))
+
+
+def test_an_empty_install_shows_a_program_that_gets_a_run_in_and_a_lost_server_is_named(page, troubles, tmp_path):
+    with Server("serve", "--data", tmp_path) as empty:
+        for path in ("/review", "/compare", "/tools", "/runs", "/"):
+            page.goto(empty.url + path)
+            expect(page.get_by_text(re.compile("No runs yet|No finding is waiting"))).to_be_visible()
+        python(page.locator("#first-run").inner_text(), None)
+        expect(page.locator("#overview-causes")).to_contain_text("No finding was made in 1 run.")
+        assert troubles == []
+    expect(page.get_by_text("The server doesn't answer")).to_be_visible()
+    page.close()
+    troubles.clear()
+
+
+@pytest.mark.parametrize(
+    ("path", "said"),
+    [
+        ("/runs/nobody", "There is no run 'nobody'"),
+        ("/nowhere", "There is no page at this address"),
+        ("/runs?since=soon", "since: Input should be a valid datetime"),
+        ("/compare?a=nobody&b=nobody", "There is no run 'nobody'"),
+    ],
+)
+def test_a_bad_address_is_explained(page, server, path, said):
+    page.goto(server.url + path)
+    expect(page.get_by_text(said).first).to_be_visible()
+
+
+def test_the_theme_is_switched_and_remembered(page, demo):
+    page.goto(demo.url)
+    page.locator("#theme").click()
+    page.reload()
+    expect(page.locator("body")).to_have_css("background-color", "rgb(17, 19, 24)")
+    page.locator("#theme").click()
+    expect(page.locator("body")).to_have_css("background-color", "rgb(245, 246, 248)")
