@@ -161,7 +161,7 @@ def test_re_sent_late_and_out_of_order_spans_give_the_same_run(server):
             server.report(record["id"], project=f"p{seed}")
         timeline = server.get(f"/runs/{record['id']}/timeline", project=f"p{seed}")
         eventually(lambda row=timeline["run"]: server.get("/runs", project=row["project"])["runs"] == [row])
-        timelines.append({**timeline, "run": {**timeline["run"], "project": None}})
+        timelines.append({**timeline, "revision": None, "run": {**timeline["run"], "project": None}})
     assert timelines[0]["report"]["drifted"] and timelines == [timelines[0]] * 4
 
 
