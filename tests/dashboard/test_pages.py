@@ -68,6 +68,17 @@ def test_filters_order_and_page_are_in_the_address(page, fleet):
     expect(page.get_by_label("subject")).to_have_value("")
 
 
+def test_a_date_is_picked(page, fleet):
+    page.goto(fleet("/runs", "&until=2026-01-06 23:59:59"))
+    expect(page.locator("#runs-range")).to_have_text("1 to 20 of 20")
+    page.get_by_label("until", exact=True).click()
+    day = page.get_by_role("button", name="7 January 2026", exact=True)
+    expect(page.get_by_role("button", name="11 January 2026")).to_be_in_viewport()
+    day.click()
+    page.get_by_role("heading", name="Runs").click()
+    expect(page.locator("#runs-range")).to_have_text("1 to 25 of 30")
+
+
 def test_compare_picks_a_healthy_run_of_the_same_input(page, server, fleet):
     page.goto(fleet("/runs", "&drifted=true"))
     page.locator(".leads").first.click()

@@ -116,7 +116,7 @@ def test_a_live_run_is_followed(page, server):
         call("fourth")
         expect(page.locator("#heard mark")).to_have_text('"limit": 500')
 
-    expect(page.locator(".facts .status")).to_have_text("ok")
+    expect(page.locator(".facts .status")).to_have_text("finished")
 
 
 def test_a_parent_leads_to_the_hand_over_that_drifted(page, server):

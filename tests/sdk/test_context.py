@@ -47,6 +47,21 @@ def test_messages_give_the_sizes_and_notice_a_shorter_history(received):
     assert [(each.before, each.after) for each in context.compactions] == [(400, 120)]
 
 
+def test_two_histories_in_turn_are_no_compaction(received):
+    planner, checker = [{"role": "user", "content": "plan " * 200}], [{"role": "user", "content": "check"}]
+    run()(lambda: [bs.messages(each) for each in (planner, checker, planner, checker)])
+    assert view(received).compactions == []
+
+
+def test_odd_sizes(received):
+    run()(
+        lambda: bs.context(instructions=-1, history=[7] * 900, memory=12.5) or bs.compaction(1000.0, 100.0, reason=None)
+    )
+    context = view(received)
+    assert context.sizes[0].size == ContextSize(None, 900, memory=12, estimated=True)
+    assert [(each.after, each.text_known, each.reason) for each in context.compactions] == [(100, False, "")]
+
+
 def test_a_compaction_lists_what_was_dropped_and_what_is_no_longer_mentioned(received):
     @run("Plan my trip")
     def _():
@@ -104,10 +119,12 @@ def test_secrets_stay_in_the_process(received, capture):
     def _():
         bs.memory_read("password", "correct horse")
         bs.memory_write("api_key", "battery staple")
+        bs.observe("log in with Tr0ub4dor&3x", source="system")
+        bs.memory_write("db_password", "Tr0ub4dor&3x")
         bs.skill("login", "token sk-" + "a1B2" * 12)
         bs.compaction(10, "token sk-" + "c3D4" * 12, reason="private reason")
 
-    assert not [each for each in ("horse", "staple", "a1B2", "c3D4") if each in received.sent()]
+    assert not [each for each in ("horse", "staple", "a1B2", "c3D4", "Tr0ub") if each in received.sent()]
     assert ("private reason" in received.sent()) == capture
 
 

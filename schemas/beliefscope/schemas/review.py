@@ -53,10 +53,12 @@ class Queue:
 
 @dataclass(slots=True)
 class Decision:
-    """A call, and the step in which the agent chose it."""
+    """A call, and what the agent had to go on: its beliefs at `beliefs_at`, and these results of step `chosen_at`."""
 
     call_id: str
     tool: str
     arguments: object
     step: int
     chosen_at: int
+    beliefs_at: int
+    seen_call_ids: list[str]

@@ -105,6 +105,16 @@ class Handover:
 
 
 @dataclass(slots=True)
+class OutsideFinding:
+    """A finding of another run, whose value reached this one."""
+
+    run_id: str
+    agent: str
+    finding_id: str
+    summary: str
+
+
+@dataclass(slots=True)
 class Timeline:
     """A run in outline: everything but the payloads.
 
@@ -119,6 +129,7 @@ class Timeline:
     failure: Failure | None
     incomplete: list[Incomplete]
     handovers: list[Handover]
+    reached_by: list[OutsideFinding]
     confidence: list[float | None]
     revision: str
 

@@ -1,6 +1,7 @@
 """What an agent can say about its model's context. Like the other statements, none of it raises."""
 
-from numbers import Integral
+from itertools import islice
+from numbers import Real
 from typing import Any, Literal, get_args
 
 from beliefscope.schemas.context import (
@@ -39,7 +40,7 @@ def context(
     """
     if run := run_of("context"):
         given = zip(CONTEXT_PARTS, (instructions, history, tool_results, memory, skills), strict=True)
-        sizes = {name: (_tokens(part), not isinstance(part, Integral)) for name, part in given if part is not None}
+        sizes = {name: (_tokens(part), not _is_count(part)) for name, part in given if _is_usable(part)}
         with run.lock:
             run.context.state(sizes)
 
@@ -63,7 +64,7 @@ def skill(name: str, reason: str = "", *, content: object = None) -> None:
         if content is not None:
             observe(content, source="system")
         capture = Capture()
-        run.add_event(SkillLoad(as_key(name), capture.key(reason)), capture.size)
+        run.add_event(SkillLoad(as_key(name), capture.key(reason or "")), capture.size)
 
 
 @guarded
@@ -73,9 +74,9 @@ def compaction(before: object = None, after: object = None, *, reason: str = "")
     Content given as `after` is sent, so that the beliefs which it no longer mentions can be listed.
     """
     if run := run_of("compaction"):
-        capture, why = Capture(), Capture().key(reason)
-        kept = None if isinstance(after, Integral) else capture.value(after)
-        sizes = (None if side is None else _tokens(side) for side in (before, after))
+        capture, why = Capture(), Capture().key(reason or "")
+        kept = None if _is_count(after) else capture.value(after)
+        sizes = (_tokens(side) if _is_usable(side) else None for side in (before, after))
         # Of a text that is cut, nobody can say what it leaves out.
         event = Compaction(next(sizes), next(sizes), None if capture.incomplete == "cut" else kept, why)
         run.add_event(event, len(why) + (0 if event.kept is None else capture.size))
@@ -95,12 +96,21 @@ def _access(op: Literal["read", "write"], key: str, value: object, tier: MemoryT
     run.add_event(access, capture.size)
 
 
-def _tokens(part: object) -> int:
-    if not isinstance(part, Integral | float):
-        return tokens_in(_characters(part))
-    if not 0 <= float(part) <= MAX_TOKENS:
-        raise ValueError(f"{part!r} is no number of tokens")
-    return int(part)
+def _is_count(part: object) -> bool:
+    return isinstance(part, Real)
+
+
+def _is_usable(part: Any) -> bool:
+    if _is_count(part) and not 0 <= part <= MAX_TOKENS:
+        warn_once("tokens", f"the size {part!r} was ignored, since it is no number of tokens.")
+        return False
+    return part is not None
+
+
+def _tokens(part: Any) -> int:
+    if isinstance(part, list) and part and type(part[0]) is type(part[-1]) is int:  # token ids
+        return len(part)
+    return int(part) if _is_count(part) else tokens_in(_characters(part))
 
 
 def _characters(content: object) -> int:
@@ -110,6 +120,10 @@ def _characters(content: object) -> int:
     for item in items:  # it grows as it is read, up to the limit
         if isinstance(item, str | bytes):
             total += len(item)
+        elif type(item) is dict:
+            items += islice(item.values(), _MAX_ITEMS - len(items))
+        elif item is None or type(item) in (int, float, bool):
+            total += 4
         elif isinstance(item, list | tuple):
             items += item[: _MAX_ITEMS - len(items)]
         elif (members := capture.members(item)) is not None:

@@ -21,6 +21,7 @@ class _Seen:
     """Fingerprints of the messages already recorded, where the history ended, and its size."""
 
     prints: set[int] = field(default_factory=set)
+    present: set[int] = field(default_factory=set)
     length: int = 0
     tail: tuple[int, ...] = ()
     characters: Counter[str] = field(default_factory=Counter)
@@ -118,13 +119,16 @@ def _new_entries(history: Sequence[object], seen: _Seen) -> tuple[list[_Entry], 
         new = added = entries[width:]
     else:  # the history was trimmed or rewritten, so find where it ended last time
         entries = added = [_entry(raw) for raw in history]
-        before, seen.characters = seen.characters.total(), Counter()
+        # With no message in common it is another history, such as a second model's, and not this one shortened.
+        before = seen.characters.total() if any(entry.print in seen.present for entry in entries) else 0
+        seen.characters, seen.present = Counter(), set()
         prints = tuple(entry.print for entry in entries)
         ends = (end for end in range(len(prints), width - 1, -1) if prints[end - width : end] == seen.tail)
         end = next(ends, len(entries))
         new = [entry for entry in entries[:end] if entry.print not in seen.prints] + entries[end:]
     for entry in added:
         seen.characters.update(entry.message.characters())
+        seen.present.add(entry.print)
     seen.prints.update(entry.print for entry in new)
     seen.length, seen.tail = len(history), tuple(entry.print for entry in entries[-2:])
     return new, before

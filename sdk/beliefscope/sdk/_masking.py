@@ -51,6 +51,8 @@ class Masker:
                     part,
                     diff=[self._change(change) for change in part.diff],
                     snapshot=part.snapshot and [self._belief(belief) for belief in part.snapshot],
+                    # Before the texts, which may repeat a secret that a memory holds.
+                    context_events=[self._event(event, content) for event in part.context_events],
                     name=part.name and self._name(part.name),
                     observations=[self._observation(each, content) for each in part.observations],
                     replies=content(part.replies) or [],
@@ -59,7 +61,6 @@ class Masker:
                         replace(each, key=self._name(each.key), value=self._held(each.key, each.value))
                         for each in part.expectations
                     ],
-                    context_events=[self._event(event, content) for event in part.context_events],
                 )
         return part if keep else replace(part, incomplete="withheld")
 

@@ -47,6 +47,18 @@ def test_the_state_at_a_step_and_a_beliefs_history(server, recorded):
     assert server.http.get(f"/api/v1{path}/history", params={"key": "other"}).status_code == 404
 
 
+def test_a_decision_rests_only_on_what_came_before_it(server, recorded):
+    def pay():
+        with bs.step():
+            for tool in ("get_invoice", "pay_invoice", "check_fraud"):
+                call(tool)
+
+    [path] = recorded(pay)
+    before, paid, _ = (each["call_id"] for each in server.get(f"{path}/steps/1")["observations"])
+    decision = server.get(f"{path}/decision", call_id=paid)
+    assert (decision["beliefs_at"], decision["seen_call_ids"]) == (0, [before])
+
+
 def test_runs_are_aligned_around_an_extra_step(server, recorded):
     good, bad, slow = (path[6:] for path in recorded(lambda: refund(30), lambda: refund(14), lambda: refund(30, 1)))
     parted = server.get("/comparison", a=bad, b=good)

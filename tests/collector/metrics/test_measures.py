@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -96,6 +98,31 @@ def test_gain_goes_to_the_result_that_gave_the_value(received):
     assert gains(received.run())[:4] == [("get_weather", 0), ("get_address", 1), ("get_rate", 1), ("ping", 0)]
 
 
+def test_reading_a_value_again_gains_nothing(received):
+    @run()
+    def _():
+        bs.believe("price", call("get_price", {"price": 4250})["price"])
+        call("create_order", price=call("get_price_again", {"price": 4250})["price"])
+
+    assert gains(received.run()) == [("get_price", 1), ("get_price_again", 0), ("create_order", 0)]
+
+
+def test_a_call_that_breaks_a_lost_limit_is_its_damage(received):
+    @run()
+    def _():
+        state = bs.watch({"constraints": {"max_spend": 900}})
+        call("get_quote", {"spend": 1400})
+        state["constraints"].clear()
+        call("book_carrier", spend=1400)
+        call("book_carrier", spend=800)
+
+    [finding] = received.findings()
+    assert (finding.kind, [(each.name, each.step) for each in finding.contaminated]) == (
+        "forgotten",
+        [("book_carrier", 2)],
+    )
+
+
 @pytest.mark.parametrize("form", ["watched", "list", "confidence"])
 def test_each_form_of_distribution_is_weighed_in_bits(received, form):
     def hold(chance):
@@ -111,8 +138,9 @@ def test_each_form_of_distribution_is_weighed_in_bits(received, form):
     assert (gain.changes, gain.bits) == (1, 1)
 
 
-def test_what_was_ruled_out_is_worth_ten_bits():
-    assert bits_between({"a": 1, "b": 0}, {"a": 0, "b": 1}) == 10
+@pytest.mark.parametrize("chance", [0, 1e-40, 1e-320])
+def test_what_was_ruled_out_is_worth_ten_bits(chance):
+    assert bits_between({"a": 1, "b": chance}, {"a": 0, "b": 1}) == 10
 
 
 def test_with_content_withheld_no_tool_looks_like_noise(received):
@@ -153,6 +181,19 @@ def right_belief_and_a_bad_outcome():
     call("deny_refund")
 
 
+def a_tool_that_is_down():
+    right_belief_and_a_bad_outcome()
+    with suppress(ZeroDivisionError):
+        bs.tool(name="send_mail")(lambda: 1 / 0)()
+
+
+def namesakes_that_bind_nothing():
+    bs.watch(dict(call("get_account", {"amount": 5000, "token_budget": 100, "status": "open"})))
+    bs.expect("status")
+    call("pay_invoice", amount=120)
+    call("update_ticket", status="closed")
+
+
 @pytest.mark.parametrize(
     ("body", "fault"),
     [
@@ -161,6 +202,8 @@ def right_belief_and_a_bad_outcome():
         (right_belief_and_another_argument, "action"),
         (right_belief_and_a_bad_outcome, "action"),
         (lambda: call("deny_refund"), "unknown"),
+        (a_tool_that_is_down, "unknown"),
+        (namesakes_that_bind_nothing, "unknown"),
     ],
 )
 def test_why_a_run_failed(received, body, fault):

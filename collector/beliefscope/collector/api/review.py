@@ -82,7 +82,11 @@ def review_router(store: Store, reader: Reader) -> APIRouter:
         elif found := next((each for each in run.timeline().report.findings if each.id == review.target), None):
             subject = found.step, found.kind, found.cause.call_id if found.cause else None
         else:  # a finding that has since been tuned away
-            earlier = (each for each in store.reviews.of_run(run.head.key) if each.target == review.target)
+            earlier = (
+                each
+                for each in store.reviews.of_run(run.head.key)
+                if (each.type, each.target) == ("finding", review.target)
+            )
             subject = next(((each.step, each.about, each.culprit) for each in earlier), None)
         if subject is None:
             raise HTTPException(404, f"The run has no {review.type} {review.target!r}.")

@@ -8,13 +8,15 @@ from itertools import islice
 
 from beliefscope.collector.drift.arithmetic import follows_from, quantity_of
 from beliefscope.collector.drift.attribution import origins_of_value
+from beliefscope.collector.drift.breaches import breaches
 from beliefscope.collector.drift.derived import ANSWER
 from beliefscope.collector.drift.difference import difference
 from beliefscope.collector.drift.events import NEVER, Action, Answer, Event, Shift, after_position, between
 from beliefscope.collector.drift.excuses import counts, walks
-from beliefscope.collector.drift.spelling import Terms, is_scalar, name_gist, terms_of
+from beliefscope.collector.drift.spelling import Terms, is_scalar, leaves, name_gist, terms_of
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion
+from beliefscope.collector.drift.verbs import may_write
 from beliefscope.schemas.belief import names_key
 from beliefscope.schemas.report import Contamination
 
@@ -36,6 +38,8 @@ def touched(story: Story, suspicion: Suspicion, until: int) -> dict[Event, str]:
     """In order, each with the belief that it came through. The agent recovered at `until`."""
     origin, key = suspicion.event, suspicion.belief
     found = dict.fromkeys([*suspicion.followers, *([origin] if isinstance(origin, Action | Answer) else [])], key)
+    if suspicion.kind == "forgotten":
+        found |= dict.fromkeys(_done_without(story, suspicion, until), key)
     change = difference(key, suspicion.before, suspicion.after)
     waiting: deque[_Taint] = deque()
     if suspicion.kind != "forgotten" and (change or suspicion.before == suspicion.after):
@@ -63,6 +67,22 @@ def listed(reached: dict[Event, str], suspicion: Suspicion) -> list[Contaminatio
         if not (isinstance(each[0], Shift) and each[0].key == suspicion.belief and each[0].mind == suspicion.event.mind)
     )
     return [_entry(event, via, suspicion.event) for event, via in islice(others, MAX_LISTED)]
+
+
+def _done_without(story: Story, suspicion: Suspicion, until: int) -> Iterator[Action]:
+    """The calls that go against a belief which the agent has lost."""
+    shift = suspicion.event
+    if not (isinstance(shift, Shift) and (lost := shift.before)):
+        return
+    for action in islice(after_position(story.actions, shift.at), _SHIFTS_READ):
+        call = action.call
+        if (
+            action.at < until
+            and action.mind == shift.mind
+            and may_write(call)
+            and any(breaches(call.tool, name, value, lost) for name, value in leaves(call.arguments))
+        ):
+            yield action
 
 
 def _entry(event: Event, via: str, origin: Event) -> Contamination:

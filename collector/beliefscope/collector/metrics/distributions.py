@@ -20,7 +20,9 @@ def bits_between(before: Distribution | None, after: Distribution) -> float:
     """The Kullback-Leibler divergence of `after` from `before`, or from the uniform distribution."""
     before = before or dict.fromkeys(after, 1 / len(after))
     had, has = sum(before.values()), sum(after.values())
-    terms = (p / has * log2(p / has / (before.get(name, 0) / had or _FLOOR)) for name, p in after.items() if p)
+    terms = (
+        p / has * log2(p / has / max(before.get(name, 0) / had, min(p / has, _FLOOR))) for name, p in after.items() if p
+    )
     return max(sum(terms), 0.0)
 
 

@@ -3,25 +3,19 @@
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 
+from beliefscope.collector.drift.breaches import breaches, is_limit
 from beliefscope.collector.drift.excuses import counts, remembers, walks
 from beliefscope.collector.drift.observations import choices_in
-from beliefscope.collector.drift.spelling import gist, is_scalar, is_sentence, leaves, name_gist, words
+from beliefscope.collector.drift.spelling import is_identifier, is_scalar, leaves, name_gist, terms_of
 from beliefscope.collector.drift.suspicion import shown
 from beliefscope.collector.drift.verbs import may_write
 from beliefscope.collector.metrics.changes import BeliefChange, declared
-from beliefscope.collector.metrics.recall import agrees
-from beliefscope.schemas.belief import Belief, Json, name_words
+from beliefscope.schemas.belief import Belief, Json, names_key
 from beliefscope.schemas.measures import Diagnosis, Recall
 from beliefscope.schemas.report import DRIFT_THRESHOLD, Finding, Report
-from beliefscope.schemas.run import Outcome, Run
+from beliefscope.schemas.run import Call, Outcome, Run
 
-_CEILING = gist(words("max maximum limit cap ceiling budget"))
-_MONEY = gist(words("amount price cost total sum"))
 _MAX_LIMITS = 64
-_UNKNOWN = (
-    "The recording doesn't show whether a belief or an action was at fault. "
-    "Declare the beliefs that the agent acts on, and give their true values with bs.expect(key, value)."
-)
 
 
 def has_failed(run: Run, outcome: Outcome | None) -> bool:
@@ -47,11 +41,23 @@ def diagnosis(
     if recall and recall.lost:
         summary = f"The belief was wrong: the agent ended without the key fact {recall.lost[0]}."
         return Diagnosis("belief", summary, run.step_count - 1, recall.lost[0])
-    truths = {each.key for step in run.steps for each in step.expectations if each.value is not None}
-    if truths and recall and outcome and outcome.success is False and not report.gaps:
+    if broken := _broken_tool(run):
+        return Diagnosis(
+            "unknown", f"No belief is known to be wrong, and {broken.tool} failed at step {broken.step}.", broken.step
+        )
+    if not any(each.value is not None for step in run.steps for each in step.expectations):
+        how = "Declare the beliefs that the agent acts on, and give their true values with bs.expect(key, value)."
+        return Diagnosis("unknown", f"The recording doesn't show whether a belief or an action was at fault. {how}")
+    if recall and run.end and run.end.status == "ok" and not report.gaps:
         summary = "The belief was right and the action didn't follow it: every key fact was held at its true value."
         return Diagnosis("action", summary)
-    return Diagnosis("unknown", _UNKNOWN)
+    return Diagnosis("unknown", "The key facts were right and no call went against them, but the run didn't end whole.")
+
+
+def _broken_tool(run: Run) -> Call | None:
+    """The last call that failed, with no later call of its tool that didn't."""
+    latest = {call.tool: call for step in run.steps for call in step.calls}
+    return max((call for call in latest.values() if call.failure), key=lambda call: call.step, default=None)
 
 
 def _wrong_belief(finding: Finding) -> Diagnosis:
@@ -61,57 +67,46 @@ def _wrong_belief(finding: Finding) -> Diagnosis:
 
 def _lapses(run: Run, changes: Sequence[BeliefChange], doubted: list[str]) -> Iterator[Diagnosis]:
     """Writes and answers that go against what the agent held when it chose them."""
-    waiting = deque(declared(changes))
+    waiting, expected = deque(declared(changes)), {each.key for step in run.steps for each in step.expectations}
     by_name, limits = defaultdict[frozenset[str], dict[str, Belief]](dict), dict[str, Belief]()
-    for step, actor, arguments in _deeds(run):
-        while waiting and waiting[0].step <= step:
+    for chosen, step, actor, arguments in _deeds(run):
+        while waiting and waiting[0].step <= chosen:
             change = waiting.popleft()
             key = change.belief.key
             for index in (by_name[name_gist(key)], limits):
                 index.pop(key, None)
-            if (belief := change.after) and not any(f".{name}." in f".{key}." for name in doubted[:_MAX_LIMITS]):
-                if _is_limit(belief) and len(limits) < _MAX_LIMITS:
+            if (belief := change.after) and not any(names_key(name, key) for name in doubted[:_MAX_LIMITS]):
+                if is_limit(belief) and len(limits) < _MAX_LIMITS:
                     limits[key] = belief
-                elif _is_firm(belief):
+                elif _is_binding(belief, expected):
                     by_name[name_gist(key)][key] = belief
         for name, value in leaves(arguments):
             named = by_name.get(name_gist(name), {})
-            against = [each for each in limits.values() if _exceeds(actor, name, value, each)]
-            if len(named) == 1 and is_scalar(value):
-                against += [each for each in named.values() if not agrees(each.key, value, each.value)]
-            for belief in against:
-                summary = (
-                    f"The belief was right and the action didn't follow it: at step {step} the agent held "
-                    f"{belief.key} = {shown(belief.value)}, and gave {actor} {name} = {shown(value)}."
-                )
-                yield Diagnosis("action", summary, step, belief.key)
+            for belief in [*limits.values(), *(named.values() if len(named) == 1 else ())]:
+                if breaches(actor, name, value, belief):
+                    summary = (
+                        f"The belief was right and the action didn't follow it: the agent held {belief.key} = "
+                        f"{shown(belief.value)}, and at step {step} gave {actor} {name} = {shown(value)}."
+                    )
+                    yield Diagnosis("action", summary, step, belief.key)
 
 
-def _deeds(run: Run) -> Iterator[tuple[int, str, Json]]:
+def _deeds(run: Run) -> Iterator[tuple[int, int, str, Json]]:
+    """The step in which each was chosen, its own step, who got it, and what."""
     for step in run.steps:
         for call, chosen in sorted(choices_in(step), key=lambda pair: pair[1]):
             if may_write(call) and isinstance(call.arguments, dict):
-                yield chosen, call.tool, call.arguments
+                yield chosen, call.step, call.tool, call.arguments
     if run.end and isinstance(run.end.answer, dict):
-        yield run.step_count - 1, "its answer", run.end.answer
+        yield run.step_count - 1, run.step_count - 1, "its answer", run.end.answer
 
 
-def _is_firm(belief: Belief) -> bool:
+def _is_binding(belief: Belief, expected: set[str]) -> bool:
+    """A plain fact may share its name with an argument by chance, as a balance does with an amount to pay."""
     key = belief.key
-    passing = walks(key) or counts(key) or remembers(key) or belief.kind in ("hypothesis", "plan", "risk")
-    return is_scalar(belief.value) and not is_sentence(belief.value) and not passing and bool(name_gist(key))
-
-
-def _is_limit(belief: Belief) -> bool:
-    return type(belief.value) in (int, float) and bool(name_gist(belief.key) & _CEILING)
-
-
-def _exceeds(actor: str, name: str, value: Json, limit: Belief) -> bool:
-    if type(value) not in (int, float) or value <= limit.value:
+    if walks(key) or counts(key) or remembers(key) or not is_scalar(belief.value):
         return False
-    of_what = name_gist(limit.key) - _CEILING
-    if of_what & name_gist(name):
-        return True
-    # `max_refund` bounds the amount of `issue_refund`, and a budget bounds any amount.
-    covered = of_what & gist(name_words(actor)) or "budget" in name_words(limit.key)
-    return bool(covered and name_gist(name) & _MONEY)
+    is_kept = (
+        belief.pinned or belief.kind in ("constraint", "preference") or bool({key, key.rpartition(".")[2]} & expected)
+    )
+    return is_kept or (belief.kind == "fact" and is_identifier(terms_of(belief.value)))

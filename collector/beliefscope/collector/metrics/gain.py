@@ -66,7 +66,7 @@ class _Credit:
         self._recent: list[_Source] = []
         self._fresh: set[_Source] = set()
         self._told: set[str] = set()
-        self._used: set[tuple[_Source, Terms]] = set()
+        self._used: set[Terms] = set()
 
     def open_step(self) -> None:
         self.of_step, self._fresh = [], set()
@@ -98,10 +98,10 @@ class _Credit:
         if not change.is_derived and counts(key):
             return []
         givers = [(source, phrase) for phrase in _phrases(change.gained) for source in self._givers(phrase)]
-        # Passing a value on, or walking to it, is news only the first time.
+        # Passing a value on, or walking to it, is news only if the agent hadn't taken it in before.
         only_a_use = change.is_derived or walks(key)
-        news = [pair for pair in givers if not (only_a_use and pair in self._used)]
-        self._used.update(givers)
+        news = [pair for pair in givers if not (only_a_use and pair[1] in self._used)]
+        self._used.update(phrase for _, phrase in givers)
         if change.after and change.after.source and (named := self.named_by(change)):
             return named
         if givers or only_a_use or (change.after and change.after.source in ("user", "system")):

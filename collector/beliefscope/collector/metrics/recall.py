@@ -20,14 +20,37 @@ _MAX_KEY_PARTS = 32
 class _Fact:
     """`values` are those of the beliefs that its name covers. `right` is None while it doesn't count yet."""
 
-    truth: Json = None
+    name: str
     expected_at: int | None = None
-    values: dict[str, Json] = field(default_factory=dict)
     right: bool | None = None
+    values: dict[str, Json] = field(default_factory=dict)
+    # A watched dict is held as one belief for each field, so a truth is kept whole and by field.
+    _truths: dict[str, Json] = field(default_factory=dict)
+    _agreeing: dict[str, set[str]] = field(default_factory=dict)
+
+    @property
+    def is_held(self) -> bool:
+        fields = len(self._truths) - 1
+        return bool(self.values) and (fields < 0 or self.name in self._agreeing or len(self._agreeing) == fields > 0)
+
+    def expect(self, truth: Json) -> None:
+        if truth is not None and truth != self._truths.get(self.name):
+            self._truths, self._agreeing = {self.name: truth, **dict(_fields(self.name, truth))}, {}
+            for key, value in list(self.values.items()):
+                self.hold(key, value)
+
+    def hold(self, key: str, value: Json) -> None:
+        self.values.pop(key, None)
+        self.values |= {} if value is None else {key: value}
+        parts = key.split(".", _MAX_KEY_PARTS)
+        for name in {".".join(parts[start:]) for start in range(len(parts))} & self._truths.keys():
+            keys = self._agreeing.pop(name, set()) - {key}
+            if keys := keys | ({key} if value is not None and _agrees(key, value, self._truths[name]) else set()):
+                self._agreeing[name] = keys
 
 
 def key_fact_recall(run: Run, changes: Sequence[BeliefChange]) -> Recall | None:
-    facts = {each.key: _Fact() for step in run.steps for each in step.expectations}
+    facts = {each.key: _Fact(each.key) for step in run.steps for each in step.expectations}
     if not facts:
         return None
     steps, changed = {step.number: step for step in run.steps}, by_step(declared(changes))
@@ -38,12 +61,12 @@ def key_fact_recall(run: Run, changes: Sequence[BeliefChange]) -> Recall | None:
         for each in steps[number].expectations if number in steps else ():
             fact = facts[each.key]
             fact.expected_at = number if fact.expected_at is None else fact.expected_at
-            fact.truth = fact.truth if each.value is None else each.value
+            fact.expect(each.value)
             touched.add(each.key)
         for name in touched:
             fact = facts[name]
             if fact.expected_at is not None and (fact.values or fact.right is not None):
-                right = _is_right(name, fact)
+                right = fact.is_held
                 counted[number] += fact.right is None
                 held[number] += right - bool(fact.right)
                 fact.right = right
@@ -58,7 +81,7 @@ def key_fact_recall(run: Run, changes: Sequence[BeliefChange]) -> Recall | None:
     return Recall(round(sum(known) / len(known), 4), known[-1], lost, shares) if known else None
 
 
-def agrees(key: str, value: Json, truth: Json) -> bool:
+def _agrees(key: str, value: Json, truth: Json) -> bool:
     """Whether two values say the same, however each is spelled."""
     if isinstance(value, list) and isinstance(truth, list):
         return sorted(map(_spelled, value)) == sorted(map(_spelled, truth))
@@ -78,22 +101,16 @@ def _hold(facts: dict[str, _Fact], changes: list[BeliefChange]) -> set[str]:
         names = {".".join(parts[start:end]) for start in range(len(parts)) for end in range(start + 1, len(parts) + 1)}
         for name in names & facts.keys():
             touched.add(name)
-            if change.after is None or change.after.value is None:
-                facts[name].values.pop(key, None)
-            else:
-                facts[name].values[key] = change.after.value
+            facts[name].hold(key, change.after.value if change.after else None)
     return touched
 
 
-def _is_right(name: str, fact: _Fact) -> bool:
-    return bool(fact.values) and (fact.truth is None or _matches(name, fact.truth, fact.values))
-
-
-def _matches(name: str, truth: Json, values: dict[str, Json]) -> bool:
-    named = [(key, value) for key, value in values.items() if f".{key}".endswith(f".{name}")]
-    if not named and isinstance(truth, dict):  # a watched dict is held as one belief for each of its fields
-        return all(each is None or _matches(f"{name}.{part}", each, values) for part, each in truth.items())
-    return any(agrees(key, value, truth) for key, value in named)
+def _fields(name: str, truth: Json) -> Iterator[tuple[str, Json]]:
+    for part, value in truth.items() if isinstance(truth, dict) else ():
+        if isinstance(value, dict):
+            yield from _fields(f"{name}.{part}", value)
+        elif value is not None:
+            yield f"{name}.{part}", value
 
 
 def _shares(steps: int, counted: dict[int, int], held: dict[int, int]) -> Iterator[float | None]:

@@ -43,9 +43,9 @@ class _Memo:
 
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
         with self._locks[key]:
-            if key not in self._values:
-                self._values[key] = make()
-            return cast(T, self._values[key])
+            if (value := self._values.get(key)) is None:
+                value = self._values[key] = make()
+            return cast(T, value)
 
     def forget(self, *keys: Hashable) -> None:
         for key in keys:

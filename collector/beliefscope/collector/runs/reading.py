@@ -1,6 +1,7 @@
 """Loads runs together with those that they share evidence with, and analyses them."""
 
 import hashlib
+import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -52,7 +53,11 @@ class Analyzed:
 
     @property
     def measures(self) -> Measures:
-        self._measures = self._measures or measure(self.run, self.changes, self.report, self.outcome)
+        try:
+            self._measures = self._measures or measure(self.run, self.changes, self.report, self.outcome)
+        except Exception:  # which mustn't cost the run its verdict
+            logging.getLogger("beliefscope").exception("Run %r could not be measured.", self.head.run_id)
+            self._measures = Measures()
         return self._measures
 
 

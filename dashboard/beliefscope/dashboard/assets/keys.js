@@ -9,5 +9,6 @@ document.addEventListener("keydown", (event) => {
   if (!element?.offsetParent) return;
   event.preventDefault();
   // An answer given while the next item loads would go to the one before.
-  if (!document.querySelector(".review [data-dash-is-loading]")) element.click();
+  if (!document.querySelector(".review [data-dash-is-loading]")) return element.click();
+  document.querySelector(".too-soon").animate({ opacity: [1, 1, 0] }, 1500);
 });

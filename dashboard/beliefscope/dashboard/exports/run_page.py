@@ -53,7 +53,7 @@ def run_page(api: Api, asked: Address) -> str:
     lanes = lanes_figure(timeline, chosen.lanes[:_LANES], chosen.window)
     sizes = chart("context", 0, context_figure(context, run.steps)) if context.sizes else None
     others = [
-        card(html.Span([badge(each.kind, "drifted"), f" {each.summary}"]), story(each, run))
+        card(html.Span([badge(each.kind, "drifted"), f" {each.summary}"]), story(each, timeline))
         for each in timeline.report.findings[1:]
     ]
     content = [

@@ -5,7 +5,6 @@ from typing import Any
 
 from beliefscope.dashboard.figures.style import (
     GREY,
-    LEGEND,
     SERIES,
     SKY,
     SYMBOLS,
@@ -30,7 +29,7 @@ def trend_figure(trends: Trends, measure: Measure, height: int, small: bool = Fa
     traces: list[Trace] = []
     for series, colour, symbol in zip(trends.series, SERIES, SYMBOLS, strict=False):
         points = [point for point in series.points if getattr(point.figures, measure.name) is not None]
-        values, name = [getattr(point.figures, measure.name) for point in points], plain(series_name(series), 32)
+        values, name = [getattr(point.figures, measure.name) for point in points], plain(series_name(series), 24)
         hovers = [
             f"<b>{name}</b><br>{measure.spell(value)}, in {counted(point.figures.runs, 'run')}<br>"
             f"{_period(point, trends)}"
@@ -45,8 +44,13 @@ def trend_figure(trends: Trends, measure: Measure, height: int, small: bool = Fa
     values_axis = axis(range=[0, top * 1.06], tickformat=".0%" if measure.is_share else "", nticks=4 if small else 6)
     if not any(trace["y"] for trace in traces):
         return figure([], height, xaxis={"visible": False}, yaxis={"visible": False})
-    margin = {"l": 42, "r": 8, "t": 8, "b": 34 if small else 72}
-    layout = {"margin": margin, "showlegend": not small, "legend": LEGEND, "yaxis": values_axis}
+    margin = {"l": 42, "r": 8, "t": 8, "b": 36}
+    layout = {
+        "margin": margin,
+        "showlegend": not small,
+        "legend": {"orientation": "h", "x": 0, "y": -0.17, "yanchor": "top"},
+        "yaxis": values_axis,
+    }
     return figure(traces, height, **layout, **_over_time(trends, 3 if small else 8))
 
 

@@ -26,7 +26,7 @@ _COLUMNS = [
     column("a", "Run A", cell="Link"),
     column("b", "Run B", cell="Link"),
     column("beliefs", "Beliefs that part here", cell="Lines"),
-    column("differs", "Differ", 200, "Badges"),
+    column("differs", "Differ", 236, "Badges"),
 ]
 
 
@@ -89,7 +89,8 @@ def _side(side: str, run: RunSummary, offered: list[RunSummary]) -> Drawn:
 def _options(runs: list[RunSummary]) -> list[dict[str, str]]:
     def label(run: RunSummary) -> str:
         agent = preview(f"{run.agent} {run.version or ''}", 40)
-        return f"{agent} · {verdict_of(run)[0]} · {moment(run.started_at)} · {preview(run.run_id, 33)}"
+        about = verdict_of(run)[0], moment(run.started_at), preview(run.request, 40), preview(run.run_id, 33)
+        return " · ".join([agent, *about])
 
     return [{"value": run_id, "label": text} for run_id, text in {run.run_id: label(run) for run in runs}.items()]
 

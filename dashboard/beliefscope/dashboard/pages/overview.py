@@ -86,7 +86,11 @@ def _totals(trends: Trends, causes: Causes, address: Address) -> list[Component]
     assert trends.first and trends.last
     unknown = all_runs.failed - all_runs.wrong_beliefs - all_runs.wrong_actions
     faults = f"{all_runs.wrong_beliefs:,} by a wrong belief, {all_runs.wrong_actions:,} by an action that didn't follow"
-    faults = faults + f", {unknown:,} unclear" * bool(unknown) if all_runs.failed else "By bs.outcome, or an exception"
+    faults = (
+        faults + f", {unknown:,} otherwise" * bool(unknown)
+        if all_runs.failed
+        else "Say how each run turned out with bs.outcome."
+    )
     period = f"{trends.first:%Y-%m-%d %H:%M} to {trends.last:%Y-%m-%d %H:%M} UTC"
     drifted = f"{percent(all_runs.drift_rate)} of the runs, from {counted(causes.total, 'cause')}"
     tiles = [
@@ -96,7 +100,11 @@ def _totals(trends: Trends, causes: Causes, address: Address) -> list[Component]
             address.elsewhere("/runs", drifted="true"),
             "bad" * bool(all_runs.drifted),
         ),
-        (tile("Failed", f"{all_runs.failed:,}", faults), address.elsewhere("/runs", failed="true"), ""),
+        (
+            tile("Failed", f"{all_runs.failed:,}" if all_runs.failed else "None known", faults),
+            address.elsewhere("/runs", failed="true"),
+            "",
+        ),
     ]
     return [html.A(content, href=href, className=f"card {tone}") for content, href, tone in tiles]
 
@@ -145,9 +153,9 @@ def _measure(measure: Measure, trends: Trends) -> html.Div:
     bits = figures.information_bits
     details = {
         "key_fact_recall": "of expected facts held",
-        "rollbacks": f"a run; too few in {figures.few_rollbacks:,}, many in {figures.many_rollbacks:,}",
+        "rollbacks": f"per run; {figures.few_rollbacks:,} went wrong with none, {figures.many_rollbacks:,} had many",
         "trajectory_consistency": "alike, on the same input",
-        "information_gain": "changes a call" + ("" if bits is None else f"; {decimal(bits)} bits"),
+        "information_gain": "belief changes per call" + ("" if bits is None else f", or {decimal(bits)} bits"),
         "human_agreement": f"of {counted(figures.rated_actions, 'rated action')}",
     }
     return tile(measure.title, measure.spell(value), details[measure.name], meaning=measure.meaning)

@@ -11,7 +11,7 @@ from beliefscope.dashboard.api import Api
 from beliefscope.dashboard.figures.style import chart, chart_output, encoded
 from beliefscope.dashboard.figures.trends import runs_figure
 from beliefscope.dashboard.page import Drawn, Page, View, children
-from beliefscope.dashboard.parts.badges import FAULTS, verdict_of
+from beliefscope.dashboard.parts.badges import verdict_of
 from beliefscope.dashboard.parts.filters import FilterBar, control_id
 from beliefscope.dashboard.parts.grid import column, figure, grid, sorted_by
 from beliefscope.dashboard.parts.states import button, card, loading
@@ -20,16 +20,16 @@ from beliefscope.dashboard.parts.wording import counted, percent
 from beliefscope.schemas.run import DEFAULT_PROJECT
 from beliefscope.schemas.views import RunSummary
 
-_FILTERS = FilterBar("runs", "search", "drifted", "agent", "version", "kind", "tool", "subject")
+_FILTERS = FilterBar("runs", "search", "drifted", "failed", "agent", "version", "kind", "tool", "subject")
 _PAGE_SIZE = 25
 _CHART = 130
 _GRID, _PAGES = {"sortedGrid": "runs", "by": "started"}, control_id("runs", "page", "1")
 _ON_SERVER: dict[str, Any] = {"sortable": True, "comparator": {"function": "asGiven"}}
 _COLUMNS = [
-    column("score", "Verdict", 128, "Badge", sortingOrder=["desc", "asc"], **_ON_SERVER),
+    column("score", "Verdict", 132, "Badge", sortingOrder=["desc", "asc"], **_ON_SERVER),
     column("request", "Run", cell="Link"),
     column("agent", "Agent", 140, "Lines", sortingOrder=["asc", "desc"], **_ON_SERVER),
-    column("status", "Status", 114),
+    column("status", "Status", 100),
     figure("steps", "Steps", 76, **_ON_SERVER),
     figure("key_fact_recall", "Recall", 80, "percent", headerTooltip="Key fact recall", **_ON_SERVER),
     figure("rollbacks", "Rollbacks", 100, **_ON_SERVER),
@@ -95,15 +95,22 @@ def _draw_chart(api: Api, address: Address) -> Drawn:
 
 
 def _row(run: RunSummary) -> dict[str, Any]:
-    about = [run.version, run.subject, None if run.project == DEFAULT_PROJECT else run.project]
+    about = [
+        "hand-over" if run.parent_run_id else None,
+        run.version,
+        run.subject,
+        None if run.project == DEFAULT_PROJECT else run.project,
+    ]
     href = run_link(run.run_id, run.project, finding=run.matched and run.matched.id)
     verdict, tone = verdict_of(run)
+    # The kind is in the badge, and the step is no reason to cut off the cause.
+    finding = run.matched and run.matched.summary.removeprefix(f"At step {run.matched.step}, ")
     return {
         "id": f"{run.project} {run.run_id}",
         "score": {"text": verdict, "tone": tone},
-        "request": {"text": run.request or run.run_id, "href": href, "detail": run.matched and run.matched.summary},
+        "request": {"text": run.request or run.run_id, "href": href, "detail": finding},
         "agent": {"text": run.agent, "detail": " · ".join(filter(None, about))},
-        "status": FAULTS[run.fault] if run.fault else run.status,
+        "status": "failed" if run.fault and run.status == "ok" else run.status,
         "steps": run.steps,
         "key_fact_recall": run.key_fact_recall,
         "rollbacks": run.rollbacks,

@@ -27,11 +27,11 @@ _COLUMNS = [
         for field, heading, width, spelled, meaning in (
             ("calls", "Calls", 90, "count", "Calls in the analysed runs"),
             ("runs", "Runs", 84, "count", "Runs that called it"),
-            ("failures", "Errors", 88, "count", "Calls that raised"),
-            ("characters", "Result size", 116, "count", "Characters in a result, on average"),
+            ("failures", "Raised", 88, "count", "Calls that raised"),
+            ("characters", "Characters", 116, "count", "Characters in a result, on average"),
             ("useful", "Informative", 120, "percent", "The share of calls that changed a belief"),
-            ("information_gain", "Gain a call", 150, "bar", "Changes of belief for each call"),
-            ("bits", "Bits a call", 112, "decimal", "Only in runs whose beliefs are distributions"),
+            ("information_gain", "Gain per call", 150, "bar", "Changes of belief for each call"),
+            ("bits", "Bits per call", 122, "decimal", "Only in runs whose beliefs are distributions"),
             ("findings", "Findings caused", 164, "findings", "Findings that blame one of its results"),
         )
     ),
@@ -45,7 +45,8 @@ _LIMITS = (
 
 def _layout(_: Api, address: Address) -> list[Component]:
     columns = sorted_by(_COLUMNS, address.get("sort") or "findings", "asc" if address.get("order") == "asc" else "desc")
-    listed = grid(_GRID, columns, height="max(calc(100vh - 330px), 320px)")
+    # Half a row shows at the foot, so that it is plain when there are more.
+    listed = grid(_GRID, columns, height="calc(round(down, max(100vh - 330px, 324px), 36px) + 16px)")
     content = [loading("tools-totals", 84, class_name="totals"), card(None, listed, class_name="flush"), note(_LIMITS)]
     title = [html.H1("Tools"), _FILTERS.layout(address), html.Div(id="tools-export", className="actions")]
     return [

@@ -15,6 +15,8 @@ def verdict_of(run: RunSummary) -> tuple[str, str]:
     """The words and the tone."""
     if run.drifted:
         return (run.matched.kind if run.matched else run.kind) or "drifted", "drifted"
+    if run.fault:
+        return FAULTS[run.fault], "warning"
     if run.status == "running":
         return "running", "live"
     if run.drifted is None:

@@ -81,11 +81,20 @@ class FilterBar:
                 "debounce": True,
                 "miw": 96,
             }
-            control = dmc.DateTimePicker(value=_picked(value), placeholder=label, **options, **common)
+            control = dmc.DateTimePicker(
+                value=_picked(value),
+                placeholder=label,
+                defaultTimeValue="00:00:00" if name == "since" else "23:59:59",
+                **options,
+                **common,
+            )
+        elif name == "failed":
+            outcomes = [{"value": "true", "label": "Failed"}, {"value": "false", "label": "Not failed"}]
+            control = dmc.Select(value=value, data=outcomes, placeholder="Any outcome", clearable=True, w=128, **common)
         elif name == "drifted":
             control = dmc.SegmentedControl(value=value or "", data=_VERDICTS, size="xs", **common)
         else:
-            label, width = ("Search belief keys and values", 240) if name == "search" else ("Subject", 110)
+            label, width = ("Search belief keys and values", 240) if name == "search" else ("Exact subject", 120)
             control = dmc.TextInput(value=value or "", placeholder=label, debounce=400, w=width, **common)
         return control
 

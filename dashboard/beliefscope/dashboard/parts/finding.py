@@ -9,14 +9,15 @@ from beliefscope.dashboard.address import run_link
 from beliefscope.dashboard.parts.states import Content, note
 from beliefscope.schemas.report import Cause, Contamination, Finding
 from beliefscope.schemas.text import preview
-from beliefscope.schemas.views import RunSummary
+from beliefscope.schemas.views import RunSummary, Timeline
 
 _TIERS = {"rules": "the built-in rules", "semantic": "the text models", "custom": "a detector of your own"}
 _STEPS = 8
 
 
-def story(finding: Finding, run: RunSummary) -> html.Div:
-    cause = html.Div([html.H3("Cause"), *_cause(finding, run)], className="cause")
+def story(finding: Finding, timeline: Timeline) -> html.Div:
+    run = timeline.run
+    cause = html.Div([html.H3("Cause"), *(_compaction(finding, timeline) or _cause(finding, run))], className="cause")
     path = html.Div([html.H3("Contamination"), _path(finding, run), note(_fate(finding, run))], className="damage")
     return html.Div([cause, path], className="story")
 
@@ -24,6 +25,17 @@ def story(finding: Finding, run: RunSummary) -> html.Div:
 def place(cause: Cause, run: RunSummary, finding_id: str | None = None) -> html.A:
     where = f"{cause.tool}, step {cause.step}{'' if cause.run_id == run.run_id else ' of another run'}"
     return html.A(where, href=_step_link(run, cause.run_id, cause.step, finding_id))
+
+
+def _compaction(finding: Finding, timeline: Timeline) -> list[Component]:
+    if finding.kind != "forgotten" or not any(each.compacted and each.step == finding.step for each in timeline.steps):
+        return []
+    run = timeline.run
+    lost = html.A(
+        "See what it lost", href=run_link(run.run_id, run.project, finding=finding.id, step=finding.step, tab="context")
+    )
+    crowded = _cause(finding, run) if finding.cause else []
+    return [html.Blockquote(f"The context was compacted at step {finding.step}."), note(lost), *crowded]
 
 
 def _cause(finding: Finding, run: RunSummary) -> list[Component]:
@@ -45,7 +57,7 @@ def _path(finding: Finding, run: RunSummary) -> html.Div:
     reached = defaultdict[str, list[Contamination]](list, {finding.belief: []})
     for each in finding.contaminated:
         reached[each.via or finding.belief].append(each)
-    nothing = "what was done without it can't be traced" if finding.kind == "forgotten" else "nothing later took it up"
+    nothing = "no later call is seen to go against it" if finding.kind == "forgotten" else "nothing later took it up"
     rows = []
     for via, touched in reached.items():
         steps = [html.A(finding.step, href=_step_link(run, None, finding.step, finding.id))]

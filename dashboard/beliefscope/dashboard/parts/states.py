@@ -31,7 +31,8 @@ def empty(title: str, *explanation: Content, code: str | None = None) -> html.Di
 def trouble(error: ApiError) -> Component:
     is_passing = error.status is None or error.status >= 500
     title = "This can't be loaded just now, and will be tried again" if is_passing else "This can't be shown"
-    alert: Component = dmc.Alert(str(error), title=title, color="orange", className="passing" * is_passing, mb="md")
+    said = [f"{error} ", None if is_passing else html.A("Start afresh", href="?")]
+    alert: Component = dmc.Alert(said, title=title, color="orange", className="passing" * is_passing, mb="md")
     return alert
 
 

@@ -38,6 +38,6 @@ def day(time: datetime, now: datetime | None = None) -> str:
 
 def shortened(value: Json, length: int) -> str:
     """On one line if it is short, and else as it is quoted."""
-    line = preview(value, 81)
-    text = line if len(line) <= 80 and not isinstance(value, str) else as_text(value) or '""'
+    line = preview(value, 80)
+    text = line if not (line.endswith("…") or isinstance(value, str)) else as_text(value) or '""'
     return text if len(text) <= length else f"{text[:length]}… [{len(text):,} characters in all]"

@@ -6,6 +6,7 @@ from itertools import zip_longest
 
 from rapidfuzz.distance import Levenshtein
 
+from beliefscope.collector.drift.derived import PLAN, SAID
 from beliefscope.collector.drift.difference import difference
 from beliefscope.collector.drift.observations import heard_in, steps_of
 from beliefscope.collector.drift.spelling import is_sentence
@@ -15,7 +16,7 @@ from beliefscope.schemas.belief import Belief, Json
 from beliefscope.schemas.comparison import AlignedStep, Comparison, Parting, Side
 from beliefscope.schemas.run import Call, Run, Step
 from beliefscope.schemas.text import preview
-from beliefscope.schemas.views import RunSummary
+from beliefscope.schemas.views import Timeline
 
 _PARTINGS = 5
 _SHOWN = 3
@@ -24,8 +25,9 @@ _SHOWN = 3
 class Compared:
     """One of the two runs, read step by step."""
 
-    def __init__(self, summary: RunSummary, run: Run, changes: Sequence[BeliefChange]) -> None:
-        self.summary, self.run, self.changes = summary, run, changes
+    def __init__(self, timeline: Timeline, run: Run, changes: Sequence[BeliefChange]) -> None:
+        self.summary, self.run, self.changes = timeline.run, run, changes
+        self.drifted = {each.belief for each in timeline.report.findings}
         self.steps = steps_of(run)
         self.held: dict[str, Belief] = {}
 
@@ -53,13 +55,14 @@ class Compared:
 def compare(a: Compared, b: Compared) -> Comparison:
     # Derived beliefs only repeat the actions, so they are compared only where there is nothing better.
     any_declared = bool(declared(a.changes) or declared(b.changes))
-    changed = [by_step(declared(each.changes) if any_declared else each.changes) for each in (a, b)]
+    changed = [by_step(declared(each.changes) if any_declared else _unspoken(each.changes)) for each in (a, b)]
+    drifted = a.drifted | b.drifted
     rows, apart = list[AlignedStep](), set[str]()
     for one, other in _aligned(a.steps, b.steps):
         keys = a.take(changed[0].get(one.number, [])) if one else []
         keys += b.take(changed[1].get(other.number, [])) if other else []
         differing = [key for key in dict.fromkeys(keys) if not _alike(a.held.get(key), b.held.get(key))]
-        newly = sorted(differing, key=lambda key: key in apart)
+        newly = sorted(differing, key=lambda key: (key not in drifted, key in apart))
         apart.difference_update(keys)
         apart.update(differing)
         rows.append(
@@ -80,6 +83,11 @@ def compare(a: Compared, b: Compared) -> Comparison:
         beliefs_part_at=next((at for at, row in enumerate(rows) if row.apart), None),
         actions_part_at=next((at for at, row in enumerate(rows) if row.actions_differ), None),
     )
+
+
+def _unspoken(changes: Sequence[BeliefChange]) -> list[BeliefChange]:
+    """A model never chats the same way twice."""
+    return [each for each in changes if each.belief.key not in (PLAN, SAID)]
 
 
 def _aligned(a: list[Step], b: list[Step]) -> Iterator[tuple[Step | None, Step | None]]:

@@ -41,7 +41,10 @@ def decision(run: Run, call_id: str) -> Decision | None:
     for step in run.steps:
         for call, chosen in choices_in(step):
             if call.id == call_id:
-                return Decision(call.id, call.tool, call.arguments, call.step, chosen)
+                calls = (each for earlier in run.steps if earlier.number == chosen for each in earlier.calls)
+                seen = [each.id for each in calls if each.ended < call.started]
+                # A step's beliefs are those at its end, which may be after the call.
+                return Decision(call.id, call.tool, call.arguments, call.step, chosen, max(call.step - 1, 0), seen)
     return None
 
 

@@ -9,7 +9,7 @@ from beliefscope.collector.runs.reading import Analyzed
 from beliefscope.collector.runs.views.summary import summary
 from beliefscope.schemas.run import Incomplete
 from beliefscope.schemas.text import preview
-from beliefscope.schemas.views import Handover, Lane, Mark, StepLabel, Timeline
+from beliefscope.schemas.views import Handover, Lane, Mark, OutsideFinding, StepLabel, Timeline
 
 
 def timeline(result: Analyzed, others: Sequence[Analyzed], revision: str) -> Timeline:
@@ -42,6 +42,12 @@ def timeline(result: Analyzed, others: Sequence[Analyzed], revision: str) -> Tim
         failure=run.end.failure if run.end else None,
         incomplete=incomplete,
         handovers=_handovers(result, others),
+        reached_by=[
+            OutsideFinding(other.head.run_id, other.head.agent, finding.id, finding.summary)
+            for other in others
+            for finding in other.report.findings
+            if any(each.run_id == result.head.run_id for each in finding.contaminated)
+        ],
         confidence=list(_confidence(result.changes, run.step_count)),
         revision=revision,
     )

@@ -22,7 +22,7 @@ def finding_item(run: RunApi, finding_id: str) -> tuple[list[Component], dict[st
     if finding is None:
         return [empty("This finding is gone", "The run was analysed again, and no longer has it.")], {}
     title = html.H2([badge(finding.kind, "drifted"), html.Span(finding.summary)], className="sentence")
-    parts: list[Component] = [title, _request(timeline.run), story(finding, timeline.run)]
+    parts: list[Component] = [title, _request(timeline.run), story(finding, timeline)]
     if cause := finding.cause:
         heard = run.of(cause.run_id).step(cause.step).observations[cause.observation : cause.observation + 1]
         parts += [
@@ -35,7 +35,7 @@ def finding_item(run: RunApi, finding_id: str) -> tuple[list[Component], dict[st
 def action_item(run: RunApi, call_id: str) -> tuple[list[Component], dict[str, object]]:
     """It shows nothing that came later and no finding, since the question is what was reasonable at that moment."""
     chosen, summary = run.decision(call_id), run.timeline().run
-    step = chosen.chosen_at
+    step = chosen.beliefs_at
     # The call's own arguments are the action, and not a ground for it.
     held = [
         each
@@ -47,12 +47,14 @@ def action_item(run: RunApi, call_id: str) -> tuple[list[Component], dict[str, o
         )
     ]
     held.sort(key=lambda each: (each.origin == "derived", -each.since))
-    heard = [each for each in run.step(step).observations if each.call_id != call_id][-_OBSERVATIONS:]
-    title = html.H2([f"At step {step}, the agent chose to call ", html.Code(chosen.tool)], className="sentence")
+    heard = [each for each in run.step(chosen.chosen_at).observations if each.call_id in (None, *chosen.seen_call_ids)][
+        -_OBSERVATIONS:
+    ]
+    title = html.H2([f"At step {chosen.step}, the agent called ", html.Code(chosen.tool)], className="sentence")
     action = [html.H3("With"), html.Pre(shortened(chosen.arguments, 4000), id="action"), html.H3("It had just seen")]
     action += [observation_box(each, [], summary.project, None) for each in heard] or [note("Nothing new.")]
     columns = [html.Div(action), html.Div([html.H3("It believed"), belief_table(held, step, {}, lambda _: None)])]
-    return [title, _request(summary), html.Div(columns, className="columns")], {"step": step}
+    return [title, _request(summary), html.Div(columns, className="columns")], {"step": chosen.step}
 
 
 def _request(run: RunSummary) -> html.P:

@@ -46,6 +46,7 @@ def _layout(_: Api, address: Address) -> list[Component]:
             w=170,
             **{"aria-label": "note"},
         ),
+        html.Span("Too soon: that key wasn't taken.", className="too-soon"),
         html.Div(id="review-moves", className="actions"),
     ]
     said = html.Div(
@@ -81,8 +82,8 @@ def _draw(api: Api, address: Address) -> Drawn:
         for each in VERDICTS
     ]
     drawn = _FILTERS.draw(api, address) | {"types": choice_links(types, "segments"), "export": _export(address)}
-    asked = address.get("run"), address.get("item")
-    at = next((at for at, each in enumerate(queue.items) if (each.run_id, each.target) == asked), None)
+    asked = address.get("run"), address.get("item"), address.get("of")
+    at = next((at for at, each in enumerate(queue.items) if (each.run_id, each.target, each.project) == asked), None)
     if at is None and asked[0] and asked[1]:  # one that has a verdict already
         queue.items.insert(0, QueueItem(address.get("of") or "", asked[0], asked[1], -1, "reviewed"))
     drawn["queue"] = _queue(queue, of, at or 0, address)
@@ -94,7 +95,7 @@ def _draw(api: Api, address: Address) -> Drawn:
     content, opening = (finding_item if of == "finding" else action_item)(run, item.target)
     given = next((each for each in run.reviews() if (each.type, each.target) == (of, item.target)), None)
     moves = [
-        button("Back", _at(address, before), "k"),
+        button("Back", _at(address, before), "k") if at else None,
         button("Skip", _at(address, after), "j"),
         button("Open run", run_link(item.run_id, item.project, **opening), "o"),
     ]
@@ -115,7 +116,7 @@ def _queue(queue: Queue, of: ReviewType, at: int, address: Address) -> list[Comp
             html.Span(
                 [
                     preview(each.about, 24),
-                    html.Span(f"step {each.step} · " * (each.step >= 0) + preview(each.run_id, 7), className="muted"),
+                    html.Span(f"step {each.step} · " * (each.step >= 0) + each.run_id[:6], className="muted"),
                 ]
             ),
             _at(address, each),

@@ -45,7 +45,13 @@ def context_tab(chosen: Selection) -> list[Component]:
         parts += [_size_at(context, chosen.step), chart("context", HEIGHT, drawn, by_step=True)]
     else:
         parts.append(note("Not recorded. Call bs.context(...) or bs.messages(history)."))
-    return parts + context_events(context, chosen.step, _NEAREST)
+    compactions, *others = context_events(context, chosen.step, _NEAREST)
+    is_compacted = any(each.step == chosen.step for each in context.compactions)
+    return (
+        [compactions, html.Div(parts, className="events-of"), *others]
+        if is_compacted
+        else [html.Div(parts, className="events-of"), compactions, *others]
+    )
 
 
 def context_events(context: ContextView, step: int, limit: int) -> list[Component]:
@@ -58,7 +64,7 @@ def context_events(context: ContextView, step: int, limit: int) -> list[Componen
         call: str,
         headings: list[str],
         cells: Callable[[E], list[Content]],
-    ) -> list[Component]:
+    ) -> html.Div:
         first = max(min(bisect_left(steps, step) - limit // 2, len(events) - limit), 0)
         rows = [
             html.Tr(
@@ -68,13 +74,15 @@ def context_events(context: ContextView, step: int, limit: int) -> list[Componen
             for at, event in list(zip(steps, events, strict=True))[first : first + limit]
         ]
         if not rows:
-            return [html.H3(title), note(f"None recorded. Call {call}.")]
+            return html.Div([html.H3(title), note(f"None recorded. Call {call}.")], className="events-of")
         which = f" (the {len(rows)} of {len(events):,} nearest to step {step})" if len(rows) < len(events) else ""
-        return [html.H3(title + which), table(["Step", *headings], rows, f"events {title.lower()}")]
+        return html.Div(
+            [html.H3(title + which), table(["Step", *headings], rows, f"events {title.lower()}")], className="events-of"
+        )
 
     memory, skills, compactions = context.memory, context.skills, context.compactions
     return [
-        *section(
+        section(
             "Compactions",
             compactions,
             [each.step for each in compactions],
@@ -82,7 +90,7 @@ def context_events(context: ContextView, step: int, limit: int) -> list[Componen
             ["Tokens", "Beliefs lost"],
             _compaction,
         ),
-        *section(
+        section(
             "Memory",
             memory,
             [each.step for each in memory],
@@ -90,7 +98,7 @@ def context_events(context: ContextView, step: int, limit: int) -> list[Componen
             ["Access", "Tier", "Key", "Value"],
             lambda each: [each.op, badge(each.tier), html.Code(each.key), each.preview or MISSING],
         ),
-        *section(
+        section(
             "Skills",
             skills,
             [each.step for each in skills],

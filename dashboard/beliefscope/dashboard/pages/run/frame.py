@@ -33,6 +33,7 @@ _TABS: dict[str, tuple[str, Callable[[Selection], list[Component]]]] = {
     "measures": ("Measures", measures_tab),
     "handovers": ("Hand-overs", handovers_tab),
 }
+_FEWEST_LANES = 8
 _MOVES = (("←", "back", "The step before (left arrow)"), ("→", "on", "The next step (right arrow)"))
 
 
@@ -85,6 +86,8 @@ def _draw_verdict(api: Api, address: Address) -> Drawn:
 def _draw_timeline(api: Api, address: Address) -> Drawn:
     chosen = Selection.at(api, address)
     timeline, wanted = chosen.timeline, min(address.number("lanes") or FOLDED_LANES, MAX_LANES)
+    if wanted == FOLDED_LANES:  # a belief that was only ever set once is no reason to make the timeline taller
+        wanted = min(wanted, max(_FEWEST_LANES, 4 + sum(len(each.marks) > 1 for each in chosen.lanes)))
     lanes = chosen.lanes[:wanted]
     lanes += [each for each in chosen.lanes[wanted:] if each.key == address.get("key")]
     figure = lanes_figure(timeline, lanes, chosen.window)
@@ -101,7 +104,7 @@ def _fold(chosen: Selection, shown: int, wanted: int) -> list[Component | str]:
     parts: list[Component | str] = []
     if hidden := len(chosen.lanes) - shown:
         parts.append(f"{counted(hidden, 'quieter belief')} folded away.")
-        more = html.A("Show more", href=link("#", lanes=min(wanted * 5, MAX_LANES)))
+        more = html.A("Show more", href=link("#", lanes=min(max(wanted, FOLDED_LANES) * 5, MAX_LANES)))
         parts.append(
             more if wanted < MAX_LANES else html.A("List them all", href=link("#", tab="beliefs", quiet="shown"))
         )

@@ -49,9 +49,9 @@ def measure_tiles(measures: Measures) -> html.Div:
         bits = (
             "No belief is a distribution, so there are no bits."
             if gain.bits is None
-            else f"{decimal(gain.bits)} bits a call."
+            else f"{decimal(gain.bits)} bits per call."
         )
-        told["information_gain"] = decimal(gain.value), f"Changes of belief a call. {bits}"
+        told["information_gain"] = decimal(gain.value), f"Belief changes per call. {bits}"
     if agreed := measures.human_agreement:
         told["human_agreement"] = percent(agreed.value), f"Of {counted(agreed.rated, 'rated action')}."
     tiles = [

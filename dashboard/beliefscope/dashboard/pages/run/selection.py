@@ -33,8 +33,11 @@ class Selection:
 
     @cached_property
     def first_step(self) -> int:
-        """The finding's step, else where a live or failed run has got to, else the first."""
+        """The finding's step, else the one at which it failed, else where a live run has got to, else the first."""
         report = self.timeline.report
+        failure = self.api.measures().failure if self.timeline.run.fault and not self.finding else None
+        if failure and failure.step is not None:
+            return failure.step
         return self.finding.step if self.finding else 0 if report.status == "ok" else report.steps - 1
 
     @cached_property

@@ -7,7 +7,7 @@ from beliefscope.dashboard.address import link, run_link
 from beliefscope.dashboard.pages.run.selection import Selection
 from beliefscope.dashboard.parts.badges import FAULTS, badge, verdict_of
 from beliefscope.dashboard.parts.finding import story
-from beliefscope.dashboard.parts.states import Content, card
+from beliefscope.dashboard.parts.states import Content, card, note
 from beliefscope.dashboard.parts.wording import counted, moment
 from beliefscope.schemas.measures import Diagnosis, Measures
 from beliefscope.schemas.report import DRIFT_THRESHOLD, Finding
@@ -36,7 +36,10 @@ def facts(timeline: Timeline) -> html.Div:
         "run": run.run_id,
     }
     parts: list[Component] = [html.A(run.agent, href=link("/runs", agent=run.agent), className="agent")]
-    parts += [html.Span(run.status, className=f"status {run.status}"), html.Span(counted(run.steps, "step"))]
+    parts += [
+        html.Span("finished" if run.status == "ok" else run.status, className=f"status {run.status}"),
+        html.Span(counted(run.steps, "step")),
+    ]
     parts += [html.Span(f"{name} {preview(value, 64)}") for name, value in labelled.items() if value is not None]
     if run.parent_run_id:
         parts.append(html.A("the run that handed over", href=run_link(run.parent_run_id, run.project)))
@@ -54,8 +57,11 @@ def verdict(chosen: Selection, measures: Measures, reviews: list[Review]) -> htm
             html.A(said.get(finding.id) or "Review", href=to_review, className="button"),
         ]
     else:
-        title = [badge(*verdict_of(run)), html.Span(_all_clear(timeline), id="verdict")]
-    parts: list[Content] = [html.H1(title, className="sentence"), story(finding, run) if finding else None]
+        title = [
+            badge(*verdict_of(run)),
+            html.Span(measures.failure.summary if measures.failure else _all_clear(timeline), id="verdict"),
+        ]
+    parts: list[Content] = [html.H1(title, className="sentence"), story(finding, timeline) if finding else None]
     if others := [each for each in timeline.report.findings if each is not finding]:
         listed = [
             html.Li([_kind(each), html.A(each.summary, href=run_link(run.run_id, run.project, finding=each.id))])
@@ -63,7 +69,8 @@ def verdict(chosen: Selection, measures: Measures, reviews: list[Review]) -> htm
         ]
         summary = html.Summary(counted(len(others), "other finding"))
         parts.append(html.Details([summary, html.Ul(listed, className="findings")], open=len(others) <= 2))
-    notices = _compaction(finding, timeline) + _failure(measures.failure, run) + _notices(timeline)
+    parts += [note(_all_clear(timeline))] if measures.failure and not finding else []
+    notices = _failure(measures.failure if finding else None, run) + _notices(timeline)
     parts += [html.P(each, className="notice") for each in notices]
     return card(None, *parts, class_name=f"verdict {'bad' * bool(run.drifted)}")
 
@@ -84,13 +91,6 @@ def _all_clear(timeline: Timeline) -> str:
     if report.gaps or report.status == "abandoned":
         return "No drift was found in the steps that arrived."
     return f"No drift was found in this run's {counted(report.steps, 'step')}."
-
-
-def _compaction(finding: Finding | None, timeline: Timeline) -> list[list[Content]]:
-    if not (finding and any(each.compacted and each.step == finding.step for each in timeline.steps)):
-        return []
-    lost = html.A("See what it lost", href=f"#?tab=context&step={finding.step}")
-    return [[f"The context was compacted at step {finding.step}. ", lost]]
 
 
 def _failure(failure: Diagnosis | None, run: RunSummary) -> list[list[Content]]:
@@ -117,5 +117,13 @@ def _notices(timeline: Timeline) -> list[list[Content]]:
         ["It handed over to ", html.A(each.agent, href=run_link(each.run_id, timeline.run.project)), ", which drifted."]
         for each in timeline.handovers
         if each.drifted
+    ]
+    handed += [
+        [
+            "A value that had drifted in ",
+            html.A(f"a run of {each.agent}", href=run_link(each.run_id, timeline.run.project, finding=each.finding_id)),
+            f" reached this one. {each.summary}",
+        ]
+        for each in timeline.reached_by
     ]
     return handed[:_LISTED] + [[each] for each in notices]
