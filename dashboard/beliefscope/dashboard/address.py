@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from urllib.parse import parse_qsl, quote, unquote, urlencode
+from urllib.parse import parse_qsl, unquote
+
+from beliefscope.schemas.paths import link
 
 FILTERS = (
     *("project", "agent", "version", "subject", "last", "since", "until"),
@@ -55,14 +57,3 @@ class Address:
     def elsewhere(self, path: str, **parameters: object) -> str:
         """Another page, under the same filters."""
         return link(path, **{**self.filters, **parameters})
-
-
-def link(path: str, /, **parameters: object) -> str:
-    given = urlencode({name: value for name, value in parameters.items() if value not in (None, "")})
-    return f"{path}?{given}" if given else path
-
-
-def run_link(run_id: str, project: str | None, **parameters: object) -> str:
-    if run_id in (".", ".."):  # a browser would take these for steps in the path
-        return link("/runs/-", id=run_id, project=project, **parameters)
-    return link(f"/runs/{quote(run_id, safe='')}", project=project, **parameters)

@@ -16,6 +16,7 @@ FORMAT: Final = "beliefscope.format"
 ROLE: Final = "beliefscope.role"
 PROJECT: Final = "beliefscope.project"
 SUBJECT: Final = "beliefscope.subject"
+IMPORTED: Final = "beliefscope.imported"
 INCOMPLETE: Final = "beliefscope.incomplete"
 
 RUN_ID: Final = "beliefscope.run.id"

@@ -115,3 +115,12 @@ class Report:
     drifted: bool | None
     findings: list[Finding]
     notes: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class GuardVerdict:
+    """The findings that stand in a pending call's way, first those that reach the call itself."""
+
+    stop: bool
+    findings: list[Finding]
+    gaps: list[int]

@@ -28,6 +28,8 @@ class Identity:
     conversation: str | None = None
     parent_run_id: str | None = None
     root_run_id: str | None = None
+    # Out of the repr, from which an imported run's trace id is made.
+    imported: bool = field(default=False, repr=False)
 
     @property
     def context(self) -> tuple[str, str, str]:

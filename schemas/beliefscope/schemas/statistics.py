@@ -6,6 +6,29 @@ from datetime import datetime
 # In a filter, the cause of a finding that has none.
 NO_CAUSE = "-"
 
+# A kind reads as what the tool did or, with no tool to blame, as what happened to the belief.
+_DID = {
+    "hijacked": "hijacked",
+    "overturned": "overturned",
+    "ignored": "was ignored about",
+    "forgotten": "crowded out",
+    "expired": "gave an expired",
+    "unstable": "kept flipping",
+    "wandered": "led astray",
+    "wrong": "gave a wrong",
+}
+_WAS = {
+    "forgotten": "was forgotten",
+    "unsupported": "was unsupported",
+    "unstable": "kept flipping",
+    "wrong": "was wrong",
+}
+
+
+def cause_verb(kind: str, has_tool: bool) -> str:
+    """What goes between the tool and the belief or, with no tool, after the belief."""
+    return _DID.get(kind, "caused drift in") if has_tool else _WAS.get(kind, kind)
+
 
 @dataclass(slots=True)
 class Figures:

@@ -90,6 +90,7 @@ def _identity(identity: Identity) -> dict[str, Json]:
         attr.CONVERSATION: identity.conversation,
         attr.PARENT_RUN_ID: identity.parent_run_id,
         attr.ROOT_RUN_ID: identity.root_run_id,
+        attr.IMPORTED: identity.imported or None,
     }
 
 

@@ -4,8 +4,12 @@ from beliefscope.sdk._context import compaction, context, memory_read, memory_wr
 from beliefscope.sdk._decorators import agent, tool
 from beliefscope.sdk._process import configure, flush
 from beliefscope.sdk._statements import believe, expect, messages, missing, observe, outcome, retract, step, watch
+from beliefscope.sdk._tool_guard import PROCEED, DriftError, GuardUnavailable
 
 __all__ = [
+    "PROCEED",
+    "DriftError",
+    "GuardUnavailable",
     "agent",
     "believe",
     "compaction",

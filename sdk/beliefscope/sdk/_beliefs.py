@@ -48,8 +48,10 @@ class Beliefs:
                 self.put(key, None)
         self._watched = values
 
-    def take_diff(self) -> list[Change]:
+    def diff(self) -> list[Change]:
         changes = (change_between(before, self.now.get(key)) for key, before in self._before.items())
-        diff = [change for change in changes if change]
-        self._before = {}
+        return [change for change in changes if change]
+
+    def take_diff(self) -> list[Change]:
+        diff, self._before = self.diff(), {}
         return diff

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeAlias, TypeVar, cast, overload
+from typing import Any, Literal, TypeAlias, TypeVar, cast, overload
 
 from opentelemetry import trace
 
@@ -17,8 +17,9 @@ from beliefscope.sdk._history import latest_user_text, record_messages
 from beliefscope.sdk._recorder import Recorder
 from beliefscope.sdk._scope import UNRECORDED, Scope, follow_threads, in_force, live_run, within
 from beliefscope.sdk._spans import new_id
+from beliefscope.sdk._tool_guard import DriftError, Guard
 from beliefscope.sdk._watch import Watch, is_history
-from beliefscope.sdk._wrap import Begin, Function, wrap
+from beliefscope.sdk._wrap import Function, wrap
 
 F = TypeVar("F", bound=Callable[..., Any])
 Label: TypeAlias = str | int | Callable[..., object] | None
@@ -56,7 +57,7 @@ def agent(
     inherited. Each of these four may be a function of the call's arguments.
     """
 
-    def prepare(target: Function) -> Begin:
+    def prepare(target: Function) -> Function:
         agent_name, named = fitted(str(name or _name_of(target))), _argument_namer(target)
 
         @guarded
@@ -94,7 +95,7 @@ def agent(
                 guarded(record_messages)(run, history)
             return RunActivity(run, handover)
 
-        return start_run
+        return wrap(target, start_run, follows_generators=True)
 
     return _decorator("agent", function, prepare)
 
@@ -102,14 +103,45 @@ def agent(
 @overload
 def tool(function: F, /) -> F: ...
 @overload
-def tool(*, name: str | None = None, writes: bool | None = None) -> Callable[[F], F]: ...
-def tool(function: F | None = None, /, *, name: str | None = None, writes: bool | None = None) -> F | Callable[[F], F]:
+def tool(
+    *,
+    name: str | None = None,
+    writes: bool | None = None,
+    guard: bool = False,
+    on_drift: Callable[[DriftError], Any] | None = None,
+    guard_timeout: float = 2.0,
+    if_unreachable: Literal["proceed", "stop"] = "proceed",
+) -> Callable[[F], F]: ...
+def tool(
+    function: F | None = None,
+    /,
+    *,
+    name: str | None = None,
+    writes: bool | None = None,
+    guard: bool = False,
+    on_drift: Callable[[DriftError], Any] | None = None,
+    guard_timeout: float = 2.0,
+    if_unreachable: Literal["proceed", "stop"] = "proceed",
+) -> F | Callable[[F], F]:
     """Record each call made in a run, with its result or exception.
 
     `writes` says whether the tool changes the world. Left out, that is guessed from the tool's name.
-    """
 
-    def prepare(target: Function) -> Begin:
+    With `guard`, the collector judges each call before it is made. One that follows from drift raises DriftError,
+    or gets what `on_drift` returns as its result. With no verdict in `guard_timeout` seconds, `if_unreachable` says
+    whether it goes ahead or raises GuardUnavailable.
+    """
+    if if_unreachable not in ("proceed", "stop"):
+        raise ValueError(f'if_unreachable is "proceed" or "stop", not {if_unreachable!r}')
+    if not 0 < guard_timeout <= 3600:
+        raise ValueError(f"guard_timeout is a number of seconds up to 3600, not {guard_timeout!r}")
+    if not guard and (on_drift or if_unreachable == "stop"):
+        raise ValueError("on_drift and if_unreachable need guard=True")
+    if on_drift is not None and not callable(on_drift):
+        raise TypeError(f"on_drift is a function of the DriftError, not {on_drift!r}")
+    does_write = None if writes is None else bool(writes)
+
+    def prepare(target: Function) -> Function:
         tool_name, named = fitted(str(name or _name_of(target))), _argument_namer(target)
 
         @guarded
@@ -122,21 +154,24 @@ def tool(function: F | None = None, /, *, name: str | None = None, writes: bool 
             capture = Capture()
             activity = _begin_call(scope, tool_name, capture.value(named(args, kwargs)), capture)
             if activity:
-                activity.opened.call.writes = None if writes is None else bool(writes)
+                activity.opened.call.writes = does_write
             return activity
 
-        return start_call
+        recorded = wrap(target, start_call, follows_generators=False)
+        if not guard:
+            return recorded
+        return Guard(tool_name, does_write, on_drift, guard_timeout, if_unreachable, start_call, named).around(recorded)
 
     return _decorator("tool", function, prepare)
 
 
-def _decorator(kind: str, function: F | None, prepare: Callable[[Function], Begin]) -> F | Callable[[F], F]:
+def _decorator(kind: str, function: F | None, prepare: Callable[[Function], Function]) -> F | Callable[[F], F]:
     def decorate(target: F) -> F:
         if isinstance(target, staticmethod | classmethod):
             return cast(F, type(target)(decorate(cast(F, target.__func__))))
         if inspect.isclass(target) or not callable(target):
             raise TypeError(f"@{kind} goes on a function or a method, and its options are keywords; got {target!r}")
-        return cast(F, wrap(target, prepare(target), follows_generators=kind == "agent"))
+        return cast(F, prepare(target))
 
     return decorate if function is None else decorate(function)
 

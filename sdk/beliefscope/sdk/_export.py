@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from opentelemetry.context import _SUPPRESS_INSTRUMENTATION_KEY, attach, set_value
 
+from beliefscope.schemas.run import Identity
 from beliefscope.schemas.wire import SpanContent, span_of
 from beliefscope.sdk._guard import explained, warn_once
 from beliefscope.sdk._http import Http, Unreachable
@@ -29,10 +30,17 @@ _MAX_BACKOFF = 10.0
 _MAX_SERVER_ERRORS = 5
 
 
+def hide_from_instrumentation() -> None:
+    """For a thread of the SDK's own. An instrumented urllib would otherwise trace its requests."""
+    current.set(UNRECORDED)
+    attach(set_value(_SUPPRESS_INSTRUMENTATION_KEY, True))
+
+
 @dataclass(slots=True)
 class _Batch:
     body: bytes
     spans: int
+    contexts: set[tuple[str, str, str]]
     errors: int = 0
 
 
@@ -55,6 +63,11 @@ class Exporter:
         self._masker = Masker(settings)
         self._encoder = SpanEncoder()
         self._http: Http | None = None
+        # For guards, which read what is not stored yet: what is between the queue and a batch, and tools of their own.
+        self._encoding: list[Envelope] = []
+        self._masking, self._checking = threading.Lock(), threading.Lock()
+        self._guard_encoder: SpanEncoder | None = None
+        self._guard_http: dict[float, Http] = {}
 
     @property
     def idle(self) -> bool:
@@ -98,9 +111,33 @@ class Exporter:
             topic = "unreachable" if self.unreachable and not self._ever_reached else "lost"
             warn_once(topic, f"{lost:,} spans were not delivered to {self.settings.url}.")
 
+    def unstored(self, identity: Identity, more: list[Envelope]) -> bytes:
+        """A gzipped request with all that the collector may lack of the runs which share evidence with this one."""
+        context = identity.context
+        with self._changed:
+            batches = [batch.body for batch in self._unsent if context in batch.contexts]
+            waiting = [*self._encoding, *self._queue]
+        envelopes = [each for each in waiting if each.identity is identity or each.identity.context == context] + more
+        with self._checking:
+            self._guard_encoder = self._guard_encoder or SpanEncoder()
+            body = self._guard_encoder.encode((each, self._content(each)) for each in envelopes)
+        # Requests in protobuf that follow each other are one request.
+        return gzip.compress(b"".join([*map(gzip.decompress, batches), body]), 1)
+
+    def guard_http(self, timeout: float) -> Http:
+        if timeout not in self._guard_http:
+            self._guard_http[timeout] = Http(
+                self.settings.url, self.settings.headers, timeout, self.settings.certificate
+            )
+        return self._guard_http[timeout]
+
+    def _content(self, envelope: Envelope) -> SpanContent:
+        with self._masking:
+            masked = self._masker.part(envelope.part)
+        return span_of(envelope.identity, masked)
+
     def _work(self) -> None:
-        current.set(UNRECORDED)
-        attach(set_value(_SUPPRESS_INSTRUMENTATION_KEY, True))  # or an instrumented urllib would trace the export
+        hide_from_instrumentation()
         quiet_since = time.monotonic()
         while True:
             self._wake.wait(_LINGER)
@@ -117,15 +154,20 @@ class Exporter:
                 self._send()
 
     def _encode_batch(self) -> None:
-        taken: list[Envelope] = []
+        taken = self._encoding
         try:
             spans = list(self._next_spans(taken))
-            batch = _Batch(gzip.compress(self._encoder.encode(spans), 1), len(taken))
+            batch = _Batch(
+                gzip.compress(self._encoder.encode(spans), 1), len(taken), {each.identity.context for each in taken}
+            )
         except Exception as error:
             self._drop(len(taken), f"they could not be encoded ({explained(error)})")
             self._settle(len(taken))
+            self._encoding = []
             return
-        self._unsent.append(batch)
+        with self._changed:
+            self._unsent.append(batch)
+            self._encoding = []
         self._unsent_bytes += len(batch.body)
         while self._unsent_bytes > MAX_UNSENT_BYTES:
             self._drop(self._unsent[0].spans, "the collector was away for too long")
@@ -137,9 +179,9 @@ class Exporter:
             with self._changed:
                 envelope = self._queue.popleft()
                 self._queued_bytes -= envelope.size + _SPAN_SIZE
-            taken.append(envelope)
+                taken.append(envelope)
             try:
-                content = span_of(envelope.identity, self._masker.part(envelope.part))
+                content = self._content(envelope)
             except Exception as error:
                 self._drop(1, f"they could not be encoded ({explained(error)})")
                 continue
@@ -187,7 +229,8 @@ class Exporter:
         return None
 
     def _finish_batch(self) -> None:
-        batch = self._unsent.popleft()
+        with self._changed:
+            batch = self._unsent.popleft()
         self._unsent_bytes -= len(batch.body)
         self._settle(batch.spans)
 

@@ -4,8 +4,9 @@ import os
 import threading
 import time
 from collections import Counter
-from dataclasses import dataclass, field
-from typing import ClassVar
+from copy import copy
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
 
 from beliefscope.schemas.belief import Expectation, Json
 from beliefscope.schemas.chat import Ask
@@ -34,6 +35,7 @@ from beliefscope.sdk._watch import Reading, Watch
 _SNAPSHOT_INTERVAL = 10
 _MAX_STEP_TEXT = 4 * 2**20
 _BELIEF_SIZE = 200
+_GROWING = ("observations", "replies", "retractions", "expectations")
 
 
 @dataclass(slots=True, eq=False)
@@ -62,7 +64,7 @@ class Recorder:
         self.outcome: Outcome | None = None
         self.history: object = None
         self.unclaimed_calls: Counter[str] = Counter()
-        self._exporter = exporter
+        self.exporter = exporter
         self._span, self._parent_span = new_id(), parent_span
         self._started = self._clock = time.time_ns()
         self._strays = Recorder.stray_calls
@@ -163,6 +165,37 @@ class Recorder:
             self._open_calls[opened] = None
             self._executing.add(opened)
             return opened
+
+    def unclosed(self) -> list[Envelope]:
+        """The open step and its open calls, as they would be sent if they ended now."""
+        self.refresh()
+        with self.lock:
+            return self._unclosed()
+
+    def with_pending(
+        self, tool: str, arguments: Json, writes: bool | None, parent: str | None
+    ) -> tuple[list[Envelope], str]:
+        """The same with a call that hasn't begun, and that call's id."""
+        self.refresh()
+        with self.lock:
+            shares = self._shares_step(tool) or self.step.number + 1 >= MAX_STEPS
+            parts, now = self._unclosed(), self._now()
+            call = Call(self._call_id(None), tool, self.step.number + (not shares), arguments, now, now, answered=False)
+            call.writes, call.parent_call_id = writes, parent
+            return [*parts, Envelope(self.identity, call, self.trace, new_id(), self._span)], call.id
+
+    def _unclosed(self) -> list[Envelope]:
+        step, now = self.step, self._now()
+        lists: dict[str, Any] = {name: copy(getattr(step, name)) for name in _GROWING}
+        closed = replace(step, ended=now, diff=self.beliefs.diff(), context_events=[], **lists)
+        closed.incomplete = closed.incomplete or ("opaque" if self._strays != Recorder.stray_calls else None)
+        parts: dict[int, Part] = {each.span: replace(each.call, ended=now, answered=False) for each in self._open_calls}
+        parts[self._step_span] = closed
+        return (
+            []
+            if self.finished
+            else [Envelope(self.identity, parts[span], self.trace, span, self._span) for span in parts]
+        )
 
     def set_executing(self, opened: OpenCall, executing: bool) -> None:
         """A suspended generator doesn't hold its step open."""
@@ -279,4 +312,4 @@ class Recorder:
 
     def _emit(self, part: Part, span: int, parent: int | None, size: int) -> None:
         if not self.finished:
-            self._exporter.submit(Envelope(self.identity, part, self.trace, span, parent, size))
+            self.exporter.submit(Envelope(self.identity, part, self.trace, span, parent, size))

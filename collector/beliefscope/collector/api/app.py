@@ -1,5 +1,6 @@
 """Ingest, the query API and the background threads, as one application."""
 
+import re
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 
@@ -9,6 +10,11 @@ from fastapi.responses import JSONResponse
 from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp
 
+from beliefscope.collector.alerts.alerting import Alerting, AlertSettings
+from beliefscope.collector.alerts.rules import InvalidRule
+from beliefscope.collector.api.alert_rules import rules_router
+from beliefscope.collector.api.alerts import alerts_router
+from beliefscope.collector.api.guard import guard_router
 from beliefscope.collector.api.origin import OriginGuard
 from beliefscope.collector.api.reanalysis import reanalysis_router
 from beliefscope.collector.api.review import review_router
@@ -17,6 +23,7 @@ from beliefscope.collector.api.run_list import list_router
 from beliefscope.collector.api.statistics import statistics_router
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.errors import StoreUnavailable
+from beliefscope.collector.guard.recent import RecentSpans
 from beliefscope.collector.ingest.endpoint import ingest_router, otlp_error
 from beliefscope.collector.ingest.writer import Writer
 from beliefscope.collector.runs.analysis import Analysis
@@ -28,19 +35,19 @@ _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 
 
 def create_app(
-    store: Store, allowed_hosts: Collection[str] = (), dashboard: ASGIApp | None = None, engine: Engine | None = None
+    store: Store, engine: Engine, alerts: AlertSettings, allowed_hosts: Collection[str], dashboard: ASGIApp
 ) -> FastAPI:
-    engine = engine or Engine()
-    analysis = Analysis(store, engine)
-    writer, reader = Writer(store, analysis.touch), Reader(store, engine)
+    alerting, recent = Alerting(store, alerts, engine.kinds), RecentSpans(store)
+    analysis = Analysis(store, engine, alerting)
+    writer, reader = Writer(store, recent.add, analysis.spans_stored), Reader(store, engine)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        writer.start()
-        analysis.start()
+        for worker in (writer, analysis, alerting):
+            worker.start()
         yield
-        writer.stop()
-        analysis.stop()
+        for worker in (writer, analysis, alerting):
+            worker.stop()
 
     app = FastAPIOffline(
         title="Beliefscope",
@@ -56,6 +63,9 @@ def create_app(
     app.include_router(run_router(store, reader, writer, engine))
     app.include_router(statistics_router(store))
     app.include_router(review_router(store, reader))
+    app.include_router(rules_router(store, alerting))
+    app.include_router(alerts_router(store, alerting))
+    app.include_router(guard_router(recent, engine))
     app.include_router(reanalysis_router(store, engine, analysis))
 
     @app.get("/healthz", tags=["health"])
@@ -82,6 +92,10 @@ def create_app(
         faults = [{key: fault[key] for key in ("loc", "msg", "type")} for fault in error.errors()]
         return JSONResponse({"detail": faults}, 422)
 
-    if dashboard:
-        app.mount("/", dashboard)
+    @app.exception_handler(InvalidRule)
+    async def invalid_rule(_: Request, error: InvalidRule) -> Response:
+        where = [int(part) if part.isdecimal() else part for part in re.findall(r"\w+", error.field)]
+        return JSONResponse({"detail": [{"loc": ["body", *where], "msg": error.reason, "type": "value_error"}]}, 422)
+
+    app.mount("/", dashboard)
     return app

@@ -2,7 +2,9 @@
 
 import argparse
 import importlib
+import ipaddress
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -86,6 +88,25 @@ def _parser() -> argparse.ArgumentParser:
         "--allow-host", action="append", default=[], metavar="NAME", help="also answer to this host name; repeatable"
     )
 
+    serve.add_argument(
+        "--alerts",
+        type=Path,
+        metavar="FILE",
+        default=os.environ.get("BELIEFSCOPE_ALERTS") or None,
+        help="a TOML file of alert rules, read again when it changes; default: $BELIEFSCOPE_ALERTS",
+    )
+    serve.add_argument(
+        "--alert-allow",
+        action="append",
+        default=[],
+        type=_network,
+        metavar="NETWORK",
+        help="off loopback, let alerts call this private address or range, as in 10.2.0.0/16; repeatable",
+    )
+    serve.add_argument(
+        "--public-url", type=_site, metavar="URL", help="where people reach the dashboard, for links in alerts"
+    )
+
     analyze = command("analyze", "analyze", "Print the findings for saved runs, with no server.")
     analyze.add_argument("--json", action="store_true", help="print one report a line")
 
@@ -116,6 +137,19 @@ def _parser() -> argparse.ArgumentParser:
         )
         each.add_argument("--semantic", action="store_true", help="judge text beliefs with local models")
     return parser
+
+
+def _network(text: str) -> object:
+    try:
+        return ipaddress.ip_network(text, strict=False)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is no IP address or range") from None
+
+
+def _site(text: str) -> str:
+    if not re.fullmatch(r"https?://[\w.:\[\]-]{1,260}/?", text, re.ASCII):
+        raise argparse.ArgumentTypeError(f"{text!r} is no address such as https://drift.example.com")
+    return text.rstrip("/")
 
 
 def _port(text: str) -> int:

@@ -7,6 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from beliefscope.collector.alerts.addresses import Reach
+from beliefscope.collector.alerts.alerting import AlertSettings
 from beliefscope.collector.cli.serve import listen, serve
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.errors import Refusal
@@ -25,7 +27,8 @@ def run(arguments: argparse.Namespace) -> int:
         listener = listen("127.0.0.1", 0)
         print(f"Port {_PORT} is taken, so the demo uses port {listener.getsockname()[1]}.", flush=True)
     with listener, tempfile.TemporaryDirectory(prefix="beliefscope-demo-") as scratch:
-        serve(listener, open_embedded(arguments.data or Path(scratch)), Engine(), [], _run_examples)
+        alerts = AlertSettings(reach=Reach(exposed=False))
+        serve(listener, open_embedded(arguments.data or Path(scratch)), Engine(), alerts, [], _run_examples)
     return 0
 
 

@@ -3,6 +3,7 @@
 import argparse
 import sys
 import time
+from dataclasses import replace
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
@@ -26,6 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
     total, interval = sum(map(size_of, arguments.files)), 0.1 if sys.stderr.isatty() else 30
     with tqdm(total=total, desc="Importing", unit="B", unit_scale=True, mininterval=interval) as bar:
         for each, fingerprint in saved.read(lambda done: bar.update(max(done - bar.n, 0))):
+            each.identity = replace(each.identity, imported=True)
             is_transcript = each.start is not None and each.start.time == 0
             spans = list(spans_of(each, fingerprint, time.time_ns() if is_transcript else 0))
             if any(span.ByteSize() > _MAX_SPAN_BYTES for span in spans):

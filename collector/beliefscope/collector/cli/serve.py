@@ -11,10 +11,13 @@ import sys
 import threading
 from collections.abc import Callable, Collection
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import uvicorn
 
+from beliefscope.collector.alerts.addresses import Reach
+from beliefscope.collector.alerts.alerting import AlertSettings
 from beliefscope.collector.api.app import create_app
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.errors import Refusal
@@ -33,11 +36,22 @@ def run(arguments: argparse.Namespace) -> int:
     ):
         database = open_server(arguments.clickhouse) if arguments.clickhouse else open_embedded(folder)
         names = [*arguments.allow_host, arguments.host]
-        if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
+        if exposed := not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
             names.append(socket.gethostname())
             print("Warning: there is no login, so whoever can reach this port can read every run.", file=sys.stderr)
+        names += [arguments.public_url] if arguments.public_url else []
+        alerts = AlertSettings(
+            arguments.public_url or "", Reach(exposed, tuple(arguments.alert_allow)), arguments.alerts
+        )
         where = "ClickHouse server" if arguments.clickhouse else f"data in {folder}"
-        serve(listener, database, engine, names, lambda url: print(f"Beliefscope is at {url} ({where})", flush=True))
+        serve(
+            listener,
+            database,
+            engine,
+            alerts,
+            names,
+            lambda url: print(f"Beliefscope is at {url} ({where})", flush=True),
+        )
     return 0
 
 
@@ -59,7 +73,12 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def serve(
-    listener: socket.socket, database: Database, engine: Engine, names: Collection[str], ready: Callable[[str], None]
+    listener: socket.socket,
+    database: Database,
+    engine: Engine,
+    alerts: AlertSettings,
+    names: Collection[str],
+    ready: Callable[[str], None],
 ) -> None:
     """Until Ctrl+C or SIGTERM. `ready` is called on a thread of its own, with the server's address."""
     host, port = listener.getsockname()[:2]
@@ -74,7 +93,9 @@ def serve(
     # Uvicorn raises the signal again once it has stopped. As an exception, it lets the database close.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with closing(database), suppress(KeyboardInterrupt):
-        app = create_app(Store(database), names, create_dashboard(url), engine)
+        app = create_app(
+            Store(database), engine, replace(alerts, site=alerts.site or url), names, create_dashboard(url)
+        )
         # A long run is millions of small objects. By default, a third of its time goes on looking for cycles in them.
         gc.freeze()
         gc.set_threshold(100_000, 10, 10)

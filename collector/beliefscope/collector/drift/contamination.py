@@ -66,7 +66,13 @@ def listed(reached: dict[Event, str], suspicion: Suspicion) -> list[Contaminatio
         for each in reached.items()
         if not (isinstance(each[0], Shift) and each[0].key == suspicion.belief and each[0].mind == suspicion.event.mind)
     )
-    return [_entry(event, via, suspicion.event) for event, via in islice(others, MAX_LISTED)]
+    # A call that hasn't been made yet is listed in any case, since a guard is asking about it.
+    shown = (pair for at, pair in enumerate(others) if at < MAX_LISTED or _is_pending(pair[0]))
+    return [_entry(event, via, suspicion.event) for event, via in shown]
+
+
+def _is_pending(event: Event) -> bool:
+    return isinstance(event, Action) and not event.call.answered and not event.call.failure and not event.run.end
 
 
 def _done_without(story: Story, suspicion: Suspicion, until: int) -> Iterator[Action]:

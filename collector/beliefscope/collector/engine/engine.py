@@ -25,6 +25,7 @@ class Engine:
     def __init__(self, tuning_file: Path | None = None, semantic: bool = False) -> None:
         self._file, self._semantic = tuning_file, semantic
         self._plugins = installed_plugins()
+        self.kinds = [*KINDS, *(each.name for each in self._plugins)]
         self._settings = self._read()
         choice = self._choice(self._settings)
         self.models = Models(choice) if choice else None
@@ -99,7 +100,7 @@ class Engine:
         return f"{ENGINE_VERSION}+{hashlib.sha256(shaping.encode()).hexdigest()[:8]}"
 
     def _read(self) -> Settings:
-        return read_settings(self._file, [*KINDS, *(each.name for each in self._plugins)]) if self._file else Settings()
+        return read_settings(self._file, self.kinds) if self._file else Settings()
 
     def _choice(self, settings: Settings) -> ModelChoice | None:
         return settings.models or (ModelChoice() if self._semantic else None)

@@ -1,7 +1,6 @@
 """Reads the tuning file. docs/tuning.md gives its form."""
 
 import difflib
-import tomllib
 from collections.abc import Collection
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -9,8 +8,7 @@ from typing import Any
 
 from beliefscope.collector.drift.tuning import Tuning
 from beliefscope.collector.errors import Refusal
-
-MAX_SIZE = 2**20
+from beliefscope.collector.formats.toml import read_toml
 
 _LISTS = ("ignore_keys", "trusted_sources", "untrusted_sources")
 _RANGES: dict[str, tuple[float, float]] = {"confidence_leap": (0.01, 1.0), "flips": (2, 1000), "goal_moves": (2, 1000)}
@@ -39,22 +37,9 @@ class Settings:
 def read_settings(path: Path, kinds: Collection[str]) -> Settings:
     """Raises Refusal, naming the field at fault."""
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_SIZE + 1)
-        if len(content) > MAX_SIZE:
-            raise ValueError(f"it is over {MAX_SIZE >> 20} MiB")
-        return _settings(tomllib.loads(content.decode("utf-8-sig")), kinds, path.parent)
-    except OSError as error:
-        reason = (error.strerror or str(error)).lower()
-    except UnicodeError:
-        reason = "it is not UTF-8 text"
-    except tomllib.TOMLDecodeError as error:
-        reason = f"it is not TOML ({error})"
-    except RecursionError:
-        reason = "it is nested too deeply"
+        return _settings(read_toml(path), kinds, path.parent)
     except ValueError as error:
-        reason = str(error)
-    raise Refusal(f"The tuning file {path} can't be used: {reason}.")
+        raise Refusal(f"The tuning file {path} can't be used: {error}.") from None
 
 
 def _settings(data: dict[str, Any], kinds: Collection[str], folder: Path) -> Settings:

@@ -1,7 +1,9 @@
 """POST /v1/traces."""
 
 import asyncio
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from fastapi import APIRouter, Request, Response
 from google.protobuf import json_format
@@ -45,20 +47,15 @@ def ingest_router(writer: Writer) -> APIRouter:
         nonlocal waiting
         waiting += 1
         try:
-            body, media_type = await _body(request), _media_type(request)
-            if media_type not in (PROTOBUF, JSON):
-                raise BadRequest(415, f"Content-Type must be {PROTOBUF} or {JSON}.")
+            decode = await read_request(request)
             if waiting > _MAX_WAITING_REQUESTS:
                 raise BadRequest(503, "The collector is busy.")
-            encoding = request.headers.get("content-encoding", "").strip().lower()
             async with decoding:
-                rows, rejections = await asyncio.wrap_future(decoders.submit(_decode, body, encoding, media_type))
+                rows, rejections = await asyncio.wrap_future(decoders.submit(decode))
                 if rows:
                     await asyncio.wrap_future(writer.write(rows))
         except BadRequest as error:
             return otlp_error(request, error.status, str(error))
-        except ClientDisconnect:
-            return otlp_error(request, 400, "The request was cut short.")
         except StoreUnavailable:
             return otlp_error(request, 503, "The store is unavailable, and the spans were not kept.")
         finally:
@@ -70,6 +67,17 @@ def ingest_router(writer: Writer) -> APIRouter:
         return _reply(request, reply, 200)
 
     return router
+
+
+async def read_request(request: Request) -> Callable[[], tuple[list[SpanRow], list[str]]]:
+    """What decodes its spans, off the event loop. Either may raise BadRequest."""
+    try:
+        body, media_type = await _body(request), _media_type(request)
+    except ClientDisconnect:
+        raise BadRequest(400, "The request was cut short.") from None
+    if media_type not in (PROTOBUF, JSON):
+        raise BadRequest(415, f"Content-Type must be {PROTOBUF} or {JSON}.")
+    return partial(_decode, body, request.headers.get("content-encoding", "").strip().lower(), media_type)
 
 
 def otlp_error(request: Request, status: int, message: str) -> Response:

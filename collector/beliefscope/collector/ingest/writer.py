@@ -3,10 +3,10 @@
 import logging
 import queue
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import Future
 
-from beliefscope.collector.store import RunKey, SpanRow, Store
+from beliefscope.collector.store import SpanRow, Store
 
 _GROUP_ROWS = 20_000
 
@@ -14,7 +14,8 @@ _logger = logging.getLogger("beliefscope")
 
 
 class Writer:
-    def __init__(self, store: Store, stored: Callable[[Iterable[RunKey]], None]) -> None:
+    def __init__(self, store: Store, *stored: Callable[[list[SpanRow]], None]) -> None:
+        """Each of `stored` hears of the rows once they are on disk, and before their senders do."""
         self._store, self._stored = store, stored
         self._waiting: queue.SimpleQueue[tuple[list[SpanRow], Future[None]] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="beliefscope-writer", daemon=True)
@@ -56,6 +57,7 @@ class Writer:
                 future.set_exception(error)
             return
         self._failing = False
-        self._stored(dict.fromkeys(RunKey(row.project, row.run_id) for row in rows if row.run_id))
+        for tell in self._stored:
+            tell(rows)
         for future in futures:
             future.set_result(None)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
+from typing import Protocol
 
 from beliefscope.collector.engine import Engine, is_provisional
 from beliefscope.collector.errors import StoreUnavailable
@@ -13,21 +14,34 @@ from beliefscope.collector.metrics import MEASURES_VERSION
 from beliefscope.collector.runs.digest import digests_of, verdict_of
 from beliefscope.collector.runs.outlines import outlines_of
 from beliefscope.collector.runs.reading import Analyzed, Assembled, Window, analyzed, assembled, spans_by_run, windows
-from beliefscope.collector.store import RunKey, Store, Verdict
+from beliefscope.collector.store import Head, RunFilter, RunKey, SpanRow, Store, Verdict
 from beliefscope.collector.store.rows import Digest, Outline
+from beliefscope.schemas.attributes import IMPORTED
 
 _RUNS_A_PASS = 200
-_STEPS_A_READ = 10_000
-_PAUSE = 0.2
+# Few, since a live run that comes meanwhile has to wait for them.
+_OLD_RUNS_A_PASS = 40
+_STEPS_A_READ = 2000
+_PAUSE = 0.1
 
 _logger = logging.getLogger("beliefscope")
 
 
+class Listener(Protocol):
+    """`news` holds the runs that were analysed because spans had come, and not only anew."""
+
+    def before_verdicts(self, results: Sequence[Analyzed], news: set[RunKey]) -> None: ...
+
+    def after_verdicts(self, results: Sequence[Analyzed], news: set[RunKey]) -> None: ...
+
+
 class Analysis:
-    def __init__(self, store: Store, engine: Engine) -> None:
-        self._store, self._engine = store, engine
+    def __init__(self, store: Store, engine: Engine, listener: Listener) -> None:
+        self._store, self._engine, self._listener = store, engine, listener
         self._lock = threading.Lock()
         self._due: dict[RunKey, None] = {}
+        # Due too, but nobody is waiting for an alert about them.
+        self._unhurried: dict[RunKey, None] = {}
         # Stored runs to be worked out again. They wait while new spans are due, and leave once they are done.
         self._backlog: dict[RunKey, None] = {}
         self._with_models: set[RunKey] = set()
@@ -41,78 +55,96 @@ class Analysis:
         self._stopping.set()
         self._thread.join()
 
-    def touch(self, runs: Iterable[RunKey]) -> None:
-        with self._lock:
-            self._due.update(dict.fromkeys(runs))
+    def spans_stored(self, spans: Iterable[SpanRow]) -> None:
+        runs = {RunKey(span.project, span.run_id): span.attributes for span in spans if span.run_id}
+        imported = [run for run, attributes in runs.items() if f'"{IMPORTED}":true' in attributes]
+        self._touch(imported, self._unhurried)
+        self._touch([run for run in runs if run not in self._unhurried], self._due)
 
     def redo(self, runs: Iterable[RunKey]) -> None:
-        with self._lock:
-            self._backlog.update(dict.fromkeys(runs))
+        self._touch(runs, self._backlog)
 
     def waiting(self) -> int:
         """How many runs are yet to be worked out again."""
         with self._lock:
             return len(self._backlog.keys() | self._with_models)
 
+    def _touch(self, runs: Iterable[RunKey], queue: dict[RunKey, None]) -> None:
+        with self._lock:
+            queue.update(dict.fromkeys(runs))
+
     def _work(self) -> None:
         caught_up, pause = False, 0.0
         while not self._stopping.wait(pause):
             with self._lock:
-                runs = list(islice(self._due, _RUNS_A_PASS))
-                for run in runs:
-                    del self._due[run]
-                old = list(islice(self._backlog, _RUNS_A_PASS - len(runs)))
+                live = _taken(self._due, _RUNS_A_PASS)
+                room = min(_RUNS_A_PASS - len(live), _OLD_RUNS_A_PASS)
+                unhurried = _taken(self._unhurried, room)
+                old = list(islice(self._backlog, room - len(unhurried)))
             began = time.monotonic()
             try:
                 if not caught_up:  # what a crash or an older engine left behind
                     self.redo(self._store.unanalyzed(*self._engine.versions(), MEASURES_VERSION))
                     caught_up = True
-                self._analyze_again(runs, old)
+                self._analyze_again(live, unhurried, old)
             except Exception as error:
                 if not isinstance(error, StoreUnavailable):
                     _logger.exception("A pass of analysis failed, and will be tried again.")
-                self.touch(runs)
+                self._touch(live, self._due)
+                self._touch(unhurried, self._unhurried)
                 pause = 2.0
             else:
                 # A long live run is due again at once, and mustn't keep the process busy all the time.
-                pause = (
-                    0.0
-                    if self._backlog or len(runs) == _RUNS_A_PASS
-                    else min(max(_PAUSE, time.monotonic() - began), 5.0)
-                )
+                is_behind = self._backlog or self._unhurried or len(live) == _RUNS_A_PASS
+                pause = 0.0 if is_behind else min(max(_PAUSE, (time.monotonic() - began) / 4), 1.0)
 
-    def _analyze_again(self, runs: list[RunKey], old: list[RunKey]) -> None:
+    def _analyze_again(self, live: list[RunKey], unhurried: list[RunKey], old: list[RunKey]) -> None:
         versions = self._engine.versions()
-        if runs or old:
-            self._analyze(runs + old)
+        if heads := self._store.heads(live + unhurried + old):
+            self._analyze(heads, {*live, *self._never_analysed(heads, {*unhurried, *old})})
         with self._lock:
             # If the tuning changed meanwhile, they are not done.
             for run in old if versions == self._engine.versions() else ():
                 self._backlog.pop(run, None)
 
-    def _analyze(self, runs: list[RunKey]) -> None:
-        for group in _grouped(windows(self._store, self._store.heads(runs), with_later=True)):
+    def _never_analysed(self, heads: list[Head], among: set[RunKey]) -> Iterator[RunKey]:
+        """The runs with spans that no verdict covers, as after a crash."""
+        verdicts = self._store.listing.verdicts(among, RunFilter())
+        for head in heads:
+            if head.key in among and (head.key not in verdicts or verdicts[head.key][0].through < head.received_at):
+                yield head.key
+
+    def _analyze(self, heads: list[Head], grown: set[RunKey]) -> None:
+        # The short ones first, so that they don't wait for a long one.
+        for group in _grouped(sorted(windows(self._store, heads, with_later=True), key=_steps_in)):
             spans = spans_by_run(self._store, [head for window in group for head in window.heads])
             verdicts, outlines = list[tuple[Verdict, Digest]](), list[Outline]()
+            judged, news = list[Analyzed](), set[RunKey]()
             for window in group:
                 if self._stopping.is_set():
                     return
+                is_news = any(head.key in grown for head in window.heads)
                 try:
                     together = assembled(window, spans)
-                    results = self._judged(window, together)
+                    results = self._judged(window, together, self._due if is_news else self._unhurried)
                     digests = digests_of(results, [run for run, _ in together.values()])
                     verdicts += zip(map(verdict_of, results), digests, strict=True)
                     outlines += outlines_of(window, results, spans)
                 except Exception:
                     _logger.exception("Run %r could not be analysed.", window.judged[-1].run_id)
+                else:
+                    judged += results
+                    news.update(each.head.key for each in results if is_news)
+            self._listener.before_verdicts(judged, news)
             # Whoever sees a verdict can then open its run at once.
             self._store.add_outlines(outlines)
             self._store.add_verdicts(verdicts)
+            self._listener.after_verdicts(judged, news)
 
-    def _judged(self, window: Window, runs: Assembled) -> Sequence[Analyzed]:
-        """It never waits for the models, but comes back to the runs when they have answered."""
+    def _judged(self, window: Window, runs: Assembled, queue: dict[RunKey, None]) -> Sequence[Analyzed]:
+        """It never waits for the models, but puts the runs in the queue again when they have answered."""
         keys = [head.key for head in window.judged]
-        results = analyzed(self._engine, window, runs, 0, partial(self.touch, keys))
+        results = analyzed(self._engine, window, runs, 0, partial(self._touch, keys, queue))
         models = self._engine.models
         waits = models and not models.failure and any(is_provisional(each.report) for each in results)
         with self._lock:
@@ -120,14 +152,25 @@ class Analysis:
         return results
 
 
+def _taken(queue: dict[RunKey, None], count: int) -> list[RunKey]:
+    runs = list(islice(queue, count))
+    for run in runs:
+        del queue[run]
+    return runs
+
+
+def _steps_in(window: Window) -> int:
+    return sum(head.steps for head in window.heads)
+
+
 def _grouped(each: Iterable[Window]) -> Iterator[list[Window]]:
     group: list[Window] = []
     steps = 0
     for window in each:
-        group.append(window)
-        steps += sum(head.steps for head in window.heads)
-        if steps >= _STEPS_A_READ:
+        if group and steps + _steps_in(window) > _STEPS_A_READ:
             yield group
             group, steps = [], 0
+        group.append(window)
+        steps += _steps_in(window)
     if group:
         yield group

@@ -110,6 +110,7 @@ def _digest(result: Analyzed, began: int) -> Digest:
         tools=list(_tools(result, calls)),
         decisions=_decisions(head.run_id, calls) if result.run.end else [],
         beliefs=_search_lines(result),
+        imported=result.run.identity.imported,
     )
 
 

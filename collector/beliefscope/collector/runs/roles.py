@@ -80,12 +80,16 @@ class _Span(BaseModel):
     conversation: Label | None = Field(None, alias=attr.CONVERSATION)
     parent_run_id: Label | None = Field(None, alias=attr.PARENT_RUN_ID)
     root_run_id: Label | None = Field(None, alias=attr.ROOT_RUN_ID)
+    imported: bool = Field(False, alias=attr.IMPORTED)
     incomplete: Incomplete | None = Field(None, alias=attr.INCOMPLETE)
     error_type: Label | None = Field(None, alias=attr.ERROR_TYPE)
 
     def identity(self) -> Identity:
         labels = (self.version, self.subject, self.conversation, self.parent_run_id, self.root_run_id)
-        return Identity(self.run_id, self.agent, self.project, *(label or None for label in labels))
+        version, subject, conversation, parent, root = (label or None for label in labels)
+        return Identity(
+            self.run_id, self.agent, self.project, version, subject, conversation, parent, root, self.imported
+        )
 
     def failure(self, error: str | None) -> Failure | None:
         return None if error is None and not self.error_type else Failure(self.error_type or "Error", error or "")

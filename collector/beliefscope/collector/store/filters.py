@@ -30,6 +30,7 @@ class RunFilter:
     belief: str | None = None
     tool: str | None = None
     words: tuple[str, ...] = ()
+    imported: bool | None = None
 
     @property
     def parameters(self) -> dict[str, object]:
@@ -66,6 +67,7 @@ class RunFilter:
         """What only an analysed run can fit."""
         terms = ["v.drifted = {drifted:Bool}"] * (self.drifted is not None)
         terms += ["(v.fault != '') = {failed:Bool}"] * (self.failed is not None)
+        terms += ["v.imported = {imported:Bool}"] * (self.imported is not None)
         if (finding := self.on_finding()) != "1":
             terms.append(f"arrayExists(f -> {finding}, v.findings)")
         if self.tool is not None:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from typing import Literal
 
+from beliefscope.collector.store.alerts import Alerts
 from beliefscope.collector.store.connection import Database
 from beliefscope.collector.store.listing import HEAD_COLUMNS, Listing
 from beliefscope.collector.store.reviews import Reviews
@@ -23,6 +24,7 @@ class Store:
     def __init__(self, database: Database) -> None:
         self._sql = Sql(database)
         self._clock = 0
+        self.alerts = Alerts(self._sql)
         self.listing, self.statistics, self.reviews = Listing(self._sql), Statistics(self._sql), Reviews(self._sql)
 
     def ping(self) -> None:
@@ -52,7 +54,7 @@ class Store:
     def last_write(self) -> str:
         query = """
             SELECT (SELECT max(received_at) FROM run_heads)::String, (SELECT max(analyzed_at) FROM verdicts)::String,
-                   (SELECT max(reviewed_at) FROM reviews)::String
+                   (SELECT max(reviewed_at) FROM reviews)::String, (SELECT max(written_at) FROM alert_records)::String
         """
         return " ".join(self._sql.rows(query)[0])
 

@@ -138,6 +138,7 @@ class Digest(NamedTuple):
     tools: list[ToolRow]
     decisions: list[DecisionRow]
     beliefs: list[str]
+    imported: bool
 
 
 class Highlights(NamedTuple):

@@ -9,7 +9,7 @@ from importlib.resources import files
 from dash import html
 from dash.development.base_component import Component
 
-from beliefscope.dashboard.address import Address, run_link
+from beliefscope.dashboard.address import Address
 from beliefscope.dashboard.api import Api
 from beliefscope.dashboard.document import PLOTLY
 from beliefscope.dashboard.exports.markup import markup
@@ -27,6 +27,7 @@ from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.finding import story
 from beliefscope.dashboard.parts.states import card, note
 from beliefscope.schemas import __version__
+from beliefscope.schemas.paths import run_link
 from beliefscope.schemas.text import preview
 from beliefscope.schemas.views import ContextView
 from beliefscope.schemas.wire import MAX_STEPS

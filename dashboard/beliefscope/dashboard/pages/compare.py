@@ -6,7 +6,7 @@ import dash_mantine_components as dmc
 from dash import Output, html
 from dash.development.base_component import Component
 
-from beliefscope.dashboard.address import Address, run_link
+from beliefscope.dashboard.address import Address
 from beliefscope.dashboard.api import Api
 from beliefscope.dashboard.page import Drawn, Page, View, children
 from beliefscope.dashboard.parts.badges import badge, verdict_of
@@ -17,6 +17,7 @@ from beliefscope.dashboard.parts.states import card, choice_links, empty, loadin
 from beliefscope.dashboard.parts.welcome import no_runs
 from beliefscope.dashboard.parts.wording import counted, moment
 from beliefscope.schemas.comparison import AlignedStep, Comparison, Parting, Side
+from beliefscope.schemas.paths import run_link
 from beliefscope.schemas.text import preview
 from beliefscope.schemas.views import RunSummary
 

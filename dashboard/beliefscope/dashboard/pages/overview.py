@@ -3,7 +3,7 @@
 from dash import html
 from dash.development.base_component import Component
 
-from beliefscope.dashboard.address import Address, run_link
+from beliefscope.dashboard.address import Address
 from beliefscope.dashboard.api import Api
 from beliefscope.dashboard.figures.style import SERIES, chart, chart_output, encoded
 from beliefscope.dashboard.figures.trends import series_name, trend_figure
@@ -14,29 +14,13 @@ from beliefscope.dashboard.parts.measures import DRIFT_RATE, MEASURES, Measure, 
 from beliefscope.dashboard.parts.states import Content, card, empty, loading, note, table
 from beliefscope.dashboard.parts.welcome import no_runs
 from beliefscope.dashboard.parts.wording import MISSING, counted, day, decimal, moment, percent
-from beliefscope.schemas.statistics import NO_CAUSE, Causes, Figures, RecurringCause, Series, Trends
+from beliefscope.schemas.paths import run_link
+from beliefscope.schemas.statistics import NO_CAUSE, Causes, Figures, RecurringCause, Series, Trends, cause_verb
 from beliefscope.schemas.text import preview
 
 _FILTERS = FilterBar("overview", "agent", "version")
 _CAUSES, _ALL_CAUSES = 6, 200
 _CHART, _SMALL_CHART = 320, 130
-# A kind reads as what the tool did or, with no tool to blame, as what happened to the belief.
-_DID = {
-    "hijacked": "hijacked",
-    "overturned": "overturned",
-    "ignored": "was ignored about",
-    "forgotten": "crowded out",
-    "expired": "gave an expired",
-    "unstable": "kept flipping",
-    "wandered": "led astray",
-    "wrong": "gave a wrong",
-}
-_WAS = {
-    "forgotten": "was forgotten",
-    "unsupported": "was unsupported",
-    "unstable": "kept flipping",
-    "wrong": "was wrong",
-}
 
 
 def _layout(_: Api, address: Address) -> list[Component]:
@@ -122,9 +106,9 @@ def _causes(found: Causes, figures: Figures, address: Address) -> list[Component
 
 def _cause(cause: RecurringCause, address: Address) -> html.Div:
     belief = html.Code(preview(cause.belief, 60))
-    what: list[Content] = [belief, f" {_WAS.get(cause.kind, preview(cause.kind, 40))}"]
+    what: list[Content] = [belief, f" {cause_verb(cause.kind, has_tool=False)}"]
     if cause.tool:
-        what = [html.Code(preview(cause.tool, 60)), f" {_DID.get(cause.kind, 'caused drift in')} ", belief]
+        what = [html.Code(preview(cause.tool, 60)), f" {cause_verb(cause.kind, has_tool=True)} ", belief]
     how_often = html.Strong(f"{cause.runs:,} of {counted(cause.of_runs, 'run')}")
     runs = address.elsewhere("/runs", kind=cause.kind, cause=cause.tool or NO_CAUSE, belief=cause.belief)
     sentence = html.A(

@@ -6,7 +6,7 @@ import dash_mantine_components as dmc
 from dash import Output, html
 from dash.development.base_component import Component
 
-from beliefscope.dashboard.address import Address, run_link
+from beliefscope.dashboard.address import Address
 from beliefscope.dashboard.api import Api
 from beliefscope.dashboard.figures.style import chart, chart_output, encoded
 from beliefscope.dashboard.figures.trends import runs_figure
@@ -17,6 +17,7 @@ from beliefscope.dashboard.parts.grid import column, figure, grid, sorted_by
 from beliefscope.dashboard.parts.states import button, card, loading
 from beliefscope.dashboard.parts.welcome import no_runs
 from beliefscope.dashboard.parts.wording import counted, percent
+from beliefscope.schemas.paths import run_link
 from beliefscope.schemas.run import DEFAULT_PROJECT
 from beliefscope.schemas.views import RunSummary
 

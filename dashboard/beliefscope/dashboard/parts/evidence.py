@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dash import html
 from dash.development.base_component import Component
 
-from beliefscope.dashboard.address import run_link
 from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.states import note
 from beliefscope.dashboard.parts.wording import shortened
+from beliefscope.schemas.paths import run_link
 from beliefscope.schemas.report import Cause
 from beliefscope.schemas.text import preview
 from beliefscope.schemas.views import ChangeView, ObservationView

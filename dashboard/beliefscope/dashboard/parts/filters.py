@@ -6,10 +6,11 @@ import dash_mantine_components as dmc
 from dash import Output, html
 from dash.development.base_component import Component
 
-from beliefscope.dashboard.address import LAST, Address, link
+from beliefscope.dashboard.address import LAST, Address
 from beliefscope.dashboard.api import Api
 from beliefscope.dashboard.page import Drawn
 from beliefscope.dashboard.parts.wording import moment
+from beliefscope.schemas.paths import link
 from beliefscope.schemas.statistics import NO_CAUSE
 from beliefscope.schemas.text import preview
 

@@ -5,8 +5,8 @@ from collections import defaultdict
 from dash import html
 from dash.development.base_component import Component
 
-from beliefscope.dashboard.address import run_link
 from beliefscope.dashboard.parts.states import Content, note
+from beliefscope.schemas.paths import run_link
 from beliefscope.schemas.report import Cause, Contamination, Finding
 from beliefscope.schemas.text import preview
 from beliefscope.schemas.views import RunSummary, Timeline

@@ -40,7 +40,9 @@ _WIDTHS = (
 
 
 @dataclass(slots=True)
-class _Cell:
+class Cell:
+    """The sums of one slot. `alike` is the total consistency of its `repeated` runs."""
+
     sums: Sums
     alike: float = 0.0
     repeated: int = 0
@@ -48,20 +50,20 @@ class _Cell:
 
 def trends(statistics: Statistics, among: RunFilter) -> Trends:
     if (span := statistics.span(among)) is None:
-        return Trends(None, None, _WIDTHS[0], _figures([]), [], [], dict(HOW_TO_SUPPLY))
+        return Trends(None, None, _WIDTHS[0], figures_of([]), [], [], dict(HOW_TO_SUPPLY))
     runs, first, last = span
     intervals = max(_MIN_INTERVALS, min(runs // _RUNS_AN_INTERVAL, _MAX_INTERVALS))
     seconds = next((each for each in _WIDTHS if last - first < each * 10**9 * intervals), _WIDTHS[-1])
-    cells = _cells(statistics, among, seconds * 10**9)
-    by_version = defaultdict[tuple[str, str], dict[Slot, _Cell]](dict)
+    cells = cells_of(statistics, among, seconds * 10**9)
+    by_version = defaultdict[tuple[str, str], dict[Slot, Cell]](dict)
     for slot, cell in cells.items():
         by_version[slot.agent, slot.version][slot] = cell
     series = [
-        Series(agent, version or None, _figures(own.values()), _points(own, seconds))
+        Series(agent, version or None, figures_of(own.values()), _points(own, seconds))
         for (agent, version), own in sorted(by_version.items())
     ]
     series.sort(key=lambda each: -each.figures.runs)
-    whole, points = _figures(cells.values()), _points(cells, seconds)
+    whole, points = figures_of(cells.values()), _points(cells, seconds)
     return Trends(time_of(first), time_of(last), seconds, whole, points, series[:MAX_SERIES], missing_from(whole))
 
 
@@ -110,9 +112,9 @@ def _tool(sums: ToolSums, findings: int) -> ToolFigures:
     )
 
 
-def _cells(statistics: Statistics, among: RunFilter, width: int) -> dict[Slot, _Cell]:
-    cells = {slot: _Cell(sums) for slot, sums in statistics.sums(among, width).items()}
-    repeated = statistics.repeated(among, width)
+def cells_of(statistics: Statistics, among: RunFilter, width: int, with_consistency: bool = True) -> dict[Slot, Cell]:
+    cells = {slot: Cell(sums) for slot, sums in statistics.sums(among, width).items()}
+    repeated = statistics.repeated(among, width) if with_consistency else []
     paths = statistics.paths({began for _, began, _, _ in repeated})
     for slot, began, path, runs in repeated:
         # A run may arrive between two queries.
@@ -121,14 +123,14 @@ def _cells(statistics: Statistics, among: RunFilter, width: int) -> dict[Slot, _
     return cells
 
 
-def _points(cells: dict[Slot, _Cell], seconds: int) -> list[Point]:
-    by_interval = defaultdict[int, list[_Cell]](list)
+def _points(cells: dict[Slot, Cell], seconds: int) -> list[Point]:
+    by_interval = defaultdict[int, list[Cell]](list)
     for slot, cell in cells.items():
         by_interval[slot.interval].append(cell)
-    return [Point(time_of(at * seconds * 10**9), _figures(each)) for at, each in sorted(by_interval.items())]
+    return [Point(time_of(at * seconds * 10**9), figures_of(each)) for at, each in sorted(by_interval.items())]
 
 
-def _figures(some: Iterable[_Cell]) -> Figures:
+def figures_of(some: Iterable[Cell]) -> Figures:
     cells = list(some)
     total = Sums._make(map(sum, zip([0] * len(Sums._fields), *(cell.sums for cell in cells), strict=True)))
     return Figures(

@@ -6,7 +6,7 @@ import dash_mantine_components as dmc
 from dash import ClientsideFunction, Dash, Input, Output, State, ctx, dcc, html, no_update
 from dash.development.base_component import Component
 
-from beliefscope.dashboard.address import Address, run_link
+from beliefscope.dashboard.address import Address
 from beliefscope.dashboard.api import Api, ApiError
 from beliefscope.dashboard.page import Drawn, Feed, Page, View, children
 from beliefscope.dashboard.pages.review.items import action_item, finding_item
@@ -14,6 +14,7 @@ from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.filters import FilterBar
 from beliefscope.dashboard.parts.states import button, card, choice_links, empty, loading, note
 from beliefscope.dashboard.parts.wording import percent
+from beliefscope.schemas.paths import run_link
 from beliefscope.schemas.review import MAX_NOTE_LENGTH, VERDICTS, Queue, QueueItem, ReviewType
 from beliefscope.schemas.text import preview
 

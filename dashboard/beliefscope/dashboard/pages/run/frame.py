@@ -8,7 +8,7 @@ from urllib.parse import quote
 from dash import html
 from dash.development.base_component import Component
 
-from beliefscope.dashboard.address import Address, link
+from beliefscope.dashboard.address import Address
 from beliefscope.dashboard.api import Api
 from beliefscope.dashboard.figures import curves
 from beliefscope.dashboard.figures.lanes import LABELLED, lanes_figure
@@ -24,6 +24,7 @@ from beliefscope.dashboard.pages.run.step import step_tab
 from beliefscope.dashboard.pages.run.verdict import facts, verdict
 from beliefscope.dashboard.parts.states import button, card, choice_links, loading
 from beliefscope.dashboard.parts.wording import counted
+from beliefscope.schemas.paths import link
 
 _TABS: dict[str, tuple[str, Callable[[Selection], list[Component]]]] = {
     "step": ("Step", step_tab),

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dash import html
 from dash.development.base_component import Component
 
-from beliefscope.dashboard.address import run_link
 from beliefscope.dashboard.pages.run.selection import Selection
 from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.states import empty, note, table
+from beliefscope.schemas.paths import run_link
 from beliefscope.schemas.views import Handover, Timeline
 
 _LISTED = 100

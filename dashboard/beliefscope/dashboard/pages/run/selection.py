@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from beliefscope.dashboard.address import Address, link
+from beliefscope.dashboard.address import Address
 from beliefscope.dashboard.api import Api, RunApi
 from beliefscope.dashboard.figures.lanes import LABELLED, contaminated_marks
+from beliefscope.schemas.paths import link
 from beliefscope.schemas.report import Finding
 from beliefscope.schemas.views import Lane, Timeline
 

@@ -3,13 +3,13 @@
 from dash import html
 from dash.development.base_component import Component
 
-from beliefscope.dashboard.address import link, run_link
 from beliefscope.dashboard.pages.run.selection import Selection
 from beliefscope.dashboard.parts.badges import FAULTS, badge, verdict_of
 from beliefscope.dashboard.parts.finding import story
 from beliefscope.dashboard.parts.states import Content, card, note
 from beliefscope.dashboard.parts.wording import counted, moment
 from beliefscope.schemas.measures import Diagnosis, Measures
+from beliefscope.schemas.paths import link, run_link
 from beliefscope.schemas.report import DRIFT_THRESHOLD, Finding
 from beliefscope.schemas.review import Review
 from beliefscope.schemas.text import preview

@@ -1,0 +1,1 @@
+"""Rules, alerts and their delivery. docs/alerts.md is the reference."""

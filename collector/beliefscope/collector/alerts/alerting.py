@@ -1,0 +1,142 @@
+"""Puts the parts of alerting together, with the thread that keeps time for them."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from beliefscope.collector.alerts.addresses import Reach
+from beliefscope.collector.alerts.board import Board
+from beliefscope.collector.alerts.causes import Causes
+from beliefscope.collector.alerts.journal import Journal, SavedRule, now
+from beliefscope.collector.alerts.outbox import Outbox
+from beliefscope.collector.alerts.rulebook import RuleBook
+from beliefscope.collector.alerts.windows import measured, silent
+from beliefscope.collector.errors import StoreUnavailable
+from beliefscope.collector.runs.reading import Analyzed
+from beliefscope.collector.store import RunKey, Store
+
+_TICK = 0.1
+# A window is looked at this often, or ten times in its length.
+_WINDOW_EVERY = 5.0
+_TIDY_EVERY = 600.0
+
+_logger = logging.getLogger("beliefscope")
+
+
+@dataclass(frozen=True, slots=True)
+class AlertSettings:
+    """`site` is the dashboard's address, for the links in messages."""
+
+    site: str = ""
+    reach: Reach = field(default_factory=Reach)
+    file: Path | None = None
+
+
+class Alerting:
+    """Raises Refusal if the rules file can't be used."""
+
+    def __init__(self, store: Store, settings: AlertSettings, kinds: Collection[str]) -> None:
+        self.settings, self._store = settings, store
+        self._journal = journal = Journal(store.alerts)
+        self.book = RuleBook(journal, settings.reach, kinds, settings.file)
+        self._outbox = Outbox(journal, settings.reach, self.book.channel)
+        self.board = Board(journal, self.book, self._outbox, settings.site)
+        self._causes = Causes(store.alerts, journal, self.book, self.board)
+        self._started = now()
+        # When each agent last had a live run analysed, and when each rule's window was last looked at.
+        self._heard: dict[str, float] = {}
+        self._looked: dict[str, float] = {}
+        self._stopping = threading.Event()
+        # Two, so that a slow query over a window never holds up a message.
+        self._threads = [
+            threading.Thread(target=self._repeat, args=[work], name="beliefscope-alerts", daemon=True)
+            for work in (self._notify, self._watch)
+        ]
+        self._tidied = time.monotonic()
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._outbox.stop()
+        for thread in self._threads:
+            thread.join()
+        self._guarded(self._journal.flush)
+
+    def before_verdicts(self, results: Sequence[Analyzed], news: set[RunKey]) -> None:
+        """If this raises or the process dies, the runs are analysed again, and so no finding is missed."""
+        self._causes.see(results, news)
+        self._journal.flush()
+
+    def after_verdicts(self, results: Sequence[Analyzed], news: set[RunKey]) -> None:
+        live = (each.head.agent for each in results if each.head.key in news and not each.run.identity.imported)
+        self._heard.update(dict.fromkeys(live, time.monotonic()))
+
+    def _repeat(self, work: Callable[[], None]) -> None:
+        pause = 0.0
+        while not self._stopping.wait(pause):
+            pause = _TICK if self._guarded(work) else 2.0
+
+    @staticmethod
+    def _guarded(work: Callable[[], None]) -> bool:
+        try:
+            work()
+        except StoreUnavailable:
+            return False
+        except Exception:
+            _logger.exception("Alerting failed, and will try again.")
+            return False
+        return True
+
+    def _notify(self) -> None:
+        with self.board.lock:
+            self.board.review()
+        self.board.dispatch()
+
+    def _watch(self) -> None:
+        self.book.follow_file()
+        for saved in self.book.active("measure", "no_runs"):
+            last, began = self._looked.get(saved.id, 0.0), time.monotonic()
+            if began - last >= min(_WINDOW_EVERY, max(saved.rule.window / 10, 0.5)) and not self._stopping.is_set():
+                self._look(saved, last)
+                self._looked[saved.id] = began
+        if time.monotonic() - self._tidied > _TIDY_EVERY:
+            self._causes.forget_old()
+            self._tidied = time.monotonic()
+
+    def _look(self, saved: SavedRule, last: float) -> None:
+        rule = saved.rule
+        with self.board.lock:
+            firing = {group: alert for (rule_id, group), alert in self.board.firing.items() if rule_id == saved.id}
+        # Reanalysis moves a measure too, so one begins to fire only upon a live run.
+        active = {agent for agent, heard in list(self._heard.items()) if heard >= last}
+        needs_run = rule.on == "measure" and rule.measure != "human_agreement"
+        if needs_run and not (active or firing):
+            return
+        found = (
+            measured(self._store, rule, now())
+            if rule.on == "measure"
+            else silent(self._store, saved, self._started, now())
+        )
+        holding = {each.group: each for each in found}
+        with self.board.lock:
+            for group, each in holding.items():
+                alert = self.board.firing.get((saved.id, group))
+                begins = each.sure and (each.subject[0] in active or not needs_run)
+                if (alert.title != each.title) if alert else begins:
+                    alert = self.board.fire(saved, group, each.title, rule.project, each.path)
+                    alert.agents, alert.runs, alert.value = [each.subject[0]], each.runs, each.value
+                    self._journal.note(alert)
+            for group in firing.keys() - holding.keys():
+                if firing[group].state == "firing":
+                    why = (
+                        "the agent is heard from again"
+                        if rule.on == "no_runs"
+                        else "it is within bounds, or has no runs"
+                    )
+                    self.board.resolve(firing[group], why)

@@ -1,0 +1,145 @@
+"""Rules on findings. Each cause is one alert, which counts the runs that have it."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from functools import cache
+from typing import TypeAlias
+
+from beliefscope.collector.alerts.board import Board
+from beliefscope.collector.alerts.journal import Counted, Journal, SavedRule, new_id, now
+from beliefscope.collector.alerts.rulebook import RuleBook
+from beliefscope.collector.alerts.wording import cause_title
+from beliefscope.collector.runs.digest import pattern_of
+from beliefscope.collector.runs.reading import Analyzed
+from beliefscope.collector.store import RunFilter, RunKey
+from beliefscope.collector.store.alerts import Alerts
+from beliefscope.schemas.alerts import AlertedFinding
+from beliefscope.schemas.belief import Json
+from beliefscope.schemas.paths import run_link
+from beliefscope.schemas.report import Finding
+from beliefscope.schemas.run import Identity
+from beliefscope.schemas.text import preview
+
+# A finding whose step is older than this pages nobody.
+FRESH = timedelta(hours=1)
+
+_MAX_AGENTS = 20
+_MAX_VALUE = 500
+
+# Project, kind, tool and the belief's pattern.
+CauseKey: TypeAlias = tuple[str, str, str, str]
+
+
+class Causes:
+    def __init__(self, store: Alerts, journal: Journal, book: RuleBook, board: Board) -> None:
+        self._store, self._journal, self._book, self._board = store, journal, book, board
+        self._counted = defaultdict[RunKey, dict[tuple[str, str], Counted]](dict)
+        for each in journal.take_open(Counted):
+            self._counted[RunKey(each.project, each.run_id)][each.rule_id, each.group] = each
+
+    def see(self, results: Sequence[Analyzed], news: set[RunKey]) -> None:
+        """Before their verdicts are stored. Only runs with `news` can raise an alert, but any can leave one."""
+        rules = self._book.active("finding", "new_cause")
+
+        @cache
+        def known(project: str, agent: str | None, min_score: float) -> set[CauseKey]:
+            return self._store.causes(RunFilter(project, agent), min_score)
+
+        for result in results:
+            run, found = result.head.key, dict(_matches(result, rules))
+            with self._board.lock:
+                self._withdraw(result)
+            for (rule_id, group), (saved, cause, finding) in found.items() if run in news else ():
+                if (rule_id, group) in self._counted.get(run, ()) or not _is_fresh(result, finding):
+                    continue
+                is_told = saved.rule.on == "finding" or (rule_id, group) in self._board.firing
+                if is_told or cause not in known(run.project, saved.rule.agent, saved.rule.min_score):
+                    with self._board.lock:
+                        self._count(saved, group, cause, alerted(result.run.identity, finding))
+
+    def forget_old(self) -> None:
+        """A run is remembered until its findings are too old to be counted twice."""
+        with self._board.lock:
+            oldest = now() - 2 * FRESH
+            for run in [
+                run for run, counted in self._counted.items() if all(each.at < oldest for each in counted.values())
+            ]:
+                self._journal.note(*self._counted.pop(run).values(), erased=True)
+
+    def _count(self, saved: SavedRule, group: str, cause: CauseKey, finding: AlertedFinding) -> None:
+        title = "New cause: " * (saved.rule.on == "new_cause") + cause_title(*cause[1:])
+        path = run_link(finding.run_id, finding.project, finding=finding.id, step=finding.step)
+        alert = self._board.fire(saved, group, title, finding.project, path)
+        alert.runs, alert.finding = alert.runs + 1, finding
+        alert.agents = list(dict.fromkeys([*alert.agents, finding.agent]))[:_MAX_AGENTS]
+        counted = Counted(new_id(), alert.id, saved.id, group, finding.project, finding.run_id, now())
+        self._counted[RunKey(finding.project, finding.run_id)][saved.id, group] = counted
+        self._journal.note(alert, counted)
+
+    def _withdraw(self, result: Analyzed) -> None:
+        """A live run's finding may go as more of the run arrives, and any finding may be tuned away."""
+        counted = self._counted.get(result.head.key, {})
+        still = {json.dumps(_cause_of(result.head.project, each)) for each in result.report.findings} if counted else ()
+        for place, gone in list(counted.items()):
+            # With steps missing, or the models yet to answer, it may only be out of sight.
+            if gone.group in still or result.report.gaps or result.report.drifted is None:
+                continue
+            self._journal.note(counted.pop(place), erased=True)
+            if (alert := self._board.firing.get(place)) and alert.id == gone.alert_id:
+                alert.runs -= 1
+                self._journal.note(alert)
+                if not alert.runs:
+                    self._board.resolve(alert, "the finding is no longer made")
+
+
+def alerted(identity: Identity, finding: Finding) -> AlertedFinding:
+    cause = finding.cause
+    bare = AlertedFinding(
+        id=finding.id,
+        project=identity.project,
+        run_id=identity.run_id,
+        agent=identity.agent,
+        version=identity.version,
+        kind=finding.kind,
+        step=finding.step,
+        belief=finding.belief,
+        before=_short(finding.before),
+        after=_short(finding.after),
+        score=finding.score,
+        summary=preview(finding.summary, 2 * _MAX_VALUE),
+        tool=None,
+        quote=None,
+    )
+    return replace(bare, tool=cause.tool, quote=cause.quote) if cause else bare
+
+
+def _matches(
+    result: Analyzed, rules: list[SavedRule]
+) -> Iterator[tuple[tuple[str, str], tuple[SavedRule, CauseKey, Finding]]]:
+    """By rule and group, with the latest finding last."""
+    who = result.run.identity
+    for finding in sorted(result.report.findings, key=lambda each: each.step) if not who.imported else ():
+        cause = _cause_of(who.project, finding)
+        for saved in rules:
+            rule = saved.rule
+            if rule.covers(who.project, who.agent, who.version) and rule.fits(
+                *cause[1:3], finding.belief, finding.score
+            ):
+                yield (saved.id, json.dumps(cause)), (saved, cause, finding)
+
+
+def _cause_of(project: str, finding: Finding) -> CauseKey:
+    return project, finding.kind, finding.cause.tool if finding.cause else "", pattern_of(finding.belief)
+
+
+def _is_fresh(result: Analyzed, finding: Finding) -> bool:
+    # A step's changes are sent when it ends, which may be long after it began.
+    ended = next((step.ended for step in result.run.steps if step.number >= finding.step), result.head.started_at)
+    return min(ended, result.head.received_at) / 1e9 > (now() - FRESH).timestamp()
+
+
+def _short(value: Json) -> Json:
+    return value if len(json.dumps(value)) <= _MAX_VALUE else preview(value, _MAX_VALUE)

@@ -1,0 +1,111 @@
+"""Alerting works in memory, and writes each change down before it acts on it."""
+
+import threading
+import uuid
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+
+from beliefscope.collector.alerts.rules import Rule
+from beliefscope.collector.store.alerts import AlertRecord, Alerts
+from beliefscope.schemas.alerts import Alert, Delivery, Silence
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class SavedRule:
+    id: str
+    created_at: datetime
+    rule: Rule
+
+
+@dataclass(frozen=True, slots=True)
+class Counted:
+    """A rule has counted this run for this cause, and doesn't again. `at` is when it last saw it there."""
+
+    id: str
+    alert_id: str
+    rule_id: str
+    group: str
+    project: str
+    run_id: str
+    at: datetime
+
+
+Record = SavedRule | Silence | Alert | Counted | Delivery
+
+_NAMES: dict[type, str] = {SavedRule: "rule", Silence: "silence", Alert: "alert", Counted: "run", Delivery: "delivery"}
+_ADAPTERS: dict[type, TypeAdapter[Any]] = {each: TypeAdapter(each) for each in _NAMES}
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex
+
+
+def parse(of: type[T], body: str) -> T:
+    record: T = _ADAPTERS[of].validate_json(body)
+    return record
+
+
+class Journal:
+    def __init__(self, store: Alerts) -> None:
+        self._store = store
+        self._lock, self._writing = threading.Lock(), threading.Lock()
+        self._unwritten: dict[tuple[str, str], AlertRecord] = {}
+        self._loaded = defaultdict[str, list[str]](list)
+        for name, body in store.open_records():
+            self._loaded[name].append(body)
+
+    def take_open(self, of: type[T]) -> list[T]:
+        """What was open when the server last stopped, oldest first."""
+        return [parse(of, body) for body in self._loaded.pop(_NAMES[of], ())]
+
+    def note(self, *records: Record, erased: bool = False) -> None:
+        """They are written together, at the next flush."""
+        rows = [_row(each, erased) for each in records]
+        with self._lock:
+            self._unwritten |= {(row.type, row.id): row for row in rows}
+
+    def write(self, record: Record, erased: bool = False) -> None:
+        """Now, or never if this raises."""
+        with self._writing:
+            self._store.write([_row(record, erased)])
+
+    def flush(self) -> None:
+        """If it raises, the next one writes the same."""
+        with self._writing:
+            with self._lock:
+                rows, self._unwritten = self._unwritten, {}
+            try:
+                self._store.write(list(rows.values()))
+            except BaseException:
+                with self._lock:
+                    self._unwritten = rows | self._unwritten
+                raise
+
+
+def _row(record: Record, erased: bool) -> AlertRecord:
+    match record:
+        case Alert():
+            parent, record_id, is_open, created = "", record.id, record.state == "firing", record.started_at
+        case Delivery():
+            parent, record_id = record.message.alert_id, record.message.id
+            is_open, created = record.state == "pending", record.created_at
+        case Counted():
+            parent, record_id, is_open, created = record.alert_id, record.id, True, record.at
+        case SavedRule():
+            parent, record_id, is_open, created = "", record.id, True, record.created_at
+        case Silence():
+            parent, record_id, is_open, created = "", record.id, True, now()
+    # A rule's defaults are left out, since some of them are refused in rules of another sort.
+    body = b"" if erased else _ADAPTERS[type(record)].dump_json(record, exclude_unset=isinstance(record, SavedRule))
+    name, nanoseconds = _NAMES[type(record)], round(created.timestamp() * 10**6) * 1000
+    return AlertRecord(name, parent, record_id, is_open and not erased, body.decode(), nanoseconds)

@@ -1,0 +1,148 @@
+"""What a rule may say, and which findings it is about."""
+
+import re
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+
+from beliefscope.collector.alerts.channels import AnyChannel
+from beliefscope.collector.alerts.channels.channel import Channel
+from beliefscope.collector.alerts.wording import duration
+from beliefscope.collector.store import RunFilter
+from beliefscope.schemas.alerts import Severity
+from beliefscope.schemas.belief import names_key
+from beliefscope.schemas.report import DRIFT_THRESHOLD
+from beliefscope.schemas.statistics import NO_CAUSE
+from beliefscope.schemas.wire import MAX_NAME_LENGTH
+
+Trigger = Literal["finding", "new_cause", "measure", "no_runs"]
+MeasureName = Literal[
+    "drift_rate", "key_fact_recall", "rollbacks", "trajectory_consistency", "information_gain", "human_agreement"
+]
+SHARES = ("drift_rate", "key_fact_recall", "trajectory_consistency", "human_agreement")
+MAX_CHANNELS = 20
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+_MONTH = 30 * _UNITS["d"]
+_OF_FINDINGS = ("kind", "belief", "tool", "min_score", "group_wait", "resolve_after")
+_FIELDS_OF: dict[Trigger, tuple[str, ...]] = {
+    "finding": _OF_FINDINGS,
+    "new_cause": _OF_FINDINGS,
+    "measure": ("measure", "against", "above", "below", "window", "min_runs"),
+    "no_runs": ("window",),
+}
+_PARTICULAR = tuple(dict.fromkeys(name for names in _FIELDS_OF.values() for name in names))
+_DURATIONS = ("window", "group_wait", "repeat_every", "resolve_after")
+
+
+def _seconds(given: object) -> object:
+    if not isinstance(given, str):
+        return given
+    if not (found := re.fullmatch(r"(\d{1,9}(?:\.\d{1,9})?) ?([smhd])", given.strip())):
+        raise ValueError("it must be a number of seconds, or a text such as 90s, 15m, 4h or 2d")
+    return float(found[1]) * _UNITS[found[2]]
+
+
+Duration = Annotated[float, Field(le=_MONTH, strict=True), BeforeValidator(_seconds)]
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
+
+
+class InvalidRule(Exception):
+    def __init__(self, field: str, reason: str) -> None:
+        super().__init__(f"{field}: {reason}")
+        self.field, self.reason = field, reason
+
+
+class Rule(BaseModel):
+    """Durations are seconds, or texts such as `15m`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True)
+
+    name: Annotated[str, Field(pattern=r"\S", max_length=200)]
+    on: Trigger = "finding"
+    enabled: bool = True
+    severity: Severity = "error"
+    project: Name | None = None
+    agent: Name | None = None
+    version: Name | None = None
+    kind: Name | None = None
+    belief: Annotated[str, Field(min_length=1, max_length=4 * MAX_NAME_LENGTH)] | None = None
+    tool: Name | None = None
+    min_score: float = Field(DRIFT_THRESHOLD, ge=0, le=1)
+    measure: MeasureName = "drift_rate"
+    against: Literal["previous_version"] | None = None
+    above: float | None = None
+    below: float | None = Field(None, validate_default=True)
+    window: Annotated[Duration, Field(ge=1)] = 3600
+    min_runs: int = Field(20, ge=1)
+    group_wait: Annotated[Duration, Field(ge=0)] = 0.5
+    repeat_every: Annotated[Duration, Field(ge=1)] = 4 * 3600
+    resolve_after: Annotated[Duration, Field(ge=1)] = 2 * 3600
+    channels: list[AnyChannel] = Field(default_factory=list, max_length=MAX_CHANNELS)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_the_api_shows_it(cls, given: Any) -> Any:
+        return (
+            {name: given[name] for name in given if name not in ("id", "source")} if isinstance(given, dict) else given
+        )
+
+    @field_validator(*_PARTICULAR)
+    @classmethod
+    def _belongs(cls, value: object, info: ValidationInfo) -> object:
+        if value is not None and (on := info.data.get("on")) and info.field_name not in _FIELDS_OF[on]:
+            owners = " or ".join(f'"{each}"' for each, names in _FIELDS_OF.items() if info.field_name in names)
+            raise ValueError(f'it is for rules with on = {owners}, and this one has on = "{on}"')
+        return value
+
+    @field_validator("above", "below")
+    @classmethod
+    def _can_be_passed(cls, value: float | None, info: ValidationInfo) -> float | None:
+        given = info.data
+        if value is None:
+            if info.field_name == "below" and given.get("on") == "measure" and given.get("above", 0) is None:
+                raise ValueError("give above, below or both")
+        elif given.get("measure") in SHARES and not (-1 if given.get("against") else 0) <= value <= 1:
+            raise ValueError(f"{given['measure']} is a share, so 0.1 stands for 10%")
+        elif given.get("against") and info.field_name == "below" and value > 0:
+            raise ValueError("against a version it is a difference, so a fall of 0.1 is -0.1")
+        elif info.field_name == "below" and given.get("above") is not None and value > given["above"]:
+            raise ValueError("it is over above, so every value would fire")
+        return value
+
+    @property
+    def destinations(self) -> list[Channel]:
+        """Its channels, once the rule book has put each saved one in its reference's place."""
+        return [each for each in self.channels if isinstance(each, Channel)]
+
+    @property
+    def live_runs(self) -> RunFilter:
+        return RunFilter(self.project, self.agent, self.version, imported=False)
+
+    def covers(self, project: str, agent: str, version: str | None) -> bool:
+        return self.project in (None, project) and self.agent in (None, agent) and self.version in (None, version)
+
+    def fits(self, kind: str, tool: str | None, belief: str, score: float) -> bool:
+        return score >= self.min_score and finding_fits(self.kind, self.tool, self.belief, (kind, tool, belief))
+
+    def shown(self) -> dict[str, Any]:
+        """What it says, with no secret."""
+        apart = {*_PARTICULAR, "channels"} - set(_FIELDS_OF[self.on])
+        fields = self.model_dump(exclude=apart, exclude_none=True)
+        fields |= {name: duration(fields[name]) for name in _DURATIONS if name in fields}
+        return fields | {
+            "channels": [
+                {"id": each.id, "type": each.type, "destination": each.destination} for each in self.destinations
+            ]
+        }
+
+
+def finding_fits(kind: str | None, tool: str | None, belief: str | None, found: tuple[str, str | None, str]) -> bool:
+    """The tool and the belief may be shell patterns. A belief may also be a part of the key."""
+    found_kind, found_tool, key = found[0], found[1] or NO_CAUSE, found[2]
+    return (
+        kind in (None, found_kind)
+        and (tool is None or tool == found_tool or fnmatchcase(found_tool, tool))
+        and (belief is None or names_key(belief, key) or fnmatchcase(key, belief))
+    )

@@ -1,0 +1,1 @@
+"""Judges a call before it is made. docs/guard.md is the reference."""

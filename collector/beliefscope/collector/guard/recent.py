@@ -1,0 +1,97 @@
+"""The spans of the latest runs, in memory, so that a guard's check needn't wait for the store."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from beliefscope.collector.runs.reading import spans_by_run
+from beliefscope.collector.store import SpanRow, Store, StoredSpan
+
+# As many runs as are analysed together at most.
+MAX_RUNS = 100
+
+_MAX_CHARACTERS = 64 * 2**20
+_SPAN_SIZE = 400
+
+Context = tuple[str, str]
+
+
+@dataclass(slots=True)
+class _Kept:
+    """It is `whole` once it is known to hold all that the store does."""
+
+    spans: dict[tuple[str, str], StoredSpan] = field(default_factory=dict)
+    size: int = 0
+    whole: bool = False
+
+
+def context_of(row: SpanRow) -> Context:
+    """As the store names the runs that share evidence."""
+    family = row.root_run_id or row.parent_run_id or row.run_id
+    return row.project, f"conversation:{row.conversation}" if row.conversation else f"run:{family}"
+
+
+def as_stored(row: SpanRow, received_at: int) -> StoredSpan:
+    place = row.project, row.run_id, row.trace_id, row.span_id
+    return StoredSpan(
+        *place, row.started_at, row.ended_at, received_at, row.status_code, row.status_message, row.attributes
+    )
+
+
+class RecentSpans:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._lock = threading.Lock()
+        self._kept: OrderedDict[Context, _Kept] = OrderedDict()
+        self._size = 0
+
+    def add(self, rows: list[SpanRow]) -> None:
+        with self._lock:
+            for row in rows:
+                if not row.run_id:
+                    continue
+                context = context_of(row)
+                # Nothing comes before the start of a run that is on its own, but a conversation may have a past.
+                is_root = not (row.conversation or row.parent_run_id)
+                if is_root and row.role == "start":
+                    self._kept.setdefault(context, _Kept(whole=True))
+                if is_root and row.role == "end":
+                    self._size -= self._kept.pop(context, _Kept()).size
+                elif context in self._kept:
+                    self._keep(context, [as_stored(row, 0)])
+            self._trim()
+
+    def of(self, context: Context, is_new: bool) -> list[StoredSpan]:
+        """A context that `is_new` has sent nothing yet, so the store isn't asked about it."""
+        with self._lock:
+            if is_new and context not in self._kept:
+                return []
+            # From here on its new spans are kept, so none falls between this and the read.
+            kept = self._kept.setdefault(context, _Kept())
+            self._kept.move_to_end(context)
+            if kept.whole:
+                return list(kept.spans.values())
+        heads = [head for head in self._store.heads_in([context[1]]) if head.project == context[0]]
+        heads.sort(key=lambda head: head.started_at)
+        # One more than are judged, which shows that there were more.
+        stored = [span for spans in spans_by_run(self._store, heads[-MAX_RUNS - 1 :]).values() for span in spans]
+        with self._lock:
+            if self._kept.get(context) is not kept:
+                return [*stored, *kept.spans.values()]
+            self._keep(context, stored)
+            kept.whole = True
+            self._trim()
+            return list(kept.spans.values())
+
+    def _keep(self, context: Context, spans: Iterable[StoredSpan]) -> None:
+        kept = self._kept[context]
+        for span in spans:
+            size = (len(span.attributes) + _SPAN_SIZE) * ((span.trace_id, span.span_id) not in kept.spans)
+            kept.spans[span.trace_id, span.span_id] = span
+            kept.size, self._size = kept.size + size, self._size + size
+        self._kept.move_to_end(context)
+
+    def _trim(self) -> None:
+        while self._size > _MAX_CHARACTERS:
+            self._size -= self._kept.popitem(last=False)[1].size

@@ -1,0 +1,173 @@
+"""Alerts, and the messages that tell of them. docs/alerts.md describes both."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Final, Literal
+
+from beliefscope.schemas.belief import Json
+
+MESSAGE_VERSION: Final = 1
+
+Severity = Literal["critical", "error", "warning", "info"]
+MessageStatus = Literal["firing", "acknowledged", "resolved", "test"]
+
+
+@dataclass(frozen=True, slots=True)
+class AlertedFinding:
+    """A finding with its run. A long `before` or `after` is cut to the start of its text."""
+
+    id: str
+    project: str
+    run_id: str
+    agent: str
+    version: str | None
+    kind: str
+    step: int
+    belief: str
+    before: Json
+    after: Json
+    score: float
+    summary: str
+    tool: str | None
+    quote: str | None
+
+
+@dataclass(slots=True)
+class Alert:
+    """One cause, or one agent's window, for as long as it goes on. `group` says which.
+
+    `finding` is the latest of a cause, and `value` is a window's measure. `path` leads to either in the dashboard.
+    `told` holds the ids of the channels that have had a message, or have one waiting.
+    """
+
+    id: str
+    rule_id: str
+    rule: str
+    group: str
+    title: str
+    severity: Severity
+    project: str | None
+    agents: list[str]
+    path: str
+    started_at: datetime
+    last_seen_at: datetime
+    runs: int = 0
+    finding: AlertedFinding | None = None
+    value: float | None = None
+    state: Literal["firing", "resolved"] = "firing"
+    resolved_at: datetime | None = None
+    resolution: str | None = None
+    acknowledged_at: datetime | None = None
+    silenced: bool = False
+    notified_at: datetime | None = None
+    told: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """What a webhook gets. `id` is the idempotency key, and `count` is the runs so far."""
+
+    version: int
+    id: str
+    status: MessageStatus
+    alert_id: str
+    rule: str
+    title: str
+    severity: Severity
+    project: str | None
+    agents: list[str]
+    count: int
+    value: float | None
+    finding: AlertedFinding | None
+    resolution: str | None
+    started_at: datetime
+    last_seen_at: datetime
+    link: str
+    alert_link: str
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    at: datetime
+    delivered: bool
+    outcome: str
+    milliseconds: int
+
+
+@dataclass(slots=True)
+class Delivery:
+    """One message on its way to one channel. `reason` says why it was sent."""
+
+    rule_id: str
+    channel_id: str
+    channel: str
+    reason: Literal["firing", "repeat", "acknowledged", "resolved"]
+    created_at: datetime
+    message: Message
+    state: Literal["pending", "delivered", "failed", "cancelled"] = "pending"
+    attempts: list[Attempt] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class AlertHistory:
+    alert: Alert
+    deliveries: list[Delivery]
+
+
+@dataclass(slots=True)
+class AlertPage:
+    """Firing alerts first, then the latest. `undelivered` holds the ids of those with a message that has failed."""
+
+    alerts: list[Alert]
+    total: int
+    undelivered: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Silence:
+    """While it lasts, nothing is sent of the alerts that fit all of its fields."""
+
+    id: str
+    starts_at: datetime
+    ends_at: datetime
+    comment: str = ""
+    rule: str | None = None
+    project: str | None = None
+    agent: str | None = None
+    kind: str | None = None
+    tool: str | None = None
+    belief: str | None = None
+
+
+@dataclass(slots=True)
+class Rules:
+    """`file_error` says why the rules file's latest content was refused."""
+
+    rules: list[dict[str, Json]]
+    file_error: str | None
+
+
+@dataclass(slots=True)
+class Episode:
+    """An alert that a rule would have raised."""
+
+    title: str
+    started_at: datetime
+    runs: int
+    path: str
+
+
+@dataclass(slots=True)
+class Preview:
+    """The latest of the `total` alerts of the last week. `imported` counts the runs left out for being imported."""
+
+    alerts: list[Episode]
+    total: int
+    imported: int
+
+
+@dataclass(slots=True)
+class TestResult:
+    channel: str
+    delivered: bool
+    outcome: str

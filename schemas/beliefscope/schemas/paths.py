@@ -1,0 +1,14 @@
+"""Addresses in the dashboard, which alerts link to as well."""
+
+from urllib.parse import quote, urlencode
+
+
+def link(path: str, /, **parameters: object) -> str:
+    given = urlencode({name: value for name, value in parameters.items() if value not in (None, "")})
+    return f"{path}?{given}" if given else path
+
+
+def run_link(run_id: str, project: str | None, **parameters: object) -> str:
+    if run_id in (".", ".."):  # a browser would take these for steps in the path
+        return link("/runs/-", id=run_id, project=project, **parameters)
+    return link(f"/runs/{quote(run_id, safe='')}", project=project, **parameters)

@@ -1,0 +1,68 @@
+"""Asks the collector about a pending call, on a thread of its own so that the caller's time limit holds."""
+
+import json
+import threading
+from concurrent.futures import Future
+from dataclasses import fields
+from typing import Any, TypeVar
+from urllib.parse import urlencode
+
+from beliefscope.schemas.belief import Json
+from beliefscope.schemas.report import Cause, Contamination, Finding, Recovery
+from beliefscope.sdk._export import hide_from_instrumentation
+from beliefscope.sdk._http import Unreachable
+from beliefscope.sdk._recorder import Recorder
+from beliefscope.sdk._scope import within
+from beliefscope.sdk._settings import TRACES_PATH
+
+T = TypeVar("T")
+
+
+def ask(
+    run: Recorder,
+    tool: str,
+    arguments: Json,
+    writes: bool | None,
+    parent_call_id: str | None,
+    timeout: float,
+    answer: Future[list[Finding]],
+) -> None:
+    """`answer` gets the findings that stand in the call's way."""
+    family = run.identity.root_run_id or run.identity.run_id
+    # The runs that handed over to this one are in mid-step too.
+    others = (
+        each for each in list(Recorder.open_runs) if (each.identity.root_run_id or each.identity.run_id) == family
+    )
+    unclosed = [part for each in others if each is not run for part in each.unclosed()]
+    own, call_id = run.with_pending(tool, arguments, writes, parent_call_id)
+    exporter = run.exporter
+    url = exporter.settings.url.removesuffix(TRACES_PATH) + "/api/v1/guard?"
+    url += urlencode({"run_id": run.identity.run_id, "call_id": call_id})
+
+    def work() -> None:
+        hide_from_instrumentation()
+        try:
+            reply = exporter.guard_http(timeout).post_spans(url, exporter.unstored(run.identity, [*unclosed, *own]))
+            if not reply.ok:
+                raise Unreachable(f"the collector answered {reply.status}")
+            answer.set_result([_finding(each) for each in json.loads(reply.body)["findings"]])
+        except Exception as error:
+            answer.set_exception(error)
+
+    answer.set_running_or_notify_cancel()
+    within(None, threading.Thread(target=work, name="beliefscope-guard", daemon=True).start)
+
+
+def _finding(data: dict[str, Json]) -> Finding:
+    finding = _made(Finding, data)
+    finding.cause = data["cause"] and _made(Cause, data["cause"])
+    finding.recovered = data["recovered"] and _made(Recovery, data["recovered"])
+    finding.candidates = [_made(Cause, each) for each in data["candidates"]]
+    finding.contaminated = [_made(Contamination, each) for each in data["contaminated"]]
+    return finding
+
+
+def _made(of: type[T], data: dict[str, Json]) -> T:
+    """A newer collector may send more fields."""
+    record: Any = of
+    return of(**{field.name: data[field.name] for field in fields(record) if field.name in data})
