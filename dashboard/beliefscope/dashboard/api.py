@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from pydantic import TypeAdapter
 
+from beliefscope.dashboard.alerts_api import AlertsApi
 from beliefscope.schemas.comparison import Comparison
 from beliefscope.schemas.measures import Measures
 from beliefscope.schemas.review import Decision, Queue, Review
@@ -42,6 +43,7 @@ class Api:
     def __init__(self, endpoint: str) -> None:
         self.client = Client(endpoint)
         self.endpoint = self.client.endpoint
+        self.alerts = AlertsApi(self.client)
         self._slot = lru_cache(_TIMELINES)(lambda *_: (threading.Lock(), list[Timeline]()))
         self._lock = threading.Lock()
 

@@ -13,7 +13,7 @@ from beliefscope.dashboard.document import Document
 from beliefscope.dashboard.exports.routes import export_routes
 from beliefscope.dashboard.pages import PAGES
 from beliefscope.dashboard.parts.states import dead_end
-from beliefscope.dashboard.shell import shell
+from beliefscope.dashboard.shell import AFTERWARDS, shell
 
 
 def create_dashboard(endpoint: str) -> ASGIApp:
@@ -40,6 +40,8 @@ def create_dashboard(endpoint: str) -> ASGIApp:
     in_browser("first", Output("visit", "data"), Input("page", "id"))
     in_browser("control", Input({"parameter": ALL, "default": ALL, "page": ALL}, "value"), prevent_initial_call=True)
     in_browser("sort", Input({"sortedGrid": ALL, "by": ALL}, "columnState"), prevent_initial_call=True)
+    for store in AFTERWARDS:
+        in_browser("onward", Input(store, "data"), prevent_initial_call=True)
     for page in PAGES:
         page.register(app, api)
     app.server.register_blueprint(export_routes(api))

@@ -4,7 +4,16 @@ import dash_mantine_components as dmc
 from dash import dcc, html
 from dash.development.base_component import Component
 
-_SECTIONS = {"Overview": "/", "Runs": "/runs", "Compare": "/compare", "Tools": "/tools", "Review": "/review"}
+_SECTIONS = {
+    "Overview": "/",
+    "Runs": "/runs",
+    "Compare": "/compare",
+    "Tools": "/tools",
+    "Review": "/review",
+    "Alerts": "/alerts",
+}
+# A callback that has changed something sets one of these, to go on to its `href` or to have the page drawn again.
+AFTERWARDS = ("acted", "saved", "reviewed")
 _FONT = 'Inter, system-ui, -apple-system, "Segoe UI", Roboto, "Helvetica Neue", sans-serif'
 _THEME = {
     "primaryColor": "blue",
@@ -34,6 +43,6 @@ def shell() -> Component:
             toggle,
         ]
     )
-    content = [header, html.Main(id="page"), dcc.Store(id="visit")]
+    content = [header, html.Main(id="page"), *(dcc.Store(id=name) for name in ("visit", *AFTERWARDS))]
     provider: Component = dmc.MantineProvider(content, theme=_THEME, defaultColorScheme="auto")
     return provider

@@ -36,7 +36,8 @@ class AlertedFinding:
 class Alert:
     """One cause, or one agent's window, for as long as it goes on. `group` says which.
 
-    `finding` is the latest of a cause, and `value` is a window's measure. `path` leads to either in the dashboard.
+    A `cause` has a kind, a tool and a belief, and `finding` is its latest. `value` is a window's measure. `path` leads
+    to either in the dashboard.
     `told` holds the ids of the channels that have had a message, or have one waiting.
     """
 
@@ -52,6 +53,7 @@ class Alert:
     started_at: datetime
     last_seen_at: datetime
     runs: int = 0
+    cause: dict[str, str] | None = None
     finding: AlertedFinding | None = None
     value: float | None = None
     state: Literal["firing", "resolved"] = "firing"

@@ -21,6 +21,8 @@ _NAMES_OF_KIND: dict[BeliefKind, str] = {
     "risk": "risk risks",
 }
 _KIND_OF_NAME = {name: kind for kind, names in _NAMES_OF_KIND.items() for name in names.split()}
+# A part of a key with an @ in it, or one that is or ends in a number of its own: `orders.A-1041`, `items.3`, `u1234`.
+_NAMES_ONE_THING = re.compile(r"[^@]*@.*|(?:.*[\W_])?\d+|.*\d{3}.*|[0-9a-f]{12,}", re.S)
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,3 +67,9 @@ def kind_of(key: str) -> BeliefKind:
 def names_key(name: str, key: str) -> bool:
     """Whether `name` is the key or whole parts of it: `facts` and `days` both name `facts.days`."""
     return f".{name}." in f".{key}."
+
+
+def pattern_of(key: str) -> str:
+    """The key with a * for each part that names one thing, so that findings about like things group together."""
+    first, *rest = key.split(".")
+    return ".".join([first, *("*" if _NAMES_ONE_THING.fullmatch(part) else part for part in rest)])

@@ -40,8 +40,11 @@ class Client:
         return self._body(self._ask(self._http.get, _with_query(path, query)))
 
     def post(self, path: str, body: object = None, /, **query: object) -> bytes:
+        return self.call("POST", _with_query(path, query), body)
+
+    def call(self, method: str, path: str, body: object = None) -> bytes:
         sent = None if body is None else json.dumps(body).encode()
-        return self._body(self._ask(partial(self._http.post, json=sent), _with_query(path, query)))
+        return self._body(self._ask(partial(self._http.call, method, json=sent), path))
 
     def send(self, request: bytes) -> None:
         """Post an OTLP request, and return once all of its spans are stored."""
@@ -63,7 +66,7 @@ class Client:
         data = self._json(answer.body, answer.status)
         detail = data.get("detail") if isinstance(data, dict) else None
         if isinstance(detail, list):
-            detail = " ".join(f"{fault['loc'][-1]}: {fault['msg']}." for fault in detail)
+            detail = " ".join(map(_fault, detail))
         raise ApiError(detail if isinstance(detail, str) else f"The server answered {answer.status}.", answer.status)
 
     def _json(self, body: bytes, status: int = 200) -> Any:
@@ -77,6 +80,11 @@ class Client:
             return send(self.endpoint + path)
         except Unreachable as error:
             raise ApiError(f"No server answers at {self.endpoint} ({error}); start `beliefscope serve`.") from None
+
+
+def _fault(fault: Any) -> str:
+    field = next((part for part in reversed(fault["loc"]) if isinstance(part, str)), "")
+    return f"{field}: {fault['msg'].removeprefix('Value error, ')}."
 
 
 def _with_query(path: str, query: Mapping[str, object]) -> str:

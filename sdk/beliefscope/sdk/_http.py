@@ -61,9 +61,9 @@ class Http:
     def get(self, url: str) -> Answer:
         return self._send(urllib.request.Request(url, headers=self._headers))
 
-    def post(self, url: str, json: bytes | None = None) -> Answer:
+    def call(self, method: str, url: str, json: bytes | None = None) -> Answer:
         headers = {**self._headers, "Content-Type": "application/json"}
-        return self._send(urllib.request.Request(url, json, headers, method="POST"))
+        return self._send(urllib.request.Request(url, json, headers, method=method))
 
     def post_spans(self, url: str, gzipped: bytes) -> Answer:
         headers = {**self._headers, "Content-Type": "application/x-protobuf", "Content-Encoding": "gzip"}

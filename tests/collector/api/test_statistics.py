@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from beliefscope.collector.runs.digest import pattern_of
+from beliefscope.schemas.belief import pattern_of
 from support.fleet import send_fleet
 
 

@@ -12,15 +12,15 @@ from beliefscope.collector.alerts.board import Board
 from beliefscope.collector.alerts.journal import Counted, Journal, SavedRule, new_id, now
 from beliefscope.collector.alerts.rulebook import RuleBook
 from beliefscope.collector.alerts.wording import cause_title
-from beliefscope.collector.runs.digest import pattern_of
 from beliefscope.collector.runs.reading import Analyzed
 from beliefscope.collector.store import RunFilter, RunKey
 from beliefscope.collector.store.alerts import Alerts
 from beliefscope.schemas.alerts import AlertedFinding
-from beliefscope.schemas.belief import Json
+from beliefscope.schemas.belief import Json, pattern_of
 from beliefscope.schemas.paths import run_link
 from beliefscope.schemas.report import Finding
 from beliefscope.schemas.run import Identity
+from beliefscope.schemas.statistics import NO_CAUSE
 from beliefscope.schemas.text import preview
 
 # A finding whose step is older than this pages nobody.
@@ -74,6 +74,7 @@ class Causes:
         path = run_link(finding.run_id, finding.project, finding=finding.id, step=finding.step)
         alert = self._board.fire(saved, group, title, finding.project, path)
         alert.runs, alert.finding = alert.runs + 1, finding
+        alert.cause = {"kind": cause[1], "tool": cause[2] or NO_CAUSE, "belief": cause[3]}
         alert.agents = list(dict.fromkeys([*alert.agents, finding.agent]))[:_MAX_AGENTS]
         counted = Counted(new_id(), alert.id, saved.id, group, finding.project, finding.run_id, now())
         self._counted[RunKey(finding.project, finding.run_id)][saved.id, group] = counted

@@ -1,7 +1,6 @@
 """What is stored of an analysed run, for lists, search and statistics."""
 
 import json
-import re
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,14 +11,12 @@ from beliefscope.collector.metrics.consistency import input_of, path_of
 from beliefscope.collector.runs.reading import Analyzed
 from beliefscope.collector.store import Verdict
 from beliefscope.collector.store.rows import DecisionRow, Digest, FindingRow, Highlights, ToolRow
-from beliefscope.schemas.belief import Json
+from beliefscope.schemas.belief import Json, pattern_of
 from beliefscope.schemas.run import Call, Run
 
 _DECISIONS = 3
 _SEARCHED_VALUE = 4000
 _SEARCHED_RUN = 4 * 2**20
-# A part of a key with an @ in it, or one that is or ends in a number of its own: `orders.A-1041`, `items.3`, `u1234`.
-_NAMES_ONE_THING = re.compile(r"[^@]*@.*|(?:.*[\W_])?\d+|.*\d{3}.*|[0-9a-f]{12,}", re.S)
 
 
 def verdict_of(result: Analyzed) -> Verdict:
@@ -59,12 +56,6 @@ def highlights_of(result: Analyzed) -> Highlights:
         gain=gain.value if gain else None,
         matched=findings[0] if findings else None,
     )
-
-
-def pattern_of(key: str) -> str:
-    """The key with a * for each part that names one thing, so that findings about like things group together."""
-    first, *rest = key.split(".")
-    return ".".join([first, *("*" if _NAMES_ONE_THING.fullmatch(part) else part for part in rest)])
 
 
 def searchable(text: str) -> str:

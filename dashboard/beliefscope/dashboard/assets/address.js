@@ -1,7 +1,7 @@
 // The address is the dashboard's only state. Links, controls and keys change it, and views follow it. See page.py.
 (() => {
   const FILTERS_KEPT = ["project", "agent", "version", "last", "since", "until"];
-  const PAGES = /^\/(?:$|runs(?:\/|$)|(?:compare|tools|review)$)/;
+  const PAGES = /^\/(?:$|(?:runs|alerts)(?:\/|$)|(?:compare|tools|review)$)/;
   const set = (id, props) => window.dash_clientside.set_props(id, props);
   const here = () => location.pathname + location.search;
   let shown = here();
@@ -66,7 +66,7 @@
     const kept = new URLSearchParams([...query].filter(([name]) => FILTERS_KEPT.includes(name)));
     const section = "/" + location.pathname.split("/")[1];
     for (const link of document.querySelectorAll("header nav a")) {
-      link.search = link.pathname === "/compare" || location.pathname.startsWith("/runs/") ? "" : kept;
+      link.search = ["/compare", "/alerts"].includes(link.pathname) || location.pathname.startsWith("/runs/") ? "" : kept;
       link.toggleAttribute("data-current", link.pathname === section);
     }
   }

@@ -12,3 +12,13 @@ document.addEventListener("keydown", (event) => {
   if (!document.querySelector(".review [data-dash-is-loading]")) return element.click();
   document.querySelector(".too-soon").animate({ opacity: [1, 1, 0] }, 1500);
 });
+
+// A button with data-confirm asks its question first.
+addEventListener(
+  "click",
+  (event) => {
+    const question = event.target.closest("[data-confirm]")?.dataset.confirm;
+    if (question && !confirm(question)) event.stopPropagation();
+  },
+  true,
+);

@@ -3,7 +3,7 @@
 from typing import Any
 
 import dash_mantine_components as dmc
-from dash import ClientsideFunction, Dash, Input, Output, State, ctx, dcc, html, no_update
+from dash import Dash, Input, Output, State, ctx, dcc, html, no_update
 from dash.development.base_component import Component
 
 from beliefscope.dashboard.address import Address
@@ -65,7 +65,7 @@ def _layout(_: Api, address: Address) -> list[Component]:
             ],
             className="review",
         ),
-        *(dcc.Store(id=f"review-{name}") for name in ("shown", "last", "next")),
+        *(dcc.Store(id=f"review-{name}") for name in ("shown", "last")),
     ]
 
 
@@ -152,7 +152,7 @@ def _to_api(address: Address, name: str) -> str:
 
 def _callbacks(app: Dash, api: Api) -> None:
     @app.callback(
-        Output("review-next", "data"),
+        Output("reviewed", "data"),
         Output("review-last", "data"),
         Output("review-said", "children"),
         Output("review-note", "value"),
@@ -174,10 +174,6 @@ def _callbacks(app: Dash, api: Api) -> None:
             return {"href": None, "clicks": clicks}, no_update, f"Not saved. {error}", no_update
         onward = {"href": item["here" if undoing else "next"], "clicks": clicks}
         return onward, None if undoing else item, None if undoing else f"Marked {verdict}.", ""
-
-    app.clientside_callback(
-        ClientsideFunction("address", "onward"), Input("review-next", "data"), prevent_initial_call=True
-    )  # type: ignore[no-untyped-call]
 
 
 def _feed(api: Api, _: Address) -> Feed:

@@ -8,6 +8,7 @@ from beliefscope.dashboard.parts.badges import FAULTS, badge, verdict_of
 from beliefscope.dashboard.parts.finding import story
 from beliefscope.dashboard.parts.states import Content, card, note
 from beliefscope.dashboard.parts.wording import counted, moment
+from beliefscope.schemas.belief import pattern_of
 from beliefscope.schemas.measures import Diagnosis, Measures
 from beliefscope.schemas.paths import link, run_link
 from beliefscope.schemas.report import DRIFT_THRESHOLD, Finding
@@ -55,6 +56,9 @@ def verdict(chosen: Selection, measures: Measures, reviews: list[Review]) -> htm
             _kind(finding),
             html.Span(finding.summary, id="verdict"),
             html.A(said.get(finding.id) or "Review", href=to_review, className="button"),
+            html.A(
+                "Alert", href=_rule_for(finding, run), className="button", title="Make a rule for findings like this"
+            ),
         ]
     else:
         title = [
@@ -73,6 +77,14 @@ def verdict(chosen: Selection, measures: Measures, reviews: list[Review]) -> htm
     notices = _failure(measures.failure if finding else None, run) + _notices(timeline)
     parts += [html.P(each, className="notice") for each in notices]
     return card(None, *parts, class_name=f"verdict {'bad' * bool(run.drifted)}")
+
+
+def _rule_for(finding: Finding, run: RunSummary) -> str:
+    tool, belief = finding.cause.tool if finding.cause else None, pattern_of(finding.belief)
+    name = preview(f"{run.agent}: {finding.kind} {belief}", 200)
+    weak = finding.score if finding.score < DRIFT_THRESHOLD else None
+    about = {"kind": finding.kind, "tool": tool, "belief": belief, "min_score": weak}
+    return link("/alerts/rules/new", name=name, project=run.project, agent=run.agent, **about)
 
 
 def _kind(finding: Finding) -> html.Span:
