@@ -65,7 +65,7 @@ def timed(work: Callable[[], object]) -> float:
 
 
 def look_up_orders(steps: int, pause: float) -> int:
-    state = bs.watch({"orders": {}})
+    state: dict[str, Any] = bs.watch({"orders": {}})
     for number in range(steps):
         state["orders"][f"A-{1000 + number}"] = total = get_order(f"A-{1000 + number}")["total"]
         time.sleep(pause)

@@ -111,18 +111,26 @@ def test_the_order_may_lie_in_an_earlier_turn_or_in_the_parent(sent, stored):
 
 
 @pytest.mark.parametrize("collector", ["absent", "mute"])
-def test_with_no_verdict_the_tool_says_what_happens(collector, caplog):
+def test_with_no_verdict_the_tool_says_what_happens(collector):
+    program = """
+        import os
+        from beliefscope import sdk as bs
+
+        @bs.agent
+        def agent():
+            for choice in ("stop", "proceed"):
+                try:
+                    bs.tool(guard=True, guard_timeout=0.3, if_unreachable=choice)(print)("ran", flush=True)
+                except bs.GuardUnavailable as error:
+                    print(error, flush=True)
+
+        agent()
+        os._exit(0)
+    """
     with reserved_port() if collector == "absent" else socket.create_server(("127.0.0.1", 0)) as holder:
-        bs.configure(endpoint=f"http://127.0.0.1:{holder.getsockname()[1]}", disabled=False)
-        sent = []
-
-        @run()
-        def _():
-            with pytest.raises(bs.GuardUnavailable, match="couldn't be judged"):
-                mailer(sent, guard_timeout=0.3)("first")
-            mailer(sent, guard_timeout=0.3, if_unreachable="proceed")("second")
-
-    assert (sent, "send_email went ahead unjudged" in caplog.text) == (["second"], True)
+        done = python(program, f"http://127.0.0.1:{holder.getsockname()[1]}")
+    refused, ran = done.stdout.splitlines()
+    assert ("couldn't be judged" in refused, ran, "print went ahead unjudged" in done.stderr) == (True, "ran", True)
 
 
 def test_only_a_guarded_tool_asks_and_what_it_sends_is_masked(received):

@@ -12,7 +12,7 @@ from support.tools import call, run
 
 
 class Hook:
-    """`answers` holds (status, headers, body) to give first, and `status` is given after. It answers once `gate` is set."""
+    """`answers` holds (status, headers, body) to give before `status`. It answers once `gate` is set."""
 
     def __init__(self, tls=None):
         self.requests, self.answers, self.status, self.gate = [], [], 200, threading.Event()

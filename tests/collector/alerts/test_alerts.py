@@ -117,17 +117,19 @@ def test_a_silence_holds_the_message_back_until_it_ends(server, hook, rule, agen
 
 
 def test_imported_old_and_reanalysed_runs_page_nobody(server, hook, rule, agent, tmp_path):
-    refund("before the rule")
+    refund("before the rule", version="0")
     assert bs.flush()
     server.analyzed(1, project=agent)
-    rules = [rule(), rule(on="new_cause"), rule(on="measure", above=0.1, min_runs=1)]
-    beliefscope("import", write_lines(tmp_path / "runs", hijacked()), "--endpoint", server.url, "--project", agent)
+    rules = [rule(), rule(on="new_cause"), rule(on="measure", above=0.1, min_runs=1, version="1")]
+    beliefscope(
+        "import", write_lines(tmp_path / "runs", hijacked(version="1")), "--endpoint", server.url, "--project", agent
+    )
     with patch("time.time_ns", lambda clock=time.time_ns: clock() - 2 * 3600 * 10**9):
         refund("long ago", key="old_days")
     assert bs.flush()
     assert beliefscope("reanalyze", "--endpoint", server.url, "--project", agent).returncode == 0
     assert [each["drifted"] for each in server.analyzed(3, project=agent)] == [True] * 3
-    refund("live", tool="read_replica")
+    refund("live", tool="read_replica", version="1")
     assert {each["agents"][0] for each in hook.got(3)} == {"live"}
     assert [[each["agents"] for each in alerts_of(server, made)] for made in rules] == [[["live"]]] * 3
 

@@ -6,6 +6,8 @@ import email.policy
 import socket
 import ssl
 import threading
+import time
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -125,13 +127,13 @@ def test_a_receiver_that_trickles_is_cut_off():
     with socket.create_server(("127.0.0.1", 0)) as listener:
 
         def trickle():
-            with listener.accept()[0] as client:
+            with listener.accept()[0] as client, suppress(OSError):
                 client.send(b"HTTP/1.1 ")
-                while not done.wait(0.05):
+                while True:
+                    time.sleep(0.05)
                     client.send(b" ")
 
-        done = threading.Event()
-        threading.Thread(target=lambda: pytest.raises(OSError, trickle), daemon=True).start()
+        threading.Thread(target=trickle, daemon=True).start()
         got = send({"type": "webhook", "url": f"http://127.0.0.1:{listener.getsockname()[1]}"}, seconds=0.5)
     assert (got.text, got.final) == ("it didn't answer in time", False)
 

@@ -64,6 +64,10 @@ def note(*text: Content) -> html.P:
     return html.P(list(text), className="muted")
 
 
+def row(*cells: Any) -> html.Tr:
+    return html.Tr([html.Td(each) for each in cells])
+
+
 def table(headings: Sequence[str], rows: Sequence[html.Tr], class_name: str = "") -> html.Div:
     head = html.Thead(html.Tr([html.Th(each) for each in headings]))
     return html.Div(html.Table([head, html.Tbody(list(rows))], className=class_name), className="scrolls")

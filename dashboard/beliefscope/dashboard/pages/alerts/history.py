@@ -8,7 +8,7 @@ from beliefscope.dashboard.api import Api
 from beliefscope.dashboard.page import Drawn, Page, View, children
 from beliefscope.dashboard.pages.alerts.actions import action, state_badges
 from beliefscope.dashboard.parts.badges import badge
-from beliefscope.dashboard.parts.states import Content, button, card, loading, note, table
+from beliefscope.dashboard.parts.states import Content, button, card, loading, note, row, table
 from beliefscope.dashboard.parts.wording import counted, moment
 from beliefscope.schemas.alerts import Alert, Delivery
 from beliefscope.schemas.paths import link
@@ -76,7 +76,7 @@ def _delivery(delivery: Delivery) -> html.Tr:
     )
     state = badge(delivery.state, _TONES[delivery.state])
     cells = [moment(delivery.created_at), delivery.reason, delivery.channel, state, [*earlier, *lines[-_ATTEMPTS:]]]
-    return html.Tr([html.Td(each) for each in cells])
+    return row(*cells)
 
 
 PAGE = Page("Alert", r"/alerts/\w+", _layout, (View("alert", children("alert-about", "alert-deliveries"), _draw),))

@@ -12,7 +12,7 @@ from beliefscope.dashboard.page import Drawn, Page, View, children
 from beliefscope.dashboard.pages.alerts import actions
 from beliefscope.dashboard.pages.alerts.actions import action, state_badges
 from beliefscope.dashboard.parts.badges import badge
-from beliefscope.dashboard.parts.states import button, card, choice_links, empty, loading, note, table
+from beliefscope.dashboard.parts.states import button, card, choice_links, empty, loading, note, row, table
 from beliefscope.dashboard.parts.wording import counted, day, moment
 from beliefscope.schemas.alerts import Alert, Silence
 from beliefscope.schemas.paths import link
@@ -74,7 +74,7 @@ def _alert(alert: Alert, undelivered: bool) -> html.Tr:
         day(alert.started_at),
         action("Acknowledge", "acknowledge", alert.id) if is_open else None,
     ]
-    return html.Tr([html.Td(each) for each in cells])
+    return row(*cells)
 
 
 def _rules(api: Api, _: Address) -> list[Component]:
@@ -111,7 +111,7 @@ def _rule(rule: dict[str, Any]) -> html.Tr:
     channels = [html.Div([badge(each["type"]), f" {each['destination']}"]) for each in rule["channels"]]
     buttons = [action("Send a test", "test", rule["id"])]
     buttons += [action("Delete", "delete", rule["id"], f"Delete the rule {rule['name']}?")] * is_stored
-    return html.Tr([html.Td(each) for each in (name, fires, channels, html.Div(buttons, className="actions"))])
+    return row(name, fires, channels, html.Div(buttons, className="actions"))
 
 
 def _silences(api: Api, _: Address) -> list[Component]:
@@ -141,7 +141,7 @@ def _silence(silence: Silence) -> html.Tr:
         moment(silence.ends_at),
         action("End now", "unsilence", silence.id),
     ]
-    return html.Tr([html.Td(each) for each in cells])
+    return row(*cells)
 
 
 def _silence_form() -> html.Section:
