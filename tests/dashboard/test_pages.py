@@ -75,7 +75,6 @@ def test_a_date_is_picked(page, fleet):
     day = page.get_by_role("button", name="7 January 2026", exact=True)
     expect(page.get_by_role("button", name="11 January 2026")).to_be_in_viewport()
     day.click()
-    page.get_by_role("heading", name="Runs").click()
     expect(page.locator("#runs-range")).to_have_text("1 to 25 of 30")
 
 

@@ -21,7 +21,7 @@ _THEME = {
     "fontFamily": _FONT,
     "defaultRadius": "md",
     "components": {
-        name: {"defaultProps": {"size": "xs"}} for name in ("Select", "TextInput", "Button", "DateTimePicker")
+        name: {"defaultProps": {"size": "xs"}} for name in ("Select", "TextInput", "Button", "DatePickerInput")
     },
 }
 

@@ -118,9 +118,9 @@
         for (const [id, value] of triggered()) {
           const text = String(value ?? "") === id.default ? "" : String(value ?? "");
           const was = query.get(id.parameter) ?? "";
-          // A time in the address may be spelled otherwise than in its picker.
-          const isTime = ["since", "until"].includes(id.parameter);
-          if (isTime ? text.replace("T", " ") !== was.slice(0, 19).replace("T", " ") : text !== was) values[id.parameter] = text;
+          // A picker holds only the day, and the last day counts whole.
+          const isDay = ["since", "until"].includes(id.parameter);
+          if (text !== (isDay ? was.slice(0, 10) : was)) values[id.parameter] = text && id.parameter === "until" ? `${text} 23:59:59` : text;
         }
         if (!Object.keys(values).length) return;
         const chosen = location.pathname === "/compare" && !query.has(Object.keys(values)[0]);

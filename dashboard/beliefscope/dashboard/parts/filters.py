@@ -1,6 +1,6 @@
 """The bar of filters over the pages that are about many runs."""
 
-from datetime import UTC, datetime
+from datetime import date
 
 import dash_mantine_components as dmc
 from dash import Output, html
@@ -9,12 +9,12 @@ from dash.development.base_component import Component
 from beliefscope.dashboard.address import LAST, Address
 from beliefscope.dashboard.api import Api
 from beliefscope.dashboard.page import Drawn
-from beliefscope.dashboard.parts.wording import moment
 from beliefscope.schemas.paths import link
 from beliefscope.schemas.statistics import NO_CAUSE
 from beliefscope.schemas.text import preview
 
 _LISTS = {"project": "projects", "agent": "agents", "version": "versions", "kind": "kinds", "tool": "tools"}
+_WHOLE_DAY = ("", " 23:59:59")
 _VERDICTS = [
     {"value": "", "label": "All"},
     {"value": "true", "label": "Drifted"},
@@ -55,7 +55,8 @@ class FilterBar:
                 title="Remove this filter",
             )
             for name, value in address.filters.items()
-            if name not in self._controls
+            # A picker shows only the day of a time that came from dragging across a chart.
+            if name not in self._controls or (name in ("since", "until") and value[10:] not in _WHOLE_DAY)
         ]
         clear = [html.A("Clear filters", href=link(address.path, type=address.get("type")))] if address.filters else []
         several = len(choices.projects) > 1 or address.get("project")
@@ -75,20 +76,8 @@ class FilterBar:
             control = dmc.Select(value=value, data=ranges, placeholder="All time", clearable=True, w=128, **common)
         elif name in ("since", "until"):
             label = "From (UTC)" if name == "since" else "To (UTC)"
-            options = {
-                "valueFormat": "D MMM HH:mm:ss",
-                "withSeconds": True,
-                "clearable": True,
-                "debounce": True,
-                "miw": 96,
-            }
-            control = dmc.DateTimePicker(
-                value=_picked(value),
-                placeholder=label,
-                defaultTimeValue="00:00:00" if name == "since" else "23:59:59",
-                **options,
-                **common,
-            )
+            day = {"valueFormat": "D MMM YYYY", "clearable": True, "miw": 96}
+            control = dmc.DatePickerInput(value=_day(value), placeholder=label, **day, **common)
         elif name == "failed":
             outcomes = [{"value": "true", "label": "Failed"}, {"value": "false", "label": "Not failed"}]
             control = dmc.Select(value=value, data=outcomes, placeholder="Any outcome", clearable=True, w=128, **common)
@@ -108,9 +97,8 @@ def _chip(name: str, value: str) -> str:
     return f"{name}: {preview(value, 40)}"
 
 
-def _picked(value: str | None) -> str | None:
+def _day(time: str | None) -> str | None:
     try:
-        time = datetime.fromisoformat(value or "")
-        return moment(time.astimezone(UTC) if time.tzinfo else time)
-    except (ValueError, OverflowError):
+        return date.fromisoformat((time or "")[:10]).isoformat()
+    except ValueError:
         return None
