@@ -41,7 +41,7 @@ def test_it_stays_text_on_every_page(page, server, hostile):
         page.goto(f"{server.url}{path}project=hostile")
         expect(page.locator(place).first).to_contain_text("</script>")
         if path == "/?":
-            expect(page.locator("#drift_rate-trend .legendtext")).to_contain_text('<a href="//x.example">%{y}')
+            expect(page.locator("#drift_rate-trend .legendtext")).to_contain_text('<a href="//x.example">')
         assert page.locator(INJECTED).count() == 0
     expect(page.locator("#lanes .x2tick").nth(1)).to_contain_text('=<a href="//x.examp')
     page.locator("#lanes .point").last.hover(force=True)

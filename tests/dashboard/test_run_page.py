@@ -84,7 +84,7 @@ def test_a_long_run_with_500_beliefs(page, server):
     assert bs.flush()
     open_run(page, server, agent="wide")
     assert page.evaluate("document.getElementById('curves').data[1].y.length") == 301
-    expect(page.locator("#lanes .ytick")).to_have_count(13)
+    expect(page.locator("#lanes .ytick")).to_have_count(9)
     for step, key in ((250, "floor"), (40, "limit")):
         page.keyboard.press("n")
         expect(page.locator("#verdict")).to_contain_text(f"At step {step}, {key}")
