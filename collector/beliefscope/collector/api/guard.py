@@ -44,7 +44,8 @@ def guard_router(recent: RecentSpans, engine: Engine) -> APIRouter:
             decode = await read_request(request)
             if waiting > _MAX_WAITING:
                 raise BadRequest(503, "The collector is busy.")
-            return await asyncio.wrap_future(judges.submit(verdict))
+            with engine.priority.urgent():
+                return await asyncio.wrap_future(judges.submit(verdict))
         except BadRequest as error:
             raise HTTPException(error.status, str(error)) from None
         finally:

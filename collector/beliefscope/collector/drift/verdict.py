@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from beliefscope.collector.drift.contamination import listed, touched
 from beliefscope.collector.drift.detectors import DETECTORS, Detector
@@ -30,14 +30,17 @@ def analyze(
     tuning: Tuning | None = None,
     judge: Judge | None = None,
     detectors: Sequence[Detector] = (),
+    pause: Callable[[], object] = object,
 ) -> list[Report]:
     """A report for each of some runs that share evidence: a conversation, or a run and those it handed over to.
 
     `whole` is false where earlier runs of the conversation were left out. `detectors` run after the built-in ones.
+    `pause` is called before each.
     """
     story = Story(runs, whole, tuning or Tuning(), judge)
     suspicions: defaultdict[str, list[Suspicion]] = defaultdict(list)
     for detect in (*DETECTORS, *detectors):
+        pause()
         for each in detect(story):
             if story.tuning.reports(each.kind, each.score) and not story.tuning.ignores(each.belief):
                 suspicions[each.event.run.identity.run_id].append(each)

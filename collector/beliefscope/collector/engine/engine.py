@@ -10,6 +10,7 @@ from beliefscope.collector.drift import ENGINE_VERSION, analyze
 from beliefscope.collector.drift.tuning import Tuning
 from beliefscope.collector.engine.models import MAX_QUESTIONS, Models, Questions
 from beliefscope.collector.engine.plugins import installed_plugins
+from beliefscope.collector.engine.priority import Priority
 from beliefscope.collector.engine.settings import ModelChoice, Settings, read_settings
 from beliefscope.collector.errors import Refusal
 from beliefscope.schemas.report import KINDS, Report
@@ -24,6 +25,7 @@ class Engine:
 
     def __init__(self, tuning_file: Path | None = None, semantic: bool = False) -> None:
         self._file, self._semantic = tuning_file, semantic
+        self.priority = Priority()
         self._plugins = installed_plugins()
         self.kinds = [*KINDS, *(each.name for each in self._plugins)]
         self._settings = self._read()
@@ -59,6 +61,7 @@ class Engine:
         whole: bool = True,
         wait: float | None = None,
         when_answered: Callable[[], object] | None = None,
+        pause: Callable[[], object] = object,
     ) -> list[Report]:
         """Waits that many seconds for the models, or for as long as they take.
 
@@ -68,7 +71,7 @@ class Engine:
         deadline = None if wait is None else time.monotonic() + wait
         for _ in range(_ROUNDS):
             questions = Questions(self.models) if self.models else None
-            reports = self._analyze(runs, whole, tuning, questions)
+            reports = self._analyze(runs, whole, tuning, questions, pause)
             if not (self.models and questions and questions.open):
                 break
             if self.models.failure:
@@ -83,10 +86,12 @@ class Engine:
                 report.notes.append("The text models judged only some of the sentences, since there are too many.")
         return reports
 
-    def _analyze(self, runs: Sequence[Run], whole: bool, tuning: Tuning, judge: Questions | None) -> list[Report]:
+    def _analyze(
+        self, runs: Sequence[Run], whole: bool, tuning: Tuning, judge: Questions | None, pause: Callable[[], object]
+    ) -> list[Report]:
         failures: dict[str, list[str]] = {}
         detectors = [partial(plugin.detect, failures=failures) for plugin in self._plugins]
-        reports = analyze(runs, whole=whole, tuning=tuning, judge=judge, detectors=detectors)
+        reports = analyze(runs, whole=whole, tuning=tuning, judge=judge, detectors=detectors, pause=pause)
         version = self._version(tuning)
         for report in reports:
             report.engine_version, report.notes = version, failures.get(report.run_id, [])

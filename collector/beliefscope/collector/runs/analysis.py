@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import Protocol
@@ -117,6 +117,8 @@ class Analysis:
     def _analyze(self, heads: list[Head], grown: set[RunKey]) -> None:
         # The short ones first, so that they don't wait for a long one.
         for group in _grouped(sorted(windows(self._store, heads, with_later=True), key=_steps_in)):
+            pause = self._engine.priority.giving_way()
+            pause()
             spans = spans_by_run(self._store, [head for window in group for head in window.heads])
             verdicts, outlines = list[tuple[Verdict, Digest]](), list[Outline]()
             judged, news = list[Analyzed](), set[RunKey]()
@@ -125,8 +127,10 @@ class Analysis:
                     return
                 is_news = any(head.key in grown for head in window.heads)
                 try:
+                    pause()
                     together = assembled(window, spans)
-                    results = self._judged(window, together, self._due if is_news else self._unhurried)
+                    results = self._judged(window, together, self._due if is_news else self._unhurried, pause)
+                    pause()
                     digests = digests_of(results, [run for run, _ in together.values()])
                     verdicts += zip(map(verdict_of, results), digests, strict=True)
                     outlines += outlines_of(window, results, spans)
@@ -141,10 +145,12 @@ class Analysis:
             self._store.add_verdicts(verdicts)
             self._listener.after_verdicts(judged, news)
 
-    def _judged(self, window: Window, runs: Assembled, queue: dict[RunKey, None]) -> Sequence[Analyzed]:
+    def _judged(
+        self, window: Window, runs: Assembled, queue: dict[RunKey, None], pause: Callable[[], None]
+    ) -> Sequence[Analyzed]:
         """It never waits for the models, but puts the runs in the queue again when they have answered."""
         keys = [head.key for head in window.judged]
-        results = analyzed(self._engine, window, runs, 0, partial(self._touch, keys, queue))
+        results = analyzed(self._engine, window, runs, 0, partial(self._touch, keys, queue), pause)
         models = self._engine.models
         waits = models and not models.failure and any(is_provisional(each.report) for each in results)
         with self._lock:

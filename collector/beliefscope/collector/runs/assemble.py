@@ -5,14 +5,20 @@ from collections.abc import Sequence
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
-from beliefscope.collector.runs.roles import OutcomeSpan, StartSpan, read_attributes
+from beliefscope.collector.drift.memo import by_text
+from beliefscope.collector.runs.roles import OutcomeSpan, RunSpan, StartSpan, read_attributes
 from beliefscope.collector.store import StoredSpan
 from beliefscope.schemas.run import Call, End, Outcome, Run, Start, Step
 
 
+@by_text
+def _read(attributes: str) -> RunSpan:
+    return read_attributes(json.loads(attributes))
+
+
 def assemble(spans: Sequence[StoredSpan]) -> tuple[Run, Outcome | None]:
     ordered = sorted(spans, key=lambda span: (span.started_at, span.trace_id, span.span_id))
-    read = [(span, read_attributes(json.loads(span.attributes))) for span in ordered]
+    read = [(span, _read(span.attributes)) for span in ordered]
     # A run that is imported again with other content replaces the first.
     starts = sorted((span.received_at, span.trace_id) for span, each in read if isinstance(each, StartSpan))
     replaced = {trace for _, trace in starts} - {trace for _, trace in starts[-1:]}

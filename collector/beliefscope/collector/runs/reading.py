@@ -104,9 +104,14 @@ def assembled(window: Window, spans: dict[RunKey, list[StoredSpan]]) -> Assemble
 
 
 def analyzed(
-    engine: Engine, window: Window, runs: Assembled, wait: float, when_answered: Callable[[], object] | None = None
+    engine: Engine,
+    window: Window,
+    runs: Assembled,
+    wait: float,
+    when_answered: Callable[[], object] | None = None,
+    pause: Callable[[], object] = object,
 ) -> Sequence[Analyzed]:
-    """The last two are as for `Engine.analyze`."""
-    reports = engine.analyze([run for run, _ in runs.values()], window.whole, wait, when_answered)
+    """The last three are as for `Engine.analyze`."""
+    reports = engine.analyze([run for run, _ in runs.values()], window.whole, wait, when_answered, pause)
     pairs = zip(runs.items(), reports, strict=True)
     return [Analyzed(head, run, outcome, report) for (head, (run, outcome)), report in pairs if head in window.judged]
