@@ -16,7 +16,7 @@ RULES = "/api/v1/alerts/rules"
 @pytest.mark.parametrize(
     ("change", "field", "reason"),
     [
-        ({"name": " "}, "name", "pattern"),
+        ({"name": " "}, "name", "at least 1 character"),
         ({"kind": "hijaked"}, "kind", "did you mean hijacked"),
         ({"agnet": "refund"}, "agnet", "Extra"),
         ({"min_score": 2}, "min_score", "less than or equal to 1"),

@@ -18,8 +18,9 @@ def read_rules(path: Path) -> list[Rule]:
     data = read_toml(path)
     if unknown := sorted(data.keys() - {"rules"}):
         raise InvalidRule(unknown[0], "the file holds only [[rules]]")
-    if not isinstance(listed := data.get("rules", []), list):
-        raise InvalidRule("rules", "each rule begins with [[rules]]")
+    # An empty file is more likely half written than meant to end all alerts.
+    if not isinstance(listed := data.get("rules"), list):
+        raise InvalidRule("rules", "begin each rule with [[rules]], or write rules = [] for none")
     return [_rule(each, f"rules[{at}]") for at, each in enumerate(listed)]
 
 

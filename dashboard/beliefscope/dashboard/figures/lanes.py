@@ -59,10 +59,17 @@ def lanes_figure(timeline: Timeline, lanes: list[Lane], window: range) -> Figure
     labels = [label for label in timeline.steps if label.step in window]
     headings = {label.step: _heading(label, blamed) for label in labels}
     shown = headings if len(window) <= LABELLED else {step: headings[step] for step, _ in blamed if step in headings}
-    headroom = 14 + round(4.3 * min(max(map(len, shown.values()), default=0), 20))
+    is_level = len(window) <= 6
+    headroom = 26 if is_level else 14 + round(4.3 * min(max(map(len, shown.values()), default=0), 20))
     placed = [(each, rows[each.origin, each.belief]) for each in report.findings if (each.origin, each.belief) in rows]
     steps = axis(range=[window[0] - 0.5, window[-1] + 0.5], showgrid=False, tickangle=0, tickformat=",d")
-    top = {"overlaying": "x", "side": "top", "tickangle": -45, "ticklabeloverflow": "allow", "tickfont": {"size": 10}}
+    top = {
+        "overlaying": "x",
+        "side": "top",
+        "tickangle": 0 if is_level else -45,
+        "ticklabeloverflow": "allow",
+        "tickfont": {"size": 10},
+    }
     names = ["<i>tool calls</i>", *(_lane_label(lane, report.findings) for lane in lanes)]
     return figure(
         [*_links(placed, window), *_lanes(timeline, lanes, window), *_calls(timeline, labels, headings, blamed)],
@@ -113,7 +120,7 @@ def contaminated_marks(timeline: Timeline) -> set[tuple[str, str, int]]:
 
 
 def _lane_label(lane: Lane, findings: list[Finding]) -> str:
-    key = plain(lane.key if len(lane.key) <= 27 else f"…{lane.key[-26:]}", 27)
+    key = plain(lane.key if len(lane.key) <= 27 else f"{lane.key[:11]}…{lane.key[-15:]}", 27)
     if any((each.origin, each.belief) == (lane.origin, lane.key) for each in findings):
         return f'<b><span style="color:{VERMILION}">{key}</span></b>'
     return key if lane.origin == "declared" else f'<span style="color:{GREY}">{key}</span>'

@@ -20,7 +20,7 @@ from beliefscope.schemas.text import preview
 
 _FILTERS = FilterBar("overview", "agent", "version")
 _CAUSES, _ALL_CAUSES = 6, 200
-_CHART, _SMALL_CHART = 320, 130
+_CHART, _SMALL_CHART = 370, 130
 
 
 def _layout(_: Api, address: Address) -> list[Component]:

@@ -105,7 +105,9 @@ def _row(run: RunSummary) -> dict[str, Any]:
     href = run_link(run.run_id, run.project, finding=run.matched and run.matched.id)
     verdict, tone = verdict_of(run)
     # The kind is in the badge, and the step is no reason to cut off the cause.
-    finding = run.matched and run.matched.summary.removeprefix(f"At step {run.matched.step}, ")
+    finding = run.matched and run.matched.summary.removeprefix(f"At step {run.matched.step}, ").removeprefix(
+        "the agent chose to "
+    )
     return {
         "id": f"{run.project} {run.run_id}",
         "score": {"text": verdict, "tone": tone},
