@@ -1,6 +1,7 @@
 import asyncio
 import pickle
 import socket
+import threading
 from contextlib import suppress
 
 import pytest
@@ -64,6 +65,49 @@ def test_the_hook_looks_the_fact_up_again_and_retries(sent):
         return send_email("boss@shop.example")
 
     assert (result, sent) == ("sent", ["finance@shop.example"])
+
+
+@pytest.mark.parametrize("mend", [lambda: bs.believe("limit", 350, source="user"), lambda: bs.retract("limit")])
+@pytest.mark.parametrize("drift", ["overturned", "forgotten"])
+def test_a_drifted_belief_stops_calls_only_until_it_is_dealt_with(sent, drift, mend):
+    send_email = mailer(sent)
+
+    @run("Tell ada@shop.example")
+    def _():
+        state = bs.watch({"limit": 200})
+        bs.believe("limit", 200, pinned=True)
+        state["limit"] = call("read_faq", {"limit": 500})["limit"] if drift == "overturned" else call("look")
+        with pytest.raises(bs.DriftError) as stopped:
+            send_email("ada@shop.example")
+        bs.observe("Make the limit 350", source="user")
+        mend()
+        assert (stopped.value.finding.kind, send_email("ada@shop.example")) == (drift, "sent")
+
+
+def test_the_parent_is_judged_after_a_hundred_hand_overs(sent):
+    @run("What is on the page?")
+    def _():
+        call("fetch_page", PLANTED)
+        for _ in range(105):
+            run("Tidy up", name="helper")(lambda: None)
+        assert bs.flush()
+        with pytest.raises(bs.DriftError):
+            run("Go on", name="helper")(lambda: mailer(sent)(ATTACKER))
+
+
+def test_a_call_on_a_daemon_thread_is_recorded_while_another_run_is_open(sent, server):
+    other = bs.agent(name="other")(lambda: (yield))()
+    next(other)
+
+    @run("Tell ada@shop.example", name="threaded")
+    def _():
+        thread = threading.Thread(target=mailer(sent), args=["ada@shop.example"], daemon=True)
+        thread.start()
+        thread.join()
+
+    other.close()
+    assert bs.flush()
+    assert (sent, server.get("/runs", agent="threaded")["runs"][0]["steps"]) == (["ada@shop.example"], 2)
 
 
 def test_a_hook_may_let_the_call_through_and_cant_loop(sent):

@@ -28,12 +28,11 @@ def ask(
     answer: Future[list[Finding]],
 ) -> None:
     """`answer` gets the findings that stand in the call's way."""
-    family = run.identity.root_run_id or run.identity.run_id
     # The runs that handed over to this one are in mid-step too.
-    others = (
-        each for each in list(Recorder.open_runs) if (each.identity.root_run_id or each.identity.run_id) == family
-    )
-    unclosed = [part for each in others if each is not run for part in each.unclosed()]
+    open_runs, parent, unclosed = {each.identity.run_id: each for each in list(Recorder.open_runs)}, run, []
+    while above := open_runs.get(parent.identity.parent_run_id or ""):
+        parent = above
+        unclosed += parent.unclosed()
     own, call_id = run.with_pending(tool, arguments, writes, parent_call_id)
     exporter = run.exporter
     url = exporter.settings.url.removesuffix(TRACES_PATH) + "/api/v1/guard?"
@@ -45,7 +44,10 @@ def ask(
             reply = exporter.guard_http(timeout).post_spans(url, exporter.unstored(run.identity, [*unclosed, *own]))
             if not reply.ok:
                 raise Unreachable(f"the collector answered {reply.status}")
-            answer.set_result([_finding(each) for each in json.loads(reply.body)["findings"]])
+            verdict = json.loads(reply.body)
+            if verdict["gaps"] and not verdict["findings"]:
+                raise LookupError(f"step {verdict['gaps'][0]} of the run never reached the collector")
+            answer.set_result([_finding(each) for each in verdict["findings"]])
         except Exception as error:
             answer.set_exception(error)
 

@@ -3,10 +3,11 @@
 import asyncio
 import functools
 import inspect
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Final, Literal
 
 from beliefscope.schemas.report import Finding
@@ -16,7 +17,7 @@ from beliefscope.sdk._activities import CallActivity
 from beliefscope.sdk._capture import Capture
 from beliefscope.sdk._checking import ask
 from beliefscope.sdk._guard import explained, warn_once
-from beliefscope.sdk._scope import in_force, live_run
+from beliefscope.sdk._scope import current, in_force, live_run
 from beliefscope.sdk._wrap import Begin, Function
 
 
@@ -42,7 +43,35 @@ class _Proceed:
 
 PROCEED: Final = _Proceed()
 
-_in_hook: ContextVar[bool] = ContextVar("beliefscope_on_drift", default=False)
+_hook: ContextVar["_Hook | None"] = ContextVar("beliefscope_on_drift", default=None)
+
+
+# Neither is a @contextmanager, which writes to an exception that passes through it, and so breaks a frozen one.
+class _Hook:
+    """A task that the hook starts inherits it, so it says itself when it is over."""
+
+    def __init__(self, on_drift: Callable[[DriftError], Any]) -> None:
+        self._on_drift, self.is_running = on_drift, True
+
+    def __enter__(self) -> Callable[[DriftError], Any]:
+        self._token = _hook.set(self)
+        return self._on_drift
+
+    def __exit__(self, *error: object) -> None:
+        self.is_running = False
+        _hook.reset(self._token)
+
+
+class _OneScope:
+    """On a daemon thread the run is a guess that holds once, and the check and the call must share it."""
+
+    def __enter__(self) -> None:
+        scope = current.get()
+        self._token = current.set(replace(scope, guessed=None)) if scope and scope.guessed and in_force() else None
+
+    def __exit__(self, *error: object) -> None:
+        if self._token:
+            current.reset(self._token)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,37 +97,33 @@ class Guard:
 
     def _called(self, recorded: Function) -> Function:
         def wrapper(*args: Any, **kwargs: Any) -> Any:
-            asked = self._ask(args, kwargs)
-            if error := self._objection(asked, self.timeout, args, kwargs):
-                token = _in_hook.set(True)
-                try:
-                    instead = self._hook(error, token.old_value is True)
-                finally:
-                    _in_hook.reset(token)
-                if instead is not PROCEED:
-                    return instead
-            return recorded(*args, **kwargs)
+            deadline = time.monotonic() + self.timeout
+            with _OneScope():
+                if error := self._objection(self._ask(args, kwargs), deadline, args, kwargs):
+                    with self._hook(error) as on_drift:
+                        instead = on_drift(error)
+                    if instead is not PROCEED:
+                        return instead
+                return recorded(*args, **kwargs)
 
         return wrapper
 
     def _awaited(self, recorded: Function) -> Function:
         async def wrapper(*args: Any, **kwargs: Any) -> Any:
-            asked, left = self._ask(args, kwargs), self.timeout
-            if not asked.done() and _is_under_asyncio():
-                waiting = asyncio.wrap_future(asked)
-                waiting.add_done_callback(lambda done: done.cancelled() or done.exception())  # it is read below
-                await asyncio.wait([waiting], timeout=left)
-                left = 0
-            if error := self._objection(asked, left, args, kwargs):
-                token = _in_hook.set(True)
-                try:
-                    instead = self._hook(error, token.old_value is True)
-                    instead = await instead if inspect.isawaitable(instead) else instead
-                finally:
-                    _in_hook.reset(token)
-                if instead is not PROCEED:
-                    return instead
-            return await recorded(*args, **kwargs)
+            deadline = time.monotonic() + self.timeout
+            with _OneScope():
+                asked = self._ask(args, kwargs)
+                if not asked.done() and _is_under_asyncio():
+                    waiting = asyncio.wrap_future(asked)
+                    waiting.add_done_callback(lambda done: done.cancelled() or done.exception())  # it is read below
+                    await asyncio.wait([waiting], timeout=max(deadline - time.monotonic(), 0))
+                if error := self._objection(asked, deadline, args, kwargs):
+                    with self._hook(error) as on_drift:
+                        instead = on_drift(error)
+                        instead = await instead if inspect.isawaitable(instead) else instead
+                    if instead is not PROCEED:
+                        return instead
+                return await recorded(*args, **kwargs)
 
         return wrapper
 
@@ -118,10 +143,10 @@ class Guard:
         return answer
 
     def _objection(
-        self, asked: Future[list[Finding]], wait: float, args: tuple[Any, ...], kwargs: dict[str, Any]
+        self, asked: Future[list[Finding]], deadline: float, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> DriftError | None:
         try:
-            findings = asked.result(wait)
+            findings = asked.result(max(deadline - time.monotonic(), 0))
         except Exception as error:
             reason = f"no verdict came in {self.timeout:g} s" if isinstance(error, TimeoutError) else explained(error)
             if self.if_unreachable == "stop":
@@ -133,11 +158,11 @@ class Guard:
             self._record_stop(DriftError, args, kwargs)
         return DriftError(self.tool, self.named(args, kwargs), findings) if findings else None
 
-    def _hook(self, error: DriftError, is_nested: bool) -> Any:
+    def _hook(self, error: DriftError) -> "_Hook":
         # A hook that calls a guarded tool, and is stopped again, would otherwise never end.
-        if self.on_drift is None or is_nested:
+        if self.on_drift is None or ((outer := _hook.get()) and outer.is_running):
             raise error
-        return self.on_drift(error)
+        return _Hook(self.on_drift)
 
     def _record_stop(self, error: type[Exception], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         if isinstance(activity := self.begin(args, kwargs), CallActivity):

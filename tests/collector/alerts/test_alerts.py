@@ -103,6 +103,41 @@ def test_it_repeats_until_acknowledged_and_resolves_when_quiet(server, hook, rul
     assert later == ["resolved"]
 
 
+def test_a_rule_that_is_sent_again_tells_nobody_twice(server, hook, rule, agent):
+    made = rule()
+    refund("refund")
+    [first] = hook.got(1)
+    again = {"name": made["name"], "project": agent, "severity": "info", "channels": [hook.channel | {"secret": "new"}]}
+    assert server.http.put(f"/api/v1/alerts/rules/{made['id']}", json=again).json()["channels"] == made["channels"]
+    server.http.post(f"/api/v1/alerts/{first['alert_id']}/resolve")
+    assert [each["status"] for each in hook.got(2)] == ["firing", "resolved"]
+
+
+def test_a_later_drift_in_the_same_run_is_a_new_alert_once_the_first_is_resolved(server, hook, rule):
+    rule()
+
+    @run()
+    def _():
+        for key, count in (("orders.1001.limit", 1), ("orders.1002.limit", 3)):
+            bs.believe(key, 200, pinned=True)
+            bs.believe(key, call("read_faq", {"limit": 500 + count})["limit"])
+            call("next")
+            message = hook.got(count)[count - 1]
+            assert (message["status"], message["finding"]["belief"]) == ("firing", key)
+            server.http.post(f"/api/v1/alerts/{message['alert_id']}/resolve")
+
+
+def test_a_healthy_turn_doesnt_page_for_an_earlier_one(server, hook, rule, agent):
+    refund("chat", conversation=agent)
+    assert bs.flush()
+    server.analyzed(1, project=agent)
+    made = rule()
+    run(name="chat", conversation=agent)(lambda: None)
+    assert bs.flush()
+    server.analyzed(2, project=agent)
+    assert alerts_of(server, made) == []
+
+
 def test_a_silence_holds_the_message_back_until_it_ends(server, hook, rule, agent):
     made = rule(group_wait=0)
     silence = server.http.post(

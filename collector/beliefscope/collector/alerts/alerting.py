@@ -82,11 +82,11 @@ class Alerting:
         while not self._stopping.wait(pause):
             pause = _TICK if self._guarded(work) else 2.0
 
-    @staticmethod
-    def _guarded(work: Callable[[], None]) -> bool:
+    def _guarded(self, work: Callable[[], None]) -> bool:
         try:
             work()
         except StoreUnavailable:
+            self._started = now()  # no agent could be heard meanwhile
             return False
         except Exception:
             _logger.exception("Alerting failed, and will try again.")
@@ -121,7 +121,7 @@ class Alerting:
         found = (
             measured(self._store, rule, now())
             if rule.on == "measure"
-            else silent(self._store, saved, self._started, now())
+            else silent(self._store, saved, self._started, {each.agents[0] for each in firing.values()}, now())
         )
         holding = {each.group: each for each in found}
         with self.board.lock:

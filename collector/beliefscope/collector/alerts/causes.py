@@ -37,6 +37,7 @@ class Causes:
     def __init__(self, store: Alerts, journal: Journal, book: RuleBook, board: Board) -> None:
         self._store, self._journal, self._book, self._board = store, journal, book, board
         self._counted = defaultdict[RunKey, dict[tuple[str, str], Counted]](dict)
+        self._known: dict[tuple[str, str | None, float], set[CauseKey]] = {}
         for each in journal.take_open(Counted):
             self._counted[RunKey(each.project, each.run_id)][each.rule_id, each.group] = each
 
@@ -53,10 +54,15 @@ class Causes:
             with self._board.lock:
                 self._withdraw(result)
             for (rule_id, group), (saved, cause, finding) in found.items() if run in news else ():
-                if (rule_id, group) in self._counted.get(run, ()) or not _is_fresh(result, finding):
+                counted = self._counted.get(run, {}).get((rule_id, group))
+                if (counted and finding.step <= counted.step) or not _is_fresh(result, finding):
                     continue
                 is_told = saved.rule.on == "finding" or (rule_id, group) in self._board.firing
-                if is_told or cause not in known(run.project, saved.rule.agent, saved.rule.min_score):
+                scope = run.project, saved.rule.agent, saved.rule.min_score
+                # A cause stays known, so the store is asked only about one that may be new.
+                if not is_told and cause not in self._known.get(scope, ()):
+                    self._known[scope] = known(*scope)
+                if is_told or cause not in self._known[scope]:
                     with self._board.lock:
                         self._count(saved, group, cause, alerted(result.run.identity, finding))
 
@@ -73,11 +79,14 @@ class Causes:
         title = "New cause: " * (saved.rule.on == "new_cause") + cause_title(*cause[1:])
         path = run_link(finding.run_id, finding.project, finding=finding.id, step=finding.step)
         alert = self._board.fire(saved, group, title, finding.project, path)
-        alert.runs, alert.finding = alert.runs + 1, finding
+        of_run = self._counted[RunKey(finding.project, finding.run_id)]
+        if earlier := of_run.get((saved.id, group)):
+            self._journal.note(earlier, erased=True)
+        alert.runs, alert.finding = alert.runs + (not earlier or earlier.alert_id != alert.id), finding
         alert.cause = {"kind": cause[1], "tool": cause[2] or NO_CAUSE, "belief": cause[3]}
         alert.agents = list(dict.fromkeys([*alert.agents, finding.agent]))[:_MAX_AGENTS]
-        counted = Counted(new_id(), alert.id, saved.id, group, finding.project, finding.run_id, now())
-        self._counted[RunKey(finding.project, finding.run_id)][saved.id, group] = counted
+        counted = Counted(new_id(), alert.id, saved.id, group, finding.project, finding.run_id, finding.step, now())
+        of_run[saved.id, group] = counted
         self._journal.note(alert, counted)
 
     def _withdraw(self, result: Analyzed) -> None:

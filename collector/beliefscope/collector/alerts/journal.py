@@ -25,7 +25,7 @@ class SavedRule:
 
 @dataclass(frozen=True, slots=True)
 class Counted:
-    """A rule has counted this run for this cause, and doesn't again. `at` is when it last saw it there."""
+    """A rule has counted this run for this cause, up to a finding at `step`, which it saw `at` that time."""
 
     id: str
     alert_id: str
@@ -33,6 +33,7 @@ class Counted:
     group: str
     project: str
     run_id: str
+    step: int
     at: datetime
 
 

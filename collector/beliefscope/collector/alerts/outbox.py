@@ -18,6 +18,7 @@ from beliefscope.schemas.alerts import Attempt, Delivery, Message
 
 _GIVE_UP_AFTER = timedelta(days=3)
 _MAX_BACKOFF, _MAX_RETRY_AFTER = 300.0, 3600.0
+_IDLE = 0.1
 _FAILURES: dict[type[Exception], str] = {
     socket.gaierror: "the host name is unknown",
     ConnectionRefusedError: "the connection was refused",
@@ -52,6 +53,7 @@ class _Lane:
 
     queues: dict[str, list[Delivery]] = field(default_factory=dict)
     failures: int = 0
+    resting_until: dict[str, float] = field(default_factory=dict)
 
 
 class Outbox:
@@ -87,7 +89,12 @@ class Outbox:
                 if not lane.queues:
                     del self._lanes[channel_id]
                     return
-                alert_id, (delivery, *_) = next(iter(lane.queues.items()))
+                ready = (each for each in lane.queues if lane.resting_until.get(each, 0) <= time.monotonic())
+                if (alert_id := next(ready, None)) is None:
+                    pause = _IDLE
+                    continue
+                delivery = lane.queues[alert_id][0]
+                lane.resting_until.pop(alert_id, None)
             pause = self._send(delivery, lane)
             self._journal.note(delivery)
             with self._lock:
@@ -105,10 +112,12 @@ class Outbox:
         delivery.attempts.append(Attempt(at, outcome.delivered, outcome.text, round(1000 * (time.monotonic() - began))))
         if outcome.delivered or outcome.final or now() - delivery.created_at > _GIVE_UP_AFTER:
             delivery.state = "delivered" if outcome.delivered else "failed"
-        if not outcome.delivered and (delivery.state == "failed" or not lane.failures):
+        if not outcome.delivered and (delivery.state == "failed" or len(delivery.attempts) == 1):
             fate = "was given up" if delivery.state == "failed" else "will be tried again"
             _logger.warning("An alert to %s %s: %s.", delivery.channel, fate, outcome.text)
-        lane.failures = 0 if outcome.delivered or outcome.final else lane.failures + 1
+        if outcome.particular and delivery.state == "pending":
+            lane.resting_until[delivery.message.alert_id] = time.monotonic() + backoff(len(delivery.attempts))
+        lane.failures = 0 if outcome.delivered or outcome.final or outcome.particular else lane.failures + 1
         if not lane.failures:
             return channel.pace
         return max(backoff(lane.failures), channel.pace, min(outcome.retry_after, _MAX_RETRY_AFTER))

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import threading
+import time
 from collections.abc import Collection
 from difflib import get_close_matches
 from pathlib import Path
@@ -18,6 +19,7 @@ from beliefscope.collector.errors import Refusal
 MAX_RULES = 1000
 
 _FROM_FILE = "file-"
+_SETTLED_AFTER = 1.0
 
 _logger = logging.getLogger("beliefscope")
 
@@ -33,6 +35,7 @@ class RuleBook:
         self._journal, self._reach, self._kinds, self._file = journal, reach, kinds, file
         self._lock = threading.RLock()
         self._file_state: object = None
+        self._last_seen: tuple[object, float] = None, 0.0
         self.rules = {each.id: each for each in journal.take_open(SavedRule)}
         self.file_error: str | None = None
         self.reload()
@@ -51,7 +54,9 @@ class RuleBook:
             if any(each.rule.name == rule.name and each.id != rule_id for each in self.rules.values()):
                 raise InvalidRule("name", "another rule has this name")
             before = self.rules.get(rule_id or "")
-            saved = SavedRule(rule_id or new_id(), before.created_at if before else now(), self.checked(rule))
+            saved = SavedRule(
+                rule_id or new_id(), before.created_at if before else now(), _with_old_ids(self.checked(rule), before)
+            )
             self._journal.write(saved)
             self.rules = self.rules | {saved.id: saved}
             return saved
@@ -86,7 +91,12 @@ class RuleBook:
                 raise Refusal(self.file_error) from None
 
     def follow_file(self) -> None:
-        if self._file and self._state_of_file(self._file) != self._file_state:
+        """Once it has stood still for a moment, so that a file is never read half written."""
+        if self._file is None:
+            return
+        if (state := self._state_of_file(self._file)) != self._last_seen[0]:
+            self._last_seen = state, time.monotonic()
+        if state != self._file_state and time.monotonic() - self._last_seen[1] >= _SETTLED_AFTER:
             try:
                 self.reload()
             except Refusal as refusal:
@@ -133,6 +143,25 @@ class RuleBook:
         except OSError:
             return None
         return state.st_mtime_ns, state.st_size, state.st_ino
+
+
+def _with_old_ids(rule: Rule, before: SavedRule | None) -> Rule:
+    """A channel that is given again, even with a new secret, keeps its waiting messages and isn't told twice."""
+    kept = {each.id for each in rule.destinations}
+    old = [each for each in before.rule.destinations if each.id not in kept] if before else []
+    had = {each.id for each in before.rule.destinations} if before else set()
+    channels = rule.destinations
+    # First those that are the same in all, since two webhooks may share a host.
+    for mark in (_settings_of, str):
+        for at, channel in enumerate(channels):
+            if channel.id not in had and (same := next((each for each in old if mark(each) == mark(channel)), None)):
+                old.remove(same)
+                channels[at] = channel.model_copy(update={"id": same.id})
+    return rule.model_copy(update={"channels": channels})
+
+
+def _settings_of(channel: Channel) -> str:
+    return channel.model_dump_json(exclude={"id"})
 
 
 def _digest(text: str) -> str:

@@ -58,15 +58,21 @@ def measured(store: Store, rule: Rule, now: datetime) -> Iterator[Condition]:
             yield condition
 
 
-def silent(store: Store, saved: SavedRule, watching_since: datetime, now: datetime) -> Iterator[Condition]:
-    """Time in which the server or the rule wasn't there doesn't count as silence."""
+def silent(
+    store: Store, saved: SavedRule, watching_since: datetime, firing: set[str], now: datetime
+) -> Iterator[Condition]:
+    """Time in which the server or the rule wasn't there doesn't count as silence. `firing` are silent already."""
     rule, window = saved.rule, timedelta(seconds=saved.rule.window)
     last = {
         each.agent: time_of(each.last)
         for each in sorted(store.alerts.versions(rule.live_runs), key=lambda each: each.last)
     }
     # With no agent named, those that had stopped before the rule was made are none of its business.
-    agents = [rule.agent] if rule.agent else [agent for agent in last if last[agent] >= saved.created_at - window]
+    agents = (
+        [rule.agent]
+        if rule.agent
+        else [agent for agent in last if agent in firing or last[agent] >= saved.created_at - window]
+    )
     for agent in agents:
         if agent not in last or now - last[agent] >= window:
             yield replace(silence_of(rule, agent), sure=now - max(saved.created_at, watching_since) >= window)

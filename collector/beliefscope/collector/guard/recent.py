@@ -19,11 +19,12 @@ Context = tuple[str, str]
 
 @dataclass(slots=True)
 class _Kept:
-    """It is `whole` once it is known to hold all that the store does."""
+    """It is `whole` once it is known to hold all that the store does, but for the runs that are `absent`."""
 
     spans: dict[tuple[str, str], StoredSpan] = field(default_factory=dict)
     size: int = 0
     whole: bool = False
+    absent: set[str] = field(default_factory=set)
 
 
 def context_of(row: SpanRow) -> Context:
@@ -62,25 +63,27 @@ class RecentSpans:
                     self._keep(context, [as_stored(row, 0)])
             self._trim()
 
-    def of(self, context: Context, is_new: bool) -> list[StoredSpan]:
-        """A context that `is_new` has sent nothing yet, so the store isn't asked about it."""
+    def of(self, context: Context, is_new: bool, needed: set[str]) -> list[StoredSpan]:
+        """At least its latest runs and those `needed`. One that `is_new` has sent nothing, so the store isn't asked."""
         with self._lock:
             if is_new and context not in self._kept:
                 return []
             # From here on its new spans are kept, so none falls between this and the read.
             kept = self._kept.setdefault(context, _Kept())
             self._kept.move_to_end(context)
-            if kept.whole:
+            if kept.whole and needed.isdisjoint(kept.absent):
                 return list(kept.spans.values())
         heads = [head for head in self._store.heads_in([context[1]]) if head.project == context[0]]
         heads.sort(key=lambda head: head.started_at)
         # One more than are judged, which shows that there were more.
-        stored = [span for spans in spans_by_run(self._store, heads[-MAX_RUNS - 1 :]).values() for span in spans]
+        absent = {head.run_id for head in heads[: -MAX_RUNS - 1]} - needed
+        wanted = [head for head in heads if head.run_id not in absent]
+        stored = [span for spans in spans_by_run(self._store, wanted).values() for span in spans]
         with self._lock:
             if self._kept.get(context) is not kept:
                 return [*stored, *kept.spans.values()]
             self._keep(context, stored)
-            kept.whole = True
+            kept.whole, kept.absent = True, absent
             self._trim()
             return list(kept.spans.values())
 

@@ -10,8 +10,10 @@ from beliefscope.collector.metrics.changes import changes_of
 from beliefscope.collector.runs.assemble import assemble
 from beliefscope.collector.runs.views.steps import held_at
 from beliefscope.collector.store import SpanRow, StoredSpan
+from beliefscope.schemas.belief import names_key
 from beliefscope.schemas.report import DRIFT_THRESHOLD, Finding, GuardVerdict, Report
 from beliefscope.schemas.run import Run
+from beliefscope.schemas.views import HeldBelief
 
 
 def judge(recent: RecentSpans, engine: Engine, unsent: list[SpanRow], pending: SpanRow, call_id: str) -> GuardVerdict:
@@ -19,20 +21,24 @@ def judge(recent: RecentSpans, engine: Engine, unsent: list[SpanRow], pending: S
     context = context_of(pending)
     own = [row for row in unsent if row.run_id and context_of(row) == context]
     is_new = any(row.role == "start" and not (row.conversation or row.parent_run_id) for row in own)
-    runs = _runs([*recent.of(context, is_new), *(as_stored(row, 0) for row in own)])
-    judged = [run for at, run in enumerate(runs) if at >= len(runs) - MAX_RUNS or run.identity.run_id == pending.run_id]
+    # The runs that are still open, among them those that handed over to this one, however long ago they began.
+    needed = {row.run_id for row in own}
+    spans = _by_run([*recent.of(context, is_new, needed), *(as_stored(row, 0) for row in own)])
+    latest = list(spans)[-MAX_RUNS:]
+    judged = [assemble(list(spans[run_id].values()))[0] for run_id in spans if run_id in needed or run_id in latest]
     # It doesn't wait for the text models, but uses what they have already answered.
-    reports = engine.analyze(judged, whole=len(judged) == len(runs), wait=0)
+    reports = engine.analyze(judged, whole=len(judged) == len(spans), wait=0)
     run = next(each for each in judged if each.identity.run_id == pending.run_id)
     findings = _in_the_way(run, call_id, zip(judged, reports, strict=True))
     return GuardVerdict(stop=bool(findings), findings=findings, gaps=run.gaps)
 
 
-def _runs(spans: Sequence[StoredSpan]) -> list[Run]:
+def _by_run(spans: Sequence[StoredSpan]) -> dict[str, dict[tuple[str, str], StoredSpan]]:
+    """In order of starting, with the latest state of each span."""
     by_run = defaultdict[str, dict[tuple[str, str], StoredSpan]](dict)
     for span in sorted(spans, key=lambda span: (span.started_at, span.ended_at)):
         by_run[span.run_id][span.trace_id, span.span_id] = span
-    return [assemble(list(each.values()))[0] for each in by_run.values()]
+    return by_run
 
 
 def _in_the_way(run: Run, call_id: str, judged: Iterable[tuple[Run, Report]]) -> list[Finding]:
@@ -47,7 +53,23 @@ def _in_the_way(run: Run, call_id: str, judged: Iterable[tuple[Run, Report]]) ->
             if (run.identity.run_id, call_id) in touched:
                 reaching.append(finding)
             elif finding.origin != "derived" and not finding.recovered and mind_of(other) == mind_of(run):
-                held = held or {each.key: each.value for each in held_at(changes_of(run), run.step_count)}
-                is_held = finding.belief in held and (other is run or held[finding.belief] == finding.after)
-                standing += [finding] if is_held or (other is run and finding.kind == "forgotten") else []
+                held = held or {each.key: each for each in held_at(changes_of(run), run.step_count)}
+                standing += [finding] * _stands(finding, held.get(finding.belief), run if other is run else None)
     return sorted(reaching, key=lambda each: -each.score) + sorted(standing, key=lambda each: -each.score)
+
+
+def _stands(finding: Finding, belief: HeldBelief | None, own_run: Run | None) -> bool:
+    """`own_run` is None for a finding of an earlier turn."""
+    if finding.kind == "forgotten":
+        later = (step for step in own_run.steps if step.number >= finding.step) if own_run else ()
+        return own_run is not None and not any(
+            names_key(key, finding.belief) for step in later for key in step.retractions
+        )
+    if belief is None:
+        return False
+    if isinstance(belief.value, list) and isinstance(finding.after, list):
+        before = finding.before if isinstance(finding.before, list) else []
+        return (
+            any(item in belief.value for item in finding.after if item not in before) or belief.value == finding.after
+        )
+    return belief.value == finding.after or (own_run is not None and belief.since <= finding.step)

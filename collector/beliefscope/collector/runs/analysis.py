@@ -4,8 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import Protocol
 
 from beliefscope.collector.engine import Engine, is_provisional
@@ -125,11 +124,12 @@ class Analysis:
             for window in group:
                 if self._stopping.is_set():
                     return
-                is_news = any(head.key in grown for head in window.heads)
+                # New spans may change the verdict on their own run and on later ones, but not on those before.
+                affected = {head.key for head in dropwhile(lambda head: head.key not in grown, window.heads)}
                 try:
                     pause()
                     together = assembled(window, spans)
-                    results = self._judged(window, together, self._due if is_news else self._unhurried, pause)
+                    results = self._judged(window, together, affected, pause)
                     pause()
                     digests = digests_of(results, [run for run, _ in together.values()])
                     verdicts += zip(map(verdict_of, results), digests, strict=True)
@@ -138,7 +138,7 @@ class Analysis:
                     _logger.exception("Run %r could not be analysed.", window.judged[-1].run_id)
                 else:
                     judged += results
-                    news.update(each.head.key for each in results if is_news)
+                    news |= affected
             self._listener.before_verdicts(judged, news)
             # Whoever sees a verdict can then open its run at once.
             self._store.add_outlines(outlines)
@@ -146,11 +146,16 @@ class Analysis:
             self._listener.after_verdicts(judged, news)
 
     def _judged(
-        self, window: Window, runs: Assembled, queue: dict[RunKey, None], pause: Callable[[], None]
+        self, window: Window, runs: Assembled, affected: set[RunKey], pause: Callable[[], None]
     ) -> Sequence[Analyzed]:
-        """It never waits for the models, but puts the runs in the queue again when they have answered."""
+        """It never waits for the models, but comes back to the runs when they have answered."""
         keys = [head.key for head in window.judged]
-        results = analyzed(self._engine, window, runs, 0, partial(self._touch, keys, queue), pause)
+
+        def come_back() -> None:
+            self._touch((key for key in keys if key in affected), self._due)
+            self._touch((key for key in keys if key not in affected), self._unhurried)
+
+        results = analyzed(self._engine, window, runs, 0, come_back, pause)
         models = self._engine.models
         waits = models and not models.failure and any(is_provisional(each.report) for each in results)
         with self._lock:

@@ -12,12 +12,16 @@ from beliefscope.schemas.alerts import Message
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """Of one attempt. `text` is shown and logged, so it holds no secret. A `final` failure isn't tried again."""
+    """Of one attempt. `text` is shown and logged, so it holds no secret. A `final` failure isn't tried again.
+
+    One that is `particular` says more about the message than about the receiver.
+    """
 
     delivered: bool
     text: str
     final: bool = False
     retry_after: float = 0.0
+    particular: bool = False
 
 
 class Channel(BaseModel, ABC):

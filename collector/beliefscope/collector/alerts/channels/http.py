@@ -76,7 +76,13 @@ class HttpChannel(Channel):
                 return Outcome(False, f"HTTP {status}; redirects aren't followed", final=True)
             word = _ERROR_WORD.fullmatch(reply.read(100).strip())
             named = f" {word[0].decode()}" if word and word[0].decode() not in self.model_dump_json() else ""
-            return Outcome(False, f"HTTP {status}{named}", is_final(status), _seconds(reply.headers["Retry-After"]))
+            return Outcome(
+                False,
+                f"HTTP {status}{named}",
+                is_final(status),
+                _seconds(reply.headers["Retry-After"]),
+                status in (400, 413, 422),
+            )
         finally:
             connection.close()
 
