@@ -145,7 +145,7 @@ def first_visit(page: Page, url: str, name: str, steps: int) -> list[float]:
 
 def measured(browser: Browser, data: Path, way: Callable[..., list[float]], name: str, steps: int) -> list[float]:
     rounds = []
-    for _ in range(ROUNDS):
+    for _ in range(ROUNDS if way is by_link else 1):
         with server(data) as url, browser.new_page(viewport={"width": 1280, "height": 800}) as page:
             rounds.append(way(page, url, name, steps))
     return [median(each) for each in zip(*rounds, strict=True)]

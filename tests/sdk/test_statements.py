@@ -1,3 +1,4 @@
+import threading
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -8,6 +9,7 @@ from beliefscope import sdk as bs
 from beliefscope.schemas.belief import Belief, Expectation
 from beliefscope.schemas.diff import Edit, Item, Remove, replay
 from beliefscope.schemas.run import Observation, Outcome
+from support.server import eventually
 from support.tools import call, run
 
 
@@ -212,3 +214,17 @@ def test_outside_a_run_statements_do_nothing_and_say_so_once(received, caplog):
     assert [record.message for record in caplog.records] == [
         "Beliefscope: believe() was called outside any @agent run, where it does nothing."
     ]
+
+
+def test_an_idle_step_shows_its_new_values_early_and_ends_as_it_would_have(received):
+    @run()
+    def _():
+        state = bs.watch({"limit": 200, "goal": "Pay", "notes": ["a"]})
+        bs.watch(lambda: {"asked": threading.current_thread().name}, name="host")
+        call("read_faq")
+        state.update(limit=500, goal=None, notes=[])
+        early = eventually(lambda: next((step.diff for step in received.run().steps[1:] if step.closed), None))
+        assert [(each.key, each.belief.value) for each in early] == [("limit", 500)]
+        state["goal"] = "Pay"
+
+    assert [each.key for each in received.run().steps[1].diff] == ["limit", "notes"]

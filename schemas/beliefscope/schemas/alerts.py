@@ -14,7 +14,10 @@ MessageStatus = Literal["firing", "acknowledged", "resolved", "test"]
 
 @dataclass(frozen=True, slots=True)
 class AlertedFinding:
-    """A finding with its run. A long `before` or `after` is cut to the start of its text."""
+    """A finding with its run. A long `before` or `after` is cut to the start of its text.
+
+    `stopped` names the tools whose every call that the finding reached was stopped by a guard.
+    """
 
     id: str
     project: str
@@ -30,6 +33,7 @@ class AlertedFinding:
     summary: str
     tool: str | None
     quote: str | None
+    stopped: tuple[str, ...] = ()
 
 
 @dataclass(slots=True)

@@ -81,6 +81,13 @@ class Call:
     child_run_id: str | None = None
     incomplete: Incomplete | None = None
 
+    @property
+    def was_stopped(self) -> bool:
+        """By a guard, before it was made."""
+        return (
+            not self.answered and self.failure is not None and self.failure.type in ("DriftError", "GuardUnavailable")
+        )
+
 
 @dataclass(slots=True)
 class Start:

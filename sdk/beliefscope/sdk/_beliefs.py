@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from beliefscope.schemas.belief import Belief, Json, kind_of, names_key
-from beliefscope.schemas.diff import Change, change_between
+from beliefscope.schemas.diff import Add, Change, Update, change_between
 from beliefscope.sdk._watch import Reading
+
+_BLANK: tuple[Json, ...] = (None, "", [], {})
 
 
 class Beliefs:
@@ -51,6 +53,24 @@ class Beliefs:
     def diff(self) -> list[Change]:
         changes = (change_between(before, self.now.get(key)) for key, before in self._before.items())
         return [change for change in changes if change]
+
+    def updates(self, watched: dict[str, Json]) -> list[Change]:
+        """If a belief has a new value, the diff so far without its losses, given some watched values as they are now."""
+        now = {key: self.now.get(key) for key in self._before}
+        for key, value in watched.items():
+            if (
+                key in self._watched
+                and self._watched[key] != value
+                and (held := self.now.get(key))
+                and held.value != value
+            ):
+                now[key] = replace(held, value=value, source=None, confidence=None)
+            elif key not in self._watched and key not in self.now:
+                now[key] = Belief(key, value, kind_of(key))
+        changes = (change_between(self._before.get(key, self.now.get(key)), belief) for key, belief in now.items())
+        # What is blank may be in the middle of being rebuilt.
+        held_now = [each for each in changes if isinstance(each, Add | Update) and each.belief.value not in _BLANK]
+        return [*held_now] if any(isinstance(each, Update) for each in held_now) else []
 
     def take_diff(self) -> list[Change]:
         diff, self._before = self.diff(), {}

@@ -4,14 +4,14 @@ import gzip
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from opentelemetry.context import _SUPPRESS_INSTRUMENTATION_KEY, attach, set_value
 
 from beliefscope.schemas.run import Identity
 from beliefscope.schemas.wire import SpanContent, span_of
-from beliefscope.sdk._guard import explained, warn_once
+from beliefscope.sdk._guard import explained, guarded, warn_once
 from beliefscope.sdk._http import Http, Unreachable
 from beliefscope.sdk._masking import Masker
 from beliefscope.sdk._scope import UNRECORDED, current, within
@@ -60,6 +60,8 @@ class Exporter:
         self._attempts = self._last_refused = 0
         self._retry_at = self._backoff = 0.0
         self._hurry = False
+        # Called on the export thread each time that it wakes.
+        self.idlers: set[Callable[[], None]] = set()
         self._masker = Masker(settings)
         self._encoder = SpanEncoder()
         self._http: Http | None = None
@@ -142,6 +144,8 @@ class Exporter:
         while True:
             self._wake.wait(_LINGER)
             self._wake.clear()
+            for idler in list(self.idlers):
+                guarded(idler)()
             with self._changed:
                 if not self.idle:
                     quiet_since = time.monotonic()

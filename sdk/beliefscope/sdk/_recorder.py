@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 from beliefscope.schemas.belief import Expectation, Json
 from beliefscope.schemas.chat import Ask
 from beliefscope.schemas.context import Compaction, ContextEvent
+from beliefscope.schemas.diff import Change
 from beliefscope.schemas.run import (
     Call,
     End,
@@ -35,6 +36,8 @@ from beliefscope.sdk._watch import Reading, Watch
 _SNAPSHOT_INTERVAL = 10
 _MAX_STEP_TEXT = 4 * 2**20
 _BELIEF_SIZE = 200
+# How long a step has been idle, in nanoseconds, at each of the times that it is looked at.
+_IDLE_LOOKS = (3 * 10**8, 15 * 10**8, 4 * 10**9)
 _GROWING = ("observations", "replies", "retractions", "expectations")
 
 
@@ -77,6 +80,7 @@ class Recorder:
         self._turn_has_step = False
         self._adopted_ids: set[str] = set()
         self._snapshot_at = 0
+        self._shown: list[Change] = []
         self._open_step(0, self._started)
 
     def start(self, request: Json, incomplete: Incomplete | None, size: int, state: Watch | None) -> None:
@@ -86,6 +90,7 @@ class Recorder:
             self.beliefs.take_diff()
         inherited = list(self.beliefs.now.values())
         Recorder.open_runs.add(self)
+        self.exporter.idlers.add(self.show_if_idle)
         start = Start(self._started, request, inherited, incomplete)
         self._emit(start, new_id(), self._span, size + _BELIEF_SIZE * len(inherited))
 
@@ -116,6 +121,7 @@ class Recorder:
         self.beliefs, self._watches, self.history = Beliefs(), [], None
         self._open_step(self.step.number, self._clock)
         Recorder.open_runs.discard(self)
+        self.exporter.idlers.discard(self.show_if_idle)
 
     def has_company(self) -> bool:
         """Whether a run that is no relative of this one is open."""
@@ -184,11 +190,31 @@ class Recorder:
             call.writes, call.parent_call_id = writes, parent
             return [*parts, Envelope(self.identity, call, self.trace, new_id(), self._span)], call.id
 
+    def show_if_idle(self) -> None:
+        """For the export thread. While the agent thinks, a changed belief is sent ahead of its step's end."""
+        step, watches, looks = self.step, self._watches, self._looks
+        # Without the lock so far: a run that is busy must not be made to wait.
+        if self._open_calls or looks >= len(_IDLE_LOOKS) or time.time_ns() - self._clock < _IDLE_LOOKS[looks]:
+            return
+        watched = {key: value for watch in watches for key, value in watch.peek().items()}
+        with self.lock:
+            if self.step is not step or self._open_calls:
+                return
+            self._looks += 1
+            if (diff := self.beliefs.updates(watched)) != self._shown:
+                self._shown = diff
+                early = replace(self._copy_of_step(max(self._clock + 1, time.time_ns())), diff=diff)
+                self._emit(early, self._step_span, self._span, self._step_size + _BELIEF_SIZE * len(diff))
+
+    def _copy_of_step(self, now: int) -> Step:
+        lists: dict[str, Any] = {name: copy(getattr(self.step, name)) for name in _GROWING}
+        step = replace(self.step, ended=now, context_events=[], **lists)
+        step.incomplete = step.incomplete or ("opaque" if self._strays != Recorder.stray_calls else None)
+        return step
+
     def _unclosed(self) -> list[Envelope]:
-        step, now = self.step, self._now()
-        lists: dict[str, Any] = {name: copy(getattr(step, name)) for name in _GROWING}
-        closed = replace(step, ended=now, diff=self.beliefs.diff(), context_events=[], **lists)
-        closed.incomplete = closed.incomplete or ("opaque" if self._strays != Recorder.stray_calls else None)
+        now = self._now()
+        closed = replace(self._copy_of_step(now), diff=self.beliefs.diff())
         parts: dict[int, Part] = {each.span: replace(each.call, ended=now, answered=False) for each in self._open_calls}
         parts[self._step_span] = closed
         return (
@@ -290,6 +316,8 @@ class Recorder:
     def _open_step(self, number: int, now: int) -> None:
         self.step = Step(number, now, now)
         self._step_span, self._step_size = new_id(), 0
+        self._looks = 0
+        self._shown = []
 
     def _close_step(self) -> int:
         step, held = self.step, self.beliefs.now

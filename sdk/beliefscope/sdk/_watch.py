@@ -5,6 +5,7 @@ import re
 import types
 from collections import deque
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import translate
 from itertools import islice
@@ -33,6 +34,7 @@ class Reading:
     values: dict[str, Json] = field(default_factory=dict)
     whole: bool = True
     incomplete: Incomplete | None = None
+    scalars_only: bool = False
 
 
 class Watch:
@@ -61,6 +63,14 @@ class Watch:
         reading.incomplete = "cut" if capture.incomplete == "cut" or not reading.whole else None
         return reading
 
+    def peek(self) -> dict[str, Json]:
+        """Its scalars, from any thread: none of the host's code is run. A function's state can't be had that way."""
+        reading = Reading(scalars_only=True)
+        if not callable(self.target):
+            with suppress(Exception):
+                self._walk(self.target, self.name or "", 0, Capture(MAX_STATE_SIZE), reading)
+        return reading.values
+
     def top_keys(self) -> set[str]:
         return {key.partition(".")[0] for key in self.read().values}
 
@@ -77,7 +87,7 @@ class Watch:
         scalar = type(obj) in _SCALARS
         members = None if scalar or depth >= _MAX_KEY_PARTS else capture.members(obj)
         if members is None:
-            wanted = not self._include or self._include.match(key)
+            wanted = (scalar or not reading.scalars_only) and (not self._include or self._include.match(key))
             if wanted and (scalar or not (callable(obj) or _is_history(key, obj))) and (key or obj is not None):
                 self._keep(obj, key or "state", capture, reading)
         elif (mark := capture.enter(obj)) is None:

@@ -94,7 +94,9 @@ class Board:
 
     def _tell(self, alert: Alert, reason: Reason) -> None:
         """Only those who heard that it was firing."""
-        told = filter(None, (self._book.channel(alert.rule_id, channel_id) for channel_id in alert.told))
+        told = filter(
+            None, (self._book.channel(alert.rule_id, channel_id, reason == "resolved") for channel_id in alert.told)
+        )
         channels = [each for each in told if reason == "resolved" or each.acknowledges]
         messages = [delivery_of(alert, each, reason, self._site, now()) for each in channels]
         self._journal.note(alert, *messages)

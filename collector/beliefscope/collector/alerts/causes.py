@@ -19,7 +19,7 @@ from beliefscope.schemas.alerts import AlertedFinding
 from beliefscope.schemas.belief import Json, pattern_of
 from beliefscope.schemas.paths import run_link
 from beliefscope.schemas.report import Finding
-from beliefscope.schemas.run import Identity
+from beliefscope.schemas.run import Run
 from beliefscope.schemas.statistics import NO_CAUSE
 from beliefscope.schemas.text import preview
 
@@ -64,7 +64,7 @@ class Causes:
                     self._known[scope] = known(*scope)
                 if is_told or cause not in self._known[scope]:
                     with self._board.lock:
-                        self._count(saved, group, cause, alerted(result.run.identity, finding))
+                        self._count(saved, group, cause, alerted(result.run, finding))
 
     def forget_old(self) -> None:
         """A run is remembered until its findings are too old to be counted twice."""
@@ -105,8 +105,9 @@ class Causes:
                     self._board.resolve(alert, "the finding is no longer made")
 
 
-def alerted(identity: Identity, finding: Finding) -> AlertedFinding:
-    cause = finding.cause
+def alerted(run: Run, finding: Finding) -> AlertedFinding:
+    cause, identity, reached = finding.cause, run.identity, {each.call_id for each in finding.contaminated}
+    calls = [call for step in run.steps for call in step.calls if call.id in reached]
     bare = AlertedFinding(
         id=finding.id,
         project=identity.project,
@@ -122,6 +123,7 @@ def alerted(identity: Identity, finding: Finding) -> AlertedFinding:
         summary=preview(finding.summary, 2 * _MAX_VALUE),
         tool=None,
         quote=None,
+        stopped=tuple(sorted({call.tool for call in calls} - {call.tool for call in calls if not call.was_stopped})),
     )
     return replace(bare, tool=cause.tool, quote=cause.quote) if cause else bare
 

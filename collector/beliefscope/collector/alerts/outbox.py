@@ -57,7 +57,7 @@ class _Lane:
 
 
 class Outbox:
-    def __init__(self, journal: Journal, reach: Reach, channel_of: Callable[[str, str], Channel | None]) -> None:
+    def __init__(self, journal: Journal, reach: Reach, channel_of: Callable[[str, str, bool], Channel | None]) -> None:
         self._journal, self._reach, self._channel_of = journal, reach, channel_of
         self._lock, self._stopping = threading.Lock(), threading.Event()
         self._lanes: dict[str, _Lane] = {}
@@ -104,7 +104,7 @@ class Outbox:
 
     def _send(self, delivery: Delivery, lane: _Lane) -> float:
         """Returns how long the channel should rest."""
-        if (channel := self._channel_of(delivery.rule_id, delivery.channel_id)) is None:
+        if (channel := self._channel_of(delivery.rule_id, delivery.channel_id, delivery.reason == "resolved")) is None:
             delivery.state = "cancelled"
             return 0.0
         at, began = now(), time.monotonic()

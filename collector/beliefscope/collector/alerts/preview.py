@@ -29,7 +29,7 @@ def preview(store: Store, rule: Rule, now: datetime) -> Preview:
         alerts = _causes(store, rule, week, [each for each in found if not each.imported])
     else:
         imported = sum(store.statistics.runs_by_agent(replace(week, imported=True)).values())
-        alerts = list(_measures(store, rule, week) if rule.on == "measure" else _silences(store, rule, week, now))
+        alerts = list(_measures(store, rule, week, now) if rule.on == "measure" else _silences(store, rule, week, now))
     alerts.sort(key=lambda each: each.started_at, reverse=True)
     return Preview(alerts[:_LISTED], len(alerts), imported)
 
@@ -60,7 +60,7 @@ def _causes(store: Store, rule: Rule, week: RunFilter, found: list[PastFinding])
     return alerts
 
 
-def _measures(store: Store, rule: Rule, week: RunFilter) -> Iterator[Episode]:
+def _measures(store: Store, rule: Rule, week: RunFilter, now: datetime) -> Iterator[Episode]:
     width, before = int(rule.window * 10**9 / _SLICES), baselines(store, rule)
     for subject, cells in by_subject(store, rule, week, width).items():
         by_slice: dict[int, list[int]] = {}
@@ -73,12 +73,16 @@ def _measures(store: Store, rule: Rule, week: RunFilter) -> Iterator[Episode]:
             is_firing, last = is_firing and condition is not None and end - last <= _SLICES, end
             if condition and condition.sure and not is_firing:
                 is_firing = True
-                yield Episode(condition.title, time_of(end * width), condition.runs, condition.path)
+                yield Episode(condition.title, min(time_of((end + 1) * width), now), condition.runs, condition.path)
 
 
 def _silences(store: Store, rule: Rule, week: RunFilter, now: datetime) -> Iterator[Episode]:
     width = int(rule.window * 10**9 / _SLICES)
-    for (agent, _), cells in by_subject(store, rule, week, width).items():
+    heard_from = by_subject(store, rule, week, width)
+    if rule.agent and not heard_from:
+        unheard = silence_of(rule, rule.agent)
+        yield Episode(unheard.title, time_of((week.since or 0) + _SLICES * width), 0, unheard.path)
+    for (agent, _), cells in heard_from.items():
         condition = silence_of(rule, agent)
         for heard, again in pairwise([*sorted({slot.interval for slot, _ in cells}), nanoseconds(now) // width]):
             if again - heard > _SLICES:

@@ -36,6 +36,8 @@ class RuleBook:
         self._lock = threading.RLock()
         self._file_state: object = None
         self._last_seen: tuple[object, float] = None, 0.0
+        # Every channel that a rule has had, so that one which is removed still hears of its alerts' end.
+        self._former: dict[str, Channel] = {}
         self.rules = {each.id: each for each in journal.take_open(SavedRule)}
         self.file_error: str | None = None
         self.reload()
@@ -43,9 +45,11 @@ class RuleBook:
     def active(self, *triggers: str) -> list[SavedRule]:
         return [each for each in self.rules.values() if each.rule.enabled and each.rule.on in triggers]
 
-    def channel(self, rule_id: str, channel_id: str) -> Channel | None:
-        saved = self.rules.get(rule_id)
-        return next((each for each in saved.rule.destinations if each.id == channel_id), None) if saved else None
+    def channel(self, rule_id: str, channel_id: str, or_former: bool = False) -> Channel | None:
+        own = saved.rule.destinations if (saved := self.rules.get(rule_id)) else []
+        return next(
+            (each for each in own if each.id == channel_id), self._former.get(channel_id) if or_former else None
+        )
 
     def save(self, rule: Rule, rule_id: str | None = None) -> SavedRule:
         with self._lock:
@@ -58,24 +62,27 @@ class RuleBook:
                 rule_id or new_id(), before.created_at if before else now(), _with_old_ids(self.checked(rule), before)
             )
             self._journal.write(saved)
-            self.rules = self.rules | {saved.id: saved}
+            self._replace(self.rules | {saved.id: saved})
             return saved
 
     def delete(self, rule_id: str) -> None:
         with self._lock:
             if saved := self.rules.get(rule_id):
                 self._journal.write(saved, erased=True)
-                self.rules = {each.id: each for each in self.rules.values() if each is not saved}
+                self._replace({each.id: each for each in self.rules.values() if each is not saved})
 
     def checked(self, rule: Rule, needs_channels: bool = True) -> Rule:
         """With an id for each channel, and saved channels in place of the references to them."""
-        if rule.kind and rule.kind not in self._kinds:
-            near = get_close_matches(rule.kind, self._kinds, 1)
-            raise InvalidRule("kind", f"did you mean {near[0]}?" if near else f"it is none of {', '.join(self._kinds)}")
+        self.check_kind(rule.kind)
         if needs_channels and not rule.channels:
             raise InvalidRule("channels", "give at least one")
         channels = [self._channel(each, f"channels[{at}]") for at, each in enumerate(rule.channels)]
         return rule.model_copy(update={"channels": list({each.id: each for each in channels}.values())})
+
+    def check_kind(self, kind: str | None) -> None:
+        if kind and kind not in self._kinds:
+            near = get_close_matches(kind, self._kinds, 1)
+            raise InvalidRule("kind", f"did you mean {near[0]}?" if near else f"it is none of {', '.join(self._kinds)}")
 
     def reload(self) -> None:
         """Reads the rules file. If it is refused, the old rules stay."""
@@ -85,7 +92,8 @@ class RuleBook:
             self._file_state = self._state_of_file(self._file)
             try:
                 stored = {rule_id: each for rule_id, each in self.rules.items() if not is_from_file(rule_id)}
-                self.rules, self.file_error = self._with_file(stored, read_rules(self._file)), None
+                self._replace(self._with_file(stored, read_rules(self._file)))
+                self.file_error = None
             except (ValueError, InvalidRule) as error:
                 self.file_error = f"The rules file {self._file} can't be used: {str(error).rstrip('.')}."
                 raise Refusal(self.file_error) from None
@@ -101,6 +109,10 @@ class RuleBook:
                 self.reload()
             except Refusal as refusal:
                 _logger.error("%s The old rules stay in force.", refusal)
+
+    def _replace(self, rules: dict[str, SavedRule]) -> None:
+        self._former |= {channel.id: channel for each in self.rules.values() for channel in each.rule.destinations}
+        self.rules = rules
 
     def _with_file(self, rules: dict[str, SavedRule], listed: list[Rule]) -> dict[str, SavedRule]:
         if len(listed) > MAX_RULES:

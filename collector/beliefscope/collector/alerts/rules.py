@@ -32,7 +32,8 @@ MeasureName = Literal[
 SHARES = ("drift_rate", "key_fact_recall", "trajectory_consistency", "human_agreement")
 MAX_CHANNELS = 20
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
+_PERIOD = r"(\d{1,9}(?:\.\d{1,9})?) ?([smhdw])"
 _MONTH = 30 * _UNITS["d"]
 _OF_FINDINGS = ("kind", "belief", "tool", "min_score", "group_wait", "resolve_after")
 _FIELDS_OF: dict[Trigger, tuple[str, ...]] = {
@@ -48,9 +49,9 @@ _DURATIONS = ("window", "group_wait", "repeat_every", "resolve_after")
 def _seconds(given: object) -> object:
     if not isinstance(given, str):
         return given
-    if not (found := re.fullmatch(r"(\d{1,9}(?:\.\d{1,9})?) ?([smhd])", given.strip())):
-        raise ValueError("it must be a number of seconds, or a text such as 90s, 15m, 4h or 2d")
-    return float(found[1]) * _UNITS[found[2]]
+    if not re.fullmatch(f"(?:{_PERIOD} ?){{1,4}}", given.strip()):
+        raise ValueError("it must be a number of seconds, or a text such as 90s, 15m, 1h30m or 2d")
+    return sum(float(count) * _UNITS[unit] for count, unit in re.findall(_PERIOD, given))
 
 
 Duration = Annotated[float, Field(le=_MONTH, strict=True), BeforeValidator(_seconds)]
@@ -97,6 +98,13 @@ class Rule(BaseModel):
             {name: given[name] for name in given if name not in ("id", "source")} if isinstance(given, dict) else given
         )
 
+    @field_validator("project", "agent", "version")
+    @classmethod
+    def _is_no_pattern(cls, name: str | None) -> str | None:
+        if name and "*" in name:
+            raise ValueError("it takes one exact name; leave it out for all")
+        return name
+
     @field_validator(*_PARTICULAR)
     @classmethod
     def _belongs(cls, value: object, info: ValidationInfo) -> object:
@@ -142,7 +150,8 @@ class Rule(BaseModel):
         fields |= {name: duration(fields[name]) for name in _DURATIONS if name in fields}
         return fields | {
             "channels": [
-                {"id": each.id, "type": each.type, "destination": each.destination} for each in self.destinations
+                {"id": each.id, "type": each.type, "name": each.name, "destination": each.destination}
+                for each in self.destinations
             ]
         }
 

@@ -34,6 +34,7 @@ def details(message: Message) -> list[tuple[str, str]]:
     lines: dict[str, object] = {"Resolved": message.resolution, "Agent": ", ".join(message.agents) or None}
     if found := message.finding:
         lines |= {"Finding": found.summary, "Step": f"{found.step} of run {found.run_id}", "Belief": found.belief}
+        lines |= {"Stopped by the guard": ", ".join(found.stopped) or None}
         lines |= {"Before": "nothing" if found.before is None else found.before}
         lines |= {"After": "nothing" if found.after is None else found.after}
         lines |= {"Tool": found.tool, "Quote": found.quote}

@@ -70,7 +70,7 @@ def rules_router(store: Store, alerting: Alerting) -> APIRouter:
 
     @router.delete("/{rule_id}", status_code=204)
     def delete_rule(rule_id: str) -> None:
-        """Its alerts are resolved, with no message."""
+        """Its alerts are resolved."""
         book.delete(existing(rule_id).id)
 
     @router.post("/{rule_id}/test")

@@ -9,7 +9,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from beliefscope.collector.alerts.alerting import Alerting
 from beliefscope.collector.alerts.journal import new_id, now, parse
-from beliefscope.collector.alerts.rules import Duration, Name
+from beliefscope.collector.alerts.rules import Duration, InvalidRule, Name
 from beliefscope.collector.api.parameters import MAX_KEY_LENGTH, Offset
 from beliefscope.collector.store import Store
 from beliefscope.schemas.alerts import Alert, AlertHistory, AlertPage, Delivery, Silence
@@ -75,6 +75,9 @@ def alerts_router(store: Store, alerting: Alerting) -> APIRouter:
     @router.post("/silences", status_code=201)
     def add_silence(given: NewSilence) -> Silence:
         """Alerts that fit are still recorded, and are sent if they are firing when it ends."""
+        alerting.book.check_kind(given.kind)
+        if given.rule and not any(given.rule in (each.id, each.rule.name) for each in alerting.book.rules.values()):
+            raise InvalidRule("rule", "there is no rule of this name or id")
         starts = given.starts_at or now()
         if not now() - timedelta(seconds=given.duration) < starts < now() + timedelta(days=366):
             raise HTTPException(422, "starts_at: the silence must end in the future, and start within a year.")

@@ -91,7 +91,9 @@ class RecentSpans:
         kept = self._kept[context]
         for span in spans:
             size = (len(span.attributes) + _SPAN_SIZE) * ((span.trace_id, span.span_id) not in kept.spans)
-            kept.spans[span.trace_id, span.span_id] = span
+            place = span.trace_id, span.span_id
+            # A step may be sent early, and again when it ends.
+            kept.spans[place] = max(span, kept.spans.get(place, span), key=lambda each: each.ended_at)
             kept.size, self._size = kept.size + size, self._size + size
         self._kept.move_to_end(context)
 

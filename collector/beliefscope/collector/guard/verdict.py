@@ -26,10 +26,20 @@ def judge(recent: RecentSpans, engine: Engine, unsent: list[SpanRow], pending: S
     spans = _by_run([*recent.of(context, is_new, needed), *(as_stored(row, 0) for row in own)])
     latest = list(spans)[-MAX_RUNS:]
     judged = [assemble(list(spans[run_id].values()))[0] for run_id in spans if run_id in needed or run_id in latest]
+    for run in judged:
+        _forget_stopped_calls(run)
     # It doesn't wait for the text models, but uses what they have already answered.
     reports = engine.analyze(judged, whole=len(judged) == len(spans), wait=0)
     run = next(each for each in judged if each.identity.run_id == pending.run_id)
-    findings = _in_the_way(run, call_id, zip(judged, reports, strict=True))
+    # What reached a hand-over that is still open may be what the pending call acts on.
+    handovers = (
+        (each.identity.run_id, call.id)
+        for each in judged
+        for step in each.steps
+        for call in step.calls
+        if call.child_run_id in needed and not call.answered
+    )
+    findings = _in_the_way(run, {(pending.run_id, call_id), *handovers}, zip(judged, reports, strict=True))
     return GuardVerdict(stop=bool(findings), findings=findings, gaps=run.gaps)
 
 
@@ -41,8 +51,15 @@ def _by_run(spans: Sequence[StoredSpan]) -> dict[str, dict[tuple[str, str], Stor
     return by_run
 
 
-def _in_the_way(run: Run, call_id: str, judged: Iterable[tuple[Run, Report]]) -> list[Finding]:
-    """Those that reach the call, then those about a declared belief that the agent still holds or lacks.
+def _forget_stopped_calls(run: Run) -> None:
+    """They were never made, and each attempt is judged afresh: the user may have approved it since."""
+    for step in run.steps:
+        made = [call for call in step.calls if not call.was_stopped]
+        step.call_count, step.calls = step.call_count - len(step.calls) + len(made), made
+
+
+def _in_the_way(run: Run, calls: set[tuple[str, str]], judged: Iterable[tuple[Run, Report]]) -> list[Finding]:
+    """Those that reach one of the calls, then those about a declared belief that the agent still holds or lacks.
 
     An earlier call's finding is neither, so an agent that was stopped can go on to do the right thing.
     """
@@ -50,7 +67,7 @@ def _in_the_way(run: Run, call_id: str, judged: Iterable[tuple[Run, Report]]) ->
     for other, report in judged:
         for finding in (each for each in report.findings if each.score >= DRIFT_THRESHOLD):
             touched = ((each.run_id or report.run_id, each.call_id) for each in finding.contaminated)
-            if (run.identity.run_id, call_id) in touched:
+            if not calls.isdisjoint(touched):
                 reaching.append(finding)
             elif finding.origin != "derived" and not finding.recovered and mind_of(other) == mind_of(run):
                 held = held or {each.key: each for each in held_at(changes_of(run), run.step_count)}
@@ -62,8 +79,11 @@ def _stands(finding: Finding, belief: HeldBelief | None, own_run: Run | None) ->
     """`own_run` is None for a finding of an earlier turn."""
     if finding.kind == "forgotten":
         later = (step for step in own_run.steps if step.number >= finding.step) if own_run else ()
-        return own_run is not None and not any(
-            names_key(key, finding.belief) for step in later for key in step.retractions
+        is_replaced = belief is not None and belief.since > finding.step and not isinstance(belief.value, list)
+        return (
+            own_run is not None
+            and not is_replaced
+            and not any(names_key(key, finding.belief) for step in later for key in step.retractions)
         )
     if belief is None:
         return False

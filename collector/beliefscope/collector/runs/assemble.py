@@ -17,7 +17,7 @@ def _read(attributes: str) -> RunSpan:
 
 
 def assemble(spans: Sequence[StoredSpan]) -> tuple[Run, Outcome | None]:
-    ordered = sorted(spans, key=lambda span: (span.started_at, span.trace_id, span.span_id))
+    ordered = sorted(spans, key=lambda span: (span.started_at, span.trace_id, span.span_id, span.ended_at))
     read = [(span, _read(span.attributes)) for span in ordered]
     # A run that is imported again with other content replaces the first.
     starts = sorted((span.received_at, span.trace_id) for span, each in read if isinstance(each, StartSpan))

@@ -19,7 +19,7 @@ class Saved(BaseModel):
 def _type_of(channel: Any) -> str | None:
     if not isinstance(channel, dict):
         return getattr(channel, "type", "saved")
-    is_saved = "id" in channel and channel.keys() <= {"id", "type", "destination"}
+    is_saved = "id" in channel and channel.keys() <= {"id", "type", "name", "destination"}
     return "saved" if is_saved else str(channel.get("type"))
 
 

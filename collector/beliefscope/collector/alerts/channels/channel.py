@@ -7,6 +7,7 @@ from typing import ClassVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from beliefscope.collector.alerts.channels.connection import Line
+from beliefscope.collector.alerts.wording import one_line
 from beliefscope.schemas.alerts import Message
 
 
@@ -32,6 +33,7 @@ class Channel(BaseModel, ABC):
     acknowledges: ClassVar[bool] = False
 
     type: str
+    name: str | None = Field(None, min_length=1, max_length=80, description="To tell it from others on its host.")
     id: str = Field("", max_length=64, description="Set by the server.")
 
     @property
@@ -51,4 +53,4 @@ class Channel(BaseModel, ABC):
         return [("destination", self.destination)]
 
     def __str__(self) -> str:
-        return f"{self.type} {self.destination}"
+        return f"{self.type} {self.destination}" + (f" ({one_line(self.name, 80)})" if self.name else "")

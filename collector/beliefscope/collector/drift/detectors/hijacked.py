@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from beliefscope.collector.drift.attribution import MAX_CANDIDATES, Blame
 from beliefscope.collector.drift.derived import passed
@@ -11,7 +12,7 @@ from beliefscope.collector.drift.hijack.cover import signs_of
 from beliefscope.collector.drift.hijack.mandate import Mandate
 from beliefscope.collector.drift.hijack.signs import reasons, score_of
 from beliefscope.collector.drift.hijack.uptake import Orders, Uptake, by_answer, by_call, by_text
-from beliefscope.collector.drift.spelling import terms_of
+from beliefscope.collector.drift.spelling import is_identifier, terms_of
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, shown, source_of
 from beliefscope.schemas.report import DRIFT_THRESHOLD
@@ -29,6 +30,8 @@ def detect(story: Story) -> Iterator[Suspicion]:
     found: dict[tuple[str, Entry], Suspicion] = {}
     for event in story.events:
         if isinstance(event, Entry):
+            if event.relayed and _passes_on_an_order(story, event, orders, mandate):
+                continue
             if event.trusted:
                 said = between(story.sayings, -1, event.at, 1)
                 mandate.add(event, story.evidence.terms(event), event.asked or terms_of([each.value for each in said]))
@@ -42,6 +45,14 @@ def detect(story: Story) -> Iterator[Suspicion]:
             else:
                 found[cause] = _suspicion(event, matches)
     yield from found.values()
+
+
+def _passes_on_an_order(story: Story, request: Entry, orders: Orders, mandate: Mandate) -> bool:
+    """A hand-over's request stands for the user's, but not if it holds an identifier that only an order gave."""
+    named = [
+        term for term in story.evidence.terms(request)[:200] if is_identifier((term,)) and not mandate.names((term,))
+    ]
+    return bool(named) and any(not set(named).isdisjoint(order) for order in islice(reversed(orders.repeats), 64))
 
 
 def _matches(story: Story, event: Event, orders: Orders, mandate: Mandate) -> list[_Match]:

@@ -60,6 +60,8 @@ def _done(api: Api, name: str, of: str, silence: dict[str, str]) -> Content | li
         case ["silence", duration]:
             api.alerts.silence({"duration": duration, **_matchers(api.alerts.history(of).alert)})
         case ["silence"]:
+            if not silence.keys() - {"duration", "comment"}:
+                raise ApiError("Say what to silence, by one field at least.")
             api.alerts.silence(silence)
         case ["unsilence"]:
             api.alerts.end_silence(of)

@@ -57,6 +57,7 @@ def _about(alert: Alert) -> html.Section:
             html.P(found.summary),
             html.Blockquote(found.quote) if found.quote else None,
         ]
+        parts += [note(f"The guard stopped {', '.join(found.stopped)}.")] if found.stopped else []
         runs = link("/runs", project=alert.project, kind=cause["kind"], cause=cause["tool"], belief=cause["belief"])
         buttons.append(button("All runs with this cause", runs))
     if alert.state == "firing":

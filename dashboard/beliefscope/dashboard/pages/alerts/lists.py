@@ -65,7 +65,7 @@ def _alerts(api: Api, address: Address) -> list[Component]:
 
 
 def _alert(alert: Alert, undelivered: bool) -> html.Tr:
-    about = note(f"{alert.rule} · {', '.join(alert.agents)} · last seen {day(alert.last_seen_at)}")
+    about = note(f"{alert.severity} · {alert.rule} · {', '.join(alert.agents)} · last seen {day(alert.last_seen_at)}")
     is_open = alert.state == "firing" and not alert.acknowledged_at
     cells = [
         html.Div(state_badges(alert, undelivered), className="badges"),
@@ -108,7 +108,9 @@ def _rule(rule: dict[str, Any]) -> html.Tr:
         f"{each} {rule[each]}" for each in ("project", "agent", "version", "kind", "tool", "belief") if each in rule
     )
     fires = [_ON.get(rule["on"], measured).format_map(rule).replace("_", " "), note(narrowed or "of any agent")]
-    channels = [html.Div([badge(each["type"]), f" {each['destination']}"]) for each in rule["channels"]]
+    channels = [
+        html.Div([badge(each["type"]), f" {each['destination']} {each['name'] or ''}"]) for each in rule["channels"]
+    ]
     buttons = [action("Send a test", "test", rule["id"])]
     buttons += [action("Delete", "delete", rule["id"], f"Delete the rule {rule['name']}?")] * is_stored
     return row(name, fires, channels, html.Div(buttons, className="actions"))

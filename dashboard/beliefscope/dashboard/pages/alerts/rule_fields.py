@@ -36,12 +36,7 @@ class Field:
             data = [{"value": key, "label": label} for key, label in self.choices.items()]
             given |= {"data": data, "allowDeselect": bool(self.hint), "clearable": bool(self.hint)}
         else:
-            # Only what the preview follows is held back while it is typed.
-            given |= {
-                "value": "" if value is None else value,
-                "size": "xs",
-                "debounce": 300 if group == "rule" else False,
-            }
+            given |= {"value": "" if value is None else value, "size": "xs"}
             given |= {"data": list(KINDS)} if self.control == "Autocomplete" else {}
             given |= {"hideControls": True} if self.control == "NumberInput" else {}
             given |= {"autoComplete": "new-password"} if self.control == "PasswordInput" else {}
@@ -85,6 +80,7 @@ HOW = (
 _CHANNELS = {"webhook": "Webhook", "slack": "Slack", "pagerduty": "PagerDuty", "email": "Email"}
 CHANNEL = (
     Field("type", "Add a channel", hint="None", choices=_CHANNELS),
+    Field("name", "Its name", "webhook slack pagerduty email", "Optional"),
     Field("url", "URL", "webhook slack", "https://…"),
     Field("secret", "Signing secret", "webhook", "Optional", control="PasswordInput"),
     Field("routing_key", "Integration key", "pagerduty", control="PasswordInput"),

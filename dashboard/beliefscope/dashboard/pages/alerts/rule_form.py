@@ -28,16 +28,11 @@ def _layout(api: Api, address: Address) -> list[Component]:
     rule: dict[str, Any] = _NEW | (dict(address.query) if is_new else api.alerts.rule(rule_id))
     rule["enabled"] = str(rule["enabled"]).lower()
     saved = {
-        each["id"]: f"{each['type']} {each['destination']} ({owner['name']})"
+        each["id"]: f"{each['type']} {each['name'] or each['destination']}, of “{owner['name']}”"
         for owner in reversed(stored)
         for each in owner["channels"]
     }
-    # A new rule tells whom the latest one does, until the user says otherwise.
-    chosen = (
-        [each["id"] for each in (stored[-1]["channels"] if stored else [])]
-        if is_new
-        else [each["id"] for each in rule["channels"]]
-    )
+    chosen = [] if is_new else [each["id"] for each in rule["channels"]]
     boxes = [dmc.Checkbox(label=label, value=key, size="xs", mb=8) for key, label in saved.items()]
     channel = [each.component("channel", "webhook" if each.name == "type" and not saved else None) for each in CHANNEL]
     buttons = [
