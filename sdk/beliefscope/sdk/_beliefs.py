@@ -55,7 +55,7 @@ class Beliefs:
         return [change for change in changes if change]
 
     def updates(self, watched: dict[str, Json]) -> list[Change]:
-        """If a belief has a new value, the diff so far without its losses, given some watched values as they are now."""
+        """If a belief has a new value, the diff so far without its losses. `watched` holds some values of now."""
         now = {key: self.now.get(key) for key in self._before}
         for key, value in watched.items():
             if (
