@@ -2,6 +2,7 @@
 
 from beliefscope.sdk._context import compaction, context, memory_read, memory_write, skill
 from beliefscope.sdk._decorators import agent, tool
+from beliefscope.sdk._integrations import instrument
 from beliefscope.sdk._process import configure, flush
 from beliefscope.sdk._statements import believe, expect, messages, missing, observe, outcome, retract, step, watch
 from beliefscope.sdk._tool_guard import PROCEED, DriftError, GuardUnavailable
@@ -17,6 +18,7 @@ __all__ = [
     "context",
     "expect",
     "flush",
+    "instrument",
     "memory_read",
     "memory_write",
     "messages",
