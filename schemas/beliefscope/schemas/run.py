@@ -91,12 +91,13 @@ class Call:
 
 @dataclass(slots=True)
 class Start:
-    """What a run began with."""
+    """What a run began with. `capture_switch` is the setting that would have its sender include content."""
 
     time: int
     request: Json
     inherited: list[Belief] = field(default_factory=list)
     incomplete: Incomplete | None = None
+    capture_switch: str | None = None
 
 
 @dataclass(slots=True)

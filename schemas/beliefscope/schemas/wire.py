@@ -95,7 +95,12 @@ def _identity(identity: Identity) -> dict[str, Json]:
 
 
 def _start(start: Start) -> dict[str, Json]:
-    return {attr.ROLE: "start", attr.REQUEST: _dumps(start.request), attr.INHERITED: _dumps(start.inherited or None)}
+    return {
+        attr.ROLE: "start",
+        attr.REQUEST: _dumps(start.request),
+        attr.INHERITED: _dumps(start.inherited or None),
+        attr.CAPTURE_SWITCH: start.capture_switch,
+    }
 
 
 def _step(step: Step) -> dict[str, Json]:

@@ -101,9 +101,10 @@ class StartSpan(_Span):
     role: Literal["start"] = Field(alias=attr.ROLE)
     request: Content = Field(None, alias=attr.REQUEST)
     inherited: Annotated[list[Belief], _JSON, _TEXT] = Field(default_factory=list, alias=attr.INHERITED)
+    capture_switch: Label | None = Field(None, alias=attr.CAPTURE_SWITCH)
 
     def part(self, started: int, ended: int, error: str | None) -> Start:
-        return Start(started, _content(self.request), self.inherited, self.incomplete)
+        return Start(started, _content(self.request), self.inherited, self.incomplete, self.capture_switch)
 
 
 class StepSpan(_Span):
