@@ -3,6 +3,7 @@
 import json
 import threading
 import uuid
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from support import scenario
@@ -10,23 +11,48 @@ from support import scenario
 
 class ScriptedModel:
     """Each of `turns` is a list of (tool, arguments), or the words of an answer. The turn that is played is the one
-    after those whose results, or words, are in the request, so any number of runs can share it."""
+    after those whose results, or words, are in the request, so any number of runs can share it. `turns` may also be
+    a function of the request that returns them, to give each agent a script of its own.
+
+    `errors` holds statuses to answer with before it goes on. `before_event`, if set, is called with the number of each
+    event of a stream before that is sent, and cuts the connection by returning False."""
 
     def __init__(self, turns=(*scenario.TURNS, scenario.ANSWER)):
-        self.turns, self.requests = list(turns), []
+        self.turns, self.requests = turns if callable(turns) else list(turns), []
+        self.errors, self.before_event, self._stored = [], None, {}
         model = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 model.requests.append(request)
-                write = _WRITERS[self.path.partition("?")[0]]
-                body = json.dumps(write(model.turn_after(request))).encode()
-                self.send_response(200)
+                if model.errors:
+                    return self.send_json(model.errors.pop(0), {"error": {"type": "api_error", "message": "Busy."}})
+                path = self.path.partition("?")[0]
+                reply = _WRITERS[path](model.turn_after(request))
+                if path == "/v1/responses":
+                    model.store(request, reply)
+                return self.send_events(_EVENTS[path](reply)) if request.get("stream") else self.send_json(200, reply)
+
+            def send_json(self, status, reply):
+                body = json.dumps(reply).encode()
+                self.send_response(status)
                 self.send_header("Content-Type", "application/json")
                 self.send_header("Content-Length", str(len(body)))
                 self.end_headers()
                 self.wfile.write(body)
+
+            def send_events(self, events):
+                sent = [_sse(event) for event in events]
+                self.send_response(200)
+                self.send_header("Content-Type", "text/event-stream")
+                self.send_header("Content-Length", str(sum(map(len, sent))))
+                self.end_headers()
+                with suppress(ConnectionError):  # the reader may leave early
+                    for number, event in enumerate(sent):
+                        if model.before_event and model.before_event(number) is False:
+                            return
+                        self.wfile.write(event)
 
             def log_message(self, *args):
                 pass
@@ -54,16 +80,27 @@ class ScriptedModel:
             "MEM0_TELEMETRY": "false",
         }
 
+    def store(self, request, reply):
+        self._stored[reply["id"]] = history = [self.history_of(request), reply["output"]]
+        if request.get("conversation"):
+            self._stored[str(request["conversation"])] = history
+
+    def history_of(self, request):
+        """With what the Responses API holds of it."""
+        held = self._stored.get(str(request.get("previous_response_id") or request.get("conversation")))
+        return [held, request.get("messages", request.get("input"))]
+
     def turn_after(self, request):
-        sent = json.dumps(request.get("messages", request.get("input")))
+        turns = self.turns(request) if callable(self.turns) else self.turns
+        sent = json.dumps(self.history_of(request))
         results = sum(map(sent.count, ('"role": "tool"', '"type": "function_call_output"', '"type": "tool_result"')))
-        for turn in self.turns:
+        for turn in turns:
             if isinstance(turn, str):
                 if json.dumps(turn) not in sent:
                     return turn
             elif (results := results - len(turn)) < 0:
                 return turn
-        return self.turns[-1]
+        return turns[-1]
 
 
 def _id(prefix):
@@ -110,4 +147,67 @@ def _message(turn):
     return reply | {"content": content, "stop_reason": reason, "usage": {"input_tokens": 50, "output_tokens": 10}}
 
 
+def _pieces(text):
+    return [text[at : at + 16] for at in range(0, len(text), 16)]
+
+
+def _sse(event):
+    if isinstance(event, str):
+        return f"data: {event}\n\n".encode()
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n".encode()
+
+
+def _chat_events(reply):
+    [choice] = reply["choices"]
+    deltas = [{"role": "assistant"}, *({"content": piece} for piece in _pieces(choice["message"]["content"] or ""))]
+    for index, call in enumerate(choice["message"].get("tool_calls", [])):
+        deltas.append({"tool_calls": [call | {"index": index, "function": call["function"] | {"arguments": ""}}]})
+        pieces = _pieces(call["function"]["arguments"])
+        deltas += [{"tool_calls": [{"index": index, "function": {"arguments": piece}}]} for piece in pieces]
+    chunk = reply | {"object": "chat.completion.chunk", "usage": None}
+    for delta in deltas:
+        yield chunk | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
+    yield chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]}
+    yield chunk | {"choices": [], "usage": reply["usage"]}
+    yield "[DONE]"
+
+
+def _response_events(reply):
+    events = [("created", {"response": reply | {"status": "in_progress", "output": [], "usage": None}})]
+    for index, item in enumerate(reply["output"]):
+        at = {"output_index": index, "item_id": item["id"]}
+        empty = {"content": []} if item["type"] == "message" else {"arguments": ""}
+        events.append(("output_item.added", {"output_index": index, "item": item | empty | {"status": "in_progress"}}))
+        if item["type"] == "message":
+            [part], at = item["content"], at | {"content_index": 0}
+            events.append(("content_part.added", at | {"part": part | {"text": ""}}))
+            events += [("output_text.delta", at | {"delta": each, "logprobs": []}) for each in _pieces(part["text"])]
+            events.append(("output_text.done", at | {"text": part["text"], "logprobs": []}))
+            events.append(("content_part.done", at | {"part": part}))
+        else:
+            events += [("function_call_arguments.delta", at | {"delta": each}) for each in _pieces(item["arguments"])]
+            events.append(("function_call_arguments.done", at | {"name": item["name"], "arguments": item["arguments"]}))
+        events.append(("output_item.done", {"output_index": index, "item": item}))
+    events.append(("completed", {"response": reply}))
+    return [{"type": f"response.{kind}", "sequence_number": at} | rest for at, (kind, rest) in enumerate(events)]
+
+
+def _message_events(reply):
+    yield {"type": "message_start", "message": reply | {"content": [], "stop_reason": None}}
+    for index, block in enumerate(reply["content"]):
+        if block["type"] == "text":
+            empty, deltas = {"text": ""}, [{"type": "text_delta", "text": each} for each in _pieces(block["text"])]
+        else:
+            pieces = _pieces(json.dumps(block["input"]))
+            empty, deltas = {"input": {}}, [{"type": "input_json_delta", "partial_json": each} for each in pieces]
+        yield {"type": "content_block_start", "index": index, "content_block": block | empty}
+        yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
+        yield {"type": "content_block_stop", "index": index}
+    stop = {"stop_reason": reply["stop_reason"], "stop_sequence": None}
+    yield {"type": "message_delta", "delta": stop, "usage": {"output_tokens": 10}}
+    yield {"type": "message_stop"}
+
+
+_EVENTS = {"/v1/chat/completions": _chat_events, "/v1/responses": _response_events, "/v1/messages": _message_events}
 _WRITERS = {"/v1/chat/completions": _chat, "/v1/responses": _response, "/v1/messages": _message}
