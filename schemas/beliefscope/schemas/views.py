@@ -119,6 +119,7 @@ class Timeline:
     """A run in outline: everything but the payloads.
 
     `confidence` is the mean over the beliefs that have one, at each step. `revision` changes when the run does.
+    `capture_switch` is the setting that turns content on, where the sender is not the SDK.
     """
 
     run: RunSummary
@@ -132,6 +133,7 @@ class Timeline:
     reached_by: list[OutsideFinding]
     confidence: list[float | None]
     revision: str
+    capture_switch: str | None = None
 
 
 @dataclass(slots=True)

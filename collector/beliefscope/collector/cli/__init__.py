@@ -77,6 +77,12 @@ def _parser() -> argparse.ArgumentParser:
     serve = command("serve", "serve", "Run the collector and the dashboard on one port.")
     serve.add_argument("--host", default="127.0.0.1", help="the address to listen on; default: %(default)s")
     serve.add_argument("--port", type=_port, default=4318, help="0 picks a free one; default: %(default)s")
+    serve.add_argument(
+        "--grpc-port",
+        type=_port_or_off,
+        metavar="PORT|off",
+        help="for OTLP over gRPC, on the same host (default: 4317 when --port is 4318, else off)",
+    )
     serve.add_argument("--data", type=Path, metavar="DIR", help="default: ~/.local/share/beliefscope")
     serve.add_argument(
         "--clickhouse",
@@ -125,7 +131,13 @@ def _parser() -> argparse.ArgumentParser:
     for each in (analyze, measure, send):
         each.add_argument("--project", help="default: $BELIEFSCOPE_PROJECT, or 'default'")
     for each in (analyze, send):
-        each.add_argument("files", nargs="+", type=Path, metavar="FILE", help="chat transcripts or OTLP spans, as JSON")
+        each.add_argument(
+            "files",
+            nargs="+",
+            type=Path,
+            metavar="FILE",
+            help="chat transcripts or OTLP spans, as JSON; a folder of them; or - for standard input",
+        )
         each.add_argument("--agent", metavar="NAME", help="the agent of the runs that name none; default: 'imported'")
     for each in (serve, analyze, measure):
         each.add_argument(
@@ -150,6 +162,10 @@ def _site(text: str) -> str:
     if not re.fullmatch(r"https?://[\w.:\[\]-]{1,260}/?", text, re.ASCII):
         raise argparse.ArgumentTypeError(f"{text!r} is no address such as https://drift.example.com")
     return text.rstrip("/")
+
+
+def _port_or_off(text: str) -> int | str:
+    return text if text == "off" else _port(text)
 
 
 def _port(text: str) -> int:

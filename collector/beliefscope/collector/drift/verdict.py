@@ -17,7 +17,7 @@ from beliefscope.schemas.report import DRIFT_THRESHOLD, KINDS, REPORT_VERSION, F
 from beliefscope.schemas.run import Run, Status
 
 # Raise it with every change of verdicts: stored reports of another version are worked out again.
-ENGINE_VERSION = "2"
+ENGINE_VERSION = "3"
 MAX_FINDINGS = 100
 
 _PRECEDENCE: dict[str, int] = {kind: at for at, kind in enumerate(KINDS)}

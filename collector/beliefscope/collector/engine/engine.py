@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from beliefscope.collector.drift import ENGINE_VERSION, analyze
+from beliefscope.collector.drift.stated import with_stated_beliefs
 from beliefscope.collector.drift.tuning import Tuning
 from beliefscope.collector.engine.models import MAX_QUESTIONS, Models, Questions
 from beliefscope.collector.engine.plugins import installed_plugins
@@ -67,6 +68,7 @@ class Engine:
 
         After that the reports are the rules' alone, say so, and never call a run healthy.
         """
+        runs = [with_stated_beliefs(run) for run in runs]
         tuning = self._settings.of(runs[0].identity.project) if runs else self._settings.default
         deadline = None if wait is None else time.monotonic() + wait
         for _ in range(_ROUNDS):

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from beliefscope.collector.drift.events import mind_of
+from beliefscope.collector.drift.stated import with_stated_beliefs
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.guard.recent import MAX_RUNS, RecentSpans, as_stored, context_of
 from beliefscope.collector.metrics.changes import changes_of
@@ -70,7 +71,7 @@ def _in_the_way(run: Run, calls: set[tuple[str, str]], judged: Iterable[tuple[Ru
             if not calls.isdisjoint(touched):
                 reaching.append(finding)
             elif finding.origin != "derived" and not finding.recovered and mind_of(other) == mind_of(run):
-                held = held or {each.key: each for each in held_at(changes_of(run), run.step_count)}
+                held = held or {one.key: one for one in held_at(changes_of(with_stated_beliefs(run)), run.step_count)}
                 standing += [finding] * _stands(finding, held.get(finding.belief), run if other is run else None)
     return sorted(reaching, key=lambda each: -each.score) + sorted(standing, key=lambda each: -each.score)
 

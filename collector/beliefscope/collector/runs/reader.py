@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, TypeVar, cast
 
 from beliefscope.collector.drift.observations import steps_of
+from beliefscope.collector.drift.stated import with_stated_beliefs
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.engine import Engine, is_provisional
 from beliefscope.collector.metrics.changes import BeliefChange, by_step, changes_of
@@ -66,12 +67,12 @@ class OpenRun:
 
     @property
     def changes(self) -> list[BeliefChange]:
-        return self._own("changes", lambda: changes_of(self.run))
+        return self._own("changes", lambda: changes_of(with_stated_beliefs(self.run)))
 
     @property
     def story(self) -> Story:
         def told() -> Story:
-            runs = [run for run, _ in self._assembled().values()]
+            runs = [with_stated_beliefs(run) for run, _ in self._assembled().values()]
             return Story(runs, self.window.whole, self._engine.tuning(self.head.project), None)
 
         return self._memo.get("story", told)

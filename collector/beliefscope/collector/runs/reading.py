@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias, cast
 
+from beliefscope.collector.drift.stated import with_stated_beliefs
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.metrics import MEASURES_VERSION, measure
 from beliefscope.collector.metrics.changes import BeliefChange, changes_of
@@ -48,7 +49,7 @@ class Analyzed:
 
     @property
     def changes(self) -> list[BeliefChange]:
-        self._changes = self._changes or changes_of(self.run)
+        self._changes = self._changes or changes_of(with_stated_beliefs(self.run))
         return self._changes
 
     @property

@@ -16,6 +16,8 @@ from beliefscope.schemas.views import HistoryEntry
 
 
 def history_entries(story: Story, run: Run, changes: Sequence[BeliefChange]) -> list[HistoryEntry]:
+    # The story has its own copy of a run in which the model stated beliefs.
+    run = next(each for each in story.runs if each.identity == run.identity)
     wanted = {change.step for change in changes}
     heard = {
         step.number: list(dict.fromkeys(each.source for each in heard_in(run, step)))

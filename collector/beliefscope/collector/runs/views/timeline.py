@@ -50,6 +50,7 @@ def timeline(result: Analyzed, others: Sequence[Analyzed], revision: str) -> Tim
         ],
         confidence=list(_confidence(result.changes, run.step_count)),
         revision=revision,
+        capture_switch=run.start.capture_switch if run.start else None,
     )
 
 

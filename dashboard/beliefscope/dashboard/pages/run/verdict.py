@@ -20,7 +20,6 @@ _INCOMPLETE = {
     "cut": "A value was too large and is cut.",
     "opaque": "The agent may have seen something that was not recorded: an object that is no plain data, "
     "or a tool called where no run could claim it.",
-    "withheld": "Content capture is off (BELIEFSCOPE_CAPTURE_CONTENT), so no cause can be traced.",
 }
 _LISTED = 6
 
@@ -62,7 +61,7 @@ def verdict(chosen: Selection, measures: Measures, reviews: list[Review]) -> htm
         ]
     else:
         title = [
-            badge(*verdict_of(run)),
+            _badge(timeline),
             html.Span(measures.failure.summary if measures.failure else _all_clear(timeline), id="verdict"),
         ]
     parts: list[Content] = [html.H1(title, className="sentence"), story(finding, timeline) if finding else None]
@@ -92,8 +91,15 @@ def _kind(finding: Finding) -> html.Span:
     return badge(f"perhaps {finding.kind}", "warning") if is_weak else badge(finding.kind, "drifted")
 
 
+def _badge(timeline: Timeline) -> html.Span:
+    is_blind = "withheld" in timeline.incomplete and not timeline.run.fault
+    return badge("content off", "warning") if is_blind else badge(*verdict_of(timeline.run))
+
+
 def _all_clear(timeline: Timeline) -> str:
     report = timeline.report
+    if "withheld" in timeline.incomplete:
+        return "This run can't be cleared of drift, because what the agent read and wrote wasn't recorded."
     if report.drifted is None and report.analyzed_through is not None:
         return "The rules found no drift, and the verdict waits for the text models."
     if report.drifted is None:
@@ -117,7 +123,8 @@ def _failure(failure: Diagnosis | None, run: RunSummary) -> list[list[Content]]:
 
 
 def _notices(timeline: Timeline) -> list[list[Content]]:
-    notices = [_INCOMPLETE[reason] for reason in timeline.incomplete] + timeline.report.notes
+    notices = [_INCOMPLETE[reason] for reason in timeline.incomplete if reason in _INCOMPLETE]
+    notices += timeline.report.notes
     if (gaps := timeline.report.gaps) and timeline.report.status != "running":
         more = f" and {len(gaps) - _LISTED:,} more" if len(gaps) > _LISTED else ""
         notices.append(f"Steps that didn't arrive whole: {', '.join(map(str, gaps[:_LISTED]))}{more}.")
@@ -138,4 +145,11 @@ def _notices(timeline: Timeline) -> list[list[Content]]:
         ]
         for each in timeline.reached_by
     ]
-    return handed[:_LISTED] + [[each] for each in notices]
+    return _capture(timeline) + handed[:_LISTED] + [[each] for each in notices]
+
+
+def _capture(timeline: Timeline) -> list[list[Content]]:
+    if "withheld" not in timeline.incomplete:
+        return []
+    switch = html.Code(timeline.capture_switch or "BELIEFSCOPE_CAPTURE_CONTENT", id="capture-switch")
+    return [["Content capture is off, so no cause can be traced. The switch, where the agent runs, is ", switch, "."]]
