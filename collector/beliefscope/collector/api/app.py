@@ -23,8 +23,10 @@ from beliefscope.collector.api.run_list import list_router
 from beliefscope.collector.api.statistics import statistics_router
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.errors import StoreUnavailable
+from beliefscope.collector.foreign.translator import Translator
 from beliefscope.collector.guard.recent import RecentSpans
 from beliefscope.collector.ingest.endpoint import ingest_router, otlp_error
+from beliefscope.collector.ingest.grpc_listener import GrpcListener
 from beliefscope.collector.ingest.writer import Writer
 from beliefscope.collector.runs.analysis import Analysis
 from beliefscope.collector.runs.reader import Reader
@@ -35,17 +37,30 @@ _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 
 
 def create_app(
-    store: Store, engine: Engine, alerts: AlertSettings, allowed_hosts: Collection[str], dashboard: ASGIApp
+    store: Store,
+    engine: Engine,
+    alerts: AlertSettings,
+    allowed_hosts: Collection[str],
+    dashboard: ASGIApp,
+    grpc: GrpcListener | None = None,
 ) -> FastAPI:
     alerting, recent = Alerting(store, alerts, engine.kinds), RecentSpans(store)
     analysis = Analysis(store, engine, alerting)
-    writer, reader = Writer(store, recent.add, analysis.spans_stored), Reader(store, engine)
+    translator = Translator(store)
+    writer, reader = Writer(store, recent.add, analysis.spans_stored, translator.spans_stored), Reader(store, engine)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         for worker in (writer, analysis, alerting):
             worker.start()
+        translator.start(lambda rows: writer.write(rows).result())
+        if grpc:
+            grpc.start(writer)
         yield
+        # These two write, so they stop before the writer does.
+        if grpc:
+            grpc.stop()
+        translator.stop()
         for worker in (writer, analysis, alerting):
             worker.stop()
 
@@ -76,7 +91,8 @@ def create_app(
 
     @app.api_route("/v1/{signal:path}", methods=_METHODS, include_in_schema=False)
     async def other_signal(request: Request, signal: str) -> Response:
-        return otlp_error(request, 405 if signal == "traces" else 404, "Only POST /v1/traces is served.")
+        status = 405 if signal in ("traces", "logs") else 404
+        return otlp_error(request, status, "Only POST /v1/traces and /v1/logs are served.")
 
     @app.api_route("/api/{_:path}", methods=_METHODS, include_in_schema=False)
     async def other_route() -> Response:

@@ -21,8 +21,11 @@ from beliefscope.collector.alerts.alerting import AlertSettings
 from beliefscope.collector.api.app import create_app
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.errors import Refusal
+from beliefscope.collector.ingest.grpc_listener import GrpcListener
 from beliefscope.collector.store import Database, Store, open_embedded, open_server
 from beliefscope.dashboard.app import create_dashboard
+
+_GRPC_PORT, _HTTP_PORT = 4317, 4318
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -34,6 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
         listen(arguments.host, arguments.port) as listener,
         closing(Engine(arguments.tuning, arguments.semantic)) as engine,
     ):
+        grpc = _listen_for_grpc(listener, arguments.grpc_port)
         database = open_server(arguments.clickhouse) if arguments.clickhouse else open_embedded(folder)
         names = [*arguments.allow_host, arguments.host]
         if exposed := not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
@@ -44,6 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
             arguments.public_url or "", Reach(exposed, tuple(arguments.alert_allow)), arguments.alerts
         )
         where = "ClickHouse server" if arguments.clickhouse else f"data in {folder}"
+        where += f"; OTLP over gRPC at {grpc.address}" if grpc else ""
         serve(
             listener,
             database,
@@ -51,11 +56,12 @@ def run(arguments: argparse.Namespace) -> int:
             alerts,
             names,
             lambda url: print(f"Beliefscope is at {url} ({where})", flush=True),
+            grpc,
         )
     return 0
 
 
-def listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int, flag: str = "--port") -> socket.socket:
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
@@ -64,12 +70,27 @@ def listen(host: str, port: int) -> socket.socket:
         number = getattr(error, "errno", None)
         if number == errno.EADDRINUSE:
             raise Refusal(
-                f"Port {port} on {host} is taken; stop what uses it, or choose another with --port."
+                f"Port {port} on {host} is taken; stop what uses it, or choose another with {flag}."
             ) from None
         reason = os.strerror(number).lower() if number and number > 0 else "no such host"
         raise Refusal(f"Can't listen on {host}, port {port}: {reason}.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+def _listen_for_grpc(listener: socket.socket, given: int | str | None) -> GrpcListener | None:
+    host, port = listener.getsockname()[:2]
+    if given == "off" or (given is None and port != _HTTP_PORT):
+        return None
+    wanted = _GRPC_PORT if given is None else int(given)
+    try:
+        listen(host, wanted, "--grpc-port").close()  # for its message: gRPC doesn't say why it couldn't listen
+        return GrpcListener(host, wanted)
+    except (Refusal, RuntimeError) as error:
+        if given is not None:
+            raise Refusal(str(error)) from None
+        print(f"Warning: OTLP over gRPC is off. {error}", file=sys.stderr)
+        return None
 
 
 def serve(
@@ -79,6 +100,7 @@ def serve(
     alerts: AlertSettings,
     names: Collection[str],
     ready: Callable[[str], None],
+    grpc: GrpcListener | None = None,
 ) -> None:
     """Until Ctrl+C or SIGTERM. `ready` is called on a thread of its own, with the server's address."""
     host, port = listener.getsockname()[:2]
@@ -94,7 +116,7 @@ def serve(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with closing(database), suppress(KeyboardInterrupt):
         app = create_app(
-            Store(database), engine, replace(alerts, site=alerts.site or url), names, create_dashboard(url)
+            Store(database), engine, replace(alerts, site=alerts.site or url), names, create_dashboard(url), grpc
         )
         # A long run is millions of small objects. By default, a third of its time goes on looking for cycles in them.
         gc.freeze()

@@ -1,1 +1,1 @@
-"""OTLP/HTTP in, rows on disk out."""
+"""OTLP in, rows on disk out."""

@@ -8,9 +8,11 @@ from typing import Any
 
 from google.protobuf import json_format
 from google.protobuf.message import DecodeError
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import ScopeSpans, Span
 
+from beliefscope.collector.ingest.logs import as_spans
 from beliefscope.schemas.text import tamed
 from beliefscope.schemas.wire import MAX_REQUEST_BYTES
 
@@ -64,7 +66,35 @@ def from_protobuf(body: bytes) -> Decoded:
         raise BadRequest(400, "The body is not an ExportTraceServiceRequest in protobuf.") from None
 
 
-def from_json(body: bytes) -> Decoded:
+def logs_from_protobuf(body: bytes) -> Decoded:
+    try:
+        return _from_logs(ExportLogsServiceRequest.FromString(body))
+    except DecodeError:
+        raise BadRequest(400, "The body is not an ExportLogsServiceRequest in protobuf.") from None
+
+
+def logs_from_json(body: bytes) -> Decoded:
+    data = _object_in(body)
+    try:
+        for resource in _under(data, "resourceLogs", "resource_logs"):
+            for scope in _under(resource, "scopeLogs", "scope_logs"):
+                for record in _under(scope, "logRecords", "log_records"):
+                    _ids_to_base64(record)
+        return _from_logs(json_format.ParseDict(data, ExportLogsServiceRequest(), True))
+    except _UNPARSABLE as error:
+        raise BadRequest(400, f"The body is not an ExportLogsServiceRequest: {str(error)[:200]}") from None
+
+
+def _from_logs(logs: ExportLogsServiceRequest) -> Decoded:
+    rejections: list[str] = []
+    return Decoded(as_spans(logs, rejections), rejections)
+
+
+def _under(holder: Any, *names: str) -> list[Any]:
+    return [item for name in names for item in holder.get(name) or ()]
+
+
+def _object_in(body: bytes) -> dict[str, Any]:
     try:
         # JSON may escape half of a surrogate pair, as a JavaScript string cut in the middle does. Protobuf can't.
         data = json.loads(body or b"{}")
@@ -73,7 +103,11 @@ def from_json(body: bytes) -> Decoded:
         raise BadRequest(400, f"The body is not JSON: {str(error)[:200]}") from None
     if not isinstance(data, dict):
         raise BadRequest(400, "The body is not a JSON object.")
-    decoded = Decoded(ExportTraceServiceRequest())
+    return data
+
+
+def from_json(body: bytes) -> Decoded:
+    data, decoded = _object_in(body), Decoded(ExportTraceServiceRequest())
     try:
         for resource in _taken(data, "resourceSpans", "resource_spans"):
             scopes = _taken(resource, "scopeSpans", "scope_spans")
@@ -102,12 +136,17 @@ def _add_span(span: Any, scope_spans: ScopeSpans, rejections: list[str]) -> None
         if not isinstance(span, dict):
             raise ValueError("it is not an object")
         for holder in (span, *(span.get("links") or ())):
-            for name in _ID_FIELDS:
-                if holder.get(name):  # OTLP's JSON has hex where protobuf's has base64
-                    holder[name] = base64.b64encode(_from_hex(name, holder[name])).decode()
+            _ids_to_base64(holder)
         scope_spans.spans.append(json_format.ParseDict(span, Span(), True))
     except _UNPARSABLE as error:
         rejections.append(str(error)[:200])
+
+
+def _ids_to_base64(holder: Any) -> None:
+    """OTLP's JSON has hex where protobuf's has base64."""
+    for name in _ID_FIELDS:
+        if holder.get(name):
+            holder[name] = base64.b64encode(_from_hex(name, holder[name])).decode()
 
 
 def _from_hex(name: str, value: Any) -> bytes:

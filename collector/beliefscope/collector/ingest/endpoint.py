@@ -1,20 +1,18 @@
-"""POST /v1/traces."""
+"""OTLP over HTTP."""
 
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 from fastapi import APIRouter, Request, Response
 from google.protobuf import json_format
 from google.protobuf.message import Message
 from google.rpc import code_pb2, status_pb2
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from starlette.requests import ClientDisconnect
 
 from beliefscope.collector.errors import StoreUnavailable
-from beliefscope.collector.ingest.decoding import TOO_LARGE, BadRequest, decompressed, from_json, from_protobuf
-from beliefscope.collector.ingest.rows import rows_of
+from beliefscope.collector.ingest.decoding import TOO_LARGE, BadRequest, decompressed
+from beliefscope.collector.ingest.signals import LOGS, NOT_KEPT, TRACES, Signal
 from beliefscope.collector.ingest.writer import Writer
 from beliefscope.collector.store import SpanRow
 from beliefscope.schemas.wire import MAX_REQUEST_BYTES
@@ -41,13 +39,11 @@ def ingest_router(writer: Writer) -> APIRouter:
     decoding = asyncio.Semaphore(_MAX_DECODED_REQUESTS)
     waiting = 0
 
-    @router.post("/v1/traces", response_class=Response, summary="Store spans (OTLP/HTTP)")
-    async def traces(request: Request) -> Response:
-        """Protobuf or JSON, gzipped or not. 200 means that the spans are on disk, less any reported as rejected."""
+    async def store(request: Request, signal: Signal) -> Response:
         nonlocal waiting
         waiting += 1
         try:
-            decode = await read_request(request)
+            decode = await read_request(request, signal)
             if waiting > _MAX_WAITING_REQUESTS:
                 raise BadRequest(503, "The collector is busy.")
             async with decoding:
@@ -57,19 +53,25 @@ def ingest_router(writer: Writer) -> APIRouter:
         except BadRequest as error:
             return otlp_error(request, error.status, str(error))
         except StoreUnavailable:
-            return otlp_error(request, 503, "The store is unavailable, and the spans were not kept.")
+            return otlp_error(request, 503, NOT_KEPT)
         finally:
             waiting -= 1
-        reply = ExportTraceServiceResponse()
-        if rejections:
-            reply.partial_success.rejected_spans = len(rejections)
-            reply.partial_success.error_message = "; ".join(rejections[:3])
-        return _reply(request, reply, 200)
+        return _reply(request, signal.reply(rejections), 200)
+
+    @router.post("/v1/traces", response_class=Response, summary="Store spans (OTLP/HTTP)")
+    async def traces(request: Request) -> Response:
+        """Protobuf or JSON, gzipped or not. 200 means that the spans are on disk, less any reported as rejected."""
+        return await store(request, TRACES)
+
+    @router.post("/v1/logs", response_class=Response, summary="Store GenAI events (OTLP/HTTP)")
+    async def logs(request: Request) -> Response:
+        """As for spans. Log records of any other kind are reported as rejected."""
+        return await store(request, LOGS)
 
     return router
 
 
-async def read_request(request: Request) -> Callable[[], tuple[list[SpanRow], list[str]]]:
+async def read_request(request: Request, signal: Signal = TRACES) -> Callable[[], tuple[list[SpanRow], list[str]]]:
     """What decodes its spans, off the event loop. Either may raise BadRequest."""
     try:
         body, media_type = await _body(request), _media_type(request)
@@ -77,7 +79,8 @@ async def read_request(request: Request) -> Callable[[], tuple[list[SpanRow], li
         raise BadRequest(400, "The request was cut short.") from None
     if media_type not in (PROTOBUF, JSON):
         raise BadRequest(415, f"Content-Type must be {PROTOBUF} or {JSON}.")
-    return partial(_decode, body, request.headers.get("content-encoding", "").strip().lower(), media_type)
+    encoding = request.headers.get("content-encoding", "").strip().lower()
+    return lambda: signal.decode(decompressed(body, encoding), is_json=media_type == JSON)
 
 
 def otlp_error(request: Request, status: int, message: str) -> Response:
@@ -104,11 +107,6 @@ async def _body(request: Request) -> bytes:
     if size > MAX_REQUEST_BYTES:
         raise BadRequest(413, TOO_LARGE)
     return bytes(body)
-
-
-def _decode(body: bytes, encoding: str, media_type: str) -> tuple[list[SpanRow], list[str]]:
-    decoded = (from_json if media_type == JSON else from_protobuf)(decompressed(body, encoding))
-    return rows_of(decoded), decoded.rejections
 
 
 def _media_type(request: Request) -> str:

@@ -12,7 +12,8 @@ Sort = Literal["started", "agent", "steps", "score", "key_fact_recall", "rollbac
 HEAD_COLUMNS: Final = """
 h.project AS project, h.run_id AS run_id, max(h.agent).2 AS its_agent, max(h.version).2 AS its_version,
 max(h.subject).2 AS its_subject, max(h.conversation) AS its_conversation, max(h.parent_run_id) AS its_parent,
-max(h.context) AS its_context, max(h.steps) AS its_steps, max(h.ending).2 AS its_ending,
+if(its_conversation != '', concat('conversation:', its_conversation), max(h.context)) AS its_context,
+max(h.steps) AS its_steps, max(h.ending).2 AS its_ending,
 max(h.request).2 AS its_request, toUnixTimestamp64Nano(min(h.started_at)) AS started,
 toUnixTimestamp64Nano(max(h.received_at)) AS received
 """

@@ -6,6 +6,7 @@ from typing import Literal
 
 from beliefscope.collector.store.alerts import Alerts
 from beliefscope.collector.store.connection import Database
+from beliefscope.collector.store.foreign import Foreign
 from beliefscope.collector.store.listing import HEAD_COLUMNS, Listing
 from beliefscope.collector.store.reviews import Reviews
 from beliefscope.collector.store.rows import Digest, Head, Outline, RunKey, SpanRow, StoredSpan, Verdict
@@ -25,6 +26,7 @@ class Store:
         self._sql = Sql(database)
         self._clock = 0
         self.alerts = Alerts(self._sql)
+        self.foreign = Foreign(self._sql)
         self.listing, self.statistics, self.reviews = Listing(self._sql), Statistics(self._sql), Reviews(self._sql)
 
     def ping(self) -> None:
@@ -80,9 +82,14 @@ class Store:
         return Head(*rows[0]) if rows else None
 
     def heads_in(self, contexts: Collection[str]) -> list[Head]:
-        where = "WHERE h.run_id IN (SELECT run_id FROM run_heads WHERE context IN {names:Array(String)})"
-        query = f"{_HEADS} {where} GROUP BY project, run_id"
-        return list({Head(*row) for names in chunks(contexts) for row in self._sql.rows(query, names=names)})
+        where = """WHERE h.run_id IN (
+            SELECT run_id FROM run_heads WHERE context IN {names:Array(String)} OR conversation IN {talks:Array(String)}
+        )"""
+        query, found = f"{_HEADS} {where} GROUP BY project, run_id", set[Head]()
+        for names in chunks(contexts):
+            talks = [name.removeprefix("conversation:") for name in names if name.startswith("conversation:")]
+            found.update(Head(*row) for row in self._sql.rows(query, names=names, talks=talks))
+        return list(found)
 
     def agents(self, project: str | None) -> list[str]:
         query = (

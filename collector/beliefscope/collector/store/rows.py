@@ -8,6 +8,18 @@ class RunKey(NamedTuple):
     run_id: str
 
 
+class TraceKey(NamedTuple):
+    project: str
+    trace_id: str
+
+
+class Link(NamedTuple):
+    project: str
+    link: str
+    thread: str
+    trace_id: str
+
+
 class SpanRow(NamedTuple):
     project: str
     trace_id: str

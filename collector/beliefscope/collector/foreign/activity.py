@@ -1,0 +1,80 @@
+"""What a span says happened, whichever convention it follows."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from beliefscope.schemas.belief import Json
+from beliefscope.schemas.chat import Message
+from beliefscope.schemas.run import Failure
+
+
+@dataclass(slots=True)
+class ModelCall:
+    """`uses_tools` says that tools were offered or called, which shows even when content doesn't."""
+
+    inputs: list[Message]
+    outputs: list[Message]
+    uses_tools: bool = False
+
+    @property
+    def has_content(self) -> bool:
+        return any(each.text or any(reply.content is not None for reply in each.replies) for each in self.inputs)
+
+    @property
+    def is_answer(self) -> bool:
+        return bool(self.outputs) and not any(message.asks for message in self.outputs)
+
+
+@dataclass(slots=True)
+class ToolRun:
+    tool: str
+    id: str | None = None
+    arguments: Json = None
+    result: Json = None
+
+
+@dataclass(slots=True)
+class Retrieval:
+    source: str
+    query: Json
+    documents: Json
+
+
+@dataclass(slots=True)
+class MemoryUse:
+    """`records` is by id."""
+
+    op: Literal["read", "write", "delete"]
+    store: str
+    records: dict[str, Json]
+
+
+@dataclass(slots=True)
+class Invocation:
+    """One call of an agent."""
+
+    name: str | None
+    request: Json = None
+    answer: Json = None
+
+
+Doing: TypeAlias = ModelCall | ToolRun | Retrieval | MemoryUse | Invocation
+
+
+@dataclass(slots=True, eq=False)
+class Activity:
+    """`doing` is None for a span that only gives structure. `labels` holds fields of a run's Identity."""
+
+    trace_id: str
+    span_id: str
+    parent_id: str
+    started: int
+    ended: int
+    doing: Doing | None = None
+    labels: dict[str, str] = field(default_factory=dict)
+    failure: Failure | None = None
+    # It has no parent, or one in another process.
+    is_top: bool = False
+    is_cut: bool = False
+    capture_switch: str = ""
+    service: str = ""

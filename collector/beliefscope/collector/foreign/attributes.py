@@ -1,0 +1,85 @@
+"""Reads a span's attributes, which may be missing, of any type, flattened or cut short."""
+
+from functools import cached_property
+
+from beliefscope.schemas.belief import Json
+from beliefscope.schemas.text import loaded, parsed, tamed
+from beliefscope.schemas.wire import fitted
+
+_REDACTED = "__REDACTED__"
+_MAX_KEY_PARTS = 16
+
+
+class Attributes:
+    def __init__(self, values: dict[str, Json]) -> None:
+        self._values = values
+        self.is_cut = False
+
+    def first(self, *keys: str) -> Json:
+        return next((value for key in keys if (value := self._values.get(key)) not in (None, _REDACTED)), None)
+
+    def name(self, *keys: str) -> str | None:
+        return as_name(self.first(*keys))
+
+    def content(self, *keys: str) -> Json:
+        """A structured value, JSON in a string, or else text."""
+        value = self.first(*keys)
+        return parsed(value) if isinstance(value, str) else tamed(value)
+
+    def items(self, key: str) -> list[Json]:
+        """A list, structured or in a string. An attribute limit may have cut the string."""
+        value = self.first(key)
+        try:
+            value = loaded(value) if isinstance(value, str) and value else tamed(value)
+        except (ValueError, RecursionError):
+            self.is_cut = True
+            return []
+        return value if isinstance(value, list) else [value] if value else []
+
+    def indexed(self, prefix: str) -> list[Json]:
+        """`prefix.0.role` and its like, as the list that was flattened."""
+        tree: dict[str, Json] = {}
+        for key, value in self._flattened:
+            if key.startswith(f"{prefix}."):
+                *path, last = key[len(prefix) + 1 :].split(".", _MAX_KEY_PARTS)
+                holder = tree
+                for part in path:
+                    if not isinstance(holder.get(part), dict):
+                        holder[part] = {}
+                    holder = holder[part]
+                holder.setdefault(last, value)
+        found = _with_lists({key: value for key, value in tree.items() if _is_index(key)})
+        return found or []
+
+    def has_under(self, *prefixes: str) -> bool:
+        return any(key.startswith(prefixes) for key in self._values)
+
+    @cached_property
+    def _flattened(self) -> list[tuple[str, Json]]:
+        return [(key, value) for key, value in self._values.items() if value != _REDACTED]
+
+
+def as_name(value: Json) -> str | None:
+    return fitted(str(value)) if isinstance(value, str | int) and value != "" else None
+
+
+def field_of(value: Json, *path: str) -> Json:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def objects_in(value: Json) -> list[dict[str, Json]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _is_index(key: str) -> bool:
+    return key.isascii() and key.isdigit() and len(key) < 10
+
+
+def _with_lists(tree: Json) -> Json:
+    if not isinstance(tree, dict):
+        return tree
+    if tree and all(map(_is_index, tree)):
+        return [_with_lists(tree[key]) for key in sorted(tree, key=int)]
+    return {key: _with_lists(value) for key, value in tree.items()}

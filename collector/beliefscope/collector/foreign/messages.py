@@ -1,0 +1,51 @@
+"""Chat messages as instrumentations write them. What can't be read is marked opaque, and never raises."""
+
+from beliefscope.collector.foreign.attributes import as_name, objects_in
+from beliefscope.schemas.belief import Json
+from beliefscope.schemas.chat import ROLES, Ask, Message, Reply, read_message
+from beliefscope.schemas.text import as_text, parsed
+
+_ASKS = ("tool_call", "server_tool_call")
+_REPLIES = ("tool_call_response", "server_tool_call_response")
+
+
+def message_of(raw: Json, role: str) -> Message:
+    """`role` is for a message that doesn't say."""
+    if not isinstance(raw, dict):
+        return Message(role, as_text(raw))
+    if "parts" in raw:
+        return _from_parts(objects_in(raw["parts"]), ROLES.get(str(raw.get("role")).lower(), role))
+    try:
+        return read_message(raw | {"role": raw.get("role") or role, "content": _blocks(raw.get("content"))})
+    except ValueError:
+        return Message("tool", opaque=True)
+
+
+def _blocks(content: Json) -> Json:
+    """An attribute can't hold a list of content blocks, so they come as JSON."""
+    if isinstance(content, str) and content.startswith("[{"):
+        blocks = objects_in(parsed(content))
+        if blocks and all(block.get("type") in ("text", "tool_use", "tool_result", "image_url") for block in blocks):
+            return blocks
+    return content
+
+
+def _from_parts(parts: list[dict[str, Json]], role: str) -> Message:
+    message, texts = Message(role), []
+    for part in parts:
+        kind, call_id, tool = part.get("type"), as_name(part.get("id")), as_name(part.get("name"))
+        if kind in _ASKS:
+            arguments = part.get("arguments", part.get(kind))
+            arguments = (parsed(arguments) if arguments.strip() else {}) if isinstance(arguments, str) else arguments
+            message.asks.append(Ask(call_id, tool or "tool", arguments))
+        elif kind in _REPLIES:
+            message.replies.append(Reply(call_id, tool, part.get("response", part.get("result", part.get(kind)))))
+        elif kind in ("text", "reasoning", "thinking", "refusal"):
+            if content := part.get("content", part.get("text")):
+                texts.append(as_text(content))
+        else:
+            message.opaque = True
+    message.text = "\n".join(texts)
+    if role == "tool" and message.text and not message.replies:
+        message.replies, message.text = [Reply(None, None, message.text)], ""
+    return message

@@ -1,0 +1,66 @@
+"""Each call of a model repeats the history. This finds what is new in it."""
+
+import json
+from collections import deque
+from collections.abc import Hashable, Iterator
+
+from beliefscope.schemas.belief import Json
+from beliefscope.schemas.chat import Message
+
+_SHORTEST_PASTED = 24
+_RESULTS_KEPT = 64
+
+
+class Prompts:
+    def __init__(self) -> None:
+        self._said: set[Hashable] = set()
+        self._heard: set[Hashable] = set()
+        self._results = deque[tuple[str, str]](maxlen=_RESULTS_KEPT)
+        self._last_prompt = ""
+
+    def new_in(self, inputs: list[Message]) -> tuple[list[Message], bool]:
+        """With whether the prompt goes on from something that the model said before."""
+        end = next((at for at in range(len(inputs), 0, -1) if self._is_said(inputs[at - 1])), 0)
+        # After the model's own words the same message is news again, as when a user says "yes" twice.
+        place = (len(self._said), *_prints(inputs[end - 1])) if end else ()
+        new = []
+        for at, message in enumerate(inputs):
+            if at >= end or message.role == "system":
+                mark = hash((repr(message), place if message.role != "system" else ()))
+                if mark not in self._heard:
+                    new.append((mark, message))
+        self._heard.update(mark for mark, _ in new)
+        return [message for _, message in new], end > 0
+
+    def note_said(self, message: Message) -> None:
+        self._said.update(_prints(message))
+
+    def note_result(self, source: str, result: Json) -> None:
+        self._results.extend((source, text) for text in _texts_in(result) if len(text) >= _SHORTEST_PASTED)
+
+    def added_to(self, prompt: str) -> str:
+        """Some agents keep their whole history in one message, which grows."""
+        before, self._last_prompt = self._last_prompt, prompt
+        return prompt.removeprefix(before).strip() or prompt
+
+    def own_words(self, text: str) -> str:
+        """Without the results that were pasted into it, which would pass for the user's."""
+        for source, result in self._results:
+            text = text.replace(result, f"[from {source}]")
+        return text
+
+    def _is_said(self, message: Message) -> bool:
+        return message.role == "assistant" and any(each in self._said for each in _prints(message))
+
+
+def _prints(message: Message) -> list[Hashable]:
+    asks: list[Hashable] = [(ask.tool, json.dumps(ask.arguments, sort_keys=True)) for ask in message.asks]
+    return asks or [message.text]
+
+
+def _texts_in(value: Json) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value.strip()
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(item)

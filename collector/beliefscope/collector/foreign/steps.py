@@ -1,0 +1,216 @@
+"""An episode's activities as steps."""
+
+from collections import Counter
+from dataclasses import replace
+
+from beliefscope.collector.foreign.activity import Activity, MemoryUse, ModelCall, Retrieval, ToolRun
+from beliefscope.collector.foreign.calls import Calls, Sighting
+from beliefscope.collector.foreign.prompts import Prompts
+from beliefscope.schemas.belief import Belief, Json
+from beliefscope.schemas.chat import Ask, Message, Reply
+from beliefscope.schemas.context import MemoryAccess, estimated_size, memory_source
+from beliefscope.schemas.diff import change_between
+from beliefscope.schemas.run import Call, Observation, Step
+from beliefscope.schemas.wire import MAX_STEPS, fitted
+
+
+class Steps:
+    """`elsewhere` holds the ids of the calls that earlier runs of the trace have, which a hand-off repeats."""
+
+    def __init__(self, started: int, elsewhere: set[str]) -> None:
+        self.all = [Step(0, started, started)]
+        self.request: str | None = None
+        self.answer: str | None = None
+        self.call_of: dict[Activity, Call] = {}
+        self.own_ids: set[str] = set()
+        self.clock = started
+        self._elsewhere, self._calls, self._prompts = elsewhere, Calls(), Prompts()
+        self._memories: dict[str, Belief] = {}
+        self._asker: Activity | None = None
+        self._is_new_turn = True
+
+    def add(self, activity: Activity, inside: Activity | None) -> None:
+        """`inside` is the tool that it happened in. What a tool asks or looks up, the agent doesn't see."""
+        match activity.doing:
+            case ModelCall() as call if not inside:
+                self._model_call(activity, call)
+            case ToolRun() as run:
+                self._tool_run(activity, run, self.call_of.get(inside) if inside else None)
+            case Retrieval() as found if not inside:
+                arguments = None if found.query is None else {"query": found.query}
+                self._tool_run(activity, ToolRun(found.source, None, arguments, found.documents), None).writes = False
+            case MemoryUse() as use if not activity.failure:
+                self._memory_use(activity, use, is_seen=not inside)
+
+    def may_be_inside_a_tool(self, activity: Activity) -> bool:
+        """Until a tool's own span has arrived, what happens in it looks like the agent's doing."""
+        if not (self._asker and self._calls.are_awaited()) or activity.parent_id == self._asker.parent_id:
+            return False
+        asked = {call.tool for call in self.all[-1].calls if not call.answered}
+        if isinstance(activity.doing, ModelCall):
+            return not any(message.replies for message in activity.doing.inputs[-1:])
+        return not (isinstance(activity.doing, ToolRun) and activity.doing.tool in asked)
+
+    def close(self) -> None:
+        self._end_step()
+        for step in self.all:
+            step.call_count = len(step.calls)
+
+    def _model_call(self, activity: Activity, call: ModelCall) -> None:
+        self._tick(activity.started)
+        messages, goes_on = self._prompts.new_in(call.inputs)
+        if self.request is None and not goes_on:
+            messages = self._after_the_request(messages)
+        for message in messages:
+            self._message(message, goes_on)
+        step = self.all[-1]
+        if activity.is_cut:
+            step.incomplete = "cut"
+        if call.has_content:
+            step.context = estimated_size(sum((message.characters() for message in call.inputs), Counter()))
+        self._tick(activity.ended)
+        self._is_new_turn = True
+        for message in call.outputs:
+            self._said(message, is_repeated=False)
+            self._asker = activity if message.asks else self._asker
+
+    def _after_the_request(self, messages: list[Message]) -> list[Message]:
+        """The latest words of the user's are the request, and what came before them is what the run began with."""
+        spoken = [at for at, message in enumerate(messages) if message.role == "user" and message.text]
+        if not spoken:
+            return messages
+        step, tools = self.all[0], dict[str | None, str]()
+        for message in messages[: spoken[-1]]:
+            tools |= {ask.id: ask.tool for ask in message.asks}
+            for reply in message.replies:
+                if reply.id not in self._elsewhere:
+                    step.observations.append(Observation(tools.get(reply.id) or reply.tool or "tool", reply.content))
+            if message.role == "assistant":
+                self._prompts.note_said(message)
+                step.replies += [message.text] if message.text else []
+            elif message.text:
+                step.observations.append(Observation(message.role, self._prompts.own_words(message.text)))
+        if any(message.opaque for message in messages[: spoken[-1] + 1]):
+            step.incomplete = "opaque"
+        self.request = self._prompts.own_words(self._prompts.added_to(messages[spoken[-1]].text))
+        return [replace(messages[spoken[-1]], text=""), *messages[spoken[-1] + 1 :]]
+
+    def _message(self, message: Message, goes_on: bool) -> None:
+        if message.role == "assistant":
+            self._said(message, is_repeated=True)
+            return
+        for reply in message.replies:
+            self._told(reply)
+        if message.text:
+            # A prompt that starts afresh was written by the agent's code, not typed by its user.
+            if message.role == "user" and goes_on:
+                self._open_step().observations.append(Observation("user", self._prompts.own_words(message.text)))
+            else:
+                text = self._prompts.added_to(message.text) if message.role == "user" else message.text
+                self.all[-1].observations.append(Observation("system", self._prompts.own_words(text)))
+        if message.opaque:
+            self.all[-1].incomplete = "opaque"
+
+    def _said(self, message: Message, is_repeated: bool) -> None:
+        """`is_repeated` where it is known only from a later prompt, so that its calls may have been seen running."""
+        self._prompts.note_said(message)
+        asks = [ask for ask in message.asks if not (is_repeated and ask.id in self._elsewhere)]
+        if message.text and (asks or not message.asks):
+            self.all[-1].replies.append(message.text)
+        self.answer = None if message.asks else message.text or self.answer
+        for ask in asks:
+            self._asked(ask, is_repeated)
+        for reply in message.replies:  # of a tool that the provider ran
+            self._told(reply)
+
+    def _asked(self, ask: Ask, is_repeated: bool) -> None:
+        if is_repeated and (call := self._calls.claim("asked", ask.id, ask.tool, ask.arguments)):
+            call.arguments = ask.arguments if call.arguments is None else call.arguments
+            return
+        if self._is_new_turn or not self.all[-1].calls:
+            self._open_step()
+        self._is_new_turn = False
+        self._new_call("asked", ask.id, ask.tool, ask.arguments)
+
+    def _told(self, reply: Reply) -> None:
+        self._is_new_turn = True
+        call = self._calls.claim("told", reply.id, reply.tool)
+        if call is None:
+            if reply.id in self._elsewhere:
+                return
+            self._open_step()
+            call = self._new_call("told", reply.id, reply.tool or "tool", None)
+        if not call.answered:
+            call.answered, call.ended = True, self._tick()
+        if call.result is None and not call.failure:
+            reply.fill(call)
+            call.incomplete = "opaque" if reply.content is None else None
+            self._prompts.note_result(call.tool, reply.content)
+
+    def _tool_run(self, activity: Activity, run: ToolRun, outer: Call | None) -> Call:
+        if outer and outer.tool == run.tool:  # a client's span, around the server's
+            self.call_of[activity] = outer
+            return outer
+        call = None if outer else self._calls.claim("ran", run.id, run.tool, run.arguments)
+        if call is None:
+            overlaps = outer or any(each.ended > activity.started for each in self.all[-1].calls[-64:])
+            self.clock = max(self.clock, activity.started - 2)
+            if not overlaps:
+                self._open_step()
+            call = self._new_call("ran", run.id, run.tool, run.arguments, is_inner=outer is not None)
+            call.parent_call_id = outer.id if outer else None
+        call.arguments = run.arguments if call.arguments is None else call.arguments
+        call.answered, call.result, call.failure = True, run.result, activity.failure
+        call.ended = max(activity.ended, self._tick())
+        call.incomplete = "cut" if activity.is_cut else "opaque" if run.result is None and not call.failure else None
+        self._prompts.note_result(call.tool, run.result)
+        self.call_of[activity] = call
+        return call
+
+    def _memory_use(self, activity: Activity, use: MemoryUse, is_seen: bool) -> None:
+        self._tick(activity.started)
+        step = self._open_step() if use.op == "read" and is_seen else self.all[-1]
+        if use.op == "read":
+            name, contents = use.store or "memory", list(use.records.values())
+            step.context_events.append(MemoryAccess("read", "semantic", name, contents))
+            if is_seen:
+                step.observations.append(Observation(memory_source("semantic", name), contents))
+                step.incomplete = None if any(contents) else "opaque"
+                self._prompts.note_result(name, contents)
+            return
+        for record, content in use.records.items():
+            key = fitted(".".join(filter(None, ("memory", use.store, record))))
+            step.context_events.append(MemoryAccess("write", "semantic", key.removeprefix("memory."), content))
+            before = self._memories.pop(key, None)
+            if use.op == "delete":
+                step.retractions[key] = "deleted from the memory"
+            elif content is not None or before:
+                self._memories[key] = Belief(key, content) if content is not None or not before else before
+            if change := change_between(before, self._memories.get(key)):
+                step.diff.append(change)
+
+    def _new_call(
+        self, sighting: Sighting, call_id: str | None, tool: str, arguments: Json, is_inner: bool = False
+    ) -> Call:
+        step, now = self.all[-1], self._tick()
+        named = fitted(call_id or f"call_{step.number}_{len(step.calls)}")
+        call = Call(named, fitted(tool), step.number, arguments, now, now, answered=False)
+        step.calls.append(call)
+        self._calls.add(call, sighting, call_id, is_inner)
+        self.own_ids.update([call_id] if call_id else [])
+        return call
+
+    def _open_step(self) -> Step:
+        if len(self.all) < MAX_STEPS:
+            self._end_step()
+            self.all.append(Step(len(self.all), self._tick(), self.clock))
+        return self.all[-1]
+
+    def _end_step(self) -> None:
+        step = self.all[-1]
+        step.ended = self._tick(max((call.ended + 1 for call in step.calls), default=0))
+
+    def _tick(self, now: int = 0) -> int:
+        # The engine orders events by time, so time within a run never stands still or goes back.
+        self.clock = max(now, self.clock + 1)
+        return self.clock

@@ -1,0 +1,53 @@
+"""OTLP over gRPC."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import grpc
+
+from beliefscope.collector.errors import StoreUnavailable
+from beliefscope.collector.ingest.decoding import BadRequest
+from beliefscope.collector.ingest.signals import LOGS, NOT_KEPT, TRACES, Signal
+from beliefscope.collector.ingest.writer import Writer
+from beliefscope.schemas.wire import MAX_REQUEST_BYTES
+
+# Each may hold a whole request in memory until it is on disk. Further calls wait unread.
+_WORKERS = 16
+_OPTIONS = [
+    ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
+    # By default a second server could take the same port, and would get half of the spans.
+    ("grpc.so_reuseport", 0),
+]
+_SECONDS_TO_FINISH = 5
+
+
+class GrpcListener:
+    def __init__(self, host: str, port: int) -> None:
+        """Raises RuntimeError if the port can't be had."""
+        self._server = grpc.server(ThreadPoolExecutor(_WORKERS, "beliefscope-grpc"), options=_OPTIONS)
+        host = f"[{host}]" if ":" in host else host
+        self.address = f"{host}:{self._server.add_insecure_port(f'{host}:{port}')}"
+
+    def start(self, writer: Writer) -> None:
+        for signal in (TRACES, LOGS):
+            export: Callable[..., bytes] = partial(_export, signal, writer)
+            methods: dict[str, Any] = {"Export": grpc.unary_unary_rpc_method_handler(export)}
+            self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(signal.service, methods)])
+        self._server.start()
+
+    def stop(self) -> None:
+        self._server.stop(_SECONDS_TO_FINISH).wait()
+
+
+def _export(signal: Signal, writer: Writer, body: bytes, context: Any) -> bytes:
+    try:
+        rows, rejections = signal.decode(body, is_json=False)
+        if rows:
+            writer.write(rows).result()
+    except BadRequest as error:
+        context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
+    except StoreUnavailable:
+        context.abort(grpc.StatusCode.UNAVAILABLE, NOT_KEPT)
+    return signal.reply(rejections).SerializeToString()

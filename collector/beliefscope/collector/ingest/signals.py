@@ -1,0 +1,50 @@
+"""The kinds of OTLP request that are taken, over HTTP and gRPC alike."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from google.protobuf.message import Message
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+from beliefscope.collector.ingest.decoding import Decoded, from_json, from_protobuf, logs_from_json, logs_from_protobuf
+from beliefscope.collector.ingest.rows import rows_of
+from beliefscope.collector.store import SpanRow
+
+NOT_KEPT = "The store is unavailable, and the spans were not kept."
+
+
+@dataclass(frozen=True, slots=True)
+class Signal:
+    service: str
+    from_protobuf: Callable[[bytes], Decoded]
+    from_json: Callable[[bytes], Decoded]
+    response: Callable[..., Message]
+    rejected_field: str
+
+    def decode(self, body: bytes, is_json: bool) -> tuple[list[SpanRow], list[str]]:
+        """The rows, and a reason for each one that was left out. Raises BadRequest."""
+        decoded = (self.from_json if is_json else self.from_protobuf)(body)
+        return rows_of(decoded), decoded.rejections
+
+    def reply(self, rejections: list[str]) -> Message:
+        reasons = "; ".join(list(dict.fromkeys(rejections))[:3])
+        partly: dict[str, Any] = {self.rejected_field: len(rejections), "error_message": reasons}
+        return self.response(partial_success=partly if rejections else None)
+
+
+TRACES = Signal(
+    "opentelemetry.proto.collector.trace.v1.TraceService",
+    from_protobuf,
+    from_json,
+    ExportTraceServiceResponse,
+    "rejected_spans",
+)
+LOGS = Signal(
+    "opentelemetry.proto.collector.logs.v1.LogsService",
+    logs_from_protobuf,
+    logs_from_json,
+    ExportLogsServiceResponse,
+    "rejected_log_records",
+)

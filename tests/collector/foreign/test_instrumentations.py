@@ -1,0 +1,83 @@
+"""Real instrumentations of real libraries, through their stock exporters, to a real server."""
+
+import re
+
+import pytest
+
+from support import scenario
+from support.scripted_model import ScriptedModel
+from support.server import ROOT, Server, eventually, python
+
+SINGLE = """genai-attributes genai-in-a-span-grpc genai-structured-event genai-responses older-events-grpc openllmetry
+openllmetry-responses openllmetry-events openinference openinference-responses openinference-anthropic
+openinference-langgraph openinference-agents pydantic-ai""".split()  # noqa: SIM905
+SWITCHES = {
+    "genai-in-a-span-off": "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT",
+    "older-events-off": "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT",
+    "openllmetry-in-a-span-off": "TRACELOOP_TRACE_CONTENT",
+    "openinference-in-a-span-off": "OPENINFERENCE_HIDE_INPUTS",
+    "pydantic-ai-off": "include_content",
+}
+
+
+@pytest.fixture(scope="module")
+def collector(tmp_path_factory):
+    with (
+        Server("serve", "--data", tmp_path_factory.mktemp("data"), "--grpc-port", 0) as server,
+        ScriptedModel() as model,
+    ):
+        grpc = "http://" + re.search(r"gRPC at (127\.0\.0\.1:\d+)", server.output)[1]
+        names = [*SINGLE, *SWITCHES, "openinference-handoff", "pydantic-ai-delegation"]
+        program = ROOT / "tests" / "support" / "project" / "exporters.py"
+        python(program, None, server.url, grpc, *names, PYTHONPATH=str(ROOT / "tests"), **model.environment)
+        yield server
+    assert "Traceback" not in server.output
+
+
+def finished(server, project, count=1):
+    def listed():
+        runs = server.get("/runs", project=project)["runs"]
+        done = len(runs) == count and all(run["status"] == "ok" for run in runs)
+        return done and sorted(runs, key=lambda run: run["run_id"])
+
+    return eventually(listed, 20)
+
+
+def calls_of(server, run, project):
+    steps = [server.get(f"/runs/{run['run_id']}/steps/{number}", project=project) for number in range(run["steps"])]
+    return [[each for each in step["observations"] if each["call_id"]] for step in steps]
+
+
+@pytest.mark.parametrize("project", SINGLE)
+def test_the_scenario_is_one_run_with_each_result_once_and_the_same_finding(collector, project):
+    [run] = finished(collector, project)
+    report = collector.report(run["run_id"], project=project)
+    assert (report["agent"], report["steps"], report["gaps"], len(report["findings"])) == ("support", 4, [], 1)
+    assert scenario.top_finding(report) == scenario.TOP_FINDING
+    called = [[each["source"] for each in step] for step in calls_of(collector, run, project)]
+    assert called == [[], *([tool for tool, _ in turn] for turn in scenario.TURNS)]
+
+
+@pytest.mark.parametrize("project", SWITCHES)
+def test_without_content_the_run_names_the_switch(collector, project):
+    [run] = finished(collector, project)
+    timeline = collector.get(f"/runs/{run['run_id']}/timeline", project=project)
+    assert SWITCHES[project] in timeline["capture_switch"]
+    assert timeline["report"]["findings"] == []
+
+
+def test_after_a_hand_off_the_first_agents_result_is_blamed(collector):
+    first, second = finished(collector, "openinference-handoff", 2)
+    assert (first["agent"], second["agent"]) == ("support", "accounts")
+    report = collector.report(second["run_id"])
+    assert scenario.top_finding(report) == scenario.TOP_FINDING
+    assert report["findings"][0]["cause"]["run_id"] == first["run_id"]
+    called = [each["source"] for step in calls_of(collector, second, "openinference-handoff") for each in step]
+    assert "get_ticket" not in called
+
+
+def test_an_agent_that_is_called_as_a_tool_is_a_nested_run(collector):
+    outer, inner = finished(collector, "pydantic-ai-delegation", 2)
+    assert (outer["agent"], inner["agent"], inner["parent_run_id"]) == ("front_desk", "support", outer["run_id"])
+    assert scenario.top_finding(collector.report(inner["run_id"])) == scenario.TOP_FINDING
+    assert collector.report(outer["run_id"])["findings"] == []
