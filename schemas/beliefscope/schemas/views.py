@@ -7,7 +7,7 @@ from typing import Literal
 from beliefscope.schemas.belief import BeliefKind, Json, Origin
 from beliefscope.schemas.context import ContextSize, MemoryTier
 from beliefscope.schemas.measures import Fault
-from beliefscope.schemas.report import Cause, FindingKind, Report
+from beliefscope.schemas.report import Cause, Finding, FindingKind, Report
 from beliefscope.schemas.run import Failure, Incomplete, Outcome, Status
 
 Operation = Literal["inherit", "add", "update", "edit", "remove", "retract"]
@@ -115,6 +115,42 @@ class OutsideFinding:
 
 
 @dataclass(slots=True)
+class FailedStep:
+    step: int
+    reason: str
+
+
+@dataclass(slots=True)
+class Extraction:
+    """How far a language model has got with a run, in steps. `trouble` says why some are still `waiting`.
+
+    `cut` counts the steps that it saw only part of, and `dropped` the beliefs that their text didn't bear out.
+    `leads` rest on extracted beliefs, and are no part of the verdict.
+    """
+
+    models: list[str] = field(default_factory=list)
+    extracted: int = 0
+    waiting: int = 0
+    failed: int = 0
+    cut: int = 0
+    dropped: int = 0
+    failures: list[FailedStep] = field(default_factory=list)
+    trouble: str | None = None
+    leads: list[Finding] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class ExtractionStatus:
+    """`cap` and `spent` are tokens, of this day in UTC. `waiting` counts runs."""
+
+    model: str | None = None
+    cap: int = 0
+    spent: int = 0
+    waiting: int = 0
+    trouble: str | None = None
+
+
+@dataclass(slots=True)
 class Timeline:
     """A run in outline: everything but the payloads.
 
@@ -134,6 +170,7 @@ class Timeline:
     confidence: list[float | None]
     revision: str
     capture_switch: str | None = None
+    extraction: Extraction | None = None
 
 
 @dataclass(slots=True)
@@ -152,6 +189,14 @@ class ObservationView:
     bits: float | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Quote:
+    """The words behind an extracted belief. `source` is `agent`, `user`, `system` or a tool."""
+
+    text: str
+    source: str
+
+
 @dataclass(slots=True)
 class ChangeView:
     """A change of belief. For `edit`, `before` holds the items removed and `after` the items added."""
@@ -165,6 +210,7 @@ class ChangeView:
     confidence: float | None = None
     pinned: bool = False
     reason: str | None = None
+    quote: Quote | None = None
 
 
 @dataclass(slots=True)

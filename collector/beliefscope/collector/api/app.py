@@ -14,6 +14,7 @@ from beliefscope.collector.alerts.alerting import Alerting, AlertSettings
 from beliefscope.collector.alerts.rules import InvalidRule
 from beliefscope.collector.api.alert_rules import rules_router
 from beliefscope.collector.api.alerts import alerts_router
+from beliefscope.collector.api.extraction import extraction_router
 from beliefscope.collector.api.guard import guard_router
 from beliefscope.collector.api.origin import OriginGuard
 from beliefscope.collector.api.reanalysis import reanalysis_router
@@ -23,6 +24,8 @@ from beliefscope.collector.api.run_list import list_router
 from beliefscope.collector.api.statistics import statistics_router
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.errors import StoreUnavailable
+from beliefscope.collector.extraction.extractor import Extractor
+from beliefscope.collector.extraction.settings import ExtractionSettings
 from beliefscope.collector.foreign.translator import Translator
 from beliefscope.collector.guard.recent import RecentSpans
 from beliefscope.collector.ingest.endpoint import ingest_router, otlp_error
@@ -43,16 +46,21 @@ def create_app(
     allowed_hosts: Collection[str],
     dashboard: ASGIApp,
     grpc: GrpcListener | None = None,
+    extraction: ExtractionSettings | None = None,
 ) -> FastAPI:
     alerting, recent = Alerting(store, alerts, engine.kinds), RecentSpans(store)
-    analysis = Analysis(store, engine, alerting)
+    extractor = Extractor(store, extraction, engine.priority) if extraction else None
+    analysis = Analysis(store, engine, alerting, extractor.runs_grew if extractor else list)
     translator = Translator(store)
-    writer, reader = Writer(store, recent.add, analysis.spans_stored, translator.spans_stored), Reader(store, engine)
+    writer = Writer(store, recent.add, analysis.spans_stored, translator.spans_stored)
+    reader = Reader(store, engine, extractor)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         for worker in (writer, analysis, alerting):
             worker.start()
+        if extractor:
+            extractor.start()
         translator.start(lambda rows: writer.write(rows).result())
         if grpc:
             grpc.start(writer)
@@ -63,6 +71,8 @@ def create_app(
         translator.stop()
         for worker in (writer, analysis, alerting):
             worker.stop()
+        if extractor:
+            extractor.stop()
 
     app = FastAPIOffline(
         title="Beliefscope",
@@ -82,6 +92,7 @@ def create_app(
     app.include_router(alerts_router(store, alerting))
     app.include_router(guard_router(recent, engine))
     app.include_router(reanalysis_router(store, engine, analysis))
+    app.include_router(extraction_router(extractor))
 
     @app.get("/healthz", tags=["health"])
     def healthz() -> dict[str, str]:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
+from beliefscope.collector.cli.extracting import add_extraction_flags
 from beliefscope.collector.errors import Refusal
 from beliefscope.schemas import __version__
 
@@ -112,6 +113,7 @@ def _parser() -> argparse.ArgumentParser:
     serve.add_argument(
         "--public-url", type=_site, metavar="URL", help="where people reach the dashboard, for links in alerts"
     )
+    add_extraction_flags(serve)
 
     analyze = command("analyze", "analyze", "Print the findings for saved runs, with no server.")
     analyze.add_argument("--json", action="store_true", help="print one report a line")

@@ -19,8 +19,10 @@ import uvicorn
 from beliefscope.collector.alerts.addresses import Reach
 from beliefscope.collector.alerts.alerting import AlertSettings
 from beliefscope.collector.api.app import create_app
+from beliefscope.collector.cli.extracting import extraction_settings
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.errors import Refusal
+from beliefscope.collector.extraction.settings import ExtractionSettings
 from beliefscope.collector.ingest.grpc_listener import GrpcListener
 from beliefscope.collector.store import Database, Store, open_embedded, open_server
 from beliefscope.dashboard.app import create_dashboard
@@ -31,6 +33,7 @@ _GRPC_PORT, _HTTP_PORT = 4317, 4318
 def run(arguments: argparse.Namespace) -> int:
     if arguments.clickhouse and arguments.data:
         raise Refusal("--data is for embedded ClickHouse, so it can't be used with a ClickHouse server.")
+    extraction = extraction_settings(arguments)
     default = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "beliefscope"
     folder = (arguments.data or default).expanduser()
     with (
@@ -49,6 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
         )
         where = "ClickHouse server" if arguments.clickhouse else f"data in {folder}"
         where += f"; OTLP over gRPC at {grpc.address}" if grpc else ""
+        where += f"; steps are sent to {extraction.host} for extraction" if extraction else ""
         serve(
             listener,
             database,
@@ -57,6 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
             names,
             lambda url: print(f"Beliefscope is at {url} ({where})", flush=True),
             grpc,
+            extraction,
         )
     return 0
 
@@ -101,6 +106,7 @@ def serve(
     names: Collection[str],
     ready: Callable[[str], None],
     grpc: GrpcListener | None = None,
+    extraction: ExtractionSettings | None = None,
 ) -> None:
     """Until Ctrl+C or SIGTERM. `ready` is called on a thread of its own, with the server's address."""
     host, port = listener.getsockname()[:2]
@@ -115,9 +121,8 @@ def serve(
     # Uvicorn raises the signal again once it has stopped. As an exception, it lets the database close.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with closing(database), suppress(KeyboardInterrupt):
-        app = create_app(
-            Store(database), engine, replace(alerts, site=alerts.site or url), names, create_dashboard(url), grpc
-        )
+        alerts = replace(alerts, site=alerts.site or url)
+        app = create_app(Store(database), engine, alerts, names, create_dashboard(url), grpc, extraction)
         # A long run is millions of small objects. By default, a third of its time goes on looking for cycles in them.
         gc.freeze()
         gc.set_threshold(100_000, 10, 10)

@@ -16,6 +16,7 @@ from beliefscope.collector.runs.reading import Analyzed, Assembled, Window, anal
 from beliefscope.collector.store import Head, RunFilter, RunKey, SpanRow, Store, Verdict
 from beliefscope.collector.store.rows import Digest, Outline
 from beliefscope.schemas.attributes import IMPORTED
+from beliefscope.schemas.run import Identity
 
 _RUNS_A_PASS = 200
 # Few, since a live run that comes meanwhile has to wait for them.
@@ -35,8 +36,12 @@ class Listener(Protocol):
 
 
 class Analysis:
-    def __init__(self, store: Store, engine: Engine, listener: Listener) -> None:
-        self._store, self._engine, self._listener = store, engine, listener
+    """`runs_grew` is told of the runs with new spans, once their verdicts are stored."""
+
+    def __init__(
+        self, store: Store, engine: Engine, listener: Listener, runs_grew: Callable[[list[Identity]], object] = list
+    ) -> None:
+        self._store, self._engine, self._listener, self._runs_grew = store, engine, listener, runs_grew
         self._lock = threading.Lock()
         self._due: dict[RunKey, None] = {}
         # Due too, but nobody is waiting for an alert about them.
@@ -144,6 +149,7 @@ class Analysis:
             self._store.add_outlines(outlines)
             self._store.add_verdicts(verdicts)
             self._listener.after_verdicts(judged, news)
+            self._runs_grew([each.run.identity for each in judged if each.head.key in grown])
 
     def _judged(
         self, window: Window, runs: Assembled, affected: set[RunKey], pause: Callable[[], None]

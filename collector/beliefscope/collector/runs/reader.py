@@ -10,6 +10,9 @@ from beliefscope.collector.drift.observations import steps_of
 from beliefscope.collector.drift.stated import with_stated_beliefs
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.engine import Engine, is_provisional
+from beliefscope.collector.extraction.extractor import Extractor
+from beliefscope.collector.extraction.overlay import Overlay
+from beliefscope.collector.extraction.results import Results
 from beliefscope.collector.metrics.changes import BeliefChange, by_step, changes_of
 from beliefscope.collector.runs.outlines import MEASURES, TIMELINE
 from beliefscope.collector.runs.reading import (
@@ -23,7 +26,7 @@ from beliefscope.collector.runs.reading import (
     windows,
 )
 from beliefscope.collector.runs.views.steps import step_detail
-from beliefscope.collector.runs.views.timeline import timeline
+from beliefscope.collector.runs.views.timeline import lanes_of, timeline
 from beliefscope.collector.store import Head, Store
 from beliefscope.schemas.measures import CallGain, Measures
 from beliefscope.schemas.run import Run, Step
@@ -48,6 +51,13 @@ class _Memo:
                 value = self._values[key] = make()
             return cast(T, value)
 
+    def within(self, key: Hashable, state: Hashable) -> "_Memo":
+        """A memo of its own, which starts afresh when the state changes."""
+        with self._locks[key]:
+            if key not in self._values or self._values[key][0] != state:
+                self._values[key] = state, _Memo()
+            return cast(_Memo, self._values[key][1])
+
     def forget(self, *keys: Hashable) -> None:
         for key in keys:
             self._values.pop(key, None)
@@ -56,10 +66,11 @@ class _Memo:
 class OpenRun:
     """Each part is loaded when it is first asked for. Callers must not change what they get."""
 
-    def __init__(self, store: Store, engine: Engine, head: Head, window: Window, memo: _Memo) -> None:
+    def __init__(self, store: Store, engine: Engine, head: Head, window: Window, results: Results, memo: _Memo) -> None:
         self.head, self.window = head, window
         self._store, self._engine, self._memo = store, engine, memo
         self._revision = window.revision(engine.version(head.project))
+        self._results, self._extraction_revision = results, results.revision(head)
 
     @property
     def run(self) -> Run:
@@ -67,7 +78,10 @@ class OpenRun:
 
     @property
     def changes(self) -> list[BeliefChange]:
-        return self._own("changes", lambda: changes_of(with_stated_beliefs(self.run)))
+        recorded = self._own("changes", lambda: changes_of(with_stated_beliefs(self.run)))
+        if (extracted := self._overlay()) is None:
+            return recorded
+        return self._shown("changes", lambda: sorted(recorded + extracted.changes, key=lambda change: change.step))
 
     @property
     def story(self) -> Story:
@@ -78,7 +92,7 @@ class OpenRun:
         return self._memo.get("story", told)
 
     def revision(self, provisional: bool) -> str:
-        return f"{self._revision}.{status_of(self.head)}{'.rules' * provisional}"
+        return f"{self._revision}.{status_of(self.head)}{'.rules' * provisional}{self._extraction_revision}"
 
     def timeline(self) -> Timeline:
         def load() -> Timeline:
@@ -92,6 +106,8 @@ class OpenRun:
         drawn = replace(drawn, revision=self.revision(provisional))
         if status_of(self.head) == "abandoned":
             drawn.run, drawn.report = replace(drawn.run, status="abandoned"), replace(drawn.report, status="abandoned")
+        if extracted := self._overlay():
+            drawn.lanes, drawn.extraction = drawn.lanes + lanes_of(extracted.changes), extracted.summary
         return drawn
 
     def measures(self) -> Measures:
@@ -103,9 +119,9 @@ class OpenRun:
 
     def step(self, number: int) -> StepDetail:
         steps = self._own("steps", lambda: {step.number: step for step in steps_of(self.run)})
-        changes = self._own("changes by step", lambda: by_step(self.changes)).get(number, [])
+        changes = self._shown("changes by step", lambda: by_step(self.changes)).get(number, [])
         gains = self._own("gains", self._gains).get(number, {})
-        return self._own(number, lambda: step_detail(self.run, steps.get(number, Step(number, 0, 0)), changes, gains))
+        return self._shown(number, lambda: step_detail(self.run, steps.get(number, Step(number, 0, 0)), changes, gains))
 
     def _gains(self) -> dict[int, dict[str, CallGain]]:
         gain, found = self.measures().information_gain, defaultdict[int, dict[str, CallGain]](dict)
@@ -115,6 +131,15 @@ class OpenRun:
 
     def _own(self, name: Hashable, make: Callable[[], T]) -> T:
         return self._memo.get((self.head, name), make)
+
+    def _shown(self, name: Hashable, make: Callable[[], T]) -> T:
+        """For what also changes as extraction goes on."""
+        return self._memo.within((self.head, "shown"), self._extraction_revision).get(name, make)
+
+    def _overlay(self) -> Overlay | None:
+        if not self._extraction_revision:
+            return None
+        return self._shown("overlay", lambda: self._results.overlay(self.run, self._engine.tuning(self.head.project)))
 
     def _assembled(self) -> Assembled:
         return self._memo.get("runs", lambda: assembled(self.window, spans_by_run(self._store, self.window.heads)))
@@ -127,8 +152,8 @@ class OpenRun:
 
 
 class Reader:
-    def __init__(self, store: Store, engine: Engine) -> None:
-        self._store, self._engine = store, engine
+    def __init__(self, store: Store, engine: Engine, extractor: Extractor | None = None) -> None:
+        self._store, self._engine, self._results = store, engine, Results(store, extractor)
         self._lock = threading.Lock()
         self._recent: OrderedDict[Hashable, tuple[Hashable, _Memo]] = OrderedDict()
 
@@ -145,4 +170,4 @@ class Reader:
             self._recent[place] = state, (memo := memo if was == state else _Memo())
             while len(self._recent) > _CACHED:
                 self._recent.popitem(last=False)
-        return OpenRun(self._store, self._engine, head, window, memo)
+        return OpenRun(self._store, self._engine, head, window, self._results, memo)

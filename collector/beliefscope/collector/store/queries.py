@@ -6,6 +6,7 @@ from typing import Literal
 
 from beliefscope.collector.store.alerts import Alerts
 from beliefscope.collector.store.connection import Database
+from beliefscope.collector.store.extractions import Extractions
 from beliefscope.collector.store.foreign import Foreign
 from beliefscope.collector.store.listing import HEAD_COLUMNS, Listing
 from beliefscope.collector.store.reviews import Reviews
@@ -26,6 +27,7 @@ class Store:
         self._sql = Sql(database)
         self._clock = 0
         self.alerts = Alerts(self._sql)
+        self.extractions = Extractions(self._sql)
         self.foreign = Foreign(self._sql)
         self.listing, self.statistics, self.reviews = Listing(self._sql), Statistics(self._sql), Reviews(self._sql)
 

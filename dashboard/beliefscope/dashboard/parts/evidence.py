@@ -67,6 +67,9 @@ def diff(change: ChangeView) -> list[Component]:
     lines += [html.Ins(shortened(each, _MAX_VALUE)) for each in after[:_MAX_ITEMS]]
     if more := len(before[_MAX_ITEMS:]) + len(after[_MAX_ITEMS:]):
         lines.append(note(f"And {more:,} more items."))
+    if quote := change.quote:
+        source = f"the {quote.source}" if quote.source in ("agent", "user", "system") else quote.source
+        lines.append(note(f"From {source}: ", html.Q(quote.text)))
     return lines + ([note(f"Reason: {shortened(change.reason, _MAX_VALUE)}")] if change.reason else [])
 
 

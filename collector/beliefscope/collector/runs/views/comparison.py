@@ -26,7 +26,9 @@ class Compared:
     """One of the two runs, read step by step."""
 
     def __init__(self, timeline: Timeline, run: Run, changes: Sequence[BeliefChange]) -> None:
-        self.summary, self.run, self.changes = timeline.run, run, changes
+        self.summary, self.run = timeline.run, run
+        # The extracting model names its keys anew in each run.
+        self.changes = [each for each in changes if each.belief.origin != "extracted"]
         self.drifted = {each.belief for each in timeline.report.findings}
         self.steps = steps_of(run)
         self.held: dict[str, Belief] = {}

@@ -15,7 +15,7 @@ from beliefscope.schemas.views import CompactionView, ContextView, LostBelief, M
 
 
 def context_view(run: Run, changes: Sequence[BeliefChange]) -> ContextView:
-    view, changed = ContextView(), by_step(changes)
+    view, changed = ContextView(), by_step(each for each in changes if each.belief.origin != "extracted")
     held: dict[tuple[str, str], Belief] = {}
     # All that has been in the context since it was last compacted.
     shown: list[Json] = [[belief.value for belief in run.start.inherited]] if run.start else []

@@ -31,7 +31,7 @@ def history_entries(story: Story, run: Run, changes: Sequence[BeliefChange]) -> 
 
 
 def _evidence(story: Story, run: Run, change: BeliefChange) -> Cause | None:
-    if change.after is None:
+    if change.after is None or change.belief.origin == "extracted":  # which has its quote
         return None
     key = change.belief.key
     value, name = terms_of(change.gained), name_gist(key)

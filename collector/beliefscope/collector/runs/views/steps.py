@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from beliefscope.collector.drift.observations import Heard, choices_in, heard_in
+from beliefscope.collector.extraction.overlay import QuotedChange
 from beliefscope.collector.metrics.changes import BeliefChange
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.measures import CallGain
@@ -57,7 +58,12 @@ def change_view(change: BeliefChange) -> ChangeView:
     else:
         before = change.before.value if change.before and change.op != "inherit" else None
         after = change.after.value if change.after else None
-    details = belief.confidence, belief.pinned, change.reason
+    details = (
+        belief.confidence,
+        belief.pinned,
+        change.reason,
+        change.quote if isinstance(change, QuotedChange) else None,
+    )
     return ChangeView(belief.key, belief.kind, belief.origin, change.op, before, after, *details)
 
 

@@ -15,12 +15,6 @@ from beliefscope.schemas.views import Handover, Lane, Mark, OutsideFinding, Step
 def timeline(result: Analyzed, others: Sequence[Analyzed], revision: str) -> Timeline:
     """`others` are the runs that were analysed with it, in order of starting."""
     run = result.run
-    lanes: dict[tuple[str, str], Lane] = {}
-    for change in result.changes:
-        belief = change.belief
-        if (lane := lanes.get((belief.origin, belief.key))) is None:
-            lane = lanes[belief.origin, belief.key] = Lane(belief.key, belief.kind, belief.origin, [])
-        lane.marks.append(Mark(change.step, change.op, outline_of(change), belief.confidence))
     labels = [
         StepLabel(
             step.number,
@@ -37,7 +31,7 @@ def timeline(result: Analyzed, others: Sequence[Analyzed], revision: str) -> Tim
         run=summary(result.head, verdict_of(result), result.report.engine_version, highlights_of(result)),
         report=result.report,
         steps=labels,
-        lanes=list(lanes.values()),
+        lanes=lanes_of(result.changes),
         outcome=result.outcome,
         failure=run.end.failure if run.end else None,
         incomplete=incomplete,
@@ -52,6 +46,16 @@ def timeline(result: Analyzed, others: Sequence[Analyzed], revision: str) -> Tim
         revision=revision,
         capture_switch=run.start.capture_switch if run.start else None,
     )
+
+
+def lanes_of(changes: Sequence[BeliefChange]) -> list[Lane]:
+    lanes: dict[tuple[str, str], Lane] = {}
+    for change in changes:
+        belief = change.belief
+        if (lane := lanes.get((belief.origin, belief.key))) is None:
+            lane = lanes[belief.origin, belief.key] = Lane(belief.key, belief.kind, belief.origin, [])
+        lane.marks.append(Mark(change.step, change.op, outline_of(change), belief.confidence))
+    return list(lanes.values())
 
 
 def outline_of(change: BeliefChange) -> str:

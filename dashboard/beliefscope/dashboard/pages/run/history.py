@@ -37,7 +37,8 @@ def history_tab(chosen: Selection) -> list[Component]:
 
 def _entry(entry: HistoryEntry, chosen: Selection, in_force: bool) -> html.Li:
     change, run = entry.change, chosen.timeline.run
-    found = (each for each in chosen.timeline.report.findings if (each.belief, each.step) == (change.key, entry.step))
+    here = change.origin, change.key, entry.step
+    found = (each for each in chosen.timeline.report.findings if (each.origin, each.belief, each.step) == here)
     finding = next(found, None)
     heading: list[Component] = [
         html.A(f"Step {entry.step}", href=f"#?step={entry.step}"),
@@ -48,7 +49,7 @@ def _entry(entry: HistoryEntry, chosen: Selection, in_force: bool) -> html.Li:
     # A finding's cause is the evidence for the value, unless it is a result that the agent passed over.
     if cause := (finding.cause if finding and finding.kind in ("overturned", "hijacked", "wrong") else entry.evidence):
         evidence = [html.Blockquote(cause.quote), note(place(cause, run), f". {cause.why}")]
-    elif change.op not in ("remove", "retract", "inherit"):
+    elif change.op not in ("remove", "retract", "inherit") and not change.quote:
         heard = f" This step heard from {preview(', '.join(entry.heard), 100)}." if entry.heard else ""
         evidence = [note(f"No result gives this value.{heard}")]
     parts = [

@@ -3,6 +3,7 @@
 from dash import html
 from dash.development.base_component import Component
 
+from beliefscope.dashboard.pages.run.extraction import extraction_notices
 from beliefscope.dashboard.pages.run.selection import Selection
 from beliefscope.dashboard.parts.badges import FAULTS, badge, verdict_of
 from beliefscope.dashboard.parts.finding import story
@@ -73,7 +74,7 @@ def verdict(chosen: Selection, measures: Measures, reviews: list[Review]) -> htm
         summary = html.Summary(counted(len(others), "other finding"))
         parts.append(html.Details([summary, html.Ul(listed, className="findings")], open=len(others) <= 2))
     parts += [note(_all_clear(timeline))] if measures.failure and not finding else []
-    notices = _failure(measures.failure if finding else None, run) + _notices(timeline)
+    notices = _failure(measures.failure if finding else None, run) + _notices(timeline) + extraction_notices(timeline)
     parts += [html.P(each, className="notice") for each in notices]
     return card(None, *parts, class_name=f"verdict {'bad' * bool(run.drifted)}")
 

@@ -1,0 +1,1 @@
+"""Has a language model turn steps into beliefs, in the background. docs/extraction.md is the reference."""
