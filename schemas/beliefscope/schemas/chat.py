@@ -19,6 +19,8 @@ ROLES = {
     "function": "tool",
 }
 
+_TEXT_BLOCKS = ("text", "input_text", "output_text")
+
 
 @dataclass(frozen=True, slots=True)
 class Ask:
@@ -71,7 +73,7 @@ def read_message(raw: Json) -> Message:
     if named == "function_call":
         return Message("assistant", asks=[_ask(raw)])
     if named == "function_call_output":
-        return Message("tool", replies=[Reply(_name(raw.get("call_id")), None, raw.get("output"))])
+        return Message("tool", replies=[Reply(_name(raw.get("call_id")), None, _result(raw.get("output")))])
     if named == "reasoning":
         return Message("assistant")
     if not isinstance(named, str) or named.strip().lower() not in ROLES:
@@ -82,12 +84,14 @@ def read_message(raw: Json) -> Message:
         call_id, tool = _name(raw.get("tool_call_id")), _name(raw.get("name"))
         message.replies.append(Reply(call_id, tool, _result(content), raw.get("status") == "error"))
         return message
-    _read_content(content, message)
+    _read_content(raw.get("refusal") if content is None else content, message)
     asks = raw.get("tool_calls") or ([raw["function_call"]] if raw.get("function_call") else [])
     if not isinstance(asks, list):
         raise ValueError("its tool_calls is not a list")
-    known = {ask.id for ask in message.asks}
-    message.asks += [ask for ask in map(_ask, asks) if ask.id not in known]
+    # LangChain has a call both among the blocks and in tool_calls, where a streamed one is whole.
+    listed = [_ask(ask) for ask in asks]
+    known = {ask.id for ask in listed}
+    message.asks = [ask for ask in message.asks if ask.id not in known] + listed
     return message
 
 
@@ -97,31 +101,31 @@ def _read_content(content: Json, message: Message) -> None:
         kind = block.get("type") if isinstance(block, dict) else None
         if kind is None:
             texts.append("" if block is None else as_text(block))
-        elif kind == "tool_use":
+        elif kind in ("tool_use", "tool_call", "function_call"):
             message.asks.append(_ask(block))
         elif kind == "tool_result":
             result = _result(block.get("content"))
             message.replies.append(Reply(_name(block.get("tool_use_id")), None, result, bool(block.get("is_error"))))
         elif isinstance(text := block.get("text", block.get("thinking", block.get("refusal"))), str):
             texts.append(text)
-        else:
+        elif kind not in ("reasoning", "redacted_thinking"):
             message.opaque = True
     message.text = "\n".join(text for text in texts if text)
 
 
 def _ask(raw: Json) -> Ask:
-    function = raw.get("function", raw) if isinstance(raw, dict) else None
+    function = (raw.get("function") or raw.get("custom") or raw) if isinstance(raw, dict) else None
     if not isinstance(function, dict) or not (tool := _name(function.get("name"))):
         raise ValueError("one of its tool calls has no name")
     arguments = next((function[key] for key in ("arguments", "input", "args") if key in function), None)
     if isinstance(arguments, str):
         arguments = parsed(arguments) if arguments.strip() else {}
-    return Ask(_name(raw.get("call_id", raw.get("id"))), tool, arguments)
+    return Ask(_name(raw.get("call_id")) or _name(raw.get("id")), tool, arguments)
 
 
 def _result(content: Json) -> Json:
     blocks = content if isinstance(content, list) else []
-    if blocks and all(isinstance(block, dict) and block.get("type") == "text" for block in blocks):
+    if blocks and all(isinstance(block, dict) and block.get("type") in _TEXT_BLOCKS for block in blocks):
         return "\n".join(as_text(block.get("text", "")) for block in blocks)
     return content
 

@@ -39,7 +39,7 @@ def reports_on(saved: SavedRuns, arguments: argparse.Namespace, only: Container[
         if engine.models:
             engine.models.wait_until_loaded()
         for _, group in groupby((run for run, _ in saved.read()), lambda run: run.identity.context):
-            # A transcript may be in a file twice.
+            # A run may be there both as a transcript and as spans.
             runs = list({run.identity.run_id: run for run in group}.values())
             wanted = {run.identity.run_id for run in runs if only is None or run.identity.run_id in only}
             for report in engine.analyze(runs) if wanted else ():

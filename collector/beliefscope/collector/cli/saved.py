@@ -1,14 +1,19 @@
 """The runs in the files that a command was given."""
 
 import os
+import sqlite3
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from beliefscope.collector.errors import Refusal
-from beliefscope.collector.formats import Problem, read_runs
+from beliefscope.collector.formats import Problem
+from beliefscope.collector.formats.files import Reader
+from beliefscope.collector.formats.scratch import scratch
+from beliefscope.collector.formats.sources import STANDARD_INPUT, Source, sources_of
 from beliefscope.collector.formats.transcript import DEFAULT_AGENT
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.run import DEFAULT_PROJECT, Run
@@ -18,6 +23,7 @@ if TYPE_CHECKING:
     from beliefscope.collector.runs.saved_spans import SavedSpans
 
 _MAX_PROBLEMS_SHOWN = 20
+_NEEDS_SERVER = "reading spans needs the server extra; in the checkout, run: pip install '.[server]'"
 
 
 def printable(text: str) -> str:
@@ -41,44 +47,68 @@ class SavedRuns:
         self._project = fitted(encodable(project or os.environ.get("BELIEFSCOPE_PROJECT") or ""))
         self._spans: SavedSpans | None = None
 
+    def size(self) -> int | None:
+        """In bytes, unless some come through a pipe."""
+        if any(path == STANDARD_INPUT or path.is_fifo() for path in self._paths):
+            return None
+        return sum(source.size() for path in self._paths for source in sources_of(path))
+
     def read(self, progress: Callable[[int], object] = int) -> Iterator[tuple[Run, str]]:
-        """`progress` is told how many bytes of all the files have been read."""
-        seen: dict[str, str] = {}
-        done = 0
+        """Each run once. `progress` is told how many bytes of all the files have been read."""
+        reader = Reader(progress, self._keep_spans)
+        try:
+            found = yield from self._transcripts(reader)
+            if self._spans:
+                with closing(self._spans):
+                    found += yield from self._runs_in_spans(self._spans)
+                if not found and not self.problems:
+                    self.report(Problem(self._names(), "none of its spans is an agent's"))
+        except sqlite3.OperationalError as error:
+            raise Refusal(f"The temporary folder can't be used ({error}); set TMPDIR to one with room.") from None
+        if reader.skipped:
+            note = f"Skipped {counted(reader.skipped, 'file')} with no runs, such as {reader.first_skipped}."
+            self._say(printable(note), file=sys.stderr)
 
-        def advance(position: int) -> None:
-            progress(done + position)
-
-        for path in self._paths:
-            for item in read_runs(path, advance, self._keep_spans):
+    def _transcripts(self, reader: Reader) -> Generator[tuple[Run, str], None, int]:
+        count = 0
+        with closing(scratch("CREATE TABLE seen (id TEXT PRIMARY KEY, fingerprint TEXT) WITHOUT ROWID")) as seen:
+            for item in reader.runs(self._paths):
                 if isinstance(item, Problem):
                     self.report(item)
                     continue
-                run, fingerprint = item
-                agent = self._agent if run.identity.agent == DEFAULT_AGENT else run.identity.agent
-                run.identity = replace(run.identity, agent=agent, project=self._project or DEFAULT_PROJECT)
-                if seen.setdefault(run.identity.run_id, fingerprint) == fingerprint:
+                where, run, fingerprint = item
+                key = run.identity.run_id, fingerprint
+                if seen.execute("INSERT OR IGNORE INTO seen VALUES (?, ?)", key).rowcount:
+                    agent = self._agent if run.identity.agent == DEFAULT_AGENT else run.identity.agent
+                    run.identity = replace(run.identity, agent=agent, project=self._project or DEFAULT_PROJECT)
+                    count += 1
                     yield run, fingerprint
-                else:
-                    self.report(Problem(str(path), f"a second, different run has the id {run.identity.run_id!r}"))
-            done += size_of(path)
-        if self._spans:
-            runs = list(self._spans.runs())
-            if not runs and not self.problems:
-                self.report(Problem(", ".join(map(str, self._paths)), "none of its spans is in Beliefscope's format"))
-            for run, fingerprint in runs:
-                run.identity = replace(run.identity, project=self._project or run.identity.project)
-                yield run, fingerprint
+                elif not seen.execute("SELECT 1 FROM seen WHERE id = ? AND fingerprint = ?", key).fetchone():
+                    self.report(Problem(where, f"a second, different run has the id {run.identity.run_id!r}"))
+        return count
+
+    def _runs_in_spans(self, spans: "SavedSpans") -> Generator[tuple[Run, str], None, int]:
+        count = 0
+        for item in spans.runs():
+            if isinstance(item, Problem):
+                self.report(item)
+                continue
+            item[0].identity = replace(item[0].identity, project=self._project or item[0].identity.project)
+            count += 1
+            yield item
+        return count
 
     def _keep_spans(self, record: Json) -> None:
-        try:
-            from beliefscope.collector.runs.saved_spans import SavedSpans
-        except ImportError:
-            raise Refusal(
-                "Reading spans needs the server extra; in the checkout, run: pip install '.[server]'"
-            ) from None
-        self._spans = self._spans or SavedSpans()
+        if self._spans is None:
+            try:
+                from beliefscope.collector.runs.saved_spans import SavedSpans
+            except ImportError:
+                raise ValueError(_NEEDS_SERVER) from None
+            self._spans = SavedSpans()
         self._spans.add(record)
+
+    def _names(self) -> str:
+        return ", ".join(str(Source(path)) for path in self._paths)
 
     def report(self, problem: Problem) -> None:
         self.problems += 1
@@ -89,10 +119,3 @@ class SavedRuns:
         if self.problems > _MAX_PROBLEMS_SHOWN:
             print(f"And {counted(self.problems - _MAX_PROBLEMS_SHOWN, 'more problem')}.", file=sys.stderr)
         return 1 if self.problems else 0
-
-
-def size_of(path: Path) -> int:
-    try:
-        return path.stat().st_size
-    except OSError:
-        return 0

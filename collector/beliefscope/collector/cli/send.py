@@ -10,7 +10,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from tqdm import tqdm
 
 from beliefscope.collector.cli.remote import connect
-from beliefscope.collector.cli.saved import SavedRuns, counted, size_of
+from beliefscope.collector.cli.saved import SavedRuns, counted
 from beliefscope.collector.errors import Refusal
 from beliefscope.collector.formats import Problem
 from beliefscope.collector.formats.otlp import spans_of
@@ -24,7 +24,7 @@ _MAX_SPAN_BYTES = MAX_REQUEST_BYTES - _BATCH_BYTES - 2**20
 def run(arguments: argparse.Namespace) -> int:
     client = connect(arguments.endpoint, "imported")
     saved, batch, runs = SavedRuns(arguments.files, arguments.agent, arguments.project, tqdm.write), _Batch(client), 0
-    total, interval = sum(map(size_of, arguments.files)), 0.1 if sys.stderr.isatty() else 30
+    total, interval = saved.size(), 0.1 if sys.stderr.isatty() else 30
     with tqdm(total=total, desc="Importing", unit="B", unit_scale=True, mininterval=interval) as bar:
         for each, fingerprint in saved.read(lambda done: bar.update(max(done - bar.n, 0))):
             each.identity = replace(each.identity, imported=True)

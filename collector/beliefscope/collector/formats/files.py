@@ -1,140 +1,138 @@
-"""Reads runs from JSON Lines or JSON files, plain or gzipped."""
+"""Reads runs from files, whatever shape their records have."""
 
-import codecs
-import gzip
-import io
-import json
 import re
-import zlib
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from itertools import chain, islice
 from pathlib import Path
-from typing import IO
 
-from beliefscope.collector.formats.transcript import fingerprint, run_from
+from beliefscope.collector.formats import shapes
+from beliefscope.collector.formats.exchanges import Exchanges
+from beliefscope.collector.formats.loose import LooseMessages
+from beliefscope.collector.formats.messages import messages_of
+from beliefscope.collector.formats.records import Problem, Record, records_of
+from beliefscope.collector.formats.sources import Source, sources_of
+from beliefscope.collector.formats.transcript import Transcript, transcript_of
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.run import Run
-from beliefscope.schemas.text import tamed
 
-MAX_LINE = 64 * 2**20
-MAX_DOCUMENT = 256 * 2**20
+_JSON_NAME = re.compile(r"\.(json|jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
+# How many records of a folder's file are looked at for a run, if its name says that it is JSON and if not.
+_PROBED = {True: 100, False: 2}
 
-_VALUE = re.compile(r"\S")
-_DECODER = json.JSONDecoder()
-
-
-@dataclass(frozen=True, slots=True)
-class Problem:
-    """Something that couldn't be read. The runs around it still are."""
-
-    where: str
-    reason: str
-
-    def __str__(self) -> str:
-        return f"{self.where}: {self.reason}."
+_Found = tuple[str, Transcript | Problem]
 
 
 def read_runs(
     path: Path, progress: Callable[[int], object] = int, keep_spans: Callable[[Json], None] | None = None
 ) -> Iterator[tuple[Run, str] | Problem]:
-    """Each run with a fingerprint of its content. `progress` is told how many bytes of the file have been read.
-
-    Records of OTLP spans go to `keep_spans`, which may raise ValueError.
-    """
-    for where, record in read_records(path, "runs", progress):
-        try:
-            if keep_spans and isinstance(record, dict) and record.keys() & {"resourceSpans", "resource_spans"}:
-                keep_spans(record)
-            else:
-                yield record if isinstance(record, Problem) else (run_from(record), fingerprint(record))
-        except ValueError as error:
-            yield Problem(where, str(error))
+    """Each run of a file or folder, with a fingerprint of its content. The options are those of Reader."""
+    return (item if isinstance(item, Problem) else item[1:] for item in Reader(progress, keep_spans).runs([path]))
 
 
-def read_records(path: Path, what: str, progress: Callable[[int], object] = int) -> Iterator[tuple[str, Json]]:
-    """Each JSON value, or a Problem in its place, with where it stands."""
-    name, empty = str(path), True
-    try:
-        with path.open("rb") as raw:
-            for where, record in _records(_text_of(raw), name):
-                empty = False
-                progress(raw.tell() if raw.seekable() else 0)
-                yield where, record
-        if empty:
-            yield name, Problem(name, f"it holds no {what}")
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        yield name, Problem(name, "its gzip data is damaged or cut short")
-    except UnicodeError:
-        yield name, Problem(name, "it is not UTF-8 or UTF-16 text")
-    except OSError as error:
-        yield name, Problem(name, (error.strerror or str(error)).lower())
+class Reader:
+    """`progress` is told how many bytes have been read. OTLP records go to `keep_spans`, which may raise ValueError."""
+
+    def __init__(
+        self, progress: Callable[[int], object] = int, keep_spans: Callable[[Json], None] | None = None
+    ) -> None:
+        self.skipped = 0
+        self.first_skipped: Source | None = None
+        self._progress, self._keep_spans, self._bytes = progress, keep_spans, 0
+
+    def runs(self, paths: Iterable[Path]) -> Iterator[tuple[str, Run, str] | Problem]:
+        """Each with where it stands, and a fingerprint."""
+        for where, found in self._transcripts(paths):
+            try:
+                yield found if isinstance(found, Problem) else (where, found.run(), found.fingerprint)
+            except ValueError as error:
+                yield Problem(where, str(error))
+
+    def _transcripts(self, paths: Iterable[Path]) -> Iterator[_Found]:
+        with closing(Exchanges()) as exchanges:
+            for path in paths:
+                is_empty = True
+                for where, found in chain.from_iterable(map(self._read, sources_of(path))):
+                    is_empty = False
+                    if isinstance(found, Transcript) and found.is_exchange:
+                        exchanges.add(where, found)
+                    elif found:
+                        yield where, found
+                if is_empty:
+                    yield str(path), Problem(str(Source(path)), "it holds no runs")
+            yield from exchanges.transcripts()
+
+    def _read(self, source: Source) -> Iterator[tuple[str, Transcript | Problem | None]]:
+        """None stands for a record that was kept for later."""
+        done = self._bytes + source.size()
+        records = _paired(each for record in records_of(source, self._count) for each in _unpacked(*record))
+        with closing(LooseMessages()) as loose:
+            in_messages = False
+            for where, record in self._if_related(source, records) if source.found else records:
+                try:
+                    if isinstance(record, Problem):
+                        loose.note_gap()
+                        yield where, record
+                    elif self._keep_spans and shapes.is_otlp(record):
+                        self._keep_spans(record)
+                        yield where, None
+                    elif shapes.message_in(record) is not None or (in_messages and _is_lone_response(record)):
+                        in_messages = True
+                        loose.add(where, shapes.session_of(record), messages_of(record))
+                    else:
+                        yield where, transcript_of(record)
+                except ValueError as error:
+                    loose.note_gap()
+                    yield where, Problem(where, str(error))
+            yield from loose.transcripts()
+        self._count(max(done - self._bytes, 0))
+
+    def _if_related(self, source: Source, records: Iterator[Record]) -> Iterator[Record]:
+        """A folder's file is left out if it shows no run, unless it is meant to be JSON and is broken."""
+        is_json, first = bool(_JSON_NAME.search(source.path.name)), list[Record]()
+        for where, record in islice(records, _PROBED[is_json]):
+            first.append((where, record))
+            is_lost = isinstance(record, Problem) and (is_json or where == str(source))
+            if is_lost or shapes.is_record(record):
+                return chain(first, records)
+        self.skipped += 1
+        self.first_skipped = self.first_skipped or source
+        return iter(())
+
+    def _count(self, size: int) -> None:
+        self._bytes += size
+        self._progress(self._bytes)
 
 
-def _text_of(raw: io.BufferedReader) -> IO[str]:
-    data = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
-    wide = data.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    # Bytes that aren't UTF-8 are let through here, so that they spoil one line and not the file.
-    return io.TextIOWrapper(data, "utf-16" if wide else "utf-8-sig", "strict" if wide else "surrogateescape")
-
-
-def _records(text: IO[str], name: str) -> Iterator[tuple[str, Json]]:
-    lines = ((number, line) for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1) if line.strip())
-    if (first := next(lines, None)) is None:
+def _unpacked(where: str, record: Json) -> Iterator[Record]:
+    record = shapes.opened(record)
+    if (held := shapes.records_in(record)) is None:
+        yield where, record
         return
-    opening = first[1].strip()
-    if opening[0] in "[{" and opening[-1] in "[{," and isinstance(_parsed(opening, name), Problem):
-        document = "\n" * (first[0] - 1) + first[1] + text.read(MAX_DOCUMENT)
-        if text.read(1):
-            yield name, Problem(name, f"it is over {MAX_DOCUMENT >> 20} MiB; write one run a line instead")
-            return
-        # Where a first line is only cut short, the lines after it are whole.
-        after = document.split("\n", first[0] + 2)[first[0] : first[0] + 2]
-        if opening[0] == "[" or not any(line.startswith("{") and line.rstrip().endswith("}") for line in after):
-            yield from _documents(document, name)
-            return
-        lines = ((number, line) for number, line in enumerate(document.split("\n"), 1) if line.strip())
-    else:
-        lines = chain([first], lines)  # type: ignore[assignment]
-    for number, line in lines:
-        where = f"{name}, line {number}"
-        if len(line) >= MAX_LINE:
-            yield where, Problem(where, f"the line is over {MAX_LINE >> 20} MiB, and the file was read no further")
-            return
-        yield from _runs_in(_parsed(line.lstrip("\ufeff").rstrip(), where), where)
+    for number, each in enumerate(held, 1):
+        yield from _unpacked(f"{where}, run {number}" if held[1:] else where, each)
 
 
-def _documents(text: str, name: str) -> Iterator[tuple[str, Json]]:
-    """JSON values that span lines: one, or several in a row as jq writes them."""
-    at = 0
-    while more := _VALUE.search(text, at):
-        try:
-            at = _DECODER.raw_decode(text, more.start())[1]
-        except (ValueError, RecursionError):
-            at = len(text)
-            yield name, _parsed(re.sub(r"[^\n]+", "", text[: more.start()]) + text[more.start() :], name)
-        else:
-            yield from _runs_in(_parsed(text[more.start() : at], name), name)
+def _paired(records: Iterable[Record]) -> Iterator[Record]:
+    """A request and the response on the next line are one record."""
+    waiting: Record | None = None
+    for where, record in records:
+        is_reply = isinstance(record, dict) and record.get("role") == "assistant" and "stop_reason" in record
+        if waiting and (is_reply or _is_lone_response(record)):
+            yield waiting[0], waiting[1] | {"response": record}
+            waiting = None
+            continue
+        if waiting:
+            yield waiting
+        is_request = isinstance(record, dict) and not record.keys().isdisjoint(("model", "request", "body"))
+        waiting = (
+            (where, record) if is_request and shapes.request_in(record) and not shapes.response_in(record) else None
+        )
+        if not waiting:
+            yield where, record
+    if waiting:
+        yield waiting
 
 
-def _runs_in(value: Json, where: str) -> Iterator[tuple[str, Json]]:
-    """A list is one run's messages if its first item is a message, and otherwise holds runs."""
-    if isinstance(value, list) and not (value and isinstance(value[0], dict) and "role" in value[0]):
-        yield from ((f"{where}, run {number}", run) for number, run in enumerate(value, 1))
-    else:
-        yield where, value
-
-
-def _parsed(text: str, where: str) -> Json:
-    try:
-        text.encode()
-        return tamed(json.loads(text))
-    except UnicodeError:
-        return Problem(where, "it is not UTF-8 text")
-    except json.JSONDecodeError as error:
-        place = f"line {error.lineno}, column {error.colno}" if "\n" in text else f"column {error.colno}"
-        return Problem(where, f"it is not JSON ({error.msg.removesuffix(' at').lower()} at {place})")
-    except ValueError:
-        return Problem(where, "it holds a number with too many digits")
-    except RecursionError:
-        return Problem(where, "it is nested too deeply")
+def _is_lone_response(record: Json) -> bool:
+    return bool(shapes.response_in(record)) and not shapes.request_in(record)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
-from beliefscope.collector.formats.files import Problem, read_records
+from beliefscope.collector.formats.records import Problem, records_of
+from beliefscope.collector.formats.sources import Source
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.report import KINDS
 
@@ -27,7 +28,8 @@ class Label:
 
 def read_labels(path: Path) -> Iterator[Label | Problem]:
     seen: dict[str, Label] = {}
-    for where, record in read_records(path, "labels"):
+    where = None
+    for where, record in records_of(Source(path)):
         try:
             label = record if isinstance(record, Problem) else _label(record)
         except ValueError as error:
@@ -36,6 +38,8 @@ def read_labels(path: Path) -> Iterator[Label | Problem]:
             yield label if isinstance(label, Problem) else seen.setdefault(label.run_id, label)
         elif seen[label.run_id] != label:
             yield Problem(where, f"run {label.run_id!r} already has another label")
+    if where is None:
+        yield Problem(str(Source(path)), "it holds no labels")
 
 
 def _label(record: Json) -> Label:

@@ -1,47 +1,96 @@
 """Runs from spans that were saved in OTLP's JSON form."""
 
+import base64
 import hashlib
 import json
-from collections import defaultdict
+import pickle
+import re
 from collections.abc import Iterator
+from itertools import groupby
 
-from beliefscope.collector.ingest.decoding import BadRequest, from_json
+from beliefscope.collector.foreign import groups_of, is_relevant, runs_of
+from beliefscope.collector.formats import Problem, shapes
+from beliefscope.collector.formats.scratch import scratch
+from beliefscope.collector.ingest.decoding import BadRequest, Decoded, from_json, logs_from_json
 from beliefscope.collector.ingest.rows import rows_of
 from beliefscope.collector.runs.assemble import assemble
-from beliefscope.collector.store import RunKey, StoredSpan
+from beliefscope.collector.store import SpanRow, StoredSpan
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.run import Run
 
+_TABLES = """
+    CREATE TABLE spans (project TEXT, run TEXT, trace TEXT, span TEXT, row BLOB, UNIQUE (project, run, trace, span));
+    CREATE TABLE traces (project TEXT, trace TEXT, name TEXT, PRIMARY KEY (project, trace));
+    CREATE INDEX by_name ON traces (project, name);
+    CREATE TABLE runs (context TEXT, started INTEGER, run BLOB);
+    CREATE INDEX in_order ON runs (context, started);
+"""
+_OWN = "SELECT project, run, rowid, row FROM spans WHERE run > '' ORDER BY project, run"
+_FOREIGN = """
+    SELECT traces.project, name, row FROM traces CROSS JOIN spans
+    ON spans.project = traces.project AND run = '' AND spans.trace = traces.trace ORDER BY traces.project, name
+"""
+# A trace is kept in one piece, in the group that any of its spans names.
+_RELEVANT = "INSERT INTO traces VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET name = excluded.name WHERE name = trace"
+# Protobuf's own JSON printer writes ids in base64, where OTLP has hex.
+_BASE64_ID = re.compile(r'("(?:trace|span|parent_?[sS]pan)(?:Id|_id)": ")([A-Za-z0-9+/]{22}==|[A-Za-z0-9+/]{11}=)"')
+
 
 class SavedSpans:
-    """A run's spans may be anywhere in the files, so they are kept until all have been read."""
+    """A run's spans may be anywhere in the files, so they are kept on disk until all have been read."""
 
     def __init__(self) -> None:
-        self._spans = defaultdict[RunKey, dict[tuple[str, str], StoredSpan]](dict)
-        self._count = 0
+        self._database = scratch(_TABLES)
 
-    def add(self, record: Json) -> None:
+    def add(self, record: dict[str, Json]) -> None:
         """Raises ValueError with the reason. Where only some spans are at fault, the others are kept."""
+        body = _BASE64_ID.sub(lambda id_: f'{id_[1]}{base64.b64decode(id_[2]).hex()}"', json.dumps(record)).encode()
         try:
-            decoded = from_json(json.dumps(record).encode())
+            # It is no fault that a program also logs other things than its model's messages.
+            decoded = (
+                from_json(body) if record.keys().isdisjoint(shapes.LOGS) else Decoded(logs_from_json(body).request)
+            )
         except BadRequest as error:
             raise ValueError(str(error).replace("The body", "it").rstrip(".")) from None
         for row in rows_of(decoded):
-            if row.run_id:
-                self._count += 1
-                fields = {name: getattr(row, name) for name in StoredSpan._fields if name != "received_at"}
-                span = StoredSpan(received_at=self._count, **fields)
-                self._spans[RunKey(row.project, row.run_id)][row.trace_id, row.span_id] = span
+            key = row.project, row.run_id, row.trace_id, row.span_id
+            self._database.execute("REPLACE INTO spans VALUES (?, ?, ?, ?, ?)", (*key, pickle.dumps(row)))
+            if not row.run_id and is_relevant(row):
+                self._database.execute(_RELEVANT, (row.project, row.trace_id, groups_of(row)))
         if left_out := decoded.rejections:
             raise ValueError(left_out[0] + (f", and {len(left_out) - 1:,} more spans" if left_out[1:] else ""))
 
-    def runs(self) -> Iterator[tuple[Run, str]]:
+    def runs(self) -> Iterator[tuple[Run, str] | Problem]:
         """Each with a fingerprint. Those that share evidence follow each other, in order of starting."""
-        found = []
-        for spans in self._spans.values():
-            run, outcome = assemble(list(spans.values()))
+        for _, found in groupby(self._database.execute(_OWN), lambda each: each[:2]):
+            spans = [_stored(pickle.loads(row), number) for *_, number, row in found]
+            run, outcome = assemble(spans)
             if run.end:
                 run.end.outcome = outcome
-            fingerprint = hashlib.sha256(repr(sorted(spans)).encode()).hexdigest()[:32]
-            found.append((run.identity.context, min(span.started_at for span in spans.values()), run, fingerprint))
-        return ((run, fingerprint) for _, _, run, fingerprint in sorted(found, key=lambda each: each[:2]))
+            self._keep(run, min(span.started_at for span in spans), spans)
+        for (_, name), found in groupby(self._database.execute(_FOREIGN), lambda each: each[:2]):
+            rows: list[SpanRow] = [pickle.loads(row) for *_, row in found]
+            rows.sort(key=lambda row: (bool(row.parent_span_id), row.started_at, row.span_id))
+            try:
+                runs = runs_of(rows)
+            except Exception as error:  # one odd trace must not cost the others
+                yield Problem(f"trace {name}", f"it could not be translated ({error!r})")
+                continue
+            for run in runs:
+                self._keep(run, run.start.time if run.start else 0, rows)
+        for (kept,) in self._database.execute("SELECT run FROM runs ORDER BY context, started"):
+            yield pickle.loads(kept)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _keep(self, run: Run, started: int, spans: list[StoredSpan] | list[SpanRow]) -> None:
+        ids = sorted((span.trace_id, span.span_id) for span in spans)
+        kept = pickle.dumps((run, hashlib.sha256(repr(ids).encode()).hexdigest()[:32]))
+        self._database.execute("INSERT INTO runs VALUES (?, ?, ?)", (json.dumps(run.identity.context), started, kept))
+
+
+def _stored(row: SpanRow, received_at: int) -> StoredSpan:
+    return StoredSpan(
+        received_at=received_at, **{name: getattr(row, name) for name in StoredSpan._fields if name != "received_at"}
+    )
