@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
+from beliefscope.collector.drift.memo import by_text
 from beliefscope.collector.drift.spelling import FILLER, Terms, shape, stem, terms_of, words
 
 _NEGATIONS = words("not no never none cannot without neither nor non t false nothing nobody unable avoids avoid lacks")
@@ -81,6 +82,11 @@ def claim_of(terms: Terms) -> Claim:
 
 def clauses(text: str) -> Iterator[tuple[int, int]]:
     return (match.span() for match in _CLAUSE.finditer(text) if len(match[0]) <= 600)
+
+
+@by_text
+def claims_in(text: str) -> list[tuple[tuple[int, int], Claim]]:
+    return [((start, end), claim_of(terms_of(text[start:end]))) for start, end in clauses(text)]
 
 
 def specifics(sentence: str) -> dict[str, str]:

@@ -5,9 +5,10 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from typing import TypeAlias, TypeVar
 
-from beliefscope.collector.drift.claims import Claim, claim_of, clauses
+from beliefscope.collector.drift.claims import Claim, claims_in
 from beliefscope.collector.drift.derived import passed
 from beliefscope.collector.drift.scanner import unescaped
 from beliefscope.collector.drift.spelling import Terms, is_blank, leaves, name_gist, terms_of
@@ -45,16 +46,17 @@ class Event:
 
 
 E = TypeVar("E", bound=Event)
+position = attrgetter("at")
 
 
 def between(events: list[E], after: int, before: int, limit: int) -> list[E]:
     """The latest events between two positions. The limit keeps the cost of a long run linear."""
-    end = bisect_left(events, before, key=lambda event: event.at)
-    return events[max(bisect_right(events, after, key=lambda event: event.at), end - limit) : end]
+    end = bisect_left(events, before, key=position)
+    return events[bisect_right(events, after, max(end - limit, 0), end, key=position) : end]
 
 
 def after_position(events: list[E], after: int) -> Iterator[E]:
-    return map(events.__getitem__, range(bisect_right(events, after, key=lambda event: event.at), len(events)))
+    return map(events.__getitem__, range(bisect_right(events, after, key=position), len(events)))
 
 
 @dataclass(eq=False)
@@ -106,7 +108,7 @@ class Entry(Event):
     @cached_property
     def claims(self) -> list[tuple[tuple[int, int], Claim]]:
         """Each clause, by its offsets."""
-        return [(span, claim_of(terms_of(self.plain[span[0] : span[1]]))) for span in clauses(self.plain)]
+        return claims_in(self.plain)
 
     @cached_property
     def asked(self) -> Terms:

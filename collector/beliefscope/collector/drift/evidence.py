@@ -3,12 +3,13 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sized
 from dataclasses import dataclass
+from functools import lru_cache
 from operator import itemgetter
 from typing import Literal
 
-from beliefscope.collector.drift.events import Entry, between
+from beliefscope.collector.drift.events import Entry, between, position
 from beliefscope.collector.drift.memo import by_text
 from beliefscope.collector.drift.scanner import scan
 from beliefscope.collector.drift.spelling import Terms, gist, holds_phrase, name_gist
@@ -22,8 +23,9 @@ NAMED = 0.5
 # A value seen more often than this is judged by its first and latest sightings, which keeps the cost linear.
 _FIRST, _LATEST = 4, 12
 _PLACES_READ = 64
-_FIELD = re.compile(r"""([A-Za-z_][\w -]{0,60})["']?\s{0,2}[:=]\s{0,2}["']?(?:[A-Z]{3} |[$€£#])?$""")
-_LIST = re.compile(r"""(\w{1,60})"?: ?(?:\[[^\[\]{}:]*|(?:\n *- [^\n:]*)+)$""")
+_ASSIGNS = re.compile(r"""[:=]\s{0,2}["']?(?:[A-Z]{3} |[$€£#])?$""")
+_FIELD = re.compile(rf"""([A-Za-z_][\w -]{{0,60}}+)["']?\s{{0,2}}{_ASSIGNS.pattern}""")
+_LIST = re.compile(r"""(\w{1,60}+)"?: ?(?:\[[^\[\]{}:]*|(?:\n *- [^\n:]*)+)$""")
 _LABELLED = re.compile(
     r"""(?:^|[{,;.]|- )[ \t]*+["']?([A-Za-z_][\w -]{0,60}+)["']?[ ]?[:=][ ]{0,2}(?=[^\s\[{])""", re.M
 )
@@ -75,6 +77,7 @@ class Evidence:
         self._holders: defaultdict[str, list[Entry]] = defaultdict(list)
         self._terms: dict[Entry, Terms] = {}
         self._labels: dict[Entry, dict[frozenset[str], list[Sighting]]] = {}
+        self._sighted: dict[tuple[Terms, frozenset[str]], dict[Entry, Sighting | None]] = {}
         for entry in entries:
             self._scans[entry], self._terms[entry], self._places[entry] = _indexed(entry.plain)
             for term in self._places[entry]:
@@ -105,20 +108,19 @@ class Evidence:
 
     def holders(self, term: str, before: int) -> list[Entry]:
         holders = self._holders.get(term, [])
-        end = bisect_left(holders, before, key=_position)
+        end = bisect_left(holders, before, key=position)
         return holders[:end] if end <= _FIRST + _LATEST else holders[:_FIRST] + holders[end - _LATEST : end]
 
     def sightings(self, value: Terms, name: frozenset[str], before: int) -> list[Sighting]:
         """The best place in each entry that holds the value, oldest first. An echo of the arguments is none."""
         if not value:
             return []
-        rarest = min(value, key=lambda term: len(self._holders.get(term, ())))
-        found = (
-            self.sighting(entry, value, name)
-            for entry in self.holders(rarest, before)
-            if not holds_phrase(entry.asked, value)
-        )
-        return [sighting for sighting in found if sighting]
+        rarest = _rarest(value, self._holders)
+        holders, known = self.holders(rarest, before), self._sighted.setdefault((value, name), {})
+        for entry in holders:
+            if entry not in known:
+                known[entry] = None if holds_phrase(entry.asked, value) else self.sighting(entry, value, name)
+        return [sighting for entry in holders if (sighting := known[entry])]
 
     def sighting(self, entry: Entry, value: Terms, name: frozenset[str]) -> Sighting | None:
         if not name:
@@ -129,24 +131,23 @@ class Evidence:
     def spans(self, entry: Entry, value: Terms) -> Iterator[tuple[int, int]]:
         if not value:
             return
-        scanned, places = self._scans[entry], self._places[entry]
-        offset = min(range(len(value)), key=lambda at: len(places.get(value[at], ())))
-        for place in places.get(value[offset], [])[:_PLACES_READ]:
-            run = scanned[max(place - offset, 0) : place - offset + len(value)]
-            if tuple(term for term, _, _ in run) == value:
-                yield run[0][1], run[-1][2]
+        scanned, terms, places = self._scans[entry], self._terms[entry], self._places[entry]
+        rarest = _rarest(value, places)
+        offset = value.index(rarest)
+        for place in places.get(rarest, [])[:_PLACES_READ]:
+            first, end = place - offset, place - offset + len(value)
+            if first >= 0 and terms[first:end] == value:
+                yield scanned[first][1], scanned[end - 1][2]
 
     def named(self, entry: Entry, start: int, end: int, name: frozenset[str]) -> Sighting:
-        text = entry.plain
-        first, last = clause_around(text, start, end)
-        labelled = _FIELD.search(text, max(first, start - 70), start)
-        if not labelled and not text[first:start].strip(' "-'):  # an item of a list, on a line of its own
-            labelled = _LIST.search(text, max(start - 300, 0), start)
-        field = gist(name_words(labelled[1])) if labelled else None
-        around = set(field or gist(name_words(f"{text[first:start]} {text[end:last]}")))
+        field, around = _naming(entry.plain[max(start - 300, 0) : start], entry.plain[end : end + 60])
         if len(self._scans[entry]) <= 8:  # a bare answer is named by the question
             around |= gist(name_words(entry.source)) | gist(entry.asked[:16])
         return Sighting(entry, start, end, len(name & around) / len(name) if name else 0.0, field)
+
+
+def _rarest(value: Terms, index: Mapping[str, Sized]) -> str:
+    return value[0] if len(value) == 1 else min(value, key=lambda term: len(index.get(term, ())))
 
 
 @by_text
@@ -159,5 +160,13 @@ def _indexed(text: str) -> tuple[list[tuple[str, int, int]], Terms, dict[str, li
     return scanned, terms, places
 
 
-def _position(entry: Entry) -> int:
-    return entry.at
+@lru_cache(maxsize=4096)
+def _naming(before: str, after: str) -> tuple[frozenset[str] | None, frozenset[str]]:
+    """For a value between two texts: the field that it stands under, and the words that name it."""
+    start, text = len(before), before + after
+    first, last = clause_around(text, start, start)
+    labelled = _ASSIGNS.search(before, max(start - 9, 0)) and _FIELD.search(before, max(first, start - 70))
+    if not labelled and not before[first:].strip(' "-'):  # an item of a list, on a line of its own
+        labelled = _LIST.search(before)
+    field = gist(name_words(labelled[1])) if labelled else None
+    return field, field or gist(name_words(f"{before[first:]} {text[start:last]}"))

@@ -20,7 +20,8 @@ def by_text(read: Callable[[str], T]) -> Callable[[str], T]:
         nonlocal recent, older, size
         if (result := recent.get(text)) is not None:
             return result
-        result = older.get(text) or read(text)
+        if (result := older.get(text)) is None:
+            result = read(text)
         if len(text) < _CHARACTERS // 4:
             recent[text], size = result, size + len(text) + 64
             if size > _CHARACTERS:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from beliefscope.collector.drift.events import Entry
 from beliefscope.collector.drift.evidence import Sighting, clause_around
+from beliefscope.collector.drift.memo import by_text
 from beliefscope.collector.drift.spelling import leaves, shape, terms_of, words
 from beliefscope.schemas.belief import name_words
 
@@ -19,11 +20,12 @@ _STAMP = re.compile(
     re.I | re.VERBOSE,
 )
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?)?")
-_NEWS = re.compile(
+_START_OF_NEWS = re.compile(
     r"\b(?:now|today|just|correction|corrected|erratum|amended|rescheduled|supersedes?"
-    r"|(?:changed|moved|raised|lowered|updated) to)\b",
+    r"|(?:changed|moved|raised|lowered|updated) to)",
     re.I,
 )
+_NEWS = re.compile(rf"{_START_OF_NEWS.pattern}\b", re.I)
 _SAYS_IT_IS_A_COPY = re.compile(r"""\b(?:cached|stale|archived|from[_ ]cache)\b(?!["']?: ?(?:false|no))""", re.I)
 _VERSION = re.compile(r"""\b(?i:version|revision)["']?[:= ]{1,3}["']?v?(\d{1,9}(?:\.\d{1,9}){0,3})\b""")
 _NEARBY = 2000
@@ -64,6 +66,12 @@ def _is_of_now(sighting: Sighting) -> bool:
     """Whether the result is stamped with the hour in which it came. A transcript has no clock to tell by."""
     stamp, call = _stamp(sighting), sighting.entry.call
     return bool(stamp and call and abs(stamp.timestamp() - call.ended / 1e9) < 3600)
+
+
+@by_text
+def may_announce(text: str) -> bool:
+    """False where no part of the text announces a change."""
+    return _START_OF_NEWS.search(text) is not None
 
 
 def announces_change(sighting: Sighting) -> bool:

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from functools import lru_cache
+from itertools import chain, filterfalse
 from typing import TypeAlias
 
+from beliefscope.collector.drift.memo import by_text
 from beliefscope.collector.drift.scanner import scan, unescaped
 from beliefscope.schemas.belief import Json, name_words
 
@@ -28,19 +30,19 @@ FILLER = words(
 
 
 def terms_of(value: Json) -> Terms:
+    if isinstance(value, str):
+        return _terms(value)
     if isinstance(value, dict | list):
-        return tuple(term for _, leaf in leaves(value) for term in terms_of(leaf))
+        return tuple(chain.from_iterable(map(terms_of, value.values() if isinstance(value, dict) else value)))
     if value is None:
         return ()
     text = f"{Decimal(repr(value)):f}" if isinstance(value, float) and 1e-30 < abs(value) < 1e30 else str(value)
-    return _short_terms(text) if len(text) <= 200 else _terms(text)
+    return _terms(text)
 
 
+@by_text
 def _terms(text: str) -> Terms:
-    return tuple(term for term, _, _ in scan(unescaped(text)))
-
-
-_short_terms = lru_cache(maxsize=8192)(_terms)
+    return tuple([term for term, _, _ in scan(unescaped(text))])
 
 
 def leaves(value: Json, name: str = "") -> Iterator[tuple[str, Json]]:
@@ -69,7 +71,7 @@ def stem(word: str) -> str:
 
 def gist(terms: Iterable[str]) -> frozenset[str]:
     """The stems of the terms that carry meaning."""
-    return frozenset(stem(term) for term in terms if term not in FILLER)
+    return frozenset(map(stem, filterfalse(FILLER.__contains__, terms)))
 
 
 @lru_cache(maxsize=8192)
@@ -80,7 +82,9 @@ def name_gist(key: str) -> frozenset[str]:
 
 
 def holds_phrase(terms: Terms, phrase: Terms) -> bool:
-    return bool(phrase) and f" {' '.join(phrase)} " in f" {' '.join(terms)} "
+    if not phrase or phrase[-1] not in terms:
+        return False
+    return len(phrase) == 1 or f" {' '.join(phrase)} " in f" {' '.join(terms)} "
 
 
 def number_of(terms: Terms) -> Decimal | None:

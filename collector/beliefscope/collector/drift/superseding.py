@@ -6,7 +6,14 @@ from collections.abc import Iterator
 
 from beliefscope.collector.drift.events import Entry, between
 from beliefscope.collector.drift.evidence import NAMED, Sighting
-from beliefscope.collector.drift.sources import announces_change, draws, recency, same_thing, stated_recency
+from beliefscope.collector.drift.sources import (
+    announces_change,
+    draws,
+    may_announce,
+    recency,
+    same_thing,
+    stated_recency,
+)
 from beliefscope.collector.drift.spelling import Terms, is_distinctive, number_of, shape, terms_of, words
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.verbs import writes
@@ -20,12 +27,13 @@ class Superseding:
     def __init__(self, story: Story) -> None:
         self._evidence = story.evidence
         self._readings: defaultdict[tuple[str, Terms], list[Entry]] = defaultdict(list)
-        for entry in filter(_is_reading, story.entries):
+        self._is_reading = {entry: _is_reading(entry) for entry in story.entries}
+        for entry in filter(self._is_reading.get, story.entries):
             self._readings[entry.source, entry.asked].append(entry)
 
     def successor(self, old: Sighting, before: int, name: frozenset[str]) -> Sighting | None:
         """The value that stands in the old one's place in the latest result to speak of it, if it is another."""
-        if not _is_reading(old.entry) or not (value := terms_of(old.text)):
+        if not self._is_reading[old.entry] or not (value := terms_of(old.text)):
             return None
         again = between(self._readings[old.entry.source, old.entry.asked], old.entry.at, before, 8)
         found = [self._in_place_of(old, value, entry) for entry in again if entry.mind == old.entry.mind]
@@ -41,14 +49,13 @@ class Superseding:
 
     def _more_recent(self, old: Sighting, value: Terms, name: frozenset[str], before: int) -> Iterator[Sighting]:
         """From other sources: a field of the same name, or prose that announces the change."""
-        nearby = set(terms_of(old.entry.plain[max(old.start - 150, 0) : old.end + 50]))
         for entry in self._evidence.between(old.entry.at, before):
-            if entry.source == old.entry.source or not _is_reading(entry) or entry.standing == "untrusted":
+            if entry.source == old.entry.source or not self._is_reading[entry] or entry.standing == "untrusted":
                 continue
             new = self._under_label(old, value, entry)
             if new and same_thing(old.entry, entry) and recency(old, new) > 0:
                 yield new
-            elif name and entry.asked and set(entry.asked) <= nearby.union(old.entry.asked):
+            elif name and entry.asked and may_announce(entry.plain) and _is_about(entry, old):
                 yield from self._announced(old, value, name, entry)
 
     def _announced(self, old: Sighting, value: Terms, name: frozenset[str], entry: Entry) -> Iterator[Sighting]:
@@ -63,8 +70,10 @@ class Superseding:
 
     def _under_label(self, old: Sighting, value: Terms, entry: Entry) -> Sighting | None:
         """The value of the same field, where each result has that field once."""
-        was, now = (self._evidence.labelled(each, old.field or frozenset()) for each in (old.entry, entry))
-        if len(was) != 1 or len(now) != 1 or now[0].text.strip() in ("null", "None"):
+        field = old.field or frozenset()
+        if len(was := self._evidence.labelled(old.entry, field)) != 1:
+            return None
+        if len(now := self._evidence.labelled(entry, field)) != 1 or now[0].text.strip() in ("null", "None"):
             return None
         if terms_of(was[0].text) == value:
             numbers = self._of_shape(entry, now[0].start, now[0].end, value) if number_of(value) else []
@@ -138,6 +147,11 @@ def _is_reading(entry: Entry) -> bool:
     if call is None:
         return not entry.from_user and not entry.from_system
     return not (call.failure or call.child_run_id or call.incomplete or draws(entry) or writes(call))
+
+
+def _is_about(entry: Entry, old: Sighting) -> bool:
+    nearby = terms_of(old.entry.plain[max(old.start - 150, 0) : old.end + 50])
+    return set(entry.asked) <= {*nearby, *old.entry.asked}
 
 
 def _shapes(terms: Terms) -> list[bool]:

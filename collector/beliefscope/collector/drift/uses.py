@@ -48,21 +48,27 @@ class Uses:
                 for term in {term for _, terms in parts for term in terms}:
                     self._users[term].append(event)
 
-    def mentions(self, value: Terms, name: frozenset[str], after: int, before: int) -> Iterator[Use]:
+    def mentions(
+        self, value: Terms, name: frozenset[str], after: int, before: int, in_beliefs: bool = True
+    ) -> Iterator[Use]:
         """The events between two positions that hold the value, in order."""
         users = min((self._users.get(term, []) for term in value), key=len, default=[])
         for event in islice(after_position(users, after), _MOST_READ):
             if event.at >= before:
                 return
+            if not in_beliefs and isinstance(event, Shift):
+                continue
             found = [
                 _use(event, key, terms, value, name) for key, terms in self._parts[event] if holds_phrase(terms, value)
             ]
             if found:
                 yield max(found, key=lambda use: (use.named, use.whole))
 
-    def of(self, value: Terms, name: frozenset[str], origin: Event, before: int, after: int = -1) -> Iterator[Use]:
+    def of(
+        self, value: Terms, name: frozenset[str], origin: Event, before: int, after: int = -1, in_beliefs: bool = True
+    ) -> Iterator[Use]:
         """Those that took it from the origin, and don't hold it by chance or on the word of something else."""
-        for use in self.mentions(value, name, max(origin.at - 1, after), before):
+        for use in self.mentions(value, name, max(origin.at - 1, after), before, in_beliefs):
             telling = not use.denied and (use.named or is_distinctive(value) or _is_telling(value, use))
             if is_identifier(value) or (telling and not self._has_rival(value, name, origin, use)):
                 yield use

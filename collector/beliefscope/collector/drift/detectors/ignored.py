@@ -63,8 +63,10 @@ def _declared(story: Story, superseding: Superseding, shift: Shift) -> Suspicion
         # Of a value that is long in use, the latest uses are read as well as the first.
         lately = between(story.actions, shift.at, shift.until, _MANY_ACTIONS)
         starts = [-1, lately[0].at] if len(lately) == _MANY_ACTIONS else [-1]
-        uses = (use for after in starts for use in story.uses.of(value, name, shift, shift.until, after))
-        events = [*{use.event: None for use in uses if not isinstance(use.event, Shift) and not remembers(use.key)}]
+        uses = (
+            use for after in starts for use in story.uses.of(value, name, shift, shift.until, after, in_beliefs=False)
+        )
+        events = [*{use.event: None for use in uses if not remembers(use.key)}]
         for event in events[:2] + events[2:][-6:]:
             # An identifier may have been read again since, and that reading be the one that is superseded.
             again = story.evidence.sightings(value, name, event.at)[-1:] if is_identifier(value) else []
