@@ -3,10 +3,13 @@
 python3 scripts/bootstrap.py demo          any beliefscope command, with its arguments
 python3 scripts/bootstrap.py test [ARGS]   the tests; ARGS go to pytest
 python3 scripts/bootstrap.py lint          ruff, mypy and import-linter
+python3 scripts/bootstrap.py install       only installs what those two need
 """
 
+import ast
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -16,25 +19,78 @@ ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 OLDEST_PYTHON = (3, 11)
+UV = "uv>=0.13,<0.14"
+
+# uv reads none of pip's settings, so they are handed over under its own names.
+UV_NAMES = {
+    "index-url": "UV_INDEX_URL",
+    "extra-index-url": "UV_EXTRA_INDEX_URL",
+    "find-links": "UV_FIND_LINKS",
+    "constraint": "UV_CONSTRAINT",
+    "trusted-host": "UV_INSECURE_HOST",
+    "cert": "SSL_CERT_FILE",
+    "client-cert": "SSL_CLIENT_CERT",
+    "proxy": "ALL_PROXY",
+    "timeout": "UV_HTTP_TIMEOUT",
+    "default-timeout": "UV_HTTP_TIMEOUT",
+}
 
 
-def run(*command: object) -> int:
-    return subprocess.call([str(part) for part in command], cwd=ROOT)
+def run(*command: object, env: dict[str, str] | None = None) -> int:
+    return subprocess.call([str(part) for part in command], cwd=ROOT, env=env)
 
 
-def install(extras: str) -> None:
+def pip_settings() -> dict[str, str]:
+    """Those that `pip install` would use."""
+    listed = subprocess.run([BIN / "python", "-m", "pip", "config", "list"], capture_output=True, text=True).stdout
+    return {
+        name: ast.literal_eval(value)
+        for section in ("global", "install", ":env:")
+        for name, value in re.findall(rf"^{section}\.([\w-]+)=(.*)$", listed, re.MULTILINE)
+    }
+
+
+def uv_environment(settings: dict[str, str]) -> dict[str, str]:
+    # Like pip, it is to take the best version that any index has.
+    env = {**os.environ, "UV_INDEX_STRATEGY": "unsafe-best-match"}
+    for name in filter(settings.__contains__, UV_NAMES):
+        env[UV_NAMES[name]] = ("," if name == "find-links" else " ").join(settings[name].split())
+    return env
+
+
+def installed_by_uv(pip: tuple[object, ...], wanted: tuple[str, ...]) -> bool:
+    """It is several times quicker than pip, which stays for the platforms and settings that uv can't serve."""
+    settings = pip_settings()
+    if "no-index" in settings or run(*pip, "--only-binary", "uv", UV):
+        return False
+    return not run(BIN / "uv", "pip", "install", "--quiet", "--python", VENV, *wanted, env=uv_environment(settings))
+
+
+def recipe_digest() -> str:
     recipe = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
-    stamp = VENV / f"installed-{hashlib.sha256(recipe + f'{ROOT}{extras}'.encode()).hexdigest()[:12]}"
-    if stamp.exists():
+    return hashlib.sha256(recipe + bytes(ROOT)).hexdigest()[:12]
+
+
+def install(*extras: str) -> None:
+    stamps = [VENV / f"installed-{extra}-{recipe_digest()}" for extra in extras]
+    if all(stamp.exists() for stamp in stamps):
         return
-    print(f"Installing into {VENV}, which takes a minute or two the first time.", flush=True)
-    if not (BIN / "pip").exists() and run(sys.executable, "-m", "venv", VENV):
+    print(f"Installing into {VENV}, which may take a minute or two the first time.", flush=True)
+    if not shutil.which("pip", path=BIN) and run(sys.executable, "-m", "venv", VENV):
         sys.exit("Python could not make a virtual environment; on Debian or Ubuntu, install python3-venv.")
-    pip = (BIN / "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check")
-    if run(*pip, "--constraint", "constraints.txt", "--editable", f".[{extras}]"):
+    pip = (BIN / "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile")
+    wanted = ("--constraint", "constraints.txt", "--editable", f".[{','.join(extras)}]")
+    if not installed_by_uv(pip, wanted) and run(*pip, *wanted):
         sys.exit("pip could not install Beliefscope; its message is above.")
-    has_browser = any(map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
-    if "test" in extras and not has_browser and run(BIN / "playwright", "install", "chromium", "--no-shell"):
+    for stamp in stamps:
+        stamp.touch()
+
+
+def install_browser() -> None:
+    stamp = VENV / f"installed-browser-{recipe_digest()}"
+    if stamp.exists() or any(map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))):
+        return
+    if run(BIN / "playwright", "install", "chromium", "--no-shell"):
         print("Chromium could not be downloaded, so the browser tests will be skipped.", flush=True)
     stamp.touch()
 
@@ -44,15 +100,22 @@ def main(arguments: list[str]) -> int:
         sys.exit("Beliefscope needs Python 3.11 or newer.")
     if not arguments:
         sys.exit(__doc__)
+    # The install compiles nothing, so each module must be kept compiled from its first import on.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    # The text models' libraries take gigabytes, so their tests skip unless they are asked for.
+    for_tests = ("server", "test", "semantic") if os.environ.get("CI") else ("server", "test")
+    if arguments == ["install"]:
+        install(*for_tests, "lint")
+        return 0
     if arguments[0] == "test":
-        # The text models' libraries take gigabytes, so their tests skip unless they are asked for.
-        install("server,test,semantic" if os.environ.get("CI") else "server,test")
+        install(*for_tests)
+        install_browser()
         return run(BIN / "python", "-m", "pytest", *arguments[1:])
     if arguments[0] == "lint":
-        install("server,test,lint")
+        install("server", "test", "lint")
         checks = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"])
         return max([run(BIN / tool, *options) for tool, *options in checks])
-    install("server,semantic" if "--semantic" in arguments else "server")
+    install("server", *["semantic"] * ("--semantic" in arguments))
     return os.execv(BIN / "beliefscope", ["beliefscope", *arguments])
 
 
