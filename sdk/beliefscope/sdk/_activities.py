@@ -59,7 +59,7 @@ class CallActivity:
 
     def end(self, result: Json, failure: Failure | None, capture: Capture) -> None:
         with self._run.lock:
-            if self._run.finished:
+            if self._run.finished or not self._run.is_open(self.opened):
                 return
             call = self.opened.call
             call.result, call.failure = result, failure

@@ -50,6 +50,11 @@ class Beliefs:
                 self.put(key, None)
         self._watched = values
 
+    def changed(self) -> list[Belief]:
+        """Those that have got a new value in this step."""
+        held = ((before, self.now.get(key)) for key, before in self._before.items())
+        return [now for before, now in held if now and (before is None or before.value != now.value)]
+
     def diff(self) -> list[Change]:
         changes = (change_between(before, self.now.get(key)) for key, before in self._before.items())
         return [change for change in changes if change]

@@ -26,14 +26,15 @@ def ask(
     parent_call_id: str | None,
     timeout: float,
     answer: Future[list[Finding]],
+    begun: str | None = None,
 ) -> None:
-    """`answer` gets the findings that stand in the call's way."""
+    """`answer` gets the findings that stand in the call's way. `begun` is its id, if a framework has opened it."""
     # The runs that handed over to this one are in mid-step too.
     open_runs, parent, unclosed = {each.identity.run_id: each for each in list(Recorder.open_runs)}, run, []
     while above := open_runs.get(parent.identity.parent_run_id or ""):
         parent = above
         unclosed += parent.unclosed()
-    own, call_id = run.with_pending(tool, arguments, writes, parent_call_id)
+    own, call_id = (run.unclosed(), begun) if begun else run.with_pending(tool, arguments, writes, parent_call_id)
     exporter = run.exporter
     url = exporter.settings.url.removesuffix(TRACES_PATH) + "/api/v1/guard?"
     url += urlencode({"run_id": run.identity.run_id, "call_id": call_id})

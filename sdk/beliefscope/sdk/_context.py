@@ -48,13 +48,13 @@ def context(
 @guarded
 def memory_read(key: str, value: object, *, tier: MemoryTier = "session") -> None:
     """Record what a memory gave. Outside a tool it is an observation too, so a bad memory can be blamed."""
-    _access("read", key, value, tier)
+    access_memory("read", key, value, tier)
 
 
 @guarded
 def memory_write(key: str, value: object, *, tier: MemoryTier = "session") -> None:
     """Record what was put into a memory."""
-    _access("write", key, value, tier)
+    access_memory("write", key, value, tier)
 
 
 @guarded
@@ -82,7 +82,9 @@ def compaction(before: object = None, after: object = None, *, reason: str = "")
         run.add_event(event, len(why) + (0 if event.kept is None else capture.size))
 
 
-def _access(op: Literal["read", "write"], key: str, value: object, tier: MemoryTier) -> None:
+def access_memory(
+    op: Literal["read", "write"], key: str, value: object, tier: MemoryTier, opens_step: bool = True
+) -> None:
     if not (run := run_of(f"memory_{op}")):
         return
     if tier not in get_args(MemoryTier):
@@ -92,7 +94,7 @@ def _access(op: Literal["read", "write"], key: str, value: object, tier: MemoryT
     access = MemoryAccess(op, tier, as_key(key), capture.value(value))
     if op == "read" and value is not None and scope and scope.call_id is None:
         observation = Observation(fitted(memory_source(tier, access.key)), access.value)
-        run.observe(observation, capture.size, capture.incomplete, opens_step=True)
+        run.observe(observation, capture.size, capture.incomplete, opens_step)
     run.add_event(access, capture.size)
 
 

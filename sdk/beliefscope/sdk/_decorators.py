@@ -12,10 +12,20 @@ from beliefscope.schemas.wire import fitted
 from beliefscope.sdk import _process
 from beliefscope.sdk._activities import CallActivity, RunActivity
 from beliefscope.sdk._capture import Capture
+from beliefscope.sdk._export import Exporter
 from beliefscope.sdk._guard import explained, guarded, warn_once
 from beliefscope.sdk._history import latest_user_text, record_messages
 from beliefscope.sdk._recorder import Recorder
-from beliefscope.sdk._scope import UNRECORDED, Scope, follow_threads, in_force, live_run, within
+from beliefscope.sdk._scope import (
+    UNRECORDED,
+    Scope,
+    follow_threads,
+    hosted_call,
+    in_force,
+    live_run,
+    scope_of_tool,
+    within,
+)
 from beliefscope.sdk._spans import new_id
 from beliefscope.sdk._tool_guard import DriftError, Guard
 from beliefscope.sdk._watch import Watch, is_history
@@ -25,6 +35,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 Label: TypeAlias = str | int | Callable[..., object] | None
 Args: TypeAlias = tuple[Any, ...]
 Kwargs: TypeAlias = dict[str, Any]
+
+_CONTEXTS = frozenset({"RunContext", "RunContextWrapper", "ToolContext"})
 
 
 @overload
@@ -86,9 +98,7 @@ def agent(
             if request is not None and chosen is None:  # `request=` may be there to keep an argument out
                 asked, capture.incomplete = None, "opaque"
             handover = _begin_call(scope, agent_name, asked, capture)
-            if handover:
-                handover.opened.call.child_run_id = identity.run_id
-            run = Recorder(identity, exporter, *_place_in_trace(handover))
+            run = new_run(identity, exporter, handover)
             watched = (lambda: state(*args, **kwargs)) if inspect.isroutine(state) else state
             run.start(asked, capture.incomplete, capture.size, None if state is None else Watch(watched))
             if history:
@@ -143,16 +153,28 @@ def tool(
 
     def prepare(target: Function) -> Function:
         tool_name, named = fitted(str(name or _name_of(target))), _argument_namer(target)
+        bare = inspect.unwrap(target)
+
+        def own(args: Args, kwargs: Kwargs) -> Kwargs:
+            """A framework's context holds the whole run, and its secrets."""
+            return {key: each for key, each in named(args, kwargs).items() if type(each).__name__ not in _CONTEXTS}
+
+        def scope_of(args: Args, kwargs: Kwargs) -> Scope | None:
+            return scope_of_tool(tool_name, lambda: Capture().value(named(args, kwargs)))
 
         @guarded
         def start_call(args: Args, kwargs: Kwargs) -> CallActivity | None:
-            scope = in_force()
+            scope = scope_of(args, kwargs)
+            if hosted := hosted_call(scope, tool_name, bare):
+                hosted.taken, hosted.call.writes = True, does_write
+                return None
             if live_run(scope) is None:
                 if scope is not UNRECORDED and Recorder.open_runs:
                     Recorder.stray_calls += 1
                 return None
             capture = Capture()
-            activity = _begin_call(scope, tool_name, capture.value(named(args, kwargs)), capture)
+            given = own(args, kwargs) if scope and scope.hosted else named(args, kwargs)
+            activity = _begin_call(scope, tool_name, capture.value(given), capture)
             if activity:
                 activity.opened.call.writes = does_write
             return activity
@@ -160,7 +182,8 @@ def tool(
         recorded = wrap(target, start_call, follows_generators=False)
         if not guard:
             return recorded
-        return Guard(tool_name, does_write, on_drift, guard_timeout, if_unreachable, start_call, named).around(recorded)
+        options = tool_name, does_write, on_drift, guard_timeout, if_unreachable
+        return Guard(*options, start_call, own, scope_of, bare).around(recorded)
 
     return _decorator("tool", function, prepare)
 
@@ -174,6 +197,12 @@ def _decorator(kind: str, function: F | None, prepare: Callable[[Function], Func
         return cast(F, prepare(target))
 
     return decorate if function is None else decorate(function)
+
+
+def new_run(identity: Identity, exporter: Exporter, handover: CallActivity | None) -> Recorder:
+    if handover:
+        handover.opened.call.child_run_id = identity.run_id
+    return Recorder(identity, exporter, *_place_in_trace(handover))
 
 
 def _nested(child: Identity, parent: Identity) -> Identity:
@@ -190,7 +219,9 @@ def _begin_call(scope: Scope | None, name: str, arguments: object, capture: Capt
     run = live_run(scope)
     if scope is None or run is None or (opened := run.begin_call(name, arguments, capture.size)) is None:
         return None
-    opened.call.parent_call_id = scope.call_id
+    # What follows a framework's call that the guard has stopped isn't inside it.
+    stopped = scope.hosted.call if scope.hosted and scope.hosted.call.was_stopped else None
+    opened.call.parent_call_id = stopped.parent_call_id if stopped else scope.call_id
     opened.call.incomplete = "cut" if capture.incomplete == "cut" else None
     return CallActivity(run, opened)
 

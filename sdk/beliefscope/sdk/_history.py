@@ -1,6 +1,7 @@
 """Finds what is new in a chat history, and records it."""
 
-from collections import Counter, OrderedDict
+import threading
+from collections import Counter, OrderedDict, deque
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,11 +10,13 @@ from beliefscope.schemas.chat import Ask, Message, Reply, read_message
 from beliefscope.schemas.context import Compaction, estimated_size, tokens_in
 from beliefscope.schemas.run import Incomplete, Observation
 from beliefscope.schemas.wire import fitted
+from beliefscope.sdk._built_in_tools import as_ordinary
 from beliefscope.sdk._capture import Capture
 from beliefscope.sdk._guard import warn_once
 from beliefscope.sdk._recorder import Recorder
 
-_MAX_CONVERSATIONS = 256
+_MAX_CONVERSATIONS = 2048
+_MAX_ASKS = 256
 
 
 @dataclass(slots=True)
@@ -25,12 +28,17 @@ class _Seen:
     length: int = 0
     tail: tuple[int, ...] = ()
     characters: Counter[str] = field(default_factory=Counter)
+    asks: list[Ask] = field(default_factory=list)
+    # Recorded as they happened, and yet to turn up in the history: the model's replies, and the results of calls.
+    replies: deque[Message] = field(default_factory=lambda: deque(maxlen=8))
+    results: list[str | None] = field(default_factory=list)
 
 
 @dataclass(slots=True)
 class _Tracker:
     seen: _Seen
-    asks: list[Ask] = field(default_factory=list)
+    instructions: str = ""
+    lock: threading.RLock = field(default_factory=threading.RLock)
 
 
 @dataclass(slots=True)
@@ -48,18 +56,63 @@ def record_messages(run: Recorder, history: Sequence[object]) -> None:
     first = not isinstance(run.history, _Tracker)
     tracker = run.history if isinstance(run.history, _Tracker) else _Tracker(_seen_before(run))
     run.history = tracker
-    entries, unshortened = _new_entries(history, tracker.seen)
-    _record_size(run, tracker.seen.characters, unshortened)
+    entries = _news(run, tracker, history)
     # At first sight, everything up to the latest user message is what the run began with.
     spoken = [at for at, entry in enumerate(entries) if entry.message.role == "user" and entry.message.text]
-    context = spoken[-1] + 1 if first and spoken else 0
+    _record_entries(run, tracker.seen, entries, context=spoken[-1] + 1 if first and spoken else 0)
+
+
+def _news(run: Recorder, tracker: _Tracker, history: Sequence[object]) -> list[_Entry]:
+    with tracker.lock:
+        entries, unshortened = _new_entries(history, tracker.seen)
+        entries = _without_echoes(entries, tracker.seen.replies)
+    apart = Counter(instructions=len(tracker.instructions))
+    _record_size(run, tracker.seen.characters + apart, unshortened and unshortened + apart.total())
+    return entries
+
+
+def _without_echoes(entries: list[_Entry], replies: deque[Message]) -> list[_Entry]:
+    """A reply comes back in whatever shape its reader kept it: whole, in pieces, or without its thinking."""
+    kept, echoed = [], []
+    for entry in entries:
+        if reply := next((each for each in replies if _is_part(entry.message, each)), None):
+            echoed.append(reply)
+        else:
+            kept.append(entry)
+    for reply in echoed:
+        if reply in replies:
+            replies.remove(reply)
+    return kept
+
+
+def _is_part(message: Message, reply: Message) -> bool:
+    if message.role != "assistant":
+        return False
+    if message.asks:
+        return {(ask.id, ask.tool) for ask in message.asks} <= {(ask.id, ask.tool) for ask in reply.asks}
+    return "".join(message.text.split()) in "".join(reply.text.split())
+
+
+def _record_entries(run: Recorder, seen: _Seen, entries: list[_Entry], context: int) -> None:
+    """The first `context` of them are from before the run."""
+    turn: list[Ask] = []
     for at, entry in enumerate(entries):
         message = entry.message
-        for reply in message.replies:
-            _record_result(run, reply, _take_ask(tracker.asks, reply), entry, earlier=at < context)
+        # The Responses API gives each call of a turn as a message of its own.
+        turn = [*turn, *message.asks] if message.role == "assistant" and at >= context else []
         if message.role == "assistant":
-            tracker.asks = [*tracker.asks[-256:], *message.asks]
-            run.model_turn(message.text, [] if at < context else message.asks)
+            # Where a model reuses ids, a call that was never answered must not pass for the new one.
+            ids = {ask.id for ask in message.asks}
+            seen.asks = [*(ask for ask in seen.asks[-_MAX_ASKS:] if ask.id is None or ask.id not in ids), *message.asks]
+            run.model_turn(message.text, turn)
+        for reply in message.replies:
+            ask = _take_ask(seen.asks, reply)
+            if reply.id in seen.results:
+                seen.results.remove(reply.id)
+            else:
+                _record_result(run, reply, ask, entry, earlier=at < context)
+        if message.role == "assistant":
+            run.note_incomplete(entry.incomplete)
         elif message.text or message.opaque:
             opens_step = message.role == "user" and at >= context
             run.observe(Observation(message.role, message.text), entry.size, entry.incomplete, opens_step)
@@ -100,10 +153,10 @@ def _take_ask(asks: list[Ask], reply: Reply) -> Ask | None:
     return ask
 
 
-def _seen_before(run: Recorder) -> _Seen:
+def _seen_before(run: Recorder, by_any_agent: bool = False) -> _Seen:
     if run.identity.conversation is None:
         return _Seen()
-    key = (run.identity.conversation, run.identity.agent)
+    key = (run.identity.conversation, "" if by_any_agent else run.identity.agent)
     seen = _conversations[key] = _conversations.pop(key, _Seen())
     if len(_conversations) > _MAX_CONVERSATIONS:
         with suppress(KeyError):
@@ -136,11 +189,12 @@ def _new_entries(history: Sequence[object], seen: _Seen) -> tuple[list[_Entry], 
 
 def _entry(raw: object) -> _Entry:
     capture = Capture()
-    value = capture.value(raw)
+    value, hides = as_ordinary(capture.value(raw))
     try:
         message = read_message(value)
     except ValueError as error:
         warn_once("message", f"messages() skipped an item because {error}.")
         message = Message("tool", opaque=True)
-    incomplete: Incomplete | None = "cut" if capture.incomplete == "cut" else "opaque" if message.opaque else None
+    unseen = message.opaque or hides
+    incomplete: Incomplete | None = "cut" if capture.incomplete == "cut" else "opaque" if unseen else None
     return _Entry(message, hash(repr(message)), capture.size, incomplete)

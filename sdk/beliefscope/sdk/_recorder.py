@@ -47,6 +47,10 @@ class OpenCall:
     parent_span: int
     size: int
     span: int = field(default_factory=new_id)
+    # Of a call that a framework began: the function or agent behind the tool, and whether its decorator has been met.
+    function: object = None
+    is_agent: bool = False
+    taken: bool = False
 
 
 class Recorder:
@@ -67,6 +71,8 @@ class Recorder:
         self.outcome: Outcome | None = None
         self.history: object = None
         self.unclaimed_calls: Counter[str] = Counter()
+        # A framework tells the run of its model's turns, so a model client must not.
+        self.has_framework = False
         self.exporter = exporter
         self._span, self._parent_span = new_id(), parent_span
         self._started = self._clock = time.time_ns()
@@ -82,6 +88,10 @@ class Recorder:
         self._snapshot_at = 0
         self._shown: list[Change] = []
         self._open_step(0, self._started)
+
+    def backdate(self, started: int) -> None:
+        """Before `start`, for a run that was known to be one only after it had begun."""
+        self._started = self.step.started = min(started, self._started)
 
     def start(self, request: Json, incomplete: Incomplete | None, size: int, state: Watch | None) -> None:
         if state:
@@ -118,7 +128,7 @@ class Recorder:
     def discard(self) -> None:
         """Stop recording, and let go of the host's objects: a thread or task may outlive the run."""
         self.finished = True
-        self.beliefs, self._watches, self.history = Beliefs(), [], None
+        self.beliefs, self._watches, self.history, self._asked = Beliefs(), [], None, []
         self._open_step(self.step.number, self._clock)
         Recorder.open_runs.discard(self)
         self.exporter.idlers.discard(self.show_if_idle)
@@ -141,14 +151,19 @@ class Recorder:
         """Bring the beliefs up to date with the watched objects."""
         if not self._watches:
             return
-        state = Reading()
+        state, sources = Reading(), dict[str, str]()
         for watch in self._watches:
             reading = within(UNRECORDED, watch.read)
+            if source := getattr(watch, "source", None):
+                sources |= dict.fromkeys(reading.values, source)
             state.values.update(reading.values)
             state.whole &= reading.whole
             state.incomplete = state.incomplete or reading.incomplete
         with self.lock:
             self.beliefs.merge(state)
+            for belief in self.beliefs.changed() if sources and self.step.number else ():
+                if belief.source is None and belief.key in sources:
+                    self.beliefs.put(belief.key, replace(belief, source=sources[belief.key]))
             self.note_incomplete(state.incomplete)
 
     def begin_call(self, tool: str, arguments: Json, size: int, call_id: str | None = None) -> OpenCall | None:
@@ -171,6 +186,16 @@ class Recorder:
             self._open_calls[opened] = None
             self._executing.add(opened)
             return opened
+
+    def asked(self) -> list[Ask]:
+        """The calls of the model's latest turn that haven't begun."""
+        return [] if self.finished else list(self._asked)
+
+    def has_asked(self, tool: str, arguments: object) -> bool:
+        return any(ask.tool == tool and ask.arguments == arguments for ask in self.asked())
+
+    def is_open(self, opened: OpenCall) -> bool:
+        return opened in self._open_calls
 
     def unclosed(self) -> list[Envelope]:
         """The open step and its open calls, as they would be sent if they ended now."""
@@ -254,6 +279,12 @@ class Recorder:
             if text and self._has_room(len(text)):
                 self.step.replies.append(text)
             self._asked, self._turn_has_step = list(asks), False
+
+    def aside(self, text: str) -> None:
+        """A model's reply that is no turn of the agent's, and so leaves the calls that it has asked for standing."""
+        with self.lock:
+            if text and self._has_room(len(text)):
+                self.step.replies.append(text)
 
     def expect(self, expectation: Expectation) -> None:
         with self.lock:

@@ -11,7 +11,7 @@ from multiprocessing.pool import ThreadPool
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from beliefscope.sdk._recorder import Recorder
+    from beliefscope.sdk._recorder import OpenCall, Recorder
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,12 +20,16 @@ class Scope:
     call_id: str | None = None
     # On a daemon thread, which may be a worker that serves every run. It counts the uses of the scope.
     guessed: Iterator[int] | None = None
+    # The call, if a framework began it.
+    hosted: "OpenCall | None" = None
 
 
 # In force while the SDK itself calls the host's code, so that a watched function may use a tool.
 UNRECORDED = Scope(None)
 
 current: ContextVar[Scope | None] = ContextVar("beliefscope", default=None)
+# The loops on a model client that have asked the code in this context to call tools, each with the scope around it.
+awaiting: ContextVar[tuple[tuple["Recorder", Scope | None], ...]] = ContextVar("beliefscope_awaiting", default=())
 
 
 def in_force() -> Scope | None:
@@ -34,6 +38,23 @@ def in_force() -> Scope | None:
     if scope and scope.run and scope.guessed and next(scope.guessed) and scope.run.has_company():
         return None
     return scope
+
+
+def scope_of_tool(tool: str, arguments: Callable[[], object]) -> Scope | None:
+    """A loop on a model client has no block of code to be in force in, so a call that it waits for finds it."""
+    scope = in_force()
+    if waiting := awaiting.get():
+        given = arguments()
+        askers = [run for run, outer in waiting if outer is scope and run.has_asked(tool, given)]
+        if len(askers) == 1:
+            return Scope(askers[0])
+    return scope
+
+
+def hosted_call(scope: Scope | None, tool: str, function: object) -> "OpenCall | None":
+    """The call that a framework has begun of this very tool, which its decorator must not record again."""
+    hosted = scope.hosted if scope else None
+    return hosted if hosted and not hosted.taken and (hosted.call.tool == tool or hosted.function is function) else None
 
 
 def live_run(scope: Scope | None) -> "Recorder | None":

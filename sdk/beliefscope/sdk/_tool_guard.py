@@ -17,7 +17,7 @@ from beliefscope.sdk._activities import CallActivity
 from beliefscope.sdk._capture import Capture
 from beliefscope.sdk._checking import ask
 from beliefscope.sdk._guard import explained, warn_once
-from beliefscope.sdk._scope import current, in_force, live_run
+from beliefscope.sdk._scope import Scope, current, hosted_call, in_force, live_run
 from beliefscope.sdk._wrap import Begin, Function
 
 
@@ -76,7 +76,7 @@ class _OneScope:
 
 @dataclass(frozen=True, slots=True)
 class Guard:
-    """`begin` records a call of the tool, and `named` names a call's arguments."""
+    """`begin` records a call of the tool, and `named` names a call's arguments and `scope_of` finds its run."""
 
     tool: str
     writes: bool | None
@@ -85,6 +85,8 @@ class Guard:
     if_unreachable: Literal["proceed", "stop"]
     begin: Begin
     named: Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]
+    scope_of: Callable[[tuple[Any, ...], dict[str, Any]], Scope | None]
+    function: object
 
     def around(self, recorded: Function) -> Function:
         if inspect.isgeneratorfunction(recorded) or inspect.isasyncgenfunction(recorded):
@@ -130,10 +132,13 @@ class Guard:
     def _ask(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Future[list[Finding]]:
         answer: Future[list[Finding]] = Future()
         try:
-            if run := live_run(scope := in_force()):
+            if run := live_run(scope := self.scope_of(args, kwargs)):
                 assert scope
                 arguments = Capture().value(self.named(args, kwargs))
-                ask(run, self.tool, arguments, self.writes, scope.call_id, self.timeout, answer)
+                if hosted := hosted_call(scope, self.tool, self.function):
+                    hosted.call.writes = self.writes
+                begun = hosted.call.id if hosted else None
+                ask(run, self.tool, arguments, self.writes, scope.call_id, self.timeout, answer, begun)
             elif _process.exporter():
                 raise LookupError("it was called outside any @agent run")
             else:  # recording is off
@@ -165,7 +170,11 @@ class Guard:
         return _Hook(self.on_drift)
 
     def _record_stop(self, error: type[Exception], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        if isinstance(activity := self.begin(args, kwargs), CallActivity):
+        scope = current.get()
+        hosted, activity = hosted_call(scope, self.tool, self.function), self.begin(args, kwargs)
+        if hosted and scope and scope.run:
+            activity = CallActivity(scope.run, hosted)
+        if isinstance(activity, CallActivity):
             activity.opened.call.answered = False
             # Not the finding's words, which would then look like evidence for the drifted value.
             activity.end(None, Failure(error.__name__, "Stopped by the guard."), Capture())

@@ -1,6 +1,6 @@
 """`instrument`, and which module serves which library. A library is imported only when it is handed over."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from importlib import import_module
 from typing import TypeVar, cast
 
@@ -28,6 +28,14 @@ class Labels:
     version: str | None = None
     subject: Label = None
     conversation: Label = None
+
+
+def relabel(target: object, labels: Labels) -> bool:
+    """Mark an object as instrumented, and return whether that is new. Labels that aren't given again stay."""
+    before = vars(target).get("_beliefscope")
+    given = {each.name: value for each in fields(labels) if (value := getattr(labels, each.name)) is not None}
+    vars(target)["_beliefscope"] = replace(before or labels, **given)
+    return before is None
 
 
 def instrument(
