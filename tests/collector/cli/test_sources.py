@@ -18,6 +18,7 @@ def test_a_folder_is_read_in_order_without_its_unrelated_files(tmp_path):
         "README.md": b"# Runs\n\n[What](they.md) are.\n",
         "labels.jsonl": lines([{"id": "a", "class": "misled"}] * 200).encode(),
         "chart.png": bytes(range(256)),
+        "people.json": b'[{"name": "Ada", "role": "admin"}]',
         "empty.jsonl": b"",
     }
     for name, data in files.items():
@@ -26,7 +27,7 @@ def test_a_folder_is_read_in_order_without_its_unrelated_files(tmp_path):
     (tmp_path / "older" / "loop").symlink_to(tmp_path)
     done = analyzed(tmp_path)
     assert (done.code, done.ids) == (0, ["a", "b", "c"])
-    assert done.errors == [f"Skipped 4 files with no runs, such as {tmp_path / 'README.md'}."]
+    assert done.errors == [f"Skipped 5 files with no runs, such as {tmp_path / 'README.md'}."]
 
     (tmp_path / "cut.json").write_text('{"messages": [')
     done = analyzed(tmp_path)

@@ -3,6 +3,7 @@
 Usage: exporters.py HTTP_ENDPOINT GRPC_ENDPOINT NAME... Each name is also the project that its spans go to.
 """
 
+import gc
 import os
 import sys
 import traceback
@@ -86,9 +87,12 @@ def export(name, http, grpc):
 
 if __name__ == "__main__":
     http, grpc, *names = sys.argv[1:]
-    # Instrumentations don't all come off cleanly, so each gets a process. A fork saves importing the libraries again.
-    for library in ("openai.resources", "agents", "pydantic_ai.models.openai"):
+    # Instrumentations don't all come off cleanly, so each gets a process. A fork saves loading the libraries again.
+    for library in ("agents", "pydantic_ai.models.openai", "opentelemetry.exporter.otlp.proto.http.trace_exporter"):
         import_module(library)
+    unchanged.chat_loop()
+    unchanged.responses_loop()
+    gc.freeze()
     for name in names:
         if not (child := os.fork()):
             try:

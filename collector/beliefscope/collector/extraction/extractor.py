@@ -22,7 +22,7 @@ from beliefscope.schemas.views import ExtractionStatus
 
 # Then another run gets its turn. A long run gets more, since it is read anew for each.
 _STEPS_A_TURN = 10
-_FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 300.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0
 _LONGEST_WAIT = 86_400.0
 
 _logger = logging.getLogger("beliefscope")

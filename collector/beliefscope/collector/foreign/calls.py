@@ -52,7 +52,7 @@ class Calls:
             found.id = found.id or call_id
         return found.call if found else None
 
-    def are_awaited(self) -> bool:
-        """Whether a call of the latest step has no result yet."""
+    def awaited(self) -> list[Call]:
+        """The calls of the latest step that have no result yet."""
         step = self._recent[-1].call.step if self._recent else 0
-        return any(not each.call.answered and each.call.step == step for each in self._recent)
+        return [each.call for each in self._recent if each.call.step == step and not each.call.answered]

@@ -74,7 +74,11 @@ def _run(identity: Identity, episode: Episode, steps: Steps, is_settled: bool) -
                 step.incomplete = "withheld"
                 for call in step.calls:
                     call.incomplete = "withheld"
-    if (last := _last_span(episode, is_settled)) is None:
+    calls = [call for step in steps.all for call in step.calls]
+    if calls and not any(call.answered for call in calls):
+        # Some instrumentations leave results out of prompts, and then every argument would look invented.
+        start.incomplete = start.incomplete or "opaque"
+    if (last := _last_span(episode, steps.answer is not None, is_settled)) is None:
         return Run(identity, start, steps.all, None)
     failure = last.failure
     end = End(start.time, max(last.ended, steps.clock + 1), "error" if failure else "ok", len(steps.all))
@@ -84,7 +88,7 @@ def _run(identity: Identity, episode: Episode, steps: Steps, is_settled: bool) -
     return Run(identity, start, steps.all, end)
 
 
-def _last_span(episode: Episode, is_settled: bool) -> Activity | None:
+def _last_span(episode: Episode, has_answered: bool, is_settled: bool) -> Activity | None:
     """The span whose end is the run's, if that has come."""
     if episode.span:
         return episode.span
@@ -96,7 +100,7 @@ def _last_span(episode: Episode, is_settled: bool) -> Activity | None:
         return None
     if is_settled and (last.failure or not last.doing.outputs):
         return last if place.is_rooted else None
-    return last if last.doing.is_answer and (place.is_rooted or is_settled) else None
+    return last if last.doing.is_answer and (place.is_rooted or (is_settled and has_answered)) else None
 
 
 def _began(episode: Episode) -> int:

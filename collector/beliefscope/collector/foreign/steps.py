@@ -44,9 +44,9 @@ class Steps:
 
     def may_be_inside_a_tool(self, activity: Activity) -> bool:
         """Until a tool's own span has arrived, what happens in it looks like the agent's doing."""
-        if not (self._asker and self._calls.are_awaited()) or activity.parent_id == self._asker.parent_id:
+        asked = {call.tool for call in self._calls.awaited()}
+        if not (self._asker and asked) or activity.parent_id == self._asker.parent_id:
             return False
-        asked = {call.tool for call in self.all[-1].calls if not call.answered}
         if isinstance(activity.doing, ModelCall):
             return not any(message.replies for message in activity.doing.inputs[-1:])
         return not (isinstance(activity.doing, ToolRun) and activity.doing.tool in asked)
@@ -63,6 +63,8 @@ class Steps:
             messages = self._after_the_request(messages)
         for message in messages:
             self._message(message, goes_on)
+        for unanswered in self._calls.awaited():  # the model goes on from a result that wasn't recorded
+            unanswered.incomplete = "opaque"
         step = self.all[-1]
         if activity.is_cut:
             step.incomplete = "cut"

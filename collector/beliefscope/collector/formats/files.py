@@ -14,6 +14,7 @@ from beliefscope.collector.formats.records import Problem, Record, records_of
 from beliefscope.collector.formats.sources import Source, sources_of
 from beliefscope.collector.formats.transcript import Transcript, transcript_of
 from beliefscope.schemas.belief import Json
+from beliefscope.schemas.chat import ROLES
 from beliefscope.schemas.run import Run
 
 _JSON_NAME = re.compile(r"\.(json|jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
@@ -93,7 +94,7 @@ class Reader:
         for where, record in islice(records, _PROBED[is_json]):
             first.append((where, record))
             is_lost = isinstance(record, Problem) and (is_json or where == str(source))
-            if is_lost or shapes.is_record(record):
+            if is_lost or _shows_a_run(record):
                 return chain(first, records)
         self.skipped += 1
         self.first_skipped = self.first_skipped or source
@@ -102,6 +103,13 @@ class Reader:
     def _count(self, size: int) -> None:
         self._bytes += size
         self._progress(self._bytes)
+
+
+def _shows_a_run(record: Json) -> bool:
+    """A list of people has roles too."""
+    first = record[0] if isinstance(record, list) and record else record
+    role = (shapes.message_in(first) or {}).get("role", "assistant")
+    return shapes.is_record(record) and str(role).strip().lower() in ROLES
 
 
 def _unpacked(where: str, record: Json) -> Iterator[Record]:
@@ -117,7 +125,7 @@ def _paired(records: Iterable[Record]) -> Iterator[Record]:
     """A request and the response on the next line are one record."""
     waiting: Record | None = None
     for where, record in records:
-        is_reply = isinstance(record, dict) and record.get("role") == "assistant" and "stop_reason" in record
+        is_reply = isinstance(record, dict) and record.get("role") == "assistant"
         if waiting and (is_reply or _is_lone_response(record)):
             yield waiting[0], waiting[1] | {"response": record}
             waiting = None

@@ -45,9 +45,9 @@ def _hosted(block: dict[str, Json]) -> list[Message]:
     content = block.get("content", block.get("output"))
     failed = block.get("is_error") or block.get("status") == "error" or _kind(content).endswith("_error")
     # Search results come encrypted, so only the model has read them.
-    sealed = isinstance(content, list) and any(isinstance(hit, dict) and "encrypted_content" in hit for hit in content)
-    if sealed:
-        content = [{key: hit.get(key) for key in ("title", "url")} for hit in content if isinstance(hit, dict)]
+    hits = [hit for hit in content if isinstance(hit, dict)] if isinstance(content, list) else []
+    if sealed := any("encrypted_content" in hit for hit in hits):
+        content = [{key: hit.get(key) for key in ("title", "url")} for hit in hits]
     call_id = block.get("tool_use_id", block.get("tool_call_id"))
     result = {"role": "tool", "tool_call_id": call_id, "content": content, "status": "error" if failed else None}
     return [replace(read_message(result), opaque=sealed)]

@@ -27,12 +27,13 @@ class GrpcListener:
     def __init__(self, host: str, port: int) -> None:
         """Raises RuntimeError if the port can't be had."""
         self._server = grpc.server(ThreadPoolExecutor(_WORKERS, "beliefscope-grpc"), options=_OPTIONS)
+        self._is_ipv4_only = ":" not in host
         host = f"[{host}]" if ":" in host else host
         self.address = f"{host}:{self._server.add_insecure_port(f'{host}:{port}')}"
 
     def start(self, writer: Writer) -> None:
         for signal in (TRACES, LOGS):
-            export: Callable[..., bytes] = partial(_export, signal, writer)
+            export: Callable[..., bytes] = partial(self._export, signal, writer)
             methods: dict[str, Any] = {"Export": grpc.unary_unary_rpc_method_handler(export)}
             self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(signal.service, methods)])
         self._server.start()
@@ -40,14 +41,16 @@ class GrpcListener:
     def stop(self) -> None:
         self._server.stop(_SECONDS_TO_FINISH).wait()
 
-
-def _export(signal: Signal, writer: Writer, body: bytes, context: Any) -> bytes:
-    try:
-        rows, rejections = signal.decode(body, is_json=False)
-        if rows:
-            writer.write(rows).result()
-    except BadRequest as error:
-        context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
-    except StoreUnavailable:
-        context.abort(grpc.StatusCode.UNAVAILABLE, NOT_KEPT)
-    return signal.reply(rejections).SerializeToString()
+    def _export(self, signal: Signal, writer: Writer, body: bytes, context: Any) -> bytes:
+        # gRPC takes 0.0.0.0 to mean IPv6 as well, which a firewall may not cover.
+        if self._is_ipv4_only and context.peer().startswith("ipv6:"):
+            context.abort(grpc.StatusCode.PERMISSION_DENIED, "This server is bound to IPv4 only.")
+        try:
+            rows, rejections = signal.decode(body, is_json=False)
+            if rows:
+                writer.write(rows).result()
+        except BadRequest as error:
+            context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
+        except StoreUnavailable:
+            context.abort(grpc.StatusCode.UNAVAILABLE, NOT_KEPT)
+        return signal.reply(rejections).SerializeToString()

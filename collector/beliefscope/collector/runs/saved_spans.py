@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from beliefscope.collector.foreign import groups_of, is_relevant, runs_of
+from beliefscope.collector.foreign import is_relevant, runs_of, thread_links
 from beliefscope.collector.formats import Problem, shapes
 from beliefscope.collector.formats.scratch import scratch
 from beliefscope.collector.ingest.decoding import BadRequest, Decoded, from_json, logs_from_json
@@ -20,8 +20,9 @@ from beliefscope.schemas.run import Run
 
 _TABLES = """
     CREATE TABLE spans (project TEXT, run TEXT, trace TEXT, span TEXT, row BLOB, UNIQUE (project, run, trace, span));
-    CREATE TABLE traces (project TEXT, trace TEXT, name TEXT, PRIMARY KEY (project, trace));
+    CREATE TABLE traces (project TEXT, trace TEXT, name TEXT, started INTEGER, PRIMARY KEY (project, trace));
     CREATE INDEX by_name ON traces (project, name);
+    CREATE TABLE links (project TEXT, link TEXT, thread TEXT, PRIMARY KEY (project, link));
     CREATE TABLE runs (context TEXT, started INTEGER, run BLOB);
     CREATE INDEX in_order ON runs (context, started);
 """
@@ -30,8 +31,9 @@ _FOREIGN = """
     SELECT traces.project, name, row FROM traces CROSS JOIN spans
     ON spans.project = traces.project AND run = '' AND spans.trace = traces.trace ORDER BY traces.project, name
 """
-# A trace is kept in one piece, in the group that any of its spans names.
-_RELEVANT = "INSERT INTO traces VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET name = excluded.name WHERE name = trace"
+_RELEVANT = "INSERT INTO traces VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET started = min(started, excluded.started)"
+_TRACE = "SELECT row FROM spans WHERE project = ? AND run = '' AND trace = ?"
+_THREAD = "SELECT link, thread FROM links WHERE project = ? AND link = ?"
 # Protobuf's own JSON printer writes ids in base64, where OTLP has hex.
 _BASE64_ID = re.compile(r'("(?:trace|span|parent_?[sS]pan)(?:Id|_id)": ")([A-Za-z0-9+/]{22}==|[A-Za-z0-9+/]{11}=)"')
 
@@ -56,7 +58,7 @@ class SavedSpans:
             key = row.project, row.run_id, row.trace_id, row.span_id
             self._database.execute("REPLACE INTO spans VALUES (?, ?, ?, ?, ?)", (*key, pickle.dumps(row)))
             if not row.run_id and is_relevant(row):
-                self._database.execute(_RELEVANT, (row.project, row.trace_id, groups_of(row)))
+                self._database.execute(_RELEVANT, (row.project, row.trace_id, row.trace_id, row.started_at))
         if left_out := decoded.rejections:
             raise ValueError(left_out[0] + (f", and {len(left_out) - 1:,} more spans" if left_out[1:] else ""))
 
@@ -68,11 +70,11 @@ class SavedSpans:
             if run.end:
                 run.end.outcome = outcome
             self._keep(run, min(span.started_at for span in spans), spans)
+        self._join_threads()
         for (_, name), found in groupby(self._database.execute(_FOREIGN), lambda each: each[:2]):
             rows: list[SpanRow] = [pickle.loads(row) for *_, row in found]
-            rows.sort(key=lambda row: (bool(row.parent_span_id), row.started_at, row.span_id))
             try:
-                runs = runs_of(rows)
+                runs = runs_of(name, rows)
             except Exception as error:  # one odd trace must not cost the others
                 yield Problem(f"trace {name}", f"it could not be translated ({error!r})")
                 continue
@@ -83,6 +85,21 @@ class SavedSpans:
 
     def close(self) -> None:
         self._database.close()
+
+    def _join_threads(self) -> None:
+        """Give the traces that are the model calls of one loop the same name."""
+        query = self._database.execute
+        for project, trace in query("SELECT project, trace FROM traces ORDER BY started, trace"):
+            try:
+                links = thread_links([pickle.loads(row) for (row,) in query(_TRACE, (project, trace))])
+            except Exception:  # it is reported when the trace is translated
+                continue
+            if links:
+                known = dict(pair for link in links.nearest for pair in query(_THREAD, (project, link)))
+                thread = links.thread_among(known)
+                query("UPDATE traces SET name = ? WHERE project = ? AND trace = ?", (thread, project, trace))
+                for link in links.gives:
+                    query("REPLACE INTO links VALUES (?, ?, ?)", (project, link, thread))
 
     def _keep(self, run: Run, started: int, spans: list[StoredSpan] | list[SpanRow]) -> None:
         ids = sorted((span.trace_id, span.span_id) for span in spans)
