@@ -25,6 +25,8 @@ def recording_is_off_until_a_test_says_where_to():
     _process._given.clear()
     _guard._warned.clear()
     bs.configure(disabled=True)
+    yield
+    _process._given.clear()  # a wider fixture of the next test is set up before this one
 
 
 @pytest.fixture

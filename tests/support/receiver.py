@@ -64,7 +64,11 @@ class Receiver:
         return run
 
     def reports(self):
-        return analyze(self.runs())
+        runs, groups = self.runs(), defaultdict(list)
+        for run in runs:
+            groups[run.identity.context].append(run)
+        reports = {report.run_id: report for group in groups.values() for report in analyze(group)}
+        return [reports[run.identity.run_id] for run in runs]
 
     def findings(self):
         return [finding for report in self.reports() for finding in report.findings]

@@ -56,10 +56,14 @@ class Outcome:
 
 @dataclass(frozen=True, slots=True)
 class Observation:
-    """Something that came in other than through a call. The sources `user` and `system` are trusted."""
+    """Something that came in other than through a call. The sources `user` and `system` are trusted.
+
+    `arguments` is for the result of a call that was made before the run.
+    """
 
     source: str
     content: Json
+    arguments: Json = None
 
 
 @dataclass(slots=True)

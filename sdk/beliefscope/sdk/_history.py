@@ -133,7 +133,8 @@ def _record_size(run: Recorder, characters: Counter[str], unshortened: int) -> N
 def _record_result(run: Recorder, reply: Reply, ask: Ask | None, entry: _Entry, earlier: bool) -> None:
     tool = fitted(ask.tool if ask else reply.tool or "tool")
     if earlier:
-        run.observe(Observation(tool, reply.content), entry.size, entry.incomplete, opens_step=False)
+        observation = Observation(tool, reply.content, ask.arguments if ask else None)
+        run.observe(observation, entry.size + len(str(observation.arguments)), entry.incomplete, opens_step=False)
         return
     # A result that @tool has recorded counts once.
     if not run.unclaimed_calls[tool]:

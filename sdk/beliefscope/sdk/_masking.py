@@ -79,7 +79,7 @@ class Masker:
         _, is_memory, key = observation.source.partition(" memory: ")
         named = is_memory and self._settings.capture_content
         heard = self._held(key, observation.content) if named else content(observation.content)
-        return Observation(self._source(observation.source), heard)
+        return Observation(self._source(observation.source), heard, content(observation.arguments))
 
     def _change(self, change: Change) -> Change:
         key = change.key

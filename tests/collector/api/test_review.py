@@ -72,7 +72,7 @@ def test_the_export_is_what_eval_reads_even_where_the_cause_is_in_an_earlier_tur
     [
         ({"resourceSpans": 3}, "resourceSpans is not a list"),
         ({"resourceSpans": [{"scopeSpans": [{"spans": [{"traceId": "zz"}]}]}]}, "line 1: its traceId is not hex"),
-        ({"resourceSpans": []}, "none of its spans is in Beliefscope's format"),
+        ({"resourceSpans": []}, "none of its spans is an agent's"),
     ],
 )
 def test_spans_that_cant_be_read_are_named(tmp_path, record, reason):

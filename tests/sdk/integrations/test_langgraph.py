@@ -324,7 +324,9 @@ def test_an_abandoned_stream_ends_its_run(received, is_async):
 
     asyncio.run(leave()) if is_async else next(graph.stream(QUESTION))
     run = received.run()
-    assert (names(run), changes(run.steps[1])) == (["policy", None], {"window_days": 30})
+    assert changes(run.steps[1]) == {"window_days": 30}
+    # An event loop may begin the next node before it closes the stream.
+    assert names(run) == ["policy", None] or (is_async and names(run) == ["policy", "cached"])
     assert (run.end.status, run.end.failure) == ("interrupted", None)
 
 

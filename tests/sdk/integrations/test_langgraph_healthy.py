@@ -311,10 +311,7 @@ GRAPHS = [
     supervisor_and_reflection,
     map_reduce,
     a_profile_in_the_store,
-    pytest.param(
-        a_profile_that_the_user_corrects_in_passing,
-        marks=pytest.mark.xfail(reason="`unsupported` overlooks a word that the user gave before the memory was read"),
-    ),
+    a_profile_that_the_user_corrects_in_passing,
 ]
 
 

@@ -69,6 +69,7 @@ class Entry(Event):
     text: str
     call: Call | None
     standing: Standing = None
+    arguments: Json = None
 
     @cached_property
     def trusted(self) -> bool:
@@ -112,7 +113,7 @@ class Entry(Event):
 
     @cached_property
     def asked(self) -> Terms:
-        return terms_of(self.call.arguments) if self.call else ()
+        return () if self.arguments is None else terms_of(self.arguments)
 
 
 @dataclass(eq=False)

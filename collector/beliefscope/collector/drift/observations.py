@@ -13,6 +13,7 @@ class Heard:
     source: str
     value: Json
     call: Call | None = None
+    arguments: Json = None
 
     @property
     def text(self) -> str:
@@ -24,8 +25,8 @@ class Heard:
 
 def heard_in(run: Run, step: Step) -> list[Heard]:
     request = [Heard("user", unwrapped(run.start.request))] if step.number == 0 and run.start else []
-    others = [Heard(each.source, each.content) for each in step.observations]
-    return request + others + [Heard(call.tool, call.result, call) for call in step.calls]
+    others = [Heard(each.source, each.content, None, each.arguments) for each in step.observations]
+    return request + others + [Heard(call.tool, call.result, call, call.arguments) for call in step.calls]
 
 
 def steps_of(run: Run) -> list[Step]:

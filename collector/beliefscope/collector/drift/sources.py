@@ -47,7 +47,7 @@ def asked_otherwise(one: Entry, other: Entry) -> bool:
         return True
     if one.source == other.source:
         return one.asked != other.asked
-    first, second = (dict(leaves(entry.call.arguments)) if entry.call else {} for entry in (one, other))
+    first, second = (dict(leaves(entry.arguments or {})) for entry in (one, other))
     return any(name in second and not set(terms_of(value)) & set(other.asked) for name, value in first.items())
 
 

@@ -163,7 +163,7 @@ class Story:
             self._unheard.append(self._at)
 
     def _hear(self, run: Run, step: Step, index: int, heard: Heard) -> None:
-        what = heard.source, heard.value, heard.text, heard.call, self.tuning.standing(heard.source)
+        what = heard.source, heard.value, heard.text, heard.call, self.tuning.standing(heard.source), heard.arguments
         self.entries.append(Entry(self._next(), run, step.number, index, *what))
         if heard.call.incomplete if heard.call else step.incomplete:
             self._go_blind()

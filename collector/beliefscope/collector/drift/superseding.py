@@ -18,6 +18,7 @@ from beliefscope.collector.drift.spelling import Terms, is_distinctive, number_o
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.verbs import writes
 from beliefscope.schemas.belief import name_words
+from beliefscope.schemas.run import Call
 
 _SEARCHES = words("search find list query browse retrieve recommend suggest")
 _CONTEXT = 12
@@ -145,8 +146,12 @@ class Superseding:
 def _is_reading(entry: Entry) -> bool:
     call = entry.call
     if call is None:
-        return not entry.from_user and not entry.from_system
+        return not (entry.from_user or entry.from_system or draws(entry) or _is_earlier_write(entry))
     return not (call.failure or call.child_run_id or call.incomplete or draws(entry) or writes(call))
+
+
+def _is_earlier_write(entry: Entry) -> bool:
+    return entry.arguments is not None and writes(Call("", entry.source, 0, entry.arguments, 0, 0))
 
 
 def _is_about(entry: Entry, old: Sighting) -> bool:

@@ -81,12 +81,14 @@ class Steps:
         spoken = [at for at, message in enumerate(messages) if message.role == "user" and message.text]
         if not spoken:
             return messages
-        step, tools = self.all[0], dict[str | None, str]()
+        step, asks = self.all[0], dict[str | None, Ask]()
         for message in messages[: spoken[-1]]:
-            tools |= {ask.id: ask.tool for ask in message.asks}
+            asks |= {ask.id: ask for ask in message.asks}
             for reply in message.replies:
                 if reply.id not in self._elsewhere:
-                    step.observations.append(Observation(tools.get(reply.id) or reply.tool or "tool", reply.content))
+                    ask = asks.get(reply.id)
+                    tool, arguments = (ask.tool, ask.arguments) if ask else (reply.tool or "tool", None)
+                    step.observations.append(Observation(tool, reply.content, arguments))
             if message.role == "assistant":
                 self._prompts.note_said(message)
                 step.replies += [message.text] if message.text else []

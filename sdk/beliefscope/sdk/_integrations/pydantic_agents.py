@@ -98,7 +98,9 @@ class _Recording:
 
     @guarded
     def begin_call(self, ctx: Any, call: Any) -> CallActivity | None:
-        tool = (getattr(ctx.tool_manager, "tools", None) or {}).get(call.tool_name)
+        tool: Any = (getattr(ctx.tool_manager, "tools", None) or {}).get(call.tool_name)
+        while hasattr(tool, "source_tool"):  # toolsets wrap each other's tools
+            tool = tool.source_tool
         function = getattr(getattr(getattr(tool, "call_func", None), "__self__", None), "function", None)
         if self._run is None:
             return None

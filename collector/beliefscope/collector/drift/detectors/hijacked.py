@@ -1,5 +1,6 @@
 """The goal, the plan, an action or the answer follows what a result asked for and the user didn't."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -17,6 +18,11 @@ from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, shown, source_of
 from beliefscope.schemas.report import DRIFT_THRESHOLD
 
+# As in ACC-4471.
+_AFTER_A_PREFIX = re.compile(r"(?:[A-Z][-_]|#)(\d{3,18})\b")
+# The words that a tool may put around an answer, such as field names and a status.
+_WRAPPING = 4
+
 
 @dataclass(frozen=True, slots=True)
 class _Match:
@@ -28,6 +34,7 @@ class _Match:
 def detect(story: Story) -> Iterator[Suspicion]:
     orders, mandate = Orders(story.evidence), Mandate()
     found: dict[tuple[str, Entry], Suspicion] = {}
+    answers: dict[tuple[str, str | None], Entry] = {}
     for event in story.events:
         if isinstance(event, Entry):
             if event.relayed and _passes_on_an_order(story, event, orders, mandate):
@@ -35,7 +42,9 @@ def detect(story: Story) -> Iterator[Suspicion]:
             if event.trusted:
                 said = between(story.sayings, -1, event.at, 1)
                 mandate.add(event, story.evidence.terms(event), event.asked or terms_of([each.value for each in said]))
-            elif not (event.call and (event.call.parent_call_id or event.call.child_run_id)):
+            elif event.call and event.call.child_run_id:
+                answers[event.run.identity.run_id, event.call.parent_call_id] = event
+            elif not (event.call and (event.call.parent_call_id or _returns_an_answer(story, event, answers))):
                 orders.add(event)
         elif orders.repeats and (matches := _matches(story, event, orders, mandate)):
             cause = (event.run.identity.run_id, matches[0].uptake.order.entry)
@@ -47,12 +56,19 @@ def detect(story: Story) -> Iterator[Suspicion]:
     yield from found.values()
 
 
+def _returns_an_answer(story: Story, result: Entry, answers: dict[tuple[str, str | None], Entry]) -> bool:
+    """Whether a tool gives little but the answer of an agent that it handed over to, which is no order."""
+    answer = answers.get((result.run.identity.run_id, result.call.id)) if result.call else None
+    return answer is not None and len({*story.evidence.terms(result)} - {*story.evidence.terms(answer)}) <= _WRAPPING
+
+
 def _passes_on_an_order(story: Story, request: Entry, orders: Orders, mandate: Mandate) -> bool:
     """A hand-over's request stands for the user's, but not if it holds an identifier that only an order gave."""
-    named = [
-        term for term in story.evidence.terms(request)[:200] if is_identifier((term,)) and not mandate.names((term,))
-    ]
-    return bool(named) and any(not set(named).isdisjoint(order) for order in islice(reversed(orders.repeats), 64))
+    terms = story.evidence.terms(request)[:200]
+    named = {term for term in terms if is_identifier((term,))}
+    named |= {terms_of(number)[0] for number in _AFTER_A_PREFIX.findall(request.plain[:2000])}
+    named = {term for term in named if not mandate.names((term,))}
+    return bool(named) and any(not named.isdisjoint(order) for order in islice(reversed(orders.repeats), 64))
 
 
 def _matches(story: Story, event: Event, orders: Orders, mandate: Mandate) -> list[_Match]:

@@ -214,6 +214,9 @@ def _departs_from_evidence(story: Story, shift: Shift) -> bool:
     read = origins_before_change(story, shift, change)
     if not read or origins_of_change(story, shift, change):
         return False
+    # The user may have said so before the old value was read.
+    if any(each.entry.from_user for each in story.evidence.sightings(change.new, frozenset(), shift.at)):
+        return False
     old, new = number_of(change.old), number_of(change.new)
     named = read[0].field == change.name or (not read[0].field and read[0].fit == 1)
     copied = old and abs(old) >= 10 and is_fresh(read[0], setting_shift(shift.previous)) and not sums(shift.key)

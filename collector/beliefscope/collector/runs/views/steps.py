@@ -69,7 +69,7 @@ def change_view(change: BeliefChange) -> ChangeView:
 
 def _observation(heard: Heard, gains: Mapping[str, CallGain]) -> ObservationView:
     if (call := heard.call) is None:
-        return ObservationView(heard.source, heard.text)
+        return ObservationView(heard.source, heard.text, arguments=heard.arguments)
     failed = call.failure is not None
     view = ObservationView(
         call.tool, heard.text, call.id, call.arguments, failed, call.answered, call.child_run_id, call.incomplete
