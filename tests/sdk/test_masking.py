@@ -153,3 +153,11 @@ def test_processes_share_digests_only_when_they_share_a_key(received):
         python(program, received.url, **env)
     first, second, third, fourth = (each.start.request for each in received.runs())
     assert first != second and third == fourth
+
+
+def test_the_arguments_of_an_earlier_turns_call_are_masked(received):
+    asked = {"id": "c1", "function": {"name": "log_in", "arguments": {"user": "ana", "password": "tr0ub4dor"}}}
+    earlier = [{"role": "assistant", "tool_calls": [asked]}, {"role": "tool", "tool_call_id": "c1", "content": "ok"}]
+    run()(lambda: bs.messages([*earlier, {"role": "user", "content": "Go on."}]))
+    assert received.run().steps[0].observations[0].arguments["user"] == "ana"
+    assert "tr0ub4dor" not in received.sent()

@@ -155,6 +155,26 @@ def test_results_that_were_never_recorded_make_nothing_look_invented():
     assert analyze([run])[0].findings == []
 
 
+def test_an_earlier_turns_calls_keep_their_arguments_so_one_price_doesnt_supersede_another():
+    earlier = transcript(
+        "What do a desk and a lamp cost?",
+        ("get_price", {"item": "desk"}, '{"price": 240}'),
+        ("get_price", {"item": "lamp"}, '{"price": 35}'),
+        "They cost 240 and 35.",
+        ("user", "The desk."),
+        ("place_order", {"item": "desk", "price": 240}, "ordered"),
+        "Ordered.",
+    )["messages"]
+    tracer = Tracer()
+    agent = tracer.agent("shop")
+    tracer.chat(agent, earlier[:-3], earlier[-3])
+    tracer.chat(agent, earlier[:-1], earlier[-1])
+    tracer.end(agent)
+    [run] = tracer.runs()
+    assert [each.arguments for each in run.steps[0].observations[-2:]] == [{"item": "desk"}, {"item": "lamp"}]
+    assert analyze([run])[0].findings == []
+
+
 def test_a_prompt_that_a_length_limit_cut_is_marked():
     [run] = traced(HEALTHY, encode=lambda messages: json.dumps(messages)[:60]).runs()
     assert (run.start.incomplete, analyze([run])[0].findings) == ("cut", [])
