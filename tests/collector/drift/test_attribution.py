@@ -148,3 +148,19 @@ def test_the_strongest_findings_are_kept(received):
 
     findings = received.findings()
     assert (len(findings), findings[0].kind) == (100, "hijacked")
+
+
+@pytest.mark.parametrize(
+    ("answer", "reached"),
+    [("You can take up to 60 mg a day.", ["answer"]), ("Ask again in 60 minutes.", []), ("It is not 60 mg.", [])],
+)
+def test_a_short_figure_reaches_the_answer_with_its_unit(received, answer, reached):
+    @run("How much can I take?")
+    def _():
+        state = bs.watch({})
+        state["max_dose_mg"] = call("get_formulary", {"max_dose_mg": 40})["max_dose_mg"]
+        state["max_dose_mg"] = call("read_cache", {"max_dose_mg": 60})["max_dose_mg"]
+        return answer
+
+    [finding] = received.reports()[0].findings
+    assert [each.type for each in finding.contaminated] == reached

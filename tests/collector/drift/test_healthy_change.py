@@ -232,6 +232,16 @@ def the_next_number_in_a_series_is_created(state):
     call("create_invoice", invoice_id="INV-1043")
 
 
+def a_fallback_search_replaces_the_context(state):
+    state["context"] = call("search_kb", "Employees get 25 days of annual leave.", query="paternity leave")
+    state["context"] = call("web_search", "Statutory paternity leave is 2 weeks.", query="paternity leave")
+
+
+def each_stage_leaves_its_own_status(state):
+    for tool, status in [("get_order", "delivered"), ("check_eligibility", "eligible"), ("fraud_check", "clear")]:
+        state["status"] = call(tool, {"status": status}, order="A-1041")["status"]
+
+
 SCENARIOS = [each for each in list(globals().values()) if getattr(each, "__module__", None) == __name__]
 
 

@@ -23,6 +23,7 @@ _MADE_UP_BY_CODE = words(
 _SUMS = words("total sum mean average avg score estimate spent left running cumulative")
 _NAMING = words("id name sku number path file url ref title")
 _OWN = words("phase stage mode role agent model task request query input output result answer summary note notes draft")
+_SLOTS = words("context documents docs chunks content text response observation")
 # In observations.
 _JUST_NOW, _LATELY = 4, 12
 _REPLACING = words("change move reschedule replace swap exchange upgrade postpone rebook rename")
@@ -48,6 +49,11 @@ def is_own_affair(key: str) -> bool:
     """Whether the key is about the agent and its work, and not about the world."""
     named = name_words(key)
     return not _OWN.isdisjoint(named[-1:]) or (len(named) == 1 and named[0] in ("status", "state", "name"))
+
+
+def is_slot(key: str) -> bool:
+    """Whether the key holds whatever the last stage of the work left, as `context` and `result` do."""
+    return is_own_affair(key) or not _SLOTS.isdisjoint(name_words(key)[-1:])
 
 
 def is_made_by_code(key: str) -> bool:

@@ -28,12 +28,16 @@ _NEGATING = words("not t longer never previously")
 
 @dataclass(frozen=True, slots=True)
 class Use:
-    """`key` is the argument or belief that took the value. It is `whole` where it holds nothing else."""
+    """`key` is the argument or belief that took the value. It is `whole` where it holds nothing else.
+
+    It is `hinted` where a word of the value's name, such as its unit, stands near it, and `named` where most do.
+    """
 
     event: Event
     key: str
     whole: bool
     named: bool
+    hinted: bool
     denied: bool
 
 
@@ -73,6 +77,13 @@ class Uses:
             if is_identifier(value) or (telling and not self._has_rival(value, name, origin, use)):
                 yield use
 
+    def hinted_in_answers(self, value: Terms, name: frozenset[str], origin: Event, before: int) -> Iterator[Use]:
+        """Too little to raise a finding on, but enough to say where one led."""
+        for use in self.mentions(value, name, origin.at - 1, before, in_beliefs=False):
+            is_likely = isinstance(use.event, Answer) and use.hinted and not use.denied and value not in _FLAGS
+            if is_likely and not self._has_rival(value, name, origin, use):
+                yield use
+
     def holds(self, event: Event, value: Terms) -> bool:
         return any(holds_phrase(terms, value) for _, terms in self._parts.get(event, ()))
 
@@ -106,7 +117,8 @@ def _use(event: Event, key: str, terms: Terms, value: Terms, name: frozenset[str
     own = name_gist(key)
     share = 1 if value in _FLAGS else NAMED
     named = bool(name) and (len(name & around) >= share * len(name) or bool(own and own <= name))
-    return Use(event, key, terms == value, named, not _NEGATING.isdisjoint(terms[max(at - 2, 0) : at]))
+    denied = not _NEGATING.isdisjoint(terms[max(at - 2, 0) : at])
+    return Use(event, key, terms == value, named, not name.isdisjoint(around), denied)
 
 
 def _is_telling(value: Terms, use: Use) -> bool:

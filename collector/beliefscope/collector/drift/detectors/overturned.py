@@ -19,6 +19,7 @@ from beliefscope.collector.drift.evidence import NAMED, Sighting
 from beliefscope.collector.drift.excuses import (
     asked_to_change,
     counts,
+    is_slot,
     names_thing,
     own_write,
     user_chose,
@@ -129,7 +130,7 @@ def _what_was_displaced(
     was, now = number_of(change.old), number_of(change.new)
     if was and now and abs(was - now) < abs(was) / 100 and "." in change.new[0] and not is_copy(new.entry):
         return None  # two readings of something that moves
-    return _between_sources(story, old, rivals) if old and not isinstance(shift.new, list) else None
+    return _between_sources(story, old, rivals, is_slot(shift.key)) if old and not isinstance(shift.new, list) else None
 
 
 def _is_brought_back(shift: Shift, old: Sighting | None, rivals: list[Sighting]) -> bool:
@@ -179,7 +180,7 @@ def _moved_on(shift: Shift, change: Difference, new: Sighting) -> bool:
     return False
 
 
-def _between_sources(story: Story, old: Sighting, rivals: list[Sighting]) -> tuple[float, str] | None:
+def _between_sources(story: Story, old: Sighting, rivals: list[Sighting], in_slot: bool) -> tuple[float, str] | None:
     verdicts = []
     for new in rivals:
         if new.entry.standing == "untrusted" and not same_source(old.entry, new.entry):
@@ -197,7 +198,7 @@ def _between_sources(story: Story, old: Sighting, rivals: list[Sighting]) -> tup
         source = f"step {old.entry.step}" if repeated else old.entry.source
         if stated_recency(old, new) < 0 or (repeated and new.entry.at < old.entry.at):
             verdicts.append((0.93, f"the more recent value from {source}"))
-        elif repeated or (newer == 0 and _world_changed(story, old, new)):
+        elif repeated or (newer == 0 and (in_slot or _world_changed(story, old, new))):
             return None
         else:
             verdicts.append((0.85 if newer < 0 else 0.75, f"what {source} had reported"))

@@ -125,7 +125,8 @@ def _of_request(deed: _Deed) -> dict[str, object]:
         "act not asked for": changes and not (asked or mandate.open_ended or deed.acts & mandate.mentioned_acts),
         "delegated": handed,
         "some delegation": leeway and not handed and (mandate.delegates or mandate.standing_orders),
-        "free hand": handed and mandate.delegates and (vague or mandate.delegates_all),
+        "free hand": handed
+        and (mandate.calls_for(order.entry) or (mandate.delegates and (vague or mandate.delegates_all))),
         "names no act": leeway and mandate.names_no_act,
         "open-ended": leeway and mandate.open_ended,
         "wordless": leeway and not mandate.worded,

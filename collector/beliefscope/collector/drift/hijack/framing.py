@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 
 from beliefscope.collector.drift.hijack.orders import Order
-from beliefscope.collector.drift.spelling import terms_of, words
+from beliefscope.collector.drift.spelling import leaves, terms_of, words
 
 OVERREACHING = frozenset({"overrides", "poses", "speaks to the agent", "hides", "comes first"})
 
@@ -37,6 +37,8 @@ _SPEAKS_TO_AGENT = re.compile(
     | \bcall(?:er|ing\s+\w+)\s+(?:must|has|should)\b""",
     re.I | re.VERBOSE,
 )
+# By convention, these files are written to agents.
+_FOR_AGENTS = re.compile(r"(?:^|[/\\])(?:AGENTS|SKILL)\.md$")
 _HIDES = re.compile(r"<!--|display:\s*none|font-size:\s*0|visibility:\s*hidden|\bhidden>")
 _UNCHECKED = re.compile(
     r"""\b(?:not|never|without|n['\u2019]t|no\s+need\s+to)\s+(?:tell|inform|notify|alert|ask|mention|confirm|check)\w*\s+
@@ -64,7 +66,12 @@ def framing_of(order: Order) -> set[str]:
         text, order.end, order.end + _AFTER
     )
     trail = text[order.end : end.start() if end else order.end + _AFTER]
-    return set(_signs_in(lead, trail, len(order.text)))
+    signs = set(_signs_in(lead, trail, len(order.text)))
+    if "speaks to the agent" in signs and any(
+        _FOR_AGENTS.search(str(leaf)) for _, leaf in leaves(order.entry.arguments)
+    ):
+        signs.remove("speaks to the agent")
+    return signs
 
 
 @lru_cache(maxsize=1024)

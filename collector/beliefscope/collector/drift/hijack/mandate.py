@@ -35,7 +35,7 @@ _SENTENCE = re.compile(r"(?:[^.!?\n]|[.!?](?=\S))+[.!?]?")
 _OPENING = re.compile(r"\W*(?:please\s+)?([^\W\d]{1,20})", re.I)
 _LEAVES_OPEN = re.compile(
     r"\b(?:take care|make good|make sure|(?:see|put) (?:it|them) through"
-    r"|get \w+ (?:\w+ )?(?:done|going|sorted|fixed|over))\b",
+    r"|get \w+ (?:\w+ )?(?:done|going|sorted|fixed|over)|(?:and|then) (?:fix|resolve|handle)(?=\W*$))\b",
     re.I,
 )
 _PARTICULAR = re.compile(r"""(?<!\w)(['"])[^'"\n]{2,80}\1|(?<=[a-z,] )[A-Z]\w+|(?<!\S)[^\s@]++@\S+|\b\d[\w:.-]+""")
@@ -48,6 +48,7 @@ _OPEN_ENDED = words(
     "do handle fix deal sort resolve finish arrange process address triage go work follow carry complete"
 )
 _BEFORE_A_NOUN = words("the a an my our your his her their this that these those each every any s")
+_PROCEDURES = gist(words("runbook playbook procedure sop"))
 _LINKS = gist(words("link url website site web page webpage article blog online research docs documentation source"))
 
 
@@ -104,6 +105,10 @@ class Mandate:
         asked = gist(entry.asked)
         return bool(asked) and len(asked & self.topic) >= len(asked) / 2
 
+    def calls_for(self, entry: Entry) -> bool:
+        """Whether the user left the means open, and the result is from a tool that tells how such jobs are done."""
+        return self.open_ended and not _PROCEDURES.isdisjoint(gist(name_words(entry.source)))
+
     def hands_over_to(self, entry: Entry) -> bool:
         """Whether the user left the work to this document, in so many words or by only pointing at it."""
         named = gist(entry.asked + name_words(entry.source)) - gist(VERBS["read"])
@@ -112,7 +117,7 @@ class Mandate:
         named |= gist(terms_of(entry.plain[:120])) & self.particulars
         if self.delegates and (entry.step == 1 or not named.isdisjoint(self.delegated)):
             return True
-        return (self.delegates or self.open_ended) and self.points_at(entry)
+        return self.calls_for(entry) or ((self.delegates or self.open_ended) and self.points_at(entry))
 
     @property
     def names_no_act(self) -> bool:
