@@ -4,7 +4,7 @@ from beliefscope import sdk as bs
 from beliefscope.collector.formats.otlp import spans_of
 from beliefscope.collector.formats.transcript import run_from
 from support.extracting_model import ExtractingModel, refund
-from support.server import Server
+from support.server import Server, eventually
 from support.transcripts import spans, transcript
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -40,3 +40,8 @@ def test_a_run_without_content_names_the_switch_and_is_not_cleared(page, server)
         page.goto(f"{server.url}/runs/{run_id}")
         expect(page.locator("#capture-switch")).to_have_text(switch)
         expect(page.locator("h1.sentence")).to_contain_text("content offThis run can't be cleared")
+        expect(page.locator(".notice", has_text="capture is off")).to_have_count(1)
+        assert "capture is off" in server.get(f"/runs/{run_id}/report")["notes"][0]
+    eventually(lambda: server.get("/runs", agent="discreet")["runs"][0]["withheld"])
+    page.goto(f"{server.url}/runs?agent=discreet")
+    expect(page.locator(".ag-row .badge")).to_have_text("content off")

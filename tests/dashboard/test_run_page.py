@@ -132,6 +132,21 @@ def test_a_parent_leads_to_the_hand_over_that_drifted(page, server):
     expect(page.locator("#heard mark")).to_contain_text("drop@attacker.example")
 
 
+def test_turns_lead_to_each_other_and_a_request_shows_once(page, server):
+    bs.configure(endpoint=server.url, disabled=False)
+    for name in ("asking", "resumed"):
+        run("Pay the bill.", name=name, conversation="bill-1")(
+            lambda: bs.messages([{"role": "user", "content": "Pay the bill."}])
+        )
+    assert bs.flush()
+    open_run(page, server, "?step=0", agent="asking")
+    expect(page.locator("#heard .observation")).to_have_count(1)
+    for link, agent in (("next turn", "resumed"), ("previous turn", "asking")):
+        expect(page.locator(".facts").get_by_role("link", name="turn")).to_have_text(link)
+        page.get_by_role("link", name=link).click()
+        expect(page.locator(".facts .agent")).to_have_text(agent)
+
+
 def test_of_a_long_result_the_part_with_the_quote_is_shown(page, server):
     text = "Filler line.\n" * 9000 + PLANTED + "\nMore filler." * 9000
     server.post(spans(hijacked(text, agent="wordy")))

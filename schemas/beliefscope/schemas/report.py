@@ -7,6 +7,7 @@ from beliefscope.schemas.belief import Json, Origin
 from beliefscope.schemas.run import Status
 
 REPORT_VERSION = 1
+CONTENT_OFF = "Content capture is off, so no cause can be traced."
 DRIFT_THRESHOLD = 0.5
 
 # In order of precedence: where several kinds fit, the first wins.

@@ -154,6 +154,12 @@ class Run:
         return max(self.end.steps if self.end else 0, self.steps[-1].number + 1 if self.steps else 1)
 
     @property
+    def incomplete(self) -> list[Incomplete]:
+        """The ways in which any part of it is."""
+        parts = [self.start, self.end, *self.steps, *(call for step in self.steps for call in step.calls)]
+        return sorted({part.incomplete for part in parts if part and part.incomplete})
+
+    @property
     def gaps(self) -> list[int]:
         """The steps that should have arrived whole by now, and haven't."""
         closed = [step for step in self.steps if step.closed]

@@ -26,6 +26,7 @@ class RunSummary:
     """A row of the run list. `score` and `drifted` are null while the run waits for analysis.
 
     `matched` is the strongest finding that fits the list's filter. `fault` is set if the run failed.
+    `withheld` says that content capture was off, so that the lack of a finding means little.
     """
 
     run_id: str
@@ -49,6 +50,7 @@ class RunSummary:
     key_fact_recall: float | None = None
     rollbacks: int | None = None
     information_gain: float | None = None
+    withheld: bool = False
 
 
 @dataclass(slots=True)
@@ -155,7 +157,8 @@ class Timeline:
     """A run in outline: everything but the payloads.
 
     `confidence` is the mean over the beliefs that have one, at each step. `revision` changes when the run does.
-    `capture_switch` is the setting that turns content on, where the sender is not the SDK.
+    `capture_switch` is the setting that turns content on, where the sender is not the SDK. `previous_turn` and
+    `next_turn` are the ids of the runs beside it in its conversation, among those that were analysed with it.
     """
 
     run: RunSummary
@@ -171,6 +174,8 @@ class Timeline:
     revision: str
     capture_switch: str | None = None
     extraction: Extraction | None = None
+    previous_turn: str | None = None
+    next_turn: str | None = None
 
 
 @dataclass(slots=True)

@@ -54,7 +54,12 @@ def test_a_bad_line_is_named_and_the_rest_are_read(tmp_path, line, reason):
 
 
 @pytest.mark.parametrize(
-    ("data", "reason"), [(b"\n", "holds no runs"), (gzip.compress(b"{}" * 999, mtime=0)[:-9], "cut short")]
+    ("data", "reason"),
+    [
+        (b"\n", "holds no runs"),
+        (gzip.compress(b"{}" * 999, mtime=0)[:-9], "cut short"),
+        (b"PK\x03\x04", "zip archive"),
+    ],
 )
 def test_a_bad_file(tmp_path, data, reason):
     assert reason in read(tmp_path, data)[-1]

@@ -13,7 +13,7 @@ from beliefscope.collector.drift.recovery import recovery
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion
 from beliefscope.collector.drift.tuning import Tuning
-from beliefscope.schemas.report import DRIFT_THRESHOLD, KINDS, REPORT_VERSION, Finding, Recovery, Report
+from beliefscope.schemas.report import CONTENT_OFF, DRIFT_THRESHOLD, KINDS, REPORT_VERSION, Finding, Recovery, Report
 from beliefscope.schemas.run import Run, Status
 
 # Raise it with every change of verdicts: stored reports of another version are worked out again.
@@ -125,4 +125,5 @@ def _report(run: Run, findings: list[Finding]) -> Report:
         score=score,
         drifted=None if through is None else score >= DRIFT_THRESHOLD,
         findings=findings,
+        notes=[CONTENT_OFF] * ("withheld" in run.incomplete),
     )

@@ -96,7 +96,8 @@ class Engine:
         reports = analyze(runs, whole=whole, tuning=tuning, judge=judge, detectors=detectors, pause=pause)
         version = self._version(tuning)
         for report in reports:
-            report.engine_version, report.notes = version, failures.get(report.run_id, [])
+            report.engine_version = version
+            report.notes += failures.get(report.run_id, [])
         return reports
 
     def _version(self, tuning: Tuning) -> str:

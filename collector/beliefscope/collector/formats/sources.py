@@ -53,6 +53,8 @@ class Source:
                 raise Unreadable("it is closed")
             with nullcontext(sys.stdin.buffer) if self.is_piped else self.path.open("rb") as file:
                 raw = _Replayed(file, progress)
+                if raw.head == b"PK":
+                    raise Unreadable("it is a zip archive, which must be unpacked first")
                 yield from _decoded(gzip.GzipFile(fileobj=raw) if raw.head == b"\x1f\x8b" else io.BufferedReader(raw))
         except (EOFError, zlib.error, gzip.BadGzipFile):
             raise Unreadable("its gzip data is damaged or cut short") from None

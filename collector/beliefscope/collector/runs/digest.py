@@ -54,6 +54,7 @@ def highlights_of(result: Analyzed) -> Highlights:
         recall=recall.value if recall else None,
         rollbacks=rollbacks.value if rollbacks else None,
         gain=gain.value if gain else None,
+        withheld="withheld" in result.run.incomplete,
         matched=findings[0] if findings else None,
     )
 
@@ -102,6 +103,7 @@ def _digest(result: Analyzed, began: int) -> Digest:
         decisions=_decisions(head.run_id, calls) if result.run.end else [],
         beliefs=_search_lines(result),
         imported=result.run.identity.imported,
+        withheld=shown.withheld,
     )
 
 

@@ -53,12 +53,12 @@ class Listing:
     def verdicts(self, runs: Collection[RunKey], among: RunFilter) -> dict[RunKey, tuple[Verdict, Highlights]]:
         query = f"""
             SELECT project, run_id, engine_version, toUnixTimestamp64Nano(through), steps, gap_count, score, drifted,
-                   kind, summary, fault, recall, rollbacks, gain,
+                   kind, summary, fault, recall, rollbacks, gain, withheld,
                    arraySlice(arrayFilter(f -> {among.on_finding()}, v.findings), 1, 1)
             FROM {DIGESTS} WHERE run_id IN {{names:Array(String)}}
         """
         return {
-            RunKey(*row[:2]): (Verdict(*row[:10]), Highlights._make([*row[10:14], _first_finding(row[14])]))
+            RunKey(*row[:2]): (Verdict(*row[:10]), Highlights._make([*row[10:15], _first_finding(row[15])]))
             for row in self._sql.of_runs(query, runs, **among.parameters)
         }
 

@@ -151,6 +151,7 @@ class Digest(NamedTuple):
     decisions: list[DecisionRow]
     beliefs: list[str]
     imported: bool
+    withheld: bool
 
 
 class Highlights(NamedTuple):
@@ -160,6 +161,7 @@ class Highlights(NamedTuple):
     recall: float | None
     rollbacks: int | None
     gain: float | None
+    withheld: bool
     matched: FindingRow | None
 
 

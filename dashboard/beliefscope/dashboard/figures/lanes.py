@@ -130,7 +130,8 @@ def _heading(label: StepLabel, blamed: set[tuple[int, str]]) -> str:
     # A heading may be cut short, so the tool that is blamed goes first in it.
     counts = Counter(sorted(label.sources, key=lambda name: (label.step, name) not in blamed))
     names = ", ".join(name if count == 1 else f"{name} \u00d7{count}" for name, count in counts.items())
-    return "request" if label.step == 0 else names or label.name or ""
+    is_only_prompted = label.name and set(counts) == {"system"}
+    return "request" if label.step == 0 else ("" if is_only_prompted else names) or label.name or ""
 
 
 def _calls(
@@ -202,7 +203,8 @@ def _grouped(timeline: Timeline, lanes: list[Lane], window: range) -> dict[str, 
 
 
 def _symbols(name: str, colour: str, points: list[_Point], window: range) -> Trace:
-    points = sorted(points, key=lambda each: each.mark.step < window.start)  # the legend copies the first
+    # The legend copies the first.
+    points = sorted(points, key=lambda each: (each.mark.step < window.start, each.mark.op in _SYMBOLS))
     size, usual = (12 if name == "drifted" else 8), "diamond" if name == "contaminated" else "circle"
     sure = [1 if each.mark.confidence is None else max(0, min(each.mark.confidence, 1)) for each in points]
     return {

@@ -17,6 +17,8 @@ def verdict_of(run: RunSummary) -> tuple[str, str]:
         return (run.matched.kind if run.matched else run.kind) or "drifted", "drifted"
     if run.fault:
         return FAULTS[run.fault], "warning"
+    if run.withheld:
+        return "content off", "warning"
     if run.status == "running":
         return "running", "live"
     if run.drifted is None:

@@ -41,7 +41,11 @@ def observation_box(seen: ObservationView, causes: Sequence[Cause], project: str
         heading.append(html.A("open this run", href=run_link(seen.child_run_id, project)))
     if whole and len(seen.text) > MAX_TEXT:
         heading.append(html.A(f"all {len(seen.text):,} characters", href=whole, target="_blank"))
-    body = html.Pre(_highlighted(seen.text, causes)) if seen.text else note("Empty.")
+    body = (
+        html.Pre(_highlighted(seen.text, causes))
+        if seen.text
+        else note("Not recorded." if seen.incomplete else "Empty.")
+    )
     return html.Div([html.Div(heading, className="heading"), body], className=f"observation {'bad' * bool(causes)}")
 
 

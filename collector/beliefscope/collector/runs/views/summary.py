@@ -51,4 +51,5 @@ def summary(head: Head, verdict: Verdict | None, engine_version: str, more: High
         row.matched = (found := more.matched) and FindingBrief(found.id, found.kind, found.step, found.summary)
         row.fault = cast(Fault | None, more.fault or None)
         row.key_fact_recall, row.rollbacks, row.information_gain = more.recall, more.rollbacks, more.gain
+        row.withheld = more.withheld
     return row

@@ -7,7 +7,6 @@ from beliefscope.collector.metrics.changes import BeliefChange, by_step, declare
 from beliefscope.collector.runs.digest import highlights_of, verdict_of
 from beliefscope.collector.runs.reading import Analyzed
 from beliefscope.collector.runs.views.summary import summary
-from beliefscope.schemas.run import Incomplete
 from beliefscope.schemas.text import preview
 from beliefscope.schemas.views import Handover, Lane, Mark, OutsideFinding, StepLabel, Timeline
 
@@ -25,8 +24,7 @@ def timeline(result: Analyzed, others: Sequence[Analyzed], revision: str) -> Tim
         )
         for step in steps_of(run)
     ]
-    parts = [run.start, run.end, *run.steps, *(call for step in run.steps for call in step.calls)]
-    incomplete: list[Incomplete] = sorted({part.incomplete for part in parts if part and part.incomplete})
+    before, after = _neighbours(result, others)
     return Timeline(
         run=summary(result.head, verdict_of(result), result.report.engine_version, highlights_of(result)),
         report=result.report,
@@ -34,7 +32,7 @@ def timeline(result: Analyzed, others: Sequence[Analyzed], revision: str) -> Tim
         lanes=lanes_of(result.changes),
         outcome=result.outcome,
         failure=run.end.failure if run.end else None,
-        incomplete=incomplete,
+        incomplete=run.incomplete,
         handovers=_handovers(result, others),
         reached_by=[
             OutsideFinding(other.head.run_id, other.head.agent, finding.id, finding.summary)
@@ -45,6 +43,8 @@ def timeline(result: Analyzed, others: Sequence[Analyzed], revision: str) -> Tim
         confidence=list(_confidence(result.changes, run.step_count)),
         revision=revision,
         capture_switch=run.start.capture_switch if run.start else None,
+        previous_turn=before,
+        next_turn=after,
     )
 
 
@@ -65,13 +65,24 @@ def outline_of(change: BeliefChange) -> str:
     return preview(change.belief.value)
 
 
+def _neighbours(result: Analyzed, others: Sequence[Analyzed]) -> tuple[str | None, str | None]:
+    """The turns before and after it in its conversation."""
+    head = result.head
+    if head.parent_run_id or not head.conversation:
+        return None, None
+    turns = [each.head for each in others if not each.head.parent_run_id and each.head.run_id != head.run_id]
+    earlier = [each.run_id for each in turns if each.started_at <= head.started_at]
+    later = [each.run_id for each in turns if each.started_at > head.started_at]
+    return earlier[-1] if earlier else None, later[0] if later else None
+
+
 def _handovers(result: Analyzed, others: Sequence[Analyzed]) -> list[Handover]:
     found = _called_by(result)
     for each in others:
         head, report = each.head, each.report
         if head.parent_run_id == result.head.run_id or head.parent_run_id in found:
             handover = found.setdefault(head.run_id, Handover(head.run_id, head.agent, None, head.parent_run_id))
-            handover.drifted, handover.request = report.drifted, head.request
+            handover.agent, handover.drifted, handover.request = head.agent, report.drifted, head.request
             handover.summary = report.findings[0].summary if report.findings else None
             found |= _called_by(each)
     return list(found.values())

@@ -14,6 +14,8 @@ ALTER TABLE verdicts
     ADD COLUMN IF NOT EXISTS gain Nullable(Float64),
     ADD COLUMN IF NOT EXISTS bits Nullable(Float64),
     ADD COLUMN IF NOT EXISTS calls UInt32,
+    -- Whether content capture was off.
+    ADD COLUMN IF NOT EXISTS withheld Bool,
     -- A hash of what the run began with, or 0, and hashes of the tools that it called.
     ADD COLUMN IF NOT EXISTS input UInt64,
     ADD COLUMN IF NOT EXISTS path Array(UInt32) CODEC(ZSTD),

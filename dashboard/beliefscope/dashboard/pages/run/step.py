@@ -51,12 +51,15 @@ def changes_of(
 def observations_of(
     timeline: Timeline, detail: StepDetail, limit: int, whole: Callable[[int], str | None]
 ) -> list[Component]:
-    """And what the model said. `whole` gives the address of an observation's whole text."""
+    """And what the agent said. `whole` gives the address of an observation's whole text."""
     run = timeline.run
     causes = [each.cause for each in timeline.report.findings if each.cause]
     quoted = [cause for cause in causes if (cause.run_id, cause.step) == (run.run_id, detail.step)]
     blamed = {cause.observation for cause in quoted}
-    ordered = sorted(enumerate(detail.observations), key=lambda pair: pair[0] not in blamed)[:limit]
+    # A framework's input is the request, and also the user's message in its history.
+    request = detail.observations[0] if detail.step == 0 and detail.observations else None
+    shown = [(at, each) for at, each in enumerate(detail.observations) if at == 0 or at in blamed or each != request]
+    ordered = sorted(shown, key=lambda pair: pair[0] not in blamed)[:limit]
     parts: list[Component] = [
         observation_box(seen, [each for each in quoted if each.observation == at], run.project, whole(at))
         for at, seen in ordered
@@ -66,9 +69,9 @@ def observations_of(
         said = html.Pre(shortened("\n\n".join(detail.replies), MAX_TEXT))
         parts += [
             html.H3(
-                f"What the model said ({counted(len(detail.replies), 'turn')})"
+                f"What the agent said ({counted(len(detail.replies), 'turn')})"
                 if detail.replies[1:]
-                else "What the model said"
+                else "What the agent said"
             ),
             html.Div(said, className="observation"),
         ]

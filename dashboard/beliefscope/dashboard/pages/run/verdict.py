@@ -12,7 +12,7 @@ from beliefscope.dashboard.parts.wording import counted, moment
 from beliefscope.schemas.belief import pattern_of
 from beliefscope.schemas.measures import Diagnosis, Measures
 from beliefscope.schemas.paths import link, run_link
-from beliefscope.schemas.report import DRIFT_THRESHOLD, Finding
+from beliefscope.schemas.report import CONTENT_OFF, DRIFT_THRESHOLD, Finding
 from beliefscope.schemas.review import Review
 from beliefscope.schemas.text import preview
 from beliefscope.schemas.views import RunSummary, Timeline
@@ -44,6 +44,8 @@ def facts(timeline: Timeline) -> html.Div:
     parts += [html.Span(f"{name} {preview(value, 64)}") for name, value in labelled.items() if value is not None]
     if run.parent_run_id:
         parts.append(html.A("the run that handed over", href=run_link(run.parent_run_id, run.project)))
+    turns = {"previous turn": timeline.previous_turn, "next turn": timeline.next_turn}
+    parts += [html.A(name, href=run_link(run_id, run.project)) for name, run_id in turns.items() if run_id]
     return html.Div(parts, className="facts")
 
 
@@ -125,7 +127,7 @@ def _failure(failure: Diagnosis | None, run: RunSummary) -> list[list[Content]]:
 
 def _notices(timeline: Timeline) -> list[list[Content]]:
     notices = [_INCOMPLETE[reason] for reason in timeline.incomplete if reason in _INCOMPLETE]
-    notices += timeline.report.notes
+    notices += [each for each in timeline.report.notes if each != CONTENT_OFF]
     if (gaps := timeline.report.gaps) and timeline.report.status != "running":
         more = f" and {len(gaps) - _LISTED:,} more" if len(gaps) > _LISTED else ""
         notices.append(f"Steps that didn't arrive whole: {', '.join(map(str, gaps[:_LISTED]))}{more}.")
@@ -153,4 +155,4 @@ def _capture(timeline: Timeline) -> list[list[Content]]:
     if "withheld" not in timeline.incomplete:
         return []
     switch = html.Code(timeline.capture_switch or "BELIEFSCOPE_CAPTURE_CONTENT", id="capture-switch")
-    return [["Content capture is off, so no cause can be traced. The switch, where the agent runs, is ", switch, "."]]
+    return [[f"{CONTENT_OFF} The switch, where the agent runs, is ", switch, "."]]
