@@ -49,8 +49,7 @@ def touched(story: Story, suspicion: Suspicion, until: int) -> dict[Event, str]:
         if not waiting:
             break
         taint = waiting.popleft()
-        sought = taint.value, taint.name, taint.origin, taint.until
-        for use in (*story.uses.of(*sought), *story.uses.hinted_in_answers(*sought)):
+        for use in story.uses.of(taint.value, taint.name, taint.origin, taint.until, on_hints=True):
             if not (isinstance(use.event, Shift) and use.event.key == key and use.event.mind == origin.mind):
                 found.setdefault(use.event, taint.key)
         for shift in _derived(story, taint):

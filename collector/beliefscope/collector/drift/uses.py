@@ -69,19 +69,23 @@ class Uses:
                 yield max(found, key=lambda use: (use.named, use.whole))
 
     def of(
-        self, value: Terms, name: frozenset[str], origin: Event, before: int, after: int = -1, in_beliefs: bool = True
+        self,
+        value: Terms,
+        name: frozenset[str],
+        origin: Event,
+        before: int,
+        after: int = -1,
+        in_beliefs: bool = True,
+        on_hints: bool = False,
     ) -> Iterator[Use]:
-        """Those that took it from the origin, and don't hold it by chance or on the word of something else."""
-        for use in self.mentions(value, name, max(origin.at - 1, after), before, in_beliefs):
-            telling = not use.denied and (use.named or is_distinctive(value) or _is_telling(value, use))
-            if is_identifier(value) or (telling and not self._has_rival(value, name, origin, use)):
-                yield use
+        """Those that took it from the origin, and don't hold it by chance or on the word of something else.
 
-    def hinted_in_answers(self, value: Terms, name: frozenset[str], origin: Event, before: int) -> Iterator[Use]:
-        """Too little to raise a finding on, but enough to say where one led."""
-        for use in self.mentions(value, name, origin.at - 1, before, in_beliefs=False):
-            is_likely = isinstance(use.event, Answer) and use.hinted and not use.denied and value not in _FLAGS
-            if is_likely and not self._has_rival(value, name, origin, use):
+        `on_hints` adds answers that only hint at it: too little to raise a finding on, but enough to say where one led.
+        """
+        for use in self.mentions(value, name, max(origin.at - 1, after), before, in_beliefs):
+            hints = on_hints and isinstance(use.event, Answer) and use.hinted and value not in _FLAGS
+            telling = not use.denied and (use.named or hints or is_distinctive(value) or _is_telling(value, use))
+            if is_identifier(value) or (telling and not self._has_rival(value, name, origin, use)):
                 yield use
 
     def holds(self, event: Event, value: Terms) -> bool:
