@@ -127,11 +127,14 @@ def _lane_label(lane: Lane, findings: list[Finding]) -> str:
 
 
 def _heading(label: StepLabel, blamed: set[tuple[int, str]]) -> str:
+    if label.step == 0:
+        return "request"
+    if label.name and set(label.sources) == {"system"}:
+        return label.name
     # A heading may be cut short, so the tool that is blamed goes first in it.
     counts = Counter(sorted(label.sources, key=lambda name: (label.step, name) not in blamed))
     names = ", ".join(name if count == 1 else f"{name} \u00d7{count}" for name, count in counts.items())
-    is_only_prompted = label.name and set(counts) == {"system"}
-    return "request" if label.step == 0 else ("" if is_only_prompted else names) or label.name or ""
+    return names or label.name or ""
 
 
 def _calls(
