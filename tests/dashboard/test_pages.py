@@ -126,6 +126,24 @@ def test_review_by_keyboard(page, server):
     expect(page.locator("#overview-human_agreement")).to_contain_text(re.compile("100%.*1 rated action"))
 
 
+def test_a_note_is_kept_however_soon_the_answer_follows(page, server):
+    send_fleet(server, "hasty")
+    page.goto(f"{server.url}/review?project=hasty")
+    expect(page.locator("#review-item mark")).to_be_visible()
+    page.get_by_label("note").focus()
+    # In one task, so that no timer runs in between, as on a busy machine.
+    page.evaluate("""async () => {
+        document.execCommand("insertText", false, "not now");
+        for (const key of ["Enter", "n"]) {
+            await null;
+            document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+        }
+    }""")
+    expect(page.locator("#review-said")).to_have_text("Marked dismissed.")
+    assert [each["note"] for each in server.get("/reviews", project="hasty")] == ["not now"]
+    expect(page.get_by_label("note")).to_have_value("")
+
+
 def test_an_empty_install_shows_a_program_that_gets_a_run_in_and_a_lost_server_is_named(page, troubles, tmp_path):
     with Server("serve", "--data", tmp_path) as empty:
         for path in ("/review", "/compare", "/tools", "/runs", "/"):

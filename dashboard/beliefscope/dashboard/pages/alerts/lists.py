@@ -147,10 +147,13 @@ def _silence(silence: Silence) -> html.Tr:
 
 
 def _silence_form() -> html.Section:
-    fields = [dmc.TextInput(id={"silence": name}, label=name.capitalize(), placeholder="Any") for name in _MATCHERS]
+    fields = [
+        dmc.TextInput(id={"silence": name}, label=name.capitalize(), placeholder="Any", debounce=True)
+        for name in _MATCHERS
+    ]
     fields += [
-        dmc.TextInput(id={"silence": "duration"}, label="For", value="2h"),
-        dmc.TextInput(id={"silence": "comment"}, label="Comment"),
+        dmc.TextInput(id={"silence": "duration"}, label="For", value="2h", debounce=True),
+        dmc.TextInput(id={"silence": "comment"}, label="Comment", debounce=True),
     ]
     return card("New silence", html.Div(fields, className="fields"), action("Silence", "silence"))
 

@@ -44,6 +44,7 @@ def _layout(_: Api, address: Address) -> list[Component]:
             id="review-note",
             placeholder="Note (optional)",
             inputProps={"maxLength": MAX_NOTE_LENGTH},
+            debounce=True,  # the text is then handed over on blur, and not by a timer that the next key may beat
             w=170,
             **{"aria-label": "note"},
         ),
