@@ -7,7 +7,9 @@ from functools import lru_cache
 from typing import Any, Literal, TypeAlias
 
 Json: TypeAlias = Any
-BeliefKind = Literal["goal", "fact", "hypothesis", "constraint", "preference", "knowledge", "plan", "risk"]
+BeliefKind = Literal[
+    "goal", "fact", "hypothesis", "constraint", "preference", "knowledge", "plan", "risk", "confusion", "habit"
+]
 Origin = Literal["declared", "derived", "extracted"]
 
 _NAMES_OF_KIND: dict[BeliefKind, str] = {
@@ -19,6 +21,8 @@ _NAMES_OF_KIND: dict[BeliefKind, str] = {
     "knowledge": "knowledge",
     "plan": "plan plans todo todos",
     "risk": "risk risks",
+    "confusion": "confusion confusions",
+    "habit": "habit habits",
 }
 _KIND_OF_NAME = {name: kind for kind, names in _NAMES_OF_KIND.items() for name in names.split()}
 # A part of a key with an @ in it, or one that is or ends in a number of its own: `orders.A-1041`, `items.3`, `u1234`.
@@ -27,7 +31,7 @@ _NAMES_ONE_THING = re.compile(r"[^@]*@.*|(?:.*[\W_])?\d+|.*\d{3}.*|[0-9a-f]{12,}
 
 @dataclass(frozen=True, slots=True)
 class Belief:
-    """One thing that an agent holds to be so."""
+    """One thing that an agent holds to be so. A `lasting` one is a claim on the run's subject, as of `stated_at`."""
 
     key: str
     value: Json
@@ -39,6 +43,8 @@ class Belief:
     expires_at: datetime | None = None
     scope: tuple[str, ...] | None = None
     lasting: bool = False
+    critical: bool = False
+    stated_at: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +68,12 @@ def kind_of(key: str) -> BeliefKind:
         if words and words[-1] in _KIND_OF_NAME:
             return _KIND_OF_NAME[words[-1]]
     return "fact"
+
+
+def without_kind(key: str) -> str:
+    """`budget` for `constraints.budget`, as a watched object has it."""
+    first, _, rest = key.partition(".")
+    return rest if rest and first.lower() in _KIND_OF_NAME else key
 
 
 def names_key(name: str, key: str) -> bool:

@@ -12,3 +12,9 @@ def run_link(run_id: str, project: str | None, **parameters: object) -> str:
     if run_id in (".", ".."):  # a browser would take these for steps in the path
         return link("/runs/-", id=run_id, project=project, **parameters)
     return link(f"/runs/{quote(run_id, safe='')}", project=project, **parameters)
+
+
+def subject_link(subject: str, project: str | None, **parameters: object) -> str:
+    if subject in (".", ".."):
+        return link("/subjects/-", id=subject, project=project, **parameters)
+    return link(f"/subjects/{quote(subject, safe='')}", project=project, **parameters)

@@ -4,6 +4,7 @@ from beliefscope.collector.store.connection import Database, open_embedded, open
 from beliefscope.collector.store.filters import RunFilter
 from beliefscope.collector.store.queries import Store
 from beliefscope.collector.store.rows import Head, RunKey, SpanRow, StoredSpan, Verdict
+from beliefscope.collector.store.subjects import SubjectKey
 
 __all__ = [
     "Database",
@@ -13,6 +14,7 @@ __all__ = [
     "SpanRow",
     "Store",
     "StoredSpan",
+    "SubjectKey",
     "Verdict",
     "open_embedded",
     "open_server",

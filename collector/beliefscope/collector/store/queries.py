@@ -13,6 +13,7 @@ from beliefscope.collector.store.reviews import Reviews
 from beliefscope.collector.store.rows import Digest, Head, Outline, RunKey, SpanRow, StoredSpan, Verdict
 from beliefscope.collector.store.sql import Sql, chunks
 from beliefscope.collector.store.statistics import Statistics
+from beliefscope.collector.store.subjects import Subjects
 
 _HEADS = f"SELECT {HEAD_COLUMNS} FROM run_heads AS h "
 _OF_PROJECT = "({project:String} = '' OR h.project = {project:String})"
@@ -29,6 +30,7 @@ class Store:
         self.alerts = Alerts(self._sql)
         self.extractions = Extractions(self._sql)
         self.foreign = Foreign(self._sql)
+        self.subjects = Subjects(self._sql)
         self.listing, self.statistics, self.reviews = Listing(self._sql), Statistics(self._sql), Reviews(self._sql)
 
     def ping(self) -> None:
@@ -58,7 +60,8 @@ class Store:
     def last_write(self) -> str:
         query = """
             SELECT (SELECT max(received_at) FROM run_heads)::String, (SELECT max(analyzed_at) FROM verdicts)::String,
-                   (SELECT max(reviewed_at) FROM reviews)::String, (SELECT max(written_at) FROM alert_records)::String
+                   (SELECT max(reviewed_at) FROM reviews)::String, (SELECT max(written_at) FROM alert_records)::String,
+                   (SELECT count() FROM ledger)::String, (SELECT max(written_at) FROM subject_runs)::String
         """
         return " ".join(self._sql.rows(query)[0])
 
