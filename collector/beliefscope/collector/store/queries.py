@@ -33,6 +33,11 @@ class Store:
         self.subjects = Subjects(self._sql)
         self.listing, self.statistics, self.reviews = Listing(self._sql), Statistics(self._sql), Reviews(self._sql)
 
+    @property
+    def last_received(self) -> int:
+        """The `received_at` of the spans that were added last."""
+        return self._clock
+
     def ping(self) -> None:
         self._sql.rows("SELECT 1 FROM spans LIMIT 0")
 
