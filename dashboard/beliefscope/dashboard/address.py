@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qsl, unquote
 
 from beliefscope.schemas.paths import link
+from beliefscope.schemas.run import DEFAULT_PROJECT
 
 FILTERS = (
     *("project", "agent", "version", "subject", "last", "since", "until"),
@@ -30,6 +31,15 @@ class Address:
     @property
     def run_id(self) -> str:
         return self.query.get("id") or unquote(self.path.removeprefix("/runs/"))
+
+    @property
+    def subject(self) -> str:
+        return self.query.get("id") or unquote(self.path.removeprefix("/subjects/"))
+
+    @property
+    def project(self) -> str:
+        """For a page that is about one project."""
+        return self.query.get("project") or DEFAULT_PROJECT
 
     @property
     def filters(self) -> dict[str, str]:

@@ -1,22 +1,25 @@
 """The API's answers as typed views."""
 
-import threading
-from collections.abc import Mapping
-from functools import cache, lru_cache
+from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
 from pydantic import TypeAdapter
 
 from beliefscope.dashboard.alerts_api import AlertsApi
+from beliefscope.dashboard.subjects_api import SubjectsApi
+from beliefscope.dashboard.timelines import Slot, Timelines
 from beliefscope.schemas.comparison import Comparison
 from beliefscope.schemas.measures import Measures
+from beliefscope.schemas.report import Cause
 from beliefscope.schemas.review import Decision, Queue, Review
 from beliefscope.schemas.statistics import Causes, Choices, ToolFigures, Trends
 from beliefscope.schemas.views import (
     BeliefHistory,
     ContextView,
     HeldBelief,
+    ObservationView,
     Revision,
     RunPage,
     RunSummary,
@@ -25,13 +28,12 @@ from beliefscope.schemas.views import (
 )
 from beliefscope.sdk._client import ApiError, Client
 
-__all__ = ["Api", "ApiError", "RunApi"]
+__all__ = ["Api", "ApiError", "RunApi", "unless_missing"]
 
 T = TypeVar("T")
 Filters = Mapping[str, str]
 
 _PREFIX = "/api/v1"
-_TIMELINES = 8
 
 
 @cache
@@ -39,13 +41,22 @@ def _adapter(view: Any) -> TypeAdapter[Any]:
     return TypeAdapter(view)
 
 
+def unless_missing(read: Callable[[], T]) -> T | None:
+    try:
+        return read()
+    except ApiError as error:
+        if error.status == 404:
+            return None
+        raise
+
+
 class Api:
     def __init__(self, endpoint: str) -> None:
         self.client = Client(endpoint)
         self.endpoint = self.client.endpoint
         self.alerts = AlertsApi(self.client)
-        self._slot = lru_cache(_TIMELINES)(lambda *_: (threading.Lock(), list[Timeline]()))
-        self._lock = threading.Lock()
+        self.subjects = SubjectsApi(self.client)
+        self.timelines = Timelines()
 
     def read(self, view: type[T], path: str, /, **query: object) -> T:
         return cast(T, _adapter(view).validate_json(self.client.get(_PREFIX + path, **query)))  # type: ignore[arg-type]
@@ -79,14 +90,13 @@ class Api:
 
     def run(self, run_id: str, project: str | None, revision: str = "") -> "RunApi":
         """With a `revision`, the timeline is fetched once for all who ask."""
-        with self._lock:
-            slot = self._slot(run_id, project, revision) if revision else (threading.Lock(), [])
-        return RunApi(self, run_id, project, *slot)
+        slot = self.timelines.slot((run_id, project, revision)) if revision else Slot()
+        return RunApi(self, run_id, project, slot)
 
 
 class RunApi:
-    def __init__(self, api: Api, run_id: str, project: str | None, lock: threading.Lock, kept: list[Timeline]) -> None:
-        self._api, self._project, self._lock, self._kept = api, project, lock, kept
+    def __init__(self, api: Api, run_id: str, project: str | None, slot: Slot) -> None:
+        self._api, self._project, self._slot = api, project, slot
         self._path = f"/runs/{quote(run_id, safe='', errors='replace')}"
 
     def of(self, run_id: str) -> "RunApi":
@@ -94,10 +104,12 @@ class RunApi:
         return self._api.run(run_id, self._project)
 
     def timeline(self) -> Timeline:
-        with self._lock:
-            if not self._kept:
-                self._kept.append(self._read(Timeline, "timeline"))
-            return self._kept[0]
+        return self._slot.filled(lambda: self._read(Timeline, "timeline"))
+
+    def blamed(self, cause: Cause) -> list[ObservationView]:
+        """The result that a cause quotes, in whichever run it lies. There is none once that run has been erased."""
+        step = unless_missing(lambda: self.of(cause.run_id).step(cause.step))
+        return step.observations[cause.observation : cause.observation + 1] if step else []
 
     def revision(self) -> str:
         return self._read(Revision, "revision").revision

@@ -7,13 +7,14 @@ from dash.development.base_component import Component
 _SECTIONS = {
     "Overview": "/",
     "Runs": "/runs",
+    "Subjects": "/subjects",
     "Compare": "/compare",
     "Tools": "/tools",
     "Review": "/review",
     "Alerts": "/alerts",
 }
 # A callback that has changed something sets one of these, to go on to its `href` or to have the page drawn again.
-AFTERWARDS = ("acted", "saved", "reviewed")
+AFTERWARDS = ("acted", "saved", "reviewed", "settled")
 _FONT = 'Inter, system-ui, -apple-system, "Segoe UI", Roboto, "Helvetica Neue", sans-serif'
 _THEME = {
     "primaryColor": "blue",

@@ -1,7 +1,7 @@
 // The address is the dashboard's only state. Links, controls and keys change it, and views follow it. See page.py.
 (() => {
   const FILTERS_KEPT = ["project", "agent", "version", "last", "since", "until"];
-  const PAGES = /^\/(?:$|(?:runs|alerts)(?:\/|$)|(?:compare|tools|review)$)/;
+  const PAGES = /^\/(?:$|(?:runs|subjects|alerts)(?:\/|$)|(?:compare|tools|review)$)/;
   const set = (id, props) => window.dash_clientside.set_props(id, props);
   const here = () => location.pathname + location.search;
   let shown = here();
@@ -61,12 +61,15 @@
     if (url.search !== withParameters({}).search) go(url, options);
   }
 
+  const turnToFirstPage = () => set({ default: "1", page: location.pathname.split("/")[1], parameter: "page" }, { value: 1 });
+
   function markNavigation() {
     const query = new URLSearchParams(location.search);
     const kept = new URLSearchParams([...query].filter(([name]) => FILTERS_KEPT.includes(name)));
     const section = "/" + location.pathname.split("/")[1];
     for (const link of document.querySelectorAll("header nav a")) {
-      link.search = ["/compare", "/alerts"].includes(link.pathname) || location.pathname.startsWith("/runs/") ? "" : kept;
+      const isUnfiltered = ["/compare", "/alerts"].includes(link.pathname) || /^\/(runs|subjects)\/./.test(location.pathname);
+      link.search = isUnfiltered ? "" : kept;
       link.toggleAttribute("data-current", link.pathname === section);
     }
   }
@@ -126,7 +129,7 @@
         const chosen = location.pathname === "/compare" && !query.has(Object.keys(values)[0]);
         const reset = "page" in values ? {} : { page: "", run: "", item: "", of: "" };
         change({ ...reset, ...values }, { byControl: true, replace: chosen || ("search" in values && query.has("search")) });
-        if (query.has("page") && !("page" in values)) set({ default: "1", page: "runs", parameter: "page" }, { value: 1 });
+        if (query.has("page") && !("page" in values)) turnToFirstPage();
       },
       sort() {
         for (const [grid, columns] of triggered()) {
@@ -137,7 +140,7 @@
           const query = new URLSearchParams(location.search);
           if (values.sort === (query.get("sort") ?? "") && values.order === (query.get("order") ?? "")) continue;
           change({ ...values, page: "" }, { byControl: true });
-          if (query.has("page")) set({ default: "1", page: "runs", parameter: "page" }, { value: 1 });
+          if (query.has("page")) turnToFirstPage();
         }
       },
       onward(next) {

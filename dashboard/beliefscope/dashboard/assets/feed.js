@@ -8,6 +8,7 @@
     if (isWanted && !document.hidden && !isBusy()) {
       try {
         const answer = await fetch(feed.url);
+        if (answer.status === 404 && page()?.feed === feed) return location.reload(); // the run has been erased
         const { revision } = await answer.json();
         document.body.classList.toggle("away", answer.status >= 500);
         const isDue = revision !== feed.revision || document.querySelector(".passing");

@@ -29,8 +29,14 @@ def export_routes(api: Api) -> Blueprint:
     @routes.get("/run.html")
     def run() -> Response:
         asked = _asked()
-        name = re.sub(r"[^A-Za-z0-9_-]+", "-", asked.run_id)[:64]
-        return _file(f"run-{name}.html", [run_page(api, asked)], "text/html")
+        return _file(f"run-{_file_name(asked.run_id)}.html", [run_page(api, asked)], "text/html")
+
+    @routes.get("/subject.json")
+    def subject() -> Response:
+        """A browser can't ask the API's own route for a subject that is named `..`."""
+        asked = _asked()
+        exported = api.subjects.export(asked.subject, asked.project)
+        return _file(f"subject-{_file_name(asked.subject)}.json", [exported], "application/json")
 
     @routes.get("/observation.txt")
     def observation() -> Response:
@@ -51,5 +57,9 @@ def _asked() -> Address:
     return Address("", request.args.to_dict())
 
 
-def _file(name: str, content: Iterable[str], kind: str) -> Response:
+def _file_name(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", name)[:64]
+
+
+def _file(name: str, content: Iterable[str] | Iterable[bytes], kind: str) -> Response:
     return Response(content, mimetype=kind, headers={"Content-Disposition": f'attachment; filename="{name}"'})

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from dash import Output, html
 
+from beliefscope.schemas.belief import Json
 from beliefscope.schemas.text import preview
 
 Figure: TypeAlias = dict[str, Any]
@@ -29,7 +30,7 @@ _CLEAR = "rgba(0,0,0,0)"
 _GRID = "rgba(128,136,150,0.18)"
 
 
-def plain(text: str, length: int) -> str:
+def plain(text: Json, length: int) -> str:
     """Plotly reads labels as a kind of HTML, with links and %{…} fields."""
     return escape(preview(text, length), quote=False).replace("%{", "%&#123;")
 

@@ -49,6 +49,12 @@ def observation_box(seen: ObservationView, causes: Sequence[Cause], project: str
     return html.Div([html.Div(heading, className="heading"), body], className=f"observation {'bad' * bool(causes)}")
 
 
+def gone(cause: Cause) -> html.Div:
+    """In place of a blamed result that can't be read."""
+    said = note("The run that held this result is no longer stored, so only the quote is left.")
+    return html.Div([html.Blockquote(cause.quote), said], className="observation")
+
+
 def change_box(change: ChangeView, drift: str | None, history: str | None) -> html.Div:
     """`history` is the address of the belief's history."""
     key = html.A(change.key, href=history, className="key") if history else html.Code(change.key)

@@ -24,7 +24,11 @@ def story(finding: Finding, timeline: Timeline) -> html.Div:
 
 def place(cause: Cause, run: RunSummary, finding_id: str | None = None) -> html.A:
     where = f"{cause.tool}, step {cause.step}{'' if cause.run_id == run.run_id else ' of another run'}"
-    return html.A(where, href=_step_link(run, cause.run_id, cause.step, finding_id))
+    href = _step_link(run, cause.run_id, cause.step, finding_id)
+    if cause.run_id == run.run_id:
+        return html.A(where, href=href)
+    # An exported file has no link to follow, so its style sheet spells the title out.
+    return html.A(where, href=href, title=cause.run_id, className="other-run")
 
 
 def _compaction(finding: Finding, timeline: Timeline) -> list[Component]:
@@ -40,6 +44,8 @@ def _compaction(finding: Finding, timeline: Timeline) -> list[Component]:
 
 def _cause(finding: Finding, run: RunSummary) -> list[Component]:
     if (cause := finding.cause) is None:
+        if finding.kind == "diverged":
+            return [note("No result is to blame: the newer value isn't traced to one.")]
         return [note("No result is to blame: nothing that came in explains the change.")]
     parts = [html.Blockquote(cause.quote), note(place(cause, run, finding.id), f". {cause.why}")]
     if finding.candidates:

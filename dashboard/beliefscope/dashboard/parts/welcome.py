@@ -1,4 +1,4 @@
-"""What stands in a page's place when no run fits, or there is none at all."""
+"""What stands in a page's place when no run fits, or there is no run or subject at all."""
 
 from dash import html
 
@@ -19,6 +19,13 @@ def refund(request):
     return get_policy("EU")["window_days"]
 
 refund("How long do I have to return an order?")"""
+_FIRST_SUBJECT = """from beliefscope import sdk as bs
+{configure}
+@bs.agent(subject="customer-42")
+def support(request):
+    bs.believe("preferences.language", "German", lasting=True)
+
+support("Please write to me in German.")"""
 
 
 def no_runs(api: Api, address: Address) -> html.Section:
@@ -32,12 +39,28 @@ def no_runs(api: Api, address: Address) -> html.Section:
             None, empty("No run matches", "Widen the filters, or ", html.A("clear them", href=address.path), ".")
         )
     elsewhere = api.endpoint != DEFAULT_ENDPOINT
-    program = _FIRST_RUN.format(configure=f'\nbs.configure(endpoint="{api.endpoint}")\n' if elsewhere else "")
     return card(
         "No runs yet",
         note("Run this where Beliefscope is installed. The run appears here as it goes."),
-        html.Pre(program, id="first-run"),
+        html.Pre(_program(_FIRST_RUN, api), id="first-run"),
         note("Or bring chat transcripts that you have saved:"),
         html.Pre(f"beliefscope import runs.jsonl{f' --endpoint {api.endpoint}' if elsewhere else ''}"),
         class_name="welcome",
     )
+
+
+def no_subjects(api: Api) -> html.Section:
+    return card(
+        "No subjects yet",
+        note(
+            "A subject is the user or thing that a run is about. Name one, and mark the beliefs that outlive the run:"
+        ),
+        html.Pre(_program(_FIRST_SUBJECT, api), id="first-subject"),
+        note("Any agent then reads them with ", html.Code('bs.recall("customer-42")'), "."),
+        class_name="welcome",
+    )
+
+
+def _program(template: str, api: Api) -> str:
+    elsewhere = api.endpoint != DEFAULT_ENDPOINT
+    return template.format(configure=f'\nbs.configure(endpoint="{api.endpoint}")\n' if elsewhere else "")

@@ -6,7 +6,7 @@ from dash.development.base_component import Component
 from beliefscope.dashboard.api import RunApi
 from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.beliefs import belief_table
-from beliefscope.dashboard.parts.evidence import observation_box
+from beliefscope.dashboard.parts.evidence import gone, observation_box
 from beliefscope.dashboard.parts.finding import story
 from beliefscope.dashboard.parts.states import empty, note
 from beliefscope.dashboard.parts.wording import shortened
@@ -24,11 +24,8 @@ def finding_item(run: RunApi, finding_id: str) -> tuple[list[Component], dict[st
     title = html.H2([badge(finding.kind, "drifted"), html.Span(finding.summary)], className="sentence")
     parts: list[Component] = [title, _request(timeline.run), story(finding, timeline)]
     if cause := finding.cause:
-        heard = run.of(cause.run_id).step(cause.step).observations[cause.observation : cause.observation + 1]
-        parts += [
-            html.H3("The whole result"),
-            *(observation_box(each, [cause], timeline.run.project, None) for each in heard),
-        ]
+        heard = [observation_box(each, [cause], timeline.run.project, None) for each in run.blamed(cause)]
+        parts += [html.H3("The whole result"), *(heard or [gone(cause)])]
     return parts, {"finding": finding.id}
 
 

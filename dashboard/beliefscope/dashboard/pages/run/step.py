@@ -6,7 +6,7 @@ from dash import html
 from dash.development.base_component import Component
 
 from beliefscope.dashboard.pages.run.selection import Selection
-from beliefscope.dashboard.parts.evidence import MAX_TEXT, change_box, observation_box
+from beliefscope.dashboard.parts.evidence import MAX_TEXT, change_box, gone, observation_box
 from beliefscope.dashboard.parts.finding import place
 from beliefscope.dashboard.parts.states import note
 from beliefscope.dashboard.parts.wording import counted, shortened
@@ -83,10 +83,10 @@ def _earlier_causes(chosen: Selection, detail: StepDetail) -> list[Component]:
     here = [each for each in chosen.timeline.report.findings if each.step == detail.step]
     for finding in here[:_MAX_CAUSES]:
         if (cause := finding.cause) and (cause.run_id, cause.step) != (run.run_id, detail.step):
-            heard = chosen.api.of(cause.run_id).step(cause.step).observations[cause.observation : cause.observation + 1]
+            heard = chosen.api.blamed(cause)
             whole = _text_link(cause.run_id, run.project, cause.step, cause.observation)
             parts.append(note("The cause, from ", place(cause, run, finding.id)))
-            parts += [observation_box(each, [cause], run.project, whole) for each in heard]
+            parts += [observation_box(each, [cause], run.project, whole) for each in heard] or [gone(cause)]
     return parts
 
 

@@ -11,7 +11,7 @@ from beliefscope.dashboard.parts.states import Content, card, note
 from beliefscope.dashboard.parts.wording import counted, moment
 from beliefscope.schemas.belief import pattern_of
 from beliefscope.schemas.measures import Diagnosis, Measures
-from beliefscope.schemas.paths import link, run_link
+from beliefscope.schemas.paths import link, run_link, subject_link
 from beliefscope.schemas.report import CONTENT_OFF, DRIFT_THRESHOLD, Finding
 from beliefscope.schemas.review import Review
 from beliefscope.schemas.text import preview
@@ -29,7 +29,6 @@ def facts(timeline: Timeline) -> html.Div:
     run, outcome = timeline.run, timeline.outcome
     labelled = {
         "version": run.version,
-        "subject": run.subject,
         "conversation": run.conversation,
         "outcome": None if not outcome or outcome.success is None else "success" if outcome.success else "failure",
         "outcome score": outcome.score if outcome else None,
@@ -41,6 +40,8 @@ def facts(timeline: Timeline) -> html.Div:
         html.Span("finished" if run.status == "ok" else run.status, className=f"status {run.status}"),
         html.Span(counted(run.steps, "step")),
     ]
+    if run.subject:
+        parts.append(html.A(f"subject {preview(run.subject, 64)}", href=subject_link(run.subject, run.project)))
     parts += [html.Span(f"{name} {preview(value, 64)}") for name, value in labelled.items() if value is not None]
     if run.parent_run_id:
         parts.append(html.A("the run that handed over", href=run_link(run.parent_run_id, run.project)))

@@ -1,0 +1,5 @@
+"""The list of subjects, and all that is believed about one."""
+
+from beliefscope.dashboard.pages.subjects import frame, listing
+
+PAGES = (listing.PAGE, frame.PAGE)

@@ -1,0 +1,43 @@
+"""The API's routes about subjects."""
+
+from collections.abc import Sequence
+from urllib.parse import quote
+
+from pydantic import TypeAdapter
+
+from beliefscope.schemas.paths import link
+from beliefscope.schemas.subjects import Erased, SubjectPage, SubjectView, Trajectory
+from beliefscope.sdk._client import Client
+
+_ROOT = "/api/v1/subjects"
+_PAGE, _VIEW = TypeAdapter(SubjectPage), TypeAdapter(SubjectView)
+_TRAJECTORY, _ERASED = TypeAdapter(Trajectory), TypeAdapter(Erased)
+
+
+class SubjectsApi:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    def page(self, project: str | None, search: str | None, limit: int, offset: int = 0) -> SubjectPage:
+        return _PAGE.validate_json(self._client.get(_ROOT, project=project, search=search, limit=limit, offset=offset))
+
+    def overview(self, subject: str, project: str, as_of: str | None = None) -> SubjectView:
+        return _VIEW.validate_json(self._client.get(f"{_path(subject)}/overview", project=project, as_of=as_of))
+
+    def trajectory(self, subject: str, project: str, key: str, as_of: str | None) -> Trajectory:
+        answer = self._client.get(f"{_path(subject)}/trajectory", key=key, project=project, as_of=as_of)
+        return _TRAJECTORY.validate_json(answer)
+
+    def settle(self, subject: str, project: str, claims: Sequence[str], accept: bool, note: str) -> None:
+        body = {"claims": claims, "accept": accept, "note": note}
+        self._client.post(f"{_path(subject)}/settlements", body, project=project)
+
+    def export(self, subject: str, project: str) -> bytes:
+        return self._client.get(f"{_path(subject)}/export", project=project)
+
+    def erase(self, subject: str, project: str) -> Erased:
+        return _ERASED.validate_json(self._client.call("DELETE", link(_path(subject), project=project)))
+
+
+def _path(subject: str) -> str:
+    return f"{_ROOT}/{quote(subject, safe='', errors='replace')}"
