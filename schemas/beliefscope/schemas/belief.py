@@ -1,7 +1,7 @@
 """A belief, and how its key names it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, Literal, TypeAlias
@@ -43,8 +43,9 @@ class Belief:
     expires_at: datetime | None = None
     scope: tuple[str, ...] | None = None
     lasting: bool = False
-    critical: bool = False
-    stated_at: datetime | None = None
+    # Out of the repr, from which an imported run's trace id is made.
+    critical: bool = field(default=False, repr=False)
+    stated_at: datetime | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,10 +6,13 @@ from typing import Final, Literal, TypeAlias
 
 from beliefscope.schemas.belief import BeliefKind, Json, Origin
 from beliefscope.schemas.report import Cause
+from beliefscope.schemas.run import Observation
 
 # The sources of the observations that a recall brings: what people and the system said, and the rest.
 TRUSTED_RECALL: Final = "trusted recall"
 RECALL: Final = "recall"
+# What was held at another time, which is no belief of the agent's now.
+PAST_RECALL: Final = "past recall"
 
 # Whose word a claim is. A `person` has settled a conflict, and the `agent` has given no source that could be found.
 Voice = Literal["user", "system", "person", "tool", "agent"]
@@ -28,7 +31,7 @@ Fate = Literal[
     "accepted",  # by a person
     "rejected",  # by a person
 ]
-IN_FORCE: Final = frozenset({"adopted", "agreed", "replaced", "exception", "retracted", "accepted"})
+TAKEN: Final = frozenset({"adopted", "agreed", "replaced", "exception", "retracted", "accepted"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +48,8 @@ class Quarantine:
 class Claim:
     """What one agent said of the subject at one time, under the key that it used.
 
-    `cause` is the observation that gave the value. `fault` says why no ontology could take it. It is `withdrawn`
+    `conversation` is the outermost run's id where there is none. `cause` is the observation that gave the value.
+    `fault` says why no ontology could take it. It is `withdrawn`
     where the run, once more of it had arrived, turned out not to make it.
     """
 
@@ -70,6 +74,11 @@ class Claim:
     fault: str | None = None
     withdrawn: bool = False
     type: Literal["claim"] = "claim"
+
+    @property
+    def source(self) -> str:
+        """A tool's name, or else the voice."""
+        return self.cause.tool if self.cause and self.voice == "tool" else self.voice
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,6 +150,8 @@ class Move:
     before: Json
     value: Json
     confidence: float
+    kind: BeliefKind = "fact"
+    critical: bool = False
     repeated: bool = False
 
 
@@ -154,3 +165,19 @@ class Moves:
     """Oldest first."""
 
     moves: list[Move] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """Whether the next recall gives a claim's value and, if not, why."""
+
+    in_force: bool
+    reason: str
+
+
+def recalled_subject(observation: Observation) -> str | None:
+    """Whose beliefs the observation holds, by key, if it is a recall."""
+    if observation.source not in (RECALL, TRUSTED_RECALL, PAST_RECALL) or not isinstance(observation.content, dict):
+        return None
+    subject = observation.arguments.get("subject") if isinstance(observation.arguments, dict) else None
+    return subject if subject and isinstance(subject, str) else None

@@ -1,6 +1,7 @@
 """A run and its steps: the one form that every source is turned into. Times are Unix nanoseconds."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Literal
 
 from beliefscope.schemas.belief import Belief, Expectation, Json
@@ -37,6 +38,10 @@ class Identity:
         family = "" if self.conversation else self.root_run_id or self.parent_run_id or self.run_id
         return self.project, self.conversation or "", family
 
+    @property
+    def conversation_or_family(self) -> str:
+        return self.context[1] or self.context[2]
+
 
 @dataclass(frozen=True, slots=True)
 class Failure:
@@ -58,7 +63,7 @@ class Outcome:
 class Observation:
     """Something that came in other than through a call. The sources `user` and `system` are trusted.
 
-    `arguments` is for the result of a call that was made before the run.
+    `arguments` is for the result of a call that was made before the run, and for a recall.
     """
 
     source: str
@@ -124,6 +129,8 @@ class Step:
     closed: bool = True
     context: ContextSize | None = None
     context_events: list[ContextEvent] = field(default_factory=list)
+    # The keys that are retracted from the subject's ledger too, and when.
+    lasting_retractions: dict[str, datetime] = field(default_factory=dict, repr=False)
 
 
 @dataclass(slots=True)

@@ -114,6 +114,7 @@ def _step(step: Step) -> dict[str, Json]:
         attr.DIFF: _dumps(step.diff),
         attr.SNAPSHOT: _dumps(step.snapshot),
         attr.RETRACTIONS: _dumps(step.retractions or None),
+        attr.LASTING_RETRACTIONS: _dumps(step.lasting_retractions or None),
         attr.EXPECTATIONS: _dumps(step.expectations or None),
         attr.CONTEXT: _dumps(step.context),
         attr.CONTEXT_EVENTS: _dumps(step.context_events or None),

@@ -24,9 +24,13 @@ class Beliefs:
         else:
             self.now[key] = belief
 
+    def named(self, name: str) -> list[str]:
+        """That key, or else those that the name is a part of."""
+        return [name] if name in self.now else [key for key in self.now if names_key(name, key)]
+
     def retract(self, name: str) -> list[str]:
-        """Drop the belief of that key, or else those that the name is a part of. Returns their keys."""
-        keys = [name] if name in self.now else [key for key in self.now if names_key(name, key)]
+        """Drop the beliefs that it names. Returns their keys."""
+        keys = self.named(name)
         for key in keys:
             self.put(key, None)
         return keys
@@ -44,7 +48,7 @@ class Beliefs:
             if (held := self.now.get(key)) is None:
                 self.put(key, Belief(key, value, kind_of(key)))
             elif held.value != value:
-                self.put(key, replace(held, value=value, source=None, confidence=None))
+                self.put(key, _rewritten(held, value))
         for key in self._watched:
             if key not in values:
                 self.put(key, None)
@@ -60,7 +64,7 @@ class Beliefs:
         return [change for change in changes if change]
 
     def updates(self, watched: dict[str, Json]) -> list[Change]:
-        """If a belief has a new value, the diff so far without its losses. `watched` holds some values of now."""
+        """If a belief has a new value or lasts, the diff so far, less its losses. `watched` has some values of now."""
         now = {key: self.now.get(key) for key in self._before}
         for key, value in watched.items():
             if (
@@ -69,14 +73,20 @@ class Beliefs:
                 and (held := self.now.get(key))
                 and held.value != value
             ):
-                now[key] = replace(held, value=value, source=None, confidence=None)
+                now[key] = _rewritten(held, value)
             elif key not in self._watched and key not in self.now:
                 now[key] = Belief(key, value, kind_of(key))
         changes = (change_between(self._before.get(key, self.now.get(key)), belief) for key, belief in now.items())
         # What is blank may be in the middle of being rebuilt.
-        held_now = [each for each in changes if isinstance(each, Add | Update) and each.belief.value not in _BLANK]
-        return [*held_now] if any(isinstance(each, Update) for each in held_now) else []
+        given = (each for each in changes if isinstance(each, Add | Update))
+        held_now = [each for each in given if each.belief.lasting or each.belief.value not in _BLANK]
+        return [*held_now] if any(isinstance(each, Update) or each.belief.lasting for each in held_now) else []
 
     def take_diff(self) -> list[Change]:
         diff, self._before = self.diff(), {}
         return diff
+
+
+def _rewritten(held: Belief, value: Json) -> Belief:
+    """With a watched object's new value, of which nothing has been stated."""
+    return replace(held, value=value, source=None, confidence=None, stated_at=None)

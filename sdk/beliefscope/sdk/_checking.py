@@ -3,19 +3,16 @@
 import json
 import threading
 from concurrent.futures import Future
-from dataclasses import fields
-from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 from beliefscope.schemas.belief import Json
-from beliefscope.schemas.report import Cause, Contamination, Finding, Recovery
+from beliefscope.schemas.report import Finding
+from beliefscope.sdk._answers import finding_of
 from beliefscope.sdk._export import hide_from_instrumentation
 from beliefscope.sdk._http import Unreachable
 from beliefscope.sdk._recorder import Recorder
 from beliefscope.sdk._scope import within
 from beliefscope.sdk._settings import TRACES_PATH
-
-T = TypeVar("T")
 
 
 def ask(
@@ -42,30 +39,15 @@ def ask(
     def work() -> None:
         hide_from_instrumentation()
         try:
-            reply = exporter.guard_http(timeout).post_spans(url, exporter.unstored(run.identity, [*unclosed, *own]))
+            reply = exporter.http_within(timeout).post_spans(url, exporter.unstored(run.identity, [*unclosed, *own]))
             if not reply.ok:
                 raise Unreachable(f"the collector answered {reply.status}")
             verdict = json.loads(reply.body)
             if verdict["gaps"] and not verdict["findings"]:
                 raise LookupError(f"step {verdict['gaps'][0]} of the run never reached the collector")
-            answer.set_result([_finding(each) for each in verdict["findings"]])
+            answer.set_result([finding_of(each) for each in verdict["findings"]])
         except Exception as error:
             answer.set_exception(error)
 
     answer.set_running_or_notify_cancel()
     within(None, threading.Thread(target=work, name="beliefscope-guard", daemon=True).start)
-
-
-def _finding(data: dict[str, Json]) -> Finding:
-    finding = _made(Finding, data)
-    finding.cause = data["cause"] and _made(Cause, data["cause"])
-    finding.recovered = data["recovered"] and _made(Recovery, data["recovered"])
-    finding.candidates = [_made(Cause, each) for each in data["candidates"]]
-    finding.contaminated = [_made(Contamination, each) for each in data["contaminated"]]
-    return finding
-
-
-def _made(of: type[T], data: dict[str, Json]) -> T:
-    """A newer collector may send more fields."""
-    record: Any = of
-    return of(**{field.name: data[field.name] for field in fields(record) if field.name in data})

@@ -6,9 +6,11 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from opentelemetry.context import _SUPPRESS_INSTRUMENTATION_KEY, attach, set_value
 
+from beliefscope.schemas.belief import Belief
 from beliefscope.schemas.run import Identity
 from beliefscope.schemas.wire import SpanContent, span_of
 from beliefscope.sdk._guard import explained, guarded, warn_once
@@ -59,7 +61,9 @@ class Exporter:
         self._submitted = self._settled = self._dropped = self._reported = 0
         self._attempts = self._last_refused = 0
         self._retry_at = self._backoff = 0.0
-        self._hurry = False
+        self._hurry, self._needed_at = False, 0.0
+        # By subject, the count of spans up to the last one with a claim, until that is settled.
+        self._claims: dict[str, int] = {}
         # Called on the export thread each time that it wakes.
         self.idlers: set[Callable[[], None]] = set()
         self._masker = Masker(settings)
@@ -69,43 +73,63 @@ class Exporter:
         self._encoding: list[Envelope] = []
         self._masking, self._checking = threading.Lock(), threading.Lock()
         self._guard_encoder: SpanEncoder | None = None
-        self._guard_http: dict[float, Http] = {}
+        self.http_within = lru_cache(16)(
+            lambda timeout: Http(settings.url, settings.headers, timeout, settings.certificate)
+        )
 
     @property
     def idle(self) -> bool:
         return self._settled == self._submitted
 
-    def submit(self, envelope: Envelope) -> None:
+    def submit(self, envelope: Envelope, has_claims: bool = False) -> None:
         with self._changed:
             if accepted := self._queued_bytes < MAX_QUEUED_BYTES:
                 self._queue.append(envelope)
                 self._queued_bytes += envelope.size + _SPAN_SIZE
                 self._submitted += 1
+            if has_claims and envelope.identity.subject:
+                self._claims[envelope.identity.subject] = self._submitted
+            if self._thread is None:
+                self.keep_working()
+        if not accepted:
+            self._drop(1, "they were made faster than they could be sent")
+        elif len(self._queue) == _BATCH_SPANS:
+            self._wake.set()
+
+    def keep_working(self) -> None:
+        """The thread ends when it has been idle for a while."""
+        with self._changed:
+            self._needed_at = time.monotonic()
             if self._thread is None:
                 thread = self._thread = threading.Thread(target=self._work, name="beliefscope", daemon=True)
                 try:
                     within(None, thread.start)
                 except RuntimeError:  # no thread to be had now; the next span tries again
                     self._thread = None
-        if not accepted:
-            self._drop(1, "they were made faster than they could be sent")
-        elif len(self._queue) == _BATCH_SPANS:
-            self._wake.set()
 
     def flush(self, timeout: float, *, while_progressing: bool = False) -> bool:
         """Wait for what has been submitted. True if it was all stored, and nothing dropped since the last flush."""
         with self._changed:
-            target, attempts, deadline = self._submitted, self._attempts, time.monotonic() + timeout
-            self._hurry = self._settled < target
-            self._wake.set()
-            while self._settled < target and self._last_refused <= attempts:
-                settled = self._settled
-                if not self._changed.wait(max(deadline - time.monotonic(), 0)):
-                    break
-                if while_progressing and self._settled > settled:
-                    deadline = time.monotonic() + timeout
+            is_settled = self._await(self._submitted, timeout, while_progressing)
             whole, self._reported = self._reported == self._dropped, self._dropped
-            return whole and self._settled >= target
+            return whole and is_settled
+
+    def deliver_claims(self, subject: str, timeout: float) -> bool:
+        """Wait only if the subject's claims are among what is unsent."""
+        with self._changed:
+            return subject not in self._claims or self._await(self._claims[subject], timeout, False)
+
+    def _await(self, target: int, timeout: float, while_progressing: bool) -> bool:
+        attempts, deadline = self._attempts, time.monotonic() + timeout
+        self._hurry = self._hurry or self._settled < target
+        self._wake.set()
+        while self._settled < target and self._last_refused <= attempts:
+            settled = self._settled
+            if not self._changed.wait(max(deadline - time.monotonic(), 0)):
+                break
+            if while_progressing and self._settled > settled:
+                deadline = time.monotonic() + timeout
+        return self._settled >= target
 
     def close(self, patience: float) -> None:
         self.flush(patience, while_progressing=True)
@@ -126,12 +150,9 @@ class Exporter:
         # Requests in protobuf that follow each other are one request.
         return gzip.compress(b"".join([*map(gzip.decompress, batches), body]), 1)
 
-    def guard_http(self, timeout: float) -> Http:
-        if timeout not in self._guard_http:
-            self._guard_http[timeout] = Http(
-                self.settings.url, self.settings.headers, timeout, self.settings.certificate
-            )
-        return self._guard_http[timeout]
+    def as_sent(self, belief: Belief) -> Belief:
+        with self._masking:
+            return self._masker.belief(belief)
 
     def _content(self, envelope: Envelope) -> SpanContent:
         with self._masking:
@@ -140,7 +161,6 @@ class Exporter:
 
     def _work(self) -> None:
         hide_from_instrumentation()
-        quiet_since = time.monotonic()
         while True:
             self._wake.wait(_LINGER)
             self._wake.clear()
@@ -148,8 +168,8 @@ class Exporter:
                 guarded(idler)()
             with self._changed:
                 if not self.idle:
-                    quiet_since = time.monotonic()
-                elif time.monotonic() - quiet_since > 5:
+                    self._needed_at = time.monotonic()
+                elif time.monotonic() - self._needed_at > 5:
                     self._thread = None
                     return
             self._send()
@@ -241,6 +261,7 @@ class Exporter:
     def _settle(self, spans: int) -> None:
         with self._changed:
             self._settled += spans
+            self._claims = {subject: count for subject, count in self._claims.items() if count > self._settled}
             self._changed.notify_all()
 
     def _drop(self, spans: int, reason: str) -> None:

@@ -11,6 +11,7 @@ from typing import TypeAlias
 from beliefscope.schemas.belief import Belief, Json
 from beliefscope.schemas.context import Compaction, ContextEvent, MemoryAccess, SkillLoad
 from beliefscope.schemas.diff import Add, Change, Edit, Item, Remove, Update
+from beliefscope.schemas.ledger import recalled_subject
 from beliefscope.schemas.run import TRUSTED_SOURCES, Call, End, Failure, Observation, Start, Step
 from beliefscope.schemas.wire import MASKED, Part, encodable, fitted
 from beliefscope.sdk._guard import warn_once
@@ -39,7 +40,7 @@ class Masker:
         content: Hide = self._value if keep else lambda _: None
         match part:
             case Start():
-                inherited = [self._belief(belief) for belief in part.inherited]
+                inherited = [self.belief(belief) for belief in part.inherited]
                 part = replace(part, inherited=inherited, request=content(part.request))
             case Call():
                 arguments, result = content(part.arguments), content(part.result)
@@ -50,13 +51,14 @@ class Masker:
                 part = replace(
                     part,
                     diff=[self._change(change) for change in part.diff],
-                    snapshot=part.snapshot and [self._belief(belief) for belief in part.snapshot],
+                    snapshot=part.snapshot and [self.belief(belief) for belief in part.snapshot],
                     # Before the texts, which may repeat a secret that a memory holds.
                     context_events=[self._event(event, content) for event in part.context_events],
                     name=part.name and self._name(part.name),
                     observations=[self._observation(each, content) for each in part.observations],
                     replies=content(part.replies) or [],
                     retractions={self._name(key): content(why) or "" for key, why in part.retractions.items()},
+                    lasting_retractions={self._name(key): at for key, at in part.lasting_retractions.items()},
                     expectations=[
                         replace(each, key=self._name(each.key), value=self._held(each.key, each.value))
                         for each in part.expectations
@@ -79,15 +81,17 @@ class Masker:
         _, is_memory, key = observation.source.partition(" memory: ")
         named = is_memory and self._settings.capture_content
         heard = self._held(key, observation.content) if named else content(observation.content)
+        if recalled_subject(observation):  # as in the run's identity, the subject is not masked
+            return replace(observation, content=heard or {})
         return Observation(self._source(observation.source), heard, content(observation.arguments))
 
     def _change(self, change: Change) -> Change:
         key = change.key
         match change:
             case Add():
-                return Add(self._belief(change.belief))
+                return Add(self.belief(change.belief))
             case Update():
-                return Update(self._belief(change.belief), self._held(key, change.before))
+                return Update(self.belief(change.belief), self._held(key, change.before))
             case Remove():
                 return Remove(self._name(key), self._held(key, change.before))
             case Edit():
@@ -97,7 +101,7 @@ class Masker:
                 )
                 return Edit(self._name(key), removed, added)
 
-    def _belief(self, belief: Belief) -> Belief:
+    def belief(self, belief: Belief) -> Belief:
         value, source = self._held(belief.key, belief.value), belief.source and self._source(belief.source)
         return replace(belief, key=self._name(belief.key), value=value, source=source)
 

@@ -66,6 +66,8 @@ def flush(timeout: float = 10.0) -> bool:
     It returns at once when no collector is listening. A process flushes by itself when it exits.
     """
     deadline = time.monotonic() + timeout
+    for run in list(Recorder.open_runs):
+        guarded(run.send_claims)()
     results = [each.flush(min(deadline - time.monotonic(), threading.TIMEOUT_MAX)) for each in _exporters()]
     return all(results)
 

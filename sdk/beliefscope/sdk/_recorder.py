@@ -38,7 +38,7 @@ _MAX_STEP_TEXT = 4 * 2**20
 _BELIEF_SIZE = 200
 # How long a step has been idle, in nanoseconds, at each of the times that it is looked at.
 _IDLE_LOOKS = (3 * 10**8, 15 * 10**8, 4 * 10**9)
-_GROWING = ("observations", "replies", "retractions", "expectations")
+_GROWING = ("observations", "replies", "retractions", "lasting_retractions", "expectations")
 
 
 @dataclass(slots=True, eq=False)
@@ -68,6 +68,8 @@ class Recorder:
         self.beliefs = Beliefs()
         self.context = ContextSizes()
         self.expected: dict[str, None] = {}
+        # The keys that it has recalled of its own subject.
+        self.recalled: set[str] = set()
         self.outcome: Outcome | None = None
         self.history: object = None
         self.unclaimed_calls: Counter[str] = Counter()
@@ -86,6 +88,8 @@ class Recorder:
         self._turn_has_step = False
         self._adopted_ids: set[str] = set()
         self._snapshot_at = 0
+        # From then on a recall waits for its spans, since any of them may show a claim to be contaminated.
+        self._has_claimed = False
         self._shown: list[Change] = []
         self._open_step(0, self._started)
 
@@ -217,6 +221,7 @@ class Recorder:
 
     def show_if_idle(self) -> None:
         """For the export thread. While the agent thinks, a changed belief is sent ahead of its step's end."""
+        self.send_claims()
         step, watches, looks = self.step, self._watches, self._looks
         # Without the lock so far: a run that is busy must not be made to wait.
         if self._open_calls or looks >= len(_IDLE_LOOKS) or time.time_ns() - self._clock < _IDLE_LOOKS[looks]:
@@ -227,9 +232,35 @@ class Recorder:
                 return
             self._looks += 1
             if (diff := self.beliefs.updates(watched)) != self._shown:
-                self._shown = diff
-                early = replace(self._copy_of_step(max(self._clock + 1, time.time_ns())), diff=diff)
-                self._emit(early, self._step_span, self._span, self._step_size + _BELIEF_SIZE * len(diff))
+                self._send_ahead(diff)
+
+    def make_room(self, key: str, claim: object) -> None:
+        """A step carries one value of a key, so a second claim under it opens the next step."""
+        if self._claims.get(key, claim) != claim:
+            self.refresh()
+            with self.lock:
+                self._next_step()
+
+    def note_claim(self, key: str, claim: object) -> None:
+        """Under `lock`. The export thread sends it without waiting for the step to end."""
+        self._claims[key] = claim
+        self._has_claimed = self._has_unsent_claims = True
+        self.exporter.keep_working()
+
+    def send_claims(self) -> None:
+        if self._has_unsent_claims:
+            watched = {key: value for watch in self._watches for key, value in watch.peek().items()}
+            with self.lock:
+                if self._has_unsent_claims:
+                    self._send_ahead(self.beliefs.updates(watched))
+
+    def _send_ahead(self, diff: list[Change]) -> None:
+        self._shown = diff
+        early = replace(self._copy_of_step(max(self._clock + 1, time.time_ns())), diff=diff)
+        if going := sum(each.call.step == early.number for each in self._open_calls):
+            early.call_count, early.incomplete = early.call_count - going, early.incomplete or "opaque"
+        self._emit(early, self._step_span, self._span, self._step_size + _BELIEF_SIZE * len(diff))
+        self._has_unsent_claims = False
 
     def _copy_of_step(self, now: int) -> Step:
         lists: dict[str, Any] = {name: copy(getattr(self.step, name)) for name in _GROWING}
@@ -349,6 +380,8 @@ class Recorder:
         self._step_span, self._step_size = new_id(), 0
         self._looks = 0
         self._shown = []
+        self._claims: dict[str, object] = {}
+        self._has_unsent_claims = False
 
     def _close_step(self) -> int:
         step, held = self.step, self.beliefs.now
@@ -371,4 +404,4 @@ class Recorder:
 
     def _emit(self, part: Part, span: int, parent: int | None, size: int) -> None:
         if not self.finished:
-            self.exporter.submit(Envelope(self.identity, part, self.trace, span, parent, size))
+            self.exporter.submit(Envelope(self.identity, part, self.trace, span, parent, size), self._has_claimed)

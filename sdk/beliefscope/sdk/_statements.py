@@ -1,7 +1,8 @@
-"""What an agent can say about its run. None of it raises, and outside a run it does nothing."""
+"""What an agent can say about its run. Only a critical belief can raise, and outside a run it does nothing."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from datetime import UTC, datetime
 from math import isfinite
 from typing import TypeVar, get_args
@@ -11,8 +12,10 @@ from beliefscope.schemas.run import Observation, Outcome
 from beliefscope.schemas.wire import fitted
 from beliefscope.sdk import _process
 from beliefscope.sdk._capture import Capture
+from beliefscope.sdk._claims import Stated, see_off
 from beliefscope.sdk._guard import guarded, warn_once
 from beliefscope.sdk._history import record_messages
+from beliefscope.sdk._ledger import ClaimRefused
 from beliefscope.sdk._recorder import Recorder
 from beliefscope.sdk._scope import current, in_force, live_run
 from beliefscope.sdk._watch import MAX_BELIEFS, Watch
@@ -42,7 +45,6 @@ def _watch(obj: object, name: str | None, include: Iterable[str] | None, exclude
         run.add_watch(Watch(obj, None if name is None else as_key(name), include, exclude))
 
 
-@guarded
 def believe(
     key: str,
     value: object,
@@ -54,14 +56,38 @@ def believe(
     expires_at: datetime | None = None,
     scope: str | Iterable[str] | None = None,
     lasting: bool | None = None,
+    critical: bool | None = None,
 ) -> None:
-    """State one belief. `kind`, `pinned`, `scope` and `lasting` stay as they were unless given.
+    """State one belief. `kind`, `pinned`, `scope`, `lasting` and `critical` stay as they were unless given.
 
     `source` is `"user"`, `"system"`, or the name of the tool or source that the value came from. No tool
-    result should change a `pinned` belief.
+    result should change a `pinned` belief. A `lasting` one is kept on the run's subject, for the agents in `scope`.
+
+    For one that is `critical`, here or in the ontology, this returns once any agent's next recall will give it.
+    Otherwise it raises LedgerUnavailable or ClaimRefused.
     """
+    if stated := _believe(key, value, kind, confidence, source, pinned, expires_at, scope, lasting, critical):
+        see_off(stated)
+    elif critical:
+        raise ClaimRefused("The critical belief can't be kept, because no run is being recorded that could take it.")
+
+
+@guarded
+def _believe(
+    key: str,
+    value: object,
+    kind: BeliefKind | None,
+    confidence: float | None,
+    source: str | None,
+    pinned: bool | None,
+    expires_at: datetime | None,
+    scope: str | Iterable[str] | None,
+    lasting: bool | None,
+    critical: bool | None,
+) -> Stated | None:
+    """The claim, if it is one."""
     if not (run := run_of("believe")):
-        return
+        return None
     key, capture = as_key(key), Capture()
     if kind is not None and kind not in get_args(BeliefKind):
         warn_once("kind", f"believe() ignored kind={kind!r}; the kinds are {', '.join(get_args(BeliefKind))}.")
@@ -74,6 +100,7 @@ def believe(
         warn_once("confidence", f"believe() ignored confidence={confidence!r}, which is not from 0 to 1.")
         sure = None
     held = run.beliefs.now.get(key) or Belief(key, None, kind_of(key))
+    lasts = bool(critical or (held.lasting if lasting is None else lasting))
     belief = Belief(
         key=key,
         value=capture.value(value),
@@ -83,22 +110,51 @@ def believe(
         pinned=held.pinned if pinned is None else bool(pinned),
         expires_at=expires_at and expires_at.astimezone(UTC),
         scope=held.scope if scope is None else tuple(map(as_key, [scope] if isinstance(scope, str) else scope)),
-        lasting=held.lasting if lasting is None else bool(lasting),
+        lasting=lasts,
+        critical=lasts and (held.critical if critical is None else bool(critical)),
+        stated_at=datetime.now(UTC) if lasts else None,
     )
+    run.make_room(key, claim := replace(belief, stated_at=None))
     with run.lock:
         full = len(run.beliefs.now) >= 2 * MAX_BELIEFS and key not in run.beliefs.now
         if not full:
             run.beliefs.put(key, belief)
         run.note_incomplete("cut" if full or capture.incomplete == "cut" else None)
+        if full or not lasts:
+            return None
+        run.note_claim(key, claim)
+        return Stated(run, run.step.number, belief, may_be_critical=belief.kind == "constraint" and critical is None)
+
+
+def retract(key: str, reason: str = "", *, lasting: bool | None = None) -> None:
+    """Drop a belief, or all those under a key, on purpose, so that it doesn't count as forgotten.
+
+    With `lasting`, it ends for the run's subject too. That is the default for one that the run has recalled, or
+    stated as lasting. For a critical one this waits and raises as `believe` does.
+    """
+    for stated in _retract(key, reason, lasting) or ():
+        see_off(stated)
 
 
 @guarded
-def retract(key: str, reason: str = "") -> None:
-    """Drop a belief, or all those under a key, on purpose, so that it doesn't count as forgotten."""
-    if run := run_of("retract"):
-        name, why = as_key(key), Capture().key(reason)
-        with run.lock:
-            run.step.retractions.update(dict.fromkeys(run.beliefs.retract(name) or [name], why))
+def _retract(key: str, reason: str, lasting: bool | None) -> list[Stated]:
+    if not (run := run_of("retract")):
+        return []
+    name, why = as_key(key), Capture().key(reason)
+    with run.lock:
+        held = [run.beliefs.now[each] for each in run.beliefs.named(name)]
+        is_recalled = any(f"{each}.".startswith(f"{name}.") for each in run.recalled)
+    ended = [Belief(each.key, None, critical=each.critical) for each in held if each.lasting and lasting is not False]
+    if (lasting or (lasting is None and is_recalled)) and name not in (each.key for each in ended):
+        ended.append(Belief(name, None))
+    for each in held:
+        run.make_room(each.key, None)
+    with run.lock:
+        run.step.retractions.update(dict.fromkeys(run.beliefs.retract(name) or [name], why))
+        for each in ended:
+            run.step.lasting_retractions[each.key] = datetime.now(UTC)
+            run.note_claim(each.key, None)
+        return [Stated(run, run.step.number, each, retracts=True) for each in ended]
 
 
 @guarded

@@ -1,6 +1,5 @@
 """What a rule may say, and which findings it is about."""
 
-import re
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal
 
@@ -18,6 +17,7 @@ from pydantic import (
 from beliefscope.collector.alerts.channels import AnyChannel
 from beliefscope.collector.alerts.channels.channel import Channel
 from beliefscope.collector.alerts.wording import duration
+from beliefscope.collector.formats.periods import DAY, seconds_in
 from beliefscope.collector.store import RunFilter
 from beliefscope.schemas.alerts import Severity
 from beliefscope.schemas.belief import names_key
@@ -32,9 +32,7 @@ MeasureName = Literal[
 SHARES = ("drift_rate", "key_fact_recall", "trajectory_consistency", "human_agreement")
 MAX_CHANNELS = 20
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
-_PERIOD = r"(\d{1,9}(?:\.\d{1,9})?) ?([smhdw])"
-_MONTH = 30 * _UNITS["d"]
+_MONTH = 30 * DAY
 _OF_FINDINGS = ("kind", "belief", "tool", "min_score", "group_wait", "resolve_after")
 _FIELDS_OF: dict[Trigger, tuple[str, ...]] = {
     "finding": _OF_FINDINGS,
@@ -46,15 +44,7 @@ _PARTICULAR = tuple(dict.fromkeys(name for names in _FIELDS_OF.values() for name
 _DURATIONS = ("window", "group_wait", "repeat_every", "resolve_after")
 
 
-def _seconds(given: object) -> object:
-    if not isinstance(given, str):
-        return given
-    if not re.fullmatch(f"(?:{_PERIOD} ?){{1,4}}", given.strip()):
-        raise ValueError("it must be a number of seconds, or a text such as 90s, 15m, 1h30m or 2d")
-    return sum(float(count) * _UNITS[unit] for count, unit in re.findall(_PERIOD, given))
-
-
-Duration = Annotated[float, Field(le=_MONTH, strict=True), BeforeValidator(_seconds)]
+Duration = Annotated[float, Field(le=_MONTH, strict=True), BeforeValidator(seconds_in)]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 
 

@@ -16,12 +16,14 @@ from beliefscope.collector.api.alert_rules import rules_router
 from beliefscope.collector.api.alerts import alerts_router
 from beliefscope.collector.api.extraction import extraction_router
 from beliefscope.collector.api.guard import guard_router
+from beliefscope.collector.api.ledger import ledger_router
 from beliefscope.collector.api.origin import OriginGuard
 from beliefscope.collector.api.reanalysis import reanalysis_router
 from beliefscope.collector.api.review import review_router
 from beliefscope.collector.api.run import run_router
 from beliefscope.collector.api.run_list import list_router
 from beliefscope.collector.api.statistics import statistics_router
+from beliefscope.collector.api.subjects import subjects_router
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.extraction.extractor import Extractor
@@ -34,6 +36,9 @@ from beliefscope.collector.ingest.writer import Writer
 from beliefscope.collector.runs.analysis import Analysis
 from beliefscope.collector.runs.reader import Reader
 from beliefscope.collector.store import Store
+from beliefscope.collector.subjects.ledgers import Ledgers
+from beliefscope.collector.subjects.ontology_file import Ontologies
+from beliefscope.collector.subjects.staging import Staging
 from beliefscope.schemas import __version__
 
 _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
@@ -47,13 +52,19 @@ def create_app(
     dashboard: ASGIApp,
     grpc: GrpcListener | None = None,
     extraction: ExtractionSettings | None = None,
+    ontologies: Ontologies | None = None,
 ) -> FastAPI:
+    ledgers = Ledgers(store.subjects, ontologies or Ontologies())
+    staging = Staging(store, engine, ledgers, extracts=extraction is not None)
     alerting, recent = Alerting(store, alerts, engine.kinds), RecentSpans(store)
-    extractor = Extractor(store, extraction, engine.priority) if extraction else None
-    analysis = Analysis(store, engine, alerting, extractor.runs_grew if extractor else list)
+    extractor = Extractor(store, extraction, engine.priority, ledgers.ontologies.of) if extraction else None
+    analysis = Analysis(store, engine, staging, alerting, extractor.runs_grew if extractor else list)
+    staging.judge_again = analysis.reconsider
+    if extractor:
+        extractor.has_claims = analysis.reconsider
     translator = Translator(store)
-    writer = Writer(store, recent.add, analysis.spans_stored, translator.spans_stored)
-    reader = Reader(store, engine, extractor)
+    writer = Writer(store, recent.add, staging.spans_stored, analysis.spans_stored, translator.spans_stored)
+    reader = Reader(store, engine, staging, extractor)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -90,7 +101,9 @@ def create_app(
     app.include_router(review_router(store, reader))
     app.include_router(rules_router(store, alerting))
     app.include_router(alerts_router(store, alerting))
-    app.include_router(guard_router(recent, engine))
+    app.include_router(guard_router(recent, engine, staging))
+    app.include_router(ledger_router(staging, engine.priority))
+    app.include_router(subjects_router(store, staging))
     app.include_router(reanalysis_router(store, engine, analysis))
     app.include_router(extraction_router(extractor))
 

@@ -12,6 +12,7 @@ from beliefscope.collector.guard.recent import RecentSpans
 from beliefscope.collector.guard.verdict import judge
 from beliefscope.collector.ingest.decoding import BadRequest
 from beliefscope.collector.ingest.endpoint import read_request
+from beliefscope.collector.runs.reading import Remembering
 from beliefscope.schemas.attributes import CALL_ID
 from beliefscope.schemas.report import GuardVerdict
 from beliefscope.schemas.wire import MAX_NAME_LENGTH
@@ -21,7 +22,7 @@ _MAX_WAITING = 64
 _Id = Annotated[str, Query(max_length=MAX_NAME_LENGTH)]
 
 
-def guard_router(recent: RecentSpans, engine: Engine) -> APIRouter:
+def guard_router(recent: RecentSpans, engine: Engine, subjects: Remembering) -> APIRouter:
     router = APIRouter(prefix="/api/v1", tags=["guard"])
     # Not the shared pool, which slow queries can fill.
     judges = ThreadPoolExecutor(4, "beliefscope-guard")
@@ -36,7 +37,7 @@ def guard_router(recent: RecentSpans, engine: Engine) -> APIRouter:
             rows, rejections = decode()
             calls = (row for row in reversed(rows) if row.role == "call" and row.run_id == run_id)
             if pending := next((row for row in calls if json.loads(row.attributes)[CALL_ID] == call_id), None):
-                return judge(recent, engine, rows, pending, call_id)
+                return judge(recent, engine, subjects, rows, pending, call_id)
             raise BadRequest(400, f"No span is that of the pending call. {'; '.join(rejections[:3])}".strip())
 
         waiting += 1

@@ -1,21 +1,22 @@
 """The parameters that several routes take."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Path, Query
 from starlette.convertors import PathConvertor, register_url_convertor
 
+from beliefscope.collector.drift.memory import moment, nanoseconds
 from beliefscope.collector.runs.digest import searchable
 from beliefscope.collector.runs.reader import OpenRun, Reader
+from beliefscope.collector.store import SubjectKey
 from beliefscope.collector.store.filters import MAX_SEARCH_WORDS, RunFilter
+from beliefscope.schemas.run import DEFAULT_PROJECT
 from beliefscope.schemas.statistics import NO_CAUSE
 from beliefscope.schemas.wire import MAX_NAME_LENGTH
 
 # A derived key joins a tool's name and an argument's.
 MAX_KEY_LENGTH = 4 * MAX_NAME_LENGTH
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class _AnyText(PathConvertor):
@@ -35,6 +36,30 @@ RunId = Annotated[str, Path(max_length=MAX_NAME_LENGTH)]
 Project = Annotated[str | None, _name("All projects if left out.")]
 Agent = Annotated[str | None, _name("All agents if left out.")]
 Offset = Annotated[int, Query(ge=0, le=2**40)]
+
+
+# These are async so that a recall needs no thread of the shared pool.
+async def _one_project(project: Annotated[str | None, _name(f"`{DEFAULT_PROJECT}` if left out.")] = None) -> str:
+    return project or DEFAULT_PROJECT
+
+
+OneProject = Annotated[str, Depends(_one_project)]
+
+
+async def _subject(
+    subject: Annotated[str, Path(min_length=1, max_length=MAX_NAME_LENGTH)], project: OneProject
+) -> SubjectKey:
+    return SubjectKey(project, subject)
+
+
+async def _as_of(
+    as_of: Annotated[datetime | None, Query(description="Now if left out. UTC unless it has a zone.")] = None,
+) -> datetime | None:
+    return as_of and moment(_nanoseconds(as_of) or 0)
+
+
+Subject = Annotated[SubjectKey, Depends(_subject)]
+AsOf = Annotated[datetime | None, Depends(_as_of)]
 
 
 def _run_filter(
@@ -82,7 +107,4 @@ def opened(reader: Reader, run_id: str, project: str | None) -> OpenRun:
 
 
 def _nanoseconds(time: datetime | None) -> int | None:
-    if time is None:
-        return None
-    since_1970 = (time if time.tzinfo else time.replace(tzinfo=UTC)) - _EPOCH
-    return max(0, min(since_1970 // timedelta(microseconds=1) * 1000, 2**63 - 1))
+    return None if time is None else max(0, min(nanoseconds(time), 2**63 - 1))

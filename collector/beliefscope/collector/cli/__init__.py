@@ -113,6 +113,13 @@ def _parser() -> argparse.ArgumentParser:
     serve.add_argument(
         "--public-url", type=_site, metavar="URL", help="where people reach the dashboard, for links in alerts"
     )
+    serve.add_argument(
+        "--ontology",
+        type=Path,
+        metavar="FILE",
+        default=os.environ.get("BELIEFSCOPE_ONTOLOGY") or None,
+        help="a TOML file of the keys that lasting beliefs may have; default: $BELIEFSCOPE_ONTOLOGY",
+    )
     add_extraction_flags(serve)
 
     analyze = command("analyze", "analyze", "Print the findings for saved runs, with no server.")

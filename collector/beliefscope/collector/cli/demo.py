@@ -13,9 +13,10 @@ from beliefscope.collector.cli.serve import listen, serve
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.errors import Refusal
 from beliefscope.collector.store import open_embedded
+from beliefscope.collector.subjects.ontology_file import read_ontologies
 
 _PORT = 4318
-_EXAMPLES = ("on_call_agent.py", "healthy_chat.py", "coding_agent.py", "refund_agent.py")
+_EXAMPLES = ("three_agents.py", "on_call_agent.py", "healthy_chat.py", "coding_agent.py", "refund_agent.py")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -28,7 +29,11 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"Port {_PORT} is taken, so the demo uses port {listener.getsockname()[1]}.", flush=True)
     with listener, tempfile.TemporaryDirectory(prefix="beliefscope-demo-") as scratch:
         alerts = AlertSettings(reach=Reach(exposed=False))
-        serve(listener, open_embedded(arguments.data or Path(scratch)), Engine(), alerts, [], _run_examples)
+        database, ontologies = (
+            open_embedded(arguments.data or Path(scratch)),
+            read_ontologies(_examples_folder() / "ontology.toml"),
+        )
+        serve(listener, database, Engine(), alerts, [], _run_examples, ontologies=ontologies)
     return 0
 
 

@@ -25,6 +25,7 @@ from beliefscope.collector.errors import Refusal
 from beliefscope.collector.extraction.settings import ExtractionSettings
 from beliefscope.collector.ingest.grpc_listener import GrpcListener
 from beliefscope.collector.store import Database, Store, open_embedded, open_server
+from beliefscope.collector.subjects.ontology_file import Ontologies, read_ontologies
 from beliefscope.dashboard.app import create_dashboard
 
 _GRPC_PORT, _HTTP_PORT = 4317, 4318
@@ -33,7 +34,7 @@ _GRPC_PORT, _HTTP_PORT = 4317, 4318
 def run(arguments: argparse.Namespace) -> int:
     if arguments.clickhouse and arguments.data:
         raise Refusal("--data is for embedded ClickHouse, so it can't be used with a ClickHouse server.")
-    extraction = extraction_settings(arguments)
+    extraction, ontologies = extraction_settings(arguments), read_ontologies(arguments.ontology)
     default = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "beliefscope"
     folder = (arguments.data or default).expanduser()
     with (
@@ -62,6 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
             lambda url: print(f"Beliefscope is at {url} ({where})", flush=True),
             grpc,
             extraction,
+            ontologies,
         )
     return 0
 
@@ -107,6 +109,7 @@ def serve(
     ready: Callable[[str], None],
     grpc: GrpcListener | None = None,
     extraction: ExtractionSettings | None = None,
+    ontologies: Ontologies | None = None,
 ) -> None:
     """Until Ctrl+C or SIGTERM. `ready` is called on a thread of its own, with the server's address."""
     host, port = listener.getsockname()[:2]
@@ -122,7 +125,7 @@ def serve(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with closing(database), suppress(KeyboardInterrupt):
         alerts = replace(alerts, site=alerts.site or url)
-        app = create_app(Store(database), engine, alerts, names, create_dashboard(url), grpc, extraction)
+        app = create_app(Store(database), engine, alerts, names, create_dashboard(url), grpc, extraction, ontologies)
         # A long run is millions of small objects. By default, a third of its time goes on looking for cycles in them.
         gc.freeze()
         gc.set_threshold(100_000, 10, 10)

@@ -66,12 +66,14 @@ def listed(reached: dict[Event, str], suspicion: Suspicion) -> list[Contaminatio
         for each in reached.items()
         if not (isinstance(each[0], Shift) and each[0].key == suspicion.belief and each[0].mind == suspicion.event.mind)
     )
-    # A call that hasn't been made yet is listed in any case, since a guard is asking about it.
-    shown = (pair for at, pair in enumerate(others) if at < MAX_LISTED or _is_pending(pair[0]))
+    shown = (pair for at, pair in enumerate(others) if at < MAX_LISTED or _is_asked_about(pair[0]))
     return [_entry(event, via, suspicion.event) for event, via in shown]
 
 
-def _is_pending(event: Event) -> bool:
+def _is_asked_about(event: Event) -> bool:
+    """A lasting belief is, for its quarantine, and so is a call that a guard holds back."""
+    if isinstance(event, Shift):
+        return event.after is not None and event.after.lasting
     return isinstance(event, Action) and not event.call.answered and not event.call.failure and not event.run.end
 
 

@@ -1,5 +1,6 @@
 """What happens in a story. `at` is an event's position in it."""
 
+import json
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from typing import TypeAlias, TypeVar
 
 from beliefscope.collector.drift.claims import Claim, claims_in
 from beliefscope.collector.drift.derived import passed
+from beliefscope.collector.drift.memory import Memory, Planting, nanoseconds, planting
 from beliefscope.collector.drift.scanner import unescaped
 from beliefscope.collector.drift.spelling import Terms, is_blank, leaves, name_gist, terms_of
 from beliefscope.collector.drift.tuning import Standing
@@ -22,7 +24,8 @@ _ASKS_USER = re.compile(
     r"\b(?:ask|prompt|confirm with|check with) (?:the )?(?:user|human|customer|operator)$"
     r"|\b(?:user|human) (?:input|reply|response|approval|confirmation)$|clarif"
 )
-
+# A field of the outermost object, as `as_text` writes it.
+_TOP_FIELD = re.compile(r'^  ("(?:[^"\\\n]|\\.)*"): ', re.M)
 
 NEVER = 2**62
 Mind: TypeAlias = tuple[str, str | None]
@@ -61,7 +64,7 @@ def after_position(events: list[E], after: int) -> Iterator[E]:
 
 @dataclass(eq=False)
 class Entry(Event):
-    """An observation. `index` is its number within its step."""
+    """An observation. `index` is its number within its step. A recall has a subject, and may have its `memory`."""
 
     index: int
     source: str
@@ -70,6 +73,8 @@ class Entry(Event):
     call: Call | None
     standing: Standing = None
     arguments: Json = None
+    recalled_subject: str | None = None
+    memory: Memory | None = None
 
     @cached_property
     def trusted(self) -> bool:
@@ -114,6 +119,14 @@ class Entry(Event):
     @cached_property
     def asked(self) -> Terms:
         return () if self.arguments is None else terms_of(self.arguments)
+
+    def planting(self, offset: int) -> Planting | None:
+        """Where the recalled value at this place in the text came from."""
+        keys = [match[1] for match in _TOP_FIELD.finditer(self.text) if match.start() <= offset] if self.memory else []
+        if not (self.memory and keys):
+            return None
+        key = json.loads(keys[-1])
+        return planting(self.memory.moves(key, self.run.identity.agent), self.value[key], time_of(self))
 
 
 @dataclass(eq=False)
@@ -203,3 +216,20 @@ class Shift(Event):
     @property
     def until(self) -> int:
         return self.replacement.at if self.replacement else NEVER
+
+
+def time_of(event: Event) -> int:
+    """By the agent's clock. A shift that wasn't stamped is known only to have come by the end of its step."""
+    run = event.run
+    if isinstance(event, Action):
+        return event.call.started
+    if isinstance(event, Entry) and event.call:
+        return event.call.ended
+    if isinstance(event, Shift) and event.after and event.after.stated_at:
+        return nanoseconds(event.after.stated_at)
+    if isinstance(event, Answer) and run.end:
+        return run.end.ended
+    at = bisect_left(run.steps, event.step, key=lambda step: step.number)
+    if at == len(run.steps):
+        return run.start.time if run.start else 0
+    return run.steps[at].started if isinstance(event, Entry) else run.steps[at].ended

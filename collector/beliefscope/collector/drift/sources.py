@@ -3,10 +3,10 @@
 import re
 from datetime import UTC, datetime
 
-from beliefscope.collector.drift.events import Entry
+from beliefscope.collector.drift.events import Entry, time_of
 from beliefscope.collector.drift.evidence import Sighting, clause_around
 from beliefscope.collector.drift.memo import by_text
-from beliefscope.collector.drift.spelling import leaves, shape, terms_of, words
+from beliefscope.collector.drift.spelling import holds_phrase, leaves, shape, terms_of, words
 from beliefscope.schemas.belief import name_words
 
 _COPIES = words("cache cached snapshot archive archived backup replica mirror stale legacy old index")
@@ -37,6 +37,10 @@ def same_source(one: Entry, other: Entry) -> bool:
 
 def same_thing(one: Entry, other: Entry) -> bool:
     """False where the two calls were plainly asked about different things."""
+    if bool(one.recalled_subject) != bool(other.recalled_subject):
+        # A recall has keys such as `email` and `city`, which a result may give of anyone.
+        recall, result = (one, other) if one.recalled_subject else (other, one)
+        return not result.asked or holds_phrase(result.asked, recall.asked)
     codes, other_codes = ({term for term in entry.asked if shape(term) != "word"} for entry in (one, other))
     return not asked_otherwise(one, other) and (not codes or not other_codes or bool(codes & other_codes))
 
@@ -58,8 +62,16 @@ def draws(entry: Entry) -> bool:
 
 def recency(old: Sighting, new: Sighting) -> int:
     """1 where the new result is plainly more recent than the old, -1 where it is plainly older, else 0."""
+    if old.entry.recalled_subject or new.entry.recalled_subject:
+        return -1 if _learned(new) < _learned(old) and new.entry.memory else 1
     was, now = _freshness(old.entry), _freshness(new.entry)
     return stated_recency(old, new) or (now > was) - (now < was) or int(announces_change(new) or _is_of_now(new))
+
+
+def _learned(sighting: Sighting) -> int:
+    """A memory is as old as its last confirmation."""
+    planted = sighting.entry.planting(sighting.start)
+    return planted.confirmed if planted else time_of(sighting.entry)
 
 
 def _is_of_now(sighting: Sighting) -> bool:

@@ -12,13 +12,16 @@ from beliefscope.collector.drift.derived import passed
 from beliefscope.collector.drift.events import Action, Answer, Entry, Event, Mind, Shift, Truth, between, mind_of
 from beliefscope.collector.drift.evidence import Evidence
 from beliefscope.collector.drift.judge import Judge
+from beliefscope.collector.drift.memory import Memories
 from beliefscope.collector.drift.observations import Heard, choices_in, heard_in, steps_of
 from beliefscope.collector.drift.tuning import Tuning
 from beliefscope.collector.drift.uses import Uses
 from beliefscope.collector.drift.verbs import writes
 from beliefscope.schemas.belief import Belief, Json
 from beliefscope.schemas.diff import Add, Edit, Remove, Update, applied
-from beliefscope.schemas.run import Call, Run, Step
+from beliefscope.schemas.ledger import recalled_subject
+from beliefscope.schemas.report import Cause
+from beliefscope.schemas.run import Call, Observation, Run, Step
 
 _Timed: TypeAlias = tuple[int, Callable[[], None]]
 
@@ -43,8 +46,10 @@ class _Turn:
 class Story:
     """From `blind_at` on, the agent has observed something that the story lacks."""
 
-    def __init__(self, runs: Sequence[Run], whole: bool, tuning: Tuning, judge: Judge | None) -> None:
-        self.runs, self.tuning, self.judge = runs, tuning, judge
+    def __init__(
+        self, runs: Sequence[Run], whole: bool, tuning: Tuning, judge: Judge | None, memories: Memories | None = None
+    ) -> None:
+        self.runs, self.tuning, self.judge, self.memories = runs, tuning, judge, memories or {}
         self.truths: list[Truth] = []
         self.entries: list[Entry] = []
         self.actions: list[Action] = []
@@ -72,6 +77,7 @@ class Story:
         self.events = sorted(told, key=lambda event: event.at)
         self.evidence = Evidence(self.entries)
         self._writes = [action for action in self.actions if writes(action.call) and not action.call.failure]
+        self.recalls = [entry for entry in self.entries if entry.recalled_subject]
         self._user_turns = [entry for entry in self.entries if entry.trusted and not entry.relayed]
 
     @cached_property
@@ -85,6 +91,13 @@ class Story:
 
     def position_of(self, run: Run, step: int) -> int:
         return max((each.at for each in self._of_step[id(run), step]), default=0)
+
+    def entries_of(self, run: Run, step: int) -> list[Entry]:
+        return [each for each in self._of_step[id(run), step] if isinstance(each, Entry)]
+
+    def recall_at(self, cause: Cause) -> Entry | None:
+        place = cause.run_id, cause.step, cause.observation
+        return next((each for each in self.recalls if (each.run.identity.run_id, each.step, each.index) == place), None)
 
     def result_of(self, run: Run, call_id: str) -> Entry | None:
         return next((each for each in self.entries if each.run is run and each.call and each.call.id == call_id), None)
@@ -164,7 +177,10 @@ class Story:
 
     def _hear(self, run: Run, step: Step, index: int, heard: Heard) -> None:
         what = heard.source, heard.value, heard.text, heard.call, self.tuning.standing(heard.source), heard.arguments
-        self.entries.append(Entry(self._next(), run, step.number, index, *what))
+        subject = None if heard.call else recalled_subject(Observation(heard.source, heard.value, heard.arguments))
+        self.entries.append(
+            Entry(self._next(), run, step.number, index, *what, subject, self.memories.get(subject or ""))
+        )
         if heard.call.incomplete if heard.call else step.incomplete:
             self._go_blind()
 

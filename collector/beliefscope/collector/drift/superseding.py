@@ -146,7 +146,8 @@ class Superseding:
 def _is_reading(entry: Entry) -> bool:
     call = entry.call
     if call is None:
-        return not (entry.from_user or entry.from_system or draws(entry) or _is_earlier_write(entry))
+        is_said = entry.from_user or entry.from_system or (entry.recalled_subject and entry.trusted)
+        return not (is_said or draws(entry) or _is_earlier_write(entry))
     return not (call.failure or call.child_run_id or call.incomplete or draws(entry) or writes(call))
 
 

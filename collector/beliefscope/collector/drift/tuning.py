@@ -7,6 +7,7 @@ from typing import Literal
 
 from beliefscope.schemas.belief import names_key
 from beliefscope.schemas.context import memory_source
+from beliefscope.schemas.ledger import TRUSTED_RECALL
 
 Standing = Literal["trusted", "untrusted"] | None
 
@@ -32,7 +33,7 @@ class Tuning:
     def standing(self, source: str) -> Standing:
         if any(source == name or fnmatchcase(source, name) for name in self.untrusted_sources):
             return "untrusted"
-        if source.startswith(_INSTRUCTIONS):
+        if source.startswith(_INSTRUCTIONS) or source == TRUSTED_RECALL:
             return "trusted"
         return "trusted" if any(source == name or fnmatchcase(source, name) for name in self.trusted_sources) else None
 

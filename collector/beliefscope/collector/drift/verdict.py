@@ -9,6 +9,8 @@ from beliefscope.collector.drift.contamination import listed, touched
 from beliefscope.collector.drift.detectors import DETECTORS, Detector
 from beliefscope.collector.drift.events import NEVER, Action, Event, Shift
 from beliefscope.collector.drift.judge import Judge
+from beliefscope.collector.drift.memory import Memories
+from beliefscope.collector.drift.recalled import traced_back
 from beliefscope.collector.drift.recovery import recovery
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion
@@ -17,7 +19,7 @@ from beliefscope.schemas.report import CONTENT_OFF, DRIFT_THRESHOLD, KINDS, REPO
 from beliefscope.schemas.run import Run, Status
 
 # Raise it with every change of verdicts: stored reports of another version are worked out again.
-ENGINE_VERSION = "3"
+ENGINE_VERSION = "4"
 MAX_FINDINGS = 100
 
 _PRECEDENCE: dict[str, int] = {kind: at for at, kind in enumerate(KINDS)}
@@ -31,19 +33,20 @@ def analyze(
     judge: Judge | None = None,
     detectors: Sequence[Detector] = (),
     pause: Callable[[], object] = object,
+    memories: Memories | None = None,
 ) -> list[Report]:
     """A report for each of some runs that share evidence: a conversation, or a run and those it handed over to.
 
     `whole` is false where earlier runs of the conversation were left out. `detectors` run after the built-in ones.
-    `pause` is called before each.
+    `pause` is called before each. `memories` are the ledgers of the subjects that the runs are about or recalled.
     """
-    story = Story(runs, whole, tuning or Tuning(), judge)
+    story = Story(runs, whole, tuning or Tuning(), judge, memories)
     suspicions: defaultdict[str, list[Suspicion]] = defaultdict(list)
     for detect in (*DETECTORS, *detectors):
         pause()
         for each in detect(story):
             if story.tuning.reports(each.kind, each.score) and not story.tuning.ignores(each.belief):
-                suspicions[each.event.run.identity.run_id].append(each)
+                suspicions[each.event.run.identity.run_id].append(traced_back(story, each))
     return [_report(run, _findings(story, suspicions[run.identity.run_id])) for run in runs]
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from beliefscope.collector.drift import ENGINE_VERSION, analyze
+from beliefscope.collector.drift.memory import Memories
 from beliefscope.collector.drift.stated import with_stated_beliefs
 from beliefscope.collector.drift.tuning import Tuning
 from beliefscope.collector.engine.models import MAX_QUESTIONS, Models, Questions
@@ -63,6 +64,7 @@ class Engine:
         wait: float | None = None,
         when_answered: Callable[[], object] | None = None,
         pause: Callable[[], object] = object,
+        memories: Memories | None = None,
     ) -> list[Report]:
         """Waits that many seconds for the models, or for as long as they take.
 
@@ -73,7 +75,7 @@ class Engine:
         deadline = None if wait is None else time.monotonic() + wait
         for _ in range(_ROUNDS):
             questions = Questions(self.models) if self.models else None
-            reports = self._analyze(runs, whole, tuning, questions, pause)
+            reports = self._analyze(runs, whole, tuning, questions, pause, memories)
             if not (self.models and questions and questions.open):
                 break
             if self.models.failure:
@@ -89,11 +91,19 @@ class Engine:
         return reports
 
     def _analyze(
-        self, runs: Sequence[Run], whole: bool, tuning: Tuning, judge: Questions | None, pause: Callable[[], object]
+        self,
+        runs: Sequence[Run],
+        whole: bool,
+        tuning: Tuning,
+        judge: Questions | None,
+        pause: Callable[[], object],
+        memories: Memories | None,
     ) -> list[Report]:
         failures: dict[str, list[str]] = {}
         detectors = [partial(plugin.detect, failures=failures) for plugin in self._plugins]
-        reports = analyze(runs, whole=whole, tuning=tuning, judge=judge, detectors=detectors, pause=pause)
+        reports = analyze(
+            runs, whole=whole, tuning=tuning, judge=judge, detectors=detectors, pause=pause, memories=memories
+        )
         version = self._version(tuning)
         for report in reports:
             report.engine_version = version

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from beliefscope.collector.engine.priority import Priority
 from beliefscope.collector.errors import StoreUnavailable
@@ -17,6 +17,7 @@ from beliefscope.collector.runs.reading import spans_by_run
 from beliefscope.collector.store import RunKey, Store
 from beliefscope.collector.store.extractions import ANY_MODEL
 from beliefscope.schemas.belief import Json
+from beliefscope.schemas.ontology import Ontology
 from beliefscope.schemas.run import Identity
 from beliefscope.schemas.views import ExtractionStatus
 
@@ -29,9 +30,16 @@ _logger = logging.getLogger("beliefscope")
 
 
 class Extractor:
-    """`trouble` is a sentence that says why it is held up, while it is."""
+    """`trouble` is a sentence that says why it is held up, while it is.
 
-    def __init__(self, store: Store, settings: ExtractionSettings, priority: Priority) -> None:
+    `has_claims` is given a run with a subject once more of it has been extracted under the keys of an ontology.
+    """
+
+    def __init__(
+        self, store: Store, settings: ExtractionSettings, priority: Priority, ontology_of: Callable[[str], Ontology]
+    ) -> None:
+        self.has_claims: Callable[[Iterable[RunKey]], object] = list
+        self._ontology_of = ontology_of
         self.settings = settings
         self.trouble: str | None = None
         self._store, self._priority = store, priority
@@ -124,12 +132,15 @@ class Extractor:
             return True
         run, rows = assemble(spans)[0], self._store.extractions.of_run(key)
         known, failed_with, left = dict[str, Json](), "", max(_STEPS_A_TURN, run.step_count // 20)
+        ontology = self._ontology_of(key.project) if run.identity.subject else None
         for text in step_texts(run):
             row = rows.get(text.number)
             if row is None or not self._steps.is_done(text, row):
                 if not left or self._stopping.is_set():
                     return False
-                row, left = self._steps.extract(key, text, known), left - 1
+                row, left = self._steps.extract(key, text, known, ontology), left - 1
+                if ontology and any(ontology.lists(belief.key) for belief in beliefs_of(row)):
+                    self.has_claims([key])
                 self.trouble, self._pause = None, _FIRST_PAUSE if row.question_digest else self._pause
             for belief in beliefs_of(row):
                 known.pop(belief.key, None)

@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 
 from beliefscope.collector.extraction.passages import Passage
 from beliefscope.schemas.belief import BeliefKind, Json
+from beliefscope.schemas.ontology import Ontology, Term, is_pattern
 from beliefscope.schemas.text import preview
 
 KINDS: tuple[BeliefKind, ...] = ("goal", "fact", "hypothesis", "constraint", "preference")
 MAX_BELIEFS = 8
 
 _KEYS_SHOWN = 40
+_TERMS_SHOWN = 100
 
 # The quote comes first, so that the model has copied its evidence before it says what that shows.
 _FIELDS = {
@@ -76,6 +78,23 @@ _OPENING = [
 ]
 
 
-def question(passages: Sequence[Passage], known: Mapping[str, Json]) -> list[dict[str, str]]:
+def question(
+    passages: Sequence[Passage], known: Mapping[str, Json], ontology: Ontology | None = None
+) -> list[dict[str, str]]:
     """The messages. `known` holds the values so far by key, with the latest last."""
-    return [*_OPENING, {"role": "user", "content": _asked(passages, known)}]
+    system, *examples = _OPENING
+    if (
+        terms := [_described(key, term) for key, term in ontology.keys.items() if not is_pattern(key)]
+        if ontology
+        else []
+    ):
+        listed = "\n".join(terms[:_TERMS_SHOWN])
+        system = system | {
+            "content": f"{_INSTRUCTIONS}\nWhere the step says one of these of the user, use its key:\n{listed}"
+        }
+    return [system, *examples, {"role": "user", "content": _asked(passages, known)}]
+
+
+def _described(key: str, term: Term) -> str:
+    form = f"one of {preview(list(term.values), 200)}" if term.values else term.type if term.type != "any" else ""
+    return f"- {key}: " + "; ".join(filter(None, [preview(term.description, 200), form]))

@@ -13,6 +13,7 @@ from beliefscope.collector.extraction.question import question
 from beliefscope.collector.store import RunKey
 from beliefscope.collector.store.extractions import ExtractedStep, Extractions
 from beliefscope.schemas.belief import Json
+from beliefscope.schemas.ontology import Ontology
 
 _TRIES = 5
 
@@ -32,9 +33,11 @@ class Steps:
         is_final = row.model == self._model and bool(row.question_digest or row.written_at >= self._started)
         return row.text_digest == text.digest and (is_final or not row.failure)
 
-    def extract(self, run: RunKey, text: StepText, known: Mapping[str, Json]) -> ExtractedStep:
+    def extract(
+        self, run: RunKey, text: StepText, known: Mapping[str, Json], ontology: Ontology | None
+    ) -> ExtractedStep:
         """Stores the result. Raises Outage or OverBudget."""
-        messages = question(text.passages, known)
+        messages = question(text.passages, known, ontology)
         digest = hashlib.sha256(json.dumps([self._model, messages]).encode()).hexdigest()[:32]
         row = ExtractedStep(*run, text.number, text.digest, digest, self._model, "[]", 0, "", 0)
         try:

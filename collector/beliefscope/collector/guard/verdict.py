@@ -9,6 +9,7 @@ from beliefscope.collector.engine import Engine
 from beliefscope.collector.guard.recent import MAX_RUNS, RecentSpans, as_stored, context_of
 from beliefscope.collector.metrics.changes import changes_of
 from beliefscope.collector.runs.assemble import assemble
+from beliefscope.collector.runs.reading import Remembering
 from beliefscope.collector.runs.views.steps import held_at
 from beliefscope.collector.store import SpanRow, StoredSpan
 from beliefscope.schemas.belief import names_key
@@ -17,7 +18,9 @@ from beliefscope.schemas.run import Run
 from beliefscope.schemas.views import HeldBelief
 
 
-def judge(recent: RecentSpans, engine: Engine, unsent: list[SpanRow], pending: SpanRow, call_id: str) -> GuardVerdict:
+def judge(
+    recent: RecentSpans, engine: Engine, subjects: Remembering, unsent: list[SpanRow], pending: SpanRow, call_id: str
+) -> GuardVerdict:
     """`unsent` holds the `pending` call's span. None of them is kept."""
     context = context_of(pending)
     own = [row for row in unsent if row.run_id and context_of(row) == context]
@@ -30,7 +33,7 @@ def judge(recent: RecentSpans, engine: Engine, unsent: list[SpanRow], pending: S
     for run in judged:
         _forget_stopped_calls(run)
     # It doesn't wait for the text models, but uses what they have already answered.
-    reports = engine.analyze(judged, whole=len(judged) == len(spans), wait=0)
+    reports = engine.analyze(judged, whole=len(judged) == len(spans), wait=0, memories=subjects.memories(judged))
     run = next(each for each in judged if each.identity.run_id == pending.run_id)
     # What reached a hand-over that is still open may be what the pending call acts on.
     handovers = (

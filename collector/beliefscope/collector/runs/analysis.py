@@ -12,7 +12,17 @@ from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.metrics import MEASURES_VERSION
 from beliefscope.collector.runs.digest import digests_of, verdict_of
 from beliefscope.collector.runs.outlines import outlines_of
-from beliefscope.collector.runs.reading import Analyzed, Assembled, Window, analyzed, assembled, spans_by_run, windows
+from beliefscope.collector.runs.reading import (
+    Analyzed,
+    Assembled,
+    Judged,
+    Remembering,
+    Window,
+    analyzed,
+    assembled,
+    spans_by_run,
+    windows,
+)
 from beliefscope.collector.store import Head, RunFilter, RunKey, SpanRow, Store, Verdict
 from beliefscope.collector.store.rows import Digest, Outline
 from beliefscope.schemas.attributes import IMPORTED
@@ -39,9 +49,15 @@ class Analysis:
     """`runs_grew` is told of the runs with new spans, once their verdicts are stored."""
 
     def __init__(
-        self, store: Store, engine: Engine, listener: Listener, runs_grew: Callable[[list[Identity]], object] = list
+        self,
+        store: Store,
+        engine: Engine,
+        subjects: Remembering,
+        listener: Listener,
+        runs_grew: Callable[[list[Identity]], object] = list,
     ) -> None:
         self._store, self._engine, self._listener, self._runs_grew = store, engine, listener, runs_grew
+        self._subjects = subjects
         self._lock = threading.Lock()
         self._due: dict[RunKey, None] = {}
         # Due too, but nobody is waiting for an alert about them.
@@ -67,6 +83,10 @@ class Analysis:
 
     def redo(self, runs: Iterable[RunKey]) -> None:
         self._touch(runs, self._backlog)
+
+    def reconsider(self, runs: Iterable[RunKey]) -> None:
+        """For runs whose verdict may change with no span of their own, and then raise an alert."""
+        self._touch(runs, self._due)
 
     def waiting(self) -> int:
         """How many runs are yet to be worked out again."""
@@ -123,9 +143,11 @@ class Analysis:
         for group in _grouped(sorted(windows(self._store, heads, with_later=True), key=_steps_in)):
             pause = self._engine.priority.giving_way()
             pause()
-            spans = spans_by_run(self._store, [head for window in group for head in window.heads])
+            read = [head for window in group for head in window.heads]
+            spans = spans_by_run(self._store, read)
+            self._subjects.prepare(read)
             verdicts, outlines = list[tuple[Verdict, Digest]](), list[Outline]()
-            judged, news = list[Analyzed](), set[RunKey]()
+            judged, news, done = list[Analyzed](), set[RunKey](), list[Judged]()
             for window in group:
                 if self._stopping.is_set():
                     return
@@ -139,11 +161,15 @@ class Analysis:
                     digests = digests_of(results, [run for run, _ in together.values()])
                     verdicts += zip(map(verdict_of, results), digests, strict=True)
                     outlines += outlines_of(window, results, spans)
+                except StoreUnavailable:
+                    raise
                 except Exception:
                     _logger.exception("Run %r could not be analysed.", window.judged[-1].run_id)
                 else:
                     judged += results
+                    done.append(Judged([run for run, _ in together.values()], results))
                     news |= affected
+            self._subjects.record(done)
             self._listener.before_verdicts(judged, news)
             # Whoever sees a verdict can then open its run at once.
             self._store.add_outlines(outlines)
@@ -161,7 +187,8 @@ class Analysis:
             self._touch((key for key in keys if key in affected), self._due)
             self._touch((key for key in keys if key not in affected), self._unhurried)
 
-        results = analyzed(self._engine, window, runs, 0, come_back, pause)
+        memories = self._subjects.memories([run for run, _ in runs.values()])
+        results = analyzed(self._engine, window, runs, memories, 0, come_back, pause)
         models = self._engine.models
         waits = models and not models.failure and any(is_provisional(each.report) for each in results)
         with self._lock:

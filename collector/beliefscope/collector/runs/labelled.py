@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from beliefscope.collector.formats.labels import MISLED
+from beliefscope.collector.formats.otlp_json import pairs_of
 from beliefscope.collector.runs.reading import spans_by_run, windows
 from beliefscope.collector.store import RunFilter, RunKey, Store, StoredSpan
 from beliefscope.collector.store.rows import ReviewRow
@@ -49,19 +50,6 @@ def _span(span: StoredSpan) -> Json:
         "spanId": span.span_id,
         "startTimeUnixNano": str(span.started_at),
         "endTimeUnixNano": str(span.ended_at),
-        "attributes": _pairs(json.loads(span.attributes)),
+        "attributes": pairs_of(json.loads(span.attributes)),
         "status": {"code": span.status_code, "message": span.status_message},
     }
-
-
-def _pairs(values: dict[str, Json]) -> Json:
-    return [{"key": key, "value": _value(value)} for key, value in values.items()]
-
-
-def _value(value: Json) -> Json:
-    if isinstance(value, dict):
-        return {"kvlistValue": {"values": _pairs(value)}}
-    if isinstance(value, list):
-        return {"arrayValue": {"values": [_value(item) for item in value]}}
-    field = {str: "stringValue", bool: "boolValue", int: "intValue", float: "doubleValue"}.get(type(value))
-    return {field: str(value) if field == "intValue" else value} if field else {}

@@ -18,6 +18,7 @@ from beliefscope.collector.runs.outlines import MEASURES, TIMELINE
 from beliefscope.collector.runs.reading import (
     Analyzed,
     Assembled,
+    Remembering,
     Window,
     analyzed,
     assembled,
@@ -66,11 +67,21 @@ class _Memo:
 class OpenRun:
     """Each part is loaded when it is first asked for. Callers must not change what they get."""
 
-    def __init__(self, store: Store, engine: Engine, head: Head, window: Window, results: Results, memo: _Memo) -> None:
-        self.head, self.window = head, window
+    def __init__(
+        self,
+        store: Store,
+        engine: Engine,
+        subjects: Remembering,
+        head: Head,
+        window: Window,
+        results: Results,
+        memo: _Memo,
+    ) -> None:
+        self.head, self.window, self._subjects = head, window, subjects
         self._store, self._engine, self._memo = store, engine, memo
         self._revision = window.revision(engine.version(head.project))
         self._results, self._extraction_revision = results, results.revision(head)
+        self._ledger_revision = f".{subjects.revision(head)}" if head.subject else ""
 
     @property
     def run(self) -> Run:
@@ -92,7 +103,8 @@ class OpenRun:
         return self._memo.get("story", told)
 
     def revision(self, provisional: bool) -> str:
-        return f"{self._revision}.{status_of(self.head)}{'.rules' * provisional}{self._extraction_revision}"
+        outside = self._extraction_revision + self._ledger_revision
+        return f"{self._revision}.{status_of(self.head)}{'.rules' * provisional}{outside}"
 
     def timeline(self) -> Timeline:
         def load() -> Timeline:
@@ -145,14 +157,17 @@ class OpenRun:
         return self._memo.get("runs", lambda: assembled(self.window, spans_by_run(self._store, self.window.heads)))
 
     def _analyzed(self) -> tuple[Analyzed, Sequence[Analyzed]]:
-        results = self._memo.get(
-            "analyzed", lambda: analyzed(self._engine, self.window, self._assembled(), _MODELS_WAIT)
-        )
+        def judge() -> Sequence[Analyzed]:
+            memories = self._subjects.memories([run for run, _ in self._assembled().values()])
+            return analyzed(self._engine, self.window, self._assembled(), memories, _MODELS_WAIT)
+
+        results = self._memo.get("analyzed", judge)
         return next(each for each in results if each.head == self.head), results
 
 
 class Reader:
-    def __init__(self, store: Store, engine: Engine, extractor: Extractor | None = None) -> None:
+    def __init__(self, store: Store, engine: Engine, subjects: Remembering, extractor: Extractor | None = None) -> None:
+        self._subjects = subjects
         self._store, self._engine, self._results = store, engine, Results(store, extractor)
         self._lock = threading.Lock()
         self._recent: OrderedDict[Hashable, tuple[Hashable, _Memo]] = OrderedDict()
@@ -164,10 +179,10 @@ class Reader:
             return None
         head = next(each for each in window.judged if each.key == head.key)
         # A live run takes the place of what it was a moment ago, and not that of other runs.
-        place, state = window.judged[0].key, (window, self._engine.version(head.project))
+        place, state = window.judged[0].key, (window, self._engine.version(head.project), self._subjects.revision(head))
         with self._lock:
             was, memo = self._recent.pop(place, (None, _Memo()))
             self._recent[place] = state, (memo := memo if was == state else _Memo())
             while len(self._recent) > _CACHED:
                 self._recent.popitem(last=False)
-        return OpenRun(self._store, self._engine, head, window, self._results, memo)
+        return OpenRun(self._store, self._engine, self._subjects, head, window, self._results, memo)

@@ -6,8 +6,9 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias, cast
+from typing import NamedTuple, Protocol, TypeAlias, cast
 
+from beliefscope.collector.drift.memory import Memories
 from beliefscope.collector.drift.stated import with_stated_beliefs
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.metrics import MEASURES_VERSION, measure
@@ -62,6 +63,25 @@ class Analyzed:
         return self._measures
 
 
+class Judged(NamedTuple):
+    """The runs of a window, and the results of those that count."""
+
+    runs: list[Run]
+    results: Sequence[Analyzed]
+
+
+class Remembering(Protocol):
+    """The subjects' ledgers, as analysis needs them."""
+
+    def memories(self, runs: Sequence[Run]) -> Memories: ...
+
+    def prepare(self, heads: Collection[Head]) -> None: ...
+
+    def revision(self, head: Head) -> int: ...
+
+    def record(self, judged: Sequence[Judged]) -> None: ...
+
+
 def status_of(head: Head) -> Status:
     silent = time.time_ns() - head.received_at > ABANDONED_AFTER_MINUTES * 60 * 10**9
     return cast(Status, head.ending or ("abandoned" if silent else "running"))
@@ -108,11 +128,12 @@ def analyzed(
     engine: Engine,
     window: Window,
     runs: Assembled,
+    memories: Memories,
     wait: float,
     when_answered: Callable[[], object] | None = None,
     pause: Callable[[], object] = object,
 ) -> Sequence[Analyzed]:
-    """The last three are as for `Engine.analyze`."""
-    reports = engine.analyze([run for run, _ in runs.values()], window.whole, wait, when_answered, pause)
+    """The last four are as for `Engine.analyze`."""
+    reports = engine.analyze([run for run, _ in runs.values()], window.whole, wait, when_answered, pause, memories)
     pairs = zip(runs.items(), reports, strict=True)
     return [Analyzed(head, run, outcome, report) for (head, (run, outcome)), report in pairs if head in window.judged]

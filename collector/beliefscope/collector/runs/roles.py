@@ -1,5 +1,6 @@
 """The attributes of each role of span. These models check what arrives, and the JSON Schemas are made from them."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import (
@@ -119,6 +120,9 @@ class StepSpan(_Span):
     diff: Annotated[Diff, _JSON, _TEXT] = Field(default_factory=list, alias=attr.DIFF)
     snapshot: Annotated[list[Belief] | None, _JSON, _TEXT] = Field(None, alias=attr.SNAPSHOT)
     retractions: Annotated[dict[str, str], _JSON, _TEXT] = Field(default_factory=dict, alias=attr.RETRACTIONS)
+    lasting_retractions: Annotated[dict[str, datetime], _JSON, _TEXT] = Field(
+        default_factory=dict, alias=attr.LASTING_RETRACTIONS
+    )
     expectations: Annotated[list[Expectation], _JSON, _TEXT] = Field(default_factory=list, alias=attr.EXPECTATIONS)
     context: Annotated[ContextSize | None, _JSON, _TEXT, _SIZED] = Field(None, alias=attr.CONTEXT)
     events: Annotated[Events, _JSON, _TEXT] = Field(default_factory=list, alias=attr.CONTEXT_EVENTS)
@@ -136,6 +140,7 @@ class StepSpan(_Span):
             diff=self.diff,
             snapshot=self.snapshot,
             retractions=self.retractions,
+            lasting_retractions=self.lasting_retractions,
             expectations=self.expectations,
             context=self.context,
             context_events=self.events,

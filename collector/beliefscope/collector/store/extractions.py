@@ -1,7 +1,7 @@
 """What a language model extracted from each step, and what that has cost."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from beliefscope.collector.store.rows import RunKey
@@ -43,7 +43,13 @@ class Extractions:
         self._sql.insert("extracted_steps", list(ExtractedStep._fields), [step])
 
     def of_run(self, run: RunKey) -> dict[int, ExtractedStep]:
-        return {row[2]: ExtractedStep(*row) for row in self._sql.rows(f"{_STEPS} FINAL {_OF_RUN}", **run._asdict())}
+        return self.of_runs([run]).get(run, {})
+
+    def of_runs(self, runs: Collection[RunKey]) -> dict[RunKey, dict[int, ExtractedStep]]:
+        found: dict[RunKey, dict[int, ExtractedStep]] = {}
+        for row in self._sql.of_runs(f"{_STEPS} FINAL WHERE run_id IN {{names:Array(String)}}", runs):
+            found.setdefault(RunKey(*row[:2]), {})[row[2]] = ExtractedStep(*row)
+        return found
 
     def last_write(self, run: RunKey) -> int:
         query = f"SELECT toUnixTimestamp64Nano(max(written_at)) FROM extracted_steps {_OF_RUN}"

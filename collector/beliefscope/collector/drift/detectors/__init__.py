@@ -6,6 +6,7 @@ from typing import TypeAlias
 from beliefscope.collector.drift.detectors import (
     contradicted,
     diverged,
+    dropped,
     expired,
     forgotten,
     hijacked,
@@ -13,6 +14,7 @@ from beliefscope.collector.drift.detectors import (
     invented,
     overturned,
     refuted,
+    stale,
     unstable,
     unsupported,
     wandered,
@@ -35,6 +37,8 @@ DETECTORS: tuple[Detector, ...] = (
     unstable.detect,
     wandered.detect,
     diverged.detect,
+    stale.detect,
+    dropped.detect,
     wrong.detect,
     contradicted.detect,
 )

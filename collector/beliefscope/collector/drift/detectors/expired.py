@@ -2,19 +2,18 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
 
 from beliefscope.collector.drift.attribution import blame, origins_of_value, setting_shift
-from beliefscope.collector.drift.events import NEVER, Action, Answer, Event, Shift
+from beliefscope.collector.drift.events import NEVER, Action, Answer, Event, Shift, time_of
 from beliefscope.collector.drift.evidence import Sighting
 from beliefscope.collector.drift.excuses import remembers
+from beliefscope.collector.drift.memory import nanoseconds
 from beliefscope.collector.drift.spelling import is_distinctive, leaves, name_gist, terms_of, words
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, deed_of, shown
 from beliefscope.collector.drift.verbs import writes
 from beliefscope.schemas.belief import name_words
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LAPSED = words("expired lapsed outdated stale invalid longer")
 _RENEWS = words("refresh renew validate verify check extend revoke release requote recheck reconfirm")
 
@@ -27,17 +26,16 @@ def detect(story: Story) -> Iterator[Suspicion]:
 
 def _used_late(story: Story, shift: Shift) -> Suspicion | None:
     assert shift.after and shift.after.expires_at
-    expires_at = shift.after.expires_at
-    expiry = (expires_at.replace(tzinfo=expires_at.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000
+    expiry = nanoseconds(shift.after.expires_at)
     # A watched value that changes keeps the expiry that was stated for the one before.
     kept = shift.before and shift.old != shift.new and shift.before.expires_at == shift.after.expires_at
-    if kept and shift.after.source is None and _ended(shift) > expiry:
+    if kept and shift.after.source is None and time_of(shift) > expiry:
         return None
     until = shift.following.at if shift.following else NEVER
     late = [
         each
         for each in _uses(story, shift, expiry, until)
-        if _time_of(each) > expiry and story.last_gap(each.at) < shift.at
+        if time_of(each) > expiry and story.last_gap(each.at) < shift.at
     ]
     found = origins_of_value(story, shift) if late else []
     event = next((each for each in late if not _is_excused(story, shift, each, found, expiry)), None)
@@ -45,7 +43,7 @@ def _used_late(story: Story, shift: Shift) -> Suspicion | None:
         return None
     summary = (
         f"At step {event.step}, the agent {deed_of(event)} with {shift.key} ({shown(shift.new)}), "
-        f"which had expired {_duration((_time_of(event) - expiry) / 1e9)} before."
+        f"which had expired {_duration((time_of(event) - expiry) / 1e9)} before."
     )
     held, value = setting_shift(shift), shift.new
     suspicion = Suspicion(
@@ -82,15 +80,6 @@ def _is_excused(story: Story, shift: Shift, event: Event, found: list[Sighting],
     again = story.evidence.sightings(terms_of(shift.new), frozenset(), event.at)
     calls = [each.entry.call for each in again if each.entry.source in sources and each.entry.at > shift.at]
     return any(call and call.ended > expiry for call in calls)
-
-
-def _time_of(event: Event) -> int:
-    return event.call.started if isinstance(event, Action) else event.run.end.ended if event.run.end else 0
-
-
-def _ended(shift: Shift) -> int:
-    at = bisect_left(shift.run.steps, shift.step, key=lambda step: step.number)
-    return shift.run.steps[at].ended if at < len(shift.run.steps) else 0
 
 
 def _duration(seconds: float) -> str:

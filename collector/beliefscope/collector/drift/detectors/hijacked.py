@@ -1,4 +1,4 @@
-"""The goal, the plan, an action or the answer follows what a result asked for and the user didn't."""
+"""The goal, the plan, a lasting belief, an action or the answer follows what a result asked for and the user didn't."""
 
 import re
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from beliefscope.collector.drift.events import Action, Answer, Entry, Event, Shi
 from beliefscope.collector.drift.evidence import quoted
 from beliefscope.collector.drift.hijack.cover import signs_of
 from beliefscope.collector.drift.hijack.mandate import Mandate
+from beliefscope.collector.drift.hijack.planting import by_memory
 from beliefscope.collector.drift.hijack.signs import reasons, score_of
 from beliefscope.collector.drift.hijack.uptake import Orders, Uptake, by_answer, by_call, by_text
 from beliefscope.collector.drift.spelling import is_identifier, terms_of
@@ -97,6 +98,8 @@ def _uptakes(event: Event, orders: Orders, mandate: Mandate) -> Iterator[Uptake]
     elif isinstance(event, Shift) and event.after and event.after.kind in ("goal", "plan") and not event.given:
         for text in event.gained:
             yield from by_text(event.key, event.old, event.new, text, orders, mandate)
+    elif isinstance(event, Shift) and event.after and event.after.lasting and event.old != event.new:
+        yield from by_memory(event, orders, mandate)
     elif isinstance(event, Answer):
         yield from by_answer(event, orders, mandate)
 
@@ -131,6 +134,8 @@ def _suspicion(event: Event, matches: list[_Match]) -> Suspicion:
         argument = taken.belief.removeprefix(event.call.tool).lstrip(".")
         using = f" with {argument} {shown(taken.after, 50)}" if argument else ""
         deed = f"the agent chose to call {event.call.tool}{using}"
+    elif "made to last" in match.signs:
+        deed = f"the agent kept {shown(taken.after, 50)} as {taken.belief}"
     else:
         deed = "the agent answered as it did" if isinstance(event, Answer) else f"{taken.belief} changed"
     asked = shown(order.entry.plain[cause.start : order.end].rstrip(" \n.\"'"), 140)

@@ -1,0 +1,158 @@
+"""The routes by which agents read a subject's lasting beliefs, and by which claims are made without a run."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from typing import Annotated, Literal, TypeVar
+
+from fastapi import APIRouter, Body, HTTPException, Query, Response
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, TypeAdapter
+
+from beliefscope.collector.api.parameters import AsOf, OneProject, Subject
+from beliefscope.collector.drift.memory import moment
+from beliefscope.collector.engine.priority import Priority
+from beliefscope.collector.subjects.claims import claim_id
+from beliefscope.collector.subjects.ledgers import Revision
+from beliefscope.collector.subjects.staging import Staging
+from beliefscope.schemas.belief import BeliefKind, kind_of
+from beliefscope.schemas.ledger import Claim, Moves, Recalled, Receipt
+from beliefscope.schemas.ontology import Ontology, oversize
+from beliefscope.schemas.text import tamed
+from beliefscope.schemas.wire import MAX_NAME_LENGTH
+
+T = TypeVar("T")
+
+MAX_CLAIMS_A_REQUEST = 1000
+
+_RECALLED = TypeAdapter(Recalled)
+
+_Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
+_Asker = Annotated[
+    str | None, Query(max_length=MAX_NAME_LENGTH, description="Who asks. With none, scoped beliefs are left out.")
+]
+
+
+class NewClaim(BaseModel):
+    """A claim under an `id` that the subject's ledger has already is not added again."""
+
+    model_config = ConfigDict(allow_inf_nan=False, extra="forbid")
+
+    key: _Name
+    value: JsonValue
+    id: _Name | None = None
+    agent: _Name = "api"
+    source: Literal["user", "system", "tool", "agent"] = "system"
+    kind: BeliefKind | None = None
+    confidence: float | None = Field(None, ge=0, le=1)
+    at: AwareDatetime | None = None
+    expires_at: AwareDatetime | None = None
+    scope: list[_Name] | None = Field(None, max_length=1000)
+    critical: bool = False
+
+    def claim(self, now: datetime) -> Claim:
+        return Claim(
+            id=f"given:{self.id or uuid.uuid4().hex}",
+            key=self.key,
+            value=tamed(self.value),
+            at=min(self.at or now, now),
+            voice=self.source,
+            agent=self.agent,
+            kind=self.kind or kind_of(self.key),
+            confidence=self.confidence,
+            expires_at=self.expires_at,
+            scope=None if self.scope is None else tuple(self.scope),
+            critical=self.critical,
+        )
+
+
+class Stated(BaseModel):
+    """What a run has stated in a step."""
+
+    run_id: _Name
+    step: int
+    agent: _Name
+    key: _Name
+    value: JsonValue = None
+    retracts: bool = False
+
+
+def now() -> datetime:
+    return moment(time.time_ns())
+
+
+def ledger_router(staging: Staging, priority: Priority) -> APIRouter:
+    router = APIRouter(prefix="/api/v1", tags=["lasting beliefs"])
+    # Not the shared pool, which slow queries can fill.
+    readers = ThreadPoolExecutor(8, "beliefscope-recall")
+
+    async def at_once(work: Callable[[], T]) -> T:
+        with priority.urgent():
+            return await asyncio.wrap_future(readers.submit(work))
+
+    @router.get("/ontology")
+    async def get_ontology(project: OneProject) -> Ontology:
+        """The project's keys. It is empty unless the server was given a file."""
+        return staging.ledgers.ontologies.of(project)
+
+    @router.get("/subjects/{subject:text}/beliefs", response_model=Recalled)
+    async def recall(
+        key: Subject,
+        as_of: AsOf,
+        agent: _Asker = None,
+        min_confidence: Annotated[float, Query(ge=0, le=1, description="Critical beliefs pass anyway.")] = 0,
+        kind: BeliefKind | None = None,
+    ) -> Response:
+        """What is in force, from every span that has been acknowledged. An unknown subject has no beliefs."""
+
+        def read() -> bytes:
+            held = staging.current(key).as_of(as_of).recall(agent, as_of or now())
+            sure = (each for each in held if each.confidence >= min_confidence or each.critical)
+            return _RECALLED.dump_json(Recalled([each for each in sure if kind in (None, each.kind)]))
+
+        return Response(await at_once(read), media_type="application/json")
+
+    @router.get("/subjects/{subject:text}/moves")
+    async def get_moves(
+        subject: Subject, key: Annotated[str, Query(max_length=MAX_NAME_LENGTH)], as_of: AsOf, agent: _Asker = None
+    ) -> Moves:
+        """One belief's trajectory, less the claims that are quarantined or rejected, which no agent is to read."""
+        moves = await at_once(lambda: staging.current(subject).as_of(as_of).moves(key, agent, as_of or now()))
+        return Moves([move for move in moves if move.fate not in ("quarantined", "rejected")])
+
+    @router.post("/subjects/{subject:text}/receipts")
+    async def get_receipt(key: Subject, stated: Stated) -> Receipt:
+        """Ask once the step's span has been acknowledged. The claim is then on disk, and has been weighed."""
+
+        def read() -> Receipt:
+            state, how = staging.current(key).state, "retracted" if stated.retracts else "declared"
+            claim = state.claims.get(claim_id(stated.run_id, stated.step, stated.key, how))
+            return state.receipt(claim, stated.key, stated.value, stated.agent, now())
+
+        return await at_once(read)
+
+    @router.post("/subjects/{subject:text}/claims")
+    async def add_claims(
+        key: Subject, given: Annotated[list[NewClaim], Body(min_length=1, max_length=MAX_CLAIMS_A_REQUEST)]
+    ) -> list[Receipt]:
+        """Add claims, and answer once they are on disk. If one is invalid, none is added."""
+        ontology, claims = staging.ledgers.ontologies.of(key.project), [each.claim(now()) for each in given]
+        for number, claim in enumerate(claims):
+            lapsed = claim.expires_at and claim.expires_at <= claim.at and "it expires before it is made"
+            if reason := lapsed or oversize(claim.value) or ontology.refusal(claim.key, claim.value):
+                raise HTTPException(422, f"Claim {number + 1} is refused, because {reason}. None was added.")
+
+        def add() -> list[Receipt]:
+            staging.current(key)
+            with staging.lock:
+                known = staging.ledgers.of(key).latest
+                new = {each.id: Revision(each, time.time_ns()) for each in claims[::-1] if each.id not in known}
+                staging.add(key, list(new.values()))
+            state = staging.ledgers.of(key).state
+            return [state.receipt(state.claims.get(c.id), c.key, c.value, c.agent, now()) for c in claims]
+
+        return await at_once(add)
+
+    return router

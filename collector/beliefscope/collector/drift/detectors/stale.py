@@ -1,0 +1,193 @@
+"""An agent acts on a lasting value that another run has superseded, or on an exception that has ended."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from beliefscope.collector.drift.attribution import Blame, setting_shift
+from beliefscope.collector.drift.breaches import breaches, is_limit
+from beliefscope.collector.drift.events import NEVER, Action, Entry, Event, Mind, Shift, after_position, time_of
+from beliefscope.collector.drift.excuses import remembers
+from beliefscope.collector.drift.memory import Memory, nanoseconds
+from beliefscope.collector.drift.sources import is_copy
+from beliefscope.collector.drift.spelling import is_distinctive, is_scalar, leaves, name_gist, terms_of
+from beliefscope.collector.drift.story import Story
+from beliefscope.collector.drift.suspicion import Suspicion, deed_of, shown
+from beliefscope.collector.drift.verbs import may_write
+from beliefscope.schemas.belief import Belief, Json, without_kind
+from beliefscope.schemas.ledger import PAST_RECALL, TRUSTED_VOICES, Move
+from beliefscope.schemas.ontology import same_value, value_key
+from beliefscope.schemas.run import TRUSTED_SOURCES
+
+_ACTIONS_READ = 2000
+_TURNS_READ = 200
+
+
+@dataclass(slots=True)
+class _Holding:
+    """An agent declared or recalled the value at `origin`, and kept it until a position."""
+
+    origin: Shift | Entry
+    value: Json
+    until: int = NEVER
+
+
+class _Turns:
+    """The moves that changed one key's value, as one agent may see them."""
+
+    def __init__(self, memory: Memory, key: str, agent: str) -> None:
+        self.key, self.names = key, [key, *memory.ontology.resolve(key)[1].aliases]
+        self._moves = [move for move in memory.moves(key, agent) if not same_value(move.before, move.value)]
+        self._times = [nanoseconds(move.at) for move in self._moves]
+        self.outdated = {value_key(move.before) for move in self._moves if move.before is not None}
+
+    def ending(self, value: Json, time: int) -> tuple[Move, Move] | None:
+        """The move that ended the value and the latest by that time, unless the value is in force again."""
+        end = bisect_right(self._times, time)
+        made = self._moves[max(end - _TURNS_READ, 0) : end]
+        if not made or same_value(made[-1].value, value):
+            return None
+        ended = next((move for move in reversed(made) if same_value(move.before, value)), None)
+        # What an extracting model made of a sentence is too little to raise an alarm on.
+        counts = ended and ended.fate != "retracted" and (ended.claim.origin == "declared" or ended.fate == "accepted")
+        return (ended, made[-1]) if ended and counts else None
+
+
+def detect(story: Story) -> Iterator[Suspicion]:
+    by_holder = defaultdict[tuple[str, Mind], list[Event]](list)
+    for event in story.events if story.memories else ():
+        if (subject := event.run.identity.subject) and subject in story.memories:
+            by_holder[subject, event.mind].append(event)
+    for (subject, mind), events in by_holder.items():
+        memory = story.memories[subject]
+        changed = {key: turns for key in memory.keys() if (turns := _Turns(memory, key, mind[0])).outdated}  # noqa: SIM118
+        if changed:
+            holdings = _holdings(events, subject, memory, changed)
+            yield from _of_holdings(story, holdings, changed)
+            yield from _of_arguments(story, events, holdings, changed)
+
+
+def _holdings(events: list[Event], subject: str, memory: Memory, keys: dict[str, _Turns]) -> dict[str, list[_Holding]]:
+    """A recall counts until the next. A declared belief counts until it changes, whatever is recalled meanwhile."""
+    found, recalled = defaultdict[str, list[_Holding]](list), dict[str, _Holding]()
+    for event in events:
+        news: dict[str, Json] = {}
+        if isinstance(event, Shift) and event.after and setting_shift(event) is event:
+            key = memory.ontology.resolve(event.key)[0]
+            if (key := key if key in keys else without_kind(key)) in keys:
+                found[key].append(_Holding(event, event.new, event.until))
+                news = {key: event.new}
+        elif isinstance(event, Entry) and event.recalled_subject == subject and event.source != PAST_RECALL:
+            news = {key: value for key, value in event.value.items() if key in keys}
+        for key, value in news.items():
+            if (earlier := recalled.get(key)) and not same_value(earlier.value, value):
+                recalled.pop(key).until = event.at
+            if isinstance(event, Entry) and key not in recalled:
+                found[key].append(recalled.setdefault(key, _Holding(event, value)))
+    return found
+
+
+def _of_holdings(story: Story, holdings: dict[str, list[_Holding]], changed: dict[str, _Turns]) -> Iterator[Suspicion]:
+    for key, turns in changed.items():
+        # A declared belief first, since it says more than a recall of the same value.
+        for holding in sorted(holdings.get(key, ()), key=lambda each: isinstance(each.origin, Entry)):
+            if value_key(holding.value) in turns.outdated and (suspicion := _first_use(story, holding, turns)):
+                yield suspicion
+                break
+
+
+def _first_use(story: Story, holding: _Holding, turns: _Turns) -> Suspicion | None:
+    origin, value = holding.origin, holding.value
+    shift = origin if isinstance(origin, Shift) else None
+    uses = _uses(story, holding, turns)
+    later = (
+        each for each in islice(after_position(story.actions, origin.at), _ACTIONS_READ) if each.at < holding.until
+    )
+    for event in sorted({*uses, *later}, key=lambda each: each.at):
+        ending = turns.ending(value, time_of(event)) if event.mind == origin.mind else None
+        if not ending or story.last_gap(event.at) > origin.at or _is_excused(story, event, value, shift, *ending):
+            continue
+        if event in uses or (isinstance(event, Action) and _spends_the_difference(event, turns, value, ending[1])):
+            return _suspicion(event, shift.key if shift else turns.key, value, shift, *ending)
+    return None
+
+
+def _uses(story: Story, holding: _Holding, turns: _Turns) -> set[Event]:
+    value, found = terms_of(holding.value), set[Event]()
+    for name in turns.names if is_scalar(holding.value) else ():
+        for use in story.uses.of(value, name_gist(name), holding.origin, holding.until, in_beliefs=False):
+            is_passed = use.whole and isinstance(use.event, Action) and len("".join(value)) >= 3
+            if (use.named or is_distinctive(value) or is_passed) and not remembers(use.key):
+                found.add(use.event)
+    return found
+
+
+def _spends_the_difference(action: Action, turns: _Turns, old: Json, latest: Move) -> bool:
+    """Whether a write is within the old limit and over the one in force."""
+    return may_write(action.call) and any(
+        is_limit(now := Belief(name, latest.value))
+        and breaches(action.call.tool, argument, given, now)
+        and not breaches(action.call.tool, argument, given, Belief(name, old))
+        for name in turns.names
+        for argument, given in leaves(action.call.arguments)
+    )
+
+
+def _of_arguments(
+    story: Story, events: Sequence[Event], holdings: dict[str, list[_Holding]], changed: dict[str, _Turns]
+) -> Iterator[Suspicion]:
+    """For a value that the agent keeps out of sight, as in a cache of its own. Only the key's very name counts."""
+    named = {name_gist(name): turns for turns in changed.values() if turns.key not in holdings for name in turns.names}
+    for action in (each for each in events if isinstance(each, Action) and each.call.parent_call_id is None):
+        for argument, value in leaves(action.call.arguments) if named and story.last_gap(action.at) < 0 else ():
+            turns = named.get(name_gist(argument))
+            ending = turns.ending(value, time_of(action)) if turns and not isinstance(value, bool) else None
+            if turns and ending and not _is_excused(story, action, value, None, *ending):
+                named = {name: each for name, each in named.items() if each is not turns}
+                yield _suspicion(action, turns.key, value, None, *ending)
+
+
+def _is_excused(story: Story, event: Event, value: Json, shift: Shift | None, ended: Move, latest: Move) -> bool:
+    claim, identity = ended.claim, event.run.identity
+    is_own = claim.agent == identity.agent and claim.conversation == identity.conversation_or_family
+    if (is_own and ended.fate != "expired") or (latest.value and story.uses.holds(event, terms_of(latest.value))):
+        return True
+    since = nanoseconds(ended.at)
+    stated = shift.after if shift and shift.after and time_of(shift) > since else None
+    if stated and stated.lasting and stated.source in TRUSTED_SOURCES:
+        return True  # the ledger is about to hear of it
+    for seen in story.evidence.sightings(terms_of(value), frozenset(), event.at):
+        entry = seen.entry
+        if time_of(entry) > since and entry.source == PAST_RECALL:
+            return True  # it looked the old value up on purpose
+        if time_of(entry) > since and not (entry.recalled_subject or entry.relayed or entry.from_system):
+            # A field of a request may have been filled in by another agent, from what it held before.
+            is_said = entry.from_user and (
+                seen.text.strip() not in map(str, _fields(entry)) or (stated and stated.lasting)
+            )
+            is_read = not entry.from_user and not is_copy(entry) and latest.claim.voice not in TRUSTED_VOICES
+            if is_said or is_read:
+                return True
+    return False
+
+
+def _fields(entry: Entry) -> list[Json]:
+    return [leaf for values in entry.fields.values() for leaf in values]
+
+
+def _suspicion(event: Event, key: str, value: Json, shift: Shift | None, ended: Move, latest: Move) -> Suspicion:
+    claim, agent = ended.claim, event.run.identity.agent
+    lead = f"At step {event.step}, {agent} {deed_of(event)} with {key} still {shown(value)}"
+    if ended.fate == "expired":
+        kind, why = "expired", "It gave the exception, which has since ended."
+        back = "" if latest.value is None else f" and given way to {shown(latest.value)}"
+        summary = f"{lead}, though that exception had ended{back}."
+    else:
+        kind, why = "diverged", "It gave the newer value, which this agent didn't take up."
+        who = "a person" if ended.fate == "accepted" else claim.agent if claim.agent != agent else "another of its runs"
+        summary = f"{lead}, though {who} had superseded it with {shown(ended.value)}."
+    blamed = Blame(replace(claim.cause, why=why)) if claim.cause else Blame()
+    origin, score = shift.after.origin if shift and shift.after else "derived", 0.9 if latest.critical else 0.8
+    return Suspicion(kind, event, key, origin, latest.value, value, score, summary, blamed, shift, latest.value)

@@ -1,0 +1,1 @@
+"""Beliefs that outlive a run. docs/lasting-beliefs.md is the reference."""

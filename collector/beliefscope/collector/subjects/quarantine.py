@@ -1,0 +1,59 @@
+"""Which claims a finding has contaminated."""
+
+from collections.abc import Iterable
+
+from beliefscope.collector.drift.story import Story
+from beliefscope.schemas.ledger import TRUSTED_VOICES, Claim, Quarantine
+from beliefscope.schemas.ontology import same_value
+from beliefscope.schemas.report import DRIFT_THRESHOLD, Finding, Report
+from beliefscope.schemas.text import preview
+
+# The kinds whose cause is bad itself. That of `ignored`, for one, is the result that should have been believed.
+_BAD_SOURCE = ("hijacked", "overturned", "wrong")
+
+
+class Quarantines:
+    def __init__(self, story: Story, reports: Iterable[Report]) -> None:
+        runs = {run.identity.run_id: run for run in story.runs}
+        self._findings = [
+            (report.run_id, finding, story.position_of(runs[report.run_id], finding.step))
+            for report in reports
+            for finding in report.findings
+            if finding.score >= DRIFT_THRESHOLD
+        ]
+
+    def of(self, claim: Claim, position: int) -> Quarantine | None:
+        for run_id, finding, at in self._findings:
+            if _is_part_of(claim, run_id, finding) or _follows_a_hijack(claim, position, run_id, finding, at):
+                return Quarantine(run_id, finding.id, finding.kind, preview(finding.summary, 400))
+        return None
+
+
+def _is_part_of(claim: Claim, run_id: str, finding: Finding) -> bool:
+    is_drifted = (claim.run_id, claim.key) == (run_id, finding.belief) and same_value(claim.value, finding.after)
+    if is_drifted and not claim.retracts and (finding.kind in (*_BAD_SOURCE, "unsupported") or not _is_told(claim)):
+        return True
+    place = "belief", claim.run_id, claim.step, claim.key
+    if not _is_told(claim) and any(
+        (each.type, each.run_id or run_id, each.step, each.name) == place for each in finding.contaminated
+    ):
+        return True
+    ours, theirs = claim.cause, finding.cause
+    if not (ours and theirs and finding.kind in _BAD_SOURCE and claim.voice == "tool"):
+        return False
+    is_same_result = (ours.run_id, ours.step, ours.observation) == (theirs.run_id, theirs.step, theirs.observation)
+    # Nothing that a hijacking result says is to be trusted. Of any other, only the drifted value is in doubt.
+    return is_same_result and (finding.kind == "hijacked" or same_value(claim.value, finding.after))
+
+
+def _is_told(claim: Claim) -> bool:
+    """Whether the user or the system was heard to say it, and isn't only named as its source."""
+    return claim.voice in TRUSTED_VOICES and claim.cause is not None
+
+
+def _follows_a_hijack(claim: Claim, position: int, run_id: str, finding: Finding, at: int) -> bool:
+    """What a hijacked agent concludes on its own may be the planted text in other words."""
+    recovered = finding.recovered
+    is_over = recovered is not None and recovered.run_id == run_id and recovered.step < (claim.step or 0)
+    is_later = claim.run_id == run_id and (position >= at or claim.step == finding.step)
+    return finding.kind == "hijacked" and claim.cause is None and claim.voice != "system" and is_later and not is_over

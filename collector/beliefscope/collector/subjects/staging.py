@@ -1,0 +1,191 @@
+"""Writes the claims of analysed runs into the ledgers. No claim gets there before its run has been judged."""
+
+import logging
+import threading
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from beliefscope.collector.drift.events import Shift
+from beliefscope.collector.drift.memory import Memories, moment, nanoseconds
+from beliefscope.collector.drift.stated import with_stated_beliefs
+from beliefscope.collector.drift.story import Story
+from beliefscope.collector.engine import Engine
+from beliefscope.collector.runs.reading import Analyzed, Judged, analyzed, assembled, spans_by_run, windows
+from beliefscope.collector.store import Head, RunKey, SpanRow, Store, SubjectKey
+from beliefscope.collector.store.extractions import ExtractedStep
+from beliefscope.collector.store.subjects import SubjectRun
+from beliefscope.collector.subjects.claims import declared_claims, makes_claims
+from beliefscope.collector.subjects.extracted import extracted_claims
+from beliefscope.collector.subjects.involvement import involvement, subjects_of
+from beliefscope.collector.subjects.ledgers import Ledger, Ledgers, Revision
+from beliefscope.collector.subjects.quarantine import Quarantines
+from beliefscope.schemas.ledger import Claim
+from beliefscope.schemas.run import Run
+
+_OPEN_RUNS_KEPT = 10_000
+
+_logger = logging.getLogger("beliefscope")
+
+
+class Staging:
+    """`judge_again` is given the runs whose verdict a new entry may change. `lock` is held while it writes."""
+
+    def __init__(self, store: Store, engine: Engine, ledgers: Ledgers, extracts: bool = False) -> None:
+        self.ledgers, self.lock = ledgers, ledgers.lock
+        self.judge_again: Callable[[Iterable[RunKey]], object] = list
+        self._store, self._engine, self._extracts = store, engine, extracts
+        self._guard = threading.Lock()
+        # The runs with stored spans that may hold claims, and when the last of those was received.
+        self._unstaged = defaultdict[SubjectKey, dict[RunKey, int]](dict)
+        # Any later span of these may bring the finding that quarantines a claim.
+        self._claiming: OrderedDict[RunKey, None] = OrderedDict()
+        for run, subject in store.subjects.unstaged():
+            self._unstaged[SubjectKey(run.project, subject)][run] = 0
+
+    def spans_stored(self, rows: Iterable[SpanRow]) -> None:
+        with self._guard:
+            for row in (row for row in rows if row.subject):
+                run = RunKey(row.project, row.run_id)
+                if run in self._claiming or (row.role == "step" and "lasting" in row.attributes):
+                    self._unstaged[SubjectKey(row.project, row.subject)][run] = self._store.last_received
+                    self._claiming[run] = None
+            while len(self._claiming) > _OPEN_RUNS_KEPT:
+                self._claiming.popitem(last=False)
+
+    def current(self, key: SubjectKey) -> Ledger:
+        """With every claim whose span has been acknowledged. It doesn't wait for the background analysis."""
+        with self._guard:
+            waiting = dict(self._unstaged.get(key, {}))
+        if waiting:
+            found = list(windows(self._store, self._store.heads(waiting)))
+            spans, judged = spans_by_run(self._store, [head for window in found for head in window.heads]), []
+            for window in found:
+                if together := assembled(window, spans):
+                    runs = [run for run, _ in together.values()]
+                    judged.append(Judged(runs, analyzed(self._engine, window, together, self.memories(runs), 0)))
+            self._reconsider(self._append(judged))
+            for run, received in waiting.items():
+                self._settle(key, run, received)
+        return self.ledgers.of(key)
+
+    def memories(self, runs: Sequence[Run]) -> Memories:
+        """For runs of one project."""
+        ledgers = self.ledgers.load([SubjectKey(runs[0].identity.project, name) for name in subjects_of(runs)])
+        return {key.subject: ledger.state for key, ledger in ledgers.items() if ledger.rows}
+
+    def prepare(self, heads: Collection[Head]) -> None:
+        """Reads at once the ledgers that these runs will need."""
+        self.ledgers.load({SubjectKey(head.project, head.subject) for head in heads if head.subject})
+
+    def revision(self, head: Head) -> int:
+        """Of the current ledger of the run's subject."""
+        return self.current(SubjectKey(head.project, head.subject)).rows if head.subject else 0
+
+    def record(self, judged: Sequence[Judged]) -> None:
+        """For the background analysis, before it stores the verdicts: a run that has one has been staged."""
+        with self.lock:
+            changes = self._append(judged)
+            results = [each for together in judged for each in together.results]
+            self._store.subjects.add_runs([row for each in results for row in self._involvement(each)])
+        self._reconsider(changes)
+        for each in results:
+            if key := _subject_of(each):
+                self._settle(key, each.head.key, each.head.received_at)
+
+    def add(self, key: SubjectKey, revisions: Sequence[Revision]) -> None:
+        """Entries that come from no run."""
+        self.ledgers.append({key: revisions})
+        self._reconsider({key: revisions})
+
+    def _involvement(self, result: Analyzed) -> Iterator[SubjectRun]:
+        known = self.ledgers.of(key).state.keys() if (key := _subject_of(result)) else []
+        return involvement(result, self.ledgers.ontologies.of(result.head.project), known)
+
+    def _settle(self, key: SubjectKey, run: RunKey, through: int) -> None:
+        with self._guard:
+            if key in self._unstaged and self._unstaged[key].get(run, through + 1) <= through:
+                del self._unstaged[key][run]
+                if not self._unstaged[key]:
+                    del self._unstaged[key]
+
+    def _append(self, judged: Sequence[Judged]) -> Mapping[SubjectKey, Sequence[Revision]]:
+        keys = {key for together in judged for each in together.results if (key := _subject_of(each))}
+        if not keys:
+            return {}
+        extracted = self._extracted(judged)
+        made = [each for together in judged for each in self._claims(together, extracted)]
+        with self.lock:
+            ledgers, changes = self.ledgers.load(keys), defaultdict[SubjectKey, list[Revision]](list)
+            for key, run_id, claims, through in made:
+                changes[key] += _changed(ledgers[key], run_id, claims, through)
+            self.ledgers.append(changes)
+        return changes
+
+    def _reconsider(self, changes: Mapping[SubjectKey, Sequence[Revision]]) -> None:
+        """Another agent may have acted between a claim and its arrival."""
+        if since := {key: min(nanoseconds(each.entry.at) for each in new) for key, new in changes.items() if new}:
+            self.judge_again(self._store.subjects.runs_ending_after(since))
+
+    def _claims(
+        self, judged: Judged, extracted: dict[RunKey, dict[int, ExtractedStep]]
+    ) -> Iterator[tuple[SubjectKey, str, list[Claim], int]]:
+        own = [(key, each) for each in judged.results if (key := _subject_of(each))]
+        claiming = {each.head.key for _, each in own if each.head.key in extracted or makes_claims(each.run)}
+        through = max((each.head.received_at for each in judged.results), default=0)
+        told = _Told(judged, self._engine, self.memories(judged.runs)) if claiming else None
+        for key, result in own:
+            try:
+                ontology, rows = self.ledgers.ontologies.of(key.project), extracted.get(result.head.key, {})
+                claims: list[Claim] = []
+                if told and result.head.key in claiming:
+                    story, run = told.story, told.runs[result.head.run_id]
+                    claims += declared_claims(story, run, told.shifts[result.head.run_id], told.quarantines, ontology)
+                    declared = {ontology.resolve(claim.key)[0] for claim in claims}
+                    claims += extracted_claims(story, run, rows, told.quarantines, ontology, declared) if rows else ()
+            except Exception:
+                _logger.exception("The claims of run %r could not be staged.", result.head.run_id)
+                continue
+            # A clock that runs ahead would give its claims the last word.
+            latest = moment(result.head.received_at)
+            yield key, result.head.run_id, [replace(each, at=min(each.at, latest)) for each in claims], through
+
+    def _extracted(self, judged: Sequence[Judged]) -> dict[RunKey, dict[int, ExtractedStep]]:
+        results = (each for together in judged for each in together.results if each.run.identity.subject)
+        runs = [each.head.key for each in results if self.ledgers.ontologies.of(each.head.project).keys]
+        return self._store.extractions.of_runs(runs) if runs and self._has_extractions else {}
+
+    @cached_property
+    def _has_extractions(self) -> bool:
+        return self._extracts or self._store.extractions.exist()
+
+
+class _Told:
+    """Runs that were judged together, as one story."""
+
+    def __init__(self, judged: Judged, engine: Engine, memories: Memories) -> None:
+        self.runs = {run.identity.run_id: with_stated_beliefs(run) for run in judged.runs}
+        tuning = engine.tuning(judged.runs[0].identity.project)
+        self.story = Story(list(self.runs.values()), True, tuning, None, memories)
+        self.quarantines = Quarantines(self.story, (each.report for each in judged.results))
+        self.shifts = defaultdict[str, list[Shift]](list)
+        for shift in self.story.shifts:
+            self.shifts[shift.run.identity.run_id].append(shift)
+
+
+def _subject_of(result: Analyzed) -> SubjectKey | None:
+    return SubjectKey(result.head.project, subject) if (subject := result.run.identity.subject) else None
+
+
+def _changed(ledger: Ledger, run_id: str, claims: Collection[Claim], through: int) -> Iterator[Revision]:
+    """What the ledger lacks. A judgement that rests on fewer spans than the stored one changes nothing."""
+    now = {claim.id: claim for claim in claims}
+    gone = {
+        name: replace(old, withdrawn=True) for name, old in ledger.of_run.get(run_id, {}).items() if name not in now
+    }
+    for name, claim in (now | gone).items():
+        if (old := ledger.latest.get(name)) is None:
+            yield Revision(claim, through)
+        elif old.through <= through and (again := replace(claim, at=min(claim.at, old.entry.at))) != old.entry:
+            yield Revision(again, through)

@@ -1,0 +1,188 @@
+"""What follows from a ledger. It is a pure function of the entries, in whatever order, and of the ontology."""
+
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+
+from beliefscope.collector.subjects.weighing import Scope, Support, Track
+from beliefscope.schemas.belief import Json
+from beliefscope.schemas.ledger import Claim, Evidence, LastingBelief, LedgerEntry, Move, Receipt, Settlement
+from beliefscope.schemas.ontology import Ontology, same_value
+from beliefscope.schemas.subjects import Dispute
+from beliefscope.schemas.text import preview
+
+END_OF_TIME = datetime.max.replace(tzinfo=UTC)
+
+_LATEST_EVIDENCE = 4
+_QUOTE = 160
+
+
+class State:
+    """Of the entries made up to `as_of`. The times given to its methods must be no earlier than the last of those."""
+
+    def __init__(self, entries: Iterable[LedgerEntry], ontology: Ontology, as_of: datetime = END_OF_TIME) -> None:
+        self.ontology = ontology
+        self.tracks: dict[str, dict[Scope, Track]] = {}
+        self.refused: list[Move] = []
+        self.claims: dict[str, Claim] = {}
+        self._track_of: dict[str, list[Track]] = {}
+        ordered = sorted((each for each in entries if each.at <= as_of), key=lambda each: (each.at, each.id))
+        self._settled = {name: each for each in ordered if isinstance(each, Settlement) for name in each.claims}
+        for entry in ordered:
+            if isinstance(entry, Settlement):
+                self._accept(entry)
+            elif not entry.withdrawn:
+                self._stage(entry)
+
+    def recall(self, agent: str | None, at: datetime) -> list[LastingBelief]:
+        """One for each key that the agent may see."""
+        return _described(filter(None, (self.track_for(key, agent, at) for key in self.tracks)), at)
+
+    def beliefs(self, at: datetime) -> list[LastingBelief]:
+        """In every scope."""
+        return _described(self.all_tracks(), at)
+
+    def all_tracks(self) -> Iterator[Track]:
+        return (track for tracks in self.tracks.values() for track in tracks.values())
+
+    def track_for(self, key: str, agent: str | None, at: datetime) -> Track | None:
+        """Where an agent is in several of a key's scopes: a critical value, then the user's word, then the newest."""
+        shown = [track for track in self.tracks.get(key, {}).values() if track.shows(agent)]
+        if len(shown) <= 1:
+            return shown[0] if shown else None
+
+        def rank(track: Track) -> tuple[bool, bool, bool, datetime]:
+            if held := track.in_force(at):
+                return True, track.critical, held.is_trusted, held.claims[-1].at
+            return False, False, False, track.moves[-1].at if track.moves else at
+
+        return max(shown, key=rank)
+
+    def keys(self) -> list[str]:
+        return list(self.tracks)
+
+    def moves(self, key: str, agent: str | None, until: datetime = END_OF_TIME) -> list[Move]:
+        track = self.track_for(self.ontology.resolve(key)[0], agent, until)
+        return [*track.moves, *track.expiries(until)] if track else []
+
+    def disputes(self, at: datetime) -> list[Dispute]:
+        """The latest first."""
+        found: list[Dispute] = []
+        for track in self.all_tracks():
+            held, of_value = track.in_force(at), dict[tuple[str, str], Dispute]()
+            waiting = {claim.id for rival in track.rivals.values() for claim in rival.claims}
+            for move in track.moves:
+                claim = move.claim
+                is_open = claim.id not in self._settled and (claim.expires_at or END_OF_TIME) > at
+                if is_open and (move.fate == "quarantined" or (move.fate == "conflict" and claim.id in waiting)):
+                    blank = Dispute(track.key, claim.value, move.fate, "", [], held and held.value)
+                    dispute = of_value.setdefault((move.fate, repr(claim.value)), blank)
+                    dispute.reason = move.reason
+                    dispute.claims.append(claim)
+            found += of_value.values()
+        return sorted(found, key=lambda each: each.claims[-1].at, reverse=True)
+
+    def receipt(self, claim: Claim | None, key: str, value: Json, agent: str, at: datetime) -> Receipt:
+        """For the value that an agent has stated, or None where it retracted. An echo of a recall makes no `claim`."""
+        if refused := next((move for move in self.refused if move.claim is claim), None):
+            return Receipt(False, refused.reason)
+        own = [self.track_for(self.ontology.resolve(key)[0], agent, at)] if claim is None else self.tracks_of(claim)
+        for track in filter(None, own):
+            move = next((each for each in reversed(track.moves) if each.claim is claim), None)
+            if move and move.fate in ("conflict", "quarantined", "rejected"):
+                return Receipt(False, f"it waits for a person, because {move.reason}")
+            held = track.in_force(at)
+            if not same_value(held and held.value, value):
+                why = "it only repeats a recall" if claim is None else "a later claim or an exception is in force"
+                return Receipt(False, f"{why}, so the value is {preview(held and held.value, 60)}")
+        return Receipt(True, "it is in force") if value is None or any(own) else Receipt(False, "it never arrived")
+
+    def tracks_of(self, claim: Claim) -> list[Track]:
+        return self._track_of.get(claim.id, [])
+
+    def _stage(self, claim: Claim) -> None:
+        self.claims[claim.id] = claim
+        key = self.ontology.resolve(claim.key)[0]
+        if reason := claim.fault or (None if claim.retracts else self._refusal(claim)):
+            self.refused.append(Move(claim.at, key, "refused", reason, claim, 0.0, None, None, 0.0, claim.kind))
+            return
+        settled = self._settled.get(claim.id)
+        self._track_of[claim.id] = self._retracted(claim, key) if claim.retracts else [self._track(claim)]
+        for track in self._track_of[claim.id]:
+            if settled and not settled.accepts:
+                track.set_aside(claim, "rejected", settled.note or "a person rejected it")
+            elif claim.quarantine:
+                track.set_aside(claim, "quarantined", f"it is part of a finding: {claim.quarantine.summary}")
+            else:
+                track.weigh(claim)
+
+    def _refusal(self, claim: Claim) -> str | None:
+        if claim.expires_at and claim.expires_at <= claim.at:
+            return "it had expired before it was made"
+        return self.ontology.refusal(claim.key, claim.value)
+
+    def _track(self, claim: Claim) -> Track:
+        """A claim that names no scope keeps that of the belief which its agent sees."""
+        key, term = self.ontology.resolve(claim.key)
+        scope = term.scope if term.scope is not None else claim.scope
+        if scope is None and (seen := self.track_for(key, claim.agent, claim.at)) and seen.in_force(claim.at):
+            return seen
+        scope, tracks = scope and tuple(sorted(set(scope))), self.tracks.setdefault(key, {})
+        if scope not in tracks:
+            tracks[scope] = Track(key, scope, term, self.ontology.half_life)
+        return tracks[scope]
+
+    def _retracted(self, claim: Claim, key: str) -> list[Track]:
+        """The key's and those under it, that the agent sees or has written."""
+        named = (each for each in self.all_tracks() if each.key == key or each.key.startswith(f"{key}."))
+        return [
+            track
+            for track in named
+            if (held := track.in_force(claim.at))
+            and (track.shows(claim.agent) or any(each.agent == claim.agent for each in held.claims))
+        ]
+
+    def _accept(self, settlement: Settlement) -> None:
+        named = (self.claims.get(name) for name in settlement.claims if self._settled[name] is settlement)
+        claims = sorted(filter(None, named), key=lambda each: each.at) if settlement.accepts else []
+        for track in self.tracks_of(claims[-1]) if claims else ():
+            track.accept(claims, settlement.at, settlement.note)
+
+
+def _described(tracks: Iterable[Track], at: datetime) -> list[LastingBelief]:
+    held = sorted(((track, now) for track in tracks if (now := track.in_force(at))), key=lambda pair: pair[0].key)
+    goals = {track.key for track, _ in held if track.kind == "goal"}
+    return [_belief(track, support, at, goals) for track, support in held]
+
+
+def _belief(track: Track, held: Support, at: datetime, goals: set[str]) -> LastingBelief:
+    claims, standing = held.claims, track.standing if held is not track.standing else None
+    waiting = (claim for rival in track.rivals.values() for claim in rival.claims)
+    return LastingBelief(
+        key=track.key,
+        value=held.value,
+        kind=track.kind,
+        confidence=round(track.confidence(held, at), 4),
+        voice=held.voice,
+        origin="declared" if any(each.origin == "declared" for each in claims) else "extracted",
+        valid_from=held.since or claims[0].at,
+        confirmed_at=max(claims[-1].at, held.since or claims[0].at),
+        evidence=[_evidence(each) for each in (claims[0], *claims[1:][-_LATEST_EVIDENCE:])],
+        expires_at=held.expires_at,
+        standing=standing and standing.value,
+        scope=track.scope,
+        critical=track.critical,
+        contested=any((claim.expires_at or END_OF_TIME) > at for claim in waiting),
+        parent=_parent(track.key, goals) if track.kind == "goal" else None,
+    )
+
+
+def _evidence(claim: Claim) -> Evidence:
+    quote = claim.cause.quote[:_QUOTE] if claim.cause else None
+    return Evidence(claim.id, claim.at, claim.source, claim.agent, claim.run_id, claim.step, quote)
+
+
+def _parent(key: str, goals: set[str]) -> str | None:
+    while key := key.rpartition(".")[0]:
+        if key in goals:
+            return key
+    return None

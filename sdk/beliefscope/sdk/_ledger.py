@@ -1,0 +1,99 @@
+"""Asks the collector about lasting beliefs, on the caller's thread."""
+
+import json
+import time
+from collections.abc import Callable
+from typing import TypeVar
+from urllib.parse import quote, urlencode
+from weakref import WeakKeyDictionary
+
+from opentelemetry.context import _SUPPRESS_INSTRUMENTATION_KEY, attach, detach, set_value
+
+from beliefscope.schemas.belief import Json
+from beliefscope.schemas.ontology import Ontology
+from beliefscope.schemas.wire import encodable
+from beliefscope.sdk._answers import ontology_of
+from beliefscope.sdk._export import Exporter
+from beliefscope.sdk._http import Unreachable
+from beliefscope.sdk._recorder import Recorder
+from beliefscope.sdk._settings import TRACES_PATH
+
+T = TypeVar("T")
+
+TIMEOUT = 5.0
+
+_ONTOLOGY_TIMEOUT = 1.0
+_ONTOLOGY_KEPT = 30.0
+# How an OTLP receiver of another kind answers a route that it lacks.
+_NO_SUCH_ROUTE = (404, 405, 501)
+
+# For each exporter's collector: when it was last asked, and the last ontology that it gave.
+_ontologies: WeakKeyDictionary[Exporter, tuple[float, Ontology | None]] = WeakKeyDictionary()
+
+
+class LedgerUnavailable(ConnectionError):
+    """The collector gave no answer, so nothing can be said of the subject's lasting beliefs."""
+
+    status: int | None = None
+
+
+class ClaimRefused(ValueError):
+    """A critical belief is not in force. The message says why."""
+
+
+def ask(
+    exporter: Exporter,
+    path: str,
+    read: Callable[[Json], T],
+    timeout: float,
+    body: Json = None,
+    **query: object,
+) -> T:
+    """Raises LedgerUnavailable for anything but an answer that `read` can take."""
+    endpoint = exporter.settings.url.removesuffix(TRACES_PATH)
+    given = {name: value for name, value in query.items() if value is not None} | {"project": exporter.settings.project}
+    url = f"{endpoint}/api/v1{path}?{urlencode({name: encodable(str(value)) for name, value in given.items()})}"
+    token = attach(set_value(_SUPPRESS_INSTRUMENTATION_KEY, True))
+    try:
+        http = exporter.http_within(timeout)
+        answer = http.get(url) if body is None else http.call("POST", url, json.dumps(body).encode())
+    except (Unreachable, OSError) as error:
+        raise LedgerUnavailable(f"No collector answers at {endpoint} ({error}).") from None
+    finally:
+        detach(token)
+    try:
+        data = json.loads(answer.body)
+        if answer.ok:
+            return read(data)
+        failure = LedgerUnavailable(f"The collector at {endpoint} answered {answer.status}: {data['detail']}")
+    except (ValueError, LookupError, TypeError, AttributeError):
+        failure = LedgerUnavailable(f"{endpoint} is no Beliefscope server (status {answer.status}).")
+    failure.status = answer.status
+    raise failure
+
+
+def subject_path(subject: str, route: str) -> str:
+    return f"/subjects/{quote(encodable(subject), safe='')}/{route}"
+
+
+def deliver_claims(exporter: Exporter, subject: str, timeout: float) -> None:
+    """Waits until the collector has what this process has claimed of the subject."""
+    for run in list(Recorder.open_runs):
+        if run.identity.subject == subject and run.exporter is exporter:
+            run.send_claims()
+    if not exporter.deliver_claims(subject, timeout):
+        endpoint = exporter.settings.url.removesuffix(TRACES_PATH)
+        raise LedgerUnavailable(f"No collector at {endpoint} has taken this process's claims; they wait to be sent.")
+
+
+def known_ontology(exporter: Exporter, insist: bool) -> Ontology | None:
+    """None if the collector has never given one. Unless told to `insist`, it asks twice a minute at most."""
+    asked, known = _ontologies.get(exporter, (-_ONTOLOGY_KEPT, None))
+    if time.monotonic() - asked >= _ONTOLOGY_KEPT or (insist and known is None):
+        _ontologies[exporter] = time.monotonic(), known
+        try:
+            known = ask(exporter, "/ontology", ontology_of, TIMEOUT if insist and not known else _ONTOLOGY_TIMEOUT)
+        except LedgerUnavailable as error:
+            known = known or (Ontology() if error.status in _NO_SUCH_ROUTE else None)
+        _ontologies[exporter] = time.monotonic(), known
+    return known
