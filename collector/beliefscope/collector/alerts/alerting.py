@@ -10,6 +10,7 @@ from pathlib import Path
 from beliefscope.collector.alerts.addresses import Reach
 from beliefscope.collector.alerts.board import Board
 from beliefscope.collector.alerts.causes import Causes
+from beliefscope.collector.alerts.forgetting import Forgetting
 from beliefscope.collector.alerts.journal import Journal, SavedRule, now
 from beliefscope.collector.alerts.outbox import Outbox
 from beliefscope.collector.alerts.rulebook import RuleBook
@@ -45,6 +46,7 @@ class Alerting:
         self._outbox = Outbox(journal, settings.reach, self.book.channel)
         self.board = Board(journal, self.book, self._outbox, settings.site)
         self._causes = Causes(store.alerts, journal, self.book, self.board)
+        self.forgetting = Forgetting(store, journal, self.board, self._causes)
         self._started = now()
         # When each agent last had a live run analysed, and when each rule's window was last looked at.
         self._heard: dict[str, float] = {}

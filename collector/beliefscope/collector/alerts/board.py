@@ -1,6 +1,8 @@
 """The alerts that are firing, the silences, and the messages that follow from them."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from beliefscope.collector.alerts.journal import Journal, SavedRule, new_id, now
@@ -91,6 +93,15 @@ class Board:
                 self._outbox.post(delivery)
             with self.lock:
                 del self._unposted[: len(written)]
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Holds `lock`, with no message on its way to the outbox."""
+        with self._dispatching, self.lock:
+            yield
+
+    def waiting(self) -> list[Delivery]:
+        return [*self._unposted, *self._outbox.waiting()]
 
     def _tell(self, alert: Alert, reason: Reason) -> None:
         """Only those who heard that it was firing."""

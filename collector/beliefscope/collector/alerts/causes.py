@@ -1,8 +1,8 @@
 """Rules on findings. Each cause is one alert, which counts the runs that have it."""
 
 import json
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import cache
@@ -60,9 +60,10 @@ class Causes:
                 is_told = saved.rule.on == "finding" or (rule_id, group) in self._board.firing
                 scope = run.project, saved.rule.agent, saved.rule.min_score
                 # A cause stays known, so the store is asked only about one that may be new.
-                if not is_told and cause not in self._known.get(scope, ()):
-                    self._known[scope] = known(*scope)
-                if is_told or cause not in self._known[scope]:
+                causes = self._known.get(scope, set())
+                if not is_told and cause not in causes:
+                    causes = self._known[scope] = known(*scope)
+                if is_told or cause not in causes:
                     with self._board.lock:
                         self._count(saved, group, cause, alerted(result.run, finding))
 
@@ -74,6 +75,16 @@ class Causes:
                 run for run, counted in self._counted.items() if all(each.at < oldest for each in counted.values())
             ]:
                 self._journal.note(*self._counted.pop(run).values(), erased=True)
+
+    def forget(self, runs: Iterable[RunKey]) -> Counter[str]:
+        """Under the board's lock. Returns how many of them each alert had counted."""
+        self._known = {}
+        return Counter(each.alert_id for run in runs for each in self._counted.pop(run, {}).values())
+
+    def forget_alert(self, alert_id: str) -> None:
+        for counted in self._counted.values():
+            for place in [place for place, each in counted.items() if each.alert_id == alert_id]:
+                del counted[place]
 
     def _count(self, saved: SavedRule, group: str, cause: CauseKey, finding: AlertedFinding) -> None:
         title = "New cause: " * (saved.rule.on == "new_cause") + cause_title(*cause[1:])
@@ -92,7 +103,7 @@ class Causes:
     def _withdraw(self, result: Analyzed) -> None:
         """A live run's finding may go as more of the run arrives, and any finding may be tuned away."""
         counted = self._counted.get(result.head.key, {})
-        still = {json.dumps(_cause_of(result.head.project, each)) for each in result.report.findings} if counted else ()
+        still = {json.dumps(cause_of(result.head.project, each)) for each in result.report.findings} if counted else ()
         for place, gone in list(counted.items()):
             # With steps missing, or the models yet to answer, it may only be out of sight.
             if gone.group in still or result.report.gaps or result.report.drifted is None:
@@ -134,7 +145,7 @@ def _matches(
     """By rule and group, with the latest finding last."""
     who = result.run.identity
     for finding in sorted(result.report.findings, key=lambda each: each.step) if not who.imported else ():
-        cause = _cause_of(who.project, finding)
+        cause = cause_of(who.project, finding)
         for saved in rules:
             rule = saved.rule
             if rule.covers(who.project, who.agent, who.version) and rule.fits(
@@ -143,7 +154,7 @@ def _matches(
                 yield (saved.id, json.dumps(cause)), (saved, cause, finding)
 
 
-def _cause_of(project: str, finding: Finding) -> CauseKey:
+def cause_of(project: str, finding: Finding) -> CauseKey:
     return project, finding.kind, finding.cause.tool if finding.cause else "", pattern_of(finding.belief)
 
 

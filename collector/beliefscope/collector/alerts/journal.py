@@ -71,14 +71,18 @@ class Journal:
 
     def note(self, *records: Record, erased: bool = False) -> None:
         """They are written together, at the next flush."""
-        rows = [_row(each, erased) for each in records]
+        # Read under the lock too, so that of two threads' notes on one record the later state wins.
         with self._lock:
+            rows = [_row(each, erased) for each in records]
             self._unwritten |= {(row.type, row.id): row for row in rows}
 
     def write(self, record: Record, erased: bool = False) -> None:
         """Now, or never if this raises."""
         with self._writing:
             self._store.write([_row(record, erased)])
+
+    def last_write(self) -> int:
+        return self._store.clock
 
     def flush(self) -> None:
         """If it raises, the next one writes the same."""

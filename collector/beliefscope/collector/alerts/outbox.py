@@ -81,6 +81,10 @@ class Outbox:
         with self._lock:
             return channel_id in self._lanes and alert_id in self._lanes[channel_id].queues
 
+    def waiting(self) -> list[Delivery]:
+        with self._lock:
+            return [each for lane in self._lanes.values() for queue in lane.queues.values() for each in queue]
+
     def _work(self, channel_id: str) -> None:
         pause = 0.0
         while not self._stopping.wait(pause):
@@ -104,6 +108,8 @@ class Outbox:
 
     def _send(self, delivery: Delivery, lane: _Lane) -> float:
         """Returns how long the channel should rest."""
+        if delivery.state == "cancelled":
+            return 0.0
         if (channel := self._channel_of(delivery.rule_id, delivery.channel_id, delivery.reason == "resolved")) is None:
             delivery.state = "cancelled"
             return 0.0

@@ -14,6 +14,7 @@ from beliefscope.collector.alerts.alerting import Alerting, AlertSettings
 from beliefscope.collector.alerts.rules import InvalidRule
 from beliefscope.collector.api.alert_rules import rules_router
 from beliefscope.collector.api.alerts import alerts_router
+from beliefscope.collector.api.erasure import erasure_router
 from beliefscope.collector.api.extraction import extraction_router
 from beliefscope.collector.api.guard import guard_router
 from beliefscope.collector.api.ledger import ledger_router
@@ -25,6 +26,9 @@ from beliefscope.collector.api.run_list import list_router
 from beliefscope.collector.api.statistics import statistics_router
 from beliefscope.collector.api.subjects import subjects_router
 from beliefscope.collector.engine import Engine
+from beliefscope.collector.erasure.claims import ScreenedLedgers
+from beliefscope.collector.erasure.eraser import Eraser, Holders
+from beliefscope.collector.erasure.export import Exporter
 from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.extraction.extractor import Extractor
 from beliefscope.collector.extraction.settings import ExtractionSettings
@@ -36,7 +40,6 @@ from beliefscope.collector.ingest.writer import Writer
 from beliefscope.collector.runs.analysis import Analysis
 from beliefscope.collector.runs.reader import Reader
 from beliefscope.collector.store import Store
-from beliefscope.collector.subjects.ledgers import Ledgers
 from beliefscope.collector.subjects.ontology_file import Ontologies
 from beliefscope.collector.subjects.staging import Staging
 from beliefscope.schemas import __version__
@@ -54,7 +57,7 @@ def create_app(
     extraction: ExtractionSettings | None = None,
     ontologies: Ontologies | None = None,
 ) -> FastAPI:
-    ledgers = Ledgers(store.subjects, ontologies or Ontologies())
+    ledgers = ScreenedLedgers(store.subjects, ontologies or Ontologies())
     staging = Staging(store, engine, ledgers, extracts=extraction is not None)
     alerting, recent = Alerting(store, alerts, engine.kinds), RecentSpans(store)
     extractor = Extractor(store, extraction, engine.priority, ledgers.ontologies.of) if extraction else None
@@ -65,6 +68,7 @@ def create_app(
     translator = Translator(store)
     writer = Writer(store, recent.add, staging.spans_stored, analysis.spans_stored, translator.spans_stored)
     reader = Reader(store, engine, staging, extractor)
+    eraser = Eraser(store, Holders(writer, analysis, staging, ledgers, translator, alerting.forgetting, reader, recent))
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -73,13 +77,15 @@ def create_app(
         if extractor:
             extractor.start()
         translator.start(lambda rows: writer.write(rows).result())
+        eraser.start()
         if grpc:
             grpc.start(writer)
         yield
-        # These two write, so they stop before the writer does.
+        # These three write, so they stop before the writer does.
         if grpc:
             grpc.stop()
         translator.stop()
+        eraser.stop()
         for worker in (writer, analysis, alerting):
             worker.stop()
         if extractor:
@@ -104,6 +110,7 @@ def create_app(
     app.include_router(guard_router(recent, engine, staging))
     app.include_router(ledger_router(staging, engine.priority))
     app.include_router(subjects_router(store, staging))
+    app.include_router(erasure_router(eraser, Exporter(store, engine, staging)))
     app.include_router(reanalysis_router(store, engine, analysis))
     app.include_router(extraction_router(extractor))
 

@@ -135,9 +135,15 @@ def _parser() -> argparse.ArgumentParser:
     redo.add_argument("--project", help="only this project's runs; default: all")
     redo.add_argument("--agent", metavar="NAME", help="only this agent's runs; default: all")
 
-    for each in (send, redo):
+    export = command("export", "subject", "Print everything that a server holds about a subject, as JSON.")
+    erase = command("erase", "subject", "Have a server remove everything about a subject, for good.")
+    erase.add_argument("--yes", action="store_true", help="don't ask first")
+
+    for each in (export, erase):
+        each.add_argument("subject", metavar="SUBJECT", help="the user or entity, as the runs name it")
+    for each in (send, redo, export, erase):
         each.add_argument("--endpoint", metavar="URL", help="default: $BELIEFSCOPE_ENDPOINT, or http://127.0.0.1:4318")
-    for each in (analyze, measure, send):
+    for each in (analyze, measure, send, export, erase):
         each.add_argument("--project", help="default: $BELIEFSCOPE_PROJECT, or 'default'")
     for each in (analyze, send):
         each.add_argument(

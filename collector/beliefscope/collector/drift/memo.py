@@ -28,4 +28,9 @@ def by_text(read: Callable[[str], T]) -> Callable[[str], T]:
                 recent, older, size = {}, recent, 0
         return result
 
+    def cache_clear() -> None:
+        nonlocal recent, older, size
+        recent, older, size = {}, {}, 0
+
+    remembered.cache_clear = cache_clear  # type: ignore[attr-defined]  # as lru_cache has, for erasure
     return remembered

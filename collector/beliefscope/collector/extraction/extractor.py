@@ -136,6 +136,8 @@ class Extractor:
         for text in step_texts(run):
             row = rows.get(text.number)
             if row is None or not self._steps.is_done(text, row):
+                if self._store.is_erased(key):  # no more of it goes to the model
+                    return True
                 if not left or self._stopping.is_set():
                     return False
                 row, left = self._steps.extract(key, text, known, ontology), left - 1

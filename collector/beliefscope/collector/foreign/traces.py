@@ -61,6 +61,11 @@ class Traces:
         for (project, name), traces in threads.items():
             yield Group(project, name, traces, [each for trace in traces for each in activities[trace]])
 
+    def forget(self, traces: Collection[TraceKey]) -> None:
+        with self._lock:
+            for trace in traces:
+                self._forget(trace)
+
     def _threads(self, lone: dict[TraceKey, Links]) -> dict[tuple[str, str], list[TraceKey]]:
         stored = self._store.foreign.links({link for links in lone.values() for link in links.nearest})
         known, new = defaultdict[str, dict[str, str]](dict), set[Link]()

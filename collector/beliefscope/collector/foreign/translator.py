@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from itertools import islice, takewhile
 
@@ -12,6 +12,7 @@ from beliefscope.collector.foreign.publishing import Publisher
 from beliefscope.collector.foreign.reading import MARKERS, is_relevant
 from beliefscope.collector.foreign.runs import runs_from
 from beliefscope.collector.foreign.traces import Traces
+from beliefscope.collector.passes import Passes
 from beliefscope.collector.store import SpanRow, Store
 from beliefscope.collector.store.rows import TraceKey
 
@@ -40,7 +41,7 @@ class Translator:
         self._settling: dict[TraceKey, int] = {}
         self._backlog: dict[TraceKey, int] = {}
         self._begun, self._noted = time.time_ns(), 0
-        self._stopping = threading.Event()
+        self._stopping, self._passes = threading.Event(), Passes()
 
     def start(self, write: Callable[[list[SpanRow]], object]) -> None:
         """`write` returns once the rows are on disk."""
@@ -61,6 +62,16 @@ class Translator:
                     self._settling.pop(trace, None)
                     self._settling[trace] = now
 
+    def forget(self, traces: Collection[TraceKey]) -> None:
+        """Returns once no pass that may have read them is under way."""
+        self._passes.wait_for_current()
+        with self._lock:
+            for queue in (self._due, self._settling, self._backlog):
+                for trace in traces:
+                    queue.pop(trace, None)
+        self._traces.forget(traces)
+        self._passes.wait_for_current()
+
     def _work(self, write: Callable[[list[SpanRow]], object]) -> None:
         caught_up, pause = False, 0.0
         while not self._stopping.wait(pause):
@@ -69,9 +80,10 @@ class Translator:
                 if not caught_up:
                     self._catch_up()
                     caught_up = True
-                if taken := self._take():
-                    self._translate(taken, write)
-                    self._note_progress()
+                with self._passes:
+                    if taken := self._take():
+                        self._translate(taken, write)
+                        self._note_progress()
             except Exception as error:
                 if not isinstance(error, StoreUnavailable):
                     _logger.exception("A pass of translation failed, and will be tried again.")

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from beliefscope.collector.runs.reading import spans_by_run
-from beliefscope.collector.store import SpanRow, Store, StoredSpan
+from beliefscope.collector.store import RunKey, SpanRow, Store, StoredSpan
 
 # As many runs as are analysed together at most.
 MAX_RUNS = 100
@@ -86,6 +86,13 @@ class RecentSpans:
             kept.whole, kept.absent = True, absent
             self._trim()
             return list(kept.spans.values())
+
+    def forget(self, runs: set[RunKey]) -> None:
+        """What is left of their contexts is read from the store again."""
+        with self._lock:
+            for context, kept in list(self._kept.items()):
+                if not kept.whole or any((span.project, span.run_id) in runs for span in kept.spans.values()):
+                    self._size -= self._kept.pop(context).size
 
     def _keep(self, context: Context, spans: Iterable[StoredSpan]) -> None:
         kept = self._kept[context]

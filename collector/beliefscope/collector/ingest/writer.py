@@ -16,6 +16,7 @@ _logger = logging.getLogger("beliefscope")
 class Writer:
     def __init__(self, store: Store, *stored: Callable[[list[SpanRow]], None]) -> None:
         """Each of `stored` hears of the rows once they are on disk, and before their senders do."""
+        self.admitted: Callable[[list[SpanRow]], list[SpanRow]] = lambda rows: rows
         self._store, self._stored = store, stored
         self._waiting: queue.SimpleQueue[tuple[list[SpanRow], Future[None]] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="beliefscope-writer", daemon=True)
@@ -48,7 +49,7 @@ class Writer:
 
     def _commit(self, rows: list[SpanRow], futures: list[Future[None]]) -> None:
         try:
-            self._store.add_spans(rows)
+            self._store.add_spans(rows := self.admitted(rows))
         except Exception as error:
             if not self._failing:
                 _logger.error("Spans can't be stored, and senders are told to retry: %s", error)

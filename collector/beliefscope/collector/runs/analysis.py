@@ -10,6 +10,7 @@ from typing import Protocol
 from beliefscope.collector.engine import Engine, is_provisional
 from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.metrics import MEASURES_VERSION
+from beliefscope.collector.passes import Passes
 from beliefscope.collector.runs.digest import digests_of, verdict_of
 from beliefscope.collector.runs.outlines import outlines_of
 from beliefscope.collector.runs.reading import (
@@ -65,7 +66,7 @@ class Analysis:
         # Stored runs to be worked out again. They wait while new spans are due, and leave once they are done.
         self._backlog: dict[RunKey, None] = {}
         self._with_models: set[RunKey] = set()
-        self._stopping = threading.Event()
+        self.passes, self._stopping = Passes(), threading.Event()
         self._thread = threading.Thread(target=self._work, name="beliefscope-analysis", daemon=True)
 
     def start(self) -> None:
@@ -110,7 +111,8 @@ class Analysis:
                 if not caught_up:  # what a crash or an older engine left behind
                     self.redo(self._store.unanalyzed(*self._engine.versions(), MEASURES_VERSION))
                     caught_up = True
-                self._analyze_again(live, unhurried, old)
+                with self.passes:
+                    self._analyze_again(live, unhurried, old)
             except Exception as error:
                 if not isinstance(error, StoreUnavailable):
                     _logger.exception("A pass of analysis failed, and will be tried again.")
@@ -140,7 +142,7 @@ class Analysis:
 
     def _analyze(self, heads: list[Head], grown: set[RunKey]) -> None:
         # The short ones first, so that they don't wait for a long one.
-        for group in _grouped(sorted(windows(self._store, heads, with_later=True), key=_steps_in)):
+        for group in grouped(sorted(windows(self._store, heads, with_later=True), key=_steps_in)):
             pause = self._engine.priority.giving_way()
             pause()
             read = [head for window in group for head in window.heads]
@@ -207,7 +209,7 @@ def _steps_in(window: Window) -> int:
     return sum(head.steps for head in window.heads)
 
 
-def _grouped(each: Iterable[Window]) -> Iterator[list[Window]]:
+def grouped(each: Iterable[Window]) -> Iterator[list[Window]]:
     group: list[Window] = []
     steps = 0
     for window in each:

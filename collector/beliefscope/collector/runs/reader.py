@@ -172,6 +172,10 @@ class Reader:
         self._lock = threading.Lock()
         self._recent: OrderedDict[Hashable, tuple[Hashable, _Memo]] = OrderedDict()
 
+    def forget(self) -> None:
+        with self._lock:
+            self._recent.clear()
+
     def open(self, run_id: str, project: str | None) -> OpenRun | None:
         head = self._store.head(run_id, project)
         window = next(windows(self._store, [head]), None) if head else None

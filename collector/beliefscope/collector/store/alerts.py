@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from beliefscope.collector.store.filters import DIGESTS, RunFilter
+from beliefscope.collector.store.rows import RunKey
 from beliefscope.collector.store.sql import Sql
 
 _MAX_FINDINGS = 200_000
@@ -47,26 +48,26 @@ class VersionSeen(NamedTuple):
 class Alerts:
     def __init__(self, sql: Sql) -> None:
         self._sql = sql
-        self._clock = 0
+        self.clock = 0
 
     def write(self, records: Sequence[AlertRecord]) -> None:
         """For one thread at a time."""
-        self._clock = max(time.time_ns(), self._clock + 1)
-        rows = [(*record, self._clock) for record in records]
+        self.clock = max(time.time_ns(), self.clock + 1)
+        rows = [(*record, self.clock) for record in records]
         self._sql.insert("alert_records", [*AlertRecord._fields, "written_at"], rows)
 
     def open_records(self) -> list[tuple[str, str]]:
         """The type and body of each, oldest first."""
         rows = self._sql.rows("SELECT type, body FROM alert_records FINAL WHERE is_open ORDER BY created_at, id")
         # The clock may have been set back since.
-        self._clock = self._sql.rows("SELECT toUnixTimestamp64Nano(max(written_at)) FROM alert_records")[0][0]
+        self.clock = self._sql.rows("SELECT toUnixTimestamp64Nano(max(written_at)) FROM alert_records")[0][0]
         return [(row[0], row[1]) for row in rows]
 
     def alerts(self, firing: bool | None, limit: int, offset: int) -> tuple[list[str], int]:
         """A page of bodies, and how many there are."""
         query = f"""
             SELECT body, count() OVER () FROM alert_records FINAL
-            WHERE type = 'alert' {"" if firing is None else "AND is_open = {firing:Bool}"}
+            WHERE type = 'alert' AND body != '' {"" if firing is None else "AND is_open = {firing:Bool}"}
             ORDER BY is_open DESC, created_at DESC LIMIT {{limit:UInt32}} OFFSET {{offset:UInt64}}
         """
         rows = self._sql.rows(query, firing=bool(firing), limit=limit, offset=offset)
@@ -97,6 +98,15 @@ class Alerts:
             ORDER BY v.started_at DESC LIMIT {_MAX_FINDINGS}
         """
         return [PastFinding(*row) for row in self._sql.rows(query, min_score=min_score, **among.parameters)][::-1]
+
+    def runs_with(self, among: RunFilter, judged_since: int) -> list[RunKey]:
+        """The latest first."""
+        query = f"""
+            SELECT v.project, v.run_id FROM {DIGESTS}
+            WHERE {among.on_digests()} AND toUnixTimestamp64Nano(v.analyzed_at) >= {{judged_since:Int64}}
+            ORDER BY v.started_at DESC LIMIT {_MAX_FINDINGS}
+        """
+        return [RunKey(*row) for row in self._sql.rows(query, judged_since=judged_since, **among.parameters)]
 
     def causes(self, among: RunFilter, min_score: float) -> set[tuple[str, str, str, str]]:
         """The project, kind, tool and pattern of each cause that these runs have."""

@@ -1,14 +1,17 @@
 """Reads and writes spans and what is derived from them. Each call raises StoreUnavailable when ClickHouse fails."""
 
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Literal
 
 from beliefscope.collector.store.alerts import Alerts
 from beliefscope.collector.store.connection import Database
+from beliefscope.collector.store.erasures import Erasures
+from beliefscope.collector.store.exports import Exports
 from beliefscope.collector.store.extractions import Extractions
 from beliefscope.collector.store.foreign import Foreign
 from beliefscope.collector.store.listing import HEAD_COLUMNS, Listing
+from beliefscope.collector.store.relations import Relations
 from beliefscope.collector.store.reviews import Reviews
 from beliefscope.collector.store.rows import Digest, Head, Outline, RunKey, SpanRow, StoredSpan, Verdict
 from beliefscope.collector.store.sql import Sql, chunks
@@ -31,12 +34,24 @@ class Store:
         self.extractions = Extractions(self._sql)
         self.foreign = Foreign(self._sql)
         self.subjects = Subjects(self._sql)
+        self.relations, self.exports, self.erasures = Relations(self._sql), Exports(self._sql), Erasures(self._sql)
         self.listing, self.statistics, self.reviews = Listing(self._sql), Statistics(self._sql), Reviews(self._sql)
 
     @property
     def last_received(self) -> int:
         """The `received_at` of the spans that were added last."""
         return self._clock
+
+    def keep_out(self, is_erased: Callable[[RunKey], bool]) -> None:
+        """From now on, reviews and extractions of such runs are dropped."""
+        self._sql.is_erased = is_erased
+
+    def is_erased(self, run: RunKey) -> bool:
+        return self._sql.is_erased(run)
+
+    def wait_for_late_writes(self) -> None:
+        with self._sql.writing_late:
+            pass
 
     def ping(self) -> None:
         self._sql.rows("SELECT 1 FROM spans LIMIT 0")
@@ -66,7 +81,8 @@ class Store:
         query = """
             SELECT (SELECT max(received_at) FROM run_heads)::String, (SELECT max(analyzed_at) FROM verdicts)::String,
                    (SELECT max(reviewed_at) FROM reviews)::String, (SELECT max(written_at) FROM alert_records)::String,
-                   (SELECT count() FROM ledger)::String, (SELECT max(written_at) FROM subject_runs)::String
+                   (SELECT count() FROM ledger)::String, (SELECT max(written_at) FROM subject_runs)::String,
+                   (SELECT max(written_at) FROM tombstones)::String
         """
         return " ".join(self._sql.rows(query)[0])
 

@@ -22,8 +22,11 @@ class Reviews:
         self._sql.insert("reviews", list(ReviewRow._fields), [review])
 
     def of_run(self, run: RunKey) -> list[ReviewRow]:
+        return self.of_runs([run])
+
+    def of_runs(self, runs: Collection[RunKey]) -> list[ReviewRow]:
         query = _GIVEN + "AND run_id IN {names:Array(String)} ORDER BY step, target"
-        return [ReviewRow(*row) for row in self._sql.of_runs(query, [run])]
+        return [ReviewRow(*row) for row in self._sql.of_runs(query, runs)]
 
     def among(self, runs: RunFilter) -> list[ReviewRow]:
         query = f"{_GIVEN} {_in(runs)} ORDER BY reviewed_at"

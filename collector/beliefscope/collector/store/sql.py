@@ -1,6 +1,7 @@
 """Sends statements. Each raises StoreUnavailable when ClickHouse fails."""
 
-from collections.abc import Collection, Iterator, Sequence
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 from clickhouse_connect.driver.insert import InsertContext
@@ -10,12 +11,20 @@ from beliefscope.collector.store.rows import RunKey
 
 # Parameters travel in a URL or a form field, which the server limits.
 _PARAMETER_SIZE = 16_000
+# Their rows begin with a run's key, and may come long after the run was read: from a person, or a language model.
+_WRITTEN_LATE = ("reviews", "extracted_steps", "extracted_runs")
 
 
 class Sql:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._column_types: dict[str, Any] = {}
+        self.is_erased: Callable[[RunKey], bool] = lambda _: False
+        self.writing_late = threading.Lock()
+
+    def command(self, statement: str) -> None:
+        with self._database.client() as client:
+            client.command(statement)
 
     def rows(self, query: str, /, **parameters: object) -> Sequence[Sequence[Any]]:
         with self._database.client() as client:
@@ -27,7 +36,13 @@ class Sql:
         for names in chunks({run.run_id for run in runs}):
             yield from (row for row in self.rows(query, names=names, **parameters) if tuple(row[:2]) in wanted)
 
-    def insert(self, table: str, columns: list[str], rows: Sequence[Sequence[object]]) -> None:
+    def insert(self, table: str, columns: list[str], rows: Sequence[Sequence[Any]]) -> None:
+        if table not in _WRITTEN_LATE:
+            return self._insert(table, columns, rows)
+        with self.writing_late:
+            return self._insert(table, columns, [row for row in rows if not self.is_erased(RunKey(*row[:2]))])
+
+    def _insert(self, table: str, columns: list[str], rows: Sequence[Sequence[object]]) -> None:
         if not rows:
             return
         with self._database.client() as client:

@@ -1,0 +1,95 @@
+"""Takes erased runs out of the alerts. One that also counts other runs lives on, and shows one of those."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+from beliefscope.collector.alerts.board import Board
+from beliefscope.collector.alerts.causes import Causes, alerted, cause_of
+from beliefscope.collector.alerts.journal import Journal, parse
+from beliefscope.collector.alerts.windows import nanoseconds
+from beliefscope.collector.runs.reader import OpenRun
+from beliefscope.collector.store import RunFilter, RunKey, Store
+from beliefscope.collector.store.erasures import Mark
+from beliefscope.schemas.alerts import Alert, AlertedFinding, Delivery
+from beliefscope.schemas.paths import run_link
+
+_TITLE = "An alert whose runs were erased"
+_RUNS_TRIED = 5
+
+Open = Callable[[str, str], OpenRun | None]
+
+
+class Forgetting:
+    def __init__(self, store: Store, journal: Journal, board: Board, causes: Causes) -> None:
+        self._store, self._journal, self._board, self._causes = store, journal, board, causes
+
+    def forget(self, runs: set[RunKey], neighbours: set[RunKey], horizon: int, open_run: Open) -> int:
+        """They must be marked in the store, and `runs` out of analysis' sight. Returns how many alerts were touched."""
+        store, journal, stale = self._store, self._journal, runs | neighbours
+        with self._board.paused():
+            counted = self._causes.forget(runs)
+            waiting = {each.message.id: each for each in self._board.waiting()}
+            journal.flush()
+            written_by, records = journal.last_write(), store.erasures.alert_records()
+            stored = [parse(Delivery, body) for name, body in records if name == "delivery"]
+            alerts = {each.id: each for each in (parse(Alert, body) for name, body in records if name == "alert")}
+            alerts |= {each.id: each for each in self._board.firing.values() if each.id in alerts or each.id in counted}
+            emptied = {
+                each.id: each for each in alerts.values() if not self._keep(each, runs, stale, counted, open_run)
+            }
+            store.erasures.mark([Mark(each.project or "", "alert", each.id) for each in emptied.values()], horizon)
+            for delivery in ({each.message.id: each for each in stored} | waiting).values():
+                message = delivery.message
+                if message.alert_id in emptied:
+                    delivery.message = replace(message, title=_TITLE, finding=None, link=message.alert_link)
+                    # Whoever has heard that it fired must still hear that it is over.
+                    if delivery.state == "pending" and delivery.reason == "resolved":
+                        journal.note(delivery)
+                    elif delivery.state == "pending":
+                        delivery.state = "cancelled"
+                elif message.finding and _run_of(message.finding) in stale:
+                    delivery.message = replace(message, finding=None, link=message.alert_link)
+                    journal.note(delivery)
+            for alert in emptied.values():
+                self._end(alert)
+            journal.flush()
+        store.erasures.delete_alerts(written_by)
+        told = (each.message for each in stored)
+        return len({*alerts, *counted, *(each.alert_id for each in told)})
+
+    def _keep(self, alert: Alert, runs: set[RunKey], stale: set[RunKey], counted: Counter[str], open_run: Open) -> bool:
+        if alert.finding and _run_of(alert.finding) in stale:
+            gone = max(counted[alert.id], _run_of(alert.finding) in runs)
+            if gone >= alert.runs or (other := self._another_finding(alert, runs, open_run)) is None:
+                return False
+            alert.runs, alert.finding = alert.runs - gone, other
+            alert.path = run_link(other.run_id, other.project, finding=other.id, step=other.step)
+        else:
+            alert.runs = max(alert.runs - counted[alert.id], 1)
+        self._journal.note(alert)
+        return True
+
+    def _another_finding(self, alert: Alert, erased: Collection[RunKey], open_run: Open) -> AlertedFinding | None:
+        """The latest of its cause, in a run that was going while it fired."""
+        project, kind, tool, pattern = cause = tuple(json.loads(alert.group))
+        among = RunFilter(project, until=nanoseconds(alert.last_seen_at), kind=kind, cause=tool, belief=pattern)
+        found = self._store.alerts.runs_with(replace(among, imported=False), nanoseconds(alert.started_at))
+        for key in [key for key in found if key not in erased][:_RUNS_TRIED]:
+            if run := open_run(key.run_id, key.project):
+                for finding in run.timeline().report.findings:
+                    if cause_of(project, finding) == cause:
+                        return alerted(run.run, finding)
+        return None
+
+    def _end(self, alert: Alert) -> None:
+        self._causes.forget_alert(alert.id)
+        alert.title, alert.finding, alert.cause, alert.path, alert.runs = _TITLE, None, None, "/alerts", 0
+        if alert.state == "firing":
+            self._board.resolve(alert, "its runs were erased")
+        self._journal.note(alert, erased=True)
+
+
+def _run_of(finding: AlertedFinding) -> RunKey:
+    return RunKey(finding.project, finding.run_id)

@@ -1,0 +1,1 @@
+"""Exports or erases everything about a subject. docs/erasure.md is the reference."""

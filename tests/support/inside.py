@@ -1,0 +1,56 @@
+"""The `beliefscope` command, with routes that look into its tables and its memory, and one that makes it crash."""
+
+import gc
+import os
+import sys
+
+from fastapi import APIRouter
+
+from beliefscope.collector.cli import main, serve
+from beliefscope.collector.store.erasures import Erasures
+
+TABLES = "SELECT name FROM system.tables WHERE database = currentDatabase() AND engine != 'MaterializedView'"
+ROWS = "SELECT count() FROM {table:Identifier} WHERE positionCaseInsensitive(toString(tuple(*)), {text:String})"
+
+
+def holders_of(backwards):
+    """The text comes backwards, so that the request for it isn't what is found."""
+    gc.unfreeze()
+    gc.collect()
+    text, waiting, seen, found = backwards[::-1].lower(), gc.get_objects(), set(), set()
+    while waiting:
+        holder = waiting.pop()
+        for each in [*gc.get_referents(holder), *(holder if type(holder) is dict else ())]:
+            if type(each) is str:
+                if each is not text and text in each.lower():
+                    found.add(f"{type(holder).__name__}: {each[:80]}")
+            elif not gc.is_tracked(each) and isinstance(each, tuple | dict) and id(each) not in seen:
+                seen.add(id(each))
+                waiting.append(each)
+    return sorted(found)
+
+
+def create_app(store, *others, create=serve.create_app):
+    app, router, rows = create(store, *others), APIRouter(prefix="/api/v1/inside"), store._sql.rows
+
+    @router.get("/tables")
+    def tables(text: str):
+        """Old versions of rows count too, and so do those that a lightweight DELETE only hides."""
+        query = ROWS + " SETTINGS apply_deleted_mask = 0"
+        return {table: rows(query, table=table, text=text)[0][0] for (table,) in rows(TABLES)}
+
+    @router.get("/memory")
+    def memory(backwards: str):
+        return holders_of(backwards)
+
+    @router.get("/crash")
+    def crash(before: str):
+        setattr(Erasures, before, lambda *_: os._exit(9))
+
+    app.router.routes[:0] = router.routes
+    return app
+
+
+if __name__ == "__main__":
+    serve.create_app = create_app
+    sys.exit(main())
