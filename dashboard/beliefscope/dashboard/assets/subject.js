@@ -1,4 +1,4 @@
-// Chooses a key of the subject page by its lane, and brings its moves into view.
+// The subject page: chooses a key and brings its moves into view, and hands on what a button asks for.
 (() => {
   const { change } = window.beliefscope;
   let isDue = false;
@@ -43,6 +43,13 @@
     else change({ key, moves: "" });
   }
   addEventListener("drawn", (event) => event.target.id === "trajectory" && reveal());
+
+  document.addEventListener("click", (event) => {
+    const deed = event.target.closest("[data-deed]")?.dataset.deed;
+    // The second half of a double click could land on the next claim.
+    if (!deed || event.detail > 1 || document.querySelector("#subject-said[data-dash-is-loading]")) return;
+    window.dash_clientside.set_props("subject-deed", { data: { ...JSON.parse(deed), at: Date.now() } });
+  });
 
   window.dash_clientside.subject = { before: (time) => void (time && change({ as_of: time })) };
 })();

@@ -10,13 +10,14 @@ from beliefscope.schemas.subjects import Conversation, Progress
 
 HEIGHT = 190
 
+_BARS = 50
 _FRAME = {"margin": {"l": 36, "r": 8, "t": 8, "b": 50}, "showlegend": True, "legend": LEGEND}
 
 
 def scores_figure(conversations: Sequence[Conversation], progress: Progress) -> Figure:
     scores = {each.number: each.score for each in conversations if each.score is not None}
     hovers = [f"<b>{each.score:.3g}</b><br>{_named(each)}" for each in conversations if each.score is not None]
-    is_crowded = len(scores) > 60
+    is_crowded = len(scores) > _BARS
     look = {
         "mode": "markers" if is_crowded else "lines+markers",
         "line": {"color": BLUE, "width": 2},
@@ -36,26 +37,29 @@ def scores_figure(conversations: Sequence[Conversation], progress: Progress) -> 
 
 
 def repeats_figure(conversations: Sequence[Conversation]) -> Figure:
-    told = [each for each in conversations if each.told]
-    hovers = [f"<b>{each.repeated} of {each.told} repeated</b><br>{_named(each)}" for each in told]
+    """Where there are many conversations, a bar adds up several."""
+    width = -(-len(conversations) // _BARS)
+    groups = [conversations[at : at + width] for at in range(0, len(conversations), width)]
+    told, repeated = ([sum(getattr(each, name) for each in group) for group in groups] for name in ("told", "repeated"))
+    names = [
+        _named(each[0]) if width == 1 else f"Conversations {each[0].number} to {each[-1].number}" for each in groups
+    ]
+    hovers = [
+        f"<b>{again} of {count} repeated</b><br>{name}"
+        for again, count, name in zip(repeated, told, names, strict=True)
+    ]
 
     def bars(name: str, counts: list[int], colour: str) -> Trace:
-        place = {"x": [each.number for each in told], "y": counts, "width": 0.7}
-        return {
-            "type": "bar",
-            "name": name,
-            **place,
-            "marker": {"color": colour},
-            "hovertext": hovers,
-            "hoverinfo": "text",
-        }
+        place = {"x": [each[0].number + (width - 1) / 2 for each in groups], "y": counts, "width": 0.7 * width}
+        look = {"type": "bar", "marker": {"color": colour}}
+        return {"name": name, **place, **look, "hovertext": hovers, "hoverinfo": "text"}
 
     traces = [
-        bars("had to repeat", [each.repeated for each in told], VERMILION),
-        bars("told for the first time", [each.told - each.repeated for each in told], f"{SKY}90"),
+        bars("had to repeat", repeated, VERMILION),
+        bars("new", [count - again for count, again in zip(told, repeated, strict=True)], f"{SKY}90"),
     ]
-    counts = axis(nticks=4, tickformat=",d", **({"dtick": 1} if max(each.told for each in told) < 4 else {}))
-    across = conversation_axis(0.5, conversations[-1].number + 0.5)
+    counts = axis(nticks=4, tickformat=",d", **({"dtick": 1} if max(told) < 4 else {}))
+    across = conversation_axis(0.5, len(groups) * width + 0.5)
     return figure(traces, HEIGHT, **_FRAME, xaxis=across, yaxis=counts, barmode="stack")
 
 

@@ -21,13 +21,14 @@ from beliefscope.dashboard.figures.style import (
     figure,
     plain,
 )
-from beliefscope.dashboard.parts.wording import moment
+from beliefscope.dashboard.parts.wording import confidence, moment
 from beliefscope.schemas.ledger import Move
-from beliefscope.schemas.subjects import Conversation, Point, Trajectory
+from beliefscope.schemas.subjects import Point, SubjectView, Trajectory
 from beliefscope.schemas.text import preview
 
-_LANE, _FULL = 54, 0.62  # a lane's pixels, and the share of them that a confidence of 1 fills
+_LANE, _FULL = 50, 0.78  # a lane's pixels, and the share of them that a confidence of 1 fills
 _CHARACTERS = 140  # about as many as fit across the plot
+_KEY = 30
 _MARKS = {
     "agreed": ("confirmed", "circle", BLUE, 5),
     "adopted": ("new value", "circle", BLUE, 9),
@@ -41,6 +42,7 @@ _MARKS = {
     "rejected": ("rejected or refused", "circle-x-open", GREY, 9),
     "refused": ("rejected or refused", "circle-x-open", GREY, 9),
 }
+_BREAK = (None, None)
 _NOTED = ("conflict", "quarantined")
 _OUTSIDE = (*_NOTED, "rejected", "refused")
 
@@ -64,30 +66,35 @@ class _Stretch:
     colour: str
 
 
-def trajectories_figure(trajectories: Sequence[Trajectory], conversations: Sequence[Conversation]) -> Figure:
+def trajectories_figure(trajectories: Sequence[Trajectory], view: SubjectView) -> Figure:
     """assets/subject.js makes a click on a lane choose its key."""
+    conversations, keys = view.conversations, [each.key for each in reversed(trajectories)]
     drifted = [band(each.number, each.number, f"{VERMILION}16") for each in conversations if each.drifted]
     last = max([len(conversations), *(each.points[-1].conversation for each in trajectories if each.points), 1])
     lanes = axis(
         range=[-0.08, len(trajectories)],
         tickvals=[at + _FULL / 2 for at in range(len(trajectories))],
-        ticktext=[plain(each.key, 28) for each in reversed(trajectories)],
+        ticktext=[plain(key, _KEY) for key in keys],
         showgrid=False,
-        automargin=True,
         ticklabelstandoff=8,
     )
-    traces, across = _drawn(trajectories, last)
+    traces, across = _drawn(trajectories, last, is_lane=True)
     if drifted:
         shade = {"symbol": "square", "size": 13, "color": f"{VERMILION}30"}
         traces.append({"name": "a run drifted", "x": [None], "y": [None], "mode": "markers", "marker": shade})
-    keys = {"keys": [each.key for each in reversed(trajectories)]}
-    return figure(traces, _LANE * len(trajectories) + 70, **across, yaxis=lanes, shapes=drifted, meta=keys)
+    # Plotly measures the keys in another font than the style sheet gives them.
+    across["margin"] |= {"l": 16 + 7 * min(max(map(len, keys)), _KEY), "r": 40}
+    held = {each.key: each.confidence for each in view.beliefs}
+    beside = {"xref": "paper", "x": 1, "xanchor": "left", "xshift": 4, "showarrow": False}
+    now = [{"y": at + _FULL / 2, "text": confidence(held[key]), **beside} for at, key in enumerate(keys) if key in held]
+    marks = {"shapes": drifted, "annotations": now, "meta": {"keys": keys}}
+    return figure(traces, _LANE * len(trajectories) + 62, **across, yaxis=lanes, **marks)
 
 
 def trajectory_figure(trajectory: Trajectory) -> Figure:
-    traces, across = _drawn([trajectory], max(trajectory.points[-1].conversation, 1))
-    confidence = axis(range=[0, 0.8], tickvals=[0, _FULL / 2, _FULL], ticktext=["0", "0.5", "1"], automargin=True)
-    return figure(traces, 180, **across, yaxis=confidence | {"title": {"text": "confidence", "font": {"size": 11}}})
+    traces, across = _drawn([trajectory], max(trajectory.points[-1].conversation, 1), is_lane=False)
+    heights = axis(range=[0, _FULL + 0.05], tickvals=[0, _FULL / 2, _FULL], ticktext=["0", "0.5", "1"], automargin=True)
+    return figure(traces, 180, **across, yaxis=heights | {"title": {"text": "confidence", "font": {"size": 11}}})
 
 
 def conversation_axis(first: float, last: float) -> dict[str, Any]:
@@ -95,30 +102,33 @@ def conversation_axis(first: float, last: float) -> dict[str, Any]:
     return axis(range=[first, last], tickformat=",d", tickangle=0, showgrid=False, **whole)
 
 
-def _drawn(trajectories: Sequence[Trajectory], last: int) -> tuple[list[Trace], dict[str, Any]]:
+def _drawn(trajectories: Sequence[Trajectory], last: int, is_lane: bool) -> tuple[list[Trace], dict[str, Any]]:
     start = min([1, *(each.points[0].conversation for each in trajectories if each.points)]) - 0.5
     end = last + 0.7
     character = (end - start) / _CHARACTERS
-    areas, marks = defaultdict[str, list[Any]](list), defaultdict[tuple[str, str, str, int], list[Any]](list)
+    areas, edges = defaultdict[str, list[Any]](list), defaultdict[str, list[Any]](list)
+    marks = defaultdict[tuple[str, str, str, int], list[Any]](list)
     values, notes = list[tuple[float, float, str]](), list[tuple[float, float, str]]()
     for floor, trajectory in enumerate(reversed(trajectories)):
         placed = list(_placed(trajectory.points))
         for stretch in _stretches(placed, end):
-            areas[stretch.colour] += _outline(stretch, floor)
-            first = stretch.moves[0]
+            first, top = stretch.moves[0], _top(stretch, floor)
+            areas[stretch.colour] += [(first.x, floor), *top, (stretch.end, floor), _BREAK]
+            edges[stretch.colour] += [*top, _BREAK]
             if text := _fitted(preview(first.move.value, 60), (stretch.end - first.x) / character):
-                values.append((first.x + character / 2, floor + 0.14, text))
+                values.append((first.x + character / 2, floor + (0.14 if is_lane else 0.08), text))
         for each in placed:
-            height = _FULL + 0.16 if each.move.fate in _OUTSIDE else each.move.confidence * _FULL
+            height = _FULL * (_aside(each.move, is_lane) if each.move.fate in _OUTSIDE else each.move.confidence)
             marks[_MARKS[each.move.fate]].append((each.x, round(floor + height, 3), _hover(each.point)))
         noted = [each for each in placed if each.move.fate in _NOTED]
         for each, until in zip(noted, [*(each.x for each in noted[1:]), end], strict=False):
             if text := _fitted(preview(each.move.claim.value, 40), (until - each.x) / character - 2):
-                notes.append((each.x + character, floor + _FULL + 0.16, text))
-    floors = [corner for at in range(len(trajectories)) for corner in ((start, at), (end, at), (None, None))]
+                notes.append((each.x + character, floor + _FULL * _aside(each.move, is_lane), text))
+    floors = [corner for at in range(len(trajectories)) for corner in ((start, at), (end, at), _BREAK)]
     traces = [_lines(floors, line={"color": f"{GREY}50", "width": 1})]
     for colour, corners in areas.items():
-        traces.append(_lines(corners, fill="toself", fillcolor=f"{colour}38", line={"color": colour, "width": 0}))
+        traces.append(_lines(corners, fill="toself", fillcolor=f"{colour}38", line={"width": 0}))
+        traces.append(_lines(edges[colour], line={"color": colour, "width": 1.5}))
     traces += [_marks(*look, marks[look]) for look in dict.fromkeys(_MARKS.values()) if look in marks]
     traces += [_labels(each) for each in (values, notes) if each]
     legend = LEGEND | {"itemclick": False, "itemdoubleclick": False, "traceorder": "normal"}
@@ -148,14 +158,18 @@ def _stretches(placed: list[_Placed], end: float) -> Iterator[_Stretch]:
         yield _Stretch(moves, until, ORANGE if first.fate == "exception" else colour)
 
 
-def _outline(stretch: _Stretch, floor: int) -> list[tuple[float | None, float | None]]:
+def _top(stretch: _Stretch, floor: int) -> list[tuple[float, float]]:
     ends = [*(each.x for each in stretch.moves[1:]), stretch.end]
-    top = [
+    return [
         (x, round(floor + each.move.confidence * _FULL, 3))
         for each, until in zip(stretch.moves, ends, strict=True)
         for x in (each.x, until)
     ]
-    return [(stretch.moves[0].x, floor), *top, (stretch.end, floor), (None, None)]
+
+
+def _aside(move: Move, is_lane: bool) -> float:
+    """The height of a claim that wasn't taken: its weight or, in a narrow lane, clear of the value's label."""
+    return 0.52 if is_lane else move.weight
 
 
 def _fitted(text: str, room: float) -> str | None:
@@ -164,7 +178,11 @@ def _fitted(text: str, room: float) -> str | None:
 
 def _hover(point: Point) -> str:
     move = point.move
-    held = "Nothing is held" if move.value is None else f"In force: {plain(move.value, 60)}, at {move.confidence:.2f}"
+    held = (
+        "Nothing is held"
+        if move.value is None
+        else f"In force: {plain(move.value, 60)}, at {confidence(move.confidence)}"
+    )
     lines = [
         f"<b>{move.fate}: {plain(move.claim.value, 60)}</b>",
         plain(move.reason, 110),

@@ -1,5 +1,6 @@
 """Numbers, times and values in words. Times are UTC."""
 
+import math
 from datetime import UTC, datetime
 
 from beliefscope.schemas.belief import Json
@@ -23,6 +24,11 @@ def percent(share: float | None) -> str:
 
 def decimal(number: float | None) -> str:
     return MISSING if number is None else f"{number:,.2f}"
+
+
+def confidence(share: float) -> str:
+    """Rounded down, so that a belief never shows the figure of a surer one."""
+    return f"{math.floor(round(share * 100, 6)) / 100:.2f}"
 
 
 def moment(time: datetime) -> str:

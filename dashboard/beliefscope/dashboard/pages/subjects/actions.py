@@ -1,11 +1,10 @@
-"""The buttons that settle claims and erase a subject."""
+"""The buttons that settle claims and erase a subject. assets/subject.js hands on what a pressed one asks for."""
 
 import json
 from collections.abc import Sequence
 from typing import Any
-from uuid import uuid4
 
-from dash import ALL, Dash, Input, Output, State, ctx, html, no_update
+from dash import Dash, Input, Output, State, html, no_update
 
 from beliefscope.dashboard.api import Api, ApiError
 from beliefscope.dashboard.pages.subjects.listing import after_erasing
@@ -14,10 +13,9 @@ from beliefscope.schemas.ledger import Claim
 from beliefscope.schemas.text import preview
 
 
-def settle_button(label: str, claims: Sequence[Claim], accept: bool, place: str, **options: Any) -> html.Button:
+def settle_button(label: str, claims: Sequence[Claim], accept: bool, confirm: str | None = None) -> html.Button:
     """It names its claims, so one that arrives after the page was drawn is not settled unseen."""
-    name = {"accept": accept, "claims": json.dumps([each.id for each in claims]), "place": place}
-    return html.Button(label, id=name, className="button", **options)
+    return _button(label, {"accept": accept, "claims": [each.id for each in claims]}, confirm, "button")
 
 
 def erase_button(subject: str, project: str) -> html.Button:
@@ -26,8 +24,12 @@ def erase_button(subject: str, project: str) -> html.Button:
         "This removes the subject's lasting beliefs with their history, all of its runs with their spans and "
         "findings, and its part in the alert history. It can't be undone, so export first if you need a copy."
     )
-    asks: dict[str, Any] = {"data-confirm": question}
-    return html.Button("Erase", id="subject-erase", className="button danger", **asks)
+    return _button("Erase", {"erase": True}, question, "button danger")
+
+
+def _button(label: str, deed: dict[str, Any], confirm: str | None, class_name: str) -> html.Button:
+    marks: dict[str, Any] = {"data-deed": json.dumps(deed)} | ({"data-confirm": confirm} if confirm else {})
+    return html.Button(label, className=class_name, **marks)
 
 
 def register(app: Dash, api: Api) -> None:
@@ -35,22 +37,21 @@ def register(app: Dash, api: Api) -> None:
         Output("settled", "data"),
         Output("subject-said", "children"),
         Output("subject-note", "value"),
-        Input({"accept": ALL, "claims": ALL, "place": ALL}, "n_clicks"),
-        Input("subject-erase", "n_clicks"),
+        Input("subject-deed", "data"),
         State("subject-shown", "data"),
         State("subject-note", "value"),
         prevent_initial_call=True,
     )
-    def act(_: list[int | None], __: int | None, shown: list[str], remark: str | None) -> tuple[Any, Any, Any]:
-        if not (ctx.triggered_id and ctx.triggered[0]["value"]):  # the buttons were only drawn
+    def act(deed: dict[str, Any] | None, shown: list[str], remark: str | None) -> tuple[Any, Any, Any]:
+        if deed is None:  # the page was only drawn
             return no_update, no_update, no_update
-        (subject, project), pressed = shown, ctx.triggered_id
+        subject, project = shown
         try:
-            if pressed == "subject-erase":
+            if deed.get("erase"):
                 erased = api.subjects.erase(subject, project)
                 api.timelines.forget()
-                return {"href": after_erasing(erased), "deed": uuid4().hex}, None, no_update
-            api.subjects.settle(subject, project, json.loads(pressed["claims"]), pressed["accept"], remark or "")
+                return {"href": after_erasing(erased), "at": deed["at"]}, None, no_update
+            api.subjects.settle(subject, project, deed["claims"], deed["accept"], remark or "")
         except ApiError as error:
             return no_update, html.P([badge("not done", "warning"), f" {error}"], className="banner"), no_update
-        return {"deed": uuid4().hex}, None, ""
+        return {"at": deed["at"]}, None, ""

@@ -5,7 +5,7 @@ from dash.development.base_component import Component
 
 from beliefscope.dashboard.address import Address
 from beliefscope.dashboard.pages.subjects.actions import settle_button
-from beliefscope.dashboard.pages.subjects.claims import evidence_of, key_link, step_link, value_of
+from beliefscope.dashboard.pages.subjects.claims import evidence_of, key_link, sentence, step_link, value_of
 from beliefscope.dashboard.parts.badges import badge, verdict_of
 from beliefscope.dashboard.parts.paging import paged
 from beliefscope.dashboard.parts.states import Content, card, note, row, table
@@ -29,7 +29,9 @@ def disputes(view: SubjectView, address: Address) -> list[Content]:
 
 def _dispute(dispute: Dispute, project: str, is_open: bool) -> Component:
     latest, is_conflict = dispute.claims[-1], dispute.fate == "conflict"
-    claimed: list[Content] = [" is no longer so"] if latest.retracts else [" is ", value_of(dispute.value)]
+    claimed: list[Content] = (
+        [" is claimed to have ended"] if latest.retracts else [" is claimed to be ", value_of(dispute.value)]
+    )
     held: list[Content] = ["nothing is held"] if dispute.held is None else [value_of(dispute.held, 60), " is held"]
     heading: list[Content] = [
         badge(dispute.fate, "touched" if is_conflict else "drifted"),
@@ -37,12 +39,16 @@ def _dispute(dispute: Dispute, project: str, is_open: bool) -> Component:
     ]
     if is_open:
         buttons = [
-            settle_button("Accept", dispute.claims, True, "dispute", title="Put this value in force"),
-            settle_button("Reject", dispute.claims, False, "dispute", title="Strike the claim out"),
+            settle_button("Accept", dispute.claims, True),
+            settle_button("Reject", dispute.claims, False),
         ]
         heading.append(html.Div(buttons, className="actions"))
+    # A finding's summary would repeat the quote.
+    why = (
+        sentence(dispute.reason) if is_conflict or not latest.cause else "It is part of a finding, so no agent gets it."
+    )
     again = f" Claimed {len(dispute.claims):,} times." * (len(dispute.claims) > 1)
-    parts = [html.Div(heading, className="claimed"), note(preview(dispute.reason, 400), again)]
+    parts = [html.Div(heading, className="claimed"), note(why, again)]
     return html.Div([*parts, *evidence_of(latest, project)], className=f"dispute {dispute.fate}")
 
 
@@ -53,9 +59,14 @@ def findings(view: SubjectView, drifted: RunPage) -> html.Section | None:
     rows = []
     for run in drifted.runs:
         href = run_link(run.run_id, run.project, finding=run.matched and run.matched.id)
-        said = preview(run.matched.summary if run.matched else run.request or run.run_id, 260)
+        said = preview(run.matched.summary if run.matched else run.request or run.run_id, 130)
         where = f", conversation {numbers[run.run_id]}" if run.run_id in numbers else ""
-        lines = html.Div([html.A(said, href=href, className="sentence"), note(preview(run.agent, 60) + where)])
+        lines = html.Div(
+            [
+                html.A(said, href=href, className="sentence", title=run.matched.summary if run.matched else None),
+                note(preview(run.agent, 60) + where),
+            ]
+        )
         rows.append(html.Div([badge(*verdict_of(run)), lines], className="cause-row"))
     listed = link("/runs", project=view.project, subject=view.subject, drifted="true")
     return card("Findings", html.Div(rows), aside=html.A(f"{counted(drifted.total, 'run')} drifted", href=listed))
@@ -69,11 +80,11 @@ def refused(view: SubjectView, address: Address) -> html.Section | None:
         row(
             html.Code(preview(each.claim.key, 80)),
             value_of(each.claim.value),
-            preview(each.reason, 400),
+            sentence(each.reason),
             step_link(preview(each.claim.agent, 60), each.claim.run_id, each.claim.step, view.project),
             moment(each.at),
         )
         for each in shown
     ]
     listed = table(["Key", "Value", "Why", "Claimed by", "When (UTC)"], rows, "refused")
-    return card("Refused claims", listed, pager, aside="the latest first")
+    return card("Refused claims", listed, pager, aside="the latest ones")

@@ -29,6 +29,13 @@ def value_of(value: Json, length: int = 120) -> html.Span:
     return html.Span(text or '""', className="value", title=None if text == longer else longer)
 
 
+def sentence(reason: str) -> str:
+    """A reason is a clause, or else a person's note."""
+    said = preview(reason, 400)
+    is_word = said.partition(" ")[0].isalpha()  # and not a key, whose case matters
+    return (said[:1].upper() if is_word else said[:1]) + said[1:] + "." * (not said.endswith((".", "!", "?", "…")))
+
+
 def step_link(label: str, run_id: str | None, step: int | None, project: str) -> Content:
     if run_id is None:
         return label

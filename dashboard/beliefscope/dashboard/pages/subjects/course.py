@@ -26,12 +26,17 @@ def totals(view: SubjectView) -> list[Component]:
     scored = sum(each.score is not None for each in view.conversations)
     outcome = None if not scored else "Too few scores" if verdict == "too few" else verdict.capitalize()
     repeated = f"{loss.repeated:,} of {counted(loss.told, 'thing')} told were repeats"
+    if not loss.told:
+        repeated = "the user has told nothing lasting"
     tiles = [
         (tile("Waiting for a person", f"{len(view.disputes):,}", waiting), bool(view.disputes)),
         (tile("Certain beliefs", certain, f"uncontested, at {CERTAIN} or more"), False),
         (tile("Agents out of date", f"{len(stale):,} of {len(view.agents):,}", behind), bool(stale)),
         (tile("Context loss", None if loss.rate is None else percent(loss.rate), repeated), False),
-        (tile("Outcome", outcome, counted(scored, "scored conversation")), verdict == "declining"),
+        (
+            tile("Outcome", outcome, counted(scored, "scored conversation") if scored else "from bs.outcome"),
+            verdict == "declining",
+        ),
     ]
     return [html.Div(content, className=f"card {'bad' * is_bad}") for content, is_bad in tiles]
 

@@ -28,6 +28,7 @@ _PARTS = (
     *("facts", "past", "empty", "totals", "disputes", "findings", "lanes"),
     *("certainty", "held", "holdings", "outcomes", "loss", "refused"),
 )
+_FEWEST_LANES = 4
 _OF_LISTS = ("show", "beliefs", "holdings", "agents", "disputes", "refused")
 
 
@@ -77,6 +78,7 @@ def _layout(_: Api, address: Address) -> list[Component]:
         html.Div(id="subject-empty", className="instead"),
         html.Div(content, className="stack subject"),
         dcc.Store(id="subject-shown", data=[subject, project]),
+        dcc.Store(id="subject-deed"),
     ]
 
 
@@ -100,7 +102,7 @@ def _toolbar(address: Address) -> html.Div:
             id="subject-before",
             placeholder="Before conversation…",
             searchable=True,
-            w=170,
+            w=184,
             comboboxProps={"width": 260, "position": "bottom-start"},
             **{"aria-label": "before conversation"},
         ),
@@ -171,10 +173,11 @@ def _unknown(address: Address, was_later: bool) -> html.Section:
 
 def _lanes(view: SubjectView) -> list[Content]:
     if not view.trajectories:
-        return [note("No lasting belief has been claimed.")]
-    drawn = trajectories_figure(view.trajectories, view.conversations)
-    rest = f"These {len(view.trajectories)} of {len(view.keys):,} moved most. Click any belief's name for its own."
-    is_all = len(view.trajectories) >= len(view.keys)
+        return [note("There is no lasting belief to draw.")]
+    # A belief that was only ever set once is no reason to make the chart taller.
+    shown = [each for at, each in enumerate(view.trajectories) if at < _FEWEST_LANES or each.total > 1]
+    drawn, is_all = trajectories_figure(shown, view), len(shown) >= len(view.keys)
+    rest = f"These {len(shown)} of {len(view.keys):,} moved most. Click any belief's name for its own trajectory."
     return [chart("trajectories", drawn["layout"]["height"], drawn), None if is_all else note(rest)]
 
 
@@ -197,8 +200,8 @@ PAGE = Page(
     r"/subjects/.+",
     _layout,
     (
-        View("subject", _OUTPUTS, _draw, ("as_of", "search", *_OF_LISTS)),
-        View("subject-key", children("subject-moves"), _draw_moves, ("as_of", "key", "moves")),
+        View("subject", _OUTPUTS, _draw, ("as_of", "search", *_OF_LISTS), sparing=True),
+        View("subject-key", children("subject-moves"), _draw_moves, ("as_of", "key", "moves"), sparing=True),
     ),
     linked=("key", "moves", *_OF_LISTS),
     callbacks=_callbacks,

@@ -11,7 +11,7 @@ from beliefscope.dashboard.pages.subjects.claims import VOICES, is_sought, key_l
 from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.paging import paged
 from beliefscope.dashboard.parts.states import Content, choice_links, note, table
-from beliefscope.dashboard.parts.wording import moment
+from beliefscope.dashboard.parts.wording import confidence, moment
 from beliefscope.schemas.ledger import LastingBelief
 from beliefscope.schemas.subjects import CERTAIN, SubjectView
 from beliefscope.schemas.text import preview
@@ -52,7 +52,7 @@ def held_table(view: SubjectView, address: Address) -> list[Content]:
             rows.append(_row(belief, depth, belief.parent in above, view.project))
             above.add(belief.key)
     nothing = ["No belief fits."] if view.beliefs else ["Nothing is held. An agent adds to this with ", _BELIEVE, "."]
-    listed = table(["Belief", "Value", "Confidence", "Held since (UTC)"], rows, "held") if rows else note(*nothing)
+    listed = table(["Belief", "Value", "Confidence", "Since, and from"], rows, "held") if rows else note(*nothing)
     return [listed, pager, _unheld(view, address)]
 
 
@@ -95,14 +95,15 @@ def _row(belief: LastingBelief, depth: int, is_under_parent: bool, project: str)
         value += [badge("exception", "warning")] if then else []
         value.append(note(f"until {moment(belief.expires_at)}{then}"))
     word, tone = ("certain", "healthy") if is_certain(belief) else ("uncertain", "")
-    # Rounding up would show the figure of a certain belief beside one that isn't.
-    figure = min(belief.confidence, CERTAIN - 0.01) if belief.confidence < CERTAIN else belief.confidence
-    sure: list[Content] = [f"{figure:.2f} ", badge("contested", "touched") if belief.contested else badge(word, tone)]
+    sure: list[Content] = [
+        f"{confidence(belief.confidence)} ",
+        badge("contested", "touched") if belief.contested else badge(word, tone),
+    ]
     cells = [
         html.Td(name, style={"paddingLeft": 10 + 14 * min(depth, 6)}),
         html.Td(value),
         html.Td(sure),
-        html.Td([f"{belief.valid_from:%Y-%m-%d %H:%M}, ", _source(belief, project)], title=_times(belief)),
+        html.Td([html.Div(f"{belief.valid_from:%Y-%m-%d %H:%M}"), _source(belief, project)], title=_times(belief)),
     ]
     return html.Tr(cells)
 

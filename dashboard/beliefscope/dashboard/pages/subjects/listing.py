@@ -94,7 +94,7 @@ def _draw(api: Api, address: Address) -> Drawn:
 def _row(summary: SubjectSummary, with_project: bool) -> html.Tr:
     name = html.A(summary.subject, href=subject_link(summary.subject, summary.project))
     cells = [
-        [name, note(summary.project)] if with_project else name,
+        [name, note(f"in {summary.project}")] if with_project else name,
         f"{summary.conversations:,}",
         f"{summary.claims:,}",
         moment(summary.last_seen_at),

@@ -7,11 +7,11 @@ from beliefscope.dashboard.address import Address
 from beliefscope.dashboard.figures.style import chart
 from beliefscope.dashboard.figures.trajectories import trajectory_figure
 from beliefscope.dashboard.pages.subjects.actions import settle_button
-from beliefscope.dashboard.pages.subjects.claims import evidence_of, value_of
+from beliefscope.dashboard.pages.subjects.claims import evidence_of, sentence, value_of
 from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.paging import paged
 from beliefscope.dashboard.parts.states import Content, button, card, note
-from beliefscope.dashboard.parts.wording import counted, moment
+from beliefscope.dashboard.parts.wording import confidence, counted, moment
 from beliefscope.schemas.ledger import TAKEN, Move
 from beliefscope.schemas.paths import link
 from beliefscope.schemas.subjects import Point, Trajectory
@@ -44,15 +44,13 @@ def _entry(point: Point, address: Address) -> Component:
         html.Span(_change(move)),
         badge("repeated", "warning") if move.repeated else None,
     ]
-    held = "nothing held" if move.value is None else f"confidence {move.confidence:.2f}"
+    held = "nothing held" if move.value is None else f"confidence {confidence(move.confidence)}"
     at = html.A(moment(move.at), href=then, title="Show the subject as of then")
     about: list[Content] = [at, f" · weight {move.weight:.2f} · {held}"]
     if is_taken and not address.get("as_of"):
         question = f"Strike out this claim on {preview(move.key)}? What is held is worked out again without it."
-        about.append(
-            settle_button("Strike out", [move.claim], False, f"{move.fate} {move.at}", **{"data-confirm": question})
-        )
-    told = [html.Div(heading, className="heading"), html.P(preview(move.reason, 400)), note(*about)]
+        about.append(settle_button("Strike out", [move.claim], False, question))
+    told = [html.Div(heading, className="heading"), html.P(sentence(move.reason)), note(*about)]
     columns = html.Div([html.Div(told), html.Div(evidence_of(move.claim, address.project))], className="columns")
     return html.Li(columns, className="bad" if move.fate == "quarantined" else "in-force" * is_taken)
 

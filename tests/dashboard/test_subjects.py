@@ -1,0 +1,110 @@
+import json
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from beliefscope import sdk as bs
+from beliefscope.schemas.paths import subject_link
+from support.tools import call, run
+
+MARKUP = '<a href="//x.example">%{y}</a>/<img src=x onerror=alert(1)>'
+INJECTED = "main img, main a[href^='//'], main svg a"
+
+
+@pytest.fixture
+def confirming(browser):
+    """A page that answers each question with the next of `answers`."""
+    page = browser.new_page()
+    page.answers, page.asked = [], []
+
+    def answer(dialog):
+        page.asked.append(dialog.message)
+        dialog.accept() if page.answers.pop(0) else dialog.dismiss()
+
+    page.on("dialog", answer)
+    yield page
+    page.close()
+
+
+def tells(subject, key, value, name="support"):
+    run(f"It is {value}.", name=name, subject=subject)(lambda: bs.believe(key, value, source="user", lasting=True))
+    assert bs.flush()
+
+
+def looks_up(subject, key, value, name="research"):
+    run(name=name, subject=subject)(lambda: bs.believe(key, call(name, {"found": value})["found"], lasting=True))
+    assert bs.flush()
+
+
+def test_the_example_tells_its_story(page, demo):
+    page.goto(demo.url)
+    page.get_by_role("link", name="Subjects").click()
+    page.get_by_label("search").fill("1041")
+    expect(page.locator("#subjects-range")).to_have_text("1 to 1 of 1")
+    page.get_by_role("link", name="customer-1041").click()
+    expect(page.locator(".dispute")).to_contain_text(re.compile("quarantined.*LT6010.*DE4450.*hijacked finding"))
+    expect(page.locator(".holdings .stale", has_text="now 300")).to_contain_text("✗ 500")
+    expect(page.locator(".held tr", has_text="goals.lab.prep_room")).to_contain_text("↳")
+    expect(page.locator("#subject-totals")).to_contain_text("Levelled off")
+    expect(page.locator("#subject-loss .keys")).to_contain_text("delivery_dock")
+
+    page.locator("#trajectories .ytick", has_text="budget_limit").click()
+    fates = page.locator("#subject-moves .heading .badge")
+    expect(fates).to_have_text(["replaced", "expired", "exception", "adopted"])
+    page.get_by_label("before conversation").first.click()
+    page.get_by_role("option", name=re.compile("^10 ")).click()
+    expect(fates).to_have_text(["exception", "adopted"])
+    expect(page.locator(".held tr", has_text="budget_limit")).to_contain_text(re.compile("2000exception.*then 500"))
+    page.get_by_role("link", name="Back to now").click()
+
+    page.locator("#subject-findings .cause-row", has_text="diverged").click()
+    expect(page.locator("#heard mark")).to_contain_text("300")
+    page.locator(".cause .other-run").click()
+    expect(page.locator(".facts .agent")).to_have_text("support")
+    expect(page.get_by_role("link", name="subject customer-1041")).to_be_visible()
+
+
+def test_a_conflict_arrives_and_is_settled_and_its_text_stays_text(page, server):
+    bs.configure(endpoint=server.url, disabled=False, project="settling")
+    tells(MARKUP, MARKUP, "Lyon", name=MARKUP)
+    page.goto(server.url + subject_link(MARKUP, "settling", key=MARKUP))
+    expect(page.locator("h1")).to_have_text(MARKUP)
+    expect(page.locator("#subject-outcomes")).to_contain_text("No conversation has a score")
+    looks_up(MARKUP, MARKUP, MARKUP)
+    expect(page.locator(".dispute")).to_contain_text(f"{MARKUP} is claimed to be {MARKUP}, while Lyon is held")
+    expect(page.locator(".held .badge")).to_have_text("contested")
+    expect(page.locator("#trajectories .ytick")).to_contain_text('<a href="//x.example">%{y}')
+    page.locator("#trajectories .point").last.hover(force=True)
+    expect(page.locator("#trajectories .hovertext")).to_contain_text(f"conflict: {MARKUP}")
+    assert page.locator(INJECTED).count() == 0
+
+    page.get_by_label("note").fill("she moved")
+    page.get_by_role("button", name="Accept").click()
+    expect(page.locator("#subject-moves li").first).to_contain_text(re.compile("accepted.*She moved"))
+    expect(page.locator(".disputes")).to_be_hidden()
+    expect(page.locator(".held .value")).to_have_text(MARKUP)
+    expect(page.locator(".holdings .stale a")).to_have_text("✗ Lyon")
+
+
+def test_a_claim_is_struck_out_and_the_subject_is_exported_and_erased(confirming, server):
+    page = confirming
+    bs.configure(endpoint=server.url, disabled=False, project="leaving")
+    tells("..", "city", "Lyon")
+    tells("..", "city", "Nantes")
+    page.goto(f"{server.url}/subjects?project=leaving")
+    page.get_by_role("link", name="..", exact=True).click()
+    expect(page.locator(".held .value")).to_have_text("Nantes")
+    page.locator(".held").get_by_role("link", name="city").click()
+    page.answers += [False, True, True]
+    page.get_by_role("button", name="Erase").click()
+    page.get_by_role("button", name="Strike out").first.click()
+    expect(page.locator(".held .value")).to_have_text("Lyon")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export").click()
+    assert json.loads(download.value.path().read_text())["subject"] == ".."
+
+    page.get_by_role("button", name="Erase").click()
+    expect(page.locator(".banner")).to_contain_text("The subject is erased, with 2 runs")
+    assert "all of its runs with their spans and findings" in page.asked[-1]
+    assert server.get("/subjects", project="leaving")["total"] == 0
