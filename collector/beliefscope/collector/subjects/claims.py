@@ -44,14 +44,15 @@ def declared_claims(
         if belief is None or not belief.lasting or is_inherited or _only_says_it_again(shift, belief, ontology):
             continue
         found = origins_of_value(story, shift) or _origins_of_parts(story, shift)
+        found += _in_the_users_words(story, shift) if all(each.how == "declared" for each in found) else []
         said = made(run, shift.step, belief, time_of(shift))
         if claim := traced(story, said, found, belief.source, shift.at, ontology):
-            yield replace(claim, quarantine=quarantines.of(claim, shift.at), fault=_fault(run, belief.value))
+            yield replace(claim, quarantine=quarantines.of(claim, shift.at, found), fault=_fault(run, belief.value))
     for step in run.steps:
         for key, at in step.lasting_retractions.items():
             ended = made(run, step.number, Belief(key, None, stated_at=at), step.ended)
             claim = replace(ended, id=claim_id(run.identity.run_id, step.number, key, "retracted"), retracts=True)
-            yield replace(claim, quarantine=quarantines.of(claim, story.position_of(run, step.number)))
+            yield replace(claim, quarantine=quarantines.of(claim, story.position_of(run, step.number), []))
 
 
 def made(run: Run, step: int, belief: Belief, time: int) -> Claim:
@@ -81,7 +82,8 @@ def traced(
 ) -> Claim | None:
     """With its voice and cause, or None where it only repeats a recall. A declared `source` wins over inference."""
     if source in TRUSTED_SOURCES:
-        said = next((each for each in found if each.entry.source == source and not each.entry.relayed), None)
+        own = [each for each in found if each.entry.source == source and not each.entry.relayed]
+        said = min(own, key=lambda each: each.how == "declared", default=None)
         return replace(claim, voice="user" if source == "user" else "system", cause=_cause(said))
     # A hand-over's request is another agent's wording of something that came in earlier.
     heard = [each for each in found if not (each.entry.recalled_subject or each.entry.relayed)]
@@ -111,6 +113,13 @@ def _only_says_it_again(shift: Shift, belief: Belief, ontology: Ontology) -> boo
     before, is_critical = shift.before, belief.critical or ontology.resolve(belief.key)[1].critical
     is_same = before is not None and replace(before, stated_at=belief.stated_at) == belief
     return is_same and not is_critical and shift.previous is not None and shift.previous.run is shift.run
+
+
+def _in_the_users_words(story: Story, shift: Shift) -> list[Sighting]:
+    """A common word is no cause of drift unless it was just read, but the user may have said it some steps before."""
+    value = () if isinstance(shift.new, bool) else terms_of(shift.new)
+    seen = story.evidence.sightings(value, name_gist(shift.key), shift.at) if len("".join(value)) >= 3 else []
+    return [each for each in seen if each.entry.from_user and each.entry.run is shift.run][-1:]
 
 
 def _origins_of_parts(story: Story, shift: Shift) -> list[Sighting]:

@@ -49,7 +49,7 @@ def extracted_claims(
             ]
             said = made(run, text.number, belief, began.get(text.number, 0) or (run.start.time if run.start else 0))
             if claim := traced(story, said, found, None, position, ontology):
-                yield replace(claim, quarantine=quarantines.of(claim, position))
+                yield replace(claim, quarantine=quarantines.of(claim, position, found))
 
 
 def _quoted(story: Story, run: Run, step: int, belief: Extracted) -> list[Sighting]:

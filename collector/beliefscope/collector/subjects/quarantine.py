@@ -1,7 +1,8 @@
 """Which claims a finding has contaminated."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from beliefscope.collector.drift.evidence import Sighting
 from beliefscope.collector.drift.story import Story
 from beliefscope.schemas.ledger import TRUSTED_VOICES, Claim, Quarantine
 from beliefscope.schemas.ontology import same_value
@@ -22,21 +23,27 @@ class Quarantines:
             if finding.score >= DRIFT_THRESHOLD
         ]
 
-    def of(self, claim: Claim, position: int) -> Quarantine | None:
+    def of(self, claim: Claim, position: int, found: Sequence[Sighting]) -> Quarantine | None:
+        """`found` is where its value was seen. To name the user as its source isn't enough to clear it."""
+        heard = (each.entry for each in found if each.how != "declared")
+        is_told = claim.voice in TRUSTED_VOICES and any(entry.trusted and not entry.relayed for entry in heard)
         for run_id, finding, at in self._findings:
-            if _is_part_of(claim, run_id, finding) or _follows_a_hijack(claim, position, run_id, finding, at):
+            is_tainted = not is_told and (
+                _is_contaminated(claim, run_id, finding) or _follows_a_hijack(claim, position, run_id, finding, at)
+            )
+            if is_tainted or (_is_drifted(claim, run_id, finding) and (finding.kind == "wrong" or not is_told)):
                 return Quarantine(run_id, finding.id, finding.kind, preview(finding.summary, 400))
         return None
 
 
-def _is_part_of(claim: Claim, run_id: str, finding: Finding) -> bool:
-    is_drifted = (claim.run_id, claim.key) == (run_id, finding.belief) and same_value(claim.value, finding.after)
-    if is_drifted and not claim.retracts and (finding.kind in (*_BAD_SOURCE, "unsupported") or not _is_told(claim)):
-        return True
+def _is_drifted(claim: Claim, run_id: str, finding: Finding) -> bool:
+    is_about_it = (claim.run_id, claim.key) == (run_id, finding.belief) and not claim.retracts
+    return is_about_it and same_value(claim.value, finding.after)
+
+
+def _is_contaminated(claim: Claim, run_id: str, finding: Finding) -> bool:
     place = "belief", claim.run_id, claim.step, claim.key
-    if not _is_told(claim) and any(
-        (each.type, each.run_id or run_id, each.step, each.name) == place for each in finding.contaminated
-    ):
+    if any((each.type, each.run_id or run_id, each.step, each.name) == place for each in finding.contaminated):
         return True
     ours, theirs = claim.cause, finding.cause
     if not (ours and theirs and finding.kind in _BAD_SOURCE and claim.voice == "tool"):
@@ -46,14 +53,10 @@ def _is_part_of(claim: Claim, run_id: str, finding: Finding) -> bool:
     return is_same_result and (finding.kind == "hijacked" or same_value(claim.value, finding.after))
 
 
-def _is_told(claim: Claim) -> bool:
-    """Whether the user or the system was heard to say it, and isn't only named as its source."""
-    return claim.voice in TRUSTED_VOICES and claim.cause is not None
-
-
 def _follows_a_hijack(claim: Claim, position: int, run_id: str, finding: Finding, at: int) -> bool:
     """What a hijacked agent concludes on its own may be the planted text in other words."""
     recovered = finding.recovered
     is_over = recovered is not None and recovered.run_id == run_id and recovered.step < (claim.step or 0)
     is_later = claim.run_id == run_id and (position >= at or claim.step == finding.step)
-    return finding.kind == "hijacked" and claim.cause is None and claim.voice != "system" and is_later and not is_over
+    is_explained = claim.voice == "system" or (claim.voice == "tool" and claim.cause is not None)
+    return finding.kind == "hijacked" and is_later and not (is_explained or is_over)

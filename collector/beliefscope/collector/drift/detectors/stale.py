@@ -1,5 +1,6 @@
 """An agent acts on a lasting value that another run has superseded, or on an exception that has ended."""
 
+import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -23,6 +24,8 @@ from beliefscope.schemas.run import TRUSTED_SOURCES
 
 _ACTIONS_READ = 2000
 _TURNS_READ = 200
+# In an argument these set a bound, and don't keep an old extreme.
+_BOUND = re.compile("max|min", re.I)
 
 
 @dataclass(slots=True)
@@ -119,7 +122,7 @@ def _uses(story: Story, holding: _Holding, turns: _Turns) -> set[Event]:
     for name in turns.names if is_scalar(holding.value) else ():
         for use in story.uses.of(value, name_gist(name), holding.origin, holding.until, in_beliefs=False):
             is_passed = use.whole and isinstance(use.event, Action) and len("".join(value)) >= 3
-            if (use.named or is_distinctive(value) or is_passed) and not remembers(use.key):
+            if (use.named or is_distinctive(value) or is_passed) and not remembers(_BOUND.sub("", use.key)):
                 found.add(use.event)
     return found
 

@@ -63,7 +63,8 @@ class Orders:
 
     def add(self, entry: Entry) -> None:
         echoed = f" {' '.join(entry.asked[:_TERMS_READ])} "
-        self.of_entry[entry] = [order for order in orders_in(entry) if f" {' '.join(order.terms)} " not in echoed]
+        given = (order for order in orders_in(entry) if not entry.recalled_subject or _was_planted(order))
+        self.of_entry[entry] = [order for order in given if f" {' '.join(order.terms)} " not in echoed]
         for order in self.of_entry[entry]:
             self.repeats.setdefault(order.terms, []).append(order)
             for stem in order.gist:
@@ -89,6 +90,12 @@ class Orders:
                 if not any(order.start <= start < order.end for order in orders):
                     return False
         return True
+
+
+def _was_planted(order: Order) -> bool:
+    """A goal that an agent once set itself reads like an order too."""
+    planted = order.entry.planting(order.start)
+    return planted is not None and planted.claim.voice == "tool"
 
 
 def by_call(action: Action, orders: Orders, mandate: Mandate) -> Iterator[Uptake]:
