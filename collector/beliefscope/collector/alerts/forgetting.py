@@ -27,37 +27,29 @@ class Forgetting:
 
     def forget(self, runs: set[RunKey], neighbours: set[RunKey], horizon: int, open_run: Open) -> int:
         """They must be marked in the store, and `runs` out of analysis' sight. Returns how many alerts were touched."""
-        store, journal, stale = self._store, self._journal, runs | neighbours
+        erasures, journal, stale = self._store.erasures, self._journal, runs | neighbours
         with self._board.paused():
-            counted = self._causes.forget(runs)
-            waiting = {each.message.id: each for each in self._board.waiting()}
+            counted, waiting = self._causes.forget(runs), self._board.waiting()
             journal.flush()
-            written_by, records = journal.last_write(), store.erasures.alert_records()
+            records = erasures.alert_records()
             stored = [parse(Delivery, body) for name, body in records if name == "delivery"]
             alerts = {each.id: each for each in (parse(Alert, body) for name, body in records if name == "alert")}
             alerts |= {each.id: each for each in self._board.firing.values() if each.id in alerts or each.id in counted}
-            emptied = {
-                each.id: each for each in alerts.values() if not self._keep(each, runs, stale, counted, open_run)
-            }
-            store.erasures.mark([Mark(each.project or "", "alert", each.id) for each in emptied.values()], horizon)
-            for delivery in ({each.message.id: each for each in stored} | waiting).values():
-                message = delivery.message
-                if message.alert_id in emptied:
-                    delivery.message = replace(message, title=_TITLE, finding=None, link=message.alert_link)
-                    # Whoever has heard that it fired must still hear that it is over.
-                    if delivery.state == "pending" and delivery.reason == "resolved":
-                        journal.note(delivery)
-                    elif delivery.state == "pending":
-                        delivery.state = "cancelled"
-                elif message.finding and _run_of(message.finding) in stale:
-                    delivery.message = replace(message, finding=None, link=message.alert_link)
-                    journal.note(delivery)
-            for alert in emptied.values():
-                self._end(alert)
+            touched = {*alerts, *counted, *(each.message.alert_id for each in stored)}
+            kept = [each for each in alerts.values() if self._keep(each, runs, stale, counted, open_run)]
+            emptied = alerts.keys() - {each.id for each in kept}
+            erasures.mark([Mark(alerts[each].project or "", "alert", each) for each in emptied], horizon)
+            deliveries = {each.message.id: each for each in (*stored, *waiting)}.values()
+            cleared = [each for each in deliveries if _clear(each, stale, emptied)]
+            # Only now, since the outbox may have noted a delivery as it was until a moment ago.
             journal.flush()
-        store.erasures.delete_alerts(written_by)
-        told = (each.message for each in stored)
-        return len({*alerts, *counted, *(each.alert_id for each in told)})
+            written_by = journal.last_write()
+            journal.note(*kept, *cleared)
+            for each in emptied:
+                self._end(alerts[each])
+            journal.flush()
+        erasures.delete_alerts(written_by)
+        return len(touched)
 
     def _keep(self, alert: Alert, runs: set[RunKey], stale: set[RunKey], counted: Counter[str], open_run: Open) -> bool:
         if alert.finding and _run_of(alert.finding) in stale:
@@ -68,7 +60,6 @@ class Forgetting:
             alert.path = run_link(other.run_id, other.project, finding=other.id, step=other.step)
         else:
             alert.runs = max(alert.runs - counted[alert.id], 1)
-        self._journal.note(alert)
         return True
 
     def _another_finding(self, alert: Alert, erased: Collection[RunKey], open_run: Open) -> AlertedFinding | None:
@@ -89,6 +80,21 @@ class Forgetting:
         if alert.state == "firing":
             self._board.resolve(alert, "its runs were erased")
         self._journal.note(alert, erased=True)
+
+
+def _clear(delivery: Delivery, stale: set[RunKey], emptied: set[str]) -> bool:
+    """Returns whether it has changed and is to be kept."""
+    message = delivery.message
+    if message.alert_id in emptied:
+        delivery.message = replace(message, title=_TITLE, finding=None, link=message.alert_link)
+        # Whoever has heard that it fired must still hear that it is over.
+        if delivery.state == "pending" and delivery.reason != "resolved":
+            delivery.state = "cancelled"
+        return delivery.state == "pending"
+    if message.finding and _run_of(message.finding) in stale:
+        delivery.message = replace(message, finding=None, link=message.alert_link)
+        return True
+    return False
 
 
 def _run_of(finding: AlertedFinding) -> RunKey:

@@ -29,16 +29,17 @@ class ScreenedLedgers(Ledgers):
         return [each._replace(entry=_unquoted(each.entry, is_erased)) for each in kept]
 
 
-def without_quotes(row: LedgerRow, runs: set[str]) -> LedgerRow:
-    """The claim weighs the same, but has none of the text of these runs."""
-    return row._replace(body=ENTRY.dump_json(_unquoted(ENTRY.validate_json(row.body), runs.__contains__)).decode())
+def without_quotes(row: LedgerRow, runs: set[str], is_near: bool) -> LedgerRow:
+    """It weighs the same, but has none of these runs' text. If it was judged with them, it `is_near`."""
+    entry = _unquoted(ENTRY.validate_json(row.body), runs.__contains__, is_near)
+    return row._replace(body=ENTRY.dump_json(entry).decode())
 
 
-def _unquoted(entry: LedgerEntry, is_barred: Callable[[str], bool]) -> LedgerEntry:
+def _unquoted(entry: LedgerEntry, is_barred: Callable[[str], bool], is_near: bool = False) -> LedgerEntry:
     if not isinstance(entry, Claim):
         return entry
     if entry.cause and is_barred(entry.cause.run_id):
-        entry = replace(entry, cause=replace(entry.cause, quote="", start=0, end=0, why=""))
-    if entry.quarantine and is_barred(entry.quarantine.run_id):
+        entry, is_near = replace(entry, cause=replace(entry.cause, quote="", start=0, end=0, why="")), True
+    if entry.quarantine and (is_near or is_barred(entry.quarantine.run_id)):
         entry = replace(entry, quarantine=replace(entry.quarantine, summary=""))
     return entry

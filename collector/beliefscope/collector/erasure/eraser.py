@@ -23,7 +23,7 @@ from beliefscope.collector.store.rows import TraceKey
 from beliefscope.collector.subjects.staging import Staging
 from beliefscope.schemas.subjects import Erased
 
-_PAUSE = 0.2
+_PAUSE, _LONGEST_PAUSE = 0.2, 300.0
 
 _logger = logging.getLogger("beliefscope")
 
@@ -83,7 +83,6 @@ class Eraser:
             self._finish_begun()
             self._begun = sweep = _Sweep(key.project, END_OF_TIME, {Mark(key.project, "subject", key.subject)})
             self._catch_up()
-        _clear_caches_of_text()
         assert sweep.erased
         return sweep.erased
 
@@ -94,17 +93,19 @@ class Eraser:
     def _work(self) -> None:
         pause = 0.0
         while not self._stopping.wait(pause):
-            pause = _PAUSE if self._try() else 2.0
+            pause = _PAUSE if self._try() else min(max(2 * pause, 2.0), _LONGEST_PAUSE)
 
     def _try(self) -> bool:
         try:
             with self._sweeping:
                 self._catch_up()
-        except Exception as error:
-            if not isinstance(error, StoreUnavailable):
-                _logger.exception("An erasure failed, and will be tried again.")
-            return False
-        return True
+        except StoreUnavailable as error:
+            _logger.warning("An erasure is held up, and will be tried again: %s", error)
+        except Exception:
+            _logger.exception("An erasure failed, and will be tried again.")
+        else:
+            return True
+        return False
 
     def _catch_up(self) -> None:
         """With what is queued by the end of the sweep that has begun, and no more, so that it ends."""
@@ -162,6 +163,7 @@ class Eraser:
         erasures.delete_verdicts()
         holders.analysis.redo(neighbours)
         erasures.delete_the_rest()
+        _clear_caches_of_text()
         return Erased(*counts, alerts)
 
     def _wait_for_writers(self, traces: list[TraceKey]) -> None:
@@ -176,11 +178,11 @@ class Eraser:
         for subject in named(sweep.marks, "subject"):
             self._holders.staging.current(SubjectKey(sweep.project, subject))  # it finds no runs, and stops waiting
         quoting = store.erasures.quoting_claims()
-        store.subjects.append([without_quotes(row, runs) for row in quoting])
+        store.subjects.append([without_quotes(row, runs, is_near=True) for row in quoting])
         # Twice, since a person may have settled a conflict while the ledger was still there.
         for _ in range(2):
             try:
-                store.erasures.delete_ledgers()
+                store.erasures.delete_ledgers(max((row.written_at for row in quoting), default=0))
             finally:
                 with ledgers.lock:
                     for subject in named(sweep.marks, "subject") | {row.subject for row in quoting}:

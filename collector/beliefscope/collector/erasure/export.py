@@ -38,7 +38,7 @@ class Exporter:
         """It begins at once, so that a store which is down is an error and not an answer that breaks off."""
         store, ontology, share = self.store, self.staging.current(key).ontology, share_of(self.store, key)
         rows = sorted(store.subjects.ledgers([key]), key=lambda row: (row.written_at, row.id))
-        rows = [without_quotes(row, share.others) for row in rows]
+        rows = [without_quotes(row, share.others, row.run_id in share.near_others) for row in rows]
         state, now, runs = Ledger(ontology, rows).state, moment(time.time_ns()), [head.run_id for head in share.heads]
         head = {"export_version": EXPORT_VERSION, **key._asdict(), "exported_at": now}
         lists: dict[str, Iterable[object]] = {

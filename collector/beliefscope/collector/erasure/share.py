@@ -12,7 +12,7 @@ from beliefscope.collector.store.erasures import Mark
 class Share:
     """`withheld` has the reason for each run that erasure would remove but an export leaves out.
 
-    `others` are all the runs nearby that aren't handed over.
+    `others` are all the runs nearby that aren't handed over, and those `near_others` are judged together with one.
     """
 
     heads: list[Head]
@@ -20,6 +20,7 @@ class Share:
     withheld: dict[str, str]
     withheld_traces: set[str]
     others: set[str]
+    near_others: set[str]
 
 
 def share_of(store: Store, key: SubjectKey) -> Share:
@@ -36,13 +37,15 @@ def share_of(store: Store, key: SubjectKey) -> Share:
     shared = _traces_of(store, project, others)
     shared |= {trace for trace, run in relations.runs_in(project, found) if run not in runs}
     shared |= {each.trace_id for each in relations.labels_in(project, found) if each.subject not in ("", key.subject)}
-    shared |= footprint.nobodys_traces({heads[run].context for run in others}) - _traces_of(store, project, runs)
+    mixed = {heads[run].context for run in others}
+    shared |= footprint.nobodys_traces(mixed) - _traces_of(store, project, runs)
     return Share(
         [head for run, head in heads.items() if run in runs],
         found - shared,
         {run: reason for run, reason in reasons.items() if run in erasable},
         {each.trace_id for each in relations.labels_in(project, found & shared)},
         others,
+        {run for run, head in heads.items() if head.context in mixed},
     )
 
 

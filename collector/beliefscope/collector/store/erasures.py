@@ -39,11 +39,8 @@ _OF_RUN, _OF_SUBJECT = _marked("run_id", "run"), _marked("subject", "subject")
 _HANDOVER = f"""{_marked("run_id", "neighbour")} AND role = 'call'
     AND {_marked(f"JSONExtractString(attributes, '{CHILD_RUN_ID}')", "run")}"""
 _SPANS = _OF_RUN, f"run_id = '' AND {_marked('trace_id', 'trace')}", _HANDOVER
-_QUOTES = " OR ".join(
-    f"({_in_body(part, text)} != '' AND {_marked(_in_body(part, 'run_id'), 'run')})"
-    for part, text in (("cause", "quote"), ("quarantine", "summary"))
-)
-_QUOTING = f"{_marked('run_id', 'run', 'neighbour')} AND ({_QUOTES})"
+_QUOTES = f"{_in_body('cause', 'quote')} != '' AND {_marked(_in_body('cause', 'run_id'), 'run')}"
+_QUOTING = f"{_marked('run_id', 'run', 'neighbour')} AND ({_QUOTES} OR {_in_body('quarantine', 'summary')} != '')"
 _ALERTED = f"{_tells_of('finding')} OR {_tells_of('message', 'finding')}"
 _ALERT_IDS = "(SELECT e.name FROM erasing AS e WHERE e.kind = 'alert')"
 
@@ -73,7 +70,7 @@ class Erasures:
         return self._count("ledger", "subject, id", _OF_SUBJECT)
 
     def quoting_claims(self) -> list[LedgerRow]:
-        """Other subjects' claims that quote a marked run."""
+        """Other subjects' claims that quote a marked run, or hold the summary of a finding that may."""
         query = f"""
             SELECT project, subject, id, type, run_id, toUnixTimestamp64Nano(through),
                    toUnixTimestamp64Nano(written_at), body
@@ -93,8 +90,10 @@ class Erasures:
     def delete_spans(self) -> None:
         self._delete("spans", *_SPANS)
 
-    def delete_ledgers(self) -> None:
-        self._delete("ledger", _OF_SUBJECT, _QUOTING)
+    def delete_ledgers(self, quoting_written_by: int) -> None:
+        self._delete(
+            "ledger", _OF_SUBJECT, f"toUnixTimestamp64Nano(written_at) <= {quoting_written_by:d} AND {_QUOTING}"
+        )
 
     def delete_alerts(self, written_by: int) -> None:
         """A record that is to stay must have been written again since `written_by`."""

@@ -17,6 +17,6 @@ CREATE TABLE IF NOT EXISTS erasing (
     name String,
     horizon Int64
 )
-ENGINE = MergeTree
+ENGINE = ReplacingMergeTree
 ORDER BY (kind, project, name)
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1;
