@@ -1,4 +1,4 @@
-"""Retakes the README's pictures from a running `beliefscope demo`. Its argument is the demo's address."""
+"""Retakes the pictures in docs/ from a running `beliefscope demo`. Its argument is the demo's address."""
 
 import shutil
 import sys
@@ -21,3 +21,9 @@ if __name__ == "__main__":
         page.mouse.move(0, 0)
         page.wait_for_timeout(1000)
         page.screenshot(path=DOCS / "run-page.png")
+        page.get_by_role("link", name="Subjects").click()
+        page.get_by_role("link", name="customer-1041").click()
+        page.locator("#repeats .point").first.wait_for()
+        page.mouse.move(0, 0)
+        page.wait_for_timeout(1000)
+        page.screenshot(path=DOCS / "subject-page.png", full_page=True)

@@ -151,6 +151,9 @@ def test_an_empty_install_shows_a_program_that_gets_a_run_in_and_a_lost_server_i
             expect(page.get_by_text(re.compile("No runs yet|No finding is waiting"))).to_be_visible()
         python(page.locator("#first-run").inner_text(), None)
         expect(page.locator("#overview-causes")).to_contain_text("No finding was made in 1 run.")
+        page.get_by_role("link", name="Subjects").click()
+        python(page.locator("#first-subject").inner_text(), None)
+        expect(page.locator(".subjects")).to_contain_text("customer-42")
         assert troubles == []
     expect(page.get_by_text("The server doesn't answer")).to_be_visible()
     page.close()

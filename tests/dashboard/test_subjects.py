@@ -5,7 +5,9 @@ import pytest
 from playwright.sync_api import expect
 
 from beliefscope import sdk as bs
+from beliefscope.dashboard.api import Api
 from beliefscope.schemas.paths import subject_link
+from beliefscope.schemas.report import Cause
 from support.tools import call, run
 
 MARKUP = '<a href="//x.example">%{y}</a>/<img src=x onerror=alert(1)>'
@@ -106,5 +108,10 @@ def test_a_claim_is_struck_out_and_the_subject_is_exported_and_erased(confirming
 
     page.get_by_role("button", name="Erase").click()
     expect(page.locator(".banner")).to_contain_text("The subject is erased, with 2 runs")
-    assert "all of its runs with their spans and findings" in page.asked[-1]
+    assert "its runs and any that recalled it" in page.asked[-1]
     assert server.get("/subjects", project="leaving")["total"] == 0
+
+
+def test_a_cause_in_a_run_that_is_gone_is_no_error(server):
+    cause = Cause("erased", "lookup", None, 1, "14 days", 0, 0, 7)
+    assert Api(server.url).run("any", "leaving").blamed(cause) == []

@@ -39,5 +39,11 @@ class SubjectsApi:
         return _ERASED.validate_json(self._client.call("DELETE", link(_path(subject), project=project)))
 
 
+def export_link(subject: str, project: str) -> str:
+    if subject in (".", ".."):  # a browser would take these for steps in the path
+        return link("/export/subject.json", id=subject, project=project)
+    return link(f"{_path(subject)}/export", project=project)
+
+
 def _path(subject: str) -> str:
     return f"{_ROOT}/{quote(subject, safe='', errors='replace')}"

@@ -21,8 +21,9 @@ def settle_button(label: str, claims: Sequence[Claim], accept: bool, confirm: st
 def erase_button(subject: str, project: str) -> html.Button:
     question = (
         f"Erase {preview(subject, 80)} from the project {preview(project, 80)}?\n\n"
-        "This removes the subject's lasting beliefs with their history, all of its runs with their spans and "
-        "findings, and its part in the alert history. It can't be undone, so export first if you need a copy."
+        "This removes the subject's lasting beliefs with their history, its runs and any that recalled it, with "
+        "their spans, findings and reviews, and its part in the alert history.\n\n"
+        "It can't be undone, so export first if you need a copy."
     )
     return _button("Erase", {"erase": True}, question, "button danger")
 

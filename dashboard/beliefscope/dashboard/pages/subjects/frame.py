@@ -18,6 +18,7 @@ from beliefscope.dashboard.pages.subjects.moves import moves_card
 from beliefscope.dashboard.parts.filters import control_id
 from beliefscope.dashboard.parts.states import Content, button, card, empty, loading, note
 from beliefscope.dashboard.parts.wording import counted, moment
+from beliefscope.dashboard.subjects_api import export_link
 from beliefscope.schemas.paths import link
 from beliefscope.schemas.review import MAX_NOTE_LENGTH
 from beliefscope.schemas.run import DEFAULT_PROJECT
@@ -39,7 +40,6 @@ def _layout(_: Api, address: Address) -> list[Component]:
         placeholder="Note on your decision (optional)",
         inputProps={"maxLength": MAX_NOTE_LENGTH},
         debounce=True,  # handed over on blur, so before the click that reads it
-        className="hidden" * bool(address.get("as_of")),
         w=220,
         **{"aria-label": "note"},
     )
@@ -93,7 +93,7 @@ def _toolbar(address: Address) -> html.Div:
             valueFormat="D MMM YYYY HH:mm:ss",
             withSeconds=True,
             clearable=True,
-            debounce=True,
+            debounce=500,
             size="xs",
             miw=80,
             **{"aria-label": "as of"},
@@ -107,7 +107,7 @@ def _toolbar(address: Address) -> html.Div:
             **{"aria-label": "before conversation"},
         ),
         button("Its runs", link("/runs", project=project, subject=subject)),
-        button("Export", link("/export/subject.json", id=subject, project=project), download=True),
+        button("Export", export_link(subject, project), download=True),
         actions.erase_button(subject, project),
     ]
     name = html.H1(preview(subject, 120), className="name")
@@ -126,9 +126,9 @@ def _picked(as_of: str | None) -> str | None:
 def _draw(api: Api, address: Address) -> Drawn:
     subject, project, as_of = address.subject, address.project, address.get("as_of")
     today = unless_missing(lambda: api.subjects.overview(subject, project))
-    view = unless_missing(lambda: api.subjects.overview(subject, project, as_of)) if today and as_of else today
+    view = api.subjects.overview(subject, project, as_of) if today and as_of else today
     times = {"times": _times(today) if today else []}
-    if view is None:
+    if view is None or (as_of and not (view.agents or view.keys or view.refused)):
         return dict.fromkeys(_PARTS) | times | {"empty": _unknown(address, was_later=today is not None)}
     among = {"project": project, "subject": subject, "drifted": "true"} | ({"until": as_of} if as_of else {})
     about = [counted(len(view.conversations), "conversation"), counted(len(view.agents), "agent")]

@@ -7,12 +7,13 @@ from itertools import groupby
 from dash import html
 
 from beliefscope.dashboard.address import Address
-from beliefscope.dashboard.pages.subjects.claims import VOICES, is_sought, key_link, step_link, value_of
+from beliefscope.dashboard.pages.subjects.claims import VOICES, is_sought, key_link, value_of
 from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.paging import paged
 from beliefscope.dashboard.parts.states import Content, choice_links, note, table
 from beliefscope.dashboard.parts.wording import confidence, moment
 from beliefscope.schemas.ledger import LastingBelief
+from beliefscope.schemas.paths import run_link
 from beliefscope.schemas.subjects import CERTAIN, SubjectView
 from beliefscope.schemas.text import preview
 
@@ -112,7 +113,10 @@ def _source(belief: LastingBelief, project: str) -> Content:
     if not belief.evidence or belief.voice == "person":
         return VOICES[belief.voice]
     latest = belief.evidence[-1]
-    return step_link(preview(latest.source, 24), latest.run_id, latest.step, project)
+    source = VOICES["user"] if latest.source == "user" else preview(latest.source, 24)
+    if latest.run_id is None:
+        return source
+    return html.A(source, href=run_link(latest.run_id, project, step=latest.step), title=latest.quote)
 
 
 def _times(belief: LastingBelief) -> str:
