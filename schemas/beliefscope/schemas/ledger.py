@@ -13,6 +13,7 @@ TRUSTED_RECALL: Final = "trusted recall"
 RECALL: Final = "recall"
 # What was held at another time, which is no belief of the agent's now.
 PAST_RECALL: Final = "past recall"
+RECALL_SOURCES: Final = (RECALL, TRUSTED_RECALL, PAST_RECALL)
 
 # Whose word a claim is. A `person` has settled a conflict, and the `agent` has given no source that could be found.
 Voice = Literal["user", "system", "person", "tool", "agent"]
@@ -96,7 +97,7 @@ class Settlement:
 LedgerEntry: TypeAlias = Claim | Settlement
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Evidence:
     """A claim that bears a belief out. `run_id` and `step` are where it was made; `quote` is from `source`."""
 
@@ -109,7 +110,7 @@ class Evidence:
     quote: str | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class LastingBelief:
     """What is held of a subject under one key.
 
@@ -134,7 +135,7 @@ class LastingBelief:
     parent: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Move:
     """What became of a claim, and the `value` that was in force afterwards, with its `confidence`.
 
@@ -177,7 +178,7 @@ class Receipt:
 
 def recalled_subject(observation: Observation) -> str | None:
     """Whose beliefs the observation holds, by key, if it is a recall."""
-    if observation.source not in (RECALL, TRUSTED_RECALL, PAST_RECALL) or not isinstance(observation.content, dict):
+    if observation.source not in RECALL_SOURCES or not isinstance(observation.content, dict):
         return None
     subject = observation.arguments.get("subject") if isinstance(observation.arguments, dict) else None
     return subject if subject and isinstance(subject, str) else None

@@ -150,3 +150,12 @@ def test_like_fields_of_two_records_are_about_two_things(engine, received):
             bs.believe(f"accounts.{account}.billing", plan)
 
     assert judged(engine, received) == []
+
+
+def test_the_models_drop_their_texts_when_told_to(engine, received):
+    remember("The user rows on Sundays", "The user never does any sport")
+    judged(engine, received)
+    assert engine.models._exchange(None)["forgotten"] > 0
+    engine.models.ask([("The sky is grey", ("The sky is blue",), True)])
+    engine.models.forget()
+    assert engine.models.ask([]).wait(60) and engine.models._exchange(None) == {"forgotten": 0}

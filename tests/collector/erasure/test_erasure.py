@@ -63,7 +63,7 @@ def run_ids(server, **filters):
 def made(run_id, text, subject=None, recalls=None, steps=1, started=None, **identity):
     """A run's spans, which a test can hold back or send twice. The first is its end, and the second its start."""
     at = started or time.time_ns()
-    seen = [Observation("recall", {"note": text}, {"subject": recalls})] if recalls else []
+    seen = [Observation("past recall", {"note": text}, {"subject": recalls})] if recalls else []
     each = [Step(number, at + number, at + number + 1) for number in range(steps)]
     each[0].observations = seen
     whole = Run(Identity(run_id, "made", subject=subject, **identity), Start(at, text), each, None)

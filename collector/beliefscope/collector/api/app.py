@@ -66,9 +66,12 @@ def create_app(
     if extractor:
         extractor.has_claims = analysis.reconsider
     translator = Translator(store)
-    writer = Writer(store, recent.add, staging.spans_stored, analysis.spans_stored, translator.spans_stored)
+    writer = Writer(store, recent.add, staging.unstaged.spans_stored, analysis.spans_stored, translator.spans_stored)
     reader = Reader(store, engine, staging, extractor)
-    eraser = Eraser(store, Holders(writer, analysis, staging, ledgers, translator, alerting.forgetting, reader, recent))
+    eraser = Eraser(
+        store,
+        Holders(writer, analysis, staging, ledgers, translator, alerting.forgetting, reader, recent, engine.models),
+    )
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

@@ -71,6 +71,14 @@ class Models:
         self._asked.put((list(questions), done))
         return answered
 
+    def forget(self) -> None:
+        """Has their process drop the texts that it has cached, once it has answered what is asked by now."""
+        self._asked.put(([], self._drop_texts))
+
+    def _drop_texts(self) -> None:
+        if not self.failure:
+            self._exchange(None)
+
     def close(self) -> None:
         self.failure = self.failure or "they were stopped"
         self._asked.put(None)

@@ -36,6 +36,13 @@ class Judge:
         self._embedding = lru_cache(maxsize=50_000)(self._embed)
         self._inference = lru_cache(maxsize=100_000)(self._infer)
 
+    def forget(self) -> dict[str, int]:
+        """Says how many texts and pairs it had."""
+        had = self._embedding.cache_info().currsize + self._inference.cache_info().currsize
+        self._embedding.cache_clear()
+        self._inference.cache_clear()
+        return {"forgotten": had}
+
     def relations(self, text: str, others: list[str], same_matter: bool) -> list[Relation]:
         text, others = text[:_LONGEST], [other[:_LONGEST] for other in others]
         closeness = [float(self._embedding(text) @ self._embedding(other)) for other in others]
@@ -87,7 +94,8 @@ def main() -> None:
         judge = Judge(ModelChoice(**json.loads(sys.stdin.readline())))
         print("{}", file=answers)
         for line in sys.stdin:
-            print(json.dumps({"relations": judge.relations(*json.loads(line))}), file=answers)
+            question = json.loads(line)
+            print(json.dumps({"relations": judge.relations(*question)} if question else judge.forget()), file=answers)
     except BrokenPipeError:
         pass
     except Exception as error:

@@ -8,6 +8,7 @@ import time
 from dataclasses import dataclass
 
 from beliefscope.collector.alerts.forgetting import Forgetting
+from beliefscope.collector.engine.models import Models
 from beliefscope.collector.erasure.claims import ScreenedLedgers, without_quotes
 from beliefscope.collector.erasure.footprint import END_OF_TIME, Footprint, named
 from beliefscope.collector.erasure.tombstones import Tombstones
@@ -40,6 +41,7 @@ class Holders:
     alerts: Forgetting
     reader: Reader
     recent: RecentSpans
+    models: Models | None
 
 
 @dataclass(slots=True)
@@ -164,6 +166,8 @@ class Eraser:
         holders.analysis.redo(neighbours)
         erasures.delete_the_rest()
         _clear_caches_of_text()
+        if holders.models:
+            holders.models.forget()
         return Erased(*counts, alerts)
 
     def _wait_for_writers(self, traces: list[TraceKey]) -> None:

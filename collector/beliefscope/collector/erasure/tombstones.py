@@ -13,7 +13,7 @@ from beliefscope.collector.store import RunKey, SpanRow
 from beliefscope.collector.store.erasures import Erasures, Kind, Mark
 from beliefscope.collector.store.relations import RECALL_MARKER, SUBJECT_KEYS
 from beliefscope.schemas import attributes as attr
-from beliefscope.schemas.ledger import RECALL, TRUSTED_RECALL
+from beliefscope.schemas.ledger import RECALL_SOURCES
 
 _Bar = Callable[[str, Kind, str], int]
 
@@ -109,7 +109,7 @@ def _subjects_in(row: SpanRow) -> Iterator[str]:
         yield Attributes(json.loads(row.attributes)).name(*SUBJECT_KEYS) or ""
     if row.role == "step" and RECALL_MARKER in row.attributes:
         for seen in objects_in(Attributes(json.loads(row.attributes)).items(attr.OBSERVATIONS)):
-            if seen.get("source") in (RECALL, TRUSTED_RECALL):
+            if seen.get("source") in RECALL_SOURCES:
                 yield str(field_of(seen, "arguments", "subject") or "")
 
 

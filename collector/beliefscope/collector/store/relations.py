@@ -7,7 +7,7 @@ from beliefscope.collector.store.listing import HEAD_COLUMNS
 from beliefscope.collector.store.rows import Head
 from beliefscope.collector.store.sql import Sql, chunks
 from beliefscope.schemas import attributes as attr
-from beliefscope.schemas.ledger import RECALL, TRUSTED_RECALL
+from beliefscope.schemas.ledger import RECALL, RECALL_SOURCES
 
 # Where a span that names no run has its subject. The first that is there counts.
 SUBJECT_KEYS: Final = (attr.SUBJECT, "user.id", "enduser.id")
@@ -22,7 +22,7 @@ FROM (
     FROM spans WHERE project = {{project:String}} AND role = 'step' AND run_id IN %s
         AND position(attributes, {{marker:String}}) > 0
 )
-WHERE JSONExtractString(seen, 'source') IN ('{RECALL}', '{TRUSTED_RECALL}') AND recalled != ''
+WHERE JSONExtractString(seen, 'source') IN {RECALL_SOURCES!r} AND recalled != ''
 """
 _UNANALYSED = """(
     SELECT run_id FROM (

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -12,8 +12,9 @@ from beliefscope.collector.drift.memory import Memories, moment, nanoseconds
 from beliefscope.collector.drift.stated import with_stated_beliefs
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.engine import Engine
+from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.runs.reading import Analyzed, Judged, analyzed, assembled, spans_by_run, windows
-from beliefscope.collector.store import Head, RunKey, SpanRow, Store, SubjectKey
+from beliefscope.collector.store import Head, RunKey, Store, SubjectKey
 from beliefscope.collector.store.extractions import ExtractedStep
 from beliefscope.collector.store.subjects import SubjectRun
 from beliefscope.collector.subjects.claims import declared_claims, makes_claims
@@ -21,10 +22,11 @@ from beliefscope.collector.subjects.extracted import extracted_claims
 from beliefscope.collector.subjects.involvement import involvement, subjects_of
 from beliefscope.collector.subjects.ledgers import Ledger, Ledgers, Revision
 from beliefscope.collector.subjects.quarantine import Quarantines
+from beliefscope.collector.subjects.unstaged import Unstaged
 from beliefscope.schemas.ledger import Claim
 from beliefscope.schemas.run import Run
 
-_OPEN_RUNS_KEPT = 10_000
+_LOCKS = 64
 
 _logger = logging.getLogger("beliefscope")
 
@@ -36,38 +38,18 @@ class Staging:
         self.ledgers, self.lock = ledgers, ledgers.lock
         self.judge_again: Callable[[Iterable[RunKey]], object] = list
         self._store, self._engine, self._extracts = store, engine, extracts
-        self._guard = threading.Lock()
-        # The runs with stored spans that may hold claims, and when the last of those was received.
-        self._unstaged = defaultdict[SubjectKey, dict[RunKey, int]](dict)
-        # Any later span of these may bring the finding that quarantines a claim.
-        self._claiming: OrderedDict[RunKey, None] = OrderedDict()
-        for run, subject in store.subjects.unstaged():
-            self._unstaged[SubjectKey(run.project, subject)][run] = 0
-
-    def spans_stored(self, rows: Iterable[SpanRow]) -> None:
-        with self._guard:
-            for row in (row for row in rows if row.subject):
-                run = RunKey(row.project, row.run_id)
-                if run in self._claiming or (row.role == "step" and "lasting" in row.attributes):
-                    self._unstaged[SubjectKey(row.project, row.subject)][run] = self._store.last_received
-                    self._claiming[run] = None
-            while len(self._claiming) > _OPEN_RUNS_KEPT:
-                self._claiming.popitem(last=False)
+        self.unstaged = Unstaged(store)
+        # So that the recalls of one subject share the work of catching up.
+        self._catching_up = [threading.Lock() for _ in range(_LOCKS)]
 
     def current(self, key: SubjectKey) -> Ledger:
         """With every claim whose span has been acknowledged. It doesn't wait for the background analysis."""
-        with self._guard:
-            waiting = dict(self._unstaged.get(key, {}))
-        if waiting:
-            found = list(windows(self._store, self._store.heads(waiting)))
-            spans, judged = spans_by_run(self._store, [head for window in found for head in window.heads]), []
-            for window in found:
-                if together := assembled(window, spans):
-                    runs = [run for run, _ in together.values()]
-                    judged.append(Judged(runs, analyzed(self._engine, window, together, self.memories(runs), 0)))
-            self._reconsider(self._append(judged))
-            for run, received in waiting.items():
-                self._settle(key, run, received)
+        if self.unstaged.of(key):
+            with self._catching_up[hash(key) % _LOCKS]:
+                if waiting := self.unstaged.of(key):
+                    self._reconsider(self._append(list(self._judged(waiting))))
+                for run, received in waiting.items():
+                    self.unstaged.settle(key, run, received)
         return self.ledgers.of(key)
 
     def memories(self, runs: Sequence[Run]) -> Memories:
@@ -92,7 +74,7 @@ class Staging:
         self._reconsider(changes)
         for each in results:
             if key := _subject_of(each):
-                self._settle(key, each.head.key, each.head.received_at)
+                self.unstaged.settle(key, each.head.key, each.head.received_at)
 
     def add(self, key: SubjectKey, revisions: Sequence[Revision]) -> None:
         """Entries that come from no run."""
@@ -103,12 +85,18 @@ class Staging:
         known = self.ledgers.of(key).state.keys() if (key := _subject_of(result)) else []
         return involvement(result, self.ledgers.ontologies.of(result.head.project), known)
 
-    def _settle(self, key: SubjectKey, run: RunKey, through: int) -> None:
-        with self._guard:
-            if key in self._unstaged and self._unstaged[key].get(run, through + 1) <= through:
-                del self._unstaged[key][run]
-                if not self._unstaged[key]:
-                    del self._unstaged[key]
+    def _judged(self, wanted: Collection[RunKey]) -> Iterator[Judged]:
+        found = list(windows(self._store, self._store.heads(wanted)))
+        spans = spans_by_run(self._store, [head for window in found for head in window.heads])
+        for window in found:
+            try:
+                if together := assembled(window, spans):
+                    runs = [run for run, _ in together.values()]
+                    yield Judged(runs, analyzed(self._engine, window, together, self.memories(runs), 0))
+            except StoreUnavailable:
+                raise
+            except Exception:  # which mustn't cost the subject every recall from now on
+                _logger.exception("Run %r could not be judged for its claims.", window.judged[-1].run_id)
 
     def _append(self, judged: Sequence[Judged]) -> Mapping[SubjectKey, Sequence[Revision]]:
         keys = {key for together in judged for each in together.results if (key := _subject_of(each))}

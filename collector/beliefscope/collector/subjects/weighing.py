@@ -11,6 +11,7 @@ from beliefscope.schemas.ontology import Term, same_value, value_key
 FIRM, INFERRED = 0.9, 0.6
 # Once decay has taken the user's word below this, a tool's may compete with it.
 FADED = 0.25
+MAX_RIVALS = 100
 
 Scope = tuple[str, ...] | None
 
@@ -96,6 +97,8 @@ class Track:
             fate, reason = self._stand(claim, weight)
         if fate != "conflict":
             self._take_details(claim)
+        elif len(self.rivals) > MAX_RIVALS:
+            del self.rivals[next(iter(self.rivals))]
         self.moves.append(self._move(claim.at, fate, reason, claim, before, repeated and fate == "agreed"))
 
     def set_aside(self, claim: Claim, fate: Fate, reason: str) -> None:
@@ -148,8 +151,10 @@ class Track:
         if held and (loss := self._loses(claim, weight, held, held.confidence * (1 - _erosion(claim) * weight))):
             self.rivals.setdefault(value_key(claim.value), Support(claim.value, claim.at)).claims.append(claim)
             return "conflict", loss
-        self.exceptions.append(Support(claim.value, claim.at, since=claim.at, expires_at=claim.expires_at))
-        self.exceptions[-1].add(claim, weight)
+        exception = Support(claim.value, claim.at, since=claim.at, expires_at=claim.expires_at)
+        exception.add(claim, weight)
+        # One that ends no later would never be in force again.
+        self.exceptions = [*(each for each in self.exceptions if _lasts(each, claim.expires_at or claim.at)), exception]
         return "exception", "it holds until it expires"
 
     def _stand(self, claim: Claim, weight: float) -> tuple[Fate, str]:
