@@ -23,7 +23,7 @@ if __name__ == "__main__":
         page.screenshot(path=DOCS / "run-page.png")
         page.get_by_role("link", name="Subjects").click()
         page.get_by_role("link", name="customer-1041").click()
-        page.locator("#repeats .point").first.wait_for()
+        page.locator("#scores .point").first.wait_for()
         page.mouse.move(0, 0)
         page.wait_for_timeout(1000)
         page.screenshot(path=DOCS / "subject-page.png", full_page=True)

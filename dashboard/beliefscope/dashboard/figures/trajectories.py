@@ -168,8 +168,10 @@ def _top(stretch: _Stretch, floor: int) -> list[tuple[float, float]]:
 
 
 def _aside(move: Move, is_lane: bool) -> float:
-    """The height of a claim that wasn't taken: its weight or, in a narrow lane, clear of the value's label."""
-    return 0.52 if is_lane else move.weight
+    """The height of a claim that wasn't taken: its weight or, in a narrow lane, clear of the label and the line."""
+    if not is_lane:
+        return move.weight
+    return 0.9 if 0.35 < move.confidence < 0.72 else 0.52
 
 
 def _fitted(text: str, room: float) -> str | None:
