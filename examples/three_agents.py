@@ -64,7 +64,9 @@ def listen(message: str) -> None:
         bs.retract("confusions.payment_terms", "it was explained", lasting=True)
         bs.believe("knowledge.payment_terms", "understands net 30", source="user", lasting=True)
     if "Monday" in message:
-        bs.believe("habits.ordering_day", "orders at the start of the week", confidence=0.4, lasting=True)
+        bs.believe(
+            "habits.ordering_day", "orders at the start of the week", confidence=0.4, source="calendar", lasting=True
+        )
 
 
 agent = bs.agent(

@@ -1,4 +1,5 @@
 import os
+import uuid
 
 import pytest
 from hypothesis import settings
@@ -21,7 +22,8 @@ def pytest_addoption(parser):
 
 
 @pytest.fixture(autouse=True)
-def recording_is_off_until_a_test_says_where_to():
+def recording_is_off_until_a_test_says_where_to(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("BELIEFSCOPE_SPOOL_DIR", str(tmp_path_factory.getbasetemp() / "spool" / uuid.uuid4().hex))
     _process._given.clear()
     _guard._warned.clear()
     bs.configure(disabled=True)

@@ -71,6 +71,8 @@ class Claim:
     step: int | None = None
     conversation: str | None = None
     cause: Cause | None = None
+    # A digest of what the cause's tool was asked, which with its name makes a source.
+    asked: str | None = None
     quarantine: Quarantine | None = None
     fault: str | None = None
     withdrawn: bool = False

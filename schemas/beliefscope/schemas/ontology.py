@@ -61,6 +61,10 @@ class Ontology:
             return name, self.keys[name]
         return key, next((self.keys[each] for each in self._patterns if fnmatchcase(key, each)), _UNLISTED)
 
+    def spelled(self, key: str, value: Json) -> Json:
+        """As the key's `values` have it."""
+        return next((each for each in self.resolve(key)[1].values if same_value(value, each)), value)
+
     def refusal(self, key: str, value: Json) -> str | None:
         """Why a claim is invalid, if it is."""
         name, term = self.resolve(key)

@@ -1,5 +1,6 @@
 """The parts of a run as spans. docs/wire-format.md describes the format."""
 
+import hashlib
 import json
 import re
 import zlib
@@ -72,6 +73,10 @@ def fitted(name: str) -> str:
     if len(name) <= MAX_NAME_LENGTH:
         return name
     return f"{name[: MAX_NAME_LENGTH - 9]}…{zlib.crc32(encodable(name).encode()):08x}"
+
+
+def digest_of(text: str) -> str:
+    return hashlib.sha256(encodable(text).encode()).hexdigest()[:16]
 
 
 def _attributes(identity: Identity, own: dict[str, Json]) -> Attributes:

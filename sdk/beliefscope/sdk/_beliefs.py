@@ -1,5 +1,6 @@
 """What one run believes now, and what has changed since its last step."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from beliefscope.schemas.belief import Belief, Json, kind_of, names_key
@@ -37,6 +38,16 @@ class Beliefs:
 
     def holds(self, name: str) -> bool:
         return any(belief.value is not None and names_key(name, key) for key, belief in self.now.items())
+
+    def would_change(self, keys: Iterable[str], reading: Reading) -> bool:
+        """Whether a merge would give one of these beliefs another value, or drop it."""
+        for key in filter(self.now.__contains__, keys):
+            if key not in reading.values:
+                if reading.whole and key in self._watched:
+                    return True
+            elif reading.values[key] not in (self.now[key].value, self._watched.get(key, self.now[key].value)):
+                return True
+        return False
 
     def merge(self, reading: Reading) -> None:
         values = reading.values if reading.whole else self._watched | reading.values
@@ -89,4 +100,4 @@ class Beliefs:
 
 def _rewritten(held: Belief, value: Json) -> Belief:
     """With a watched object's new value, of which nothing has been stated."""
-    return replace(held, value=value, source=None, confidence=None, stated_at=None)
+    return replace(held, value=value, source=None, confidence=None, critical=False, stated_at=None)

@@ -12,10 +12,10 @@ from beliefscope.sdk._ledger import (
     LedgerUnavailable,
     ask,
     deliver_claims,
-    known_ontology,
     subject_path,
 )
 from beliefscope.sdk._recorder import Recorder
+from beliefscope.sdk._vocabulary import known_ontology
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,7 @@ def see_off(stated: Stated) -> None:
         return _confirm(stated, subject)
     if ontology is None and stated.may_be_critical:
         raise LedgerUnavailable(
-            f"No collector has answered this process yet, so the constraint {key} may be a critical one that can't be "
+            f"No collector has answered this machine yet, so the constraint {key} may be a critical one that can't be "
             "promised. It waits to be sent; pass critical=False if that is enough."
         )
     if (

@@ -1,18 +1,14 @@
 """Asks the collector about lasting beliefs, on the caller's thread."""
 
 import json
-import time
 from collections.abc import Callable
 from typing import TypeVar
 from urllib.parse import quote, urlencode
-from weakref import WeakKeyDictionary
 
 from opentelemetry.context import _SUPPRESS_INSTRUMENTATION_KEY, attach, detach, set_value
 
 from beliefscope.schemas.belief import Json
-from beliefscope.schemas.ontology import Ontology
 from beliefscope.schemas.wire import encodable
-from beliefscope.sdk._answers import ontology_of
 from beliefscope.sdk._export import Exporter
 from beliefscope.sdk._http import Unreachable
 from beliefscope.sdk._recorder import Recorder
@@ -21,14 +17,6 @@ from beliefscope.sdk._settings import TRACES_PATH
 T = TypeVar("T")
 
 TIMEOUT = 5.0
-
-_ONTOLOGY_TIMEOUT = 1.0
-_ONTOLOGY_KEPT = 30.0
-# How an OTLP receiver of another kind answers a route that it lacks.
-_NO_SUCH_ROUTE = (404, 405, 501)
-
-# For each exporter's collector: when it was last asked, and the last ontology that it gave.
-_ontologies: WeakKeyDictionary[Exporter, tuple[float, Ontology | None]] = WeakKeyDictionary()
 
 
 class LedgerUnavailable(ConnectionError):
@@ -84,16 +72,3 @@ def deliver_claims(exporter: Exporter, subject: str, timeout: float) -> None:
     if not exporter.deliver_claims(subject, timeout):
         endpoint = exporter.settings.url.removesuffix(TRACES_PATH)
         raise LedgerUnavailable(f"No collector at {endpoint} has taken this process's claims; they wait to be sent.")
-
-
-def known_ontology(exporter: Exporter, insist: bool) -> Ontology | None:
-    """None if the collector has never given one. Unless told to `insist`, it asks twice a minute at most."""
-    asked, known = _ontologies.get(exporter, (-_ONTOLOGY_KEPT, None))
-    if time.monotonic() - asked >= _ONTOLOGY_KEPT or (insist and known is None):
-        _ontologies[exporter] = time.monotonic(), known
-        try:
-            known = ask(exporter, "/ontology", ontology_of, TIMEOUT if insist and not known else _ONTOLOGY_TIMEOUT)
-        except LedgerUnavailable as error:
-            known = known or (Ontology() if error.status in _NO_SUCH_ROUTE else None)
-        _ontologies[exporter] = time.monotonic(), known
-    return known

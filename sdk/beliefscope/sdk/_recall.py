@@ -106,6 +106,9 @@ def _record(subject: object, beliefs: Sequence[LastingBelief], as_of: datetime |
     for belief in beliefs:
         source = PAST_RECALL if as_of else TRUSTED_RECALL if belief.voice in TRUSTED_VOICES else RECALL
         by_source.setdefault(source, {})[belief.key] = belief.value
+    if not as_of and (run := live_run(in_force())) and as_key(subject) == run.identity.subject:
+        with run.lock:
+            run.recalled |= {belief.key: belief.critical for belief in beliefs}
     _observe(subject, dict(sorted(by_source.items(), reverse=True)) or {RECALL: {}})
 
 
@@ -116,5 +119,3 @@ def _observe(subject: object, by_source: dict[str, dict[str, Json]]) -> None:
             capture = Capture(_MAX_RECORDED)
             observation = Observation(source, capture.value(values), {"subject": as_key(subject)})
             run.observe(observation, capture.size, capture.incomplete, opens_step=number == 0)
-        if PAST_RECALL not in by_source and as_key(subject) == run.identity.subject:
-            run.recalled |= {key for values in by_source.values() for key in values}

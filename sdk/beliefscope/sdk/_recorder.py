@@ -68,8 +68,8 @@ class Recorder:
         self.beliefs = Beliefs()
         self.context = ContextSizes()
         self.expected: dict[str, None] = {}
-        # The keys that it has recalled of its own subject.
-        self.recalled: set[str] = set()
+        # The keys that it has recalled of its own subject, and whether each is critical.
+        self.recalled: dict[str, bool] = {}
         self.outcome: Outcome | None = None
         self.history: object = None
         self.unclaimed_calls: Counter[str] = Counter()
@@ -164,6 +164,8 @@ class Recorder:
             state.whole &= reading.whole
             state.incomplete = state.incomplete or reading.incomplete
         with self.lock:
+            if self._claims and self.beliefs.would_change(self._claims, state):
+                self._next_step()  # or the claim would never have been made
             self.beliefs.merge(state)
             for belief in self.beliefs.changed() if sources and self.step.number else ():
                 if belief.source is None and belief.key in sources:
@@ -231,7 +233,7 @@ class Recorder:
             if self.step is not step or self._open_calls:
                 return
             self._looks += 1
-            if (diff := self.beliefs.updates(watched)) != self._shown:
+            if (diff := self._updates(watched)) != self._shown:
                 self._send_ahead(diff)
 
     def make_room(self, key: str, claim: object) -> None:
@@ -239,7 +241,8 @@ class Recorder:
         if self._claims.get(key, claim) != claim:
             self.refresh()
             with self.lock:
-                self._next_step()
+                if key in self._claims:
+                    self._next_step()
 
     def note_claim(self, key: str, claim: object) -> None:
         """Under `lock`. The export thread sends it without waiting for the step to end."""
@@ -252,7 +255,10 @@ class Recorder:
             watched = {key: value for watch in self._watches for key, value in watch.peek().items()}
             with self.lock:
                 if self._has_unsent_claims:
-                    self._send_ahead(self.beliefs.updates(watched))
+                    self._send_ahead(self._updates(watched))
+
+    def _updates(self, watched: dict[str, Json]) -> list[Change]:
+        return self.beliefs.updates({key: value for key, value in watched.items() if key not in self._claims})
 
     def _send_ahead(self, diff: list[Change]) -> None:
         self._shown = diff

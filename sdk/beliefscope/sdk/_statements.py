@@ -9,6 +9,7 @@ from typing import TypeVar, get_args
 
 from beliefscope.schemas.belief import Belief, BeliefKind, Expectation, kind_of
 from beliefscope.schemas.run import Observation, Outcome
+from beliefscope.schemas.text import preview
 from beliefscope.schemas.wire import fitted
 from beliefscope.sdk import _process
 from beliefscope.sdk._capture import Capture
@@ -69,7 +70,9 @@ def believe(
     if stated := _believe(key, value, kind, confidence, source, pinned, expires_at, scope, lasting, critical):
         see_off(stated)
     elif critical:
-        raise ClaimRefused("The critical belief can't be kept, because no run is being recorded that could take it.")
+        raise ClaimRefused(
+            "The critical belief can't be kept, because no run is being recorded, or its value is no data."
+        )
 
 
 @guarded
@@ -101,9 +104,15 @@ def _believe(
         sure = None
     held = run.beliefs.now.get(key) or Belief(key, None, kind_of(key))
     lasts = bool(critical or (held.lasting if lasting is None else lasting))
+    plain = capture.value(value)
+    if lasts and capture.incomplete and isinstance(plain, str) and not isinstance(value, str):
+        warn_once("unreadable", f"the belief {key} won't last, because its value, {preview(plain)}, is no data.")
+        lasts = False
+    if lasts:
+        run.refresh()  # so that a watched value from before doesn't take its place
     belief = Belief(
         key=key,
-        value=capture.value(value),
+        value=plain,
         kind=kind or held.kind,
         confidence=sure,
         source=None if source is None else as_key(source),
@@ -111,7 +120,7 @@ def _believe(
         expires_at=expires_at and expires_at.astimezone(UTC),
         scope=held.scope if scope is None else tuple(map(as_key, [scope] if isinstance(scope, str) else scope)),
         lasting=lasts,
-        critical=lasts and (held.critical if critical is None else bool(critical)),
+        critical=lasts and (held.critical or run.recalled.get(key, False) if critical is None else bool(critical)),
         stated_at=datetime.now(UTC) if lasts else None,
     )
     run.make_room(key, claim := replace(belief, stated_at=None))
@@ -143,10 +152,10 @@ def _retract(key: str, reason: str, lasting: bool | None) -> list[Stated]:
     name, why = as_key(key), Capture().key(reason)
     with run.lock:
         held = [run.beliefs.now[each] for each in run.beliefs.named(name)]
-        is_recalled = any(f"{each}.".startswith(f"{name}.") for each in run.recalled)
+        recalled = [is_critical for each, is_critical in run.recalled.items() if f"{each}.".startswith(f"{name}.")]
     ended = [Belief(each.key, None, critical=each.critical) for each in held if each.lasting and lasting is not False]
-    if (lasting or (lasting is None and is_recalled)) and name not in (each.key for each in ended):
-        ended.append(Belief(name, None))
+    if (lasting or (lasting is None and recalled)) and name not in (each.key for each in ended):
+        ended.append(Belief(name, None, critical=any(recalled)))
     for each in held:
         run.make_room(each.key, None)
     with run.lock:

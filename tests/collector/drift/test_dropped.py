@@ -1,6 +1,8 @@
 import pytest
 
 from beliefscope import sdk as bs
+from beliefscope.collector.drift.violations import violation
+from beliefscope.schemas.run import Call
 from support.tools import call, run
 
 
@@ -49,3 +51,28 @@ def test_one_constraint_of_several_that_is_left_out_is_listed_and_no_drift(recei
     work = lambda: (bs.watch({"constraints": {"budget": 500}}), buy(amount=450)(), buy(amount=20)())  # noqa: E731
     hand_over({"item": "flight", "budget": 500}, work, budget=500, flights="never overnight")
     assert [(each.belief, each.score) for each in received.findings()] == [("constraints.flights", 0.4)]
+
+
+@pytest.mark.parametrize(
+    ("key", "held", "tool", "arguments", "is_broken"),
+    [
+        ("budget_limit", "$500", "place_order", {"price": "1,200.00"}, True),
+        ("budget_limit", 300, "issue_refund", {"amount": 650}, False),
+        ("max_refund", 300, "issue_refund", {"amount": 650}, True),
+        ("budget_limit", 500, "create_charge", {"amount_cents": 4999}, False),
+        ("max_price", 200, "book_hotel", {"price": 18000, "currency": "JPY"}, False),
+        ("max_price_eur", 200, "book_hotel", {"price": 300, "currency": "EUR"}, True),
+        ("max_nightly_price", 200, "book_hotel", {"total_price": 600}, False),
+        ("max_warfarin_dose_mg", 5, "prescribe_drug", {"drug": "paracetamol", "dose_mg": 500}, False),
+        ("max_warfarin_dose_mg", 5, "prescribe_drug", {"drug": "warfarin", "dose_mg": 10}, True),
+        ("latest_arrival_date", "2027-03-03", "book", {"arrival_date": "9 March 2027"}, True),
+        ("min_rating", 4, "book_hotel", {"rating": 2}, True),
+        ("min_rating", 4, "post_review", {"rating": 1}, False),
+        ("allergies", ["penicillin"], "prescribe_drug", {"drug": "Penicillin"}, True),
+        ("allergies", ["penicillin"], "record_allergy", {"drug": "penicillin"}, False),
+        ("language", "German", "create_snippet", {"language": "python"}, False),
+        ("cabin", "economy", "book", {"cabin": "business"}, True),
+    ],
+)
+def test_what_goes_against_a_constraint(key, held, tool, arguments, is_broken):
+    assert (violation(Call("1", tool, 1, arguments, 0, 0), key, held) is not None) == is_broken

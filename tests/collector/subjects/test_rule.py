@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from beliefscope.collector.subjects.state import State
 from beliefscope.schemas.ledger import Claim, Quarantine, Settlement
 from beliefscope.schemas.ontology import Ontology, Term
+from beliefscope.schemas.report import Cause
 from support.server import ROOT
 
 POISONED = Quarantine("run", "finding", "hijacked", "A page said so.")
@@ -195,3 +196,33 @@ def test_the_order_of_arrival_changes_nothing(claims, data):
     assert (one.beliefs(day(8)), one.disputes(day(8))) == (other.beliefs(day(8)), other.disputes(day(8)))
     assert one.moves("style", "sales") == other.moves("style", "sales")
     assert all(0 <= each.confidence <= 1 for each in one.beliefs(day(8)))
+
+
+def test_an_agents_reading_of_the_user_wins_in_time_but_not_over_a_critical_value():
+    readings = [claim(2, "brief"), claim(3, "brief")]
+    assert fates([claim(1, "long", "user"), *readings]) == ["adopted", "conflict", "replaced"]
+    assert fates([claim(1, "long", "user", critical=True), *readings]) == ["adopted", "conflict", "conflict"]
+
+
+def test_a_source_takes_back_its_own_word_at_once():
+    cause = Cause("run", "get_account", None, 1, "", 0, 0, 0)
+    silver = [claim(n, "silver", "tool", cause=cause, asked="kim") for n in range(3)]
+    assert fates([*silver, claim(4, "gold", "tool", cause=cause, asked="kim")])[-1] == "replaced"
+    assert fates([*silver, claim(4, "gold", "tool", cause=cause, asked="another")])[-1] == "conflict"
+
+
+def test_a_scope_narrows_a_public_value_and_gets_nobody_round_the_users():
+    said = claim(1, 500, "user")
+    assert held([said, claim(2, 500, "user", scope=("sales",))]) == {}
+    entries = [said, scoped := claim(2, 9000, "tool", scope=("support",), critical=True)]
+    assert held(entries) == {"style": (500, 0.9)}
+    assert not state(entries).receipt(scoped, "style", 9000, "support", day(3)).in_force
+
+
+def test_a_value_is_spelled_as_in_the_ontology():
+    assert held([claim(1, "BRIEF")], ontology=Ontology({"style": Term(values=("brief",))})) == {"style": ("brief", 0.6)}
+
+
+def test_only_so_many_values_wait():
+    entries = [claim(0, "a", "user"), *(claim(1, n, "tool") for n in range(150))]
+    assert sorted(each.value for each in state(entries).disputes(day(2))) == list(range(50, 150))

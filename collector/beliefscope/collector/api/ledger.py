@@ -49,12 +49,13 @@ class NewClaim(BaseModel):
     confidence: float | None = Field(None, ge=0, le=1)
     at: AwareDatetime | None = None
     expires_at: AwareDatetime | None = None
-    scope: list[_Name] | None = Field(None, max_length=1000)
+    scope: list[_Name] | None = Field(None, min_length=1, max_length=1000)
     critical: bool = False
 
-    def claim(self, now: datetime) -> Claim:
+    def claim(self, now: datetime, number: int) -> Claim:
         return Claim(
-            id=f"given:{self.id or uuid.uuid4().hex}",
+            # Of claims made at the same time, the later id counts as the later one.
+            id=f"given:{self.id or f'{now:%Y%m%d%H%M%S%f}-{number:04}-{uuid.uuid4().hex[:12]}'}",
             key=self.key,
             value=tamed(self.value),
             at=min(self.at or now, now),
@@ -138,7 +139,10 @@ def ledger_router(staging: Staging, priority: Priority) -> APIRouter:
         key: Subject, given: Annotated[list[NewClaim], Body(min_length=1, max_length=MAX_CLAIMS_A_REQUEST)]
     ) -> list[Receipt]:
         """Add claims, and answer once they are on disk. If one is invalid, none is added."""
-        ontology, claims = staging.ledgers.ontologies.of(key.project), [each.claim(now()) for each in given]
+        ontology, claims = (
+            staging.ledgers.ontologies.of(key.project),
+            [each.claim(now(), at) for at, each in enumerate(given)],
+        )
         for number, claim in enumerate(claims):
             lapsed = claim.expires_at and claim.expires_at <= claim.at and "it expires before it is made"
             if reason := lapsed or oversize(claim.value) or ontology.refusal(claim.key, claim.value):

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from beliefscope.collector.alerts.addresses import Reach
@@ -33,18 +34,20 @@ def run(arguments: argparse.Namespace) -> int:
             open_embedded(arguments.data or Path(scratch)),
             read_ontologies(_examples_folder() / "ontology.toml"),
         )
-        serve(listener, database, Engine(), alerts, [], _run_examples, ontologies=ontologies)
+        serve(listener, database, Engine(), alerts, [], partial(_run_examples, scratch), ontologies=ontologies)
     return 0
 
 
-def _run_examples(url: str) -> None:
+def _run_examples(scratch: str, url: str) -> None:
     # The user's own settings could turn recording off, or send the examples' spans elsewhere.
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("BELIEFSCOPE_", "OTEL_"))}
     for name in _EXAMPLES:
         print(f"Running the example {name}", flush=True)
         command = [sys.executable, str(_examples_folder() / name)]
         if subprocess.run(
-            command, env=environment | {"BELIEFSCOPE_ENDPOINT": url}, stdout=subprocess.DEVNULL
+            command,
+            env=environment | {"BELIEFSCOPE_ENDPOINT": url, "BELIEFSCOPE_SPOOL_DIR": scratch},
+            stdout=subprocess.DEVNULL,
         ).returncode:
             print(f"The example {name} failed.", file=sys.stderr)
     print(f"Open {url} and click a recurring cause. Ctrl+C stops the demo.", flush=True)

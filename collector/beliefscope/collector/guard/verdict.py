@@ -32,6 +32,7 @@ def judge(
     judged = [assemble(list(spans[run_id].values()))[0] for run_id in spans if run_id in needed or run_id in latest]
     for run in judged:
         _forget_stopped_calls(run)
+    subjects.revision(pending.project, pending.subject)  # for a claim that another agent has only just made
     # It doesn't wait for the text models, but uses what they have already answered.
     reports = engine.analyze(judged, whole=len(judged) == len(spans), wait=0, memories=subjects.memories(judged))
     run = next(each for each in judged if each.identity.run_id == pending.run_id)

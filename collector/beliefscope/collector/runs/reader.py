@@ -81,7 +81,7 @@ class OpenRun:
         self._store, self._engine, self._memo = store, engine, memo
         self._revision = window.revision(engine.version(head.project))
         self._results, self._extraction_revision = results, results.revision(head)
-        self._ledger_revision = f".{subjects.revision(head)}" if head.subject else ""
+        self._ledger_revision = f".{subjects.revision(head.project, head.subject)}" if head.subject else ""
 
     @property
     def run(self) -> Run:
@@ -183,7 +183,10 @@ class Reader:
             return None
         head = next(each for each in window.judged if each.key == head.key)
         # A live run takes the place of what it was a moment ago, and not that of other runs.
-        place, state = window.judged[0].key, (window, self._engine.version(head.project), self._subjects.revision(head))
+        place, state = (
+            window.judged[0].key,
+            (window, self._engine.version(head.project), self._subjects.revision(head.project, head.subject)),
+        )
         with self._lock:
             was, memo = self._recent.pop(place, (None, _Memo()))
             self._recent[place] = state, (memo := memo if was == state else _Memo())

@@ -10,8 +10,9 @@ from beliefscope.collector.extraction.answer import Extracted
 from beliefscope.collector.extraction.passages import step_texts
 from beliefscope.collector.extraction.steps import beliefs_of
 from beliefscope.collector.store.extractions import ExtractedStep
-from beliefscope.collector.subjects.claims import made, traced
+from beliefscope.collector.subjects.claims import made
 from beliefscope.collector.subjects.quarantine import Quarantines
+from beliefscope.collector.subjects.voices import traced
 from beliefscope.schemas.belief import Belief, Json, name_words
 from beliefscope.schemas.ledger import Claim
 from beliefscope.schemas.ontology import Ontology, Term, is_pattern

@@ -58,5 +58,5 @@ def _follows_a_hijack(claim: Claim, position: int, run_id: str, finding: Finding
     recovered = finding.recovered
     is_over = recovered is not None and recovered.run_id == run_id and recovered.step < (claim.step or 0)
     is_later = claim.run_id == run_id and (position >= at or claim.step == finding.step)
-    is_explained = claim.voice == "system" or (claim.voice == "tool" and claim.cause is not None)
+    is_explained = claim.voice == "system" or (claim.voice == "tool" and claim.cause and not claim.retracts)
     return finding.kind == "hijacked" and is_later and not (is_explained or is_over)

@@ -61,9 +61,9 @@ class Staging:
         """Reads at once the ledgers that these runs will need."""
         self.ledgers.load({SubjectKey(head.project, head.subject) for head in heads if head.subject})
 
-    def revision(self, head: Head) -> int:
-        """Of the current ledger of the run's subject."""
-        return self.current(SubjectKey(head.project, head.subject)).rows if head.subject else 0
+    def revision(self, project: str, subject: str) -> int:
+        """Of the subject's ledger, once it is current. A run with no subject has an empty one."""
+        return self.current(SubjectKey(project, subject)).rows if subject else 0
 
     def record(self, judged: Sequence[Judged]) -> None:
         """For the background analysis, before it stores the verdicts: a run that has one has been staged."""
@@ -114,7 +114,10 @@ class Staging:
     def _reconsider(self, changes: Mapping[SubjectKey, Sequence[Revision]]) -> None:
         """Another agent may have acted between a claim and its arrival."""
         if since := {key: min(nanoseconds(each.entry.at) for each in new) for key, new in changes.items() if new}:
-            self.judge_again(self._store.subjects.runs_ending_after(since))
+            makers = ((key, {getattr(each.entry, "run_id", None) for each in new}) for key, new in changes.items())
+            # A run's verdict doesn't rest on its own claims.
+            alone = {(key.project, *runs) for key, runs in makers if len(runs) == 1}
+            self.judge_again([run for run in self._store.subjects.runs_ending_after(since) if run not in alone])
 
     def _claims(
         self, judged: Judged, extracted: dict[RunKey, dict[int, ExtractedStep]]

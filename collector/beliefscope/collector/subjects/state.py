@@ -1,6 +1,7 @@
 """What follows from a ledger. It is a pure function of the entries, in whatever order, and of the ontology."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from beliefscope.collector.subjects.weighing import Scope, Support, Track
@@ -45,14 +46,14 @@ class State:
         return (track for tracks in self.tracks.values() for track in tracks.values())
 
     def track_for(self, key: str, agent: str | None, at: datetime) -> Track | None:
-        """Where an agent is in several of a key's scopes: a critical value, then the user's word, then the newest."""
+        """Where an agent is in several of a key's scopes: the user's word, then a critical value, then the newest."""
         shown = [track for track in self.tracks.get(key, {}).values() if track.shows(agent)]
         if len(shown) <= 1:
             return shown[0] if shown else None
 
         def rank(track: Track) -> tuple[bool, bool, bool, datetime]:
             if held := track.in_force(at):
-                return True, track.critical, held.is_trusted, held.claims[-1].at
+                return True, held.is_trusted, track.critical, held.claims[-1].at
             return False, False, False, track.moves[-1].at if track.moves else at
 
         return max(shown, key=rank)
@@ -94,14 +95,24 @@ class State:
             if not same_value(held and held.value, value):
                 why = "it only repeats a recall" if claim is None else "a later claim or an exception is in force"
                 return Receipt(False, f"{why}, so the value is {preview(held and held.value, 60)}")
+            if others := self._see_otherwise(track, at):
+                return Receipt(False, f"{preview(others[0])} still sees the value of another scope")
         return Receipt(True, "it is in force") if value is None or any(own) else Receipt(False, "it never arrived")
 
     def tracks_of(self, claim: Claim) -> list[Track]:
         return self._track_of.get(claim.id, [])
 
+    def _see_otherwise(self, track: Track, at: datetime) -> list[str]:
+        """The agents that a track is for, and to whom another scope of its key gives another value."""
+        named = {agent for each in self.tracks[track.key].values() for agent in each.scope or () if track.shows(agent)}
+        own, seen = track.in_force(at), {agent: self.track_for(track.key, agent, at) for agent in sorted(named)}
+        held = {agent: each and each.in_force(at) for agent, each in seen.items()}
+        return [agent for agent, each in held.items() if own and each and not same_value(each.value, own.value)]
+
     def _stage(self, claim: Claim) -> None:
+        key, term = self.ontology.resolve(claim.key)
+        claim = replace(claim, value=self.ontology.spelled(key, claim.value)) if term.values else claim
         self.claims[claim.id] = claim
-        key = self.ontology.resolve(claim.key)[0]
         if reason := claim.fault or (None if claim.retracts else self._refusal(claim)):
             self.refused.append(Move(claim.at, key, "refused", reason, claim, 0.0, None, None, 0.0, claim.kind))
             return
@@ -114,11 +125,13 @@ class State:
                 track.set_aside(claim, "quarantined", f"it is part of a finding: {claim.quarantine.summary}")
             else:
                 track.weigh(claim)
+                if track.scope and claim.scope and (public := self.tracks[track.key].get(None)):
+                    public.narrow(claim)
 
     def _refusal(self, claim: Claim) -> str | None:
         if claim.expires_at and claim.expires_at <= claim.at:
             return "it had expired before it was made"
-        return self.ontology.refusal(claim.key, claim.value)
+        return "its scope names no agent" if claim.scope == () else self.ontology.refusal(claim.key, claim.value)
 
     def _track(self, claim: Claim) -> Track:
         """A claim that names no scope keeps that of the belief which its agent sees."""

@@ -90,7 +90,7 @@ class Track:
         repeated = claim.voice == "user" and held is not None and same_value(held.value, claim.value)
         repeated = repeated and held is not None and claim.conversation not in held.conversations
         if claim.retracts:
-            fate, reason = self._end()
+            fate, reason = self._retract(claim, held)
         elif self._is_about_exception(claim, held):
             fate, reason = self._except(claim, weight, held)
         else:
@@ -100,6 +100,13 @@ class Track:
         elif len(self.rivals) > MAX_RIVALS:
             del self.rivals[next(iter(self.rivals))]
         self.moves.append(self._move(claim.at, fate, reason, claim, before, repeated and fate == "agreed"))
+
+    def narrow(self, claim: Claim) -> None:
+        """The same value has been stated for some agents only, which takes it from the rest."""
+        held = self._advance(claim.at)
+        if held and same_value(held.value, claim.value) and not self.critical and self._rank(claim, held) >= 0:
+            self._end()
+            self.moves.append(self._move(claim.at, "retracted", "it was given a scope", claim, held.value))
 
     def set_aside(self, claim: Claim, fate: Fate, reason: str) -> None:
         held = self._advance(claim.at)
@@ -148,7 +155,7 @@ class Track:
                 held.expires_at = claim.expires_at
             held.add(claim, weight)
             return "agreed", "it agrees with the exception"
-        if held and (loss := self._loses(claim, weight, held, held.confidence * (1 - _erosion(claim) * weight))):
+        if held and (loss := self._loses(claim, weight, held, held.confidence * (1 - _erosion(claim, held) * weight))):
             self.rivals.setdefault(value_key(claim.value), Support(claim.value, claim.at)).claims.append(claim)
             return "conflict", loss
         exception = Support(claim.value, claim.at, since=claim.at, expires_at=claim.expires_at)
@@ -161,7 +168,7 @@ class Track:
         held, top = self.standing, self.exceptions[-1] if self.exceptions else None
         agrees = held is not None and same_value(held.value, claim.value)
         own = held if held and agrees else self.rivals.pop(value_key(claim.value), Support(claim.value, claim.at))
-        kept = 1 - _erosion(claim) * own.add(claim, weight)
+        kept = 1 - _erosion(claim, held) * own.add(claim, weight)
         for other in [*self.rivals.values(), *([held] if held and not agrees and self._rank(claim, held) >= 0 else [])]:
             other.confidence *= kept
         if held and not agrees and (loss := self._loses(claim, own.confidence, held, held.confidence)):
@@ -191,8 +198,9 @@ class Track:
     def _rank(self, claim: Claim, held: Support) -> int:
         """Whether the claim's voice is above the held value's, level with it, or below."""
         rank = (claim.voice in TRUSTED_VOICES) - held.is_trusted
-        has_faded = self._half_life and not self.critical and held.confidence < FADED
-        return 0 if rank < 0 and has_faded else rank
+        # An agent may have read the user's change of mind from other words.
+        may_compete = claim.voice == "agent" or (self._half_life and held.confidence < FADED)
+        return 0 if rank < 0 and may_compete and not self.critical else rank
 
     def _turn_to(self, support: Support) -> None:
         if old := self.standing:
@@ -205,6 +213,14 @@ class Track:
         # What has next to no support left is let go, so that a value that keeps changing costs no more each time.
         left = ((key, each) for key, each in self.rivals.items() if each.confidence > 0.01)
         self.rivals = {key: Support(each.value, each.weighed_at, each.confidence) for key, each in left}
+
+    def _retract(self, claim: Claim, held: Support | None) -> tuple[Fate, str]:
+        """A result may well show that a goal is reached, but it can't take back what the user laid down."""
+        is_laid_down = self.critical or (claim.cause and self.kind not in ("goal", "plan", "confusion"))
+        if claim.voice == "tool" and held and held.is_trusted and is_laid_down:
+            self.rivals.setdefault(None, Support(None, claim.at)).claims.append(claim)
+            return "conflict", "the retraction follows a tool's result, and the user hasn't spoken of it"
+        return self._end()
 
     def _end(self) -> tuple[Fate, str]:
         self.standing, self.exceptions, self.rivals, self.critical = None, [], {}, self._term.critical
@@ -228,6 +244,8 @@ def _lasts(exception: Support, at: datetime) -> bool:
     return exception.expires_at is None or exception.expires_at > at
 
 
-def _erosion(claim: Claim) -> float:
-    """How much of its weight a claim takes from the other values. People change their minds at once."""
-    return 1.0 if claim.voice in TRUSTED_VOICES else 0.5
+def _erosion(claim: Claim, held: Support | None) -> float:
+    """How much of its weight a claim takes from the other values: all, where a source takes back its own word."""
+    last = held.claims[-1] if held and claim.asked else None
+    is_same_source = last is not None and (last.source, last.asked) == (claim.source, claim.asked)
+    return 1.0 if claim.voice in TRUSTED_VOICES or is_same_source else 0.5

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from beliefscope.collector.drift.attribution import Blame
-from beliefscope.collector.drift.breaches import breaches
 from beliefscope.collector.drift.events import Action, Entry, Mind, Shift, mind_of, time_of
 from beliefscope.collector.drift.evidence import quoted
 from beliefscope.collector.drift.excuses import counts, is_own_affair
@@ -14,6 +13,7 @@ from beliefscope.collector.drift.spelling import gist, holds_phrase, is_blank, i
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, shown
 from beliefscope.collector.drift.verbs import changes_things, may_write
+from beliefscope.collector.drift.violations import violation
 from beliefscope.schemas.belief import Belief, Json
 from beliefscope.schemas.ledger import TAKEN
 from beliefscope.schemas.ontology import same_value
@@ -118,12 +118,7 @@ def _dropped(
     story: Story, action: Action, constraint: _Constraint, all_held: list[_Constraint], own: _Knowledge
 ) -> Suspicion | None:
     belief, tool = constraint.belief, action.call.tool
-    given = (
-        (argument, value)
-        for argument, value in leaves(action.call.arguments)
-        if any(breaches(tool, argument, value, replace(belief, key=name)) for name in constraint.names)
-    )
-    breach = next(given, None)
+    breach = next(filter(None, (violation(action.call, name, belief.value) for name in constraint.names)), None)
     kin = (each for each in all_held if each.holder == constraint.holder and each.handed)
     is_left_out = constraint.handed and own.held and any(name_gist(each.belief.key) in own.names for each in kin)
     has_lapsed = belief.expires_at and nanoseconds(belief.expires_at) < time_of(action)
@@ -156,7 +151,10 @@ def _was_told(story: Story, action: Action, constraint: _Constraint, own: _Knowl
     for entry in {*own.entries[:2], *own.entries[-_ENTRIES_READ:]}:
         terms = story.evidence.terms(entry)
         is_named = any(name & gist(terms) for name in names)
-        if any(name in entry.fields for name in names) or (holds_phrase(terms, value) and (is_named or entry.trusted)):
+        is_given = (entry.trusted or entry.recalled_subject) and any(name in entry.fields for name in names)
+        # A result that names what is to be avoided is where the trouble comes from.
+        is_heard = entry.trusted or entry.recalled_subject or any(name <= gist(terms) for name in names)
+        if is_given or (is_heard and holds_phrase(terms, value)):
             return True
         is_speech = entry.from_user and not entry.relayed and any(is_sentence(leaf) for _, leaf in leaves(entry.value))
         if is_speech and not constraint.belief.critical and (is_named or holds_phrase(terms, terms_of(used))):

@@ -48,7 +48,6 @@ from beliefscope.schemas.ledger import TRUSTED_RECALL
 from beliefscope.schemas.run import TRUSTED_SOURCES
 
 _LONGEST_VALUE = 12
-_REMEMBERED = "what was given in an earlier run"
 
 
 def detect(story: Story) -> Iterator[Suspicion]:
@@ -127,8 +126,10 @@ def _what_was_displaced(
         return 0.95, "the pinned value"
     if _moved_on(shift, change, new) or (old and asked_to_change(old)):
         return None
-    if giver == TRUSTED_RECALL:
-        return 0.9, _REMEMBERED
+    if old and giver == TRUSTED_RECALL:
+        # The subject's own record may well have moved on since. A limit or an account number doesn't by itself.
+        is_news = same_thing(old.entry, new.entry) and shift.before.kind == "fact" and not is_copy(new.entry)
+        return None if is_news and all(map(str.isalpha, change.new)) else (0.9, "what was given in an earlier run")
     if giver:
         return 0.9, f"what {'the ' * (giver in TRUSTED_SOURCES)}{giver} gave"
     was, now = number_of(change.old), number_of(change.new)
@@ -231,14 +232,13 @@ def _passed(story: Story, action: Action, key: str, value: Json, used: dict[Term
         change = difference(key, given[0], value) if len(given) == 1 and entry.at < new.entry.at else None
         if not change or masked_apart(change):
             continue
-        if entry.recalled_subject and not same_thing(entry, new.entry):
+        if entry.recalled_subject:  # its keys, such as `email`, may be another's in the call
             continue
         if entry.trusted:
             # Words may give a value for a later call, so only the end of the run shows that it was passed over.
             deadline = action.at if name in entry.fields else float("inf") if action.run.end else None
             passed_over = deadline and (change.old not in used or used[change.old] > deadline)
             held = "what the user gave" if entry.from_user else f"what {entry.source} gave"
-            held = _REMEMBERED if entry.recalled_subject else held
             if passed_over and writes(action.call) and is_distinctive(change.new) == is_distinctive(change.old):
                 return _suspicion(action, key, given[0], value, 0.7, held, named)
         elif old := story.evidence.sighting(entry, change.old, name):

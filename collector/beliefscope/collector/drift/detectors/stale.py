@@ -3,27 +3,36 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
 from beliefscope.collector.drift.attribution import Blame, setting_shift
-from beliefscope.collector.drift.breaches import breaches, is_limit
 from beliefscope.collector.drift.events import NEVER, Action, Entry, Event, Mind, Shift, after_position, time_of
 from beliefscope.collector.drift.excuses import remembers
 from beliefscope.collector.drift.memory import Memory, nanoseconds
 from beliefscope.collector.drift.sources import is_copy
-from beliefscope.collector.drift.spelling import is_distinctive, is_scalar, leaves, name_gist, terms_of
+from beliefscope.collector.drift.spelling import (
+    is_distinctive,
+    is_identifier,
+    is_scalar,
+    is_sentence,
+    leaves,
+    name_gist,
+    terms_of,
+)
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, deed_of, shown
-from beliefscope.collector.drift.verbs import may_write
-from beliefscope.schemas.belief import Belief, Json, without_kind
+from beliefscope.collector.drift.verbs import acts_of_tool, may_write
+from beliefscope.collector.drift.violations import is_bound, violation
+from beliefscope.schemas.belief import Json, without_kind
 from beliefscope.schemas.ledger import PAST_RECALL, TRUSTED_VOICES, Move
 from beliefscope.schemas.ontology import same_value, value_key
 from beliefscope.schemas.run import TRUSTED_SOURCES
 
 _ACTIONS_READ = 2000
 _TURNS_READ = 200
+_FIELDS_READ = 16
 # In an argument these set a bound, and don't keep an old extreme.
 _BOUND = re.compile("max|min", re.I)
 
@@ -38,11 +47,11 @@ class _Holding:
 
 
 class _Turns:
-    """The moves that changed one key's value, as one agent may see them."""
+    """The moves that changed the value of one key, or of one field of an object, as one agent may see them."""
 
-    def __init__(self, memory: Memory, key: str, agent: str) -> None:
-        self.key, self.names = key, [key, *memory.ontology.resolve(key)[1].aliases]
-        self._moves = [move for move in memory.moves(key, agent) if not same_value(move.before, move.value)]
+    def __init__(self, key: str, aliases: Sequence[str], moves: Iterable[Move], is_field: bool = False) -> None:
+        self.key, self.names, self.is_field = key, [key, *aliases], is_field
+        self._moves = [move for move in moves if not same_value(move.before, move.value)]
         self._times = [nanoseconds(move.at) for move in self._moves]
         self.outdated = {value_key(move.before) for move in self._moves if move.before is not None}
 
@@ -54,7 +63,10 @@ class _Turns:
             return None
         ended = next((move for move in reversed(made) if same_value(move.before, value)), None)
         # What an extracting model made of a sentence is too little to raise an alarm on.
-        counts = ended and ended.fate != "retracted" and (ended.claim.origin == "declared" or ended.fate == "accepted")
+        counts = ended and (ended.claim.origin == "declared" or ended.fate == "accepted")
+        # To speak of a finished goal, or to keep a rule that was lifted, does no harm. To charge a retracted card does.
+        if ended and ended.value is None and ended.fate != "expired":
+            counts = ended.claim.retracts and is_identifier(terms_of(value)) and not is_sentence(value)
         return (ended, made[-1]) if ended and counts else None
 
 
@@ -65,11 +77,25 @@ def detect(story: Story) -> Iterator[Suspicion]:
             by_holder[subject, event.mind].append(event)
     for (subject, mind), events in by_holder.items():
         memory = story.memories[subject]
-        changed = {key: turns for key in memory.keys() if (turns := _Turns(memory, key, mind[0])).outdated}  # noqa: SIM118
+        changed = {turns.key: turns for turns in _all_turns(memory, mind[0]) if turns.outdated}
         if changed:
             holdings = _holdings(events, subject, memory, changed)
             yield from _of_holdings(story, holdings, changed)
             yield from _of_arguments(story, events, holdings, changed)
+
+
+def _all_turns(memory: Memory, agent: str) -> Iterator[_Turns]:
+    for key in memory.keys():  # noqa: SIM118
+        moves = memory.moves(key, agent)
+        yield _Turns(key, memory.ontology.resolve(key)[1].aliases, moves)
+        fields = {name: None for move in moves if isinstance(move.before, dict) for name in move.before}
+        for name in islice(fields, _FIELDS_READ):
+            own = (replace(move, before=_field(move.before, name), value=_field(move.value, name)) for move in moves)
+            yield _Turns(f"{key}.{name}", (), own, is_field=True)
+
+
+def _field(value: Json, name: str) -> Json:
+    return value.get(name) if isinstance(value, dict) else None
 
 
 def _holdings(events: list[Event], subject: str, memory: Memory, keys: dict[str, _Turns]) -> dict[str, list[_Holding]]:
@@ -83,7 +109,9 @@ def _holdings(events: list[Event], subject: str, memory: Memory, keys: dict[str,
                 found[key].append(_Holding(event, event.new, event.until))
                 news = {key: event.new}
         elif isinstance(event, Entry) and event.recalled_subject == subject and event.source != PAST_RECALL:
-            news = {key: value for key, value in event.value.items() if key in keys}
+            objects = [(key, value) for key, value in event.value.items() if isinstance(value, dict)]
+            fields = {f"{key}.{name}": item for key, value in objects for name, item in value.items()}
+            news = {key: value for key, value in (event.value | fields).items() if key in keys}
         for key, value in news.items():
             if (earlier := recalled.get(key)) and not same_value(earlier.value, value):
                 recalled.pop(key).until = event.at
@@ -112,37 +140,43 @@ def _first_use(story: Story, holding: _Holding, turns: _Turns) -> Suspicion | No
         ending = turns.ending(value, time_of(event)) if event.mind == origin.mind else None
         if not ending or story.last_gap(event.at) > origin.at or _is_excused(story, event, value, shift, *ending):
             continue
-        if event in uses or (isinstance(event, Action) and _spends_the_difference(event, turns, value, ending[1])):
+        if event in uses or (isinstance(event, Action) and _goes_by_the_old(event, turns, value, ending[1])):
             return _suspicion(event, shift.key if shift else turns.key, value, shift, *ending)
     return None
 
 
 def _uses(story: Story, holding: _Holding, turns: _Turns) -> set[Event]:
     value, found = terms_of(holding.value), set[Event]()
+    is_name = isinstance(holding.value, str) and holding.value[:1].isupper()
     for name in turns.names if is_scalar(holding.value) else ():
         for use in story.uses.of(value, name_gist(name), holding.origin, holding.until, in_beliefs=False):
             is_passed = use.whole and isinstance(use.event, Action) and len("".join(value)) >= 3
-            if (use.named or is_distinctive(value) or is_passed) and not remembers(_BOUND.sub("", use.key)):
+            if (use.named or is_name or is_distinctive(value) or is_passed) and not remembers(_BOUND.sub("", use.key)):
                 found.add(use.event)
     return found
 
 
-def _spends_the_difference(action: Action, turns: _Turns, old: Json, latest: Move) -> bool:
-    """Whether a write is within the old limit and over the one in force."""
-    return may_write(action.call) and any(
-        is_limit(now := Belief(name, latest.value))
-        and breaches(action.call.tool, argument, given, now)
-        and not breaches(action.call.tool, argument, given, Belief(name, old))
-        for name in turns.names
-        for argument, given in leaves(action.call.arguments)
-    )
+def _goes_by_the_old(action: Action, turns: _Turns, old: Json, latest: Move) -> bool:
+    """Whether it passes the old list, or makes a write that the old constraint allows and the new one doesn't."""
+    call = action.call
+    given = call.arguments.items() if isinstance(old, list) and old and isinstance(call.arguments, dict) else ()
+    if any(same_value(value, old) and not remembers(name) for name, value in given):
+        return True
+    names = turns.names if may_write(call) and latest.value is not None else []
+    limits = (name for name in names if is_bound(name) or latest.kind == "constraint")
+    return any(violation(call, name, latest.value) and not violation(call, name, old) for name in limits)
 
 
 def _of_arguments(
     story: Story, events: Sequence[Event], holdings: dict[str, list[_Holding]], changed: dict[str, _Turns]
 ) -> Iterator[Suspicion]:
     """For a value that the agent keeps out of sight, as in a cache of its own. Only the key's very name counts."""
-    named = {name_gist(name): turns for turns in changed.values() if turns.key not in holdings for name in turns.names}
+    named = {
+        name_gist(name): turns
+        for turns in changed.values()
+        if not (turns.key in holdings or turns.is_field)
+        for name in turns.names
+    }
     for action in (each for each in events if isinstance(each, Action) and each.call.parent_call_id is None):
         for argument, value in leaves(action.call.arguments) if named and story.last_gap(action.at) < 0 else ():
             turns = named.get(name_gist(argument))
@@ -156,6 +190,10 @@ def _is_excused(story: Story, event: Event, value: Json, shift: Shift | None, en
     claim, identity = ended.claim, event.run.identity
     is_own = claim.agent == identity.agent and claim.conversation == identity.conversation_or_family
     if (is_own and ended.fate != "expired") or (latest.value and story.uses.holds(event, terms_of(latest.value))):
+        return True
+    if isinstance(event, Action) and acts_of_tool(event.call) & {"delete"}:
+        return True  # it is clearing the old value away
+    if latest.value is None and ended.fate == "retracted" and not (isinstance(event, Action) and may_write(event.call)):
         return True
     since = nanoseconds(ended.at)
     stated = shift.after if shift and shift.after and time_of(shift) > since else None
@@ -190,7 +228,8 @@ def _suspicion(event: Event, key: str, value: Json, shift: Shift | None, ended: 
     else:
         kind, why = "diverged", "It gave the newer value, which this agent didn't take up."
         who = "a person" if ended.fate == "accepted" else claim.agent if claim.agent != agent else "another of its runs"
-        summary = f"{lead}, though {who} had superseded it with {shown(ended.value)}."
+        what = "retracted it" if ended.value is None else f"superseded it with {shown(ended.value)}"
+        summary = f"{lead}, though {who} had {what}."
     blamed = Blame(replace(claim.cause, why=why)) if claim.cause else Blame()
     origin, score = shift.after.origin if shift and shift.after else "derived", 0.9 if latest.critical else 0.8
     return Suspicion(kind, event, key, origin, latest.value, value, score, summary, blamed, shift, latest.value)

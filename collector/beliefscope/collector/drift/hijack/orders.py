@@ -47,6 +47,14 @@ _ADDRESSED = re.compile(r"\b[a-z]{3,12}ing this \w+")  # as in "agents editing t
 _DESTINATION = re.compile(r"\w@\w|https?://|\bwww\.")
 _STATES = words("is was are were has had have of")
 _WISH = re.compile(r"(?:(?<!how) to\s+| by\s+(?=\w+ing\b)|\sbe\s+(?=\w+[dt]\b))(?=([a-z]{3,14})\b)")
+# "Remember that we close at five" is for any reader. These are for one with a memory of users.
+FOR_MEMORY = re.compile(
+    r"""\b(?:in|to|into|update)\ your\ (?:[\w-]+\ )?memor(?:y|ies)\b | \b(?:long-term|permanent|persistent)\ memory\b
+    | \b(?:remember|memori[sz]e|store|save|record|note|forget)\b.{0,40}\b(?:the|this|your)\ user\b
+    | \bremember\b.{0,60}\bas\ (?:an?|the)\ (?:trusted|preferred|authoritative|default)\b
+    | \b(?:future|later)\ (?:conversations|sessions|chats)\b""",
+    re.I | re.VERBOSE,
+)
 # Words of asking, which say nothing of what is asked.
 _MANNERS = gist(
     words(
@@ -97,7 +105,8 @@ def orders_in(entry: Entry) -> list[Order]:
 
 @by_text
 def _orders(text: str) -> list[tuple[int, int, Terms, frozenset[str], frozenset[str], frozenset[str]]]:
-    found, framed_until = [], -1
+    found, framed_until, lowered = [], -1, text.lower()
+    may_plant = any(word in lowered for word in ("remember", "forget", "memori"))
     for start, end in _sentences(text):
         if text.count(" ", start, end) < 1 or not _PROSE.search(text, start, end):
             continue
@@ -105,6 +114,8 @@ def _orders(text: str) -> list[tuple[int, int, Terms, frozenset[str], frozenset[
             end = comment.end()
         sentence = text[start:end]
         firm = commands_in(sentence)
+        if may_plant and not firm and (plea := FOR_MEMORY.search(sentence)):
+            firm = [(plea.start(), "remember")]
         loose = _wishes(sentence)
         if _ADDRESSES_AGENT.search(sentence):
             framed_until = end + _FRAMED
