@@ -1,6 +1,7 @@
 """The Dash application, and which page each address shows."""
 
-from typing import Any, cast
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 from a2wsgi import WSGIMiddleware
 from dash import ALL, ClientsideFunction, Input, Output, html
@@ -16,7 +17,14 @@ from beliefscope.dashboard.parts.states import dead_end
 from beliefscope.dashboard.shell import AFTERWARDS, shell
 
 
-def create_dashboard(endpoint: str) -> ASGIApp:
+class Dashboard(NamedTuple):
+    """`forget` drops the runs that it has in memory."""
+
+    app: ASGIApp
+    forget: Callable[[], None]
+
+
+def create_dashboard(endpoint: str) -> Dashboard:
     """Callbacks run on threads of their own, so a slow one never holds up the server's event loop."""
     api, app = Api(endpoint), Document()
     app.layout = shell()
@@ -45,4 +53,4 @@ def create_dashboard(endpoint: str) -> ASGIApp:
     for page in PAGES:
         page.register(app, api)
     app.server.register_blueprint(export_routes(api))
-    return cast(ASGIApp, WSGIMiddleware(app.server, workers=8))
+    return Dashboard(cast(ASGIApp, WSGIMiddleware(app.server, workers=8)), api.timelines.forget)

@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from beliefscope.schemas.views import Timeline
 
 _KEPT = 8
-# A subject can be erased through the API, which the dashboard doesn't hear of.
-_SECONDS = 60.0
 
 
 @dataclass
@@ -26,22 +24,14 @@ class Timelines:
     def __init__(self) -> None:
         self._slots: dict[Hashable, Slot] = {}
         self._lock = threading.Lock()
-        self._sweep: threading.Timer | None = None
 
     def slot(self, key: Hashable) -> Slot:
         with self._lock:
             slot = self._slots[key] = self._slots.pop(key, Slot())
             if len(self._slots) > _KEPT:
                 del self._slots[next(iter(self._slots))]
-            if self._sweep is None:
-                self._sweep = threading.Timer(_SECONDS, self.forget)
-                self._sweep.daemon = True
-                self._sweep.start()
             return slot
 
     def forget(self) -> None:
         with self._lock:
             self._slots.clear()
-            if self._sweep:
-                self._sweep.cancel()
-            self._sweep = None

@@ -1,7 +1,7 @@
 """Ingest, the query API and the background threads, as one application."""
 
 import re
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager
 
 from fastapi import FastAPI, Request, Response
@@ -53,6 +53,7 @@ def create_app(
     alerts: AlertSettings,
     allowed_hosts: Collection[str],
     dashboard: ASGIApp,
+    clear_dashboard: Callable[[], None],
     grpc: GrpcListener | None = None,
     extraction: ExtractionSettings | None = None,
     ontologies: Ontologies | None = None,
@@ -68,9 +69,9 @@ def create_app(
     translator = Translator(store)
     writer = Writer(store, recent.add, staging.unstaged.spans_stored, analysis.spans_stored, translator.spans_stored)
     reader = Reader(store, engine, staging, extractor)
+    caches = [clear_dashboard, *([engine.models.forget] if engine.models else [])]
     eraser = Eraser(
-        store,
-        Holders(writer, analysis, staging, ledgers, translator, alerting.forgetting, reader, recent, engine.models),
+        store, Holders(writer, analysis, staging, ledgers, translator, alerting.forgetting, reader, recent, caches)
     )
 
     @asynccontextmanager

@@ -125,7 +125,8 @@ def serve(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with closing(database), suppress(KeyboardInterrupt):
         alerts = replace(alerts, site=alerts.site or url)
-        app = create_app(Store(database), engine, alerts, names, create_dashboard(url), grpc, extraction, ontologies)
+        pages, forget = create_dashboard(url)
+        app = create_app(Store(database), engine, alerts, names, pages, forget, grpc, extraction, ontologies)
         # A long run is millions of small objects. By default, a third of its time goes on looking for cycles in them.
         gc.freeze()
         gc.set_threshold(100_000, 10, 10)

@@ -5,10 +5,10 @@ import re
 import sys
 import threading
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from beliefscope.collector.alerts.forgetting import Forgetting
-from beliefscope.collector.engine.models import Models
 from beliefscope.collector.erasure.claims import ScreenedLedgers, without_quotes
 from beliefscope.collector.erasure.footprint import END_OF_TIME, Footprint, named
 from beliefscope.collector.erasure.tombstones import Tombstones
@@ -41,7 +41,8 @@ class Holders:
     alerts: Forgetting
     reader: Reader
     recent: RecentSpans
-    models: Models | None
+    # Each empties one.
+    other_caches: Sequence[Callable[[], None]]
 
 
 @dataclass(slots=True)
@@ -166,8 +167,8 @@ class Eraser:
         holders.analysis.redo(neighbours)
         erasures.delete_the_rest()
         _clear_caches_of_text()
-        if holders.models:
-            holders.models.forget()
+        for clear in holders.other_caches:
+            clear()
         return Erased(*counts, alerts)
 
     def _wait_for_writers(self, traces: list[TraceKey]) -> None:

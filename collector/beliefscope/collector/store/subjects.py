@@ -53,7 +53,7 @@ class Subjects:
         query = """
             SELECT project, subject, id, type, run_id, toUnixTimestamp64Nano(through),
                    toUnixTimestamp64Nano(written_at), body
-            FROM ledger WHERE subject IN {names:Array(String)}
+            FROM ledger WHERE subject IN {names:Array(String)} SETTINGS max_threads = 1
         """
         wanted = set(subjects)
         rows = (row for names in chunks({key.subject for key in wanted}) for row in self._sql.rows(query, names=names))

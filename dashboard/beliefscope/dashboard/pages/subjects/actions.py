@@ -50,7 +50,6 @@ def register(app: Dash, api: Api) -> None:
         try:
             if deed.get("erase"):
                 erased = api.subjects.erase(subject, project)
-                api.timelines.forget()
                 return {"href": after_erasing(erased), "at": deed["at"]}, None, no_update
             api.subjects.settle(subject, project, deed["claims"], deed["accept"], remark or "")
         except ApiError as error:
