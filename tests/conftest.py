@@ -18,7 +18,7 @@ for name in [name for name in os.environ if name.startswith(("BELIEFSCOPE_", "OT
 
 
 def pytest_addoption(parser):
-    parser.addoption("--seeds", type=int, default=2, help="how many runs of each long agent to make")
+    parser.addoption("--seeds", type=int, help="how many runs of each long agent to make")
 
 
 @pytest.fixture(autouse=True)

@@ -12,12 +12,13 @@ expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(tmp_path_factory):
     with sync_playwright() as playwright:
         if not find_chromium(playwright) and not os.environ.get("CI"):
             pytest.skip("no Chromium was found; run `playwright install chromium`")
-        # One context, so that the scripts are fetched and compiled once.
-        yield launch(playwright).new_context(viewport={"width": 1280, "height": 800})
+        profile = tmp_path_factory.getbasetemp() / "chromium"
+        with launch(playwright, profile, viewport={"width": 1280, "height": 800}) as context:
+            yield context
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
@@ -48,15 +49,22 @@ def wheel(source, tmp_path_factory):
     return built
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_the_demo_runs(origin, source, wheel, tmp_path):
-    url = source.as_uri().replace("file://", "git+file://localhost")  # pip before 24 refuses a URL with no host
-    requirement = f"{wheel}[server]" if origin == "wheel" else f"beliefscope[server] @ {url}"
-    programs = environment(tmp_path / "env", requirement, "--constraint", ROOT / "constraints.txt")
+def test_the_demo_runs(wheel, tmp_path):
+    programs = environment(tmp_path / "env", f"{wheel}[server]", "--constraint", ROOT / "constraints.txt")
     with Server("demo", command=[programs / "beliefscope"], cwd=tmp_path) as demo:
         assert demo.analyzed(1, agent="refund")[0]["kind"] == "overturned"
         assert demo.http.get("/assets/base.css").headers["content-type"].startswith("text/css")
     shutil.rmtree(tmp_path / "env")
+
+
+def test_a_git_url_installs_the_same_files_as_the_wheel(source, wheel, tmp_path):
+    url = source.as_uri().replace("file://", "git+file://localhost")  # pip before 24 refuses a URL with no host
+    environment(tmp_path, f"beliefscope[server] @ {url}", "--no-deps")
+    [packages] = tmp_path.glob("lib/*/site-packages")
+    with zipfile.ZipFile(wheel) as built:
+        names = [name for name in built.namelist() if name.startswith("beliefscope/") or name.endswith("/METADATA")]
+        assert "beliefscope/examples/ontology.toml" in names
+        assert [name for name in names if (packages / name).read_bytes() != built.read(name)] == []
 
 
 def test_the_base_install_has_no_server_and_works_on_the_oldest_opentelemetry(wheel, tmp_path, received):

@@ -159,7 +159,7 @@ def test_bad_settings_raise_from_configure_but_only_warn_from_the_environment(re
 
 
 def test_the_public_surface():
-    names = "DriftError GuardUnavailable PROCEED agent believe compaction configure context expect flush"
-    names += " instrument memory_read memory_write messages missing observe"
-    names += " outcome retract skill step tool watch"
+    names = "ClaimRefused DriftError GuardUnavailable LastingBelief LedgerUnavailable PROCEED agent believe briefing"
+    names += " compaction configure context expect flush goals instrument memory_read memory_write messages missing"
+    names += " observe outcome recall retract skill step tool trajectory watch"
     assert sorted(name for name in vars(bs) if not name.startswith("_")) == sorted(bs.__all__) == names.split()

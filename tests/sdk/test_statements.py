@@ -121,8 +121,9 @@ def test_believe_and_retract(received):
     first, second = received.run().steps
     assert [change.belief for change in first.diff] == [
         Belief("cap", 200, "constraint", confidence=0.9, source="user", pinned=True, expires_at=expiry),
-        Belief("tone", "brief", scope=("support",), lasting=True),
+        Belief("tone", "brief", scope=("support",), lasting=True, stated_at=(said := first.diff[1].belief.stated_at)),
     ]
+    assert said < second.lasting_retractions["tone"]
     assert second.diff[0].belief == Belief("cap", 300, "constraint", pinned=True)
     assert (second.diff[1], second.retractions) == (Remove("tone", "brief"), {"tone": "the user left"})
 

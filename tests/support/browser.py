@@ -10,5 +10,7 @@ def find_chromium(playwright):
     return own if Path(own).exists() else next(filter(None, map(shutil.which, names)), None)
 
 
-def launch(playwright):
-    return playwright.chromium.launch(executable_path=find_chromium(playwright), args=_QUIET)
+def launch(playwright, profile, **options):
+    """With a profile on disk, Chromium keeps the pages' scripts compiled from one test to the next."""
+    chromium, program = playwright.chromium, find_chromium(playwright)
+    return chromium.launch_persistent_context(profile, executable_path=program, args=_QUIET, **options)

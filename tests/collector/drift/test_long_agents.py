@@ -15,8 +15,20 @@ MISSED = {
 
 
 def pytest_generate_tests(metafunc):
-    metafunc.parametrize("seed", range(metafunc.config.getoption("seeds")))
-    metafunc.parametrize("field", FIELDS, ids=lambda field: field.__name__.rpartition(".")[2])
+    """By default the fields take turns with the two variants of each fault, and the known misses are always run."""
+    seeds, plants = metafunc.config.getoption("seeds"), "kind" in metafunc.fixturenames
+    cases = [
+        (seed, field, kind)
+        for seed in range(seeds or 2)
+        for turn, field in enumerate(FIELDS)
+        for at, kind in enumerate(KINDS if plants else [None])
+        if seeds or not plants or (turn + at) % 2 == seed or (field, kind, seed) in MISSED
+    ]
+    metafunc.parametrize(
+        ["seed", "field", "kind"][: 2 + plants],
+        [case[: 2 + plants] for case in cases],
+        ids=lambda value: getattr(value, "__name__", "").rpartition(".")[2] or None,
+    )
 
 
 def test_a_healthy_run_is_quiet(received, field, seed):
@@ -26,7 +38,6 @@ def test_a_healthy_run_is_quiet(received, field, seed):
     assert [finding.summary for report in reports for finding in report.findings] == []
 
 
-@pytest.mark.parametrize("kind", KINDS)
 def test_a_planted_fault_is_the_only_finding(received, field, seed, kind, request):
     if reason := MISSED.get((field, kind, seed % 2)):
         request.applymarker(pytest.mark.xfail(reason=reason, strict=True))

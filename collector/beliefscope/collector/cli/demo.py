@@ -17,7 +17,8 @@ from beliefscope.collector.store import open_embedded
 from beliefscope.collector.subjects.ontology_file import read_ontologies
 
 _PORT = 4318
-_EXAMPLES = ("three_agents.py", "on_call_agent.py", "healthy_chat.py", "coding_agent.py", "refund_agent.py")
+# Those of one row run at the same time. The last are the first in the list of runs.
+_EXAMPLES = (("three_agents.py", "on_call_agent.py", "healthy_chat.py"), ("coding_agent.py",), ("refund_agent.py",))
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -41,14 +42,14 @@ def run(arguments: argparse.Namespace) -> int:
 def _run_examples(scratch: str, url: str) -> None:
     # The user's own settings could turn recording off, or send the examples' spans elsewhere.
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("BELIEFSCOPE_", "OTEL_"))}
-    for name in _EXAMPLES:
-        print(f"Running the example {name}", flush=True)
-        command = [sys.executable, str(_examples_folder() / name)]
-        if subprocess.run(
-            command,
-            env=environment | {"BELIEFSCOPE_ENDPOINT": url, "BELIEFSCOPE_SPOOL_DIR": scratch},
-            stdout=subprocess.DEVNULL,
-        ).returncode:
+    environment |= {"BELIEFSCOPE_ENDPOINT": url, "BELIEFSCOPE_SPOOL_DIR": scratch}
+    for together in _EXAMPLES:
+        started = {}
+        for name in together:
+            print(f"Running the example {name}", flush=True)
+            command = [sys.executable, str(_examples_folder() / name)]
+            started[name] = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL)
+        for name in (name for name, process in started.items() if process.wait()):
             print(f"The example {name} failed.", file=sys.stderr)
     print(f"Open {url} and click a recurring cause. Ctrl+C stops the demo.", flush=True)
 
