@@ -29,7 +29,7 @@ from beliefscope.schemas.ledger import Claim
 from beliefscope.schemas.report import Cause
 
 SUBJECTS, CLAIMS_OF_MOST = 100_000, 10
-MEASURED, BELIEFS, CLAIMS = 100, 200, 300
+MEASURED, BELIEFS, CLAIMS = 200, 200, 300
 LONG_LEDGER = 10_000
 
 http = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -119,15 +119,17 @@ def show(what: str, times: list[float], baseline: float) -> None:
 
 def main() -> None:
     with serving(MEASURED):
-        few = recalls(measured(MEASURED))
+        few = recalls(measured(MEASURED)[::2])
     with serving(SUBJECTS) as url:
-        names = measured(SUBJECTS)
+        names, others = measured(SUBJECTS)[::2], measured(SUBJECTS)[1::2]
         empty = [timed(lambda: http.open(f"{url}/api/v1/ontology").read()) for _ in range(200)]
         report = partial(show, baseline=median(empty))
         report("A request that needs no work", empty)
         report(f"First recall, among {MEASURED} subjects", few)
         report(f"First recall, among {SUBJECTS:,} subjects", recalls(names))
         report("Later recall", recalls(names))
+        for which in ("First", "Later"):
+            report(f"{which} recall, back to back, outside a run", [timed(partial(bs.recall, name)) for name in others])
         written = [claiming(name, url) for name in names[:40]]
         report("Critical write", [each[0] for each in written])
         report("Ordinary claim, until another reader sees it", [each[1] for each in written])

@@ -15,6 +15,7 @@ _DID = {
     "expired": "gave an expired",
     "unstable": "kept flipping",
     "wandered": "led astray",
+    "diverged": "is where agents parted on",
     "wrong": "gave a wrong",
 }
 _WAS = {
