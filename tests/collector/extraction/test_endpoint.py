@@ -110,6 +110,15 @@ def test_a_request_that_was_never_sent_is_free_and_one_that_timed_out_is_not(mod
     assert budget.spent() > COST
 
 
+def test_a_time_out_is_named_so_when_the_timer_is_late(model, monkeypatch):
+    monkeypatch.setattr(transport, "TIME_LIMIT", 0.2)
+    monkeypatch.setattr(transport.Line, "_cut", lambda _: None)
+    model.before = lambda _: threading.Event().wait(3)
+    endpoint, _ = endpoint_at(model.url)
+    with pytest.raises(Outage, match="didn't answer within"):
+        endpoint.ask(QUESTION)
+
+
 @pytest.mark.parametrize("reports_usage", [True, False])
 def test_the_cap_holds_against_the_dearest_answers_until_the_next_day(model, reports_usage):
     billed, now = [], [86_000]

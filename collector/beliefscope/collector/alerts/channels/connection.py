@@ -3,6 +3,7 @@
 import socket
 import ssl
 import threading
+import time
 from contextlib import suppress
 from functools import cache
 from ipaddress import ip_address
@@ -28,8 +29,8 @@ class Line:
     """For one attempt."""
 
     def __init__(self, reach: Reach, seconds: float = TIME_LIMIT) -> None:
-        self.timed_out = False
         self._reach, self._seconds = reach, seconds
+        self._deadline = time.monotonic() + seconds
         self._handles: list[socket.socket] = []
         self._timer = threading.Timer(seconds, self._cut)
         self._timer.daemon = True
@@ -42,6 +43,11 @@ class Line:
         self._timer.cancel()
         for handle in self._handles:
             handle.close()
+
+    @property
+    def timed_out(self) -> bool:
+        """By the clock, since on a busy machine the socket's own limit may end a read before the timer has run."""
+        return time.monotonic() >= self._deadline
 
     def connect(self, host: str, port: int) -> socket.socket:
         """The name is looked up once, so it can't lead elsewhere between the check and the call."""
@@ -64,7 +70,6 @@ class Line:
         raise failure
 
     def _cut(self) -> None:
-        self.timed_out = True
         for handle in self._handles:
             with suppress(OSError):
                 handle.shutdown(socket.SHUT_RDWR)
