@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from beliefscope.schemas.belief import Json, Origin
+from beliefscope.schemas.replay import Replay
 from beliefscope.schemas.run import Status
 
 REPORT_VERSION = 1
@@ -76,7 +77,7 @@ class Finding:
     """A belief that drifted. `kind` is one of the ten, or what a user's own detector calls it.
 
     `candidates` are the other results that could have caused it. The finding is `ambiguous` where the evidence
-    for one of them is as good as that for the cause.
+    for one of them is as good as that for the cause. `replay` is what a replay has made of the cause.
     """
 
     id: str
@@ -94,6 +95,7 @@ class Finding:
     ambiguous: bool = False
     recovered: Recovery | None = None
     tier: Tier = "rules"
+    replay: Replay | None = None
 
 
 @dataclass(slots=True)

@@ -89,6 +89,9 @@ class Call:
     parent_call_id: str | None = None
     child_run_id: str | None = None
     incomplete: Incomplete | None = None
+    # For replay: whether it went through `@tool`, and the Python types of its result or exception.
+    decorated: bool = field(default=False, repr=False)
+    types: Json = field(default=None, repr=False)
 
     @property
     def was_stopped(self) -> bool:
@@ -107,6 +110,8 @@ class Start:
     inherited: list[Belief] = field(default_factory=list)
     incomplete: Incomplete | None = None
     capture_switch: str | None = None
+    # For replay: the Python types in the request.
+    types: Json = field(default=None, repr=False)
 
 
 @dataclass(slots=True)

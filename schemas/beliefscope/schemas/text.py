@@ -25,6 +25,31 @@ def preview(value: Json, length: int = 80) -> str:
     return line if len(line) <= length and len(text) <= length * 4 else line[: length - 1].rstrip() + "…"
 
 
+def spelled(value: Json, length: int = 80) -> str:
+    """As `preview`, with a string in quotes, so that "14" and 14 differ."""
+    return preview(json.dumps(value[: length * 4] if isinstance(value, str) else value, ensure_ascii=False), length)
+
+
+def spelled_call(tool: str, arguments: Json) -> str:
+    if isinstance(arguments, dict):
+        return f"{tool}({preview(', '.join(f'{name}={preview(value)}' for name, value in arguments.items()), 160)})"
+    return f"{tool}({'' if arguments is None else preview(arguments)})"
+
+
+def canonical(value: Json) -> str:
+    """Equal for equal values."""
+    return json.dumps(value, sort_keys=True)
+
+
+def printable(text: str) -> str:
+    """Agents' text must not drive the terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def unwrapped(request: Json) -> Json:
     """The request of an agent that takes one argument, without that argument's name."""
     return next(iter(request.values())) if isinstance(request, dict) and len(request) == 1 else request

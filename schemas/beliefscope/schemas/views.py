@@ -7,6 +7,7 @@ from typing import Literal
 from beliefscope.schemas.belief import BeliefKind, Json, Origin
 from beliefscope.schemas.context import ContextSize, MemoryTier
 from beliefscope.schemas.measures import Fault
+from beliefscope.schemas.replay import Replay, TrialOf
 from beliefscope.schemas.report import Cause, Finding, FindingKind, Report
 from beliefscope.schemas.run import Failure, Incomplete, Outcome, Status
 
@@ -26,7 +27,8 @@ class RunSummary:
     """A row of the run list. `score` and `drifted` are null while the run waits for analysis.
 
     `matched` is the strongest finding that fits the list's filter. `fault` is set if the run failed.
-    `withheld` says that content capture was off, so that the lack of a finding means little.
+    `withheld` says that content capture was off, so that the lack of a finding means little. `trial_of` is set
+    for a replay's trial, which is in no list.
     """
 
     run_id: str
@@ -51,6 +53,7 @@ class RunSummary:
     rollbacks: int | None = None
     information_gain: float | None = None
     withheld: bool = False
+    trial_of: TrialOf | None = None
 
 
 @dataclass(slots=True)
@@ -159,6 +162,7 @@ class Timeline:
     `confidence` is the mean over the beliefs that have one, at each step. `revision` changes when the run does.
     `capture_switch` is the setting that turns content on, where the sender is not the SDK. `previous_turn` and
     `next_turn` are the ids of the runs beside it in its conversation, among those that were analysed with it.
+    `replays` come newest first.
     """
 
     run: RunSummary
@@ -176,6 +180,7 @@ class Timeline:
     extraction: Extraction | None = None
     previous_turn: str | None = None
     next_turn: str | None = None
+    replays: list[Replay] = field(default_factory=list)
 
 
 @dataclass(slots=True)

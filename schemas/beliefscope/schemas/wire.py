@@ -4,12 +4,12 @@ import hashlib
 import json
 import re
 import zlib
-from dataclasses import dataclass, fields, is_dataclass
-from datetime import datetime
+from dataclasses import dataclass
 from typing import Final, TypeAlias
 
 from beliefscope.schemas import attributes as attr
 from beliefscope.schemas.belief import Json
+from beliefscope.schemas.records import to_data
 from beliefscope.schemas.run import Call, End, Failure, Identity, Outcome, Start, Step
 
 FORMAT_VERSION: Final = 1
@@ -105,6 +105,7 @@ def _start(start: Start) -> dict[str, Json]:
         attr.REQUEST: _dumps(start.request),
         attr.INHERITED: _dumps(start.inherited or None),
         attr.CAPTURE_SWITCH: start.capture_switch,
+        attr.PYTHON_TYPES: _dumps(start.types),
     }
 
 
@@ -138,6 +139,8 @@ def _call(call: Call) -> dict[str, Json]:
         attr.CALL_ANSWERED: None if call.answered else False,
         attr.CALL_WRITES: call.writes,
         attr.CALL_STREAMED: call.streamed or None,
+        attr.CALL_DECORATED: call.decorated or None,
+        attr.PYTHON_TYPES: _dumps(call.types),
         attr.PARENT_CALL_ID: call.parent_call_id,
         attr.CHILD_RUN_ID: call.child_run_id,
     }
@@ -155,16 +158,7 @@ def _end(end: End) -> dict[str, Json]:
     }
 
 
-def _plain(value: object) -> Json:
-    if isinstance(value, datetime):
-        return value.isoformat()
-    if not is_dataclass(value):
-        raise TypeError(f"{type(value).__name__} has no JSON form")
-    pairs = ((field, getattr(value, field.name)) for field in fields(value))
-    return {field.name: held for field, held in pairs if field.name == "op" or held != field.default}
-
-
-_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=to_data)
 
 
 def _dumps(value: object) -> str | None:

@@ -8,6 +8,7 @@ from beliefscope.sdk._capture import Capture
 from beliefscope.sdk._guard import described, guarded
 from beliefscope.sdk._recorder import OpenCall, Recorder
 from beliefscope.sdk._scope import Scope
+from beliefscope.sdk._types import type_name, types_of
 
 
 class _Output:
@@ -16,12 +17,15 @@ class _Output:
     def __init__(self) -> None:
         self.capture = Capture()
         self._items: list[Json] | None = None
+        self._item_types: list[Json] = []
 
-    def add(self, item: object) -> None:
+    def add(self, item: object, keeps_type: bool = False) -> None:
         if self._items is None:
             self._items = []
         if self.capture.left > 0:
             self._items.append(self.capture.text(item) if type(item) is str and item else self.capture.value(item))
+            if keeps_type:
+                self._item_types.append(types_of(item, self._items[-1], self.capture))
         else:
             self.capture.incomplete = "cut"
 
@@ -31,6 +35,11 @@ class _Output:
         if returned is not None:
             self.add(returned)
         return "".join(self._items) if all(isinstance(item, str) for item in self._items) else self._items
+
+    def types(self, returned: object, value: Json) -> Json:
+        if self._items is None:
+            return types_of(returned, value, self.capture)
+        return {"items": self._item_types} if any(self._item_types) else None
 
 
 class CallActivity:
@@ -42,7 +51,7 @@ class CallActivity:
 
     @guarded
     def yielded(self, item: object) -> None:
-        self._output.add(item)
+        self._output.add(item, keeps_type=True)
         self.suspend()
 
     def suspend(self) -> None:
@@ -55,7 +64,10 @@ class CallActivity:
 
     @guarded
     def finish(self, result: object, error: BaseException | None) -> None:
-        self.end(self._output.value(result), _failure(error), self._output.capture)
+        value, failure, call = self._output.value(result), _failure(error), self.opened.call
+        if call.decorated and self._run.is_open(self.opened):
+            call.types = {"type": type_name(type(error))} if failure else self._output.types(result, value)
+        self.end(value, failure, self._output.capture)
 
     def end(self, result: Json, failure: Failure | None, capture: Capture) -> None:
         with self._run.lock:

@@ -47,7 +47,7 @@ Members: TypeAlias = list[tuple[Any, Any]]
 class Capture:
     """One budget, in characters, for one or more values."""
 
-    __slots__ = ("_budget", "_cycles", "_objects", "_open", "incomplete", "left")
+    __slots__ = ("_budget", "_cycles", "_objects", "_open", "has_objects", "incomplete", "left")
 
     def __init__(self, budget: int = MAX_VALUE_SIZE) -> None:
         self._budget = self.left = budget
@@ -55,6 +55,8 @@ class Capture:
         self._open: dict[int, object] = {}
         self._cycles = 0
         self._objects = 0
+        # Whether the copy has lost a type.
+        self.has_objects = False
 
     @property
     def size(self) -> int:
@@ -70,7 +72,10 @@ class Capture:
         if kind is int:
             return obj if obj.bit_length() < 1024 else self.text(hex(obj))
         if kind is float:
-            return obj if math.isfinite(obj) else {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}[repr(obj)]
+            if math.isfinite(obj):
+                return obj
+            self.has_objects = True
+            return {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}[repr(obj)]
         if depth >= _MAX_DEPTH:
             self.incomplete = "cut"
             return TOO_DEEP
@@ -93,6 +98,8 @@ class Capture:
 
     def key(self, key: Any, depth: int = 0) -> str:
         plain = self.value(key, depth)
+        if type(key) is not str:
+            self.has_objects = True
         return plain if isinstance(plain, str) else str(tuple(plain) if isinstance(plain, list) else plain)
 
     def enter(self, obj: object) -> int | None:
@@ -132,6 +139,8 @@ class Capture:
     def _compound(self, obj: Any, kind: type, depth: int) -> Json:
         if kind is list:
             return self._items(obj, depth)
+        if kind is not dict:
+            self.has_objects = True
         if (members := self.members(obj)) is None:
             return self._unnamed(obj, kind, depth)
         plain = kind is not dict and not _is_record(kind)

@@ -10,6 +10,7 @@ from beliefscope.schemas.report import Finding
 from beliefscope.sdk._answers import finding_of
 from beliefscope.sdk._export import hide_from_instrumentation
 from beliefscope.sdk._http import Unreachable
+from beliefscope.sdk._offline import Offline
 from beliefscope.sdk._recorder import Recorder
 from beliefscope.sdk._scope import within
 from beliefscope.sdk._settings import TRACES_PATH
@@ -32,7 +33,9 @@ def ask(
         parent = above
         unclosed += parent.unclosed()
     own, call_id = (run.unclosed(), begun) if begun else run.with_pending(tool, arguments, writes, parent_call_id)
-    exporter = run.exporter
+    if isinstance(exporter := run.exporter, Offline):
+        answer.set_result(exporter.objections(run, [*unclosed, *own], call_id))
+        return
     url = exporter.settings.url.removesuffix(TRACES_PATH) + "/api/v1/guard?"
     url += urlencode({"run_id": run.identity.run_id, "call_id": call_id})
 

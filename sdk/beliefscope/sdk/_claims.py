@@ -14,6 +14,7 @@ from beliefscope.sdk._ledger import (
     deliver_claims,
     subject_path,
 )
+from beliefscope.sdk._offline import Offline
 from beliefscope.sdk._recorder import Recorder
 from beliefscope.sdk._vocabulary import known_ontology
 
@@ -38,6 +39,8 @@ def see_off(stated: Stated) -> None:
         if belief.critical:
             raise ClaimRefused(f"The critical belief {key} can't be kept, because {reason}.")
         return warn_once("subject", f"the belief {key} won't last, because {reason}.")
+    if isinstance(run.exporter, Offline):
+        return None
     ontology = None if belief.critical else known_ontology(run.exporter, insist=stated.may_be_critical)
     if belief.critical or (ontology and ontology.resolve(belief.key)[1].critical):
         return _confirm(stated, subject)

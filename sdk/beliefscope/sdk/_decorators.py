@@ -2,14 +2,14 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias, TypeVar, cast, overload
 
 from opentelemetry import trace
 
 from beliefscope.schemas.run import Identity
 from beliefscope.schemas.wire import fitted
-from beliefscope.sdk import _process
+from beliefscope.sdk import _offline, _process
 from beliefscope.sdk._activities import CallActivity, RunActivity
 from beliefscope.sdk._capture import Capture
 from beliefscope.sdk._export import Exporter
@@ -28,6 +28,7 @@ from beliefscope.sdk._scope import (
 )
 from beliefscope.sdk._spans import new_id
 from beliefscope.sdk._tool_guard import DriftError, Guard
+from beliefscope.sdk._types import types_of
 from beliefscope.sdk._watch import Watch, is_history
 from beliefscope.sdk._wrap import Function, wrap
 
@@ -37,6 +38,18 @@ Args: TypeAlias = tuple[Any, ...]
 Kwargs: TypeAlias = dict[str, Any]
 
 _CONTEXTS = frozenset({"RunContext", "RunContextWrapper", "ToolContext"})
+# Attributes of a decorated function, which other decorators pass on: its AgentOptions, and that it is a tool.
+AGENT_MARK, TOOL_MARK = "_beliefscope_agent", "_beliefscope_tool"
+
+
+@dataclass(frozen=True, slots=True)
+class AgentOptions:
+    """For a replay, which has to work the arguments out from what these made of them."""
+
+    name: str
+    request: object
+    subject: Label
+    conversation: Label
 
 
 @overload
@@ -89,7 +102,7 @@ def agent(
             if scope and scope.run:
                 identity = _nested(identity, scope.run.identity)
             capture, chosen = Capture(), _chosen("request", request, args, kwargs)
-            arguments, history = named(args, kwargs), None
+            arguments, history, held = named(args, kwargs), None, None
             if request is None and (held := next((key for key in arguments if is_history(arguments[key])), None)):
                 # Only the user's latest words are the request. The rest is context, and some of it is tools' words.
                 history = list(arguments[held])
@@ -97,15 +110,19 @@ def agent(
             asked = capture.value(arguments if chosen is None else chosen)
             if request is not None and chosen is None:  # `request=` may be there to keep an argument out
                 asked, capture.incomplete = None, "opaque"
+            types = types_of(arguments if chosen is None else chosen, asked, capture)
+            types = {**(types or {}), "history": held} if history else types
             handover = _begin_call(scope, agent_name, asked, capture)
             run = new_run(identity, exporter, handover)
             watched = (lambda: state(*args, **kwargs)) if inspect.isroutine(state) else state
-            run.start(asked, capture.incomplete, capture.size, None if state is None else Watch(watched))
+            run.start(asked, capture.incomplete, capture.size, None if state is None else Watch(watched), types)
             if history:
                 guarded(record_messages)(run, history)
             return RunActivity(run, handover)
 
-        return wrap(target, start_run, follows_generators=True)
+        recorded = wrap(target, start_run, follows_generators=True)
+        setattr(recorded, AGENT_MARK, AgentOptions(agent_name, request, subject, conversation))
+        return recorded
 
     return _decorator("agent", function, prepare)
 
@@ -153,7 +170,8 @@ def tool(
 
     def prepare(target: Function) -> Function:
         tool_name, named = fitted(str(name or _name_of(target))), _argument_namer(target)
-        bare = inspect.unwrap(target)
+        bare, itself = inspect.unwrap(target), _offline.Tool(tool_name, target)
+        _offline.tool_names.add(tool_name)
 
         def own(args: Args, kwargs: Kwargs) -> Kwargs:
             """A framework's context holds the whole run, and its secrets."""
@@ -166,7 +184,7 @@ def tool(
         def start_call(args: Args, kwargs: Kwargs) -> CallActivity | None:
             scope = scope_of(args, kwargs)
             if hosted := hosted_call(scope, tool_name, bare):
-                hosted.taken, hosted.call.writes = True, does_write
+                hosted.taken, hosted.call.decorated, hosted.call.writes = True, True, does_write
                 return None
             if live_run(scope) is None:
                 if scope is not UNRECORDED and Recorder.open_runs:
@@ -176,10 +194,16 @@ def tool(
             given = own(args, kwargs) if scope and scope.hosted else named(args, kwargs)
             activity = _begin_call(scope, tool_name, capture.value(given), capture)
             if activity:
-                activity.opened.call.writes = does_write
+                activity.opened.call.decorated, activity.opened.call.writes = True, does_write
             return activity
 
-        recorded = wrap(target, start_call, follows_generators=False)
+        def run_tool(*args: Any, **kwargs: Any) -> Any:
+            if _offline.was_used and (offline := _offline.in_charge()):
+                return offline.call(itself, args, kwargs)
+            return target(*args, **kwargs)
+
+        recorded = wrap(target, start_call, follows_generators=False, body=run_tool)
+        setattr(recorded, TOOL_MARK, True)
         if not guard:
             return recorded
         options = tool_name, does_write, on_drift, guard_timeout, if_unreachable

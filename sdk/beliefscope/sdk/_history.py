@@ -5,6 +5,7 @@ from collections import Counter, OrderedDict, deque
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
 
 from beliefscope.schemas.chat import Ask, Message, Reply, read_message
 from beliefscope.schemas.context import Compaction, estimated_size, tokens_in
@@ -13,6 +14,7 @@ from beliefscope.schemas.wire import fitted
 from beliefscope.sdk._built_in_tools import as_ordinary
 from beliefscope.sdk._capture import Capture
 from beliefscope.sdk._guard import warn_once
+from beliefscope.sdk._offline import Offline
 from beliefscope.sdk._recorder import Recorder
 
 _MAX_CONVERSATIONS = 2048
@@ -50,6 +52,8 @@ class _Entry:
 
 
 _conversations: OrderedDict[tuple[str, str], _Seen] = OrderedDict()
+# Each test or trial hears a conversation for the first time.
+_offline_conversations: WeakKeyDictionary[Offline, OrderedDict[tuple[str, str], _Seen]] = WeakKeyDictionary()
 
 
 def record_messages(run: Recorder, history: Sequence[object]) -> None:
@@ -158,10 +162,13 @@ def _seen_before(run: Recorder, by_any_agent: bool = False) -> _Seen:
     if run.identity.conversation is None:
         return _Seen()
     key = (run.identity.conversation, "" if by_any_agent else run.identity.agent)
-    seen = _conversations[key] = _conversations.pop(key, _Seen())
-    if len(_conversations) > _MAX_CONVERSATIONS:
+    known = _conversations
+    if isinstance(run.exporter, Offline):
+        known = _offline_conversations.setdefault(run.exporter, OrderedDict())
+    seen = known[key] = known.pop(key, _Seen())
+    if len(known) > _MAX_CONVERSATIONS:
         with suppress(KeyError):
-            _conversations.popitem(last=False)
+            known.popitem(last=False)
     return seen
 
 

@@ -64,6 +64,8 @@ class Masker:
                         for each in part.expectations
                     ],
                 )
+        if not keep and isinstance(part, Start | Call):
+            part.types = None
         return part if keep else replace(part, incomplete="withheld")
 
     def _event(self, event: ContextEvent, content: Hide) -> ContextEvent:

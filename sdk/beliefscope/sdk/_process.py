@@ -7,6 +7,7 @@ import threading
 import time
 from typing import Any, NoReturn
 
+from beliefscope.sdk import _offline
 from beliefscope.sdk._export import Exporter
 from beliefscope.sdk._guard import guarded, warn_once
 from beliefscope.sdk._recorder import Recorder
@@ -72,19 +73,27 @@ def flush(timeout: float = 10.0) -> bool:
     return all(results)
 
 
-def exporter() -> Exporter | None:
-    """None while recording is off."""
-    global _settings, _exporter
-    if _exporter or (_settings and _settings.disabled):
-        return _exporter
+def settings() -> Settings:
+    global _settings
     with _lock:
         try:
             _settings = _settings or resolve(_given)
         except ValueError as error:
             warn_once("settings", f"nothing is recorded, because {error}.")
             _settings = Settings(disabled=True)
-        if _exporter is None and not _settings.disabled:
-            _exporter = Exporter(_settings)
+        return _settings
+
+
+def exporter() -> Exporter | None:
+    """None while recording is off."""
+    global _exporter
+    if _offline.was_used and (offline := _offline.in_charge()):
+        return offline
+    if _exporter or (_settings and _settings.disabled):
+        return _exporter
+    with _lock:
+        if _exporter is None and not settings().disabled:
+            _exporter = Exporter(settings())
             if multiprocessing.parent_process():
                 os._exit = _flush_and_exit
         return _exporter

@@ -11,8 +11,11 @@ from beliefscope.sdk import _process
 from beliefscope.sdk._answers import belief_of, move_of
 from beliefscope.sdk._briefing import chosen, estimated_tokens, rendered
 from beliefscope.sdk._capture import Capture
+from beliefscope.sdk._export import Exporter
 from beliefscope.sdk._guard import guarded
 from beliefscope.sdk._ledger import TIMEOUT, LedgerUnavailable, ask, deliver_claims, subject_path
+from beliefscope.sdk._offline import Offline
+from beliefscope.sdk._recorder import Recorder
 from beliefscope.sdk._scope import in_force, live_run
 from beliefscope.sdk._statements import as_key
 
@@ -80,6 +83,10 @@ def _beliefs(
         raise ValueError(f"kind is one of {', '.join(get_args(BeliefKind))}, not {kind!r}")
     if as_of is not None and not isinstance(as_of, datetime):
         raise TypeError(f"as_of is a datetime, not {as_of!r}")
+    run, name, exporter = _asker(subject, timeout)
+    if isinstance(exporter, Offline) and as_of is None:
+        held = exporter.recall(name, run, kind)
+        return [each for each in held if each.critical or each.confidence >= (min_confidence or 0)]
     query = {
         "min_confidence": min_confidence or None,
         "kind": kind,
@@ -89,6 +96,14 @@ def _beliefs(
 
 
 def _ask(subject: object, route: str, read: Callable[[Json], T], timeout: float, **query: object) -> T:
+    run, name, exporter = _asker(subject, timeout)
+    if isinstance(exporter, Offline) and exporter.allowed is None:
+        raise LedgerUnavailable("Runs are being captured in memory, where beliefs have no past to ask about.")
+    deliver_claims(exporter, name, timeout)
+    return ask(exporter, subject_path(name, route), read, timeout, agent=run and run.identity.agent, **query)
+
+
+def _asker(subject: object, timeout: float) -> tuple[Recorder | None, str, Exporter]:
     if subject is None or subject == "":
         raise ValueError(f"a subject is a name or an id, not {subject!r}")
     if not 0 < timeout <= 3600:
@@ -96,8 +111,7 @@ def _ask(subject: object, route: str, read: Callable[[Json], T], timeout: float,
     run, name = live_run(in_force()), as_key(subject)
     if (exporter := run.exporter if run else _process.exporter()) is None:
         raise LedgerUnavailable("Beliefscope is disabled in this process, so no collector was asked.")
-    deliver_claims(exporter, name, timeout)
-    return ask(exporter, subject_path(name, route), read, timeout, agent=run and run.identity.agent, **query)
+    return run, name, exporter
 
 
 def _record(subject: object, beliefs: Sequence[LastingBelief], as_of: datetime | None) -> None:

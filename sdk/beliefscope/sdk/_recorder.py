@@ -97,7 +97,9 @@ class Recorder:
         """Before `start`, for a run that was known to be one only after it had begun."""
         self._started = self.step.started = min(started, self._started)
 
-    def start(self, request: Json, incomplete: Incomplete | None, size: int, state: Watch | None) -> None:
+    def start(
+        self, request: Json, incomplete: Incomplete | None, size: int, state: Watch | None, types: Json = None
+    ) -> None:
         if state:
             self._watches.append(state)
             self.refresh()
@@ -105,7 +107,7 @@ class Recorder:
         inherited = list(self.beliefs.now.values())
         Recorder.open_runs.add(self)
         self.exporter.idlers.add(self.show_if_idle)
-        start = Start(self._started, request, inherited, incomplete)
+        start = Start(self._started, request, inherited, incomplete, types=types)
         self._emit(start, new_id(), self._span, size + _BELIEF_SIZE * len(inherited))
 
     def finish(
@@ -202,6 +204,9 @@ class Recorder:
 
     def is_open(self, opened: OpenCall) -> bool:
         return opened in self._open_calls
+
+    def open_call_of(self, call_id: str | None) -> OpenCall | None:
+        return next((each for each in list(self._open_calls) if each.call.id == call_id), None)
 
     def unclosed(self) -> list[Envelope]:
         """The open step and its open calls, as they would be sent if they ended now."""
@@ -313,8 +318,7 @@ class Recorder:
 
     def model_turn(self, text: str, asks: list[Ask]) -> None:
         with self.lock:
-            if text and self._has_room(len(text)):
-                self.step.replies.append(text)
+            self.aside(text)
             self._asked, self._turn_has_step = list(asks), False
 
     def aside(self, text: str) -> None:

@@ -28,18 +28,22 @@ Function: TypeAlias = Callable[..., Any]
 Begin: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], Activity | None]
 
 
-def wrap(function: Function, begin: Begin, follows_generators: bool) -> Function:
-    """`follows_generators` says that a generator which a plain function returns is the rest of its work."""
+def wrap(function: Function, begin: Begin, follows_generators: bool, body: Function | None = None) -> Function:
+    """`follows_generators` says that a generator which a plain function returns is the rest of its work.
+
+    `body` is called in the function's place, and gives what that would: a value, a coroutine or a generator.
+    """
     # An instance with `__call__` is of the kind that this method is.
     forms = (function, type(function).__call__)
+    body = body or function
     if any(map(inspect.isasyncgenfunction, forms)):
-        wrapper = _async_generator(function, begin)
+        wrapper = _async_generator(body, begin)
     elif any(map(inspect.isgeneratorfunction, forms)):
-        wrapper = _generator(function, begin)
+        wrapper = _generator(body, begin)
     elif any(map(inspect.iscoroutinefunction, forms)):
-        wrapper = _coroutine(function, begin, follows_generators)
+        wrapper = _coroutine(body, begin, follows_generators)
     else:
-        wrapper = _plain(function, begin, follows_generators)
+        wrapper = _plain(body, begin, follows_generators)
     return functools.wraps(function)(wrapper)
 
 

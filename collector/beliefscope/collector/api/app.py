@@ -20,6 +20,7 @@ from beliefscope.collector.api.guard import guard_router
 from beliefscope.collector.api.ledger import ledger_router
 from beliefscope.collector.api.origin import OriginGuard
 from beliefscope.collector.api.reanalysis import reanalysis_router
+from beliefscope.collector.api.replays import replays_router
 from beliefscope.collector.api.review import review_router
 from beliefscope.collector.api.run import run_router
 from beliefscope.collector.api.run_list import list_router
@@ -109,6 +110,7 @@ def create_app(
     app.include_router(run_router(store, reader, writer, engine))
     app.include_router(statistics_router(store))
     app.include_router(review_router(store, reader))
+    app.include_router(replays_router(store, reader))
     app.include_router(rules_router(store, alerting))
     app.include_router(alerts_router(store, alerting))
     app.include_router(guard_router(recent, engine, staging))

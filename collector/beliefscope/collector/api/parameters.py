@@ -106,5 +106,12 @@ def opened(reader: Reader, run_id: str, project: str | None) -> OpenRun:
     raise HTTPException(404, f"There is no run {run_id!r}.")
 
 
+def stored(run: OpenRun) -> OpenRun:
+    """For what would bring a trial into the statistics."""
+    if run.trial:
+        raise HTTPException(409, f"This is a replay's trial; use the run that was replayed, {run.trial.of.run_id!r}.")
+    return run
+
+
 def _nanoseconds(time: datetime | None) -> int | None:
     return None if time is None else max(0, min(nanoseconds(time), 2**63 - 1))

@@ -9,7 +9,7 @@ from fastapi import APIRouter, HTTPException, Query
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from beliefscope.collector.api.parameters import Among, Offset, Project, RunId, opened
+from beliefscope.collector.api.parameters import Among, Offset, Project, RunId, opened, stored
 from beliefscope.collector.runs.labelled import labelled_runs, labels_of
 from beliefscope.collector.runs.reader import Reader
 from beliefscope.collector.runs.views.steps import decision
@@ -75,7 +75,7 @@ def review_router(store: Store, reader: Reader) -> APIRouter:
         """Confirm or dismiss a finding, or rate an action, in place of any earlier verdict on it."""
         if review.verdict not in (None, *VERDICTS[review.type]):
             raise HTTPException(422, f"The verdict on this type is {' or '.join(VERDICTS[review.type])}, or null.")
-        run = opened(reader, run_id, project)
+        run = stored(opened(reader, run_id, project))
         subject: tuple[int, str, str | None] | None = None
         if review.type == "action":
             subject = (call.step, call.tool, None) if (call := decision(run.run, review.target)) else None

@@ -8,17 +8,17 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, ConfigDict
 
-from beliefscope.collector.api.parameters import MAX_KEY_LENGTH, Offset, Project, RunId, opened
+from beliefscope.collector.api.parameters import MAX_KEY_LENGTH, Offset, Project, RunId, opened, stored
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.formats.otlp import as_span
 from beliefscope.collector.ingest.rows import row_of
 from beliefscope.collector.ingest.writer import Writer
+from beliefscope.collector.metrics.changes import held_at
 from beliefscope.collector.metrics.consistency import consistency
 from beliefscope.collector.runs.reader import OpenRun, Reader
 from beliefscope.collector.runs.views.comparison import Compared, compare
 from beliefscope.collector.runs.views.context import context_view
 from beliefscope.collector.runs.views.history import history_entries
-from beliefscope.collector.runs.views.steps import held_at
 from beliefscope.collector.runs.views.summary import summaries
 from beliefscope.collector.store import RunFilter, Store
 from beliefscope.schemas.belief import Origin
@@ -131,7 +131,7 @@ def run_router(store: Store, reader: Reader, writer: Writer, engine: Engine) -> 
         outcome = Outcome(late.success, late.score)
         if outcome == Outcome():
             raise HTTPException(422, "Give success, score or both.")
-        content = outcome_span(opened(reader, run_id, project).run.identity, outcome, time.time_ns())
+        content = outcome_span(stored(opened(reader, run_id, project)).run.identity, outcome, time.time_ns())
         writer.write([row_of(as_span(content, os.urandom(16), os.urandom(8)))]).result()
         return outcome
 

@@ -11,8 +11,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from beliefscope.collector.cli.extracting import add_extraction_flags
+from beliefscope.collector.cli.replay_flags import add_replay_flags, add_rerun_flags
 from beliefscope.collector.errors import Refusal
 from beliefscope.schemas import __version__
+from beliefscope.schemas.text import printable
 
 _SERVER_MODULES = (
     "fastapi",
@@ -32,14 +34,14 @@ _SERVER_MODULES = (
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     try:
-        if arguments.command not in ("analyze", "eval"):
+        if arguments.command not in ("analyze", "eval", "replay", "make-test"):
             _require_server_extra(arguments)
         # Imported only now, so that `analyze` and `--help` work in the base install, and quickly.
         command = importlib.import_module(f"{__name__}.{arguments.module}")
         code: int = command.run(arguments)
         sys.stdout.flush()
     except Refusal as refusal:
-        print(refusal, file=sys.stderr)
+        print(*map(printable, str(refusal).split("\n")), sep="\n", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
@@ -51,7 +53,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _require_server_extra(arguments: argparse.Namespace) -> None:
     embedded = arguments.command in ("demo", "serve") and not getattr(arguments, "clickhouse", None)
-    for name in (*_SERVER_MODULES, *(["chdb"] if embedded else [])):
+    for name in ["mcp"] if arguments.command == "mcp" else [*_SERVER_MODULES, *["chdb"] * embedded]:
         if find_spec(name) is None:
             raise Refusal(
                 f"`beliefscope {arguments.command}` needs the server extra ({name} is missing); "
@@ -124,6 +126,16 @@ def _parser() -> argparse.ArgumentParser:
 
     analyze = command("analyze", "analyze", "Print the findings for saved runs, with no server.")
     analyze.add_argument("--json", action="store_true", help="print one report a line")
+    analyze.add_argument("--fail-on-drift", action="store_true", help="exit with 1 if any run drifted")
+    analyze.add_argument("--junit", type=Path, metavar="FILE", help="also write JUnit XML, a test case for each run")
+
+    replay = command("replay", "replay", "Test a finding's cause by running the agent again on its recording.")
+    add_replay_flags(replay)
+    make_test = command("make-test", "make_test", "Turn a stored run into a regression test for pytest.")
+    add_rerun_flags(make_test)
+    make_test.add_argument("--out", type=Path, metavar="PATH", help="a .py file or a folder; default: tests")
+    make_test.add_argument("--force", action="store_true", help="replace a test of the same name")
+    mcp = command("mcp", "mcp", "Give a coding assistant read-only tools, over MCP on standard input and output.")
 
     measure = command("eval", "evaluate", "Measure the engine on your own labelled runs, and list its misses.")
     measure.add_argument("runs", type=Path, metavar="RUNS", help="transcripts or spans, as for analyze")
@@ -141,7 +153,9 @@ def _parser() -> argparse.ArgumentParser:
 
     for each in (export, erase):
         each.add_argument("subject", metavar="SUBJECT", help="the user or entity, as the runs name it")
-    for each in (send, redo, export, erase):
+    for each in (replay, make_test, mcp):
+        each.add_argument("--project", help="default: $BELIEFSCOPE_PROJECT, or any")
+    for each in (send, redo, export, erase, replay, make_test, mcp):
         each.add_argument("--endpoint", metavar="URL", help="default: $BELIEFSCOPE_ENDPOINT, or http://127.0.0.1:4318")
     for each in (analyze, measure, send, export, erase):
         each.add_argument("--project", help="default: $BELIEFSCOPE_PROJECT, or 'default'")
@@ -154,7 +168,7 @@ def _parser() -> argparse.ArgumentParser:
             help="chat transcripts or OTLP spans, as JSON; a folder of them; or - for standard input",
         )
         each.add_argument("--agent", metavar="NAME", help="the agent of the runs that name none; default: 'imported'")
-    for each in (serve, analyze, measure):
+    for each in (serve, analyze, measure, replay, make_test):
         each.add_argument(
             "--tuning",
             type=Path,

@@ -9,26 +9,33 @@ from contextlib import closing
 from dataclasses import asdict
 from itertools import groupby
 
-from beliefscope.collector.cli.saved import SavedRuns, counted, printable
+from beliefscope.collector.cli.junit import Junit
+from beliefscope.collector.cli.saved import SavedRuns
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.formats import Problem
-from beliefscope.schemas.report import Finding, Report
-from beliefscope.schemas.text import preview
+from beliefscope.collector.runs.telling import told
+from beliefscope.schemas.report import Report
+from beliefscope.schemas.text import counted, printable
 
 
 def run(arguments: argparse.Namespace) -> int:
     saved, total, drifted = SavedRuns(arguments.files, arguments.agent, arguments.project), 0, 0
+    junit = Junit(arguments.junit) if arguments.junit else None
     for report in reports_on(saved, arguments):
+        if junit:
+            junit.add(report)
         total, drifted = total + 1, drifted + bool(report.drifted)
         if arguments.json:
             print(json.dumps(asdict(report)))
         elif report.findings:
             print(printable(f"{report.run_id} ({report.agent}, {counted(report.steps, 'step')})"))
             for finding in report.findings:
-                print(*map(printable, _told(finding)), sep="\n")
+                print(*map(printable, told(finding)), sep="\n")
     if total and not arguments.json:
         print(f"{drifted:,} of {counted(total, 'run')} drifted.")
-    return saved.exit_code()
+    if junit:
+        junit.finish(saved.first_problems, saved.problems - len(saved.first_problems))
+    return saved.exit_code() or int(arguments.fail_on_drift and drifted > 0)
 
 
 def reports_on(saved: SavedRuns, arguments: argparse.Namespace, only: Container[str] | None = None) -> Iterator[Report]:
@@ -47,14 +54,3 @@ def reports_on(saved: SavedRuns, arguments: argparse.Namespace, only: Container[
                     for note in report.notes:
                         saved.report(Problem(f"run {report.run_id}", note.removesuffix(".")))
                     yield report
-
-
-def _told(finding: Finding) -> Iterator[str]:
-    yield f"  {finding.kind} {finding.score:.2f}  {finding.summary}"
-    if cause := finding.cause:
-        yield f"    Cause: {cause.tool}, step {cause.step}. {cause.why}"
-    if finding.contaminated:
-        reached = ", ".join(f"{each.name} (step {each.step})" for each in finding.contaminated)
-        yield f"    Reached: {preview(reached, 200)}"
-    if recovered := finding.recovered:
-        yield f"    Recovered at step {recovered.step}: {recovered.how}."

@@ -6,10 +6,11 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 
 from beliefscope.collector.cli.analyze import reports_on
-from beliefscope.collector.cli.saved import SavedRuns, counted, printable
+from beliefscope.collector.cli.saved import SavedRuns
 from beliefscope.collector.formats import Problem
 from beliefscope.collector.formats.labels import CLASSES, MISLED, Label, read_labels
 from beliefscope.schemas.report import Report
+from beliefscope.schemas.text import counted, printable
 
 
 @dataclass(frozen=True, slots=True)

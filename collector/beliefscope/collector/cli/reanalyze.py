@@ -7,8 +7,8 @@ import time
 from tqdm import tqdm
 
 from beliefscope.collector.cli.remote import connect
-from beliefscope.collector.cli.saved import counted
 from beliefscope.collector.errors import Refusal
+from beliefscope.schemas.text import counted
 from beliefscope.sdk._client import ApiError
 
 

@@ -7,14 +7,20 @@ from beliefscope.sdk._client import ApiError, Client
 from beliefscope.sdk._settings import DEFAULT_ENDPOINT
 
 
-def connect(endpoint: str | None, done: str) -> Client:
+def client_for(endpoint: str | None, done: str) -> Client:
     """`done` completes "Nothing was …"."""
     endpoint = endpoint or os.environ.get("BELIEFSCOPE_ENDPOINT") or DEFAULT_ENDPOINT
     try:
-        client = Client(endpoint, os.environ.get("BELIEFSCOPE_API_KEY"))
-        client.healthy()
+        return Client(endpoint, os.environ.get("BELIEFSCOPE_API_KEY"))
     except ValueError as error:
         raise Refusal(f"Nothing was {done}, because {error}.") from None
+
+
+def connect(endpoint: str | None, done: str) -> Client:
+    """To a server that answers."""
+    client = client_for(endpoint, done)
+    try:
+        client.healthy()
     except ApiError as error:
         raise Refusal(str(error)) from None
     return client

@@ -17,6 +17,7 @@ from beliefscope.collector.formats.sources import STANDARD_INPUT, Source, source
 from beliefscope.collector.formats.transcript import DEFAULT_AGENT
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.run import DEFAULT_PROJECT, Run
+from beliefscope.schemas.text import counted, printable
 from beliefscope.schemas.wire import encodable, fitted
 
 if TYPE_CHECKING:
@@ -26,15 +27,6 @@ _MAX_PROBLEMS_SHOWN = 20
 _NEEDS_SERVER = "reading spans needs the server extra; in the checkout, run: pip install '.[server]'"
 
 
-def printable(text: str) -> str:
-    """Agents' text must not drive the terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 class SavedRuns:
     """Reports what can't be read, and goes on with the rest."""
 
@@ -42,6 +34,7 @@ class SavedRuns:
         self, paths: list[Path], agent: str | None, project: str | None, say: Callable[..., object] = print
     ) -> None:
         self.problems = 0
+        self.first_problems: list[Problem] = []
         self._paths, self._say = paths, say
         self._agent = fitted(encodable(agent or DEFAULT_AGENT))
         self._project = fitted(encodable(project or os.environ.get("BELIEFSCOPE_PROJECT") or ""))
@@ -113,6 +106,7 @@ class SavedRuns:
     def report(self, problem: Problem) -> None:
         self.problems += 1
         if self.problems <= _MAX_PROBLEMS_SHOWN:
+            self.first_problems.append(problem)
             self._say(printable(str(problem)), file=sys.stderr)
 
     def exit_code(self) -> int:

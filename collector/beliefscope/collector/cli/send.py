@@ -10,10 +10,11 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from tqdm import tqdm
 
 from beliefscope.collector.cli.remote import connect
-from beliefscope.collector.cli.saved import SavedRuns, counted
+from beliefscope.collector.cli.saved import SavedRuns
 from beliefscope.collector.errors import Refusal
 from beliefscope.collector.formats import Problem
 from beliefscope.collector.formats.otlp import spans_of
+from beliefscope.schemas.text import counted
 from beliefscope.schemas.wire import MAX_REQUEST_BYTES
 from beliefscope.sdk._client import ApiError, Client
 

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from urllib.parse import quote, urlencode
 
 from beliefscope.collector.cli.remote import connect
-from beliefscope.collector.cli.saved import counted, printable
 from beliefscope.collector.errors import Refusal
 from beliefscope.schemas.run import DEFAULT_PROJECT
+from beliefscope.schemas.text import counted, printable
 from beliefscope.schemas.wire import encodable, fitted
 from beliefscope.sdk._http import Http
 

@@ -70,6 +70,7 @@ class Exporter:
             for review in store.reviews.of_runs(spans):
                 said = {name: getattr(review, name) for name in ("type", "target", "verdict", "note", "step")}
                 reviews[RunKey(*review[:2])].append(said | {"reviewed_at": moment(review.reviewed_at)})
+            replays = store.replays.of_runs(spans, limit=2**31)
             for window in group:
                 self.engine.priority.giving_way()()
                 together = assembled(window, spans)
@@ -82,12 +83,22 @@ class Exporter:
                         "started_at": moment(each.head.started_at),
                         "report": each.report,
                         "reviews": reviews[each.head.key],
+                        "replays": list(self._replays(each.head.key, replays[each.head.key], own)),
                         "extracted": [
                             {"step": number, "model": step.model, **belief}
                             for number, step in sorted(steps.items())
                             for belief in json.loads(step.beliefs)
                         ],
                     }
+
+    def _replays(self, run: RunKey, bodies: list[str], own: set[RunKey]) -> Iterator[Json]:
+        """With their trials. One that changed a result of another subject's run quotes it, and is left out."""
+        trials = self.store.replays.trials_of(run) if bodies else []
+        for replay in map(json.loads, bodies):
+            if all(RunKey(run.project, each["run_id"]) in own for each in replay.get("suspects", ())):
+                yield replay | {
+                    "spans": {each.arm: json.loads(each.spans) for each in trials if each.replay_id == replay["id"]}
+                }
 
     def _alerts(self, project: str, runs: list[str]) -> Iterator[object]:
         """Without their findings, which are in the reports, or are of other subjects' runs."""

@@ -73,10 +73,7 @@ def ingest_router(writer: Writer) -> APIRouter:
 
 async def read_request(request: Request, signal: Signal = TRACES) -> Callable[[], tuple[list[SpanRow], list[str]]]:
     """What decodes its spans, off the event loop. Either may raise BadRequest."""
-    try:
-        body, media_type = await _body(request), _media_type(request)
-    except ClientDisconnect:
-        raise BadRequest(400, "The request was cut short.") from None
+    body, media_type = await read_body(request), _media_type(request)
     if media_type not in (PROTOBUF, JSON):
         raise BadRequest(415, f"Content-Type must be {PROTOBUF} or {JSON}.")
     encoding = request.headers.get("content-encoding", "").strip().lower()
@@ -90,6 +87,14 @@ def otlp_error(request: Request, status: int, message: str) -> Response:
     if status == 503:
         response.headers["Retry-After"] = _RETRY_AFTER
     return response
+
+
+async def read_body(request: Request) -> bytes:
+    """Raises BadRequest if it is over the limit."""
+    try:
+        return await _body(request)
+    except ClientDisconnect:
+        raise BadRequest(400, "The request was cut short.") from None
 
 
 async def _body(request: Request) -> bytes:

@@ -1,14 +1,14 @@
 """Every change of every belief in a run, declared and derived, in the order of the steps."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from beliefscope.collector.drift.derived import derived_beliefs
 from beliefscope.schemas.belief import Belief, Json, kind_of
 from beliefscope.schemas.diff import Change, Edit, Remove, Update, applied
 from beliefscope.schemas.run import Run, Step
-from beliefscope.schemas.views import Operation
+from beliefscope.schemas.views import HeldBelief, Operation
 
 
 @dataclass(slots=True)
@@ -52,6 +52,25 @@ def by_step(changes: Iterable[BeliefChange]) -> dict[int, list[BeliefChange]]:
     for change in changes:
         grouped[change.step].append(change)
     return dict(grouped)
+
+
+def held_at(changes: Sequence[BeliefChange], step: int) -> list[HeldBelief]:
+    latest = {(each.belief.origin, each.belief.key): each for each in changes if each.step <= step}
+    return [
+        HeldBelief(
+            key=belief.key,
+            kind=belief.kind,
+            origin=belief.origin,
+            value=belief.value,
+            since=change.step,
+            confidence=belief.confidence,
+            pinned=belief.pinned,
+            source=belief.source,
+            expires_at=belief.expires_at,
+        )
+        for change in latest.values()
+        if (belief := change.after)
+    ]
 
 
 def declared(changes: Iterable[BeliefChange]) -> list[BeliefChange]:

@@ -8,7 +8,9 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Status
 from beliefscope.collector.drift.memo import by_text
 from beliefscope.collector.runs.roles import OutcomeSpan, RunSpan, StartSpan, read_attributes
 from beliefscope.collector.store import StoredSpan
-from beliefscope.schemas.run import Call, End, Outcome, Run, Start, Step
+from beliefscope.schemas.assembly import run_of
+from beliefscope.schemas.run import Outcome, Run, Start, Step
+from beliefscope.schemas.wire import Part
 
 
 @by_text
@@ -23,27 +25,16 @@ def assemble(spans: Sequence[StoredSpan]) -> tuple[Run, Outcome | None]:
     starts = sorted((span.received_at, span.trace_id) for span, each in read if isinstance(each, StartSpan))
     replaced = {trace for _, trace in starts} - {trace for _, trace in starts[-1:]}
     read = [(span, each) for span, each in read if span.trace_id not in replaced or isinstance(each, OutcomeSpan)]
-    run = Run(read[0][1].identity(), None, [], None)
-    steps: dict[int, Step] = {}
-    calls: dict[tuple[int, str], Call] = {}
-    outcome = None
+    identity, parts, outcome = read[0][1].identity(), list[Part](), None
     for span, each in read:
         error = span.status_message if span.status_code == Status.STATUS_CODE_ERROR else None
-        match part := each.part(span.started_at, span.ended_at, error):
-            case Start():
-                run.start, run.identity = part, each.identity()
-            case Step():
-                steps[part.number] = part
-            case Call():
-                calls[part.step, part.id] = part
-            case End():
-                run.end = part
-            case Outcome():
-                outcome = part
-    for call in calls.values():
-        step = steps.setdefault(call.step, Step(call.step, call.started, call.ended, closed=False))
-        step.calls.append(call)
-    run.steps = [steps[number] for number in sorted(steps)]
+        part = each.part(span.started_at, span.ended_at, error)
+        if isinstance(part, Outcome):
+            outcome = part
+            continue
+        identity = each.identity() if isinstance(part, Start) else identity
+        parts.append(part)
+    run = run_of(identity, parts)
     if not (run.start or run.steps or run.end):
         run.steps = [Step(0, ordered[0].started_at, ordered[0].started_at, closed=False)]
     return run, outcome or (run.end.outcome if run.end else None)

@@ -1,9 +1,11 @@
 """Opens runs for the API. What it says is never behind the spans that were acknowledged."""
 
+import json
 import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, TypeVar, cast
 
 from beliefscope.collector.drift.observations import steps_of
@@ -26,10 +28,14 @@ from beliefscope.collector.runs.reading import (
     status_of,
     windows,
 )
+from beliefscope.collector.runs.replays import StoredTrial, with_replays
 from beliefscope.collector.runs.views.steps import step_detail
 from beliefscope.collector.runs.views.timeline import lanes_of, timeline
 from beliefscope.collector.store import Head, Store
 from beliefscope.schemas.measures import CallGain, Measures
+from beliefscope.schemas.recording import RECORDING_VERSION, Recording
+from beliefscope.schemas.records import from_data
+from beliefscope.schemas.replay import Replay
 from beliefscope.schemas.run import Run, Step
 from beliefscope.schemas.views import StepDetail, Timeline
 
@@ -76,11 +82,12 @@ class OpenRun:
         window: Window,
         results: Results,
         memo: _Memo,
+        trial: StoredTrial | None = None,
     ) -> None:
-        self.head, self.window, self._subjects = head, window, subjects
+        self.head, self.window, self.trial, self._subjects = head, window, trial, subjects
         self._store, self._engine, self._memo = store, engine, memo
         self._revision = window.revision(engine.version(head.project))
-        self._results, self._extraction_revision = results, results.revision(head)
+        self._results, self._extraction_revision = results, "" if trial else results.revision(head)
         self._ledger_revision = f".{subjects.revision(head.project, head.subject)}" if head.subject else ""
 
     @property
@@ -102,8 +109,28 @@ class OpenRun:
 
         return self._memo.get("story", told)
 
+    @cached_property
+    def replays(self) -> list[Replay]:
+        bodies = self._store.replays.of_runs([self.head.key])[self.head.key]
+        return [from_data(Replay, json.loads(each)) for each in bodies]
+
+    def recording(self) -> Recording:
+        """Later turns are left out, since a replay must not know of them."""
+        own, judged = self._analyzed()
+        reports, heads = {each.head: each.report for each in judged}, self.window.heads
+        family = {own.head.run_id}
+        for head in heads:
+            family |= {head.run_id} if head.parent_run_id in family else set()
+        last = max(at for at, head in enumerate(heads) if head.run_id in family)
+        runs = {head: run for head, (run, _) in self._assembled().items() if heads.index(head) <= last}
+        # The runs from before the window's own are there as evidence alone.
+        unjudged = replace(own.report, score=0.0, drifted=None, findings=[], notes=[])
+        listed = [reports.get(head) or replace(unjudged, run_id=head.run_id, agent=head.agent) for head in runs]
+        return Recording(RECORDING_VERSION, own.head.run_id, list(runs.values()), listed, self.window.whole)
+
     def revision(self, provisional: bool) -> str:
-        outside = self._extraction_revision + self._ledger_revision
+        replayed = f".{self.replays[0].replayed_at.timestamp()}" if self.replays else ""
+        outside = self._extraction_revision + self._ledger_revision + replayed
         return f"{self._revision}.{status_of(self.head)}{'.rules' * provisional}{outside}"
 
     def timeline(self) -> Timeline:
@@ -120,6 +147,9 @@ class OpenRun:
             drawn.run, drawn.report = replace(drawn.run, status="abandoned"), replace(drawn.report, status="abandoned")
         if extracted := self._overlay():
             drawn.lanes, drawn.extraction = drawn.lanes + lanes_of(extracted.changes), extracted.summary
+        if self.replays:
+            drawn.report, drawn.replays = with_replays(drawn.report, self.replays), self.replays
+        drawn.run = replace(drawn.run, trial_of=self.trial.of) if self.trial else drawn.run
         return drawn
 
     def measures(self) -> Measures:
@@ -154,6 +184,8 @@ class OpenRun:
         return self._shown("overlay", lambda: self._results.overlay(self.run, self._engine.tuning(self.head.project)))
 
     def _assembled(self) -> Assembled:
+        if self.trial:
+            return self.trial.runs
         return self._memo.get("runs", lambda: assembled(self.window, spans_by_run(self._store, self.window.heads)))
 
     def _analyzed(self) -> tuple[Analyzed, Sequence[Analyzed]]:
@@ -180,16 +212,27 @@ class Reader:
         head = self._store.head(run_id, project)
         window = next(windows(self._store, [head]), None) if head else None
         if head is None or window is None:
-            return None
+            return self._open_trial(run_id, project)
         head = next(each for each in window.judged if each.key == head.key)
         # A live run takes the place of what it was a moment ago, and not that of other runs.
         place, state = (
             window.judged[0].key,
             (window, self._engine.version(head.project), self._subjects.revision(head.project, head.subject)),
         )
+        return OpenRun(self._store, self._engine, self._subjects, head, window, self._results, self._memo(place, state))
+
+    def _open_trial(self, run_id: str, project: str | None) -> OpenRun | None:
+        if (row := self._store.replays.trial(run_id, project)) is None:
+            return None
+        memo = self._memo((row.project, row.replay_id, row.arm), (row.written_at, self._engine.version(row.project)))
+        trial = memo.get("trial", lambda: StoredTrial(row))
+        head = next(each for each in trial.runs if each.run_id == run_id)
+        return OpenRun(self._store, self._engine, self._subjects, head, trial.window, self._results, memo, trial)
+
+    def _memo(self, place: Hashable, state: Hashable) -> _Memo:
         with self._lock:
             was, memo = self._recent.pop(place, (None, _Memo()))
             self._recent[place] = state, (memo := memo if was == state else _Memo())
             while len(self._recent) > _CACHED:
                 self._recent.popitem(last=False)
-        return OpenRun(self._store, self._engine, self._subjects, head, window, self._results, memo)
+        return memo

@@ -103,9 +103,11 @@ class StartSpan(_Span):
     request: Content = Field(None, alias=attr.REQUEST)
     inherited: Annotated[list[Belief], _JSON, _TEXT] = Field(default_factory=list, alias=attr.INHERITED)
     capture_switch: Label | None = Field(None, alias=attr.CAPTURE_SWITCH)
+    types: Content = Field(None, alias=attr.PYTHON_TYPES)
 
     def part(self, started: int, ended: int, error: str | None) -> Start:
-        return Start(started, _content(self.request), self.inherited, self.incomplete, self.capture_switch)
+        request, types = _content(self.request), _content(self.types)
+        return Start(started, request, self.inherited, self.incomplete, self.capture_switch, types)
 
 
 class StepSpan(_Span):
@@ -159,6 +161,8 @@ class CallSpan(_Span):
     answered: bool = Field(True, alias=attr.CALL_ANSWERED)
     writes: bool | None = Field(None, alias=attr.CALL_WRITES)
     streamed: bool = Field(False, alias=attr.CALL_STREAMED)
+    decorated: bool = Field(False, alias=attr.CALL_DECORATED)
+    types: Content = Field(None, alias=attr.PYTHON_TYPES)
     parent_call_id: Name | None = Field(None, alias=attr.PARENT_CALL_ID)
     child_run_id: Name | None = Field(None, alias=attr.CHILD_RUN_ID)
 
@@ -178,6 +182,8 @@ class CallSpan(_Span):
             parent_call_id=self.parent_call_id,
             child_run_id=self.child_run_id,
             incomplete=self.incomplete,
+            decorated=self.decorated,
+            types=_content(self.types),
         )
 
 

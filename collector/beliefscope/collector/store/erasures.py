@@ -112,6 +112,8 @@ class Erasures:
     def delete_the_rest(self) -> None:
         for table in ("reviews", "extracted_steps", "extracted_runs"):
             self._delete(table, _OF_RUN)
+        for table in ("replays", "trials"):  # a replay may have changed, and quote, a result of an earlier turn
+            self._delete(table, _marked("run_id", "run", "neighbour"))
         self._delete("subject_runs", _OF_RUN, _OF_SUBJECT)
         self._delete("threads", _marked("trace_id", "trace"))
 

@@ -12,6 +12,7 @@ from beliefscope.collector.store.extractions import Extractions
 from beliefscope.collector.store.foreign import Foreign
 from beliefscope.collector.store.listing import HEAD_COLUMNS, Listing
 from beliefscope.collector.store.relations import Relations
+from beliefscope.collector.store.replays import Replays
 from beliefscope.collector.store.reviews import Reviews
 from beliefscope.collector.store.rows import Digest, Head, Outline, RunKey, SpanRow, StoredSpan, Verdict
 from beliefscope.collector.store.sql import Sql, chunks
@@ -33,7 +34,7 @@ class Store:
         self.alerts = Alerts(self._sql)
         self.extractions = Extractions(self._sql)
         self.foreign = Foreign(self._sql)
-        self.subjects = Subjects(self._sql)
+        self.subjects, self.replays = Subjects(self._sql), Replays(self._sql)
         self.relations, self.exports, self.erasures = Relations(self._sql), Exports(self._sql), Erasures(self._sql)
         self.listing, self.statistics, self.reviews = Listing(self._sql), Statistics(self._sql), Reviews(self._sql)
 
@@ -43,7 +44,7 @@ class Store:
         return self._clock
 
     def keep_out(self, is_erased: Callable[[RunKey], bool]) -> None:
-        """From now on, reviews and extractions of such runs are dropped."""
+        """From now on, reviews, replays and extractions of such runs are dropped."""
         self._sql.is_erased = is_erased
 
     def is_erased(self, run: RunKey) -> bool:

@@ -16,8 +16,9 @@ from beliefscope.dashboard.figures.style import (
     plain,
 )
 from beliefscope.dashboard.parts.measures import Measure
-from beliefscope.dashboard.parts.wording import counted, moment
+from beliefscope.dashboard.parts.wording import moment
 from beliefscope.schemas.statistics import Point, Series, Trends
+from beliefscope.schemas.text import counted
 
 
 def series_name(series: Series) -> str:

@@ -13,12 +13,13 @@ from beliefscope.dashboard.parts.badges import badge, verdict_of
 from beliefscope.dashboard.parts.filters import control_id
 from beliefscope.dashboard.parts.grid import column, grid
 from beliefscope.dashboard.parts.measures import tile
+from beliefscope.dashboard.parts.replays import trial_mark
 from beliefscope.dashboard.parts.states import card, choice_links, empty, loading, note
 from beliefscope.dashboard.parts.welcome import no_runs
-from beliefscope.dashboard.parts.wording import counted, moment
+from beliefscope.dashboard.parts.wording import moment
 from beliefscope.schemas.comparison import AlignedStep, Comparison, Parting, Side
 from beliefscope.schemas.paths import run_link
-from beliefscope.schemas.text import preview
+from beliefscope.schemas.text import counted, preview
 from beliefscope.schemas.views import RunSummary
 
 _OFFERED = 50
@@ -84,12 +85,13 @@ def _draw(api: Api, address: Address) -> Drawn:
 def _side(side: str, run: RunSummary, offered: list[RunSummary]) -> Drawn:
     title = [badge(*verdict_of(run)), html.A(run.request or run.run_id, href=run_link(run.run_id, run.project))]
     about = [html.Div(title, className="heading"), note(run.summary or f"{counted(run.steps, 'step')}, {run.status}.")]
+    about += [note(*trial_mark(run))] if run.trial_of else []
     return {f"{side} choices": _options([run, *offered]), f"{side} chosen": run.run_id, f"about_{side}": about}
 
 
 def _options(runs: list[RunSummary]) -> list[dict[str, str]]:
     def label(run: RunSummary) -> str:
-        agent = preview(f"{run.agent} {run.version or ''}", 40)
+        agent = preview(f"{run.agent} {run.version or ''}", 40) + (f" ({run.trial_of.arm})" if run.trial_of else "")
         about = verdict_of(run)[0], moment(run.started_at), preview(run.request, 40), preview(run.run_id, 33)
         return " · ".join([agent, *about])
 

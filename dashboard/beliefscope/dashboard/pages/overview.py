@@ -13,10 +13,10 @@ from beliefscope.dashboard.parts.filters import FilterBar
 from beliefscope.dashboard.parts.measures import DRIFT_RATE, MEASURES, Measure, tile
 from beliefscope.dashboard.parts.states import Content, card, empty, loading, note, table
 from beliefscope.dashboard.parts.welcome import no_runs
-from beliefscope.dashboard.parts.wording import MISSING, counted, day, decimal, moment, percent
+from beliefscope.dashboard.parts.wording import MISSING, day, decimal, moment, percent
 from beliefscope.schemas.paths import run_link
 from beliefscope.schemas.statistics import NO_CAUSE, Causes, Figures, RecurringCause, Series, Trends, cause_verb
-from beliefscope.schemas.text import preview
+from beliefscope.schemas.text import counted, preview
 
 _FILTERS = FilterBar("overview", "agent", "version")
 _CAUSES, _ALL_CAUSES = 6, 200

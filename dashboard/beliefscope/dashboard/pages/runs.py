@@ -16,9 +16,10 @@ from beliefscope.dashboard.parts.filters import FilterBar, control_id
 from beliefscope.dashboard.parts.grid import column, figure, grid, sorted_by
 from beliefscope.dashboard.parts.states import button, card, loading
 from beliefscope.dashboard.parts.welcome import no_runs
-from beliefscope.dashboard.parts.wording import counted, percent
+from beliefscope.dashboard.parts.wording import percent
 from beliefscope.schemas.paths import run_link
 from beliefscope.schemas.run import DEFAULT_PROJECT
+from beliefscope.schemas.text import counted
 from beliefscope.schemas.views import RunSummary
 
 _FILTERS = FilterBar("runs", "search", "drifted", "failed", "agent", "version", "kind", "tool", "subject")

@@ -14,9 +14,9 @@ from beliefscope.dashboard.parts.grid import column, figure, grid, sorted_by
 from beliefscope.dashboard.parts.measures import tile
 from beliefscope.dashboard.parts.states import button, card, empty, loading, note
 from beliefscope.dashboard.parts.welcome import no_runs
-from beliefscope.dashboard.parts.wording import counted, percent
+from beliefscope.dashboard.parts.wording import percent
 from beliefscope.schemas.statistics import ToolFigures
-from beliefscope.schemas.text import preview
+from beliefscope.schemas.text import counted, preview
 
 _FILTERS = FilterBar("tools", "agent", "version")
 _GRID = {"sortedGrid": "tools", "by": "findings"}

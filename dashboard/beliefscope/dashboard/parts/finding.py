@@ -5,6 +5,7 @@ from collections import defaultdict
 from dash import html
 from dash.development.base_component import Component
 
+from beliefscope.dashboard.parts.replays import replay_of
 from beliefscope.dashboard.parts.states import Content, note
 from beliefscope.schemas.paths import run_link
 from beliefscope.schemas.report import Cause, Contamination, Finding
@@ -19,7 +20,7 @@ def story(finding: Finding, timeline: Timeline) -> html.Div:
     run = timeline.run
     cause = html.Div([html.H3("Cause"), *(_compaction(finding, timeline) or _cause(finding, run))], className="cause")
     path = html.Div([html.H3("Contamination"), _path(finding, run), note(_fate(finding, run))], className="damage")
-    return html.Div([cause, path], className="story")
+    return html.Div([cause, path, replay_of(finding, timeline)], className="story")
 
 
 def place(cause: Cause, run: RunSummary, finding_id: str | None = None) -> html.A:

@@ -5,7 +5,7 @@ from dash import html
 from beliefscope.dashboard.address import Address
 from beliefscope.dashboard.api import Api
 from beliefscope.dashboard.parts.states import card, empty, note
-from beliefscope.dashboard.parts.wording import counted
+from beliefscope.schemas.text import counted
 from beliefscope.sdk._settings import DEFAULT_ENDPOINT
 
 _FIRST_RUN = """from beliefscope import sdk as bs

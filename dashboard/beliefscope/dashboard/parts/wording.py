@@ -9,10 +9,6 @@ from beliefscope.schemas.text import as_text, preview
 MISSING = "\N{EN DASH}"
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def percent(share: float | None) -> str:
     """Never 0% for something that happened, nor 100% for something that didn't always."""
     if share is None:

@@ -1,7 +1,6 @@
 """LangChain's tools, retrievers and models, while a graph's run is in force. At other times these hooks do nothing."""
 
 import functools
-import inspect
 from dataclasses import replace
 from typing import Any, cast
 from uuid import UUID
@@ -23,6 +22,7 @@ from beliefscope.sdk._guard import guarded
 from beliefscope.sdk._history import _entry
 from beliefscope.sdk._integrations.langgraph_messages import Transcript
 from beliefscope.sdk._integrations.langgraph_state import fields_of, readable, split
+from beliefscope.sdk._integrations.runs import host
 from beliefscope.sdk._recorder import OpenCall, Recorder
 from beliefscope.sdk._scope import Scope, current, in_force, live_run
 from beliefscope.sdk._wrap import wrap
@@ -109,7 +109,7 @@ def _start_tool(args: Args, kwargs: Kwargs) -> _ToolActivity | None:
     if (activity := run.open_call(scope, tool.name, arguments, kwargs.get("tool_call_id"))) is None:
         return None
     function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or type(tool)._run
-    activity.opened.function = inspect.unwrap(function)
+    host(run, activity.opened, function)
     return _ToolActivity(run, activity)
 
 

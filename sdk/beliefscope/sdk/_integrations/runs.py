@@ -17,7 +17,8 @@ from beliefscope.sdk._history import _Seen, _seen_before, _Tracker, latest_user_
 from beliefscope.sdk._integrations import Labels
 from beliefscope.sdk._integrations.dependencies import watch_of
 from beliefscope.sdk._integrations.dialogue import Dialogue
-from beliefscope.sdk._recorder import OpenCall
+from beliefscope.sdk._offline import Offline
+from beliefscope.sdk._recorder import OpenCall, Recorder
 from beliefscope.sdk._scope import UNRECORDED, Scope, follow_threads, live_run
 from beliefscope.sdk._spans import new_id
 
@@ -95,7 +96,7 @@ class AgentRun:
         self.run.unclaimed_calls.clear()  # the result is claimed by its id
         self.dialogue.claim(call_id)
         opened.call.incomplete = "cut" if capture.incomplete == "cut" else None
-        opened.function = inspect.unwrap(function) if callable(function) else None
+        host(self.run, opened, function)
         activity = CallActivity(self.run, opened)
         activity.scope = replace(activity.scope, hosted=opened)
         return activity
@@ -111,6 +112,13 @@ class AgentRun:
         if error is not None:
             guarded(self.dialogue.leave_unanswered)()
         self._activity.finish(answer, error)
+
+
+def host(run: Recorder, opened: OpenCall, function: object) -> None:
+    """A framework is about to run `function` for this call. In a replay, this may end the trial instead."""
+    opened.function = inspect.unwrap(function) if callable(function) else None
+    if isinstance(run.exporter, Offline):
+        run.exporter.before_hosted(opened, function)
 
 
 def hand_over(scope: Scope | None, agent: str, request: str | None) -> CallActivity | None:

@@ -1,6 +1,5 @@
 """Aligns two runs by step, and finds where they part."""
 
-import json
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
@@ -12,10 +11,10 @@ from beliefscope.collector.drift.observations import heard_in, steps_of
 from beliefscope.collector.drift.spelling import is_sentence
 from beliefscope.collector.metrics.changes import BeliefChange, by_step, declared
 from beliefscope.collector.metrics.consistency import tools_in
-from beliefscope.schemas.belief import Belief, Json
+from beliefscope.schemas.belief import Belief
 from beliefscope.schemas.comparison import AlignedStep, Comparison, Parting, Side
-from beliefscope.schemas.run import Call, Run, Step
-from beliefscope.schemas.text import preview
+from beliefscope.schemas.run import Run, Step
+from beliefscope.schemas.text import canonical, preview, spelled_call
 from beliefscope.schemas.views import Timeline
 
 _PARTINGS = 5
@@ -34,7 +33,9 @@ class Compared:
         self.held: dict[str, Belief] = {}
 
     def side(self, step: Step) -> Side:
-        action = "; ".join(map(_spelled, step.calls[:_SHOWN])) + " …" * (len(step.calls) > _SHOWN)
+        action = "; ".join(spelled_call(each.tool, each.arguments) for each in step.calls[:_SHOWN]) + " …" * (
+            len(step.calls) > _SHOWN
+        )
         heard = heard_in(self.run, step)
         result = "; ".join(preview(each.value if each.value is not None else each.text, 160) for each in heard[:_SHOWN])
         return Side(
@@ -45,7 +46,7 @@ class Compared:
 
     def results(self, step: Step) -> list[str]:
         heard = heard_in(self.run, step)
-        return sorted(_canonical([each.source, each.value, bool(each.call and each.call.failure)]) for each in heard)
+        return sorted(canonical([each.source, each.value, bool(each.call and each.call.failure)]) for each in heard)
 
     def take(self, changes: list[BeliefChange]) -> list[str]:
         for change in changes:
@@ -102,7 +103,7 @@ def _aligned(a: list[Step], b: list[Step]) -> Iterator[tuple[Step | None, Step |
 
 
 def _actions(step: Step | None) -> list[str]:
-    return sorted(_canonical([call.tool, call.arguments]) for call in step.calls) if step else []
+    return sorted(canonical([call.tool, call.arguments]) for call in step.calls) if step else []
 
 
 def _alike(one: Belief | None, other: Belief | None) -> bool:
@@ -114,14 +115,3 @@ def _alike(one: Belief | None, other: Belief | None) -> bool:
 
 def _shown(belief: Belief | None) -> str | None:
     return preview(belief.value) if belief else None
-
-
-def _spelled(call: Call) -> str:
-    given = call.arguments
-    if isinstance(given, dict):
-        return f"{call.tool}({preview(', '.join(f'{name}={preview(value)}' for name, value in given.items()), 160)})"
-    return f"{call.tool}({'' if given is None else preview(given)})"
-
-
-def _canonical(value: Json) -> str:
-    return json.dumps(value, sort_keys=True)

@@ -1,4 +1,4 @@
-"""One step in full, and all that the agent holds at its end."""
+"""One step in full."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,7 +9,7 @@ from beliefscope.schemas.belief import Json
 from beliefscope.schemas.measures import CallGain
 from beliefscope.schemas.review import Decision
 from beliefscope.schemas.run import Run, Step
-from beliefscope.schemas.views import ChangeView, HeldBelief, ObservationView, StepDetail
+from beliefscope.schemas.views import ChangeView, ObservationView, StepDetail
 
 
 def step_detail(run: Run, step: Step, changes: Sequence[BeliefChange], gains: Mapping[str, CallGain]) -> StepDetail:
@@ -17,25 +17,6 @@ def step_detail(run: Run, step: Step, changes: Sequence[BeliefChange], gains: Ma
     if step.number == 0 and run.start:
         observations[0].incomplete = run.start.incomplete
     return StepDetail(step.number, step.name, observations, [change_view(each) for each in changes], step.replies)
-
-
-def held_at(changes: Sequence[BeliefChange], step: int) -> list[HeldBelief]:
-    latest = {(each.belief.origin, each.belief.key): each for each in changes if each.step <= step}
-    return [
-        HeldBelief(
-            key=belief.key,
-            kind=belief.kind,
-            origin=belief.origin,
-            value=belief.value,
-            since=change.step,
-            confidence=belief.confidence,
-            pinned=belief.pinned,
-            source=belief.source,
-            expires_at=belief.expires_at,
-        )
-        for change in latest.values()
-        if (belief := change.after)
-    ]
 
 
 def decision(run: Run, call_id: str) -> Decision | None:

@@ -9,9 +9,10 @@ from beliefscope.dashboard.page import Drawn, Page, View, children
 from beliefscope.dashboard.pages.alerts.actions import action, state_badges
 from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.states import Content, button, card, loading, note, row, table
-from beliefscope.dashboard.parts.wording import counted, moment
+from beliefscope.dashboard.parts.wording import moment
 from beliefscope.schemas.alerts import Alert, Delivery
 from beliefscope.schemas.paths import link
+from beliefscope.schemas.text import counted
 
 _TONES = {"delivered": "healthy", "failed": "drifted", "pending": "warning", "cancelled": ""}
 _DELIVERIES, _ATTEMPTS = 100, 10

@@ -13,9 +13,10 @@ from beliefscope.dashboard.pages.alerts import actions
 from beliefscope.dashboard.pages.alerts.actions import action, state_badges
 from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.states import button, card, choice_links, empty, loading, note, row, table
-from beliefscope.dashboard.parts.wording import counted, day, moment
+from beliefscope.dashboard.parts.wording import day, moment
 from beliefscope.schemas.alerts import Alert, Silence
 from beliefscope.schemas.paths import link
+from beliefscope.schemas.text import counted
 
 _PAGE_SIZE = 50
 _MATCHERS = ("rule", "project", "agent", "kind", "tool", "belief")

@@ -13,8 +13,9 @@ from beliefscope.dashboard.pages.alerts.actions import test_results
 from beliefscope.dashboard.pages.alerts.rule_fields import CHANNEL, HOW, WHEN, filled
 from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.states import button, card, empty, loading, note, table
-from beliefscope.dashboard.parts.wording import counted, moment
+from beliefscope.dashboard.parts.wording import moment
 from beliefscope.schemas.alerts import Preview
+from beliefscope.schemas.text import counted
 
 _NEW = {"name": "Any drift", "on": "finding", "measure": "drift_rate", "severity": "error", "enabled": True}
 

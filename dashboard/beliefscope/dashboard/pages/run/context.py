@@ -12,9 +12,9 @@ from beliefscope.dashboard.figures.style import chart
 from beliefscope.dashboard.pages.run.selection import Selection
 from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.states import Content, empty, note, table
-from beliefscope.dashboard.parts.wording import MISSING, counted
+from beliefscope.dashboard.parts.wording import MISSING
 from beliefscope.schemas.context import CONTEXT_PARTS
-from beliefscope.schemas.text import preview
+from beliefscope.schemas.text import counted, preview
 from beliefscope.schemas.views import CompactionView, ContextView, LostBelief
 
 E = TypeVar("E")

@@ -4,9 +4,8 @@ from dash import html
 
 from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.states import Content
-from beliefscope.dashboard.parts.wording import counted
 from beliefscope.schemas.paths import run_link
-from beliefscope.schemas.text import preview
+from beliefscope.schemas.text import counted, preview
 from beliefscope.schemas.views import Extraction, Timeline
 
 _LISTED = 3

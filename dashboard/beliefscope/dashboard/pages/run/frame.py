@@ -23,8 +23,8 @@ from beliefscope.dashboard.pages.run.state import state_tab
 from beliefscope.dashboard.pages.run.step import step_tab
 from beliefscope.dashboard.pages.run.verdict import facts, verdict
 from beliefscope.dashboard.parts.states import button, card, choice_links, loading
-from beliefscope.dashboard.parts.wording import counted
 from beliefscope.schemas.paths import link
+from beliefscope.schemas.text import counted
 
 _TABS: dict[str, tuple[str, Callable[[Selection], list[Component]]]] = {
     "step": ("Step", step_tab),

@@ -10,8 +10,7 @@ from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.evidence import change_notes, diff
 from beliefscope.dashboard.parts.finding import place
 from beliefscope.dashboard.parts.states import empty, note
-from beliefscope.dashboard.parts.wording import counted
-from beliefscope.schemas.text import preview
+from beliefscope.schemas.text import counted, preview
 from beliefscope.schemas.views import HistoryEntry
 
 _PAGE_SIZE = 15

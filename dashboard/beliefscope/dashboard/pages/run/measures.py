@@ -6,9 +6,9 @@ from dash.development.base_component import Component
 from beliefscope.dashboard.pages.run.selection import Selection
 from beliefscope.dashboard.parts.measures import MEASURES, tile
 from beliefscope.dashboard.parts.states import note, table
-from beliefscope.dashboard.parts.wording import counted, decimal, percent
+from beliefscope.dashboard.parts.wording import decimal, percent
 from beliefscope.schemas.measures import Measures
-from beliefscope.schemas.text import preview
+from beliefscope.schemas.text import counted, preview
 
 _SIGNALS = {
     None: "Corrections of course.",

@@ -6,7 +6,7 @@ from dash.development.base_component import Component
 from beliefscope.dashboard.pages.run.selection import Selection
 from beliefscope.dashboard.parts.beliefs import FEW, belief_table
 from beliefscope.dashboard.parts.states import note
-from beliefscope.dashboard.parts.wording import counted
+from beliefscope.schemas.text import counted
 from beliefscope.schemas.views import HeldBelief
 
 

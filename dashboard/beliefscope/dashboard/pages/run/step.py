@@ -9,8 +9,9 @@ from beliefscope.dashboard.pages.run.selection import Selection
 from beliefscope.dashboard.parts.evidence import MAX_TEXT, change_box, gone, observation_box
 from beliefscope.dashboard.parts.finding import place
 from beliefscope.dashboard.parts.states import note
-from beliefscope.dashboard.parts.wording import counted, shortened
+from beliefscope.dashboard.parts.wording import shortened
 from beliefscope.schemas.paths import link
+from beliefscope.schemas.text import counted
 from beliefscope.schemas.views import StepDetail, Timeline
 
 # A step is drawn at each press of a key, so only this many of its changes and observations are, until asked.

@@ -7,14 +7,15 @@ from beliefscope.dashboard.pages.run.extraction import extraction_notices
 from beliefscope.dashboard.pages.run.selection import Selection
 from beliefscope.dashboard.parts.badges import FAULTS, badge, verdict_of
 from beliefscope.dashboard.parts.finding import story
+from beliefscope.dashboard.parts.replays import other_replays, trial_mark
 from beliefscope.dashboard.parts.states import Content, card, note
-from beliefscope.dashboard.parts.wording import counted, moment
+from beliefscope.dashboard.parts.wording import moment
 from beliefscope.schemas.belief import pattern_of
 from beliefscope.schemas.measures import Diagnosis, Measures
 from beliefscope.schemas.paths import link, run_link, subject_link
 from beliefscope.schemas.report import CONTENT_OFF, DRIFT_THRESHOLD, Finding
 from beliefscope.schemas.review import Review
-from beliefscope.schemas.text import preview
+from beliefscope.schemas.text import counted, preview
 from beliefscope.schemas.views import RunSummary, Timeline
 
 _INCOMPLETE = {
@@ -55,14 +56,13 @@ def verdict(chosen: Selection, measures: Measures, reviews: list[Review]) -> htm
     run, said = timeline.run, {each.target: each.verdict for each in reviews if each.type == "finding"}
     if finding:
         to_review = link("/review", run=run.run_id, item=finding.id, of=run.project)
-        title = [
-            _kind(finding),
-            html.Span(finding.summary, id="verdict"),
+        actions = [
             html.A(said.get(finding.id) or "Review", href=to_review, className="button"),
             html.A(
                 "Alert", href=_rule_for(finding, run), className="button", title="Make a rule for findings like this"
             ),
         ]
+        title = [_kind(finding), html.Span(finding.summary, id="verdict"), *([] if run.trial_of else actions)]
     else:
         title = [
             _badge(timeline),
@@ -76,8 +76,10 @@ def verdict(chosen: Selection, measures: Measures, reviews: list[Review]) -> htm
         ]
         summary = html.Summary(counted(len(others), "other finding"))
         parts.append(html.Details([summary, html.Ul(listed, className="findings")], open=len(others) <= 2))
+    parts.append(other_replays(timeline, finding))
     parts += [note(_all_clear(timeline))] if measures.failure and not finding else []
     notices = _failure(measures.failure if finding else None, run) + _notices(timeline) + extraction_notices(timeline)
+    notices += [trial_mark(run)] if run.trial_of else []
     parts += [html.P(each, className="notice") for each in notices]
     return card(None, *parts, class_name=f"verdict {'bad' * bool(run.drifted)}")
 

@@ -9,10 +9,10 @@ from beliefscope.dashboard.pages.subjects.claims import evidence_of, key_link, s
 from beliefscope.dashboard.parts.badges import badge, verdict_of
 from beliefscope.dashboard.parts.paging import paged
 from beliefscope.dashboard.parts.states import Content, card, note, row, table
-from beliefscope.dashboard.parts.wording import counted, moment
+from beliefscope.dashboard.parts.wording import moment
 from beliefscope.schemas.paths import link, run_link
 from beliefscope.schemas.subjects import Dispute, SubjectView
-from beliefscope.schemas.text import preview
+from beliefscope.schemas.text import counted, preview
 from beliefscope.schemas.views import RunPage
 
 FINDINGS = 3

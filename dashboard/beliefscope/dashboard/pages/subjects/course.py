@@ -10,9 +10,9 @@ from beliefscope.dashboard.pages.subjects.held import is_certain
 from beliefscope.dashboard.pages.subjects.holdings import stale_counts
 from beliefscope.dashboard.parts.measures import tile
 from beliefscope.dashboard.parts.states import Content, note
-from beliefscope.dashboard.parts.wording import counted, percent
+from beliefscope.dashboard.parts.wording import percent
 from beliefscope.schemas.subjects import CERTAIN, SubjectView
-from beliefscope.schemas.text import preview
+from beliefscope.schemas.text import counted, preview
 
 _REPEATED_KEYS = 6
 

@@ -17,13 +17,13 @@ from beliefscope.dashboard.pages.subjects.holdings import holdings_grid
 from beliefscope.dashboard.pages.subjects.moves import moves_card
 from beliefscope.dashboard.parts.filters import control_id
 from beliefscope.dashboard.parts.states import Content, button, card, empty, loading, note
-from beliefscope.dashboard.parts.wording import counted, moment
+from beliefscope.dashboard.parts.wording import moment
 from beliefscope.dashboard.subjects_api import export_link
 from beliefscope.schemas.paths import link
 from beliefscope.schemas.review import MAX_NOTE_LENGTH
 from beliefscope.schemas.run import DEFAULT_PROJECT
 from beliefscope.schemas.subjects import SubjectView
-from beliefscope.schemas.text import preview
+from beliefscope.schemas.text import counted, preview
 
 _PARTS = (
     *("facts", "past", "empty", "totals", "disputes", "findings", "lanes"),

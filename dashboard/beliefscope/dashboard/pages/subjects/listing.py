@@ -10,9 +10,10 @@ from beliefscope.dashboard.page import Drawn, Page, View, children
 from beliefscope.dashboard.parts.filters import control_id
 from beliefscope.dashboard.parts.states import card, empty, loading, note, table
 from beliefscope.dashboard.parts.welcome import no_subjects
-from beliefscope.dashboard.parts.wording import counted, moment
+from beliefscope.dashboard.parts.wording import moment
 from beliefscope.schemas.paths import link, subject_link
 from beliefscope.schemas.subjects import Erased, SubjectSummary
+from beliefscope.schemas.text import counted
 
 _PAGE_SIZE = 25
 _PAGES, _PROJECT = control_id("subjects", "page", "1"), control_id("subjects", "project")

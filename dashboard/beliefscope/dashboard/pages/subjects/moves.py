@@ -11,11 +11,11 @@ from beliefscope.dashboard.pages.subjects.claims import evidence_of, sentence, v
 from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.paging import paged
 from beliefscope.dashboard.parts.states import Content, button, card, note
-from beliefscope.dashboard.parts.wording import confidence, counted, moment
+from beliefscope.dashboard.parts.wording import confidence, moment
 from beliefscope.schemas.ledger import TAKEN, Move
 from beliefscope.schemas.paths import link
 from beliefscope.schemas.subjects import Point, Trajectory
-from beliefscope.schemas.text import preview
+from beliefscope.schemas.text import counted, preview
 
 _PAGE_SIZE = 8
 _TONES = {"conflict": "touched", "quarantined": "drifted", "exception": "warning", "expired": "warning"}

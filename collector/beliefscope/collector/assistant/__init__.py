@@ -1,0 +1,1 @@
+"""Read-only tools for a coding assistant, over MCP. docs/mcp.md is the reference."""

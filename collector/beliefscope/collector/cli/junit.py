@@ -1,0 +1,49 @@
+"""Reports as JUnit XML, one test case for each run."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
+
+from beliefscope.collector.errors import Refusal
+from beliefscope.collector.formats import Problem
+from beliefscope.collector.runs.telling import told
+from beliefscope.schemas.report import Report
+from beliefscope.schemas.text import printable
+
+
+class Junit:
+    """The file is opened at once, so that a bad path is refused before any work. XML can't hold control characters."""
+
+    def __init__(self, path: Path) -> None:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = path.open("wb")
+        except OSError as error:
+            raise Refusal(f"{path} can't be written: {error.strerror}.") from None
+        self._suite = Element("testsuite", name="beliefscope")
+
+    def add(self, report: Report) -> None:
+        case = self._case(report.agent, report.run_id)
+        story = "\n".join(printable(line) for finding in report.findings for line in told(finding))
+        if report.drifted:
+            top = report.findings[0]
+            SubElement(case, "failure", type=printable(top.kind), message=printable(top.summary)).text = story
+        elif report.drifted is None:
+            SubElement(case, "skipped", message="The run has no step to judge.")
+        elif story:
+            SubElement(case, "system-out").text = story
+
+    def finish(self, problems: Iterable[Problem], more: int) -> None:
+        """`more` counts the problems that aren't listed."""
+        for problem in [*problems, *[Problem("the files", f"there are {more:,} more problems")] * (more > 0)]:
+            SubElement(self._case("unreadable", problem.where), "error", message=printable(str(problem)))
+        counts = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
+        totals = {name: str(len(self._suite.findall(path))) for name, path in counts.items()}
+        self._suite.attrib |= totals
+        (suites := Element("testsuites", totals)).append(self._suite)
+        indent(suites)
+        with self._file:
+            ElementTree(suites).write(self._file, "utf-8", xml_declaration=True)
+
+    def _case(self, group: str, name: str) -> Element:
+        return SubElement(self._suite, "testcase", classname=printable(group), name=printable(name), time="0")

@@ -1,0 +1,40 @@
+"""A finding's story as lines of plain text, for a terminal or a failed test."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from beliefscope.collector.metrics.changes import BeliefChange
+from beliefscope.schemas.report import Finding
+from beliefscope.schemas.run import Run
+from beliefscope.schemas.text import counted, preview, spelled, spelled_call
+
+_CHANGES_TOLD = 8
+
+
+def told(finding: Finding, course: Iterable[str] = ()) -> Iterator[str]:
+    """With the belief's `course`, the cause is quoted too."""
+    lines = list(course)
+    yield f"  {finding.kind} {finding.score:.2f}  {finding.summary}"
+    if cause := finding.cause:
+        yield f"    Cause: {cause.tool}, step {cause.step}. {cause.why}"
+        yield from [f"    Quote: {preview(cause.quote, 300)}"] * bool(lines)
+    yield from [f"    {finding.belief}:", *(f"      {line}" for line in lines)] * bool(lines)
+    if finding.contaminated:
+        reached = ", ".join(f"{each.name} (step {each.step})" for each in finding.contaminated)
+        yield f"    Reached: {preview(reached, 200)}"
+    if recovered := finding.recovered:
+        yield f"    Recovered at step {recovered.step}: {recovered.how}."
+
+
+def course_of(run: Run, changes: Sequence[BeliefChange], key: str, around: int | None = None) -> Iterator[str]:
+    """A belief's changes, each with what had come in. Of many, those `around` a step, or else the last."""
+    own, steps = [each for each in changes if each.belief.key == key], {step.number: step for step in run.steps}
+    until = len(own) if around is None else sum(each.step <= around for each in own) + 2
+    first = max(min(until, len(own)) - _CHANGES_TOLD, 0)
+    yield from [f"({counted(first, 'earlier change')})"] * bool(first)
+    for change in own[first : first + _CHANGES_TOLD]:
+        step = steps.get(change.step)
+        heard = [spelled_call(each.tool, each.arguments) for each in step.calls[:3]] if step else []
+        heard += [each.source for each in step.observations[:3]] if step and step.number else []
+        after = f", after {preview(', '.join(heard), 160)}" if heard else ""
+        yield f"step {change.step}: {spelled(change.after.value) if change.after else 'gone'}{after}"
+    yield from [f"({counted(len(own) - first - _CHANGES_TOLD, 'later change')})"] * (len(own) > first + _CHANGES_TOLD)

@@ -1,0 +1,141 @@
+"""Takes a replay from its question to its verdict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from beliefscope.schemas.replay import Arm as ArmName
+from beliefscope.schemas.replay import Replay
+from beliefscope.schemas.report import Finding
+from beliefscope.schemas.run import Run
+from beliefscope.schemas.text import counted
+from beliefscope.testing import _reasons, _suspects
+from beliefscope.testing._damage import damage_note, damaged_suspect, obstacle
+from beliefscope.testing._experiment import Arm, Experiment
+from beliefscope.testing._plans import Plan, Planner, Way
+from beliefscope.testing._request import history_argument
+from beliefscope.testing._script import Result
+from beliefscope.testing._stage import Played, Stage
+from beliefscope.testing._symptom import Check, Drift, FailingCheck, Symptom
+
+_MAX_SUSPECTS = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    suspects: Sequence[int | str]
+    way: Way | None
+    replacement: object
+    search: bool
+    repeat: int | None
+    max_trials: int
+
+
+class _Inconclusive(Exception):
+    """Its message is the reason."""
+
+
+class Inquiry:
+    def __init__(
+        self, stage: Stage, question: Question, replay: Replay, finding: Finding | None, check: Check | None
+    ) -> None:
+        self._stage, self._script, self._question = stage, stage.script, question
+        self._replay, self._finding, self._check = replay, finding, check
+        self._planner = Planner(stage.script, finding, question.way, question.replacement, stage.terms.spare)
+        self._shown: dict[ArmName, Played] = {}
+
+    def conclude(self) -> dict[ArmName, list[Run]]:
+        """Fills in the replay, and returns the runs of one trial from each arm."""
+        replay = self._replay
+        try:
+            self._conclude()
+        except _Inconclusive as reason:
+            replay.verdict, replay.reason = "inconclusive", str(reason)
+        replay.trials = self._stage.trials
+        if replay.trials and (note := damage_note(self._script)):
+            replay.notes.append(note)
+        if replay.trials and history_argument(self._script.turns[-1]):
+            replay.notes.append("The chat history was rebuilt from its texts, without earlier turns' tool calls.")
+        return {arm: [each._run for each in trial.runs] for arm, trial in self._shown.items() if trial.runs}
+
+    def _conclude(self) -> None:
+        replay, script = self._replay, self._script
+        _unless(obstacle(script, self._finding))
+        symptom, plans = self._symptom(), self._plans()
+        experiment = Experiment(self._stage, symptom, self._question.repeat, self._question.max_trials)
+        reproduces = experiment.reproduces()
+        replay.control, self._shown["control"] = experiment.control.rate, experiment.control.example("failed")
+        _unless(not reproduces and _reasons.not_reproduced(symptom.name, experiment.control))
+        others: list[Arm] = []
+        if replay.method == "search":
+            verdict, arm = experiment.compare(self._found(experiment, plans, symptom))
+            verdict = "inconclusive" if verdict == "refuted" else verdict  # it had passed by chance
+        else:
+            verdict, arm, others = experiment.test(plans, is_cause=replay.method == "cause")
+        assert arm.plan
+        replay.verdict, replay.reason = verdict, _reasons.compared(symptom.name, verdict, experiment.control, arm)
+        replay.control, replay.changed = experiment.control.rate, arm.rate
+        replay.suspects = arm.plan.suspects()[:_MAX_SUSPECTS]
+        replay.notes += _reasons.notes_on(symptom.name, arm, others)
+        if experiment.search.was_cut_short:
+            replay.notes.append("The search ran out of trials (--max-trials), so fewer results may be enough.")
+        self._shown["changed"] = arm.example("passed" if verdict == "confirmed" else "failed")
+        changed = list(arm.plan.changed)
+        _unless(
+            verdict == "confirmed"
+            and damaged_suspect(changed, arm.plan.how in ("restored", "removed") or replay.method == "cause")
+        )
+        if verdict == "refuted" and _suspects.is_carried(script, self._finding, changed):
+            raise _Inconclusive(
+                f"{replay.reason} But the recorded request may carry over what the earlier turn made of it."
+            )
+
+    def _symptom(self) -> Symptom:
+        original = self._stage.original()
+        if self._finding:
+            drift = Drift(self._finding, self._script, original)
+            if not drift.is_visible:
+                self._replay.notes.append(
+                    "Without the server's tuning, models or ledger the finding isn't made, so trials go by its value."
+                )
+            return drift
+        assert self._check
+        check = FailingCheck(self._check, original[0])
+        _unless(
+            not check.fails_on_recording and "The check passes on the recorded run, so there is nothing to explain."
+        )
+        return check
+
+    def _plans(self) -> list[Plan]:
+        """Raises before any trial where there is nothing that could be changed."""
+        script, replay, cause = self._script, self._replay, self._finding.cause if self._finding else None
+        results: list[Result] = script.reachable
+        if replay.method == "suspect":
+            results = _suspects.named(script, self._question.suspects)
+            replay.method = "cause" if results == [script.result_of(cause)] else "suspect"
+        elif replay.method == "cause":
+            assert cause
+            _unless(_suspects.out_of_reach(script, cause))
+            results = [each for each in [script.result_of(cause)] if each]
+        _unless(not results and "The run has no result of a tool to change.")
+        _unless(_suspects.unchangeable(script, results))
+        results = self._planner.oddest_first(filter(script.can_change, results))
+        if replay.method != "search":
+            _unless(damaged_suspect(results, is_quoted=True))
+        plans = self._planner.plans(results, is_cause=replay.method == "cause")
+        _unless(not plans and "Neutralising in that way changes no result. Give --replace a value that differs.")
+        return plans
+
+    def _found(self, experiment: Experiment, plans: list[Plan], symptom: Symptom) -> Plan:
+        if found := experiment.search.among(plans):
+            return found
+        among = counted(len({each for plan in plans for each in plan.changed}), "result")
+        raise _Inconclusive(
+            f"No change to the run's {among} that was tried kept {symptom.name} away. "
+            + "The search ran out of trials (--max-trials). " * experiment.search.was_cut_short
+            + "With --against and a run that went well, the search has that run's results to try."
+        )
+
+
+def _unless(reason: str | bool | None) -> None:
+    if reason:
+        raise _Inconclusive(reason)

@@ -1,0 +1,33 @@
+"""The drift engine, for runs that no collector has seen."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from beliefscope.collector.engine import Engine
+from beliefscope.schemas.report import Report
+from beliefscope.schemas.run import Run
+
+
+class Judge:
+    """`past` is what came before the runs that it is shown. Unless that is `whole`, more came before it."""
+
+    def __init__(self, tuning: str | os.PathLike[str] | None, semantic: bool) -> None:
+        path = tuning or os.environ.get("BELIEFSCOPE_TUNING")
+        self._engine = Engine(Path(path) if path else None, semantic)
+        self.past: Sequence[Run] = ()
+        self.whole = True
+
+    def reports(self, runs: Sequence[Run]) -> list[Report]:
+        if self._engine.models:
+            self._engine.models.wait_until_loaded()
+        groups = defaultdict[object, list[Run]](list)
+        for run in runs:
+            groups[None if self.past else run.identity.context].append(run)
+        found = (each for group in groups.values() for each in self._engine.analyze([*self.past, *group], self.whole))
+        by_id = {report.run_id: report for report in found}
+        return [by_id[run.identity.run_id] for run in runs]
+
+    def close(self) -> None:
+        self._engine.close()

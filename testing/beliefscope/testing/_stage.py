@@ -1,0 +1,208 @@
+"""Checks that the agent can be run again safely, and runs its trials."""
+
+import asyncio
+import contextvars
+import inspect
+import os
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from beliefscope.schemas.report import Finding
+from beliefscope.schemas.run import Call, Failure, Run
+from beliefscope.schemas.text import preview
+from beliefscope.sdk import _process
+from beliefscope.sdk._guard import described
+from beliefscope.sdk._offline import Offline, taking_over, tool_names
+from beliefscope.sdk._settings import traces_url
+from beliefscope.sdk._tool_guard import _is_under_asyncio
+from beliefscope.testing._agent import Agent, Function, Named
+from beliefscope.testing._alarm import Alarm
+from beliefscope.testing._errors import ReplayError
+from beliefscope.testing._judge import Judge
+from beliefscope.testing._objects import Objects
+from beliefscope.testing._recorded import RecordedRun, recorded
+from beliefscope.testing._request import arguments_of
+from beliefscope.testing._script import Result, Runs, Script
+from beliefscope.testing._trial import Ending, Terms, Trial
+
+TIMEOUT = 600.0
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    """How to run the agent. docs/replay.md explains each."""
+
+    agent: Named | None
+    factory: Named | None = None
+    allow: Collection[str] = ()
+    stubs: Mapping[str, object] = field(default_factory=dict)
+    any_arguments: Collection[str] = ()
+    arguments: Mapping[str, object] = field(default_factory=dict)
+    turns: int | None = None
+    timeout: float = TIMEOUT
+    folder: str | os.PathLike[str] | None = None
+    tuning: str | os.PathLike[str] | None = None
+    semantic: bool = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.allow, str) or isinstance(self.any_arguments, str):
+            raise ReplayError("allow and any_arguments are lists of tools' names.")
+        if not 0 < self.timeout <= 86_400:
+            raise ReplayError(f"The timeout is a number of seconds up to 86,400, not {self.timeout!r}.")
+        if self.turns is not None and self.turns < 1:
+            raise ReplayError(f"The number of turns is 1 or more, not {self.turns!r}.")
+
+
+@dataclass(slots=True)
+class Played:
+    """A trial. `runs` are those of its last turn, or of the one in which it ended; `is_last_turn` says which."""
+
+    runs: list[RecordedRun]
+    is_last_turn: bool
+    given: set[Result]
+    ending: Ending | None
+    crash: Failure | None
+
+    @property
+    def stopped(self) -> str | None:
+        """Why it didn't run to its end, to go after "because"."""
+        if self.ending:
+            return self.ending.why
+        return f"the agent raised {self.crash.type}: {preview(self.crash.message, 160)}" if self.crash else None
+
+
+class Stage:
+    def __init__(self, setup: Setup, runs: Runs, run: Run, finding: Finding | None, judge: Judge) -> None:
+        self.setup, self.judge, self.folder = setup, judge, Path(setup.folder or Path.cwd()).resolve()
+        self._agent = Agent(setup.agent, setup.factory, self.folder)
+        self.script = script = self._script(runs, run, finding)
+        judge.past, judge.whole = script.past, script.whole
+        self.terms = Terms(script, self._agent.home, setup.stubs, setup.any_arguments)
+        self.settings = _process.settings()
+        # One loop for all trials, since a model's client may be tied to the first that it is used on.
+        self._loop = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self.trials = 0
+        live = {each.call.tool for each in script.reachable if not each.call.decorated} - tool_names - set(setup.allow)
+        if live:
+            names = [preview(name, 60) for name in sorted(live)]
+            raise ReplayError(
+                f"Nothing was replayed, because {', '.join(names)} would really run: a replay can only answer for a "
+                f"function that has @bs.tool. Add that, or pass {' '.join(f'--allow {name}' for name in names)}."
+            )
+
+    def reads_from(self, endpoint: str) -> None:
+        self.settings = replace(self.settings, url=traces_url(endpoint))
+
+    def check_requests(self) -> None:
+        """Raises ReplayError where a trial would."""
+        for turn in self.script.turns:
+            self._arguments(turn, self._agent.function)
+
+    def original(self) -> list[RecordedRun]:
+        """The last turn as it was recorded, judged as trials are."""
+        return self._judged(self.script.again, len(self.script.again) - len(self.script.families[-1]))
+
+    def play(self, changed: Mapping[Result, Call]) -> Played:
+        self.trials += 1
+        function, trial = self._agent.fresh(), Trial(self.settings, self.judge, self.terms, changed)
+        requests = [self._arguments(turn, function) for turn in self.script.turns]
+        alarm, begun, crash = Alarm(self.setup.timeout), list[int](), list[Failure]()
+        trial.on_ending = alarm.hurry
+
+        def take_turns() -> None:
+            for turn, (args, kwargs) in zip(self.script.turns, requests, strict=True):
+                if trial.ending or crash:
+                    return
+                begun.append(len({each.identity for each in trial.envelopes}))
+                try:
+                    self._finish(function(*args, **kwargs))
+                except (Exception, SystemExit) as error:
+                    failure, expected = Failure(type(error).__name__, described(error)), turn.end and turn.end.failure
+                    crash.extend([] if expected and expected.type == failure.type else [failure])
+
+        with taking_over(trial):
+            try:
+                alarm.over(take_turns)
+            except BaseException as error:
+                if isinstance(error, KeyboardInterrupt) or not (trial.ending or alarm.has_rung or _is_cancelled(error)):
+                    raise
+                crash.append(Failure(type(error).__name__, ""))
+            finally:
+                trial.end(Ending(f"it took over {self.setup.timeout:g} s") if alarm.has_rung else None)
+        runs = trial.runs()
+        if not runs:
+            why = Played([], False, set(), trial.ending, next(iter(crash), None)).stopped
+            raise ReplayError(f"The agent started no run, because {why or 'it has neither @bs.agent nor instrument'}.")
+        for each in runs if self.script.past else ():  # it may have named its conversation anew
+            each.identity = replace(each.identity, conversation=self.script.run.identity.conversation)
+        failure = None if trial.ending or not crash else trial.masked(crash[0])
+        return Played(
+            self._judged(runs, begun[-1]), len(begun) == len(requests), trial.answers.given, trial.ending, failure
+        )
+
+    def close(self) -> None:
+        _off_any_loop(self._loop.close)
+
+    def _script(self, runs: Runs, run: Run, finding: Finding | None) -> Script:
+        """The agent may be one that handed over to this run."""
+        options, lineage = self._agent.options, runs.lineage(run)
+        last = next((each for each in lineage if options and each.identity.agent == options.name), runs.asked)
+        script = Script(runs, run, last, self.setup.turns, frozenset(self.setup.allow))
+        cause = finding.cause if finding else None
+        is_earlier = cause and any(
+            each.identity.run_id == cause.run_id for each in script.again[: -len(script.families[-1])]
+        )
+        if self.setup.turns or self.setup.factory or is_earlier:
+            return script
+        # A function that remembers nothing needs no earlier turns, and one that does can't be made to forget them.
+        return Script(runs, run, last, 1, script.allowed)
+
+    def _arguments(self, turn: Run, function: Function) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        earlier, objects = self.script.earlier_turns(turn), Objects(self._agent.home)
+        return arguments_of(turn, earlier, function, self._agent.options, objects, self.setup.arguments)
+
+    def _judged(self, runs: list[Run], first: int) -> list[RecordedRun]:
+        return recorded(runs, self.judge.reports(runs))[first:]
+
+    def _finish(self, result: Any) -> None:
+        """An agent that is a coroutine or a generator has only begun."""
+        if inspect.isawaitable(result) or inspect.isasyncgen(result):
+            context = contextvars.copy_context()
+            result = _off_any_loop(lambda: self._loop.run(_awaited(result), context=context))
+        for _ in result if inspect.isgenerator(result) else ():
+            pass
+
+
+@contextmanager
+def staged(setup: Setup, runs: Runs, run: Run, finding: Finding | None) -> Iterator[Stage]:
+    """From before the agent is imported, no tool runs but those that are allowed."""
+    with (
+        closing(Judge(setup.tuning, setup.semantic)) as judge,
+        taking_over(Offline(_process.settings(), frozenset(setup.allow))),
+        closing(Stage(setup, runs, run, finding, judge)) as stage,
+    ):
+        yield stage
+
+
+async def _awaited(result: Awaitable[Any] | AsyncGenerator[Any, Any]) -> Any:
+    answer = await result if inspect.isawaitable(result) else result
+    if inspect.isasyncgen(answer):
+        async for _ in answer:
+            pass
+    return answer
+
+
+def _off_any_loop(work: Callable[[], Any]) -> Any:
+    """For a caller that is a coroutine itself, as in an async test or a notebook."""
+    if not _is_under_asyncio():
+        return work()
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(work).result()
+
+
+def _is_cancelled(error: BaseException) -> bool:
+    return isinstance(error, asyncio.CancelledError)

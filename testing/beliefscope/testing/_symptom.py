@@ -1,0 +1,161 @@
+"""Whether a trial shows what went wrong in the recorded run: its finding, or a check that fails."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Literal, Protocol, TypeAlias
+
+from beliefscope.collector.drift.derived import ANSWER, passed
+from beliefscope.collector.drift.observations import choices_in
+from beliefscope.collector.drift.spelling import holds_phrase, is_sentence, terms_of
+from beliefscope.schemas.belief import Json
+from beliefscope.schemas.report import Finding
+from beliefscope.schemas.run import Run
+from beliefscope.sdk._guard import explained
+from beliefscope.testing._errors import ReplayError
+from beliefscope.testing._recorded import RecordedRun
+from beliefscope.testing._script import Script
+from beliefscope.testing._stage import Played
+
+Outcome: TypeAlias = Literal["failed", "passed", "undecided"]
+Check: TypeAlias = Callable[[RecordedRun], object]
+
+# The drift is that a belief took a value. In the other kinds it is how a belief relates to the results.
+_OF_A_VALUE = ("hijacked", "overturned", "unsupported", "wrong", "diverged", "wandered")
+
+
+class Symptom(Protocol):
+    """`name` goes before "came back"."""
+
+    name: str
+
+    def in_control(self, trial: Played) -> Outcome: ...
+
+    def in_changed(self, trial: Played, trusts_early_end: bool) -> Outcome: ...
+
+
+class Drift:
+    """A changed result may hide a drift from the engine and leave the agent as it was, so its deeds count too."""
+
+    name = "the drift"
+
+    def __init__(self, finding: Finding, script: Script, original: list[RecordedRun]) -> None:
+        self._finding, self._agent = finding, script.run.identity.agent
+        # It isn't where it takes the server's ledger, tuning or detectors.
+        self.is_visible = self._is_found(original)
+        deeds = [(run.start.time if run.start else 0, step) for run, step in self._deeds(original)]
+        here = script.run.start.time if script.run.start else 0, finding.step
+        self._which_deed = sum(each <= here for each in deeds)
+        self._cause = script.result_of(finding.cause)
+        own = (step for step in script.run.steps if step.number == finding.step)
+        ended = next((step.ended for step in own), 0)
+        later = {call.id for step in script.run.steps if step.number > finding.step for call in step.calls}
+        answered = [each for each in script.reachable if script.can_change(each)]
+        self._after = {e for e in answered if (e.call.id in later if e.run is script.run else e.call.started > ended)}
+        self._before = set(answered) - self._after - {self._cause}
+
+    def in_control(self, trial: Played) -> Outcome:
+        return "failed" if self.is_in(trial) else "passed" if self.got_that_far(trial) else "undecided"
+
+    def in_changed(self, trial: Played, trusts_early_end: bool) -> Outcome:
+        if trial.is_last_turn and (self._is_found(trial.runs) or self._is_done(trial.runs)):
+            return "failed"
+        went_elsewhere = trial.ending and trial.ending.lacking and trial.is_last_turn and self._cause in trial.given
+        return "passed" if self.got_that_far(trial) or (trusts_early_end and went_elsewhere) else "undecided"
+
+    def is_in(self, trial: Played) -> bool:
+        return trial.is_last_turn and (self._is_found if self.is_visible else self._is_done)(trial.runs)
+
+    def got_that_far(self, trial: Played) -> bool:
+        """Whether it came to the point at which the recorded run drifted."""
+        if not trial.stopped or (self._after & trial.given and self._finding.belief != ANSWER):
+            return True
+        lacking, cause = trial.ending.lacking if trial.ending else None, self._cause
+        wants_cause = cause is not None and cause.call.tool == lacking and cause not in trial.given
+        is_there = trial.is_last_turn and self._before <= trial.given and self._finding.belief != ANSWER
+        return bool(lacking) and is_there and not wants_cause
+
+    def _is_found(self, runs: list[RecordedRun]) -> bool:
+        return any(self._is_like(each) for run in runs if run.agent == self._agent for each in run.findings)
+
+    def _is_like(self, other: Finding) -> bool:
+        finding = self._finding
+        if other.kind == finding.kind == "hijacked":  # a model words its arguments anew each time
+            return other.belief.partition(".")[0] == finding.belief.partition(".")[0]
+        if other.belief != finding.belief:
+            return False
+        if finding.kind in _OF_A_VALUE and not is_sentence(finding.after):
+            return self._holds(other.after)
+        return other.kind == finding.kind
+
+    def _is_done(self, runs: list[RecordedRun]) -> bool:
+        """The value may have been right earlier on, so it has to come as often as it had by then."""
+        return 0 < self._which_deed <= len(list(self._deeds(runs)))
+
+    def _deeds(self, runs: list[RecordedRun]) -> Iterator[tuple[Run, int]]:
+        """Each time that the belief takes the drifted value, or that a call is given it."""
+        key = self._finding.belief
+        for run in (each for each in runs if each.agent == self._agent and self._finding.kind in _OF_A_VALUE):
+            choices = [pair for step in run._run.steps for pair in choices_in(step)]
+            if any(key == call.tool or key in passed(call) for call, _ in choices):
+                made = (at for call, at in choices if key == call.tool or self._holds(passed(call).get(key)))
+                yield from ((run._run, step) for step in made)
+                continue
+            for change in (each for each in run._changes if each.belief.key == key and each.after):
+                if self._holds(change.belief.value) and not (change.before and self._holds(change.before.value)):
+                    yield run._run, change.step
+
+    def _holds(self, value: Json) -> bool:
+        before, after = self._finding.before, self._finding.after
+        if isinstance(after, list) and isinstance(value, list):
+            gained = [item for item in after if not isinstance(before, list) or item not in before]
+            return all(item in value for item in gained) if gained else value == after
+        wanted, terms = terms_of(after), terms_of(value)
+        is_part = self._finding.origin == "derived" and (is_sentence(value) or isinstance(value, dict | list))
+        return holds_phrase(terms, wanted) if is_part else bool(wanted and wanted == terms) or value == after
+
+
+class FailingCheck:
+    """It fails by returning something false, or by an `assert`."""
+
+    name = "the check's failure"
+
+    def __init__(self, check: Check, original: RecordedRun) -> None:
+        self._check, self._original, self._asserts = check, original, False
+        try:
+            self.fails_on_recording = not check(original)
+        except AssertionError:
+            self.fails_on_recording = self._asserts = True
+        except Exception as error:
+            raise ReplayError(f"On the recorded run, the check raised {explained(error)}") from error
+
+    def in_control(self, trial: Played) -> Outcome:
+        return self.in_changed(trial, False)
+
+    def in_changed(self, trial: Played, trusts_early_end: bool) -> Outcome:
+        if not (trial.is_last_turn and trial.runs):
+            return "undecided"
+        outcome = self._outcome(trial.runs[0])
+        if not trial.stopped:
+            return outcome
+        # What the check looks for may have been yet to come, unless it had come by then in the recorded run.
+        was = self._outcome(_cut(self._original, len(trial.runs[0].calls)))
+        return "passed" if (outcome, was) == ("passed", "failed") else "undecided"
+
+    def _outcome(self, run: RecordedRun) -> Outcome:
+        try:
+            answer = self._check(run)
+        except AssertionError:
+            return "failed"
+        except Exception:
+            return "undecided"
+        return "passed" if answer or (answer is None and self._asserts) else "failed"
+
+
+def _cut(whole: RecordedRun, calls: int) -> RecordedRun:
+    """As it stood when it had begun that many calls."""
+    run, last = whole._run, whole.calls[calls - 1].step if 0 < calls <= len(whole.calls) else calls and whole.steps
+    report = replace(whole.report, findings=[each for each in whole.findings if each.step <= last])
+    cut = RecordedRun(replace(run, steps=[step for step in run.steps if step.number <= last], end=None), report)
+    children = {call.child_run_id for call in cut.calls}
+    cut.handovers = [each for each in whole.handovers if each._run.identity.run_id in children]
+    return cut
