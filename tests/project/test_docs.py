@@ -2,13 +2,10 @@ import re
 
 import pytest
 
+from support.recipes import page_blocks as blocks
 from support.server import ROOT, beliefscope, python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.S)
 
 
 def test_the_readmes_agent_drifts_as_it_says(received):

@@ -1,12 +1,16 @@
-"""Runs the code blocks of docs/recipes as a user would."""
+"""Runs the code blocks of the docs as a user would."""
 
 import re
 
 from support.server import ROOT, python
 
 
+def page_blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.S)
+
+
 def blocks(page, language="python"):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / "recipes" / page).read_text(encoding="utf-8"), re.S)
+    return page_blocks(f"docs/recipes/{page}", language)
 
 
 def run_recipe(program, endpoint, model, **env):

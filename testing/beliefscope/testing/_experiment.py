@@ -39,6 +39,8 @@ class Experiment:
         self._stage, self._symptom, self._repeat = stage, symptom, repeat
         self.control = Arm(None)
         self._probed = 0
+        # The first of a search's trials that ended too soon to tell.
+        self.cut_short: Played | None = None
         self.search = Search(self._mends, lambda: self._probed < max_trials)
 
     def reproduces(self) -> bool:
@@ -78,6 +80,7 @@ class Experiment:
         for _ in range(1 if rate == 1 else min(ceil(log(0.05) / log(1 - rate)), _MOST_PER_PROBE)):
             self._probed += 1
             if self._add(arm) != "passed":
+                self.cut_short = self.cut_short or arm.shown.get("undecided")
                 return False
         return True
 

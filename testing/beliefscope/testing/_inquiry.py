@@ -129,9 +129,13 @@ class Inquiry:
         if found := experiment.search.among(plans):
             return found
         among = counted(len({each for plan in plans for each in plan.changed}), "result")
+        untold = (
+            f"Not every trial could be judged. {_reasons.ended(experiment.cut_short)} " if experiment.cut_short else ""
+        )
         raise _Inconclusive(
             f"No change to the run's {among} that was tried kept {symptom.name} away. "
             + "The search ran out of trials (--max-trials). " * experiment.search.was_cut_short
+            + untold
             + "With --against and a run that went well, the search has that run's results to try."
         )
 

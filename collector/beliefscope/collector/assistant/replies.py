@@ -19,6 +19,7 @@ Entry: TypeAlias = dict[str, Json]
 _MARKED = re.compile(r"<untrusted>(.*)</untrusted>", re.S)
 # Too short and too bare to hold an instruction.
 _PLAIN_ID = re.compile(r"[0-9a-f]{16,32}(?:-[0-9]{1,6})?|call_[0-9a-f]{12}")
+_ESCAPED = re.compile(r"&(?:amp|lt|gt|#([0-9]{1,7}));")
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 
 
@@ -28,8 +29,8 @@ def untrusted(value: Json, length: int = MAX_TEXT) -> Json:
         return value
     text, pieces = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), list[str]()
     for at, each in enumerate(text):
-        pieces.append(_ESCAPES.get(each) or (each if each.isprintable() or each == "\n" else ascii(each)[1:-1]))
-        if (length := length - len(pieces[-1])) < 0:
+        pieces.append(_ESCAPES.get(each) or (each if each.isprintable() or each == "\n" else f"&#{ord(each)};"))
+        if (length := length - len(pieces[-1]) - (each in '"\\\n')) < 0:  # JSON takes two characters for these
             pieces[-1] = f"… [{len(text) - at:,} more characters]"
             break
     return f"<untrusted>{''.join(pieces)}</untrusted>"
@@ -37,14 +38,15 @@ def untrusted(value: Json, length: int = MAX_TEXT) -> Json:
 
 def name(text: str | None) -> str | None:
     """An id or a key, which the assistant may pass back. A sender can put any words into these too."""
-    return text if text is None or _PLAIN_ID.fullmatch(text) else str(untrusted(text, 600))
+    return text if text is None or _PLAIN_ID.fullmatch(text) else str(untrusted(text, 1000))
 
 
 def unmarked(text: str) -> str:
     """A name that comes back as it was given."""
     if not (marked := _MARKED.fullmatch(text)):
         return text
-    return marked[1].replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+    named = {escape: each for each, escape in _ESCAPES.items()}
+    return _ESCAPED.sub(lambda found: named.get(found[0]) or chr(min(int(found[1]), 0x10FFFF)), marked[1])
 
 
 def reply(head: Entry, key: str, entries: Iterable[Entry], total: int, offset: int) -> str:

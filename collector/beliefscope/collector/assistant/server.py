@@ -8,10 +8,9 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
-from beliefscope.collector.assistant.replies import NOTICE
+from beliefscope.collector.assistant.replies import NOTICE, untrusted
 from beliefscope.collector.assistant.tools import Get, Tools, Unanswered
 from beliefscope.schemas import __version__
-from beliefscope.schemas.text import preview, printable
 
 _READ_ONLY = ToolAnnotations(read_only_hint=True, destructive_hint=False, idempotent_hint=True, open_world_hint=False)
 _INSTRUCTIONS = (
@@ -38,6 +37,6 @@ def _explaining(tool: Callable[..., str]) -> Callable[..., str]:
         try:
             return tool(**arguments)
         except Unanswered as error:
-            raise ToolError(printable(preview(str(error), 300))) from None
+            raise ToolError(untrusted(str(error))) from None
 
     return call
