@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from beliefscope import sdk as bs
 from beliefscope.dashboard.exports.tables import cell
+from beliefscope.testing import replay
 from support.tools import call, run
 from support.transcripts import spans, transcript
 
@@ -27,10 +28,15 @@ def hostile(server):
         bs.context(history=MARKUP)
         return MARKUP
 
-    for _ in range(2):
+    def once():
         run(MARKUP, name=MARKUP, version=MARKUP, subject=MARKUP)(agent)
+
+    for _ in range(2):
+        once()
     assert bs.flush()
-    return server.analyzed(2, project="hostile")[0]["run_id"]
+    run_id = server.analyzed(2, project="hostile")[0]["run_id"]
+    assert replay(run_id, once, endpoint=server.url, repeat=1).suspects[0].tool == MARKUP
+    return run_id
 
 
 def test_it_stays_text_on_every_page(page, server, hostile):

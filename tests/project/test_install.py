@@ -78,6 +78,8 @@ def test_the_base_install_has_no_server_and_works_on_the_oldest_opentelemetry(wh
     assert received.findings()[0].step == 7
     saved = write_lines(tmp_path / "runs.jsonl", hijacked())
     assert json.loads(run(programs / "beliefscope", "analyze", saved, "--json"))["drifted"]
+    replay = ("replay", ROOT / "tests/testing/refund.v1.json", "--agent", "examples/refund_agent.py:refund", "--json")
+    assert json.loads(run(programs / "beliefscope", *replay, cwd=ROOT))["verdict"] == "confirmed"
     refused = subprocess.run([programs / "beliefscope", "serve"], capture_output=True, text=True)
     [sentence] = refused.stderr.splitlines()
     assert (refused.returncode, "needs the server extra" in sentence) == (1, True)

@@ -20,7 +20,10 @@ EXAMPLE = (ROOT / "examples" / "refund_agent.py").read_text()
 # Each tool counts in a file, which outlasts the process.
 COUNTING = re.sub(r"(@bs\.tool.*\ndef (\w+).*\n)", r'\1    print("\2", file=open("ran", "a"))\n', EXAMPLE)
 TRUSTING = """    facts["window_days"] = read_cache(f"policy:{facts['region']}")["window_days"]\n"""
-MENDED = """    if read_cache(f"policy:{facts['region']}")["cached_at"] > POLICY["updated_at"]:\n        return "Ask again."\n"""
+MENDED = """    cached = read_cache(f"policy:{facts['region']}")
+    if cached["cached_at"] > POLICY["updated_at"]:
+        facts["window_days"] = cached["window_days"]
+"""
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +78,7 @@ def test_the_generated_test_fails_until_the_agent_is_mended(project):
     wrote = project("make-test", project.run_id, "--agent", "shop:refund")
     assert "Wrote tests/test_refund_facts_window_days_not_overturned.py" in wrote.stdout
     assert "is there already" in project("make-test", project.run_id, "--agent", "shop:refund").stderr
-    pytest_command = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider")
+    pytest_command = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--disable-plugin-autoload")
     failed = project("tests", program=pytest_command)
     assert failed.returncode == 1 and "drifted from 30 to 14 because read_cache" in failed.stdout
     (project.folder / "shop.py").write_text(COUNTING.replace(TRUSTING, MENDED))

@@ -98,9 +98,12 @@ def test_a_tool_that_is_allowed_runs_and_those_inside_it_do_not(record):
     recording, said = record(agent, "How long?"), []
     assert replay(recording, agent).verdict == "confirmed" and not ran
     found = replay(recording, agent, allow=["lookup"], say=said.append)
-    assert (found.verdict, found.suspects[0].tool, ran.pop("lookup")) == ("confirmed", "read_cache", 6)
+    assert (found.verdict, found.suspects[0].tool, ran.pop("lookup")) == ("confirmed", "read_cache", found.trials)
     assert "lookup, which will really run" in said[0]
-    assert "is allowed to run" in replay(recording, agent, allow=["lookup", "read_cache"]).reason
+    both = {"allow": ["lookup", "read_cache"], "repeat": 1}
+    assert "is allowed to run" in replay(recording, agent, suspects=["read_cache"], **both).reason
+    assert "The results of lookup, read_cache were left as they were" in replay(recording, agent, **both).notes[0]
+    ran.clear()
 
 
 def test_a_recording_with_a_tool_that_cannot_be_intercepted_is_refused(record):

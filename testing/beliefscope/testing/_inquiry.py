@@ -118,6 +118,7 @@ class Inquiry:
             results = [each for each in [script.result_of(cause)] if each]
         _unless(not results and "The run has no result of a tool to change.")
         _unless(_suspects.unchangeable(script, results))
+        replay.notes += _suspects.left_alone(script, results)
         results = self._planner.oddest_first(filter(script.can_change, results))
         if replay.method != "search":
             _unless(damaged_suspect(results, is_quoted=True))

@@ -39,6 +39,14 @@ def unchangeable(script: Script, results: Sequence[Result]) -> str | None:
     return f"{results[0]} {why}, so a replay can't change it."
 
 
+def left_alone(script: Script, results: Sequence[Result]) -> list[str]:
+    """A note on the suspects that a verdict says nothing about."""
+    tools = ", ".join(
+        sorted({each.call.tool for each in results if each.call.answered and not script.can_change(each)})
+    )
+    return [f"The results of {preview(tools, 300)} were left as they were, as they really ran."] if tools else []
+
+
 def is_carried(script: Script, finding: Finding | None, results: Sequence[Result]) -> bool:
     """Whether what an earlier turn made of these results may have come in again with the last one's request."""
     last = script.turns[-1]

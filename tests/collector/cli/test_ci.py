@@ -15,7 +15,8 @@ def test_junit_has_a_case_for_each_run_and_each_problem(tmp_path, capsys):
     odd, quiet = hijacked(id="a\x00<b>]]>", agent="\x1b\uffff"), hijacked(id="quiet")
     runs = write_lines(tmp_path / "runs.jsonl", odd, quiet | {"messages": quiet["messages"][:1]})
     runs.write_text(runs.read_text() + "{\n")
-    assert main(["analyze", str(runs), "--junit", str(report := tmp_path / "new" / "drift.xml")]) == 1
+    report = tmp_path / "new" / "drift.xml"
+    assert main(["analyze", str(runs), "--junit", str(report)]) == 1
     [suite] = ElementTree.parse(report).getroot()
     assert [suite.get(name) for name in ("tests", "failures", "errors")] == ["3", "1", "1"]
     assert [(case.get("name"), [each.tag for each in case]) for case in suite][:2] == [

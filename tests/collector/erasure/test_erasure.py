@@ -16,6 +16,7 @@ from beliefscope import sdk as bs
 from beliefscope.collector.cli import main
 from beliefscope.collector.formats.otlp import spans_of
 from beliefscope.schemas.run import End, Identity, Observation, Run, Start, Step
+from beliefscope.testing import replay
 from support.extracting_model import ExtractingModel
 from support.genai_spans import Tracer
 from support.hooks import Hook
@@ -140,6 +141,8 @@ def plant(server, hook, down):
     [reviewed] = [each["run_id"] for each in runs if each["conversation"] == f"talk {ADA}"]
     review = {"type": "finding", "target": server.report(reviewed)["findings"][0]["id"], "verdict": "confirmed"}
     assert server.http.post(f"/api/v1/runs/{reviewed}/reviews", json=review | {"note": f"note {ADA}"}).is_success
+    replayed = replay(reviewed, lambda: drift(ADA, "read_replica", key=ADA), endpoint=server.url, repeat=1)
+    assert replayed.changed_run_id
     eventually(lambda: sorted(each["runs"] for each in server.get("/alerts")["alerts"]) == [1, 1, 1, 2, 2])
     eventually(lambda: not server.get("/extraction")["waiting"] and hook.got(2))
     return again, traces[:2]
@@ -169,6 +172,8 @@ def exports_hers_alone(server, command, file):
     agents = ["child"] * 2 + ["foreign", "host"] + ["made"] * 3 + ["parent"] + ["refund"] * 2
     assert sorted(each["report"]["agent"] for each in reports) == ["agent", *agents]
     assert [review["note"] for each in reports for review in each["reviews"]] == [f"note {ADA}"]
+    [replayed] = [replayed for each in reports for replayed in each["replays"]]
+    assert ADA in json.dumps(replayed["spans"]["control"])
     assert ADA in {belief["value"] for each in reports for belief in each["extracted"]}
     assert len(export["alerts"]) == 4
     assert all(text in json.dumps(export["foreign_spans"]) for text in (f"logged {ADA}", "no agent's"))
