@@ -40,7 +40,8 @@ class Recordings:
             self.client = self.client or self._connect()
             return _parsed(self.client.get(f"{_route(str(source))}/recording", project=self._project), "The answer")
         except ApiError as error:
-            raise ReplayError(str(error)) from None
+            no_file = f"There is no file {source}. " if str(source).lower().endswith(".json") else ""
+            raise ReplayError(f"{no_file}{error}") from None
 
     def store(self, replay: Replay, project: str, trials: dict[Arm, list[Run]]) -> None:
         """What goes wrong is added to the replay's notes, since the verdict stands anyway."""
@@ -69,7 +70,7 @@ class Recordings:
 
 
 def is_file(source: Source) -> bool:
-    return not isinstance(source, str) or (source.endswith(".json") and os.path.exists(source))
+    return not isinstance(source, str) or (source.lower().endswith(".json") and os.path.exists(source))
 
 
 def as_file(recording: Recording) -> str:
