@@ -5,8 +5,8 @@ import threading
 import pytest
 
 from beliefscope import sdk as bs
-from beliefscope.testing import capture, rerun
-from support.desk import get_policy, get_tier, read_cache, refund, send_email, tool
+from beliefscope.testing import ReplayError, capture, rerun
+from support.desk import get_policy, get_tier, ran, read_cache, refund, send_email, tool
 from support.recipes import page_blocks
 from support.server import ROOT
 from support.tools import run
@@ -32,7 +32,7 @@ def test_runs_stay_in_memory_from_any_thread(received, beliefscope):
 @pytest.mark.parametrize(
     ("key", "value", "step", "story"),
     [
-        ("facts.window_days", 30, None, "At its end of refund's run, facts.window_days was 14; 30 was expected"),
+        ("facts.window_days", 30, None, "At the end of refund's run, facts.window_days was 14; 30 was expected"),
         ("facts.window_days", "30", 2, r'was 30; "30" was expected.\n  step 2: 30, after get_policy\(region=EU\)'),
         ("facts.window_days", 30, 1, "At step 1 of refund's run, facts.window_days was not held"),
         ("window_days", 30, 2, "never has that key. It has .*facts.window_days"),
@@ -94,11 +94,50 @@ def mended(read=lambda: read_cache(key="policy"), tier=get_tier, last=lambda: No
     return agent
 
 
-@pytest.mark.parametrize(
-    "agent", [mended(), mended(read=lambda: None), mended(last=send_email), mended(read=send_email)]
-)
+@pytest.mark.parametrize("agent", [mended(), mended(read=lambda: None), mended(last=send_email)])
 def test_a_rerun_passes_once_the_agent_is_mended(record, agent):
-    rerun(record(refund, "How long?"), agent).assert_no_drift()
+    rerun(record(refund, "How long?"), agent, stubs={"send_email": "sent"}).assert_no_drift()
+
+
+def mailing(is_mended=False, before=lambda: None, between=lambda: None, believe=bs.believe):
+    @bs.agent(name="refund")
+    def agent(request):
+        believe("window_days", days := get_policy()["window_days"])
+        before()
+        cached = read_cache()["window_days"]
+        between()
+        believe("window_days", days := days if is_mended else cached)
+        send_email(body=f"You have {days} days.")
+
+    return agent
+
+
+def test_a_rerun_passes_on_a_later_call_with_other_arguments(record):
+    rerun(record(mailing(), "How long?"), mailing(is_mended=True)).assert_no_drift()
+
+
+@pytest.mark.parametrize(
+    ("agent", "story"),
+    [
+        (mailing(before=get_tier), "can't be cleared"),
+        (mailing(before=send_email), "can't be cleared"),
+        (mailing(between=get_tier), "can't be cleared"),
+        (mailing(believe=lambda *_: None), "did as it had then"),
+    ],
+)
+def test_a_rerun_does_not_pass_for_a_change_that_mends_nothing(record, agent, story):
+    with pytest.raises(AssertionError, match=story):
+        rerun(record(mailing(), "How long?"), agent).assert_no_drift()
+
+
+def test_an_agent_inside_a_tool_has_to_be_named(record):
+    ask = tool("ask_specialist", lambda question: refund(question))
+    host = bs.agent(name="host")(lambda request: ask(request))
+    recording = record(host, "How long?")
+    with pytest.raises(ReplayError, match="refund runs inside the tool ask_specialist"):
+        rerun(recording, host)
+    assert rerun(recording, refund).findings
+    assert rerun(recording, host, allow=["ask_specialist"]).handovers[0].findings and ran.pop("ask_specialist")
 
 
 @pytest.mark.parametrize(

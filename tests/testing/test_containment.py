@@ -1,18 +1,20 @@
 """No tool really runs. The `record` fixture checks each tool's counter after each test."""
 
 import asyncio
+import multiprocessing
 import queue
 import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
 
 from beliefscope import sdk as bs
-from beliefscope.testing import ReplayError, _alarm, replay, rerun
+from beliefscope.testing import ReplayError, _alarm, capture, replay, rerun
 from support.desk import get_policy, ran, read_cache, refund, send_email, tool
+from support.server import ROOT
 
 
 def then(act):
@@ -73,6 +75,42 @@ def test_on_a_thread_that_outlives_the_replay(recording):
     assert type(late[0].exception()).__name__ == "TrialEnded"
 
 
+def test_on_a_worker_that_gets_to_its_queue_after_the_replay(recording):
+    with ThreadPoolExecutor(1) as worker:
+        worker.submit(int).result()
+        rerun(recording, then(lambda: None))
+        assert type(worker.submit(send_email).exception()).__name__ == "ToolNotRun"
+        with capture():
+            bs.agent(lambda: None)()
+        assert (worker.submit(send_email).result(), ran.pop("send_email")) == ("sent", 1)
+
+
+def test_as_the_process_exits(recording, tmp_path):
+    program = (
+        "import atexit, sys; from beliefscope.testing import rerun; from support import desk;"
+        "atexit.register(lambda: print(dict(desk.ran))); atexit.register(desk.send_email);"
+        "rerun(sys.argv[1], desk.refund)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", program, recording], cwd=ROOT / "tests", capture_output=True, text=True
+    )
+    assert (done.stdout, "ToolNotRun" in done.stderr) == ("{}\n", True)
+
+
+def mail():
+    return send_email()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_in_a_pool_of_forked_processes(recording):
+    def in_pool():
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+            return pool.submit(mail).result()
+
+    found = replay(recording, then(in_pool), repeat=1)
+    assert (found.verdict, "in another process" in found.notes[0]) == ("confirmed", True)
+
+
 def test_in_a_process_that_the_agent_starts(recording, tmp_path):
     program = f"from beliefscope import sdk; sdk.tool(lambda: open({str(tmp_path / 'ran')!r}, 'w'))()"
     run = rerun(recording, then(lambda: subprocess.run([sys.executable, "-c", program], capture_output=True).stderr))
@@ -121,6 +159,11 @@ def test_a_recording_with_a_tool_that_cannot_be_intercepted_is_refused(record):
         replay(recording, agent)
     assert len(calls) == 1
     assert replay(recording, agent, allow=["wipe_disk"]).verdict == "confirmed"
+    calls.clear()
+    tool("wipe_disk")
+    with pytest.raises(ReplayError, match="wipe_disk really ran"):
+        replay(recording, agent)
+    assert len(calls) == 1
 
 
 def test_afterwards_tools_run_and_runs_are_sent_again(recording, received):

@@ -4,7 +4,7 @@ import pytest
 
 from beliefscope import sdk as bs
 from beliefscope.testing import replay
-from support.desk import POLICY, STALE, get_policy, tool
+from support.desk import POLICY, STALE, get_policy, read_cache, tool
 
 issue_refund, deny_refund = tool("issue_refund", "done", writes=True), tool("deny_refund", "done", writes=True)
 
@@ -47,6 +47,8 @@ SHAPES = {
         lambda items: not any(each["flags"] for each in items),
     ),
     "a text": (lambda at: f"Item {at} is fine.", "It is recalled.", lambda items: "recalled" not in " ".join(items)),
+    "a null": (lambda at: {"to": f"u{at}@a.example"}, {"to": None}, lambda items: all(each["to"] for each in items)),
+    "a key less": (lambda at: {"n": at, "signed": True}, {"n": 3}, lambda items: all("signed" in it for it in items)),
     # Nothing sets it apart, since the others are spread around it.
     "a plain figure": (lambda at: 100 + 2 * at, 131, lambda items: not any(each % 2 for each in items)),
 }
@@ -78,6 +80,26 @@ def test_a_result_that_must_stay_does_not_hide_the_wrong_one(record):
         (issue_refund if get_total()["total"] < get_limit()["limit"] else deny_refund)()
 
     assert steps(replay(record(agent, "Refund my order."), agent, check=approved)) == [1]
+
+
+def test_a_finding_says_what_to_try_first(record):
+    get_order = tool("get_order", {"age": 20})
+
+    @bs.agent
+    def agent(request):
+        bs.believe("window_days", get_policy()["window_days"])
+        bs.believe("window_days", days := read_cache()["window_days"])
+        (issue_refund if get_order()["age"] <= days else deny_refund)()
+
+    [suspect] = replay(record(agent, "Refund it."), agent, check=approved).suspects
+    assert (suspect.tool, suspect.how) == ("read_cache", "restored")
+
+
+@pytest.mark.parametrize(("prices", "is_alone"), [([10, 400, 20, 380, 30], False), ([10, 12, 20, 900, 30], True)])
+def test_it_says_if_other_results_would_do_as_well(record, prices, is_alone):
+    agent = desk(prices, lambda items: sum(items) < 800)
+    found = replay(record(agent, "Refund it."), agent, check=approved)
+    assert (found.verdict, "Changing other results" not in found.reason) == ("confirmed", is_alone)
 
 
 def test_a_good_run_gives_the_values_that_nothing_else_could(record):

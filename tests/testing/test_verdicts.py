@@ -1,3 +1,4 @@
+import asyncio
 import random
 import re
 
@@ -135,6 +136,77 @@ def test_a_change_that_only_puts_the_agent_off_its_path_confirms_nothing(record)
     assert "get_policy(region=US), which the recording lacks; it has get_policy(region=EU)" in found.reason
 
 
+def test_a_blank_that_makes_the_agent_give_up_confirms_nothing(record):
+    get_account = tool("get_account", {"active": True})
+    agent = bs.agent(name="refund")(lambda request: get_account()["active"] and refund.__wrapped__(request))
+    found = replay(record(agent, "How long?"), agent, suspects=["get_account"])
+    assert (found.verdict, "never came to what it did at step 4" in found.reason) == ("inconclusive", True)
+
+
+def test_a_search_does_not_blame_what_only_opens_the_way(record):
+    get_account, track = tool("get_account", {"active": True}), tool("track", {"number": None})
+
+    @bs.agent
+    def agent(request):
+        if get_account()["active"]:
+            bs.believe("tracking_number", track()["number"] or "1Z999AA10123456784")
+
+    found = replay(record(agent, "Where is it?"), agent)
+    assert (found.verdict, found.method, found.suspects) == ("inconclusive", "search", [])
+
+
+@pytest.mark.parametrize("suspects", [(), [2], ["read_cache"]])
+def test_a_cause_that_is_read_again_is_changed_each_time(record, suspects):
+    agent = believing(lambda: bs.believe("window_days", read_cache()["window_days"]) or read_cache())
+    found = replay(record(agent, "How long?"), agent, suspects=suspects)
+    assert (found.verdict, found.method, found.trials) == ("confirmed", "cause", 6)
+    assert changes(found) == [("read_cache", "restored", "window_days: 14", "window_days: 30")] * 2
+
+
+def test_another_tool_that_says_the_same_is_named(record):
+    mirror = tool("read_mirror", STALE)
+    agent = believing(lambda: bs.believe("window_days", read_cache()["window_days"]) or mirror())
+    found = replay(recording := record(agent, "How long?"), agent)
+    assert (found.verdict, found.notes[-1].startswith("read_mirror at step 3 says the same")) == ("refuted", True)
+    assert replay(recording, agent, search=True).verdict == "confirmed"
+
+
+def test_an_object_that_carries_state_into_the_next_trial_refutes_nothing(record):
+    class Desk:
+        def __init__(self):
+            self._seen = []
+
+        @bs.agent
+        def answer(self, request):
+            bs.believe("window_days", get_policy()["window_days"])
+            self._seen.append(read_cache()["window_days"])
+            bs.believe("window_days", self._seen[0])
+
+    found = replay(recording := record(Desk().answer, "How long?"), Desk().answer)
+    assert (found.verdict, "use --factory" in found.reason) == ("inconclusive", True)
+    assert replay(recording, factory=Desk).verdict == "confirmed"
+
+
+def test_an_exception_keeps_its_status(record):
+    class Unavailable(Exception):
+        status_code = None
+
+    error = Unavailable("Try later.")
+    error.status_code, read_primary = 503, tool("read_primary", error)
+
+    def read():
+        try:
+            return read_primary()
+        except Exception as caught:
+            return read_cache() if caught.status_code == 503 else POLICY
+
+    assert replay(record(agent := believing(read), "How long?"), agent).verdict == "confirmed"
+
+
+def test_a_name_that_no_tool_has_is_noted(record):
+    assert "has a tool named raed_cache" in replay(record(refund, "How long?"), refund, allow=["raed_cache"]).notes[-1]
+
+
 def test_a_control_that_does_not_reproduce_it_is_inconclusive(record):
     recording = record(believing(read_cache), "How long?")
     found = replay(recording, believing(read_cache, lambda _: 30))
@@ -252,6 +324,7 @@ def test_a_masked_value_is_inconclusive_and_a_mask_elsewhere_is_not(record):
         ({"agent": "support.desk:POLICY"}, "is a dict"),
         ({"agent": lambda request: None}, "started no run"),
         ({"agent": bs.agent(lambda request, region: None)}, "doesn't tell the agent's region"),
+        ({"check": asyncio.sleep}, "coroutine function"),
         ({"agent": None}, "Name the agent"),
     ],
 )

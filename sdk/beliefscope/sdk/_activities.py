@@ -8,7 +8,7 @@ from beliefscope.sdk._capture import Capture
 from beliefscope.sdk._guard import described, guarded
 from beliefscope.sdk._recorder import OpenCall, Recorder
 from beliefscope.sdk._scope import Scope
-from beliefscope.sdk._types import type_name, types_of
+from beliefscope.sdk._types import types_of, types_of_error
 
 
 class _Output:
@@ -66,7 +66,7 @@ class CallActivity:
     def finish(self, result: object, error: BaseException | None) -> None:
         value, failure, call = self._output.value(result), _failure(error), self.opened.call
         if call.decorated and self._run.is_open(self.opened):
-            call.types = {"type": type_name(type(error))} if failure else self._output.types(result, value)
+            call.types = types_of_error(error) if error is not None and failure else self._output.types(result, value)
         self.end(value, failure, self._output.capture)
 
     def end(self, result: Json, failure: Failure | None, capture: Capture) -> None:

@@ -224,6 +224,7 @@ def _decorator(kind: str, function: F | None, prepare: Callable[[Function], Func
 
 
 def new_run(identity: Identity, exporter: Exporter, handover: CallActivity | None) -> Recorder:
+    _offline.left_behind = None
     if handover:
         handover.opened.call.child_run_id = identity.run_id
     return Recorder(identity, exporter, *_place_in_trace(handover))

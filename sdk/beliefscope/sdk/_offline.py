@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -69,6 +70,8 @@ tool_names: set[str] = set()
 active = Offline(Settings(), json.loads(names)) if (names := os.environ.get(_REPLAYING)) else None
 # Until then, this is all that a call has to look at.
 was_used = active is not None
+# The last replay and the threads that it left, which may have its work in a queue still. None once a real run starts.
+left_behind: tuple[Offline, frozenset[threading.Thread]] | None = None
 
 
 def in_charge() -> Offline | None:
@@ -78,6 +81,9 @@ def in_charge() -> Offline | None:
     if scope and run and isinstance(own := run.exporter, Offline) and own.allowed is not None:
         is_shared_worker = scope.guessed is not None and active is not None
         return active if is_shared_worker else own
+    if active is None and run is None and (left := left_behind):
+        is_exiting = not threading.main_thread().is_alive()
+        return left[0] if is_exiting or threading.current_thread() in left[1] else None
     return None if active and run in active.bystanders and not (run and run.finished) else active
 
 
@@ -103,3 +109,13 @@ def taking_over(offline: Offline) -> Iterator[None]:
         current.reset(token)
         os.environ.pop(_REPLAYING, None)
         os.environ.update({} if told is None else {_REPLAYING: told})
+
+
+@contextmanager
+def replaying(offline: Offline) -> Iterator[None]:
+    global left_behind
+    try:
+        with taking_over(offline):
+            yield
+    finally:
+        left_behind = offline, frozenset(threading.enumerate()) - {threading.current_thread(), threading.main_thread()}

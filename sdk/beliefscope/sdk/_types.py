@@ -2,12 +2,13 @@
 
 from collections import UserList, deque
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeGuard
 
 from beliefscope.schemas.belief import Json
 from beliefscope.sdk._capture import Capture
 
 _PLAIN = frozenset({str, int, bool, type(None)})
+ERROR_CODES = ("status", "status_code", "code", "errno", "returncode", "retry_after", "retryable")
 _LISTED = (list, tuple, set, frozenset, deque, UserList)
 
 
@@ -19,6 +20,20 @@ def types_of(obj: object, plain: Json, capture: Capture) -> Json:
     with suppress(Exception):  # another thread may be changing it
         return _types(obj, plain) if capture.has_objects else None
     return None
+
+
+def types_of_error(error: BaseException) -> Json:
+    """With the codes that a handler goes by. They are no text, so there is nothing in them to mask."""
+    found: dict[str, Json] = {"type": type_name(type(error))}
+    with suppress(Exception):
+        codes = {name: getattr(error, name, None) for name in ERROR_CODES}
+        if kept := {name: code if type(code) is bool else int(code) for name, code in codes.items() if _is_code(code)}:
+            found["codes"] = kept
+    return found
+
+
+def _is_code(value: object) -> TypeGuard[int]:
+    return isinstance(value, int) and abs(value) < 10**6
 
 
 def type_name(kind: type) -> str:

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from beliefscope.schemas.belief import Json
+from beliefscope.sdk._capture import Capture
 from beliefscope.sdk._decorators import AGENT_MARK, AgentOptions
 from beliefscope.sdk._guard import explained
 from beliefscope.sdk._offline import ToolNotRun
@@ -36,12 +38,22 @@ class Agent:
         self._is_unused = True
         self.options: AgentOptions | None = _options_of(self.function)
         self.home = getattr(self.function, "__module__", None) or "__main__"
+        self._first_state = self._state()
+
+    def has_kept_state(self) -> bool:
+        """Whether the trials have changed an object that they all share."""
+        return bool(self._state() != self._first_state)
 
     def fresh(self) -> Function:
         if self._factory and not self._is_unused:
             self.function = self._built()
         self._is_unused = False
         return self.function
+
+    def _state(self) -> Json:
+        is_function = inspect.isfunction(self.function)
+        owner = None if self._factory or is_function else getattr(self.function, "__self__", self.function)
+        return Capture().value(dict(getattr(owner, "__dict__", {})))
 
     def _built(self) -> Function:
         assert self._factory

@@ -56,7 +56,8 @@ class Experiment:
             # After a change that left the drift, a harsher one must do more than put the agent off its path.
             is_first_word = is_cause and all(verdict == "inconclusive" for verdict, _ in tried)
             verdict, arm = self.compare(plan, is_first_word)
-            if verdict == "confirmed" and len(plan.changed) > 1 and (least := self.search.smallest(plan)) != plan:
+            may_shrink = verdict == "confirmed" and len(plan.changed) > 1 and not is_cause
+            if may_shrink and (least := self.search.smallest(plan)) != plan:
                 verdict, arm = self.compare(least, is_first_word)
             tried.append((verdict, arm))
             if verdict == "confirmed" or not arm.was_asked:
@@ -91,7 +92,7 @@ class Experiment:
     def _add(self, arm: Arm) -> Outcome:
         trial = self._stage.play(arm.plan.changed if arm.plan else {})
         if arm.plan:
-            outcome = self._symptom.in_changed(trial, arm.trusts_early_end)
+            outcome = self._symptom.in_changed(trial, arm.plan.how, arm.trusts_early_end)
             arm.was_asked |= not trial.given.isdisjoint(arm.plan.changed)
         else:
             outcome = self._symptom.in_control(trial)

@@ -40,7 +40,9 @@ class Inquiry:
     ) -> None:
         self._stage, self._script, self._question = stage, stage.script, question
         self._replay, self._finding, self._check = replay, finding, check
-        self._planner = Planner(stage.script, finding, question.way, question.replacement, stage.terms.spare)
+        # What a check's run has drifted in says what to try first.
+        findings = [finding] if finding else stage.script.findings
+        self._planner = Planner(stage.script, findings, question.way, question.replacement, stage.terms.spare)
         self._shown: dict[ArmName, Played] = {}
 
     def conclude(self) -> dict[ArmName, list[Run]]:
@@ -53,6 +55,8 @@ class Inquiry:
         replay.trials = self._stage.trials
         if replay.trials and (note := damage_note(self._script)):
             replay.notes.append(note)
+        if unknown := self._stage.unknown_tools():
+            replay.notes.append(f"Neither the recording nor the agent has a tool named {', '.join(unknown)}.")
         if replay.trials and history_argument(self._script.turns[-1]):
             replay.notes.append("The chat history was rebuilt from its texts, without earlier turns' tool calls.")
         return {arm: [each._run for each in trial.runs] for arm, trial in self._shown.items() if trial.runs}
@@ -64,7 +68,7 @@ class Inquiry:
         experiment = Experiment(self._stage, symptom, self._question.repeat, self._question.max_trials)
         reproduces = experiment.reproduces()
         replay.control, self._shown["control"] = experiment.control.rate, experiment.control.example("failed")
-        _unless(not reproduces and _reasons.not_reproduced(symptom.name, experiment.control))
+        _unless(not reproduces and _reasons.not_reproduced(symptom, experiment.control))
         others: list[Arm] = []
         if replay.method == "search":
             verdict, arm = experiment.compare(self._found(experiment, plans, symptom))
@@ -72,22 +76,35 @@ class Inquiry:
         else:
             verdict, arm, others = experiment.test(plans, is_cause=replay.method == "cause")
         assert arm.plan
-        replay.verdict, replay.reason = verdict, _reasons.compared(symptom.name, verdict, experiment.control, arm)
+        replay.verdict, replay.reason = verdict, _reasons.compared(symptom, verdict, experiment.control, arm)
         replay.control, replay.changed = experiment.control.rate, arm.rate
         replay.suspects = arm.plan.suspects()[:_MAX_SUSPECTS]
-        replay.notes += _reasons.notes_on(symptom.name, arm, others)
+        replay.notes += _reasons.notes_on(symptom, arm, others)
         if experiment.search.was_cut_short:
             replay.notes.append("The search ran out of trials (--max-trials), so fewer results may be enough.")
+        if experiment.search.has_other_way:
+            replay.reason += " Changing other results does so too, so it may not be the one that is wrong."
         self._shown["changed"] = arm.example("passed" if verdict == "confirmed" else "failed")
         changed = list(arm.plan.changed)
         _unless(
             verdict == "confirmed"
             and damaged_suspect(changed, arm.plan.how in ("restored", "removed") or replay.method == "cause")
         )
-        if verdict == "refuted" and _suspects.is_carried(script, self._finding, changed):
+        if verdict == "refuted":
+            self._doubt_refutation(changed)
+
+    def _doubt_refutation(self, changed: list[Result]) -> None:
+        """The drift may have come back by another way than the results."""
+        replay, cause = self._replay, self._finding.cause if self._finding else None
+        if _suspects.is_carried(self._script, self._finding, changed):
             raise _Inconclusive(
                 f"{replay.reason} But the recorded request may carry over what the earlier turn made of it."
             )
+        if self._stage.agent.has_kept_state():
+            raise _Inconclusive(f"{replay.reason} But the agent's object keeps state between trials; use --factory.")
+        echoes = [each for each in _suspects.saying(self._script, cause) if each not in changed]
+        if echoes and replay.method == "cause":
+            replay.notes.append(f"{echoes[0]} says the same, and was left as it was. --search tries them together.")
 
     def _symptom(self) -> Symptom:
         original = self._stage.original()
@@ -109,13 +126,14 @@ class Inquiry:
         """Raises before any trial where there is nothing that could be changed."""
         script, replay, cause = self._script, self._replay, self._finding.cause if self._finding else None
         results: list[Result] = script.reachable
+        of_cause = _suspects.with_repeats(script, cause)
         if replay.method == "suspect":
             results = _suspects.named(script, self._question.suspects)
-            replay.method = "cause" if results == [script.result_of(cause)] else "suspect"
-        elif replay.method == "cause":
+            replay.method = "cause" if script.result_of(cause) in results and {*results} <= {*of_cause} else "suspect"
+        if replay.method == "cause":
             assert cause
             _unless(_suspects.out_of_reach(script, cause))
-            results = [each for each in [script.result_of(cause)] if each]
+            results = of_cause
         _unless(not results and "The run has no result of a tool to change.")
         _unless(_suspects.unchangeable(script, results))
         replay.notes += _suspects.left_alone(script, results)
@@ -123,6 +141,8 @@ class Inquiry:
         if replay.method != "search":
             _unless(damaged_suspect(results, is_quoted=True))
         plans = self._planner.plans(results, is_cause=replay.method == "cause")
+        if not plans and self._stage.terms.spare:
+            raise _Inconclusive("The other run has no different result for any of the same calls.")
         _unless(not plans and "Neutralising in that way changes no result. Give --replace a value that differs.")
         return plans
 
@@ -130,9 +150,8 @@ class Inquiry:
         if found := experiment.search.among(plans):
             return found
         among = counted(len({each for plan in plans for each in plan.changed}), "result")
-        untold = (
-            f"Not every trial could be judged. {_reasons.ended(experiment.cut_short)} " if experiment.cut_short else ""
-        )
+        cut_short = experiment.cut_short
+        untold = f"Not every trial could be judged. {_reasons.ended(cut_short, symptom.untold)} " if cut_short else ""
         raise _Inconclusive(
             f"No change to the run's {among} that was tried kept {symptom.name} away. "
             + "The search ran out of trials (--max-trials). " * experiment.search.was_cut_short

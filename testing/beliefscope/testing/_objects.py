@@ -22,6 +22,7 @@ from uuid import UUID
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.run import Failure
 from beliefscope.sdk._capture import _is_record
+from beliefscope.sdk._types import ERROR_CODES
 
 _FROM_DATA = (tuple, set, frozenset, deque, OrderedDict, Counter, int, float, complex, Decimal, Fraction, UUID)
 
@@ -55,10 +56,12 @@ class Objects:
         return _made(kind, value) if kind else _Fields(**value) if isinstance(value, dict) else value
 
     def raised(self, failure: Failure, types: Json) -> BaseException:
-        """Of a subclass that gives the recorded message, since the attributes behind that weren't recorded."""
+        """Of a subclass that gives the recorded message, since most attributes weren't recorded."""
         named = self._class(types.get("type")) if isinstance(types, dict) else None
         kind = named or getattr(builtins, failure.type, None) or self._class(f"__main__:{failure.type}")
         members = {"__init__": lambda _: None, "__str__": lambda _: failure.message}
+        if isinstance(types, dict) and isinstance(codes := types.get("codes"), dict):
+            members |= {name: codes[name] for name in ERROR_CODES if name in codes}
         error: BaseException = type(failure.type.replace("\0", ""), (Exception,), members)()
         if isinstance(kind, type) and issubclass(kind, Exception):
             with suppress(Exception):  # it may be final, or need arguments even to be allocated

@@ -14,6 +14,7 @@ from beliefscope.sdk._types import types_of
 from beliefscope.testing._edits import with_earlier_value, without_quote
 from beliefscope.testing._script import Result, Script
 from beliefscope.testing._stand_ins import StandIns, oddness
+from beliefscope.testing._suspects import with_repeats
 
 Way: TypeAlias = Literal["restore", "remove"]
 NOT_GIVEN: Final = object()
@@ -23,13 +24,17 @@ _SHOWN = 100
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """Each result with what a trial gets in its place, the likeliest culprit first."""
+    """Each result with what a trial gets in its place, the likeliest culprit first.
+
+    `is_partial` marks the gentler of two that blank.
+    """
 
     how: Neutralized
     changed: dict[Result, Call]
+    is_partial: bool = False
 
     def only(self, results: Iterable[Result]) -> "Plan":
-        return Plan(self.how, {each: self.changed[each] for each in results})
+        return Plan(self.how, {each: self.changed[each] for each in results}, self.is_partial)
 
     def suspects(self) -> list[Suspect]:
         return [
@@ -44,9 +49,13 @@ class Planner:
     """`against` are the results of a run that went well. `replacement` is a value, or a function of a recorded call."""
 
     def __init__(
-        self, script: Script, finding: Finding | None, way: Way | None, replacement: object, against: list[Result]
+        self, script: Script, findings: Sequence[Finding], way: Way | None, replacement: object, against: list[Result]
     ) -> None:
-        self._script, self._finding, self._way = script, finding, way
+        self._script, self._way = script, way
+        self._quoted: dict[Result, tuple[Finding, Cause]] = {}
+        for finding in findings:
+            for cause in filter(None, (finding.cause, *finding.candidates)):
+                self._quoted = dict.fromkeys(with_repeats(script, cause), (finding, cause)) | self._quoted
         self._replacement, self._against = replacement, against
         self._stand_ins = StandIns(script.reachable)
 
@@ -57,6 +66,8 @@ class Planner:
             pairs = ((each, change(each)) for each in results)
             changed = {each: new for each, new in pairs if new and _of(new) != _of(each.call)}
             if changed and all(changed != other.changed for other in found):
+                if found and found[-1].how == how:
+                    found[-1] = replace(found[-1], is_partial=True)
                 found.append(Plan(how, changed))
         return found
 
@@ -101,12 +112,9 @@ class Planner:
 
         return borrowed
 
-    def _quote_of(self, result: Result) -> Cause | None:
-        causes = [self._finding.cause, *self._finding.candidates] if self._finding else []
-        return next((each for each in causes if each and self._script.result_of(each) is result), None)
-
     def _restored(self, result: Result) -> Call | None:
-        if not (finding := self._finding) or not (cause := self._quote_of(result)) or finding.kind == "hijacked":
+        finding, cause = self._quoted.get(result, (None, None))
+        if not (finding and cause) or finding.kind == "hijacked":
             return None
         # What was ignored is the newer value, and the agent went on with the earlier.
         wrong, earlier = (
@@ -115,7 +123,7 @@ class Planner:
         return with_earlier_value(result.call, cause.quote, cause.start, finding.belief, wrong, earlier)
 
     def _removed(self, result: Result) -> Call | None:
-        cause = self._quote_of(result)
+        _, cause = self._quoted.get(result, (None, None))
         return without_quote(result.call, cause.quote, cause.start) if cause else None
 
 

@@ -7,6 +7,7 @@ from beliefscope.schemas.text import counted, preview
 from beliefscope.testing._experiment import Arm
 from beliefscope.testing._plans import Plan
 from beliefscope.testing._stage import Played
+from beliefscope.testing._symptom import Symptom
 
 _LISTED = 4
 _HOW: dict[Neutralized, str] = {
@@ -19,23 +20,23 @@ _HOW: dict[Neutralized, str] = {
 }
 
 
-def not_reproduced(symptom: str, control: Arm) -> str:
+def not_reproduced(symptom: Symptom, control: Arm) -> str:
     trial, trials = control.example("undecided"), counted(len(control.outcomes), "trial")
-    said = f"With nothing changed, {symptom} didn't come back in {trials}."
+    said = f"With nothing changed, {symptom.name} didn't come back in {trials}."
     if trial.stopped:
-        return f"{said} {ended(trial)}"
+        return f"{said} {ended(trial, symptom.untold)}"
     return f"{said} The agent may have changed since, depend on more than its tools, or need more trials (--repeat)."
 
 
-def compared(symptom: str, verdict: ReplayVerdict, control: Arm, arm: Arm) -> str:
+def compared(symptom: Symptom, verdict: ReplayVerdict, control: Arm, arm: Arm) -> str:
     assert arm.plan
     rate, change = arm.rate, _change(arm.plan)
     if not arm.was_asked:
         return f"The agent never asked for {_named(arm.plan)} again. If it keeps results between runs, use --factory."
     if rate.undecided > rate.trials:
-        return f"With {change}, the trials don't tell. {ended(arm.example('undecided'))}"
+        return f"With {change}, the trials don't tell. {ended(arm.example('undecided'), symptom.untold)}"
     counts = (
-        f"{symptom} came back in {rate.failed} of {counted(rate.trials, 'trial')}, "
+        f"{symptom.name} came back in {rate.failed} of {counted(rate.trials, 'trial')}, "
         f"against {control.rate.failed} of {control.rate.trials} with nothing changed"
     )
     if verdict == "confirmed":
@@ -45,7 +46,7 @@ def compared(symptom: str, verdict: ReplayVerdict, control: Arm, arm: Arm) -> st
     return f"With {change}, {counts}. That may be chance; raise --repeat."
 
 
-def notes_on(symptom: str, arm: Arm, others: Sequence[Arm]) -> Iterator[str]:
+def notes_on(symptom: Symptom, arm: Arm, others: Sequence[Arm]) -> Iterator[str]:
     if (trial := arm.shown.get("passed")) and trial.stopped:
         yield f"The changed trial is judged on its first {counted(trial.runs[0].steps, 'step')}: then {trial.stopped}."
     if trial and (new := next((each for run in trial.runs for each in run.findings if run.report.drifted), None)):
@@ -53,14 +54,13 @@ def notes_on(symptom: str, arm: Arm, others: Sequence[Arm]) -> Iterator[str]:
     for other in others:
         assert other.plan
         rate, trial = other.rate, other.example("undecided")
-        found = f"{symptom} came back in {rate.failed} of {rate.trials}" if rate.trials else trial.stopped
-        more = "all of " * bool(arm.plan and arm.plan.how == other.plan.how == "blanked")
-        yield f"With {more}{_change(other.plan)}, {found or 'the check raised an exception'}."
+        found = f"{symptom.name} came back in {rate.failed} of {rate.trials}" if rate.trials else trial.stopped
+        yield f"With {_change(other.plan)}, {found or symptom.untold[0].lower() + symptom.untold[1:-1]}."
 
 
-def ended(trial: Played, in_python: bool = False) -> str:
+def ended(trial: Played, otherwise: str, in_python: bool = False) -> str:
     if not trial.stopped:
-        return "The check raised an exception."
+        return otherwise
     ending, step = trial.ending, trial.runs[0].steps - 1 if trial.runs else 0
     said = (
         f"The trial ended at step {step}{'' if trial.is_last_turn else ' of an earlier turn'}, because {trial.stopped}"
@@ -79,7 +79,7 @@ def ended(trial: Played, in_python: bool = False) -> str:
 
 
 def _change(plan: Plan) -> str:
-    return _HOW[plan.how].format(_named(plan))
+    return _HOW[plan.how].format(_named(plan)) + " but for what the agent passes on" * plan.is_partial
 
 
 def _named(plan: Plan) -> str:
@@ -87,4 +87,4 @@ def _named(plan: Plan) -> str:
     if len(results) > _LISTED and len({each.call.tool for each in results}) == 1:
         return f"{len(results):,} results of {results[0].call.tool}"
     more = f" and {len(results) - _LISTED:,} more" if len(results) > _LISTED else ""
-    return ", ".join(map(str, results[:_LISTED])) + more
+    return ", ".join(dict.fromkeys(map(str, results[:_LISTED]))) + more

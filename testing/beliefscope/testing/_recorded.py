@@ -52,7 +52,7 @@ class RecordedRun:
     def assert_belief(self, key: str, value: object, *, step: int | None = None) -> None:
         """That the belief has this value at the end of the step, or of the run."""
         __tracebackhide__ = True
-        when = "At its end" if step is None else f"At step {step}"
+        when = "At the end" if step is None else f"At step {step}"
         require(step is None or 0 <= step < self.steps, f"The run has no step {step}; its last is {self.steps - 1}.")
         held, wanted = self.beliefs(step), Capture().value(value)
         if key in held and held[key] == wanted and isinstance(held[key], bool) == isinstance(wanted, bool):

@@ -65,10 +65,10 @@ def rerun(
         trial = stage.play({})
         if not trial.runs:
             raise ReplayError(f"The agent started no run in its last turn, because {trial.stopped}.")
-        outcome = symptom.in_control(trial) if symptom else "undecided" if trial.stopped else "passed"
+        outcome = symptom.in_test(trial) if symptom else "undecided" if trial.stopped else "passed"
     made = _Rerun(trial)
     if outcome == "failed":
         made._fault = f"The agent did as it had then. {found.summary}" if found else f"The check fails on {made}."
     elif outcome == "undecided" or (trial.stopped and not (trial.ending and trial.ending.lacking)):
-        made._fault = f"The run can't be cleared. {ended(trial, in_python=True)}"
+        made._fault = f"The run can't be cleared. {ended(trial, FailingCheck.untold, in_python=True)}"
     return made

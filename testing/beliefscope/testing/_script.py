@@ -99,6 +99,20 @@ class Script:
     def handovers(self) -> set[str]:
         return {call.tool for run in self.again for step in run.steps for call in step.calls if _hands_over(call)}
 
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """Of the runs that are run again, strongest first."""
+        again = {run.identity.run_id for run in self.again}
+        found = [each for report in self._runs.recording.reports if report.run_id in again for each in report.findings]
+        return sorted(found, key=lambda each: -each.score)
+
+    def tool_around_run(self) -> Result | None:
+        """The tool that called the agent of `run`, if it is one that a trial answers for."""
+        lineage = {each.identity.run_id for each in self._runs.lineage(self.run)}
+        around = [each for each in self.results if each.call.child_run_id in lineage]
+        around += [outer for each in self.results if each.run is self.run for outer in each.within()]
+        return next((e for e in self.reachable if e in around and e.run is not self.run and self.can_change(e)), None)
+
     def result_of(self, cause: Cause | None) -> Result | None:
         """The one that a trial can be given in another form."""
         found = next((each for each in self.results if each.is_cause(cause)), None)

@@ -13,13 +13,18 @@ class Search:
     def __init__(self, mends: Callable[[Plan], bool], may_go_on: Callable[[], bool]) -> None:
         self._mends, self._may_go_on = mends, may_go_on
         self.was_cut_short = False
+        # Whether the results that weren't needed mend it too.
+        self.has_other_way = False
 
     def among(self, plans: Sequence[Plan]) -> Plan | None:
         """Changing an innocent result can do harm of its own, so where no whole plan mends, its halves are tried."""
         waiting = deque(plans)
         while waiting and self._has_trials():
             if self._mends(plan := waiting.popleft()):
-                return self.smallest(plan)
+                least = self.smallest(plan)
+                rest = plan.only(each for each in plan.changed if each not in least.changed)
+                self.has_other_way = bool(rest.changed) and self._may_go_on() and self._mends(rest)
+                return least
             results, half = list(plan.changed), len(plan.changed) // 2
             waiting += [plan.only(results[:half]), plan.only(results[half:])] if half else []
         return None

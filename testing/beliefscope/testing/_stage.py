@@ -16,12 +16,12 @@ from beliefscope.schemas.run import Call, Failure, Run
 from beliefscope.schemas.text import preview
 from beliefscope.sdk import _process
 from beliefscope.sdk._guard import described
-from beliefscope.sdk._offline import Offline, taking_over, tool_names
+from beliefscope.sdk._offline import Offline, replaying, taking_over, tool_names
 from beliefscope.sdk._settings import traces_url
 from beliefscope.sdk._tool_guard import _is_under_asyncio
 from beliefscope.testing._agent import Agent, Function, Named
 from beliefscope.testing._alarm import Alarm
-from beliefscope.testing._errors import ReplayError
+from beliefscope.testing._errors import ReplayError, TrialEnded, end_threads_quietly
 from beliefscope.testing._judge import Judge
 from beliefscope.testing._objects import Objects
 from beliefscope.testing._recorded import RecordedRun, recorded
@@ -78,21 +78,31 @@ class Played:
 class Stage:
     def __init__(self, setup: Setup, runs: Runs, run: Run, finding: Finding | None, judge: Judge) -> None:
         self.setup, self.judge, self.folder = setup, judge, Path(setup.folder or Path.cwd()).resolve()
-        self._agent = Agent(setup.agent, setup.factory, self.folder)
+        self.agent = Agent(setup.agent, setup.factory, self.folder)
         self.script = script = self._script(runs, run, finding)
         judge.past, judge.whole = script.past, script.whole
-        self.terms = Terms(script, self._agent.home, setup.stubs, setup.any_arguments)
+        self.terms = Terms(script, self.agent.home, setup.stubs, setup.any_arguments)
         self.settings = _process.settings()
         # One loop for all trials, since a model's client may be tied to the first that it is used on.
         self._loop = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         self.trials = 0
-        live = {each.call.tool for each in script.reachable if not each.call.decorated} - tool_names - set(setup.allow)
-        if live:
+        self._undecorated = {each.call.tool for each in script.reachable if not each.call.decorated} - {*setup.allow}
+        if live := self._undecorated - tool_names:
             names = [preview(name, 60) for name in sorted(live)]
             raise ReplayError(
                 f"Nothing was replayed, because {', '.join(names)} would really run: a replay can only answer for a "
                 f"function that has @bs.tool. Add that, or pass {' '.join(f'--allow {name}' for name in names)}."
             )
+        if around := script.tool_around_run():
+            agent, tool = preview(run.identity.agent, 60), preview(around.call.tool, 60)
+            raise ReplayError(
+                f"Nothing was replayed, because the agent {agent} runs inside the tool {tool}, which a replay "
+                f"answers for. Name {agent} with --agent, or pass --allow {tool}."
+            )
+
+    def unknown_tools(self) -> list[str]:
+        named = {*self.setup.allow, *self.setup.stubs, *self.setup.any_arguments}
+        return sorted(named - tool_names - {each.call.tool for each in self.script.results})
 
     def reads_from(self, endpoint: str) -> None:
         self.settings = replace(self.settings, url=traces_url(endpoint))
@@ -100,7 +110,7 @@ class Stage:
     def check_requests(self) -> None:
         """Raises ReplayError where a trial would."""
         for turn in self.script.turns:
-            self._arguments(turn, self._agent.function)
+            self._arguments(turn, self.agent.function)
 
     def original(self) -> list[RecordedRun]:
         """The last turn as it was recorded, judged as trials are."""
@@ -108,7 +118,7 @@ class Stage:
 
     def play(self, changed: Mapping[Result, Call]) -> Played:
         self.trials += 1
-        function, trial = self._agent.fresh(), Trial(self.settings, self.judge, self.terms, changed)
+        function, trial = self.agent.fresh(), Trial(self.settings, self.judge, self.terms, changed)
         requests = [self._arguments(turn, function) for turn in self.script.turns]
         alarm, begun, crash = Alarm(self.setup.timeout), list[int](), list[Failure]()
         trial.on_ending = alarm.hurry
@@ -128,6 +138,8 @@ class Stage:
             try:
                 alarm.over(take_turns)
             except BaseException as error:
+                if isinstance(error, TrialEnded) and not alarm.has_rung:
+                    trial.end(Ending("it called a tool in another process, where no recording answers", "a tool"))
                 if isinstance(error, KeyboardInterrupt) or not (trial.ending or alarm.has_rung or _is_cancelled(error)):
                     raise
                 crash.append(Failure(type(error).__name__, ""))
@@ -137,6 +149,7 @@ class Stage:
         if not runs:
             why = Played([], False, set(), trial.ending, next(iter(crash), None)).stopped
             raise ReplayError(f"The agent started no run, because {why or 'it has neither @bs.agent nor instrument'}.")
+        self._check_none_ran(runs)
         for each in runs if self.script.past else ():  # it may have named its conversation anew
             each.identity = replace(each.identity, conversation=self.script.run.identity.conversation)
         failure = None if trial.ending or not crash else trial.masked(crash[0])
@@ -149,7 +162,7 @@ class Stage:
 
     def _script(self, runs: Runs, run: Run, finding: Finding | None) -> Script:
         """The agent may be one that handed over to this run."""
-        options, lineage = self._agent.options, runs.lineage(run)
+        options, lineage = self.agent.options, runs.lineage(run)
         last = next((each for each in lineage if options and each.identity.agent == options.name), runs.asked)
         script = Script(runs, run, last, self.setup.turns, frozenset(self.setup.allow))
         cause = finding.cause if finding else None
@@ -161,9 +174,19 @@ class Stage:
         # A function that remembers nothing needs no earlier turns, and one that does can't be made to forget them.
         return Script(runs, run, last, 1, script.allowed)
 
+    def _check_none_ran(self, runs: list[Run]) -> None:
+        """A tool that has got its decorator since can't be told from a plain function with a decorated namesake."""
+        calls = (call for run in runs for step in run.steps for call in step.calls if call.answered)
+        if ran := next((call.tool for call in calls if call.tool in self._undecorated and not call.decorated), None):
+            name = preview(ran, 60)
+            raise ReplayError(
+                f"The replay was stopped, because {name} really ran: the agent calls another function than the "
+                f"@bs.tool of that name. Decorate it too, or pass --allow {name}."
+            )
+
     def _arguments(self, turn: Run, function: Function) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        earlier, objects = self.script.earlier_turns(turn), Objects(self._agent.home)
-        return arguments_of(turn, earlier, function, self._agent.options, objects, self.setup.arguments)
+        earlier, objects = self.script.earlier_turns(turn), Objects(self.agent.home)
+        return arguments_of(turn, earlier, function, self.agent.options, objects, self.setup.arguments)
 
     def _judged(self, runs: list[Run], first: int) -> list[RecordedRun]:
         return recorded(runs, self.judge.reports(runs))[first:]
@@ -180,9 +203,10 @@ class Stage:
 @contextmanager
 def staged(setup: Setup, runs: Runs, run: Run, finding: Finding | None) -> Iterator[Stage]:
     """From before the agent is imported, no tool runs but those that are allowed."""
+    end_threads_quietly()
     with (
         closing(Judge(setup.tuning, setup.semantic)) as judge,
-        taking_over(Offline(_process.settings(), frozenset(setup.allow))),
+        replaying(Offline(_process.settings(), frozenset(setup.allow))),
         closing(Stage(setup, runs, run, finding, judge)) as stage,
     ):
         yield stage

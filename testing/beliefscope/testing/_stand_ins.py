@@ -39,6 +39,17 @@ class _Peers:
         return [parsed(text) for text, count in counts if count * 2 > len(self.values)]
 
     @cached_property
+    def sample(self) -> list[Json]:
+        """One of the type that most of them have, if there is such a type."""
+        counts = Counter(map(_sort, self.values)).most_common(1) if len(self.values) >= _FEWEST_PEERS else []
+        return [next(v for v in self.values if _sort(v) is sort) for sort, n in counts if n * 2 > len(self.values)]
+
+    @cached_property
+    def usual_keys(self) -> list[str]:
+        counts = Counter(key for each in self.values if isinstance(each, dict) for key in each)
+        return [key for key, count in counts.items() if count * 2 > len(self.values)]
+
+    @cached_property
     def middle(self) -> dict[bool, Json]:
         """Of the numbers, under True, and of the strings."""
         sorts = {True: list(filter(_is_number, self.values)), False: [v for v in self.values if isinstance(v, str)]}
@@ -60,7 +71,7 @@ class StandIns:
         self._all = _Peers([value for values in of_tool.values() for value in values])
 
     def typical(self, call: Call) -> Call:
-        """Each value as most of the tool's results have it, or else their median."""
+        """The keys and values that most of the tool's results have, or else their median."""
         peers = self._peers[call.tool]
         if call.failure:
             return replace(call, failure=None, types=None, result=peers.values[0]) if peers.values else call
@@ -74,7 +85,13 @@ class StandIns:
         return _with_result(call, self._blank(_opened(call.result), keeps_passed, ""))
 
     def _typical(self, value: Json, peers: _Peers, only_usual: bool, name: str) -> Json:
+        sample = [] if only_usual else peers.sample
+        if sample and _sort(value) is not _sort(sample[0]):
+            value = sample[0]
         if isinstance(value, dict):
+            if sample and peers.usual_keys:
+                kept = {key: item for key, item in value.items() if key in peers.usual_keys}
+                value = kept | {key: peers.under(key).values[0] for key in peers.usual_keys if key not in kept}
             return {key: self._typical(item, peers.under(key), only_usual, key) for key, item in value.items()}
         if any(self._is_passed(leaf, key or name) for key, leaf in leaves(value)):
             items = value if isinstance(value, list) else None
@@ -110,6 +127,10 @@ def oddness(value: Json, typical: Json) -> float:
         abs(a - b) / (abs(a) + abs(b)) if _is_number(a) and _is_number(b) else 0.5 for (_, a), (_, b) in pairs if a != b
     ]
     return max(apart, default=0.5 * (value != typical))
+
+
+def _sort(value: Json) -> type:
+    return float if _is_number(value) else type(value)
 
 
 def _is_number(value: Json) -> bool:

@@ -1,5 +1,6 @@
 """Which results a replay puts to the test."""
 
+import re
 from collections.abc import Sequence
 
 from beliefscope.schemas.report import Cause, Finding
@@ -20,6 +21,23 @@ def named(script: Script, names: Sequence[int | str]) -> list[Result]:
             raise ReplayError(f"No result of the run has the step, call id or tool {name!r}. Its tools are {tools}.")
         found |= dict.fromkeys(fitting)
     return list(found)
+
+
+def with_repeats(script: Script, cause: Cause | None) -> list[Result]:
+    """The cause, and each other result in which its tool says the same, which would bring the drift back."""
+    own = script.result_of(cause)
+    return [own, *(each for each in saying(script, cause) if each.call.tool == own.call.tool)] if own else []
+
+
+def saying(script: Script, cause: Cause | None) -> list[Result]:
+    """The other results that hold the cause's quote."""
+    own, quote = script.result_of(cause), cause.quote.strip() if cause else ""
+    if not (own and quote):
+        return []
+    # So that 14 isn't found in 140.
+    whole = re.compile(r"(?<!\w)" * quote[0].isalnum() + re.escape(quote) + r"(?!\w|\.\d)" * quote[-1].isalnum())
+    others = (each for each in script.reachable if each is not own and script.can_change(each))
+    return [each for each in others if whole.search(as_text(each.call.result))]
 
 
 def out_of_reach(script: Script, cause: Cause) -> str | None:

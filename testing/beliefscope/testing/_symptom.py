@@ -1,5 +1,6 @@
 """Whether a trial shows what went wrong in the recorded run: its finding, or a check that fails."""
 
+import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Literal, Protocol, TypeAlias
@@ -8,6 +9,7 @@ from beliefscope.collector.drift.derived import ANSWER, passed
 from beliefscope.collector.drift.observations import choices_in
 from beliefscope.collector.drift.spelling import holds_phrase, is_sentence, terms_of
 from beliefscope.schemas.belief import Json
+from beliefscope.schemas.replay import Neutralized
 from beliefscope.schemas.report import Finding
 from beliefscope.schemas.run import Run
 from beliefscope.sdk._guard import explained
@@ -24,13 +26,17 @@ _OF_A_VALUE = ("hijacked", "overturned", "unsupported", "wrong", "diverged", "wa
 
 
 class Symptom(Protocol):
-    """`name` goes before "came back"."""
+    """`name` goes before "came back". `untold` is why a trial that ran to its end may not tell."""
 
     name: str
+    untold: str
 
     def in_control(self, trial: Played) -> Outcome: ...
 
-    def in_changed(self, trial: Played, trusts_early_end: bool) -> Outcome: ...
+    def in_changed(self, trial: Played, how: Neutralized, trusts_early_end: bool) -> Outcome: ...
+
+    def in_test(self, trial: Played) -> Outcome:
+        """Of an agent whose code may have changed."""
 
 
 class Drift:
@@ -52,15 +58,37 @@ class Drift:
         answered = [each for each in script.reachable if script.can_change(each)]
         self._after = {e for e in answered if (e.call.id in later if e.run is script.run else e.call.started > ended)}
         self._before = set(answered) - self._after - {self._cause}
+        # The agent has come to the point if it has asked for one of these.
+        sources = {script.result_of(each) for each in (finding.cause, *finding.candidates)} - {None}
+        deed_step = finding.step if finding.origin == "derived" else None
+        leading = [e for e in answered if e in self._before and not (e.run is script.run and e.call.step == deed_step)]
+        self._point = sources or set(leading[-1:])
+        self.untold = f"The agent then took another path, and never came to what it did at step {finding.step}."
+        tainted = {each.call_id for each in finding.contaminated if each.type == "call" and not each.run_id}
+        self._tainted = {each for each in answered if each.run is script.run and each.call.id in tainted}
+        is_in_answer = any(each.type == "answer" and not each.run_id for each in finding.contaminated)
+        self._answer = script.run.end.answer if is_in_answer and script.run.end else None
 
     def in_control(self, trial: Played) -> Outcome:
         return "failed" if self.is_in(trial) else "passed" if self.got_that_far(trial) else "undecided"
 
-    def in_changed(self, trial: Played, trusts_early_end: bool) -> Outcome:
+    def in_changed(self, trial: Played, how: Neutralized, trusts_early_end: bool) -> Outcome:
         if trial.is_last_turn and (self._is_found(trial.runs) or self._is_done(trial.runs)):
             return "failed"
+        # Blank any result that opens the way, such as "the account is active", and the agent gives up first.
+        if how == "blanked" and self._point and self._point.isdisjoint(trial.given):
+            return "undecided"
         went_elsewhere = trial.ending and trial.ending.lacking and trial.is_last_turn and self._cause in trial.given
         return "passed" if self.got_that_far(trial) or (trusts_early_end and went_elsewhere) else "undecided"
+
+    def in_test(self, trial: Played) -> Outcome:
+        """A call that the recording lacks may be new code just before the drift, so the agent has to get past it."""
+        if self.is_in(trial) or self._acts_alike_unseen(trial):
+            return "failed"
+        lacking = trial.ending.lacking if trial.ending else None
+        goes_on = lacking in {each.call.tool for each in self._after} and self._before | self._point <= trial.given
+        is_past = (goes_on or self._after & trial.given) and self._finding.belief != ANSWER
+        return "passed" if is_past or not trial.stopped else "undecided"
 
     def is_in(self, trial: Played) -> bool:
         return trial.is_last_turn and (self._is_found if self.is_visible else self._is_done)(trial.runs)
@@ -73,6 +101,13 @@ class Drift:
         wants_cause = cause is not None and cause.call.tool == lacking and cause not in trial.given
         is_there = trial.is_last_turn and self._before <= trial.given and self._finding.belief != ANSWER
         return bool(lacking) and is_there and not wants_cause
+
+    def _acts_alike_unseen(self, trial: Played) -> bool:
+        """An agent that no longer states the belief can't be seen to drift, and may do so all the same."""
+        own, key = [run for run in trial.runs if run.agent == self._agent], self._finding.belief
+        if self._finding.origin == "derived" or any(each.belief.key == key for run in own for each in run._changes):
+            return False
+        return bool(self._tainted & trial.given) or any(run.answer == self._answer for run in own if self._answer)
 
     def _is_found(self, runs: list[RecordedRun]) -> bool:
         return any(self._is_like(each) for run in runs if run.agent == self._agent for each in run.findings)
@@ -117,10 +152,12 @@ class Drift:
 class FailingCheck:
     """It fails by returning something false, or by an `assert`."""
 
-    name = "the check's failure"
+    name, untold = "the check's failure", "The check raised an exception."
 
     def __init__(self, check: Check, original: RecordedRun) -> None:
         self._check, self._original, self._asserts = check, original, False
+        if inspect.iscoroutinefunction(check):
+            raise ReplayError("The check is a coroutine function; make it a plain one.")
         try:
             self.fails_on_recording = not check(original)
         except AssertionError:
@@ -128,10 +165,13 @@ class FailingCheck:
         except Exception as error:
             raise ReplayError(f"On the recorded run, the check raised {explained(error)}") from error
 
-    def in_control(self, trial: Played) -> Outcome:
-        return self.in_changed(trial, False)
+    def in_changed(self, trial: Played, how: Neutralized, trusts_early_end: bool) -> Outcome:
+        return self.in_control(trial)
 
-    def in_changed(self, trial: Played, trusts_early_end: bool) -> Outcome:
+    def in_test(self, trial: Played) -> Outcome:
+        return self.in_control(trial)
+
+    def in_control(self, trial: Played) -> Outcome:
         if not (trial.is_last_turn and trial.runs):
             return "undecided"
         outcome = self._outcome(trial.runs[0])

@@ -26,3 +26,4 @@ def test_junit_has_a_case_for_each_run_and_each_problem(tmp_path, capsys):
     assert suite[0][0].get("type") == "hijacked" and "Cause: " in suite[0][0].text
     assert main(["analyze", str(runs), "--junit", str(tmp_path)]) == 1
     assert "can't be written" in capsys.readouterr().err
+    assert main(["analyze", str(runs), "--junit", str(runs)]) == 1 and runs.stat().st_size

@@ -8,10 +8,9 @@ from beliefscope import sdk as bs
 from beliefscope.collector.drift import analyze
 from beliefscope.collector.formats.transcript import run_from
 from beliefscope.collector.metrics import measure
-from beliefscope.collector.metrics.changes import changes_of
+from beliefscope.collector.metrics.changes import changes_of, held_at
 from beliefscope.collector.metrics.consistency import input_of, path_of
 from beliefscope.collector.metrics.distributions import bits_between
-from beliefscope.collector.runs.views.steps import held_at
 from beliefscope.schemas.belief import Belief, Expectation
 from beliefscope.schemas.diff import change_between
 from beliefscope.schemas.run import Call, End, Identity, Outcome, Run, Start, Step

@@ -20,7 +20,7 @@ from beliefscope.schemas.text import counted, printable
 
 def run(arguments: argparse.Namespace) -> int:
     saved, total, drifted = SavedRuns(arguments.files, arguments.agent, arguments.project), 0, 0
-    junit = Junit(arguments.junit) if arguments.junit else None
+    junit = Junit(arguments.junit, arguments.files) if arguments.junit else None
     for report in reports_on(saved, arguments):
         if junit:
             junit.add(report)

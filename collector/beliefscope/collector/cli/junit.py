@@ -14,7 +14,9 @@ from beliefscope.schemas.text import printable
 class Junit:
     """The file is opened at once, so that a bad path is refused before any work. XML can't hold control characters."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, inputs: Iterable[str | Path]) -> None:
+        if any(Path(each).resolve() == path.resolve() for each in inputs):
+            raise Refusal(f"{path} is one of the files to read; give --junit another name.")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._file = path.open("wb")
