@@ -94,7 +94,10 @@ def mended(read=lambda: read_cache(key="policy"), tier=get_tier, last=lambda: No
     return agent
 
 
-@pytest.mark.parametrize("agent", [mended(), mended(read=lambda: None), mended(last=send_email)])
+@pytest.mark.parametrize(
+    "agent",
+    [mended(), mended(read=lambda: None), mended(read=lambda: get_policy(region="EU")), mended(last=send_email)],
+)
 def test_a_rerun_passes_once_the_agent_is_mended(record, agent):
     rerun(record(refund, "How long?"), agent, stubs={"send_email": "sent"}).assert_no_drift()
 
@@ -146,6 +149,7 @@ def test_an_agent_inside_a_tool_has_to_be_named(record):
         (refund, "drifted from 30 to 14"),
         (mended(tier=send_email), r"can't be cleared.*stubs=\{'send_email'"),
         (mended(read=lambda: read_cache(key="other")), r"any_arguments=\['read_cache'\]"),
+        (mended(read=lambda: [get_tier() for _ in range(11)]), "can't be cleared"),
         (mended(last=lambda: 1 / 0), "raised ZeroDivisionError"),
     ],
 )

@@ -1,10 +1,11 @@
 """Finds the recorded result for a call. Each is given once in a trial, in the order of the recording."""
 
 import re
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterable
 from inspect import Parameter
 
+from beliefscope.collector.drift.verbs import writes
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.text import canonical
 from beliefscope.schemas.wire import MASKED
@@ -15,6 +16,8 @@ from beliefscope.testing._script import Result
 # Where a recorded text shows less than was there.
 _HIDDEN = re.compile(rf"{MASKED.pattern.replace('(', '(?:')}|… \[cut: [^\]]*\]$")
 _PAUSE = 0.005
+# So that a loop that polls comes to an end.
+_MOST_REPEATS = 10
 _LONGEST_PAUSE = 0.5
 
 
@@ -26,6 +29,7 @@ class Answers:
         self._any_arguments = any_arguments
         self._of_tool = defaultdict[str, dict[Result, None]](dict)
         self._queues: dict[str, defaultdict[str, deque[Result]]] = {}
+        self._latest, self._repeats = dict[tuple[str, str], Result](), Counter[Result]()
         for each in results:
             if each.call.answered:
                 self._of_tool[each.call.tool][each] = None
@@ -37,7 +41,7 @@ class Answers:
             for each in left:
                 self._queues[tool][canonical(_whole(each.call.arguments, defaults))].append(each)
         arguments = _whole(arguments, defaults)
-        queue = self._queues[tool][canonical(arguments)]
+        queue = self._queues[tool][key := canonical(arguments)]
         while queue and queue[0] not in left:
             queue.popleft()
         found = queue[0] if queue else None
@@ -46,6 +50,15 @@ class Answers:
         if found:
             del left[found]
             self.given.add(found)
+            self._latest[tool, key] = found
+        return found
+
+    def again(self, tool: str, arguments: Json, function: Function) -> Result | None:
+        """What a tool that only reads has last answered to these arguments."""
+        found = self._latest.get((tool, canonical(_whole(arguments, _defaults(function)))))
+        if found is None or writes(found.call) or self._repeats[found] >= _MOST_REPEATS:
+            return None
+        self._repeats[found] += 1
         return found
 
     def next_of(self, tool: str) -> Result | None:

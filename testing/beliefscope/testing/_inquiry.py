@@ -82,8 +82,10 @@ class Inquiry:
         replay.notes += _reasons.notes_on(symptom, arm, others)
         if experiment.search.was_cut_short:
             replay.notes.append("The search ran out of trials (--max-trials), so fewer results may be enough.")
-        if experiment.search.has_other_way:
-            replay.reason += " Changing other results does so too, so it may not be the one that is wrong."
+        if verdict == "confirmed" and experiment.search.has_other_way:
+            replay.reason += " Changing other results instead works too, so the fault may lie in those."
+        if verdict == "confirmed" and replay.method == "search" and arm.plan.how == "blanked":
+            replay.notes.append("A blank shows that the outcome rests on a result, and not that the result is wrong.")
         self._shown["changed"] = arm.example("passed" if verdict == "confirmed" else "failed")
         changed = list(arm.plan.changed)
         _unless(

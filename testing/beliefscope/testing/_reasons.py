@@ -84,7 +84,7 @@ def _change(plan: Plan) -> str:
 
 def _named(plan: Plan) -> str:
     results = sorted(plan.changed, key=lambda each: each.call.started)
-    if len(results) > _LISTED and len({each.call.tool for each in results}) == 1:
+    if len(results) > 1 and len({each.call.tool for each in results}) == 1:
         return f"{len(results):,} results of {results[0].call.tool}"
     more = f" and {len(results) - _LISTED:,} more" if len(results) > _LISTED else ""
     return ", ".join(dict.fromkeys(map(str, results[:_LISTED]))) + more

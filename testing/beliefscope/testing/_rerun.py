@@ -62,6 +62,7 @@ def rerun(
             raise ReplayError(reason)
         symptom: Symptom | None = Drift(found, stage.script, stage.original()) if found else None
         symptom = FailingCheck(resolved(check, stage.folder), stage.original()[0]) if check else symptom
+        stage.terms.repeats_reads = True
         trial = stage.play({})
         if not trial.runs:
             raise ReplayError(f"The agent started no run in its last turn, because {trial.stopped}.")

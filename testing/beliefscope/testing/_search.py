@@ -23,7 +23,8 @@ class Search:
             if self._mends(plan := waiting.popleft()):
                 least = self.smallest(plan)
                 rest = plan.only(each for each in plan.changed if each not in least.changed)
-                self.has_other_way = bool(rest.changed) and self._may_go_on() and self._mends(rest)
+                if rest.changed and plan.how != "blanked" and self._may_go_on():
+                    self.has_other_way = self._mends(rest)
                 return least
             results, half = list(plan.changed), len(plan.changed) // 2
             waiting += [plan.only(results[:half]), plan.only(results[half:])] if half else []

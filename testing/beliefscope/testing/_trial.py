@@ -35,6 +35,8 @@ class Terms:
     stubs: Mapping[str, object]
     any_arguments: Collection[str]
     spare: list[Result] = field(default_factory=list)
+    # A mended agent may look something up once more than the recorded one did.
+    repeats_reads: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +109,8 @@ class Trial(InMemory):
             raise TrialEnded
         with self._lock:
             found = self.answers.take(call.tool, call.arguments, tool.function)
+            if not found and self._terms.repeats_reads and call.tool not in self._terms.stubs:
+                found = self.answers.again(call.tool, call.arguments, tool.function)
         if found:
             objects = Objects(tool.function.__module__, self._terms.home)
             given = self._changed_calls.get(found, found.call)
