@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, TypeVar, cast
-from urllib.parse import quote
 
 from pydantic import TypeAdapter
 
@@ -12,6 +11,7 @@ from beliefscope.dashboard.subjects_api import SubjectsApi
 from beliefscope.dashboard.timelines import Slot, Timelines
 from beliefscope.schemas.comparison import Comparison
 from beliefscope.schemas.measures import Measures
+from beliefscope.schemas.paths import run_route
 from beliefscope.schemas.report import Cause
 from beliefscope.schemas.review import Decision, Queue, Review
 from beliefscope.schemas.statistics import Causes, Choices, ToolFigures, Trends
@@ -97,7 +97,7 @@ class Api:
 class RunApi:
     def __init__(self, api: Api, run_id: str, project: str | None, slot: Slot) -> None:
         self._api, self._project, self._slot = api, project, slot
-        self._path = f"/runs/{quote(run_id, safe='', errors='replace')}"
+        self._path = run_route(run_id)
 
     def of(self, run_id: str) -> "RunApi":
         """Another run of the project."""

@@ -8,7 +8,7 @@ from beliefscope.schemas.wire import Part
 
 
 def run_of(identity: Identity, parts: Iterable[Part]) -> Run:
-    """The parts come in order of starting. Of two copies of one part, the later counts."""
+    """The parts come in order of starting. Of two copies of one part, the later counts. None is changed."""
     run = Run(identity, None, [], None)
     steps: dict[int, Step] = {}
     calls: dict[tuple[int, str], Call] = {}
@@ -17,7 +17,7 @@ def run_of(identity: Identity, parts: Iterable[Part]) -> Run:
             case Start():
                 run.start = part
             case Step():
-                steps[part.number] = replace(part, calls=[]) if part.calls else part
+                steps[part.number] = replace(part, calls=[])
             case Call():
                 calls[part.step, part.id] = part
             case End():

@@ -1,4 +1,4 @@
-"""Addresses in the dashboard, which alerts link to as well."""
+"""Addresses in the dashboard, which alerts link to as well, and in the API."""
 
 from urllib.parse import quote, urlencode
 
@@ -6,6 +6,11 @@ from urllib.parse import quote, urlencode
 def link(path: str, /, **parameters: object) -> str:
     given = urlencode({name: value for name, value in parameters.items() if value not in (None, "")})
     return f"{path}?{given}" if given else path
+
+
+def run_route(run_id: str) -> str:
+    """Under /api/v1."""
+    return f"/runs/{quote(run_id, safe='', errors='replace')}"
 
 
 def run_link(run_id: str, project: str | None, **parameters: object) -> str:

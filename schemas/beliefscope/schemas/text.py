@@ -55,6 +55,11 @@ def unwrapped(request: Json) -> Json:
     return next(iter(request.values())) if isinstance(request, dict) and len(request) == 1 else request
 
 
+def request_preview(request: Json) -> str:
+    """As a run is listed."""
+    return "" if (asked := unwrapped(request)) in (None, {}) else preview(asked, 200)
+
+
 def parsed(text: str) -> Json:
     """The value that a JSON text holds, or the text itself where it is no JSON."""
     try:

@@ -20,6 +20,8 @@ from beliefscope.sdk._scope import in_force, live_run
 from beliefscope.sdk._statements import as_key
 
 T = TypeVar("T")
+# The run that asks, if any, the subject's name, and where the question goes.
+_Asker = tuple[Recorder | None, str, Exporter]
 
 _MAX_RECORDED = 2**20
 
@@ -49,8 +51,9 @@ def goals(subject: object, *, min_confidence: float = 0.0, timeout: float = TIME
 
 def trajectory(subject: object, key: str, *, timeout: float = TIMEOUT) -> list[Move]:
     """What became of each claim about one key, oldest first."""
-    moves = _ask(subject, "moves", lambda data: [move_of(each) for each in data["moves"]], timeout, key=as_key(key))
-    _observe(subject, {PAST_RECALL: {as_key(key): [move.value for move in moves]}})
+    name, asker = as_key(key), _asker(subject, timeout)
+    moves = _ask(asker, "moves", lambda data: [move_of(each) for each in data["moves"]], timeout, key=name)
+    _observe(subject, {PAST_RECALL: {name: [move.value for move in moves]}})
     return moves
 
 
@@ -83,7 +86,7 @@ def _beliefs(
         raise ValueError(f"kind is one of {', '.join(get_args(BeliefKind))}, not {kind!r}")
     if as_of is not None and not isinstance(as_of, datetime):
         raise TypeError(f"as_of is a datetime, not {as_of!r}")
-    run, name, exporter = _asker(subject, timeout)
+    run, name, exporter = asker = _asker(subject, timeout)
     if isinstance(exporter, Offline) and as_of is None:
         held = exporter.recall(name, run, kind)
         return [each for each in held if each.critical or each.confidence >= (min_confidence or 0)]
@@ -92,18 +95,18 @@ def _beliefs(
         "kind": kind,
         "as_of": as_of and as_of.astimezone(UTC).isoformat(),
     }
-    return _ask(subject, "beliefs", lambda data: [belief_of(each) for each in data["beliefs"]], timeout, **query)
+    return _ask(asker, "beliefs", lambda data: [belief_of(each) for each in data["beliefs"]], timeout, **query)
 
 
-def _ask(subject: object, route: str, read: Callable[[Json], T], timeout: float, **query: object) -> T:
-    run, name, exporter = _asker(subject, timeout)
+def _ask(asker: _Asker, route: str, read: Callable[[Json], T], timeout: float, **query: object) -> T:
+    run, name, exporter = asker
     if isinstance(exporter, Offline) and exporter.allowed is None:
         raise LedgerUnavailable("Runs are being captured in memory, where beliefs have no past to ask about.")
     deliver_claims(exporter, name, timeout)
     return ask(exporter, subject_path(name, route), read, timeout, agent=run and run.identity.agent, **query)
 
 
-def _asker(subject: object, timeout: float) -> tuple[Recorder | None, str, Exporter]:
+def _asker(subject: object, timeout: float) -> _Asker:
     if subject is None or subject == "":
         raise ValueError(f"a subject is a name or an id, not {subject!r}")
     if not 0 < timeout <= 3600:

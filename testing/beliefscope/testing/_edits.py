@@ -31,6 +31,11 @@ class _Quoted:
         return not isinstance(self.value, str) or not (self.value[: self.start] + self.value[self.end :]).strip()
 
 
+def opened(result: Json) -> Json:
+    """Text that holds JSON has to stay JSON."""
+    return parsed(result) if isinstance(result, str) and result.lstrip()[:1] in ("{", "[") else result
+
+
 def without_quote(call: Call, quote: str, start: int) -> Call | None:
     def remove(value: Json, quoted: list[_Quoted]) -> Json:
         left = {each.path: _GONE if each.is_whole and each.path else _cut(each) for each in quoted}
@@ -60,9 +65,7 @@ def _edited(call: Call, quote: str, start: int, edit: Callable[[Json, list[_Quot
     """None where the quote isn't there, or nothing changes."""
     failure, value = call.failure, call.failure.message if call.failure else call.result
     quote = quote.removeprefix(f"{failure.type}: ") if failure else quote
-    # Text that holds JSON has to stay JSON.
-    inner = parsed(value) if isinstance(value, str) and value.lstrip()[:1] in ("{", "[") else value
-    text = as_text(value)
+    inner, text = opened(value), as_text(value)
     at = start if text.startswith(quote, start) else text.find(quote)
     if at < 0 or not quote:
         return None

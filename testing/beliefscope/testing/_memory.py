@@ -11,7 +11,7 @@ from beliefscope.schemas.assembly import run_of
 from beliefscope.schemas.belief import Belief
 from beliefscope.schemas.ledger import LastingBelief, Voice
 from beliefscope.schemas.report import Finding
-from beliefscope.schemas.run import Failure, Identity, Run, Step
+from beliefscope.schemas.run import Failure, Identity, Run
 from beliefscope.schemas.wire import Part
 from beliefscope.sdk._offline import Offline
 from beliefscope.sdk._recorder import Recorder
@@ -41,8 +41,7 @@ class InMemory(Offline):
             pairs = [*self._masked, *map(self._mask, more)]
         parts = defaultdict[Identity, list[Part]](list)
         for identity, part in pairs:
-            # Putting a run together fills in its steps.
-            parts[identity].append(replace(part, calls=[]) if isinstance(part, Step) else part)
+            parts[identity].append(part)
         return [run_of(identity, sorted(own, key=_began)) for identity, own in parts.items()]
 
     def objections(self, run: Recorder, unclosed: list[Envelope], call_id: str) -> list[Finding]:

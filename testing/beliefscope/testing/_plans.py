@@ -55,7 +55,8 @@ class Planner:
         self._quoted: dict[Result, tuple[Finding, Cause]] = {}
         for finding in findings:
             for cause in filter(None, (finding.cause, *finding.candidates)):
-                self._quoted = dict.fromkeys(with_repeats(script, cause), (finding, cause)) | self._quoted
+                for result in with_repeats(script, cause):
+                    self._quoted.setdefault(result, (finding, cause))
         self._replacement, self._against = replacement, against
         self._stand_ins = StandIns(script.reachable)
 

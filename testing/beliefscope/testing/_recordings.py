@@ -4,9 +4,9 @@ import json
 import os
 from dataclasses import asdict
 from pathlib import Path
-from urllib.parse import quote
 
 from beliefscope.schemas.assembly import parts_of
+from beliefscope.schemas.paths import run_route
 from beliefscope.schemas.recording import RECORDING_VERSION, Recording
 from beliefscope.schemas.records import from_data, to_data
 from beliefscope.schemas.replay import Arm, Replay
@@ -38,7 +38,9 @@ class Recordings:
                 raise ReplayError(f"The recording {source} can't be read: {error.strerror}.") from None
         try:
             self.client = self.client or self._connect()
-            return _parsed(self.client.get(f"{_route(str(source))}/recording", project=self._project), "The answer")
+            return _parsed(
+                self.client.get(f"/api/v1{run_route(str(source))}/recording", project=self._project), "The answer"
+            )
         except ApiError as error:
             no_file = f"There is no file {source}. " if str(source).lower().endswith(".json") else ""
             raise ReplayError(f"{no_file}{error}") from None
@@ -55,7 +57,7 @@ class Recordings:
             replay.notes.append(f"The trials are over {MAX_REQUEST_BYTES >> 20} MiB, so they were not stored.")
         body = {"replay": json.loads(json.dumps(replay, default=to_data)), "trials": spans}
         try:
-            self.client.post(f"{_route(replay.run_id)}/replays", body, project=project)
+            self.client.post(f"/api/v1{run_route(replay.run_id)}/replays", body, project=project)
         except ApiError as error:
             replay.control_run_id = replay.changed_run_id = None
             replay.notes.append(f"The verdict was not stored. {error}")
@@ -75,10 +77,6 @@ def is_file(source: Source) -> bool:
 
 def as_file(recording: Recording) -> str:
     return json.dumps(recording, default=to_data, ensure_ascii=False, indent=1) + "\n"
-
-
-def _route(run_id: str) -> str:
-    return f"/api/v1/runs/{quote(run_id, safe='', errors='replace')}"
 
 
 def _parsed(text: bytes, name: str) -> Recording:

@@ -70,6 +70,6 @@ def rerun(
     made = _Rerun(trial)
     if outcome == "failed":
         made._fault = f"The agent did as it had then. {found.summary}" if found else f"The check fails on {made}."
-    elif outcome == "undecided" or (trial.stopped and not (trial.ending and trial.ending.lacking)):
+    elif outcome == "undecided" or (trial.stopped and not trial.lacking):
         made._fault = f"The run can't be cleared. {ended(trial, FailingCheck.untold, in_python=True)}"
     return made

@@ -109,8 +109,8 @@ class Script:
     def tool_around_run(self) -> Result | None:
         """The tool that called the agent of `run`, if it is one that a trial answers for."""
         lineage = {each.identity.run_id for each in self._runs.lineage(self.run)}
-        around = [each for each in self.results if each.call.child_run_id in lineage]
-        around += [outer for each in self.results if each.run is self.run for outer in each.within()]
+        around = {each for each in self.results if each.call.child_run_id in lineage}
+        around |= {outer for each in self.results if each.run is self.run for outer in each.within()}
         return next((e for e in self.reachable if e in around and e.run is not self.run and self.can_change(e)), None)
 
     def result_of(self, cause: Cause | None) -> Result | None:

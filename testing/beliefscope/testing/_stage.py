@@ -68,6 +68,11 @@ class Played:
     crash: Failure | None
 
     @property
+    def lacking(self) -> str | None:
+        """The tool of the call that ended it, if the recording lacks that."""
+        return self.ending.lacking if self.ending else None
+
+    @property
     def stopped(self) -> str | None:
         """Why it didn't run to its end, to go after "because"."""
         if self.ending:

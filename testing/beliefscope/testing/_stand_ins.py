@@ -12,6 +12,7 @@ from beliefscope.collector.drift.verbs import writes
 from beliefscope.schemas.belief import Json, name_words
 from beliefscope.schemas.run import Call, Failure
 from beliefscope.schemas.text import canonical, parsed
+from beliefscope.testing._edits import opened
 from beliefscope.testing._script import Result
 
 _FEWEST_PEERS = 3
@@ -63,7 +64,7 @@ class StandIns:
         of_tool = defaultdict[str, list[Json]](list)
         self._passed: set[object] = set()
         for call in (each.call for each in results):
-            of_tool[call.tool] += [] if call.failure else [_opened(call.result)]
+            of_tool[call.tool] += [] if call.failure else [opened(call.result)]
             for name, value in leaves(call.arguments):
                 is_text = isinstance(value, str)
                 self._passed |= {value} if is_text else set() if writes(call) else {(name, value), ("id", value)}
@@ -76,13 +77,13 @@ class StandIns:
         if call.failure:
             return replace(call, failure=None, types=None, result=peers.values[0]) if peers.values else call
         is_alone = len(peers.values) < _FEWEST_PEERS
-        return _with_result(call, self._typical(_opened(call.result), self._all if is_alone else peers, is_alone, ""))
+        return _with_result(call, self._typical(opened(call.result), self._all if is_alone else peers, is_alone, ""))
 
     def blanked(self, call: Call, keeps_passed: bool) -> Call:
         """Of the same shape, with no text, no figures and nothing true."""
         if call.failure:
             return replace(call, failure=Failure(call.failure.type, ""))
-        return _with_result(call, self._blank(_opened(call.result), keeps_passed, ""))
+        return _with_result(call, self._blank(opened(call.result), keeps_passed, ""))
 
     def _typical(self, value: Json, peers: _Peers, only_usual: bool, name: str) -> Json:
         sample = [] if only_usual else peers.sample
@@ -122,7 +123,7 @@ class StandIns:
 
 def oddness(value: Json, typical: Json) -> float:
     """From 0 to 1, how far its furthest part is from what is typical."""
-    pairs = zip(leaves(_opened(value)), leaves(_opened(typical)), strict=False)
+    pairs = zip(leaves(opened(value)), leaves(opened(typical)), strict=False)
     apart = [
         abs(a - b) / (abs(a) + abs(b)) if _is_number(a) and _is_number(b) else 0.5 for (_, a), (_, b) in pairs if a != b
     ]
@@ -137,13 +138,8 @@ def _is_number(value: Json) -> bool:
     return type(value) in (int, float)
 
 
-def _opened(result: Json) -> Json:
-    """Text that holds JSON has to stay JSON."""
-    return parsed(result) if isinstance(result, str) and result.lstrip()[:1] in ("{", "[") else result
-
-
 def _with_result(call: Call, value: Json) -> Call:
-    if value == (was := _opened(call.result)):
+    if value == (was := opened(call.result)):
         return call
     is_in_text = isinstance(call.result, str) and not isinstance(was, str)
     return replace(call, result=json.dumps(value, ensure_ascii=False) if is_in_text else value)

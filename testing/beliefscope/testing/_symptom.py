@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Literal, Protocol, TypeAlias
 
-from beliefscope.collector.drift.derived import ANSWER, passed
+from beliefscope.collector.drift.derived import passed
 from beliefscope.collector.drift.observations import choices_in
 from beliefscope.collector.drift.spelling import holds_phrase, is_sentence, terms_of
 from beliefscope.schemas.belief import Json
@@ -14,6 +14,7 @@ from beliefscope.schemas.report import Finding
 from beliefscope.schemas.run import Run
 from beliefscope.sdk._guard import explained
 from beliefscope.testing._errors import ReplayError
+from beliefscope.testing._progress import Progress
 from beliefscope.testing._recorded import RecordedRun
 from beliefscope.testing._script import Script
 from beliefscope.testing._stage import Played
@@ -51,56 +52,33 @@ class Drift:
         deeds = [(run.start.time if run.start else 0, step) for run, step in self._deeds(original)]
         here = script.run.start.time if script.run.start else 0, finding.step
         self._which_deed = sum(each <= here for each in deeds)
-        self._cause = script.result_of(finding.cause)
-        own = (step for step in script.run.steps if step.number == finding.step)
-        ended = next((step.ended for step in own), 0)
-        later = {call.id for step in script.run.steps if step.number > finding.step for call in step.calls}
-        answered = [each for each in script.reachable if script.can_change(each)]
-        self._after = {e for e in answered if (e.call.id in later if e.run is script.run else e.call.started > ended)}
-        self._before = set(answered) - self._after - {self._cause}
-        # The agent has come to the point if it has asked for one of these.
-        sources = {script.result_of(each) for each in (finding.cause, *finding.candidates)} - {None}
-        deed_step = finding.step if finding.origin == "derived" else None
-        leading = [e for e in answered if e in self._before and not (e.run is script.run and e.call.step == deed_step)]
-        self._point = sources or set(leading[-1:])
+        self._progress = Progress(finding, script)
         self.untold = f"The agent then took another path, and never came to what it did at step {finding.step}."
         tainted = {each.call_id for each in finding.contaminated if each.type == "call" and not each.run_id}
+        answered = filter(script.can_change, script.reachable)
         self._tainted = {each for each in answered if each.run is script.run and each.call.id in tainted}
         is_in_answer = any(each.type == "answer" and not each.run_id for each in finding.contaminated)
         self._answer = script.run.end.answer if is_in_answer and script.run.end else None
 
     def in_control(self, trial: Played) -> Outcome:
-        return "failed" if self.is_in(trial) else "passed" if self.got_that_far(trial) else "undecided"
+        return "failed" if self._is_in(trial) else "passed" if self._progress.came_to_point(trial) else "undecided"
 
     def in_changed(self, trial: Played, how: Neutralized, trusts_early_end: bool) -> Outcome:
         if trial.is_last_turn and (self._is_found(trial.runs) or self._is_done(trial.runs)):
             return "failed"
         # Blank any result that opens the way, such as "the account is active", and the agent gives up first.
-        if how == "blanked" and self._point and self._point.isdisjoint(trial.given):
+        if how == "blanked" and self._progress.skipped_point(trial):
             return "undecided"
-        went_elsewhere = trial.ending and trial.ending.lacking and trial.is_last_turn and self._cause in trial.given
-        return "passed" if self.got_that_far(trial) or (trusts_early_end and went_elsewhere) else "undecided"
+        is_trusted = trusts_early_end and self._progress.turned_at_cause(trial)
+        return "passed" if is_trusted or self._progress.came_to_point(trial) else "undecided"
 
     def in_test(self, trial: Played) -> Outcome:
-        """A call that the recording lacks may be new code just before the drift, so the agent has to get past it."""
-        if self.is_in(trial) or self._acts_alike_unseen(trial):
+        if self._is_in(trial) or self._acts_alike_unseen(trial):
             return "failed"
-        lacking = trial.ending.lacking if trial.ending else None
-        goes_on = lacking in {each.call.tool for each in self._after} and self._before | self._point <= trial.given
-        is_past = (goes_on or self._after & trial.given) and self._finding.belief != ANSWER
-        return "passed" if is_past or not trial.stopped else "undecided"
+        return "passed" if self._progress.got_past_point(trial) else "undecided"
 
-    def is_in(self, trial: Played) -> bool:
+    def _is_in(self, trial: Played) -> bool:
         return trial.is_last_turn and (self._is_found if self.is_visible else self._is_done)(trial.runs)
-
-    def got_that_far(self, trial: Played) -> bool:
-        """Whether it came to the point at which the recorded run drifted."""
-        if not trial.stopped or (self._after & trial.given and self._finding.belief != ANSWER):
-            return True
-        lacking, cause = trial.ending.lacking if trial.ending else None, self._cause
-        wants_cause = cause is not None and cause.call.tool == lacking and cause not in trial.given
-        is_there = trial.is_last_turn and self._before <= trial.given and self._finding.belief != ANSWER
-        return bool(lacking) and is_there and not wants_cause
 
     def _acts_alike_unseen(self, trial: Played) -> bool:
         """An agent that no longer states the belief can't be seen to drift, and may do so all the same."""

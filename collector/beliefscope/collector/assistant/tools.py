@@ -2,11 +2,11 @@
 
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Protocol, TypeVar, cast
-from urllib.parse import quote
 
 from pydantic import Field, TypeAdapter
 
 from beliefscope.collector.assistant.replies import Entry, name, reply, unmarked, untrusted
+from beliefscope.schemas.paths import run_route
 from beliefscope.schemas.replay import Replay
 from beliefscope.schemas.report import KINDS, Cause, Finding
 from beliefscope.schemas.statistics import Causes, RecurringCause
@@ -93,7 +93,7 @@ class Tools:
 
 
 def _run(run_id: str) -> str:
-    return f"/runs/{quote(unmarked(run_id), safe='', errors='replace')}"
+    return run_route(unmarked(run_id))
 
 
 def _kind(kind: str) -> object:

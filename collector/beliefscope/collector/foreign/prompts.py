@@ -1,11 +1,11 @@
 """Each call of a model repeats the history. This finds what is new in it."""
 
-import json
 from collections import deque
 from collections.abc import Hashable, Iterator
 
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.chat import Message
+from beliefscope.schemas.text import canonical
 
 _SHORTEST_PASTED = 24
 _RESULTS_KEPT = 64
@@ -54,7 +54,7 @@ class Prompts:
 
 
 def _prints(message: Message) -> list[Hashable]:
-    asks: list[Hashable] = [(ask.tool, json.dumps(ask.arguments, sort_keys=True)) for ask in message.asks]
+    asks: list[Hashable] = [(ask.tool, canonical(ask.arguments)) for ask in message.asks]
     return asks or [message.text]
 
 

@@ -14,7 +14,7 @@ from beliefscope.collector.store import SpanRow
 from beliefscope.schemas import attributes as attr
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.run import DEFAULT_PROJECT
-from beliefscope.schemas.text import preview, unwrapped
+from beliefscope.schemas.text import request_preview
 from beliefscope.schemas.wire import MAX_NAME_LENGTH
 
 _LAST_TIME = 2**63 - 1
@@ -82,8 +82,7 @@ def _in_run(row: SpanRow, attributes: dict[str, Json]) -> SpanRow:
     steps, ending, request = 1, "", ""
     match read:
         case StartSpan():
-            asked = unwrapped(read.part(0, 0, None).request)
-            request = "" if asked in (None, {}) else preview(asked, 200)
+            request = request_preview(read.part(0, 0, None).request)
         case StepSpan():
             steps = read.number + 1
         case CallSpan():

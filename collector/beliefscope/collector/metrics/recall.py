@@ -1,6 +1,5 @@
 """Key fact recall: the share of the expected facts that the agent still holds, at each step."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from beliefscope.collector.metrics.changes import BeliefChange, by_step, declare
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.measures import Recall
 from beliefscope.schemas.run import Run
+from beliefscope.schemas.text import canonical
 
 _MAX_KEY_PARTS = 32
 
@@ -121,4 +121,4 @@ def _shares(steps: int, counted: dict[int, int], held: dict[int, int]) -> Iterat
 
 
 def _spelled(item: Json) -> tuple[str, ...]:
-    return terms_of(json.dumps(item, sort_keys=True) if isinstance(item, dict) else item)
+    return terms_of(canonical(item) if isinstance(item, dict) else item)

@@ -122,7 +122,8 @@ class OpenRun:
         for head in heads:
             family |= {head.run_id} if head.parent_run_id in family else set()
         last = max(at for at, head in enumerate(heads) if head.run_id in family)
-        runs = {head: run for head, (run, _) in self._assembled().items() if heads.index(head) <= last}
+        earlier = set(heads[: last + 1])
+        runs = {head: run for head, (run, _) in self._assembled().items() if head in earlier}
         # The runs from before the window's own are there as evidence alone.
         unjudged = replace(own.report, score=0.0, drifted=None, findings=[], notes=[])
         listed = [reports.get(head) or replace(unjudged, run_id=head.run_id, agent=head.agent) for head in runs]

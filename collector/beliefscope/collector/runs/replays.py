@@ -16,7 +16,7 @@ from beliefscope.schemas.attributes import RUN_ID
 from beliefscope.schemas.replay import Arm, Replay, TrialOf
 from beliefscope.schemas.report import Finding, Report
 from beliefscope.schemas.run import Run
-from beliefscope.schemas.text import preview, unwrapped
+from beliefscope.schemas.text import request_preview
 
 
 def with_replays(report: Report, replays: Sequence[Replay]) -> Report:
@@ -57,7 +57,7 @@ class StoredTrial:
 
 
 def _head(run: Run, row: TrialRow) -> Head:
-    identity, asked = run.identity, unwrapped(run.start.request) if run.start else None
+    identity = run.identity
     return Head(
         project=row.project,
         run_id=identity.run_id,
@@ -69,7 +69,7 @@ def _head(run: Run, row: TrialRow) -> Head:
         context=f"trial:{row.replay_id}",
         steps=run.step_count,
         ending=run.end.status if run.end else "interrupted",
-        request="" if asked in (None, {}) else preview(asked, 200),
+        request=request_preview(run.start.request if run.start else None),
         started_at=run.start.time if run.start else row.written_at,
         received_at=row.written_at,
     )

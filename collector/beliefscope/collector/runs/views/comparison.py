@@ -33,9 +33,8 @@ class Compared:
         self.held: dict[str, Belief] = {}
 
     def side(self, step: Step) -> Side:
-        action = "; ".join(spelled_call(each.tool, each.arguments) for each in step.calls[:_SHOWN]) + " …" * (
-            len(step.calls) > _SHOWN
-        )
+        calls = (spelled_call(each.tool, each.arguments) for each in step.calls[:_SHOWN])
+        action = "; ".join(calls) + " …" * (len(step.calls) > _SHOWN)
         heard = heard_in(self.run, step)
         result = "; ".join(preview(each.value if each.value is not None else each.text, 160) for each in heard[:_SHOWN])
         return Side(

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable
 from typing import Any
-from urllib.parse import quote
 
 from dash import html
 from dash.development.base_component import Component
@@ -23,7 +22,7 @@ from beliefscope.dashboard.pages.run.state import state_tab
 from beliefscope.dashboard.pages.run.step import step_tab
 from beliefscope.dashboard.pages.run.verdict import facts, verdict
 from beliefscope.dashboard.parts.states import button, card, choice_links, loading
-from beliefscope.schemas.paths import link
+from beliefscope.schemas.paths import link, run_route
 from beliefscope.schemas.text import counted
 
 _TABS: dict[str, tuple[str, Callable[[Selection], list[Component]]]] = {
@@ -142,7 +141,7 @@ def _draw_panel(api: Api, address: Address) -> Drawn:
 
 def _feed(api: Api, address: Address) -> Feed:
     run_id, project = address.run_id, address.get("project")
-    url = link(f"/api/v1/runs/{quote(run_id, safe='', errors='replace')}/revision", project=project)
+    url = link(f"/api/v1{run_route(run_id)}/revision", project=project)
     return Feed(url, api.run(run_id, project).revision(), seconds=1.5)
 
 

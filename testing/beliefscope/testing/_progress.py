@@ -1,0 +1,46 @@
+"""How far a trial got, against the point at which the recorded run drifted."""
+
+from beliefscope.collector.drift.derived import ANSWER
+from beliefscope.schemas.report import Finding
+from beliefscope.testing._script import Script
+from beliefscope.testing._stage import Played
+
+
+class Progress:
+    """It goes by which of the recorded results the trial has asked for."""
+
+    def __init__(self, finding: Finding, script: Script) -> None:
+        run, answered = script.run, list(filter(script.can_change, script.reachable))
+        ended = next((step.ended for step in run.steps if step.number == finding.step), 0)
+        later = {call.id for step in run.steps if step.number > finding.step for call in step.calls}
+        self._cause, self._is_at_end = script.result_of(finding.cause), finding.belief == ANSWER
+        self._after = {e for e in answered if (e.call.id in later if e.run is run else e.call.started > ended)}
+        self._before = set(answered) - self._after - {self._cause}
+        # What the drift came from, or else the last result before it.
+        sources = {script.result_of(each) for each in (finding.cause, *finding.candidates)} - {None}
+        deed_step = finding.step if finding.origin == "derived" else None
+        leading = [e for e in answered if e in self._before and not (e.run is run and e.call.step == deed_step)]
+        self._point = sources or set(leading[-1:])
+
+    def skipped_point(self, trial: Played) -> bool:
+        return bool(self._point) and self._point.isdisjoint(trial.given)
+
+    def turned_at_cause(self, trial: Played) -> bool:
+        """Whether it got the cause, and then made a call that the recording lacks."""
+        return bool(trial.lacking) and trial.is_last_turn and self._cause in trial.given
+
+    def came_to_point(self, trial: Played) -> bool:
+        if self._went_on(trial):
+            return True
+        cause = self._cause
+        wants_cause = cause is not None and cause.call.tool == trial.lacking and cause not in trial.given
+        is_there = trial.is_last_turn and self._before <= trial.given and not self._is_at_end
+        return bool(trial.lacking) and is_there and not wants_cause
+
+    def got_past_point(self, trial: Played) -> bool:
+        """A call that the recording lacks may be new code just before the drift, unless its tool came later."""
+        is_later_tool = trial.lacking in {each.call.tool for each in self._after} and not self._is_at_end
+        return self._went_on(trial) or (is_later_tool and self._before | self._point <= trial.given)
+
+    def _went_on(self, trial: Played) -> bool:
+        return not trial.stopped or (not self._is_at_end and not self._after.isdisjoint(trial.given))
