@@ -8,6 +8,7 @@ from unittest import mock
 import pytest
 
 from beliefscope import sdk as bs
+from beliefscope.sdk._offline import tool_names
 from beliefscope.testing import ReplayError, replay, rerun
 from support.desk import ran, tool
 from support.integrations import HEALTHY, SCRIPT
@@ -102,6 +103,7 @@ def test_a_tool_with_no_decorator_is_refused_or_never_reached(record, model, fra
         ran["close_ticket"] += 1
         return "closed"
 
+    tool_names.discard("close_ticket")  # another test in this process may have decorated a namesake
     agent, closing = framework([close_ticket]), [[("close_ticket", {"number": 88})], "Closed."]
     model.turns = closing
     with pytest.raises(ReplayError, match="--allow close_ticket"):
