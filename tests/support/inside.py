@@ -30,8 +30,8 @@ def holders_of(backwards):
     return sorted(found)
 
 
-def create_app(store, *others, create=serve.create_app):
-    app, router, rows = create(store, *others), APIRouter(prefix="/api/v1/inside"), store._sql.rows
+def create_app(collector, *others, create=serve.create_app):
+    app, router, rows = create(collector, *others), APIRouter(prefix="/api/v1/inside"), collector.store.sql.rows
 
     @router.get("/tables")
     def tables(text: str):

@@ -8,6 +8,8 @@ from support.receiver import reserved_port
 from support.server import ROOT, Server, beliefscope, eventually, python
 from support.transcripts import hijacked, spans
 
+STORE = ROOT / "collector" / "beliefscope" / "collector" / "store"
+
 
 def refusal(*arguments):
     done = beliefscope(*arguments)
@@ -36,7 +38,7 @@ def test_what_got_a_200_survives_kill_9_and_is_analysed_afterwards(tmp_path):
     with Server("serve", "--data", tmp_path) as second:
         assert {(run["drifted"], run["gap_count"]) for run in second.analyzed(150)} == {(True, 0)}
     assert second.process.returncode == 0
-    assert in_folder(tmp_path, "SELECT count() FROM migrations") == "8"
+    assert in_folder(tmp_path, "SELECT count() FROM migrations") == str(len(list((STORE / "migrations").iterdir())))
 
 
 def test_a_folder_of_the_first_storage_version_opens_whole_and_gets_its_measures(tmp_path):

@@ -6,12 +6,12 @@ from beliefscope.collector.api.parameters import Agent, Project
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.errors import Refusal
 from beliefscope.collector.metrics import MEASURES_VERSION
-from beliefscope.collector.runs.analysis import Analysis
+from beliefscope.collector.runs.analysis import Redoing
 from beliefscope.collector.store import Store
 from beliefscope.schemas.views import Reanalysis, ReanalysisStart
 
 
-def reanalysis_router(store: Store, engine: Engine, analysis: Analysis) -> APIRouter:
+def reanalysis_router(store: Store, engine: Engine, analysis: Redoing) -> APIRouter:
     router = APIRouter(prefix="/api/v1/reanalysis", tags=["analysis"])
 
     @router.post("", status_code=202)

@@ -58,7 +58,7 @@ def run_router(store: Store, reader: Reader, writer: Writer, engine: Engine) -> 
         """Cheap to poll: it differs from a timeline's `revision` when that is out of date."""
         run = opened(reader, run_id, project)
         awaits_models = engine.models is not None and not any(
-            verdict.engine_version == engine.version(run.head.project) and verdict.through >= run.head.received_at
+            verdict.engine_version == engine.version(run.head.project) and verdict.covers(run.head)
             for verdict, _ in store.listing.verdicts([run.head.key], RunFilter()).values()
         )
         return Revision(run.revision(awaits_models))

@@ -10,8 +10,12 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
+from beliefscope.collector.cli.access_flags import add_access
+from beliefscope.collector.cli.collecting import add_store_flags
 from beliefscope.collector.cli.extracting import add_extraction_flags
+from beliefscope.collector.cli.flags import add_endpoint_flag
 from beliefscope.collector.cli.replay_flags import add_replay_flags, add_rerun_flags
+from beliefscope.collector.cli.upkeep_flags import add_upkeep
 from beliefscope.collector.errors import Refusal
 from beliefscope.schemas import __version__
 from beliefscope.schemas.text import printable
@@ -86,17 +90,8 @@ def _parser() -> argparse.ArgumentParser:
         metavar="PORT|off",
         help="for OTLP over gRPC, on the same host (default: 4317 when --port is 4318, else off)",
     )
-    serve.add_argument("--data", type=Path, metavar="DIR", help="default: ~/.local/share/beliefscope")
-    serve.add_argument(
-        "--clickhouse",
-        metavar="URL",
-        default=os.environ.get("BELIEFSCOPE_CLICKHOUSE"),
-        help="use a ClickHouse server, as in http://user:password@host:8123/database; default: $BELIEFSCOPE_CLICKHOUSE",
-    )
-    serve.add_argument(
-        "--allow-host", action="append", default=[], metavar="NAME", help="also answer to this host name; repeatable"
-    )
-
+    add_store_flags(serve)
+    add_access(command, serve)
     serve.add_argument(
         "--alerts",
         type=Path,
@@ -151,12 +146,14 @@ def _parser() -> argparse.ArgumentParser:
     erase = command("erase", "subject", "Have a server remove everything about a subject, for good.")
     erase.add_argument("--yes", action="store_true", help="don't ask first")
 
+    add_upkeep(command)
+
     for each in (export, erase):
         each.add_argument("subject", metavar="SUBJECT", help="the user or entity, as the runs name it")
     for each in (replay, make_test, mcp):
         each.add_argument("--project", help="default: $BELIEFSCOPE_PROJECT, or any")
     for each in (send, redo, export, erase, replay, make_test, mcp):
-        each.add_argument("--endpoint", metavar="URL", help="default: $BELIEFSCOPE_ENDPOINT, or http://127.0.0.1:4318")
+        add_endpoint_flag(each)
     for each in (analyze, measure, send, export, erase):
         each.add_argument("--project", help="default: $BELIEFSCOPE_PROJECT, or 'default'")
     for each in (analyze, send):

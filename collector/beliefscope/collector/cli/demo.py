@@ -13,6 +13,7 @@ from beliefscope.collector.alerts.alerting import AlertSettings
 from beliefscope.collector.cli.serve import listen, serve
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.errors import Refusal
+from beliefscope.collector.service.settings import Settings
 from beliefscope.collector.store import open_embedded
 from beliefscope.collector.subjects.ontology_file import read_ontologies
 
@@ -35,7 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
             open_embedded(arguments.data or Path(scratch)),
             read_ontologies(_examples_folder() / "ontology.toml"),
         )
-        serve(listener, database, Engine(), alerts, [], partial(_run_examples, scratch), ontologies=ontologies)
+        serve(listener, database, Engine(), Settings(alerts, ontologies), [], partial(_run_examples, scratch))
     return 0
 
 

@@ -12,59 +12,43 @@ import threading
 from collections.abc import Callable, Collection
 from contextlib import closing, suppress
 from dataclasses import replace
-from pathlib import Path
 
 import uvicorn
 
-from beliefscope.collector.alerts.addresses import Reach
-from beliefscope.collector.alerts.alerting import AlertSettings
 from beliefscope.collector.api.app import create_app
-from beliefscope.collector.cli.extracting import extraction_settings
+from beliefscope.collector.cli.collecting import data_folder, open_database
+from beliefscope.collector.cli.process import settings_of
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.errors import Refusal
-from beliefscope.collector.extraction.settings import ExtractionSettings
 from beliefscope.collector.ingest.grpc_listener import GrpcListener
-from beliefscope.collector.store import Database, Store, open_embedded, open_server
-from beliefscope.collector.subjects.ontology_file import Ontologies, read_ontologies
+from beliefscope.collector.service.collector import Collector
+from beliefscope.collector.service.settings import Settings
+from beliefscope.collector.store import Database, Store
 from beliefscope.dashboard.app import create_dashboard
 
 _GRPC_PORT, _HTTP_PORT = 4317, 4318
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.clickhouse and arguments.data:
-        raise Refusal("--data is for embedded ClickHouse, so it can't be used with a ClickHouse server.")
-    extraction, ontologies = extraction_settings(arguments), read_ontologies(arguments.ontology)
-    default = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "beliefscope"
-    folder = (arguments.data or default).expanduser()
     with (
         listen(arguments.host, arguments.port) as listener,
         closing(Engine(arguments.tuning, arguments.semantic)) as engine,
     ):
-        grpc = _listen_for_grpc(listener, arguments.grpc_port)
-        database = open_server(arguments.clickhouse) if arguments.clickhouse else open_embedded(folder)
         names = [*arguments.allow_host, arguments.host]
         if exposed := not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
             names.append(socket.gethostname())
             print("Warning: there is no login, so whoever can reach this port can read every run.", file=sys.stderr)
         names += [arguments.public_url] if arguments.public_url else []
-        alerts = AlertSettings(
-            arguments.public_url or "", Reach(exposed, tuple(arguments.alert_allow)), arguments.alerts
-        )
-        where = "ClickHouse server" if arguments.clickhouse else f"data in {folder}"
+        settings = settings_of(arguments, exposed)
+        grpc = _listen_for_grpc(listener, arguments.grpc_port)
+        where = "ClickHouse server" if arguments.clickhouse else f"data in {data_folder(arguments)}"
         where += f"; OTLP over gRPC at {grpc.address}" if grpc else ""
-        where += f"; steps are sent to {extraction.host} for extraction" if extraction else ""
-        serve(
-            listener,
-            database,
-            engine,
-            alerts,
-            names,
-            lambda url: print(f"Beliefscope is at {url} ({where})", flush=True),
-            grpc,
-            extraction,
-            ontologies,
-        )
+        where += f"; steps are sent to {settings.extraction.host} for extraction" if settings.extraction else ""
+
+        def ready(url: str) -> None:
+            print(f"Beliefscope is at {url} ({where})", flush=True)
+
+        serve(listener, open_database(arguments), engine, settings, names, ready, grpc)
     return 0
 
 
@@ -104,12 +88,10 @@ def serve(
     listener: socket.socket,
     database: Database,
     engine: Engine,
-    alerts: AlertSettings,
+    settings: Settings,
     names: Collection[str],
     ready: Callable[[str], None],
     grpc: GrpcListener | None = None,
-    extraction: ExtractionSettings | None = None,
-    ontologies: Ontologies | None = None,
 ) -> None:
     """Until Ctrl+C or SIGTERM. `ready` is called on a thread of its own, with the server's address."""
     host, port = listener.getsockname()[:2]
@@ -124,9 +106,11 @@ def serve(
     # Uvicorn raises the signal again once it has stopped. As an exception, it lets the database close.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with closing(database), suppress(KeyboardInterrupt):
-        alerts = replace(alerts, site=alerts.site or url)
+        settings = replace(settings, alerts=replace(settings.alerts, site=settings.alerts.site or url))
+        collector = Collector(Store(database), engine, settings)
         pages, forget = create_dashboard(url)
-        app = create_app(Store(database), engine, alerts, names, pages, forget, grpc, extraction, ontologies)
+        collector.caches.append(forget)
+        app = create_app(collector, names, pages, grpc)
         # A long run is millions of small objects. By default, a third of its time goes on looking for cycles in them.
         gc.freeze()
         gc.set_threshold(100_000, 10, 10)

@@ -10,6 +10,7 @@ from google.protobuf.message import Message
 from google.rpc import code_pb2, status_pb2
 from starlette.requests import ClientDisconnect
 
+from beliefscope.collector.access.sender import ANYONE, Denied, Sender
 from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.ingest.decoding import TOO_LARGE, BadRequest, decompressed
 from beliefscope.collector.ingest.signals import LOGS, NOT_KEPT, TRACES, Signal
@@ -25,6 +26,7 @@ _MAX_DECODED_REQUESTS = 16
 _RETRY_AFTER = "2"
 _CODES = {
     400: code_pb2.INVALID_ARGUMENT,
+    401: code_pb2.UNAUTHENTICATED,
     403: code_pb2.PERMISSION_DENIED,
     413: code_pb2.RESOURCE_EXHAUSTED,
     415: code_pb2.INVALID_ARGUMENT,
@@ -32,7 +34,8 @@ _CODES = {
 }
 
 
-def ingest_router(writer: Writer) -> APIRouter:
+def ingest_router(writer: Writer, sender_of: Callable[[Request], Sender]) -> APIRouter:
+    """`sender_of` is called on the event loop, and may raise Denied."""
     router = APIRouter(tags=["ingest"])
     # Not the shared pool, which slow queries can fill.
     decoders = ThreadPoolExecutor(2, "beliefscope-decode")
@@ -43,14 +46,14 @@ def ingest_router(writer: Writer) -> APIRouter:
         nonlocal waiting
         waiting += 1
         try:
-            decode = await read_request(request, signal)
+            decode = await read_request(request, signal, sender_of(request))
             if waiting > _MAX_WAITING_REQUESTS:
                 raise BadRequest(503, "The collector is busy.")
             async with decoding:
                 rows, rejections = await asyncio.wrap_future(decoders.submit(decode))
                 if rows:
                     await asyncio.wrap_future(writer.write(rows))
-        except BadRequest as error:
+        except (BadRequest, Denied) as error:
             return otlp_error(request, error.status, str(error))
         except StoreUnavailable:
             return otlp_error(request, 503, NOT_KEPT)
@@ -71,13 +74,15 @@ def ingest_router(writer: Writer) -> APIRouter:
     return router
 
 
-async def read_request(request: Request, signal: Signal = TRACES) -> Callable[[], tuple[list[SpanRow], list[str]]]:
+async def read_request(
+    request: Request, signal: Signal = TRACES, sender: Sender = ANYONE
+) -> Callable[[], tuple[list[SpanRow], list[str]]]:
     """What decodes its spans, off the event loop. Either may raise BadRequest."""
     body, media_type = await read_body(request), _media_type(request)
     if media_type not in (PROTOBUF, JSON):
         raise BadRequest(415, f"Content-Type must be {PROTOBUF} or {JSON}.")
     encoding = request.headers.get("content-encoding", "").strip().lower()
-    return lambda: signal.decode(decompressed(body, encoding), is_json=media_type == JSON)
+    return lambda: signal.decode(decompressed(body, encoding), media_type == JSON, sender)
 
 
 def otlp_error(request: Request, status: int, message: str) -> Response:

@@ -24,8 +24,11 @@ _MAX_SHARED_SIZE = 64 * 1024
 _dumps = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
-def rows_of(decoded: Decoded) -> list[SpanRow]:
-    """The spans that can be stored. The reasons for the rest are added to `decoded.rejections`."""
+def rows_of(decoded: Decoded, home: str | None = None) -> list[SpanRow]:
+    """The spans that can be stored. The reasons for the rest are added to `decoded.rejections`.
+
+    `home` takes the place of the default project.
+    """
     rows = []
     for resource_spans in decoded.request.resource_spans:
         held = _attributes(resource_spans.resource.attributes)
@@ -36,13 +39,15 @@ def rows_of(decoded: Decoded) -> list[SpanRow]:
             scope = _dumps(named | _present(attributes=_attributes(by.attributes)))
             for span in scope_spans.spans:
                 try:
-                    rows.append(row_of(span, resource, scope, held.get(attr.PROJECT)))
+                    rows.append(row_of(span, resource, scope, held.get(attr.PROJECT), home))
                 except ValueError as error:
                     decoded.rejections.append(f"span {span.span_id[:8].hex() or 'with no id'}: {error}")
     return rows
 
 
-def row_of(span: Span, resource: str = "{}", scope: str = "{}", project: Json = None) -> SpanRow:
+def row_of(
+    span: Span, resource: str = "{}", scope: str = "{}", project: Json = None, home: str | None = None
+) -> SpanRow:
     """Raises ValueError with the reason."""
     if len(span.trace_id) != 16 or not any(span.trace_id):
         raise ValueError("its trace id is not 16 bytes, or is all zeros")
@@ -56,6 +61,8 @@ def row_of(span: Span, resource: str = "{}", scope: str = "{}", project: Json = 
     if project and attr.PROJECT not in attributes:
         attributes[attr.PROJECT] = project
     project = attributes.get(attr.PROJECT, DEFAULT_PROJECT)
+    if home and project == DEFAULT_PROJECT:
+        project = attributes[attr.PROJECT] = home
     if not isinstance(project, str) or not 0 < len(project) <= MAX_NAME_LENGTH:
         raise ValueError(f"{attr.PROJECT} is not a text of 1 to {MAX_NAME_LENGTH} characters")
     row = SpanRow(

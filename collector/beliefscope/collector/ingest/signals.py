@@ -8,6 +8,7 @@ from google.protobuf.message import Message
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from beliefscope.collector.access.sender import ANYONE, Sender
 from beliefscope.collector.ingest.decoding import Decoded, from_json, from_protobuf, logs_from_json, logs_from_protobuf
 from beliefscope.collector.ingest.rows import rows_of
 from beliefscope.collector.store import SpanRow
@@ -23,10 +24,10 @@ class Signal:
     response: Callable[..., Message]
     rejected_field: str
 
-    def decode(self, body: bytes, is_json: bool) -> tuple[list[SpanRow], list[str]]:
-        """The rows, and a reason for each one that was left out. Raises BadRequest."""
+    def decode(self, body: bytes, is_json: bool, sender: Sender = ANYONE) -> tuple[list[SpanRow], list[str]]:
+        """The rows, and a reason for each one that was left out. Raises BadRequest or Denied."""
         decoded = (self.from_json if is_json else self.from_protobuf)(body)
-        return rows_of(decoded), decoded.rejections
+        return sender.admitted(rows_of(decoded, sender.project), decoded.rejections), decoded.rejections
 
     def reply(self, rejections: list[str]) -> Message:
         reasons = "; ".join(list(dict.fromkeys(rejections))[:3])

@@ -46,6 +46,12 @@ class Listener(Protocol):
     def after_verdicts(self, results: Sequence[Analyzed], news: set[RunKey]) -> None: ...
 
 
+class Redoing(Protocol):
+    def redo(self, runs: Iterable[RunKey]) -> None: ...
+
+    def waiting(self) -> int: ...
+
+
 class Analysis:
     """`runs_grew` is told of the runs with new spans, once their verdicts are stored."""
 
@@ -94,6 +100,10 @@ class Analysis:
         with self._lock:
             return len(self._backlog.keys() | self._with_models)
 
+    def queued(self) -> int:
+        """How many runs wait, for whatever reason."""
+        return len(self._due) + len(self._unhurried) + len(self._backlog)
+
     def _touch(self, runs: Iterable[RunKey], queue: dict[RunKey, None]) -> None:
         with self._lock:
             queue.update(dict.fromkeys(runs))
@@ -137,7 +147,7 @@ class Analysis:
         """The runs with spans that no verdict covers, as after a crash."""
         verdicts = self._store.listing.verdicts(among, RunFilter())
         for head in heads:
-            if head.key in among and (head.key not in verdicts or verdicts[head.key][0].through < head.received_at):
+            if head.key in among and (head.key not in verdicts or not verdicts[head.key][0].covers(head)):
                 yield head.key
 
     def _analyze(self, heads: list[Head], grown: set[RunKey]) -> None:

@@ -33,6 +33,7 @@ def verdict_of(result: Analyzed) -> Verdict:
         report.drifted,
         kind,
         summary,
+        head.arrivals,
     )
 
 

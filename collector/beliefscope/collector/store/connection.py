@@ -87,7 +87,7 @@ def open_embedded(folder: Path) -> Database:
         raise Refusal(f"The data folder {folder} can't be opened: {_first_line(error)}") from error
 
 
-def open_server(url: str) -> Database:
+def open_server(url: str, cluster: str | None = None) -> Database:
     try:
         parts = urlsplit(url)
         port = parts.port

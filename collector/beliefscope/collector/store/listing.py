@@ -15,7 +15,7 @@ max(h.subject).2 AS its_subject, max(h.conversation) AS its_conversation, max(h.
 if(its_conversation != '', concat('conversation:', its_conversation), max(h.context)) AS its_context,
 max(h.steps) AS its_steps, max(h.ending).2 AS its_ending,
 max(h.request).2 AS its_request, toUnixTimestamp64Nano(min(h.started_at)) AS started,
-toUnixTimestamp64Nano(max(h.received_at)) AS received
+toUnixTimestamp64Nano(max(h.received_at)) AS received, sum(h.arrivals) AS its_arrivals
 """
 _OF_HEAD = {"started": "started", "agent": "its_agent", "steps": "its_steps"}
 _OF_DIGEST = {"score": "score", "key_fact_recall": "recall", "rollbacks": "rollbacks", "information_gain": "gain"}
@@ -53,12 +53,12 @@ class Listing:
     def verdicts(self, runs: Collection[RunKey], among: RunFilter) -> dict[RunKey, tuple[Verdict, Highlights]]:
         query = f"""
             SELECT project, run_id, engine_version, toUnixTimestamp64Nano(through), steps, gap_count, score, drifted,
-                   kind, summary, fault, recall, rollbacks, gain, withheld,
+                   kind, summary, arrivals, fault, recall, rollbacks, gain, withheld,
                    arraySlice(arrayFilter(f -> {among.on_finding()}, v.findings), 1, 1)
             FROM {DIGESTS} WHERE run_id IN {{names:Array(String)}}
         """
         return {
-            RunKey(*row[:2]): (Verdict(*row[:10]), Highlights._make([*row[10:15], _first_finding(row[15])]))
+            RunKey(*row[:2]): (Verdict(*row[:11]), Highlights._make([*row[11:16], _first_finding(row[16])]))
             for row in self._sql.of_runs(query, runs, **among.parameters)
         }
 

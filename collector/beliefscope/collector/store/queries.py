@@ -15,6 +15,7 @@ from beliefscope.collector.store.relations import Relations
 from beliefscope.collector.store.replays import Replays
 from beliefscope.collector.store.reviews import Reviews
 from beliefscope.collector.store.rows import Digest, Head, Outline, RunKey, SpanRow, StoredSpan, Verdict
+from beliefscope.collector.store.span_table import insert_spans
 from beliefscope.collector.store.sql import Sql, chunks
 from beliefscope.collector.store.statistics import Statistics
 from beliefscope.collector.store.subjects import Subjects
@@ -29,14 +30,14 @@ GROUP BY project, run_id HAVING {{agent:String}} = '' OR max(h.agent).2 = {{agen
 
 class Store:
     def __init__(self, database: Database) -> None:
-        self._sql = Sql(database)
+        self.sql = Sql(database)
         self._clock = 0
-        self.alerts = Alerts(self._sql)
-        self.extractions = Extractions(self._sql)
-        self.foreign = Foreign(self._sql)
-        self.subjects, self.replays = Subjects(self._sql), Replays(self._sql)
-        self.relations, self.exports, self.erasures = Relations(self._sql), Exports(self._sql), Erasures(self._sql)
-        self.listing, self.statistics, self.reviews = Listing(self._sql), Statistics(self._sql), Reviews(self._sql)
+        self.alerts = Alerts(self.sql)
+        self.extractions = Extractions(self.sql)
+        self.foreign = Foreign(self.sql)
+        self.subjects, self.replays = Subjects(self.sql), Replays(self.sql)
+        self.relations, self.exports, self.erasures = Relations(self.sql), Exports(self.sql), Erasures(self.sql)
+        self.listing, self.statistics, self.reviews = Listing(self.sql), Statistics(self.sql), Reviews(self.sql)
 
     @property
     def last_received(self) -> int:
@@ -45,47 +46,47 @@ class Store:
 
     def keep_out(self, is_erased: Callable[[RunKey], bool]) -> None:
         """From now on, reviews, replays and extractions of such runs are dropped."""
-        self._sql.is_erased = is_erased
+        self.sql.is_erased = is_erased
 
     def is_erased(self, run: RunKey) -> bool:
-        return self._sql.is_erased(run)
+        return self.sql.is_erased(run)
 
     def wait_for_late_writes(self) -> None:
-        with self._sql.writing_late:
+        with self.sql.writing_late:
             pass
 
     def ping(self) -> None:
-        self._sql.rows("SELECT 1 FROM spans LIMIT 0")
+        self.sql.rows("SELECT 1 FROM spans LIMIT 0")
 
     def add_spans(self, spans: Sequence[SpanRow]) -> None:
         """Returns once they are on disk. For one thread."""
         self._clock = received = max(time.time_ns(), self._clock + 1)
-        self._sql.insert("spans", [*SpanRow._fields, "received_at"], [(*span, received) for span in spans])
+        insert_spans(self.sql, spans, received)
 
     def add_verdicts(self, verdicts: Sequence[tuple[Verdict, Digest]]) -> None:
         now = time.time_ns()
         rows = [(*verdict, *digest, now) for verdict, digest in verdicts]
-        self._sql.insert("verdicts", [*Verdict._fields, *Digest._fields, "analyzed_at"], rows)
+        self.sql.insert("verdicts", [*Verdict._fields, *Digest._fields, "analyzed_at"], rows)
 
     def add_outlines(self, outlines: Sequence[Outline]) -> None:
         now = time.time_ns()
-        self._sql.insert("outlines", [*Outline._fields, "written_at"], [(*outline, now) for outline in outlines])
+        self.sql.insert("outlines", [*Outline._fields, "written_at"], [(*outline, now) for outline in outlines])
 
     def outline(self, run: RunKey, revision: str, part: Literal["timeline", "measures"]) -> str | None:
         query = f"""
             SELECT project, run_id, {part} FROM outlines
             WHERE run_id IN {{names:Array(String)}} AND revision = {{revision:String}}
         """
-        return next((row[2] for row in self._sql.of_runs(query, [run], revision=revision)), None)
+        return next((row[2] for row in self.sql.of_runs(query, [run], revision=revision)), None)
 
-    def last_write(self) -> str:
+    def last_write(self, project: str | None = None) -> str:
         query = """
             SELECT (SELECT max(received_at) FROM run_heads)::String, (SELECT max(analyzed_at) FROM verdicts)::String,
                    (SELECT max(reviewed_at) FROM reviews)::String, (SELECT max(written_at) FROM alert_records)::String,
                    (SELECT count() FROM ledger)::String, (SELECT max(written_at) FROM subject_runs)::String,
                    (SELECT max(written_at) FROM tombstones)::String
         """
-        return " ".join(self._sql.rows(query)[0])
+        return " ".join(self.sql.rows(query)[0])
 
     def spans(self, runs: Collection[RunKey]) -> list[StoredSpan]:
         """The latest copy of each span of these runs."""
@@ -95,17 +96,17 @@ class Store:
                    attributes
             FROM spans FINAL WHERE run_id IN {names:Array(String)}
         """
-        return [StoredSpan(*row) for row in self._sql.of_runs(query, runs)]
+        return [StoredSpan(*row) for row in self.sql.of_runs(query, runs)]
 
     def heads(self, runs: Collection[RunKey]) -> list[Head]:
         query = _HEADS + "WHERE h.run_id IN {names:Array(String)} GROUP BY project, run_id"
-        return [Head(*row) for row in self._sql.of_runs(query, runs)]
+        return [Head(*row) for row in self.sql.of_runs(query, runs)]
 
     def head(self, run_id: str, project: str | None) -> Head | None:
         """Where several projects use the id and none is given, the latest of those runs."""
         where = "WHERE h.run_id = {run_id:String} AND " + _OF_PROJECT
         query = f"{_HEADS} {where} GROUP BY project, run_id ORDER BY started DESC LIMIT 1"
-        rows = self._sql.rows(query, run_id=run_id, project=project or "")
+        rows = self.sql.rows(query, run_id=run_id, project=project or "")
         return Head(*rows[0]) if rows else None
 
     def heads_in(self, contexts: Collection[str]) -> list[Head]:
@@ -115,14 +116,14 @@ class Store:
         query, found = f"{_HEADS} {where} GROUP BY project, run_id", set[Head]()
         for names in chunks(contexts):
             talks = [name.removeprefix("conversation:") for name in names if name.startswith("conversation:")]
-            found.update(Head(*row) for row in self._sql.rows(query, names=names, talks=talks))
+            found.update(Head(*row) for row in self.sql.rows(query, names=names, talks=talks))
         return list(found)
 
     def agents(self, project: str | None) -> list[str]:
         query = (
             f"SELECT DISTINCT agent.2 AS name FROM run_heads AS h FINAL WHERE {_OF_PROJECT} ORDER BY name LIMIT 1000"
         )
-        return [row[0] for row in self._sql.rows(query, project=project or "")]
+        return [row[0] for row in self.sql.rows(query, project=project or "")]
 
     def unanalyzed(self, version: str, of_project: Mapping[str, str], measures_version: int) -> list[RunKey]:
         """The runs whose verdict is missing, behind their spans, or of another engine than their project's."""
@@ -135,7 +136,7 @@ class Store:
                 OR v.engine_version != {versions:Array(String)}[indexOf({projects:Array(String)}, h.project) + 1]
             ORDER BY h.received
         """
-        rows = self._sql.rows(
+        rows = self.sql.rows(
             query, projects=list(of_project), versions=[version, *of_project.values()], measures=measures_version
         )
         return [RunKey(*row) for row in rows]
@@ -143,9 +144,9 @@ class Store:
     def keys(self, project: str | None, agent: str | None) -> list[RunKey]:
         """Newest first."""
         query = f"SELECT project, run_id FROM ({_OF_AGENT}) ORDER BY started DESC"
-        return [RunKey(*row) for row in self._sql.rows(query, project=project or "", agent=agent or "")]
+        return [RunKey(*row) for row in self.sql.rows(query, project=project or "", agent=agent or "")]
 
     def count_drifted(self, project: str | None, agent: str | None) -> int:
         among = f"(project, run_id) IN (SELECT project, run_id FROM ({_OF_AGENT}))"
         query = f"SELECT count() FROM verdicts FINAL WHERE drifted AND {among}"
-        return int(self._sql.rows(query, project=project or "", agent=agent or "")[0][0])
+        return int(self.sql.rows(query, project=project or "", agent=agent or "")[0][0])

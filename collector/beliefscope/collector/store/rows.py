@@ -77,6 +77,7 @@ class Head(NamedTuple):
     request: str
     started_at: int
     received_at: int
+    arrivals: int = 0
 
     @property
     def key(self) -> RunKey:
@@ -94,6 +95,11 @@ class Verdict(NamedTuple):
     drifted: bool | None
     kind: str
     summary: str
+    arrivals: int = 0
+
+    def covers(self, head: Head) -> bool:
+        """One that was stored before arrivals were counted has 0."""
+        return self.through >= head.received_at and (not self.arrivals or self.arrivals >= head.arrivals)
 
 
 class FindingRow(NamedTuple):

@@ -17,18 +17,25 @@ _WRITTEN_LATE = ("reviews", "replays", "trials", "extracted_steps", "extracted_r
 
 class Sql:
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self.database = database
         self._column_types: dict[str, Any] = {}
         self.is_erased: Callable[[RunKey], bool] = lambda _: False
         self.writing_late = threading.Lock()
 
     def command(self, statement: str) -> None:
-        with self._database.client() as client:
+        with self.database.client() as client:
             client.command(statement)
 
     def rows(self, query: str, /, **parameters: object) -> Sequence[Sequence[Any]]:
-        with self._database.client() as client:
+        with self.database.client() as client:
             return client.query(query, parameters).result_rows
+
+    def delete(self, table: str, where: str) -> None:
+        """A mutation, since the lighter DELETE only hides rows. It writes again each part that holds one."""
+        self.command(f"ALTER TABLE {table} DELETE WHERE {where} SETTINGS mutations_sync = 2")
+
+    def truncate(self, table: str) -> None:
+        self.command(f"TRUNCATE TABLE {table} SYNC")
 
     def of_runs(self, query: str, runs: Collection[RunKey], /, **parameters: object) -> Iterator[Sequence[Any]]:
         """The query takes the ids as `names`, and its rows begin with project and id."""
@@ -45,7 +52,7 @@ class Sql:
     def _insert(self, table: str, columns: list[str], rows: Sequence[Sequence[object]]) -> None:
         if not rows:
             return
-        with self._database.client() as client:
+        with self.database.client() as client:
             if table not in self._column_types:  # else the driver asks for them before every insert
                 context: InsertContext = client.create_insert_context(table, columns)
                 self._column_types[table] = context.column_types

@@ -26,7 +26,7 @@ def summaries(store: Store, engine: Engine, heads: Sequence[Head], among: RunFil
 
 
 def summary(head: Head, verdict: Verdict | None, engine_version: str, more: Highlights | None = None) -> RunSummary:
-    current = verdict and verdict.engine_version == engine_version and verdict.through >= head.received_at
+    current = verdict and verdict.engine_version == engine_version and verdict.covers(head)
     # An outdated verdict may still warn, but never reassure.
     shown = verdict if verdict and verdict.drifted is not None and (current or verdict.drifted) else None
     row = RunSummary(

@@ -1,0 +1,1 @@
+"""The parts of a server process, and how several processes share one store."""
