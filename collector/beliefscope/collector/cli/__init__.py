@@ -26,6 +26,7 @@ _SERVER_MODULES = (
     "uvicorn",
     "dash",
     "plotly",
+    "prometheus_client",
     "a2wsgi",
     "dash_ag_grid",
     "dash_mantine_components",
