@@ -39,7 +39,7 @@ _SERVER_MODULES = (
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     try:
-        if arguments.command not in ("analyze", "eval", "replay", "make-test"):
+        if arguments.command not in ("analyze", "eval", "replay", "make-test", "doctor"):
             _require_server_extra(arguments)
         # Imported only now, so that `analyze` and `--help` work in the base install, and quickly.
         command = importlib.import_module(f"{__name__}.{arguments.module}")
