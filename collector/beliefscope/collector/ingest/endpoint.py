@@ -48,9 +48,11 @@ def ingest_router(writer: Writer, sender_of: Callable[[Request], Sender]) -> API
         try:
             decode = await read_request(request, signal, sender_of(request))
             if waiting > _MAX_WAITING_REQUESTS:
+                writer.count(refused_busy=1)
                 raise BadRequest(503, "The collector is busy.")
             async with decoding:
                 rows, rejections = await asyncio.wrap_future(decoders.submit(decode))
+                writer.count(rejected=len(rejections))
                 if rows:
                     await asyncio.wrap_future(writer.write(rows))
         except (BadRequest, Denied) as error:

@@ -51,6 +51,7 @@ class GrpcListener:
             context.abort(grpc.StatusCode.PERMISSION_DENIED, "This server is bound to IPv4 only.")
         try:
             rows, rejections = signal.decode(body, False, sender_of(dict(context.invocation_metadata())))
+            writer.count(rejected=len(rejections))
             if rows:
                 writer.write(rows).result()
         except BadRequest as error:

@@ -3,12 +3,15 @@
 import logging
 import queue
 import threading
+import time
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future
 
 from beliefscope.collector.store import SpanRow, Store
 
 _GROUP_ROWS = 20_000
+_TALLIED = ("stored", "rejected", "commits", "failed_commits", "commit_seconds", "refused_busy")
 
 _logger = logging.getLogger("beliefscope")
 
@@ -21,6 +24,14 @@ class Writer:
         self._waiting: queue.SimpleQueue[tuple[list[SpanRow], Future[None]] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="beliefscope-writer", daemon=True)
         self._failing = False
+        # Since the start. The first two count spans, and the last one requests.
+        self.tally: Counter[str] = Counter(dict.fromkeys(_TALLIED, 0))
+        self.waiting_bytes = 0
+        self._counting = threading.Lock()
+
+    def count(self, **amounts: float) -> None:
+        with self._counting:
+            self.tally.update(amounts)
 
     def start(self) -> None:
         self._thread.start()
@@ -33,8 +44,15 @@ class Writer:
         """The future is done once the rows are on disk."""
         done: Future[None] = Future()
         done.set_running_or_notify_cancel()
+        size = sum(len(row.attributes) for row in rows)
+        self._hold(size)
+        done.add_done_callback(lambda _: self._hold(-size))
         self._waiting.put((rows, done))
         return done
+
+    def _hold(self, size: int) -> None:
+        with self._counting:
+            self.waiting_bytes += size
 
     def _work(self) -> None:
         while (first := self._waiting.get()) is not None:
@@ -48,16 +66,19 @@ class Writer:
             self._commit(rows, futures)
 
     def _commit(self, rows: list[SpanRow], futures: list[Future[None]]) -> None:
+        began = time.monotonic()
         try:
             self._store.add_spans(rows := self.admitted(rows))
         except Exception as error:
             if not self._failing:
                 _logger.error("Spans can't be stored, and senders are told to retry: %s", error)
             self._failing = True
+            self.count(failed_commits=1, commit_seconds=time.monotonic() - began)
             for future in futures:
                 future.set_exception(error)
             return
         self._failing = False
+        self.count(stored=len(rows), commits=1, commit_seconds=time.monotonic() - began)
         for tell in self._stored:
             tell(rows)
         for future in futures:
