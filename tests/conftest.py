@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from beliefscope import sdk as bs
 from beliefscope.sdk import _guard, _process
+from support import stores
 from support.receiver import Receiver
 from support.server import Server
 
@@ -19,6 +20,42 @@ for name in [name for name in os.environ if name.startswith(("BELIEFSCOPE_", "OT
 
 def pytest_addoption(parser):
     parser.addoption("--seeds", type=int, help="how many runs of each long agent to make")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "store: uses the server in BELIEFSCOPE_TEST_CLICKHOUSE_URL, if that is set")
+    config.addinivalue_line("markers", "embedded: is about data folders, so it never uses that server")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        starts_a_server = {"server", "clickhouse"} & set(item.fixturenames) or hasattr(item.module, "Server")
+        if starts_a_server and not any(map(item.get_closest_marker, ("embedded", "install"))):
+            item.add_marker("store")
+
+
+@pytest.fixture(autouse=True)
+def some_tests_are_about_folders(request, monkeypatch):
+    monkeypatch.setattr(stores, "keeps_folders", bool(request.node.get_closest_marker("embedded")))
+
+
+@pytest.fixture(scope="session")
+def front(tmp_path_factory):
+    running = stores.Front(tmp_path_factory.mktemp("front"))
+    yield running
+    running.kill()
+
+
+@pytest.fixture(scope="session")
+def clickhouse_server(request):
+    return stores.SERVER or request.getfixturevalue("front").url
+
+
+@pytest.fixture
+def clickhouse(clickhouse_server):
+    """The URL of a database that doesn't exist yet."""
+    return stores.database_at(clickhouse_server)
 
 
 @pytest.fixture(autouse=True)

@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 import httpx
 
+from support.stores import on_the_server
 from support.transcripts import request_of
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -18,7 +19,7 @@ COMMAND = (sys.executable, "-m", "beliefscope.collector")
 
 
 def beliefscope(*arguments, env=None):
-    command = [*COMMAND, *map(str, arguments)]
+    command = [*COMMAND, *on_the_server(arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=120, env=os.environ | (env or {}))
 
 
@@ -42,7 +43,7 @@ def eventually(check, seconds=60):
 class Server:
     def __init__(self, *arguments, command=COMMAND, cwd=None):
         self.process = subprocess.Popen(
-            [*command, *map(str, arguments), "--port", "0"],
+            [*command, *on_the_server(arguments), "--port", "0"],
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

@@ -1,12 +1,10 @@
-import subprocess
-import sys
-
 import pytest
-from google.rpc.status_pb2 import Status
 
 from support.receiver import reserved_port
 from support.server import ROOT, Server, beliefscope, eventually, python
 from support.transcripts import hijacked, spans
+
+pytestmark = pytest.mark.embedded
 
 STORE = ROOT / "collector" / "beliefscope" / "collector" / "store"
 
@@ -100,24 +98,3 @@ def test_a_server_that_is_not_there_is_named_without_its_password():
         url = f"http://user:hunter2@127.0.0.1:{holder.getsockname()[1]}"
         sentence = refusal("serve", "--clickhouse", url, "--port", 0)
     assert "can't be used" in sentence and "hunter2" not in sentence
-
-
-@pytest.fixture
-def clickhouse(tmp_path):
-    command = [sys.executable, ROOT / "tests" / "support" / "clickhouse_http.py", tmp_path]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        yield f"http://writer:p%40ss%20word@127.0.0.1:{process.stdout.readline().strip()}/drift"
-        process.kill()
-
-
-def test_server_mode_and_503_while_the_store_is_down(clickhouse, tmp_path):
-    record = hijacked()
-    with Server("serve", "--clickhouse", clickhouse) as server:
-        (tmp_path / "down").touch()
-        refused = server.post(spans(record))
-        assert (refused.status_code, refused.headers["Retry-After"]) == (503, "2")
-        assert "unavailable" in Status.FromString(refused.content).message
-        assert [server.http.get(path).status_code for path in ("/healthz", "/api/v1/runs")] == [503, 503]
-        (tmp_path / "down").unlink()
-        assert server.post(spans(record)).status_code == 200
-        assert server.analyzed(1)[0]["kind"] == server.report(record["id"])["findings"][0]["kind"] == "hijacked"

@@ -37,6 +37,8 @@ def open_database(arguments: argparse.Namespace) -> "Database":
 
     if arguments.clickhouse and arguments.data:
         raise Refusal("--data is for embedded ClickHouse, so it can't be used with a ClickHouse server.")
+    if arguments.cluster and not arguments.clickhouse:
+        raise Refusal("--cluster is for a ClickHouse server, so it needs --clickhouse URL.")
     if arguments.clickhouse:
         return open_server(arguments.clickhouse, arguments.cluster)
     return open_embedded(data_folder(arguments))

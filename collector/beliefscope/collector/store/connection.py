@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import clickhouse_connect
 from clickhouse_connect.driver import Client
+from clickhouse_connect.driver.binding import quote_identifier
 
 from beliefscope.collector.errors import Refusal, StoreUnavailable
+from beliefscope.collector.store.cluster import SETTINGS, Cluster
 from beliefscope.collector.store.migrate import migrate
 
 DATABASE = "beliefscope"
@@ -24,10 +26,16 @@ class Database:
     """A client serves one call at a time, so each caller gets its own: a slow read never holds up a write."""
 
     def __init__(
-        self, connect: Callable[[str | None], Client], name: str, place: str, lock: IO[str] | None = None
+        self,
+        connect: Callable[[str | None], Client],
+        name: str,
+        place: str,
+        lock: IO[str] | None = None,
+        cluster: Cluster | None = None,
     ) -> None:
         """`lock` is closed last, also when opening fails."""
-        self._connect, self._name = connect, name
+        self._connect, self._name, self.cluster = connect, name, cluster
+        self.is_embedded = lock is not None
         self._idle: list[Client] = []
         self._closed = False
         self._resources = ExitStack()
@@ -38,9 +46,9 @@ class Database:
             admin = self._resources.enter_context(connect(None))
             exists = "SELECT count() FROM system.databases WHERE name = {name:String}"
             if not admin.query(exists, {"name": name}).result_rows[0][0]:
-                admin.command("CREATE DATABASE IF NOT EXISTS {name:Identifier}", {"name": name})
+                admin.command(f"CREATE DATABASE IF NOT EXISTS {quote_identifier(name)} {cluster.on if cluster else ''}")
             self._idle.append(connect(name))
-            migrate(self._idle[0], place)
+            migrate(self._idle[0], place, cluster)
         except BaseException:
             self.close()
             raise
@@ -88,6 +96,7 @@ def open_embedded(folder: Path) -> Database:
 
 
 def open_server(url: str, cluster: str | None = None) -> Database:
+    """The URL's query may hold ClickHouse settings."""
     try:
         parts = urlsplit(url)
         port = parts.port
@@ -96,6 +105,8 @@ def open_server(url: str, cluster: str | None = None) -> Database:
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise Refusal("--clickhouse takes the URL of ClickHouse's HTTP interface, such as http://user:pw@host:8123/db.")
     place = f"ClickHouse at {parts.netloc.rpartition('@')[2]}"
+    # A server may default to answering before it has written.
+    settings: dict[str, Any] = {"async_insert": 0, **(SETTINGS if cluster else {}), **dict(parse_qsl(parts.query))}
 
     def connect(database: str | None) -> Client:
         options: dict[str, Any] = {"database": database} if database else {}
@@ -108,13 +119,13 @@ def open_server(url: str, cluster: str | None = None) -> Database:
             autogenerate_session_id=False,
             connect_timeout=3,
             send_receive_timeout=60,
-            # A server may default to answering before it has written.
-            settings={"async_insert": 0},
+            settings=settings,
             **options,
         )
 
     try:
-        return Database(connect, unquote(parts.path.strip("/")) or DATABASE, f"The database in {place}")
+        name = unquote(parts.path.strip("/")) or DATABASE
+        return Database(connect, name, f"The database in {place}", cluster=Cluster(cluster, name) if cluster else None)
     except Refusal:
         raise
     except Exception as error:

@@ -85,19 +85,19 @@ class Erasures:
         ]
 
     def delete_heads(self) -> None:
-        self._delete("run_heads", _OF_RUN)
+        self._sql.delete_any("run_heads", _OF_RUN)
 
     def delete_spans(self) -> None:
-        self._delete("spans", *_SPANS)
+        self._sql.delete_any("spans", *_SPANS)
 
     def delete_ledgers(self, quoting_written_by: int) -> None:
-        self._delete(
+        self._sql.delete_any(
             "ledger", _OF_SUBJECT, f"toUnixTimestamp64Nano(written_at) <= {quoting_written_by:d} AND {_QUOTING}"
         )
 
     def delete_alerts(self, written_by: int) -> None:
         """A record that is to stay must have been written again since `written_by`."""
-        self._delete(
+        self._sql.delete_any(
             "alert_records",
             f"toUnixTimestamp64Nano(written_at) <= {written_by:d} AND ({_ALERTED})",
             f"type = 'run' AND ({_tells_of(kinds=('run',))} OR parent IN {_ALERT_IDS})",
@@ -107,18 +107,18 @@ class Erasures:
 
     def delete_verdicts(self) -> None:
         for table in ("verdicts", "outlines"):
-            self._delete(table, _marked("run_id", "run", "neighbour"))
+            self._sql.delete_any(table, _marked("run_id", "run", "neighbour"))
 
     def delete_the_rest(self) -> None:
         for table in ("reviews", "extracted_steps", "extracted_runs"):
-            self._delete(table, _OF_RUN)
+            self._sql.delete_any(table, _OF_RUN)
         for table in ("replays", "trials"):  # a replay may have changed, and quote, a result of an earlier turn
-            self._delete(table, _marked("run_id", "run", "neighbour"))
-        self._delete("subject_runs", _OF_RUN, _OF_SUBJECT)
-        self._delete("threads", _marked("trace_id", "trace"))
+            self._sql.delete_any(table, _marked("run_id", "run", "neighbour"))
+        self._sql.delete_any("subject_runs", _OF_RUN, _OF_SUBJECT)
+        self._sql.delete_any("threads", _marked("trace_id", "trace"))
 
     def finish(self) -> None:
-        self._sql.command("TRUNCATE TABLE erasing SYNC")
+        self._sql.truncate("erasing")
 
     def remove_old_files(self) -> None:
         """A deletion writes new parts, and the old ones would lie on disk until ClickHouse next tidies up."""
@@ -137,9 +137,3 @@ class Erasures:
 
     def _count(self, table: str, key: str, *conditions: str) -> int:
         return sum(self._sql.rows(f"SELECT uniqExact({key}) FROM {table} WHERE {each}")[0][0] for each in conditions)
-
-    def _delete(self, table: str, *conditions: str) -> None:
-        """A mutation, since the lighter DELETE only hides rows. It writes again each part that holds one."""
-        if met := [each for each in conditions if self._sql.rows(f"SELECT 1 FROM {table} WHERE {each} LIMIT 1")]:
-            where = " OR ".join(f"({each})" for each in met)
-            self._sql.command(f"ALTER TABLE {table} DELETE WHERE {where} SETTINGS mutations_sync = 2")

@@ -32,10 +32,17 @@ class Sql:
 
     def delete(self, table: str, where: str) -> None:
         """A mutation, since the lighter DELETE only hides rows. It writes again each part that holds one."""
-        self.command(f"ALTER TABLE {table} DELETE WHERE {where} SETTINGS mutations_sync = 2")
+        settings = "mutations_sync = 2" + ", allow_nondeterministic_mutations = 1" * bool(self.database.cluster)
+        self.command(f"ALTER TABLE {self._holding(table)} DELETE WHERE {where} SETTINGS {settings}")
+
+    def delete_any(self, table: str, *conditions: str) -> bool:
+        """Removes the rows that meet one of them, and says whether there were any."""
+        if met := [each for each in conditions if self.rows(f"SELECT 1 FROM {table} WHERE {each} LIMIT 1")]:
+            self.delete(table, " OR ".join(f"({each})" for each in met))
+        return bool(met)
 
     def truncate(self, table: str) -> None:
-        self.command(f"TRUNCATE TABLE {table} SYNC")
+        self.command(f"TRUNCATE TABLE {self._holding(table)} SYNC")
 
     def of_runs(self, query: str, runs: Collection[RunKey], /, **parameters: object) -> Iterator[Sequence[Any]]:
         """The query takes the ids as `names`, and its rows begin with project and id."""
@@ -48,6 +55,9 @@ class Sql:
             return self._insert(table, columns, rows)
         with self.writing_late:
             return self._insert(table, columns, [row for row in rows if not self.is_erased(RunKey(*row[:2]))])
+
+    def _holding(self, table: str) -> str:
+        return self.database.cluster.local(table) if self.database.cluster else table
 
     def _insert(self, table: str, columns: list[str], rows: Sequence[Sequence[object]]) -> None:
         if not rows:
