@@ -12,6 +12,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import ScopeSpans, Span
 
+from beliefscope.collector.ingest.errors import BadRequest as BadRequest
 from beliefscope.collector.ingest.logs import as_spans
 from beliefscope.schemas.text import tamed
 from beliefscope.schemas.wire import MAX_REQUEST_BYTES
@@ -21,12 +22,6 @@ TOO_LARGE = f"The request is over {MAX_REQUEST_BYTES >> 20} MiB, counted after d
 _MAX_GZIP_MEMBERS = 64
 _ID_FIELDS = ("traceId", "spanId", "parentSpanId", "trace_id", "span_id", "parent_span_id")
 _UNPARSABLE = (json_format.ParseError, AttributeError, TypeError, ValueError, OverflowError, RecursionError)
-
-
-class BadRequest(Exception):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
 
 
 @dataclass(slots=True)

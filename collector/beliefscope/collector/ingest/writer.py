@@ -1,71 +1,104 @@
 """Commits in groups: an insert costs the same however small, so the requests that wait for one share the next."""
 
 import logging
-import queue
 import threading
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from typing import NamedTuple
 
+from beliefscope.collector.ingest.limits import size_of
 from beliefscope.collector.store import SpanRow, Store
 
-_GROUP_ROWS = 20_000
+_GROUP_BYTES = 32 * 2**20
+_WAITING_BYTES = 2 * _GROUP_BYTES
+# Past this, senders are told to come back: an OTLP exporter gives up on an answer after ten seconds.
+_SECONDS_FOR_ROOM = 5
 _TALLIED = ("stored", "rejected", "commits", "failed_commits", "commit_seconds", "refused_busy")
 
 _logger = logging.getLogger("beliefscope")
+
+
+class _Write(NamedTuple):
+    rows: list[SpanRow]
+    size: int
+    done: Future[None]
 
 
 class Writer:
     def __init__(self, store: Store, *stored: Callable[[list[SpanRow]], None]) -> None:
         """Each of `stored` hears of the rows once they are on disk, and before their senders do."""
         self.admitted: Callable[[list[SpanRow]], list[SpanRow]] = lambda rows: rows
-        self._store, self._stored = store, stored
-        self._waiting: queue.SimpleQueue[tuple[list[SpanRow], Future[None]] | None] = queue.SimpleQueue()
-        self._thread = threading.Thread(target=self._work, name="beliefscope-writer", daemon=True)
-        self._failing = False
         # Since the start. The first two count spans, and the last one requests.
         self.tally: Counter[str] = Counter(dict.fromkeys(_TALLIED, 0))
         self.waiting_bytes = 0
-        self._counting = threading.Lock()
-
-    def count(self, **amounts: float) -> None:
-        with self._counting:
-            self.tally.update(amounts)
+        self._store, self._stored = store, stored
+        self._changed = threading.Condition()
+        self._waiting: deque[_Write] = deque()
+        self._thread = threading.Thread(target=self._work, name="beliefscope-writer", daemon=True)
+        self._failing = self._stopping = False
+        self._full_since = 0.0
 
     def start(self) -> None:
         self._thread.start()
 
     def stop(self) -> None:
-        self._waiting.put(None)
+        with self._changed:
+            self._stopping = True
+            self._changed.notify_all()
         self._thread.join()
+
+    def count(self, **amounts: float) -> None:
+        with self._changed:
+            self.tally.update(amounts)
+
+    def has_room(self) -> bool:
+        """Waits for it, unless the writer has been full for long."""
+        with self._changed:
+            patience = self._full_since + _SECONDS_FOR_ROOM - time.monotonic()
+            return self._changed.wait_for(lambda: self.waiting_bytes < _WAITING_BYTES, max(patience, 0))
 
     def write(self, rows: list[SpanRow]) -> Future[None]:
         """The future is done once the rows are on disk."""
-        done: Future[None] = Future()
-        done.set_running_or_notify_cancel()
-        size = sum(len(row.attributes) for row in rows)
-        self._hold(size)
-        done.add_done_callback(lambda _: self._hold(-size))
-        self._waiting.put((rows, done))
-        return done
-
-    def _hold(self, size: int) -> None:
-        with self._counting:
-            self.waiting_bytes += size
+        write = _Write(rows, size_of(rows), Future())
+        write.done.set_running_or_notify_cancel()
+        if not rows:
+            write.done.set_result(None)
+            return write.done
+        with self._changed:
+            if self.waiting_bytes < _WAITING_BYTES:
+                self._full_since = time.monotonic()
+            self.waiting_bytes += write.size
+            self._waiting.append(write)
+            self._changed.notify_all()
+        return write.done
 
     def _work(self) -> None:
-        while (first := self._waiting.get()) is not None:
-            rows, futures = list(first[0]), [first[1]]
-            while len(rows) < _GROUP_ROWS and not self._waiting.empty():
-                if (more := self._waiting.get()) is None:
-                    self._waiting.put(None)
-                    break
-                rows += more[0]
-                futures.append(more[1])
-            self._commit(rows, futures)
+        while self._write_group():
+            pass
 
-    def _commit(self, rows: list[SpanRow], futures: list[Future[None]]) -> None:
+    def _write_group(self) -> bool:
+        group, size = list[_Write](), 0
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting or self._stopping)
+            while self._waiting and size < _GROUP_BYTES:
+                group.append(self._waiting.popleft())
+                size += group[-1].size
+        if not group:
+            return False
+        error = self._commit([row for write in group for row in write.rows])
+        with self._changed:
+            self.waiting_bytes -= size
+            self._changed.notify_all()
+        for write in group:
+            if error:
+                write.done.set_exception(error)
+            else:
+                write.done.set_result(None)
+        return True
+
+    def _commit(self, rows: list[SpanRow]) -> Exception | None:
         began = time.monotonic()
         try:
             self._store.add_spans(rows := self.admitted(rows))
@@ -74,12 +107,14 @@ class Writer:
                 _logger.error("Spans can't be stored, and senders are told to retry: %s", error)
             self._failing = True
             self.count(failed_commits=1, commit_seconds=time.monotonic() - began)
-            for future in futures:
-                future.set_exception(error)
-            return
+            # Its frames hold the rows, in cycles that may not be collected for a long time.
+            error.__cause__ = error.__context__ = None
+            return error.with_traceback(None)
         self._failing = False
         self.count(stored=len(rows), commits=1, commit_seconds=time.monotonic() - began)
         for tell in self._stored:
-            tell(rows)
-        for future in futures:
-            future.set_result(None)
+            try:
+                tell(rows)
+            except Exception:
+                _logger.exception("Spans were stored, but their analysis may wait until the next start.")
+        return None

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal, TypeAlias
 
+import msgspec
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -36,11 +37,36 @@ from beliefscope.schemas.run import (
 from beliefscope.schemas.text import loaded, parsed, tamed
 from beliefscope.schemas.wire import FORMAT_VERSION, MAX_DEPTH, MAX_NAME_LENGTH, MAX_STEPS
 
+# It leaves room for the envelope around a value.
+_DEPTH = MAX_DEPTH + 4
+_CONTAINERS = (dict, list)
+
+
+def is_deeper(value: Json, depth: int) -> bool:
+    """Whether its lists and objects are nested more than `depth` levels deep."""
+    level = [value] if type(value) in _CONTAINERS else []
+    while level and depth:
+        held = (each.values() if type(each) is dict else each for each in level)
+        level, depth = [item for items in held for item in items if type(item) in _CONTAINERS], depth - 1
+    return bool(level)
+
+
+def _quickly(text: str, depth: int) -> Json:
+    """Raises where `loaded` has to decide: this parser takes no NaN and no half of a surrogate pair."""
+    value = msgspec.json.decode(text)
+    may_be_deep = text.count("[") + text.count("{") > depth
+    return tamed(value, depth) if may_be_deep and is_deeper(value, depth) else value
+
 
 def _loaded(value: object) -> Json:
+    if not isinstance(value, str):
+        return value
     try:
-        # The depth leaves room for the envelope around a value.
-        return loaded(value, MAX_DEPTH + 4) if isinstance(value, str) else value
+        return _quickly(value, _DEPTH)
+    except (ValueError, RecursionError):
+        pass
+    try:
+        return loaded(value, _DEPTH)
     except (ValueError, RecursionError):
         raise ValueError("it is not JSON") from None
 
@@ -60,6 +86,8 @@ def _sized(value: object) -> object:
 
 
 _JSON, _TEXT, _SIZED = BeforeValidator(_loaded), _InString(), AfterValidator(_sized)
+# Else a list of a million bad items would make a million errors.
+_FIRST_FAULT = Field(fail_fast=True)
 
 Name: TypeAlias = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 Label: TypeAlias = Annotated[str, Field(max_length=MAX_NAME_LENGTH)]
@@ -101,7 +129,7 @@ class StartSpan(_Span):
 
     role: Literal["start"] = Field(alias=attr.ROLE)
     request: Content = Field(None, alias=attr.REQUEST)
-    inherited: Annotated[list[Belief], _JSON, _TEXT] = Field(default_factory=list, alias=attr.INHERITED)
+    inherited: Annotated[list[Belief], _FIRST_FAULT, _JSON, _TEXT] = Field(default_factory=list, alias=attr.INHERITED)
     capture_switch: Label | None = Field(None, alias=attr.CAPTURE_SWITCH)
     types: Content = Field(None, alias=attr.PYTHON_TYPES)
 
@@ -117,17 +145,23 @@ class StepSpan(_Span):
     number: StepNumber = Field(alias=attr.STEP)
     name: Label | None = Field(None, alias=attr.STEP_NAME)
     call_count: int = Field(0, ge=0, alias=attr.CALL_COUNT)
-    observations: Annotated[list[Observation], _JSON, _TEXT] = Field(default_factory=list, alias=attr.OBSERVATIONS)
-    replies: Annotated[list[str], _JSON, _TEXT] = Field(default_factory=list, alias=attr.REPLIES)
-    diff: Annotated[Diff, _JSON, _TEXT] = Field(default_factory=list, alias=attr.DIFF)
-    snapshot: Annotated[list[Belief] | None, _JSON, _TEXT] = Field(None, alias=attr.SNAPSHOT)
-    retractions: Annotated[dict[str, str], _JSON, _TEXT] = Field(default_factory=dict, alias=attr.RETRACTIONS)
-    lasting_retractions: Annotated[dict[str, datetime], _JSON, _TEXT] = Field(
+    observations: Annotated[list[Observation], _FIRST_FAULT, _JSON, _TEXT] = Field(
+        default_factory=list, alias=attr.OBSERVATIONS
+    )
+    replies: Annotated[list[str], _FIRST_FAULT, _JSON, _TEXT] = Field(default_factory=list, alias=attr.REPLIES)
+    diff: Annotated[Diff, _FIRST_FAULT, _JSON, _TEXT] = Field(default_factory=list, alias=attr.DIFF)
+    snapshot: Annotated[Annotated[list[Belief], _FIRST_FAULT] | None, _JSON, _TEXT] = Field(None, alias=attr.SNAPSHOT)
+    retractions: Annotated[dict[str, str], _FIRST_FAULT, _JSON, _TEXT] = Field(
+        default_factory=dict, alias=attr.RETRACTIONS
+    )
+    lasting_retractions: Annotated[dict[str, datetime], _FIRST_FAULT, _JSON, _TEXT] = Field(
         default_factory=dict, alias=attr.LASTING_RETRACTIONS
     )
-    expectations: Annotated[list[Expectation], _JSON, _TEXT] = Field(default_factory=list, alias=attr.EXPECTATIONS)
+    expectations: Annotated[list[Expectation], _FIRST_FAULT, _JSON, _TEXT] = Field(
+        default_factory=list, alias=attr.EXPECTATIONS
+    )
     context: Annotated[ContextSize | None, _JSON, _TEXT, _SIZED] = Field(None, alias=attr.CONTEXT)
-    events: Annotated[Events, _JSON, _TEXT] = Field(default_factory=list, alias=attr.CONTEXT_EVENTS)
+    events: Annotated[Events, _FIRST_FAULT, _JSON, _TEXT] = Field(default_factory=list, alias=attr.CONTEXT_EVENTS)
 
     def part(self, started: int, ended: int, error: str | None) -> Step:
         return Step(
@@ -233,4 +267,9 @@ def read_attributes(attributes: dict[str, Json]) -> RunSpan:
 
 
 def _content(value: Json) -> Json:
-    return parsed(value) if isinstance(value, str) else tamed(value)
+    if not isinstance(value, str):
+        return tamed(value)
+    try:
+        return _quickly(value, MAX_DEPTH)
+    except (ValueError, RecursionError):
+        return parsed(value)
