@@ -5,6 +5,7 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2_grpc import TraceServiceStub
 
+from beliefscope.collector.access.sender import ANYONE
 from beliefscope.collector.foreign.translator import Translator
 from beliefscope.collector.ingest.grpc_listener import GrpcListener
 from beliefscope.collector.ingest.rows import row_of
@@ -95,7 +96,7 @@ def test_grpc_answers_for_each_span_and_says_when_to_retry(tmp_path):
     database = open_embedded(tmp_path)
     writer, listener = Writer(Store(database)), GrpcListener("127.0.0.1", 0)
     writer.start()
-    listener.start(writer)
+    listener.start(writer, lambda _: ANYONE)
     spans = traced(scenario.messages()).spans
     spans[0].span_id = b""
     with grpc.insecure_channel(listener.address, [("grpc.enable_http_proxy", 0)]) as channel:
@@ -112,7 +113,7 @@ def test_grpc_answers_for_each_span_and_says_when_to_retry(tmp_path):
 
 def test_grpc_on_every_ipv4_address_takes_nothing_over_ipv6():
     listener = GrpcListener("0.0.0.0", 0)
-    listener.start(writer=None)
+    listener.start(Writer(store=None), lambda _: ANYONE)
 
     def status_at(host):
         with grpc.insecure_channel(listener.address.replace("0.0.0.0", host), [("grpc.enable_http_proxy", 0)]) as line:

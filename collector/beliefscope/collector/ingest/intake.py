@@ -1,6 +1,7 @@
 """Takes the requests of one listener from their bodies to the writer, in bounded memory."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ Decode = Callable[[], tuple[list[SpanRow], list[str]]]
 _Decoded = tuple[Future[None], list[str]]
 
 _BODY_BYTES = 4 * MAX_REQUEST_BYTES
+# An OTLP exporter gives up on an answer after ten.
+_SECONDS_IN_LINE = 5
 
 
 class Room:
@@ -72,13 +75,13 @@ class Intake:
         """
         done: Future[list[str]] = Future()
         done.set_running_or_notify_cancel()
-        decoding = self._decoders.submit(self._to_writer, decode)
+        decoding = self._decoders.submit(self._to_writer, decode, time.monotonic() + _SECONDS_IN_LINE)
         decoding.add_done_callback(partial(_when_decoded, done))
         return done
 
-    def _to_writer(self, decode: Decode) -> _Decoded:
+    def _to_writer(self, decode: Decode, deadline: float) -> _Decoded:
         # A body may be a thousandth of its spans, so it stays a body until the writer can take them.
-        if not self._writer.has_room():
+        if (seconds := deadline - time.monotonic()) < 0 or not self._writer.wait_for_room(seconds):
             raise Busy
         rows, rejections = decode()
         self._writer.count(rejected=len(rejections))

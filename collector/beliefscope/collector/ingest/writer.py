@@ -13,8 +13,6 @@ from beliefscope.collector.store import SpanRow, Store
 
 _GROUP_BYTES = 32 * 2**20
 _WAITING_BYTES = 2 * _GROUP_BYTES
-# Past this, senders are told to come back: an OTLP exporter gives up on an answer after ten seconds.
-_SECONDS_FOR_ROOM = 5
 _TALLIED = ("stored", "rejected", "commits", "failed_commits", "commit_seconds", "refused_busy")
 
 _logger = logging.getLogger("beliefscope")
@@ -38,7 +36,6 @@ class Writer:
         self._waiting: deque[_Write] = deque()
         self._thread = threading.Thread(target=self._work, name="beliefscope-writer", daemon=True)
         self._failing = self._stopping = False
-        self._full_since = 0.0
 
     def start(self) -> None:
         self._thread.start()
@@ -53,11 +50,9 @@ class Writer:
         with self._changed:
             self.tally.update(amounts)
 
-    def has_room(self) -> bool:
-        """Waits for it, unless the writer has been full for long."""
+    def wait_for_room(self, seconds: float) -> bool:
         with self._changed:
-            patience = self._full_since + _SECONDS_FOR_ROOM - time.monotonic()
-            return self._changed.wait_for(lambda: self.waiting_bytes < _WAITING_BYTES, max(patience, 0))
+            return self._changed.wait_for(lambda: self.waiting_bytes < _WAITING_BYTES, seconds)
 
     def write(self, rows: list[SpanRow]) -> Future[None]:
         """The future is done once the rows are on disk."""
@@ -67,8 +62,6 @@ class Writer:
             write.done.set_result(None)
             return write.done
         with self._changed:
-            if self.waiting_bytes < _WAITING_BYTES:
-                self._full_since = time.monotonic()
             self.waiting_bytes += write.size
             self._waiting.append(write)
             self._changed.notify_all()
