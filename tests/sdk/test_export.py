@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from beliefscope import sdk as bs
-from beliefscope.sdk import _export
+from beliefscope.sdk import _queue
 from beliefscope.sdk._settings import resolve
 from support.receiver import Receiver, reserved_port
 from support.server import python
@@ -38,7 +38,7 @@ print(connection.recv(4), sum(map(agent, range(200))), bs.flush(0.05))
 """
     done = python(AGENT + program, None, OTEL_EXPORTER_OTLP_TIMEOUT="1000")
     assert done.stdout == "b'POST' 19900 False\n"
-    assert "1,005 spans were not delivered" in done.stderr
+    assert "1,005 spans wait in" in done.stderr
 
 
 def test_spans_wait_for_a_collector_that_starts_late():
@@ -69,7 +69,7 @@ def test_a_refusal_is_reported_and_no_redirect_followed(received, caplog, status
 
 
 def test_a_full_queue_drops_and_says_so(received, caplog, monkeypatch):
-    monkeypatch.setattr(_export, "MAX_QUEUED_BYTES", 10_000)
+    monkeypatch.setattr(_queue, "MAX_QUEUED_BYTES", 10_000)
     release = threading.Event()
     bs.configure(mask=lambda text: release.wait(30) and text)
     run()(lambda: [call("tool") for _ in range(100)])

@@ -4,7 +4,10 @@ import gzip
 import socket
 import threading
 from collections import defaultdict
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from beliefscope import sdk as bs
 from beliefscope.collector.drift import analyze
@@ -15,10 +18,14 @@ from beliefscope.collector.store import StoredSpan
 
 
 class Receiver:
-    """`answers` holds (status, headers) pairs to give before it starts to accept."""
+    """`answers` holds (status, headers) pairs to give before it starts to accept.
 
-    def __init__(self, port=0):
+    `judge` may take their place. It gets a request's headers and rows, and returns a status or the rows to keep.
+    """
+
+    def __init__(self, port=0, judge=lambda headers, rows: rows):
         self.rows, self.bodies, self.requests, self.answers, self.rejections = [], [], [], [], []
+        self.judge = judge
         receiver = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -26,15 +33,25 @@ class Receiver:
                 body = gzip.decompress(self.rfile.read(int(self.headers["Content-Length"])))
                 receiver.requests.append((self.path, self.headers))
                 status, headers = receiver.answers.pop(0) if receiver.answers else (200, {})
-                if status == 200:
-                    decoded = from_protobuf(body)
-                    receiver.rows += rows_of(decoded)
-                    receiver.rejections += decoded.rejections
-                    receiver.bodies.append(body)
-                self.send_response(status)
-                for name, value in {**headers, "Content-Length": "0"}.items():
-                    self.send_header(name, value)
-                self.end_headers()
+                status, reply = self.take(body) if status == 200 else (status, b"")
+                with suppress(ConnectionError):  # the sender may have gone
+                    self.send_response(status)
+                    for name, value in {**headers, "Content-Length": str(len(reply))}.items():
+                        self.send_header(name, value)
+                    self.end_headers()
+                    self.wfile.write(reply)
+
+            def take(self, body):
+                rows = rows_of(decoded := from_protobuf(body))
+                if isinstance(kept := receiver.judge(self.headers, rows), int):
+                    return kept, b""
+                receiver.rows += kept
+                receiver.rejections += decoded.rejections
+                receiver.bodies.append(body)
+                partly = {"rejected_spans": len(rows) - len(kept), "error_message": "not these"}
+                return 200, ExportTraceServiceResponse(
+                    partial_success=partly if kept != rows else None
+                ).SerializeToString()
 
             def log_message(self, *args):
                 pass
@@ -87,3 +104,21 @@ def reserved_port():
     holder = socket.socket()
     holder.bind(("127.0.0.1", 0))
     return holder
+
+
+class Outage:
+    """An address that refuses connections until `end` puts a Receiver there."""
+
+    def __enter__(self):
+        self._holder, self._receiver = reserved_port(), None
+        self._port = self._holder.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self._port}"
+        return self
+
+    def __exit__(self, *error):
+        (self._receiver or self._holder).close()
+
+    def end(self, **settings):
+        self._holder.close()
+        self._receiver = Receiver(self._port, **settings)
+        return self._receiver

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from beliefscope.schemas.run import Call, End, Identity, Run, Start, Step
+from beliefscope.schemas.dropped import dropped_in
+from beliefscope.schemas.run import Call, Dropped, End, Identity, Run, Start, Step
 from beliefscope.schemas.wire import Part
 
 
@@ -12,10 +13,13 @@ def run_of(identity: Identity, parts: Iterable[Part]) -> Run:
     run = Run(identity, None, [], None)
     steps: dict[int, Step] = {}
     calls: dict[tuple[int, str], Call] = {}
+    notices: dict[str, Dropped] = {}
     for part in parts:
         match part:
             case Start():
                 run.start = part
+            case Step() if dropped := dropped_in(part):
+                notices[dropped.id] = dropped
             case Step():
                 steps[part.number] = replace(part, calls=[])
             case Call():
@@ -26,6 +30,7 @@ def run_of(identity: Identity, parts: Iterable[Part]) -> Run:
         step = steps.setdefault(call.step, Step(call.step, call.started, call.ended, closed=False))
         step.calls.append(call)
     run.steps = [steps[number] for number in sorted(steps)]
+    run.dropped = list(notices.values())
     return run
 
 

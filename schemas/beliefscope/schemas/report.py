@@ -104,6 +104,7 @@ class Report:
 
     `gaps` lists the steps that didn't arrive whole. `drifted` and `analyzed_through` are null until there is
     a step to judge. `notes` name what was left out of the verdict, such as a detector that failed.
+    `dropped_spans` counts the spans that the SDK gave up on, and a note says why.
     """
 
     schema_version: int
@@ -118,6 +119,7 @@ class Report:
     drifted: bool | None
     findings: list[Finding]
     notes: list[str] = field(default_factory=list)
+    dropped_spans: int = 0
 
 
 @dataclass(slots=True)

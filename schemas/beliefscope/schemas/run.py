@@ -152,6 +152,16 @@ class End:
     incomplete: Incomplete | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Dropped:
+    """Spans of a run that their sender gave up on. Of `steps`, no more than an early copy can have arrived."""
+
+    id: str
+    spans: int
+    reason: str = ""
+    steps: tuple[int, ...] = ()
+
+
 @dataclass(slots=True)
 class Run:
     """One call of an agent, as far as it has arrived. `steps` is in order and may skip numbers."""
@@ -160,6 +170,7 @@ class Run:
     start: Start | None
     steps: list[Step]
     end: End | None
+    dropped: list[Dropped] = field(default_factory=list, repr=False)
 
     @property
     def step_count(self) -> int:
@@ -178,5 +189,7 @@ class Run:
         whole = {step.number for step in closed if len(step.calls) >= step.call_count}
         if self.start is None:
             whole.discard(0)
+        for each in self.dropped:
+            whole.difference_update(each.steps)
         due = self.step_count if self.end else max(self.step_count - 1, closed[-1].number + 1 if closed else 0)
         return [number for number in range(due) if number not in whole]

@@ -17,6 +17,14 @@ MAX_NAME_LENGTH: Final = 512
 MAX_STEPS: Final = 100_000
 MAX_DEPTH: Final = 64
 MAX_REQUEST_BYTES: Final = 32 * 2**20
+# What the SDK keeps to. Sizes are in characters.
+MAX_VALUE_SIZE: Final = 256 * 2**10
+# Less than MAX_DEPTH, which leaves room for the envelope around a value.
+MAX_VALUE_DEPTH: Final = 48
+MAX_WATCHED_BELIEFS: Final = 10_000
+MAX_WATCHED_SIZE: Final = 2 * 2**20
+MAX_HELD_BELIEFS: Final = 20_000
+MAX_STEP_TEXT: Final = 4 * 2**20
 
 Part: TypeAlias = Start | Step | Call | End
 Attributes: TypeAlias = dict[str, str | int | float | bool]

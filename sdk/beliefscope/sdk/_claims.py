@@ -68,7 +68,7 @@ def _confirm(stated: Stated, subject: str) -> None:
         subject_path(subject, "receipts"),
         lambda receipt: (receipt["in_force"], receipt["reason"]),
         TIMEOUT,
-        body | {"retracts": stated.retracts, "value": run.exporter.as_sent(belief).value},
+        body | {"retracts": stated.retracts, "value": run.exporter.packer.as_sent(belief).value},
     )
     if not in_force:
         what = "retraction of" if stated.retracts else "value of"

@@ -1,35 +1,32 @@
-"""A thread that masks, encodes and sends, so that the agent's thread only appends to a queue."""
+"""The agent's thread only appends to a queue. One thread packs and spools what is in it, and another sends."""
 
 import gzip
+import math
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import lru_cache
 
 from opentelemetry.context import _SUPPRESS_INSTRUMENTATION_KEY, attach, set_value
 
-from beliefscope.schemas.belief import Belief
 from beliefscope.schemas.run import Identity
-from beliefscope.schemas.wire import SpanContent, span_of
-from beliefscope.sdk._guard import explained, guarded, warn_once
-from beliefscope.sdk._http import Http, Unreachable
-from beliefscope.sdk._masking import Masker
+from beliefscope.sdk._batch import BATCH_SPANS, context_key, joined
+from beliefscope.sdk._guard import guarded, warn_once
+from beliefscope.sdk._http import Http
+from beliefscope.sdk._losses import Losses
+from beliefscope.sdk._outbox import Outbox
+from beliefscope.sdk._packing import Packer
+from beliefscope.sdk._queue import Queue
 from beliefscope.sdk._scope import UNRECORDED, current, within
+from beliefscope.sdk._sender import Sender
 from beliefscope.sdk._settings import Settings
-from beliefscope.sdk._spans import Envelope, SpanEncoder
+from beliefscope.sdk._spans import Envelope
 
-MAX_QUEUED_BYTES = 128 * 2**20
-MAX_UNSENT_BYTES = 64 * 2**20
-
-_SPAN_SIZE = 600
-_BATCH_SPANS = 2048
-_BATCH_SIZE = 2 * 2**20
-_LINGER = 0.2
-_MAX_BACKOFF = 10.0
-# The spec says that a 500 is final. Sending twice is harmless here, so it gets a few more tries.
-_MAX_SERVER_ERRORS = 5
+# In seconds. Batches are made less often while the collector takes none, since each becomes a file.
+_LINGER, _LINGER_WHILE_FAILING, _LINGER_WHILE_AWAITED = 0.2, 1.0, 0.05
+_SPOOL_AFTER, _ADOPT_EVERY, _IDLE_FOR = 1.0, 5.0, 5.0
+# How long before a deadline all goes to the spool, and, at exit, what isn't packed yet is given up.
+_SPOOL_BY, _PACK_BY = 0.5, 0.3
 
 
 def hide_from_instrumentation() -> None:
@@ -38,233 +35,231 @@ def hide_from_instrumentation() -> None:
     attach(set_value(_SUPPRESS_INSTRUMENTATION_KEY, True))
 
 
-@dataclass(slots=True)
-class _Batch:
-    body: bytes
-    spans: int
-    contexts: set[tuple[str, str, str]]
-    errors: int = 0
-
-
 class Exporter:
-    """Spans leave in the order in which they came, so counts are enough to tell what has been delivered."""
-
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.unreachable = self._ever_reached = False
-        self._changed = threading.Condition()
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
+        self._losses = Losses()
+        self.packer = Packer(settings, self._losses)
+        self._outbox = Outbox(settings, self._changed, self.packer, self._losses)
+        self._queue = Queue(self._changed, self.packer, self._losses, self._outbox)
+        self._sender = Sender(settings, self._changed, self._outbox)
         self._wake = threading.Event()
-        self._thread: threading.Thread | None = None
-        self._queue: deque[Envelope] = deque()
-        self._unsent: deque[_Batch] = deque()
-        self._queued_bytes = self._unsent_bytes = 0
-        self._submitted = self._settled = self._dropped = self._reported = 0
-        self._attempts = self._last_refused = 0
-        self._retry_at = self._backoff = 0.0
-        self._hurry, self._needed_at = False, 0.0
-        # By subject, the count of spans up to the last one with a claim, until that is settled.
-        self._claims: dict[str, int] = {}
+        self._threads: dict[str, threading.Thread] = {}
         # Called on the export thread each time that it wakes.
         self.idlers: set[Callable[[], None]] = set()
-        self._masker = Masker(settings)
-        self._encoder = SpanEncoder()
-        self._http: Http | None = None
-        # For guards, which read what is not stored yet: what is between the queue and a batch, and tools of their own.
-        self._encoding: list[Envelope] = []
-        self._masking, self._checking = threading.Lock(), threading.Lock()
-        self._guard_encoder: SpanEncoder | None = None
-        self.http_within = lru_cache(16)(
-            lambda timeout: Http(settings.url, settings.headers, timeout, settings.certificate)
-        )
+        # For each caller that waits, the time from which all must go to the spool.
+        self._spool_from: list[float] = []
+        self._needed_at = self._adopt_at = 0.0
+        self._adopted_for: frozenset[str] | None = None
+        self._drops_at_flush = self._submitted_at_close = 0
+        self._was_slow = False
+        self._http_of = lru_cache(16)(lambda used, timeout: Http(used.url, used.headers, timeout, used.certificate))
+
+    @property
+    def settings(self) -> Settings:
+        return self._sender.settings
 
     @property
     def idle(self) -> bool:
-        return self._settled == self._submitted
+        with self._changed:
+            return self._is_packed(self._queue.submitted) and not self._outbox
+
+    def http_within(self, timeout: float) -> Http:
+        return self._http_of(self.settings, timeout)
+
+    def succeed_by(self, later: Settings) -> None:
+        if (later.url, later.project) == (self.settings.url, self.settings.project):
+            self._sender.successor = later
 
     def submit(self, envelope: Envelope, has_claims: bool = False) -> None:
-        with self._changed:
-            if accepted := self._queued_bytes < MAX_QUEUED_BYTES:
-                self._queue.append(envelope)
-                self._queued_bytes += envelope.size + _SPAN_SIZE
-                self._submitted += 1
-            if has_claims and envelope.identity.subject:
-                self._claims[envelope.identity.subject] = self._submitted
-            if self._thread is None:
+        with self._lock:
+            has_room = self._queue.add(envelope, has_claims)
+            if len(self._threads) < 2:
                 self.keep_working()
-        if not accepted:
-            self._drop(1, "they were made faster than they could be sent")
-        elif len(self._queue) == _BATCH_SPANS:
+        if not has_room:
+            self._queue.turn_away(envelope)
+        elif len(self._queue.waiting) == BATCH_SPANS:
             self._wake.set()
 
     def keep_working(self) -> None:
-        """The thread ends when it has been idle for a while."""
-        with self._changed:
+        """The threads end when they have been idle for a while."""
+        with self._lock:
             self._needed_at = time.monotonic()
-            if self._thread is None:
-                thread = self._thread = threading.Thread(target=self._work, name="beliefscope", daemon=True)
-                try:
-                    within(None, thread.start)
-                except RuntimeError:  # no thread to be had now; the next span tries again
-                    self._thread = None
+            for name, work in (("beliefscope", self._pack_on), ("beliefscope-send", self._send_on)):
+                if name not in self._threads:
+                    thread = self._threads[name] = threading.Thread(target=work, name=name, daemon=True)
+                    try:
+                        within(None, thread.start)
+                    except RuntimeError:  # no thread to be had now; the next span tries again
+                        del self._threads[name]
 
-    def flush(self, timeout: float, *, while_progressing: bool = False) -> bool:
+    def flush(self, timeout: float, *, with_spool: bool = False) -> bool:
         """Wait for what has been submitted. True if it was all stored, and nothing dropped since the last flush."""
         with self._changed:
-            is_settled = self._await(self._submitted, timeout, while_progressing)
-            whole, self._reported = self._reported == self._dropped, self._dropped
-            return whole and is_settled
+            if with_spool:
+                self._adopted_for = None
+            target = self._queue.submitted
+            is_stored = self._await(self._is_empty if with_spool else lambda: self._is_stored(target), timeout)
+            whole, self._drops_at_flush = self._drops_at_flush == self._losses.total, self._losses.total
+            return whole and is_stored
+
+    def secure(self, timeout: float) -> None:
+        """Wait until the process could be killed with no loss. A collector that was too slow isn't waited for again."""
+        with self._changed:
+            target = self._queue.submitted
+            if (self._was_slow or self._sender.failing) and self._outbox:
+                self._await(lambda: self._is_kept(target), timeout, to_spool=True)
+            else:
+                self._was_slow = not self._await(lambda: self._is_stored(target), timeout)
 
     def deliver_claims(self, subject: str, timeout: float) -> bool:
         """Wait only if the subject's claims are among what is unsent."""
+
+        def are_stored() -> bool:
+            waiting = (each.after or 0 for each in self._outbox if subject in each.claimed_subjects)
+            return self._queue.packed >= last_claim and not any(after < target for after in waiting)
+
         with self._changed:
-            return subject not in self._claims or self._await(self._claims[subject], timeout, False)
+            last_claim, target = self._queue.claims.get(subject, 0), self._queue.submitted
+            return self._await(are_stored, timeout)
 
-    def _await(self, target: int, timeout: float, while_progressing: bool) -> bool:
-        attempts, deadline = self._attempts, time.monotonic() + timeout
-        self._hurry = self._hurry or self._settled < target
+    def begin_closing(self, deadline: float) -> None:
+        """Apart from `close`, so that several exporters can share the time."""
+        with self._changed:
+            self._queue.pack_until = deadline - _PACK_BY
+            self._spool_from.append(deadline - _SPOOL_BY)
+            self._sender.hurry()
         self._wake.set()
-        while self._settled < target and self._last_refused <= attempts:
-            settled = self._settled
-            if not self._changed.wait(max(deadline - time.monotonic(), 0)):
-                break
-            if while_progressing and self._settled > settled:
-                deadline = time.monotonic() + timeout
-        return self._settled >= target
 
-    def close(self, patience: float) -> None:
-        self.flush(patience, while_progressing=True)
-        if lost := self._submitted - self._settled + self._dropped:
-            topic = "unreachable" if self.unreachable and not self._ever_reached else "lost"
-            warn_once(topic, f"{lost:,} spans were not delivered to {self.settings.url}.")
+    def close(self, deadline: float) -> None:
+        """Delivers what it can, what other processes have left too, and spools the rest. It can still be used."""
+        if (target := self._queue.submitted) > self._submitted_at_close:
+            self._submitted_at_close = target
+
+            def is_over() -> bool:
+                is_late = time.monotonic() >= deadline - _SPOOL_BY and self._outbox.can_spool
+                return self._is_empty() or (is_late and self._is_kept(target))
+
+            with self._changed:
+                is_done = self._await(is_over, deadline - time.monotonic())
+            if not is_done and not self._threads:  # Python 3.12 starts no thread while it exits
+                self._spool_from.append(0.0)
+                self._pack_round()
+            self._report()
+        self._queue.pack_until = math.inf
 
     def unstored(self, identity: Identity, more: list[Envelope]) -> bytes:
         """A gzipped request with all that the collector may lack of the runs which share evidence with this one."""
-        context = identity.context
+        key = context_key(identity)
         with self._changed:
-            batches = [batch.body for batch in self._unsent if context in batch.contexts]
-            waiting = [*self._encoding, *self._queue]
-        envelopes = [each for each in waiting if each.identity is identity or each.identity.context == context] + more
-        with self._checking:
-            self._guard_encoder = self._guard_encoder or SpanEncoder()
-            body = self._guard_encoder.encode((each, self._content(each)) for each in envelopes)
-        # Requests in protobuf that follow each other are one request.
-        return gzip.compress(b"".join([*map(gzip.decompress, batches), body]), 1)
+            batches = [batch for batch in self._outbox if key in batch.contexts]
+            envelopes = self._queue.sharing_evidence(identity)
+        bodies = [body for batch in batches if (body := self._outbox.body(batch))]
+        return joined([*bodies, gzip.compress(self.packer.request(envelopes + more), 1)])
 
-    def as_sent(self, belief: Belief) -> Belief:
-        with self._masking:
-            return self._masker.belief(belief)
+    def _report(self) -> None:
+        with self._changed:
+            batches = [each for each in self._outbox if not each.is_notice]
+            lost = self._queue.submitted - self._queue.packed + self._losses.total
+        url, folder = self.settings.url, self.settings.folder
+        if lost := lost + sum(each.spans for each in batches if not each.file):
+            warn_once("lost", f"{lost:,} spans were not delivered to {url}.")
+        # Of a collector that is away, a warning has told already.
+        if (kept := sum(each.spans for each in batches if each.file)) and not self._sender.away:
+            warn_once("kept", f"{kept:,} spans wait in {folder} for the next process to send them to {url}.")
 
-    def _content(self, envelope: Envelope) -> SpanContent:
-        with self._masking:
-            masked = self._masker.part(envelope.part)
-        return span_of(envelope.identity, masked)
+    def _is_packed(self, target: int) -> bool:
+        return self._queue.packed >= target and not self._outbox.has_untold_losses
 
-    def _work(self) -> None:
+    def _is_empty(self) -> bool:
+        return self._adopted_for is not None and self.idle
+
+    def _is_stored(self, target: int) -> bool:
+        own = (each.after for each in self._outbox if each.after is not None)
+        return self._is_packed(target) and not any(after < target for after in own)
+
+    def _is_kept(self, target: int) -> bool:
+        """Whether the spool has all that it will take."""
+        unspooled = (each for each in self._outbox.in_memory() if each.fits and (each.after or 0) < target)
+        return not self._outbox.can_spool or (self._is_packed(target) and not any(unspooled))
+
+    def _await(self, is_done: Callable[[], bool], timeout: float, *, to_spool: bool = False) -> bool:
+        """Under `changed`. If the collector turns an attempt away, it waits only until the spans are in the spool."""
+        if is_done():
+            return True
+        sender, deadline = self._sender, time.monotonic() + timeout
+        attempts, target = sender.attempts, self._queue.submitted
+        self._spool_from.append(spool_from := 0.0 if to_spool else deadline - min(_SPOOL_BY, timeout / 2))
+        self.keep_working()
+        self._wake.set()
+        if not to_spool:
+            sender.hurry()
+        try:
+            while not is_done() and self._threads and (left := deadline - time.monotonic()) > 0:
+                if sender.last_turned_away > attempts or sender.not_before > deadline:
+                    if self._is_kept(target):
+                        break
+                    self._wake.set()
+                self._changed.wait(min(left, _LINGER_WHILE_AWAITED))
+        finally:
+            self._spool_from.remove(spool_from)
+        return is_done()
+
+    def _send_on(self) -> None:
         hide_from_instrumentation()
         while True:
-            self._wake.wait(_LINGER)
+            with self._changed:
+                if threading.current_thread() not in self._threads.values():
+                    return
+                if (wait := self._sender.due_in() if self._outbox else _IDLE_FOR) > 0:
+                    self._changed.wait(wait)
+                    continue
+            self._sender.send_next()
+
+    def _pack_on(self) -> None:
+        hide_from_instrumentation()
+        packed_at = 0.0
+        while True:
+            is_called = self._wake.wait(_LINGER_WHILE_AWAITED if self._spool_from else _LINGER)
             self._wake.clear()
             for idler in list(self.idlers):
                 guarded(idler)()
-            with self._changed:
-                if not self.idle:
-                    self._needed_at = time.monotonic()
-                elif time.monotonic() - self._needed_at > 5:
-                    self._thread = None
-                    return
-            self._send()
-            while self._queue:
-                self._encode_batch()
-                self._send()
+            may_linger = self._sender.failing and not (is_called or self._spool_from)
+            if not may_linger or time.monotonic() - packed_at >= _LINGER_WHILE_FAILING:
+                packed_at = time.monotonic()
+                guarded(self._pack_round)()
+            if self._is_needless():
+                self._outbox.release()
+                with self._changed:
+                    if self._is_needless():
+                        self._threads.clear()
+                        self._changed.notify_all()
+                        return
 
-    def _encode_batch(self) -> None:
-        taken = self._encoding
-        try:
-            spans = list(self._next_spans(taken))
-            batch = _Batch(
-                gzip.compress(self._encoder.encode(spans), 1), len(taken), {each.identity.context for each in taken}
-            )
-        except Exception as error:
-            self._drop(len(taken), f"they could not be encoded ({explained(error)})")
-            self._settle(len(taken))
-            self._encoding = []
-            return
-        with self._changed:
-            self._unsent.append(batch)
-            self._encoding = []
-        self._unsent_bytes += len(batch.body)
-        while self._unsent_bytes > MAX_UNSENT_BYTES:
-            self._drop(self._unsent[0].spans, "the collector was away for too long")
-            self._finish_batch()
+    def _is_needless(self) -> bool:
+        if not self.idle:
+            self._needed_at = time.monotonic()
+        return time.monotonic() - self._needed_at > _IDLE_FOR
 
-    def _next_spans(self, taken: list[Envelope]) -> Iterator[tuple[Envelope, SpanContent]]:
-        size = 0
-        while self._queue and len(taken) < _BATCH_SPANS and size < _BATCH_SIZE:
-            with self._changed:
-                envelope = self._queue.popleft()
-                self._queued_bytes -= envelope.size + _SPAN_SIZE
-                taken.append(envelope)
-            try:
-                content = self._content(envelope)
-            except Exception as error:
-                self._drop(1, f"they could not be encoded ({explained(error)})")
-                continue
-            size += sum(len(value) for value in content.attributes.values() if isinstance(value, str))
-            yield envelope, content
+    def _pack_round(self) -> None:
+        target = self._queue.submitted
+        self._adopt()
+        self._keep()
+        while self._queue.packed < target:
+            self._queue.pack_some()
+            self._keep()
+        if len(self._queue.waiting) >= (1 if self._spool_from else BATCH_SPANS):
+            self._wake.set()
 
-    def _send(self) -> None:
-        while self._unsent and (self._hurry or time.monotonic() >= self._retry_at):
+    def _adopt(self) -> None:
+        """Before anything of its own is sent, which may be the next turn of a conversation in the spool."""
+        if (agents := self._queue.agents()) != self._adopted_for or time.monotonic() >= self._adopt_at:
+            has_all = self._outbox.adopt(agents)
             with self._changed:
-                self._hurry = False
-                self._attempts += 1
-            wait = self._attempt(self._unsent[0])
-            if wait is None:
-                self._backoff = self._retry_at = 0.0
-                self._finish_batch()
-            else:
-                self._backoff = min(max(self._backoff * 2, _LINGER), _MAX_BACKOFF)
-                self._retry_at = time.monotonic() + max(self._backoff, min(wait, 60))
-
-    def _attempt(self, batch: _Batch) -> float | None:
-        """None if the batch is done with, else the least time to wait before it is tried again."""
-        settings, url = self.settings, self.settings.url
-        try:
-            self._http = self._http or Http(url, settings.headers, settings.timeout, settings.certificate)
-            answer = self._http.post_spans(url, batch.body)
-        except Exception as error:
-            reason = error if isinstance(error, Unreachable) else explained(error)
-            warn_once(
-                "unreachable",
-                f"no collector answers at {url} ({reason}). The agent is not affected, and its spans wait in "
-                "memory. Start one with `beliefscope serve`, or set BELIEFSCOPE_DISABLED=1.",
-            )
-            with self._changed:
-                self.unreachable, self._last_refused = True, self._attempts
+                self._adopted_for, self._adopt_at = agents if has_all else None, time.monotonic() + _ADOPT_EVERY
                 self._changed.notify_all()
-            return 0.0
-        self.unreachable, self._ever_reached = False, True
-        batch.errors += answer.status == 500
-        if answer.retryable and batch.errors < _MAX_SERVER_ERRORS:
-            return answer.retry_after or 0.0
-        if not answer.ok:
-            self._drop(batch.spans, f"{url} answered {answer.status}")
-        elif (rejection := answer.rejection())[0]:
-            self._drop(rejection[0], f"the collector rejected them: {rejection[1]}")
-        return None
 
-    def _finish_batch(self) -> None:
-        with self._changed:
-            batch = self._unsent.popleft()
-        self._unsent_bytes -= len(batch.body)
-        self._settle(batch.spans)
-
-    def _settle(self, spans: int) -> None:
-        with self._changed:
-            self._settled += spans
-            self._claims = {subject: count for subject, count in self._claims.items() if count > self._settled}
-            self._changed.notify_all()
-
-    def _drop(self, spans: int, reason: str) -> None:
-        with self._changed:
-            self._dropped += spans
-        warn_once(f"dropped {reason[:30]}", f"spans were dropped because {reason}.")
+    def _keep(self) -> None:
+        is_urgent = self._sender.failing or min(self._spool_from, default=math.inf) <= time.monotonic()
+        self._outbox.keep(math.inf if is_urgent else time.time_ns() - _SPOOL_AFTER * 1e9)

@@ -4,12 +4,17 @@ import encodings.idna  # noqa: F401  # else the export thread imports it, and a 
 import http.client
 import ipaddress
 import ssl
+import time
 import urllib.request
 from collections.abc import Mapping
 from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from urllib.parse import urlsplit
 
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTracePartialSuccess,
+    ExportTraceServiceResponse,
+)
 
 from beliefscope.schemas import __version__
 
@@ -42,6 +47,13 @@ class Answer:
             return 0, ""
         return partial.rejected_spans, partial.error_message
 
+    def reason(self) -> str:
+        """What an OTLP receiver said with an error status. Its message is field 2, as in a partial success."""
+        try:
+            return ExportTracePartialSuccess.FromString(self.body).error_message
+        except Exception:
+            return ""
+
 
 class Http:
     """Follows no redirect, since that would hand the API key to another host."""
@@ -72,10 +84,18 @@ class Http:
     def _send(self, request: urllib.request.Request) -> Answer:
         try:
             with self._opener.open(request, timeout=self._timeout) as response:
-                wait = response.headers.get("Retry-After", "")
-                return Answer(response.status, response.read(), float(wait) if wait.isdecimal() else None)
+                return Answer(response.status, response.read(), _seconds(response.headers.get("Retry-After", "")))
         except (OSError, http.client.HTTPException) as error:
             raise Unreachable(str(getattr(error, "reason", error))) from None
+
+
+def _seconds(retry_after: str) -> float | None:
+    if retry_after.isdecimal():
+        return float(retry_after)
+    try:
+        return max(parsedate_to_datetime(retry_after).timestamp() - time.time(), 0.0)
+    except (ValueError, OverflowError):
+        return None
 
 
 def _is_loopback(host: str) -> bool:

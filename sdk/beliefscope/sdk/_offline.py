@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from beliefscope.schemas.belief import BeliefKind
@@ -34,10 +34,10 @@ class Tool:
 
 
 class Offline(Exporter):
-    """Sends nothing. Unless `allowed` is None, only the tools that it names may run."""
+    """Sends and spools nothing. Unless `allowed` is None, only the tools that it names may run."""
 
     def __init__(self, settings: Settings, allowed: Collection[str] | None) -> None:
-        super().__init__(settings)
+        super().__init__(replace(settings, spool_bytes=0))
         self.allowed = allowed
         # They were going on other threads before it took over, and are none of its business.
         self.bystanders: set[Recorder] = set()

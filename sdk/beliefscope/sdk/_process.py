@@ -13,7 +13,8 @@ from beliefscope.sdk._guard import guarded, warn_once
 from beliefscope.sdk._recorder import Recorder
 from beliefscope.sdk._settings import Mask, Settings, resolve
 
-_EXIT_PATIENCE = 3.0
+# Of the 2 seconds that an exit may take, the rest is Python's.
+_EXIT_PATIENCE = 1.7
 
 _lock = threading.RLock()
 _given: dict[str, Any] = {}
@@ -34,11 +35,14 @@ def configure(
     mask_secrets: bool | None = None,
     mask_key: str | None = None,
     disabled: bool | None = None,
+    spool_dir: str | os.PathLike[str] | None = None,
+    spool_mb: float | None = None,
 ) -> None:
     """Change settings for the runs that start from now on. What isn't given stays as it was.
 
     `mask` gets each text before it leaves the process, and returns either the parts of it to mask or a text to
-    send in its place. Raises ValueError for a setting that can't be used.
+    send in its place. Spans wait in `spool_dir` while the collector is away, up to `spool_mb` MiB, or only in memory
+    if that is 0. Raises ValueError for a setting that can't be used.
     """
     global _settings, _exporter
     if mask is not None and not callable(mask):
@@ -52,6 +56,8 @@ def configure(
         "mask_secrets": mask_secrets,
         "mask_key": mask_key,
         "disabled": disabled,
+        "spool_dir": spool_dir and os.fspath(spool_dir),
+        "spool_mb": spool_mb,
     }
     with _lock:
         given = _given | {name: value for name, value in options.items() if value is not None}
@@ -59,17 +65,21 @@ def configure(
         _given.update(given)
         _retired[:] = [each for each in _exporters() if Recorder.open_runs or not each.idle]
         _exporter = None
+        for each in _retired:
+            each.succeed_by(_settings)
 
 
 def flush(timeout: float = 10.0) -> bool:
     """Wait until the collector has stored what is recorded so far. False if it hasn't, or if spans were dropped.
 
-    It returns at once when no collector is listening. A process flushes by itself when it exits.
+    When no collector is listening, it returns as soon as the spans are in the spool. A process flushes by itself
+    when it exits. In one that has recorded nothing, this sends what earlier processes left in the spool.
     """
     deadline = time.monotonic() + timeout
     for run in list(Recorder.open_runs):
         guarded(run.send_claims)()
-    results = [each.flush(min(deadline - time.monotonic(), threading.TIMEOUT_MAX)) for each in _exporters()]
+    with_spool = not (Recorder.has_recorded or _offline.was_used) and exporter() is not None
+    results = [each.flush(deadline - time.monotonic(), with_spool=with_spool) for each in _exporters()]
     return all(results)
 
 
@@ -102,8 +112,8 @@ def exporter() -> Exporter | None:
 def after_run() -> None:
     # A multiprocessing pool ends its workers with a signal as soon as it has their results.
     in_pool = multiprocessing.parent_process() and multiprocessing.current_process().daemon
-    if in_pool and _exporter and not _exporter.unreachable and not _exporter.flush(1.0):
-        _exporter.unreachable = True  # wait no more until the collector answers again
+    if in_pool and _exporter:
+        _exporter.secure(1.0)
 
 
 def _exporters() -> list[Exporter]:
@@ -112,10 +122,13 @@ def _exporters() -> list[Exporter]:
 
 @guarded
 def _shut_down() -> None:
+    deadline = time.monotonic() + _EXIT_PATIENCE
     for run in list(Recorder.open_runs):
-        run.finish("interrupted")
+        guarded(run.finish)("interrupted")
     for each in _exporters():
-        each.close(_EXIT_PATIENCE)
+        each.begin_closing(deadline)
+    for each in _exporters():
+        each.close(deadline)
 
 
 def _flush_and_exit(status: int) -> NoReturn:

@@ -1,6 +1,5 @@
 """One run while it is going: decides where steps begin and end, and hands finished parts to the exporter."""
 
-import os
 import threading
 import time
 from collections import Counter
@@ -59,6 +58,7 @@ class Recorder:
     open_runs: ClassVar[set["Recorder"]] = set()
     # Counts the calls that no run could claim. Any run that is open may have seen their results.
     stray_calls: ClassVar[int] = 0
+    has_recorded: ClassVar[bool] = False
 
     def __init__(self, identity: Identity, exporter: Exporter, trace: int, parent_span: int | None) -> None:
         self.identity = identity
@@ -106,6 +106,7 @@ class Recorder:
             self.beliefs.take_diff()
         inherited = list(self.beliefs.now.values())
         Recorder.open_runs.add(self)
+        Recorder.has_recorded = True
         self.exporter.idlers.add(self.show_if_idle)
         start = Start(self._started, request, inherited, incomplete, types=types)
         self._emit(start, new_id(), self._span, size + _BELIEF_SIZE * len(inherited))
@@ -271,7 +272,7 @@ class Recorder:
         if going := sum(each.call.step == early.number for each in self._open_calls):
             early.call_count, early.incomplete = early.call_count - going, early.incomplete or "opaque"
         self._emit(early, self._step_span, self._span, self._step_size + _BELIEF_SIZE * len(diff))
-        self._has_unsent_claims = False
+        self._has_unsent_claims, self._was_sent_ahead = False, True
 
     def _copy_of_step(self, now: int) -> Step:
         lists: dict[str, Any] = {name: copy(getattr(self.step, name)) for name in _GROWING}
@@ -367,7 +368,7 @@ class Recorder:
     def _call_id(self, offered: str | None) -> str:
         # Some models number their calls from zero in every turn.
         if offered is None or offered in self._adopted_ids:
-            return f"call_{os.urandom(6).hex()}"
+            return f"call_{new_id(6):012x}"
         self._adopted_ids.add(offered)
         return fitted(offered)
 
@@ -391,7 +392,7 @@ class Recorder:
         self._looks = 0
         self._shown = []
         self._claims: dict[str, object] = {}
-        self._has_unsent_claims = False
+        self._has_unsent_claims = self._was_sent_ahead = False
 
     def _close_step(self) -> int:
         step, held = self.step, self.beliefs.now
@@ -404,7 +405,7 @@ class Recorder:
             self._strays = Recorder.stray_calls
             self.note_incomplete("opaque")
         size = min(self._step_size, _MAX_STEP_TEXT) + _BELIEF_SIZE * (len(step.diff) + len(step.snapshot or ()))
-        self._emit(step, self._step_span, self._span, size)
+        self._emit(step, self._step_span, self._span, size, self._was_sent_ahead)
         return self._now()
 
     def _now(self) -> int:
@@ -412,6 +413,7 @@ class Recorder:
         self._clock = max(time.time_ns(), self._clock + 1)
         return self._clock
 
-    def _emit(self, part: Part, span: int, parent: int | None, size: int) -> None:
+    def _emit(self, part: Part, span: int, parent: int | None, size: int, replaces: bool = False) -> None:
         if not self.finished:
-            self.exporter.submit(Envelope(self.identity, part, self.trace, span, parent, size), self._has_claimed)
+            envelope = Envelope(self.identity, part, self.trace, span, parent, size, self._started, replaces)
+            self.exporter.submit(envelope, self._has_claimed)

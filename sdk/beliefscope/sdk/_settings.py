@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeAlias
 from urllib.parse import urlsplit
 
@@ -14,6 +16,7 @@ from beliefscope.schemas.wire import fitted
 
 DEFAULT_ENDPOINT = "http://127.0.0.1:4318"
 TRACES_PATH = "/v1/traces"
+_DEFAULT_SPOOL_MB = 256
 
 Mask: TypeAlias = Callable[[str], str | Iterable[str]]
 
@@ -30,6 +33,9 @@ class Settings:
     mask_secrets: bool = True
     mask_key: str | None = field(default=None, repr=False)
     disabled: bool = False
+    # Where this machine keeps spans and ontologies while the collector is away.
+    folder: Path | None = None
+    spool_bytes: int = 0
 
 
 def resolve(given: Mapping[str, Any]) -> Settings:
@@ -64,6 +70,8 @@ def resolve(given: Mapping[str, Any]) -> Settings:
         mask_secrets=bool(given.get("mask_secrets", True)),
         mask_key=text("mask_key"),
         disabled=switch("disabled", False) or os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true",
+        folder=_folder(text("spool_dir")),
+        spool_bytes=_spool_bytes(given.get("spool_mb", text("spool_mb") or _DEFAULT_SPOOL_MB)),
     )
 
 
@@ -78,6 +86,21 @@ def _checked(url: str) -> str:
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError(f"the endpoint must be a URL such as {DEFAULT_ENDPOINT}, not {url!r}")
     return url
+
+
+def _folder(given: str | None) -> Path | None:
+    """None for a user who has no home."""
+    if given:
+        return Path(os.path.abspath(os.path.expanduser(given)))
+    caches = (os.environ.get("XDG_CACHE_HOME", ""), os.path.expanduser("~/.cache"))
+    return next((Path(cache, "beliefscope") for cache in caches if os.path.isabs(cache)), None)
+
+
+def _spool_bytes(megabytes: Any) -> int:
+    with suppress(TypeError, ValueError, OverflowError):
+        if megabytes is not True and float(megabytes) >= 0:
+            return int(float(megabytes) * 2**20)
+    raise ValueError(f"spool_mb (BELIEFSCOPE_SPOOL_MB) must be a number of MiB, or 0 for no spool, not {megabytes!r}")
 
 
 def _otlp(name: str) -> str | None:

@@ -1,31 +1,28 @@
-"""Turns parts of runs into an OTLP request, through a TracerProvider that nobody else sees."""
+"""Turns parts of runs into an OTLP request. No TracerProvider takes part, so no sampler or limit can cut a run."""
 
-import inspect
 import os
+import random
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
-from opentelemetry import trace
-from opentelemetry.context import Context
-from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
-from opentelemetry.metrics import NoOpMeterProvider
-from opentelemetry.sdk.resources import OTELResourceDetector, Resource
-from opentelemetry.sdk.trace import ReadableSpan, SpanLimits, SpanProcessor, TracerProvider
-from opentelemetry.sdk.trace.id_generator import IdGenerator
-from opentelemetry.sdk.trace.sampling import ALWAYS_ON
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.trace.v1.trace_pb2 import Span, SpanFlags, Status
+from opentelemetry.sdk.resources import OTELResourceDetector
 
 from beliefscope.schemas import __version__
 from beliefscope.schemas.run import Identity
-from beliefscope.schemas.wire import Part, SpanContent
+from beliefscope.schemas.wire import Part, SpanContent, encodable
 
-_SAMPLED = trace.TraceFlags(trace.TraceFlags.SAMPLED)
-# Newer providers count their spans in the host's metrics unless told otherwise.
-_COUNTS_SPANS = "meter_provider" in inspect.signature(TracerProvider).parameters
-_NO_METRICS: dict[str, Any] = {"meter_provider": NoOpMeterProvider()} if _COUNTS_SPANS else {}
+_FIELD_OF_TYPE = {str: "string_value", bool: "bool_value", int: "int_value", float: "double_value"}
+_INTERNAL, _FLAGS = Span.SPAN_KIND_INTERNAL, SpanFlags.SPAN_FLAGS_CONTEXT_HAS_IS_REMOTE_MASK
+
+# Not the shared generator: the host may have seeded it, and drawing from it would change the host's sequence.
+_random = random.Random()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_random.seed)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Envelope:
     """A part of a run with its place in a trace. `size` is a rough count of its characters."""
 
@@ -35,56 +32,53 @@ class Envelope:
     span: int
     parent: int | None
     size: int = 0
+    run_started: int = 0
+    # Whether it is the last copy of a step that was also sent ahead.
+    replaces: bool = False
 
 
 def new_id(size: int = 8) -> int:
-    # Not from `random`: the host may have seeded it, and drawing from it would change the host's sequence.
-    return int.from_bytes(os.urandom(size)) or 1
+    """Ids of runs and traces are larger. They come from the system, so that copies of one process don't share them."""
+    return (_random.getrandbits(8 * size) if size <= 8 else int.from_bytes(os.urandom(size))) or 1
 
 
-class SpanEncoder(IdGenerator, SpanProcessor):
-    """For one thread. Ids were chosen when things happened, so it is its provider's id generator too."""
-
+class SpanEncoder:
     def __init__(self) -> None:
-        self._trace = self._span = 0
-        self._ended: list[ReadableSpan] = []
-        # Resource.create() needs a thread pool, which Python refuses while it exits.
-        resource = Resource({"service.name": "unknown_service"}).merge(OTELResourceDetector().detect())
-        # A limit from the environment would cut JSON in mid-string, and a sampler would leave gaps.
-        unset = SpanLimits.UNSET
-        provider = TracerProvider(
-            sampler=ALWAYS_ON,
-            resource=resource,
-            shutdown_on_exit=False,
-            id_generator=self,
-            span_limits=SpanLimits(max_span_attributes=unset, max_span_attribute_length=unset),
-            **_NO_METRICS,
-        )
-        provider.add_span_processor(self)
-        self._tracer = provider.get_tracer("beliefscope", __version__)
+        request = ExportTraceServiceRequest()
+        sent = request.resource_spans.add()
+        for key, value in {"service.name": "unknown_service", **OTELResourceDetector().detect().attributes}.items():
+            sent.resource.attributes.add(key=encodable(key)).value.string_value = encodable(str(value))
+        scope = sent.scope_spans.add().scope
+        scope.name, scope.version = "beliefscope", __version__
+        self._empty = request.SerializeToString()
 
     def encode(self, spans: Iterable[tuple[Envelope, SpanContent]]) -> bytes:
-        self._ended = []
+        request = ExportTraceServiceRequest.FromString(self._empty)
+        add_span = request.resource_spans[0].scope_spans[0].spans.add
         for envelope, content in spans:
-            self._trace, self._span = envelope.trace, envelope.span
-            context = Context()
+            span = add_span()
+            span.trace_id, span.span_id = envelope.trace.to_bytes(16), envelope.span.to_bytes(8)
             if envelope.parent:
-                parent = trace.SpanContext(envelope.trace, envelope.parent, False, _SAMPLED)
-                context = trace.set_span_in_context(trace.NonRecordingSpan(parent), context)
-            span = self._tracer.start_span(
-                content.name, context, attributes=content.attributes, start_time=content.started
-            )
+                span.parent_span_id = envelope.parent.to_bytes(8)
+            span.name, span.kind, span.flags = content.name, _INTERNAL, _FLAGS
+            span.start_time_unix_nano, span.end_time_unix_nano = content.started, content.ended
             if content.error is not None:
-                span.set_status(trace.StatusCode.ERROR, content.error)
-            span.end(content.ended)
-        ended, self._ended = self._ended, []
-        return encode_spans(ended).SerializeToString()
+                span.status.code, span.status.message = Status.STATUS_CODE_ERROR, content.error
+            add_attribute = span.attributes.add
+            for key, value in content.attributes.items():
+                attribute = add_attribute()
+                attribute.key = key
+                if isinstance(value, str):
+                    attribute.value.string_value = value
+                else:
+                    setattr(attribute.value, _FIELD_OF_TYPE[type(value)], value)
+        return request.SerializeToString()
 
-    def generate_span_id(self) -> int:
-        return self._span
 
-    def generate_trace_id(self) -> int:
-        return self._trace
-
-    def on_end(self, span: ReadableSpan) -> None:
-        self._ended.append(span)
+def spans_between(encoded: bytes, start: int, end: int) -> bytes:
+    """A request of a SpanEncoder's, with only some of its spans."""
+    request = ExportTraceServiceRequest.FromString(encoded)
+    spans = request.resource_spans[0].scope_spans[0].spans
+    del spans[end:]
+    del spans[:start]
+    return request.SerializeToString()

@@ -42,8 +42,8 @@ def known_ontology(exporter: Exporter, insist: bool) -> Ontology | None:
 
 
 def _file(exporter: Exporter) -> Path:
-    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = Path(os.environ.get("BELIEFSCOPE_SPOOL_DIR") or Path(cache) / "beliefscope")
+    if (folder := exporter.settings.folder) is None:
+        raise FileNotFoundError("there is no cache folder")
     return folder / f"ontology-{digest_of(f'{exporter.settings.url} {exporter.settings.project}')}.json"
 
 

@@ -54,10 +54,10 @@ class InMemory(Offline):
 
     def masked(self, failure: Failure) -> Failure:
         with self._reading:
-            return self._masker._failure(failure) or failure
+            return self.packer.masker._failure(failure) or failure
 
     def _mask(self, envelope: Envelope) -> tuple[Identity, Part]:
-        return envelope.identity, self._masker.part(envelope.part)
+        return envelope.identity, self.packer.masker.part(envelope.part)
 
 
 def as_recalled(belief: Belief, voice: Voice) -> LastingBelief:

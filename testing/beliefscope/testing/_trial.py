@@ -123,7 +123,7 @@ class Trial(InMemory):
         if call.tool in self._terms.stubs:
             return Answer(deepcopy(self._terms.stubs[call.tool]))
         with self._reading:
-            masked = cast(Call, self._masker.part(call))
+            masked = cast(Call, self.packer.masker.part(call))
         why = f"it called {spelled_call(call.tool, masked.arguments)}, which the recording lacks"
         nearest = self.answers.next_of(call.tool)
         self.end(Ending(why, call.tool, spelled_call(call.tool, nearest.call.arguments) if nearest else None, True))

@@ -99,7 +99,8 @@ def _kind(finding: Finding) -> html.Span:
 
 def _badge(timeline: Timeline) -> html.Span:
     is_blind = "withheld" in timeline.incomplete and not timeline.run.fault
-    return badge("content off", "warning") if is_blind else badge(*verdict_of(timeline.run))
+    words, tone = ("content off", "warning") if is_blind else verdict_of(timeline.run)
+    return badge("incomplete", "warning") if tone == "healthy" and timeline.report.dropped_spans else badge(words, tone)
 
 
 def _all_clear(timeline: Timeline) -> str:
@@ -112,7 +113,7 @@ def _all_clear(timeline: Timeline) -> str:
         return "No step has arrived yet, so there is no verdict."
     if report.status == "running":
         return f"No drift so far, up to step {report.analyzed_through}; the run is still going."
-    if report.gaps or report.status == "abandoned":
+    if report.gaps or report.dropped_spans or report.status == "abandoned":
         return "No drift was found in the steps that arrived."
     return f"No drift was found in this run's {counted(report.steps, 'step')}."
 
