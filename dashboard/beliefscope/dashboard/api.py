@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from beliefscope.dashboard.alerts_api import AlertsApi
 from beliefscope.dashboard.subjects_api import SubjectsApi
 from beliefscope.dashboard.timelines import Slot, Timelines
+from beliefscope.schemas.access import Visitor
 from beliefscope.schemas.comparison import Comparison
 from beliefscope.schemas.measures import Measures
 from beliefscope.schemas.paths import run_route
@@ -28,7 +29,7 @@ from beliefscope.schemas.views import (
 )
 from beliefscope.sdk._client import ApiError, Client
 
-__all__ = ["Api", "ApiError", "RunApi", "unless_missing"]
+__all__ = ["Api", "ApiError", "CurrentApi", "RunApi", "unless_missing"]
 
 T = TypeVar("T")
 Filters = Mapping[str, str]
@@ -51,12 +52,15 @@ def unless_missing(read: Callable[[], T]) -> T | None:
 
 
 class Api:
-    def __init__(self, endpoint: str) -> None:
-        self.client = Client(endpoint)
+    """It asks as the `visitor`, whose `key` is None where there is no login."""
+
+    def __init__(self, endpoint: str, visitor: Visitor | None = None, timelines: Timelines | None = None) -> None:
+        self.client = Client(endpoint, visitor.credential if visitor else None)
+        self.key = visitor.key if visitor else None
         self.endpoint = self.client.endpoint
         self.alerts = AlertsApi(self.client)
         self.subjects = SubjectsApi(self.client)
-        self.timelines = Timelines()
+        self._timelines = timelines or Timelines()
 
     def read(self, view: type[T], path: str, /, **query: object) -> T:
         return cast(T, _adapter(view).validate_json(self.client.get(_PREFIX + path, **query)))  # type: ignore[arg-type]
@@ -90,8 +94,14 @@ class Api:
 
     def run(self, run_id: str, project: str | None, revision: str = "") -> "RunApi":
         """With a `revision`, the timeline is fetched once for all who ask."""
-        slot = self.timelines.slot((run_id, project, revision)) if revision else Slot()
+        # The API isn't asked for one that is kept, so only keys that see the same may share it.
+        seen_by = self.key.project if self.key else None
+        slot = self._timelines.slot((seen_by, run_id, project, revision)) if revision else Slot()
         return RunApi(self, run_id, project, slot)
+
+
+# Gives the Api of the request that is being served.
+CurrentApi = Callable[[], Api]
 
 
 class RunApi:

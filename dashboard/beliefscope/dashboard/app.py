@@ -15,6 +15,8 @@ from beliefscope.dashboard.exports.routes import export_routes
 from beliefscope.dashboard.pages import PAGES
 from beliefscope.dashboard.parts.states import dead_end
 from beliefscope.dashboard.shell import AFTERWARDS, shell
+from beliefscope.dashboard.timelines import Timelines
+from beliefscope.dashboard.visitor import current_visitor
 
 
 class Dashboard(NamedTuple):
@@ -26,8 +28,11 @@ class Dashboard(NamedTuple):
 
 def create_dashboard(endpoint: str) -> Dashboard:
     """Callbacks run on threads of their own, so a slow one never holds up the server's event loop."""
-    api, app = Api(endpoint), Document()
-    app.layout = shell()
+    timelines, app = Timelines(), Document()
+    app.layout = lambda: shell(current_visitor())
+
+    def current_api() -> Api:
+        return Api(endpoint, current_visitor(), timelines)
 
     @app.callback(Output("page", "children"), Input("visit", "data"))
     def show(visit: dict[str, str]) -> Component:
@@ -35,7 +40,9 @@ def create_dashboard(endpoint: str) -> Dashboard:
         page = next((page for page in PAGES if page.is_at(address)), None)
         try:
             shown = (
-                page.build(api, address, visit["href"]) if page else dead_end("There is no page at this address.", 404)
+                page.build(current_api(), address, visit["href"])
+                if page
+                else dead_end("There is no page at this address.", 404)
             )
         except ApiError as error:
             shown = dead_end(str(error), error.status)
@@ -51,6 +58,6 @@ def create_dashboard(endpoint: str) -> Dashboard:
     for store in AFTERWARDS:
         in_browser("onward", Input(store, "data"), prevent_initial_call=True)
     for page in PAGES:
-        page.register(app, api)
-    app.server.register_blueprint(export_routes(api))
-    return Dashboard(cast(ASGIApp, WSGIMiddleware(app.server, workers=8)), api.timelines.forget)
+        page.register(app, current_api)
+    app.server.register_blueprint(export_routes(current_api))
+    return Dashboard(cast(ASGIApp, WSGIMiddleware(app.server, workers=8)), timelines.forget)

@@ -12,7 +12,7 @@ from dash.development.base_component import Component
 from plotly.io.json import to_json_plotly
 
 from beliefscope.dashboard.address import Address
-from beliefscope.dashboard.api import Api, ApiError
+from beliefscope.dashboard.api import Api, ApiError, CurrentApi
 from beliefscope.dashboard.parts.states import trouble
 
 Drawn = dict[str, Any]
@@ -57,7 +57,7 @@ class Page:
     views: tuple[View, ...]
     linked: tuple[str, ...] = ()
     feed: Callable[[Api, Address], Feed | None] = all_data
-    callbacks: Callable[[Dash, Api], None] | None = None
+    callbacks: Callable[[Dash, CurrentApi], None] | None = None
 
     def is_at(self, address: Address) -> bool:
         return re.fullmatch(self.path, address.path) is not None
@@ -78,11 +78,11 @@ class Page:
         marks: dict[str, Any] = {"data-page": json.dumps(about)}
         return html.Div([troubles, *self.layout(api, address), *stores], className="page", **marks)
 
-    def register(self, app: Dash, api: Api) -> None:
+    def register(self, app: Dash, current_api: CurrentApi) -> None:
         for view in self.views:
-            _register(app, api, view)
+            _register(app, current_api, view)
         if self.callbacks:
-            self.callbacks(app, api)
+            self.callbacks(app, current_api)
 
 
 def children(*ids: str) -> dict[str, Output]:
@@ -90,7 +90,7 @@ def children(*ids: str) -> dict[str, Output]:
     return {each.partition("-")[2]: Output(each, "children") for each in ids}
 
 
-def _register(app: Dash, api: Api, view: View) -> None:
+def _register(app: Dash, current_api: CurrentApi, view: View) -> None:
     outputs = {**view.outputs, "trouble": Output(f"{view.name}-trouble", "children")}
     kept = [State(f"{view.name}-digests", "data")] * view.sparing
     outputs |= {"digests": Output(f"{view.name}-digests", "data")} if view.sparing else {}
@@ -98,7 +98,7 @@ def _register(app: Dash, api: Api, view: View) -> None:
     @app.callback(output=outputs, inputs=[Input(view.name, "data")], state=kept)
     def draw(asked: dict[str, str], digests: dict[str, str] | None = None) -> Drawn:
         try:
-            drawn = {"trouble": None} | view.draw(api, Address.parse(asked["href"], asked["revision"]))
+            drawn = {"trouble": None} | view.draw(current_api(), Address.parse(asked["href"], asked["revision"]))
         except ApiError as error:
             drawn = {"trouble": trouble(error)}
         return dict.fromkeys(outputs, no_update) | (_changed(drawn, digests or {}) if view.sparing else drawn)

@@ -4,6 +4,9 @@ import dash_mantine_components as dmc
 from dash import dcc, html
 from dash.development.base_component import Component
 
+from beliefscope.schemas.access import Key, Visitor
+from beliefscope.schemas.text import preview
+
 _SECTIONS = {
     "Overview": "/",
     "Runs": "/runs",
@@ -27,7 +30,7 @@ _THEME = {
 }
 
 
-def shell() -> Component:
+def shell(visitor: Visitor | None) -> Component:
     toggle = dmc.ColorSchemeToggle(
         lightIcon=html.Span(className="icon sun"),
         darkIcon=html.Span(className="icon moon"),
@@ -41,9 +44,16 @@ def shell() -> Component:
             html.Nav([html.A(name, href=path) for name, path in _SECTIONS.items()]),
             html.Span("The server doesn't answer. Trying again…", className="offline", role="status"),
             html.A("API", href="/docs", target="_blank", className="muted"),
+            _signed_in(visitor.key) if visitor else None,
             toggle,
         ]
     )
-    content = [header, html.Main(id="page"), *(dcc.Store(id=name) for name in ("visit", *AFTERWARDS))]
+    page = html.Main(id="page", className="read-only" if visitor and visitor.key.role != "admin" else None)
+    content = [header, page, *(dcc.Store(id=name) for name in ("visit", *AFTERWARDS))]
     provider: Component = dmc.MantineProvider(content, theme=_THEME, defaultColorScheme="auto")
     return provider
+
+
+def _signed_in(key: Key) -> html.Form:
+    who = html.Span(f"{preview(key.project or 'All projects', 40)} · {key.role}", title=key.name, className="badge")
+    return html.Form([who, html.Button("Sign out", className="button")], action="/logout", method="POST", id="session")

@@ -9,6 +9,7 @@ from beliefscope.collector.alerts.journal import Journal, SavedRule, new_id, now
 from beliefscope.collector.alerts.notifying import Reason, delivery_of, due, is_silenced
 from beliefscope.collector.alerts.outbox import Outbox
 from beliefscope.collector.alerts.rulebook import RuleBook
+from beliefscope.collector.alerts.rules import Rule
 from beliefscope.schemas.alerts import Alert, Delivery, Silence
 
 
@@ -65,7 +66,7 @@ class Board:
             self._journal.note(self.silences.pop(ended.id), erased=True)
         for alert in list(self.firing.values()):
             saved = self._book.rules.get(alert.rule_id)
-            if not (saved and saved.rule.enabled) or bool(alert.finding) != (saved.rule.on in ("finding", "new_cause")):
+            if not (saved and _may_raise(saved.rule, alert)):
                 self.resolve(alert, "its rule was deleted, turned off or changed")
                 continue
             before = replace(alert, told=list(alert.told))
@@ -112,3 +113,10 @@ class Board:
         messages = [delivery_of(alert, each, reason, self._site, now()) for each in channels]
         self._journal.note(alert, *messages)
         self._unposted += messages
+
+
+def _may_raise(rule: Rule, alert: Alert) -> bool:
+    """A rule that has moved to another project must not tell that project's channels of this one."""
+    if not rule.enabled or bool(alert.finding) != (rule.on in ("finding", "new_cause")):
+        return False
+    return rule.project == alert.project or (rule.project is None and alert.finding is not None)

@@ -45,22 +45,28 @@ class RuleBook:
     def active(self, *triggers: str) -> list[SavedRule]:
         return [each for each in self.rules.values() if each.rule.enabled and each.rule.on in triggers]
 
+    def of_project(self, project: str | None) -> list[SavedRule]:
+        """All of them for None."""
+        return [each for each in self.rules.values() if project in (None, each.rule.project)]
+
     def channel(self, rule_id: str, channel_id: str, or_former: bool = False) -> Channel | None:
         own = saved.rule.destinations if (saved := self.rules.get(rule_id)) else []
         return next(
             (each for each in own if each.id == channel_id), self._former.get(channel_id) if or_former else None
         )
 
-    def save(self, rule: Rule, rule_id: str | None = None) -> SavedRule:
+    def save(self, rule: Rule, rule_id: str | None = None, within: str | None = None) -> SavedRule:
+        """With `within`, other projects' rules are as if they weren't there."""
         with self._lock:
-            if rule_id is None and len(self.rules) >= MAX_RULES:
+            others = [each for each in self.of_project(within) if each.id != rule_id]
+            if rule_id is None and len(others) >= MAX_RULES:
                 raise InvalidRule("name", f"there are {MAX_RULES:,} rules already")
-            if any(each.rule.name == rule.name and each.id != rule_id for each in self.rules.values()):
-                raise InvalidRule("name", "another rule has this name")
             before = self.rules.get(rule_id or "")
-            saved = SavedRule(
-                rule_id or new_id(), before.created_at if before else now(), _with_old_ids(self.checked(rule), before)
-            )
+            is_same = before is not None and (before.rule.name, before.rule.project) == (rule.name, rule.project)
+            if not is_same and any(each.rule.name == rule.name for each in others):
+                raise InvalidRule("name", "another rule has this name")
+            whole = _with_old_ids(self.checked(rule, within=within), before)
+            saved = SavedRule(rule_id or new_id(), before.created_at if before else now(), whole)
             self._journal.write(saved)
             self._replace(self.rules | {saved.id: saved})
             return saved
@@ -71,12 +77,12 @@ class RuleBook:
                 self._journal.write(saved, erased=True)
                 self._replace({each.id: each for each in self.rules.values() if each is not saved})
 
-    def checked(self, rule: Rule, needs_channels: bool = True) -> Rule:
+    def checked(self, rule: Rule, needs_channels: bool = True, within: str | None = None) -> Rule:
         """With an id for each channel, and saved channels in place of the references to them."""
         self.check_kind(rule.kind)
         if needs_channels and not rule.channels:
             raise InvalidRule("channels", "give at least one")
-        channels = [self._channel(each, f"channels[{at}]") for at, each in enumerate(rule.channels)]
+        channels = [self._channel(each, f"channels[{at}]", within) for at, each in enumerate(rule.channels)]
         return rule.model_copy(update={"channels": list({each.id: each for each in channels}.values())})
 
     def check_kind(self, kind: str | None) -> None:
@@ -120,7 +126,10 @@ class RuleBook:
         for at, rule in enumerate(listed):
             rule_id = _FROM_FILE + _digest(rule.name)
             try:
-                if any(each.rule.name == rule.name for each in rules.values()):
+                # A project's admin mustn't be able to keep the file from loading, by taking a name.
+                if rule_id in rules or any(
+                    (each.rule.name, each.rule.project) == (rule.name, None) for each in rules.values()
+                ):
                     raise InvalidRule("name", "another rule has this name")
                 if any(isinstance(each, Saved) for each in rule.channels):
                     raise InvalidRule("channels", "a file gives each channel whole")
@@ -135,12 +144,14 @@ class RuleBook:
             rules[rule_id] = SavedRule(rule_id, created, rule.model_copy(update={"channels": named}))
         return rules
 
-    def _channel(self, channel: Channel | Saved, where: str) -> Channel:
+    def _channel(self, channel: Channel | Saved, where: str, within: str | None) -> Channel:
         if isinstance(channel, Channel):
             found = channel.model_copy(update={"id": new_id()})
         else:
             # Not those of the file, whose secrets are never stored.
-            stored = (self.channel(rule_id, channel.id) for rule_id in self.rules if not is_from_file(rule_id))
+            stored = (
+                self.channel(each.id, channel.id) for each in self.of_project(within) if not is_from_file(each.id)
+            )
             if (saved := next(filter(None, stored), None)) is None:
                 raise InvalidRule(f"{where}.id", "no stored rule has this channel")
             found = saved

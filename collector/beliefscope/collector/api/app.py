@@ -10,15 +10,22 @@ from fastapi.responses import JSONResponse
 from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp
 
-from beliefscope.collector.access.sender import ANYONE
+from beliefscope.collector.access.authentication import Authentication
+from beliefscope.collector.access.key_sender import RunAgents, sender_for
+from beliefscope.collector.access.rights import READ, RECALL
+from beliefscope.collector.access.sender import Denied
 from beliefscope.collector.alerts.rules import InvalidRule
 from beliefscope.collector.api.alert_rules import rules_router
 from beliefscope.collector.api.alerts import alerts_router
 from beliefscope.collector.api.erasure import erasure_router
 from beliefscope.collector.api.extraction import extraction_router
 from beliefscope.collector.api.forwarding import to_owner
+from beliefscope.collector.api.gate import Gate, key_of
 from beliefscope.collector.api.guard import guard_router
+from beliefscope.collector.api.keys import keys_router
 from beliefscope.collector.api.ledger import ledger_router
+from beliefscope.collector.api.login import login_router
+from beliefscope.collector.api.needs import NEEDS, THE_REST
 from beliefscope.collector.api.operations import operations_router
 from beliefscope.collector.api.origin import OriginGuard
 from beliefscope.collector.api.reanalysis import reanalysis_router
@@ -39,16 +46,22 @@ _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 
 
 def create_app(
-    collector: Collector, allowed_hosts: Collection[str], dashboard: ASGIApp, grpc: GrpcListener | None = None
+    collector: Collector,
+    authentication: Authentication,
+    allowed_hosts: Collection[str],
+    dashboard: ASGIApp,
+    grpc: GrpcListener | None = None,
 ) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         collector.start()
+        authentication.keyring.start()
         if grpc:
-            grpc.start(collector.writer, lambda _: ANYONE)
+            grpc.start(collector.writer, authentication.grpc_sender)
         yield
         if grpc:
             grpc.stop()
+        authentication.keyring.stop()
         collector.stop()
 
     app = FastAPIOffline(
@@ -59,8 +72,13 @@ def create_app(
         # With OTEL_* variables pointing here, the collector would trace its own ingest without end.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
+    # What is passed on to the owner needs some key here, and the right one there.
+    needs = NEEDS | {THE_REST: READ if collector.owned else RECALL}
+    app.add_middleware(Gate, authentication=authentication, routes=app.router.routes, needs=needs)
     app.add_middleware(OriginGuard, names=allowed_hosts)
-    app.include_router(ingest_router(collector.writer, lambda _: ANYONE))
+    app.include_router(
+        ingest_router(collector.writer, lambda request: sender_for(key_of(request), authentication.runs))
+    )
     app.include_router(operations_router(collector))
 
     @app.api_route("/v1/{signal:path}", methods=_METHODS, include_in_schema=False)
@@ -71,6 +89,10 @@ def create_app(
     @app.exception_handler(StoreUnavailable)
     async def unavailable(_: Request, error: StoreUnavailable) -> Response:
         return JSONResponse({"detail": f"The store is unavailable: {error}"}, 503, {"Retry-After": "2"})
+
+    @app.exception_handler(Denied)
+    async def denied(_: Request, error: Denied) -> Response:
+        return JSONResponse({"detail": str(error)}, error.status)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:
@@ -84,12 +106,14 @@ def create_app(
         return JSONResponse({"detail": [{"loc": ["body", *where], "msg": error.reason, "type": "value_error"}]}, 422)
 
     if collector.owned:
-        _add_query_api(app, collector, collector.owned)
+        app.include_router(login_router(authentication))
+        app.include_router(keys_router(authentication))
+        _add_query_api(app, collector, collector.owned, authentication.runs)
     app.mount("/", dashboard if collector.owned else to_owner(collector.settings))
     return app
 
 
-def _add_query_api(app: FastAPI, collector: Collector, owned: Owned) -> None:
+def _add_query_api(app: FastAPI, collector: Collector, owned: Owned, runs: RunAgents) -> None:
     store, engine, reader, staging = collector.store, collector.engine, owned.reader, owned.staging
     app.include_router(list_router(store, engine))
     app.include_router(run_router(store, reader, collector.writer, engine))
@@ -98,7 +122,7 @@ def _add_query_api(app: FastAPI, collector: Collector, owned: Owned) -> None:
     app.include_router(replays_router(store, reader))
     app.include_router(rules_router(store, owned.alerting))
     app.include_router(alerts_router(store, owned.alerting))
-    app.include_router(guard_router(owned.recent, engine, staging))
+    app.include_router(guard_router(owned.recent, engine, staging, runs))
     app.include_router(ledger_router(staging, engine.priority))
     app.include_router(subjects_router(store, staging))
     app.include_router(erasure_router(owned.eraser, Exporter(store, engine, staging)))

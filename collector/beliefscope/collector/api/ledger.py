@@ -8,17 +8,21 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from typing import Annotated, Literal, TypeVar
 
-from fastapi import APIRouter, Body, HTTPException, Query, Response
+from fastapi import APIRouter, Body, Depends, HTTPException, Query, Response
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, TypeAdapter
 
-from beliefscope.collector.api.parameters import AsOf, OneProject, Subject
+from beliefscope.collector.access.rights import acts_as, check_agent
+from beliefscope.collector.access.sender import Denied
+from beliefscope.collector.api.parameters import AsOf, Caller, OneProject, Subject
 from beliefscope.collector.drift.memory import moment
 from beliefscope.collector.engine.priority import Priority
 from beliefscope.collector.subjects.claims import claim_id
 from beliefscope.collector.subjects.ledgers import Revision
 from beliefscope.collector.subjects.staging import Staging
+from beliefscope.collector.subjects.state import State
+from beliefscope.schemas.access import Key
 from beliefscope.schemas.belief import BeliefKind, kind_of
-from beliefscope.schemas.ledger import Claim, Moves, Recalled, Receipt
+from beliefscope.schemas.ledger import Claim, LedgerEntry, Moves, Recalled, Receipt
 from beliefscope.schemas.ontology import Ontology, oversize
 from beliefscope.schemas.text import tamed
 from beliefscope.schemas.wire import MAX_NAME_LENGTH
@@ -30,9 +34,19 @@ MAX_CLAIMS_A_REQUEST = 1000
 _RECALLED = TypeAdapter(Recalled)
 
 _Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
-_Asker = Annotated[
-    str | None, Query(max_length=MAX_NAME_LENGTH, description="Who asks. With none, scoped beliefs are left out.")
-]
+
+
+async def _asker(
+    caller: Caller,
+    agent: Annotated[
+        str | None, Query(max_length=MAX_NAME_LENGTH, description="Who asks. With none, scoped beliefs are left out.")
+    ] = None,
+) -> str | None:
+    check_agent(caller, agent)
+    return agent
+
+
+_Asker = Annotated[str | None, Depends(_asker)]
 
 
 class NewClaim(BaseModel):
@@ -43,7 +57,7 @@ class NewClaim(BaseModel):
     key: _Name
     value: JsonValue
     id: _Name | None = None
-    agent: _Name = "api"
+    agent: _Name | None = Field(None, description="If left out, the first that the key is tied to, or else `api`.")
     source: Literal["user", "system", "tool", "agent"] = "system"
     kind: BeliefKind | None = None
     confidence: float | None = Field(None, ge=0, le=1)
@@ -52,7 +66,7 @@ class NewClaim(BaseModel):
     scope: list[_Name] | None = Field(None, min_length=1, max_length=1000)
     critical: bool = False
 
-    def claim(self, now: datetime, number: int) -> Claim:
+    def claim(self, now: datetime, number: int, agent: str) -> Claim:
         return Claim(
             # Of claims made at the same time, the later id counts as the later one.
             id=f"given:{self.id or f'{now:%Y%m%d%H%M%S%f}-{number:04}-{uuid.uuid4().hex[:12]}'}",
@@ -60,7 +74,7 @@ class NewClaim(BaseModel):
             value=tamed(self.value),
             at=min(self.at or now, now),
             voice=self.source,
-            agent=self.agent,
+            agent=self.agent or agent,
             kind=self.kind or kind_of(self.key),
             confidence=self.confidence,
             expires_at=self.expires_at,
@@ -124,26 +138,30 @@ def ledger_router(staging: Staging, priority: Priority) -> APIRouter:
         return Moves([move for move in moves if move.fate not in ("quarantined", "rejected")])
 
     @router.post("/subjects/{subject:text}/receipts")
-    async def get_receipt(key: Subject, stated: Stated) -> Receipt:
+    async def get_receipt(caller: Caller, key: Subject, stated: Stated) -> Receipt:
         """Ask once the step's span has been acknowledged. The claim is then on disk, and has been weighed."""
+        check_agent(caller, stated.agent)
 
         def read() -> Receipt:
             state, how = staging.current(key).state, "retracted" if stated.retracts else "declared"
             claim = state.claims.get(claim_id(stated.run_id, stated.step, stated.key, how))
-            return state.receipt(claim, stated.key, stated.value, stated.agent, now())
+            return _receipt(caller, state, claim, stated)
 
         return await at_once(read)
 
     @router.post("/subjects/{subject:text}/claims")
     async def add_claims(
-        key: Subject, given: Annotated[list[NewClaim], Body(min_length=1, max_length=MAX_CLAIMS_A_REQUEST)]
+        caller: Caller,
+        key: Subject,
+        given: Annotated[list[NewClaim], Body(min_length=1, max_length=MAX_CLAIMS_A_REQUEST)],
     ) -> list[Receipt]:
         """Add claims, and answer once they are on disk. If one is invalid, none is added."""
         ontology, claims = (
             staging.ledgers.ontologies.of(key.project),
-            [each.claim(now(), at) for at, each in enumerate(given)],
+            [each.claim(now(), at, next(iter(caller.agents), "api")) for at, each in enumerate(given)],
         )
         for number, claim in enumerate(claims):
+            check_agent(caller, claim.agent)
             lapsed = claim.expires_at and claim.expires_at <= claim.at and "it expires before it is made"
             if reason := lapsed or oversize(claim.value) or ontology.refusal(claim.key, claim.value):
                 raise HTTPException(422, f"Claim {number + 1} is refused, because {reason}. None was added.")
@@ -152,11 +170,28 @@ def ledger_router(staging: Staging, priority: Priority) -> APIRouter:
             staging.current(key)
             with staging.lock:
                 known = staging.ledgers.of(key).latest
+                for earlier in (known[each.id].entry for each in claims if each.id in known):
+                    _check_own(caller, earlier)
                 new = {each.id: Revision(each, time.time_ns()) for each in claims[::-1] if each.id not in known}
                 staging.add(key, list(new.values()))
             state = staging.ledgers.of(key).state
-            return [state.receipt(state.claims.get(c.id), c.key, c.value, c.agent, now()) for c in claims]
+            return [_receipt(caller, state, state.claims.get(each.id), each) for each in claims]
 
         return await at_once(add)
 
     return router
+
+
+def _check_own(caller: Key, entry: LedgerEntry | None) -> None:
+    if isinstance(entry, Claim) and not acts_as(caller, entry.agent):
+        raise Denied(403, "That claim is another agent's, and this key is tied to its own.")
+
+
+def _receipt(caller: Key, state: State, claim: Claim | None, said: Stated | Claim) -> Receipt:
+    """An agent may write for others, but a reason would quote what those hold."""
+    _check_own(caller, claim)
+    receipt = state.receipt(claim, said.key, said.value, said.agent, now())
+    tracks = state.tracks_of(claim) if claim and caller.agents and not receipt.in_force else []
+    if all(any(map(track.shows, caller.agents)) for track in tracks):
+        return receipt
+    return Receipt(False, "another value is in force in a scope that this key can't read")

@@ -3,14 +3,17 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import Depends, HTTPException, Path, Query
+from fastapi import Depends, HTTPException, Path, Query, Request
 from starlette.convertors import PathConvertor, register_url_convertor
 
+from beliefscope.collector.access.rights import project_for
+from beliefscope.collector.api.gate import key_of
 from beliefscope.collector.drift.memory import moment, nanoseconds
 from beliefscope.collector.runs.digest import searchable
 from beliefscope.collector.runs.reader import OpenRun, Reader
 from beliefscope.collector.store import SubjectKey
 from beliefscope.collector.store.filters import MAX_SEARCH_WORDS, RunFilter
+from beliefscope.schemas.access import Key
 from beliefscope.schemas.run import DEFAULT_PROJECT
 from beliefscope.schemas.statistics import NO_CAUSE
 from beliefscope.schemas.wire import MAX_NAME_LENGTH
@@ -33,16 +36,33 @@ def _name(description: str, length: int = MAX_NAME_LENGTH) -> object:
 
 
 RunId = Annotated[str, Path(max_length=MAX_NAME_LENGTH)]
-Project = Annotated[str | None, _name("All projects if left out.")]
 Agent = Annotated[str | None, _name("All agents if left out.")]
 Offset = Annotated[int, Query(ge=0, le=2**40)]
 
 
 # These are async so that a recall needs no thread of the shared pool.
-async def _one_project(project: Annotated[str | None, _name(f"`{DEFAULT_PROJECT}` if left out.")] = None) -> str:
-    return project or DEFAULT_PROJECT
+async def _caller(request: Request) -> Key:
+    return key_of(request)
 
 
+Caller = Annotated[Key, Depends(_caller)]
+
+
+async def _project(
+    caller: Caller, project: Annotated[str | None, _name("If left out, the key's project, or else all.")] = None
+) -> str | None:
+    return project_for(caller, project)
+
+
+async def _one_project(
+    caller: Caller,
+    project: Annotated[str | None, _name(f"If left out, the key's project, or else `{DEFAULT_PROJECT}`.")] = None,
+) -> str:
+    return project_for(caller, project) or DEFAULT_PROJECT
+
+
+# A route that takes its project from one of these can't be asked about another than its key's.
+Project = Annotated[str | None, Depends(_project)]
 OneProject = Annotated[str, Depends(_one_project)]
 
 

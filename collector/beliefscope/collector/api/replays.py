@@ -15,6 +15,7 @@ from beliefscope.collector.runs.roles import read_attributes
 from beliefscope.collector.runs.views.summary import time_of
 from beliefscope.collector.store import Store
 from beliefscope.collector.store.replays import ReplayRow, TrialRow
+from beliefscope.schemas.attributes import PROJECT
 from beliefscope.schemas.records import from_data, to_data
 from beliefscope.schemas.replay import Arm, Replay
 from beliefscope.schemas.text import loaded
@@ -56,6 +57,8 @@ def replays_router(store: Store, reader: Reader) -> APIRouter:
         key, now = stored(opened(reader, run_id, project)).head.key, time.time_ns()
         try:
             body = from_data(Body, loaded(sent.decode()))
+            for span in (span for spans in body.trials.values() for span in spans):
+                span.attributes[PROJECT] = key.project  # else it would be judged on another project's ledgers
             trials = [
                 TrialRow(*key, body.replay.id, arm, _run_ids(arm, spans), json.dumps(spans, default=_span), now)
                 for arm, spans in body.trials.items()

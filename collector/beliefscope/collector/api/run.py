@@ -8,7 +8,8 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, ConfigDict
 
-from beliefscope.collector.api.parameters import MAX_KEY_LENGTH, Offset, Project, RunId, opened, stored
+from beliefscope.collector.access.rights import check_agent
+from beliefscope.collector.api.parameters import MAX_KEY_LENGTH, Caller, Offset, Project, RunId, opened, stored
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.formats.otlp import as_span
 from beliefscope.collector.ingest.rows import row_of
@@ -126,12 +127,13 @@ def run_router(store: Store, reader: Reader, writer: Writer, engine: Engine) -> 
         return _with_step(opened(reader, run_id, project), number).step(number)
 
     @router.post("/runs/{run_id:text}/outcome")
-    def set_outcome(run_id: RunId, late: LateOutcome, project: Project = None) -> Outcome:
+    def set_outcome(caller: Caller, run_id: RunId, late: LateOutcome, project: Project = None) -> Outcome:
         """Say how a run turned out, in place of any earlier outcome."""
         outcome = Outcome(late.success, late.score)
         if outcome == Outcome():
             raise HTTPException(422, "Give success, score or both.")
-        content = outcome_span(stored(opened(reader, run_id, project)).run.identity, outcome, time.time_ns())
+        check_agent(caller, (identity := stored(opened(reader, run_id, project)).run.identity).agent)
+        content = outcome_span(identity, outcome, time.time_ns())
         writer.write([row_of(as_span(content, os.urandom(16), os.urandom(8)))]).result()
         return outcome
 

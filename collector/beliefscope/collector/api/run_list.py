@@ -51,9 +51,9 @@ def list_router(store: Store, engine: Engine) -> APIRouter:
         return store.agents(project)
 
     @router.get("/revision")
-    def get_revision() -> Revision:
+    def get_revision(project: Project = None) -> Revision:
         """Cheap to poll: it changes when a span, a verdict or a review is stored."""
-        return Revision(store.last_write())
+        return Revision(store.last_write(project))
 
     return router
 

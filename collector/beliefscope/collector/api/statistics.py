@@ -4,7 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from beliefscope.collector.api.parameters import Agent, Among, Project
+from beliefscope.collector.access.rights import reaches
+from beliefscope.collector.api.parameters import Agent, Among, Caller, Project
 from beliefscope.collector.runs.views import trends
 from beliefscope.collector.store import RunFilter, Store
 from beliefscope.schemas.statistics import Causes, Choices, ToolFigures, Trends
@@ -29,9 +30,10 @@ def statistics_router(store: Store) -> APIRouter:
         return trends.tools(store.statistics, among)
 
     @router.get("/choices")
-    def list_choices(project: Project = None, agent: Agent = None) -> Choices:
+    def list_choices(caller: Caller, project: Project = None, agent: Agent = None) -> Choices:
         """The values to filter by."""
         found = store.statistics.choices(RunFilter(project or None, agent or None))
+        found["projects"] = [name for name in found["projects"] if reaches(caller, name)]
         return Choices(*(found[name] for name in ("projects", "agents", "versions", "kinds", "tools")))
 
     return router

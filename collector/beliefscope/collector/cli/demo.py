@@ -8,13 +8,14 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+from beliefscope.collector.access.authentication import AccessSettings, Authentication
 from beliefscope.collector.alerts.addresses import Reach
 from beliefscope.collector.alerts.alerting import AlertSettings
 from beliefscope.collector.cli.serve import listen, serve
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.errors import Refusal
 from beliefscope.collector.service.settings import Settings
-from beliefscope.collector.store import open_embedded
+from beliefscope.collector.store import Store, open_embedded
 from beliefscope.collector.subjects.ontology_file import read_ontologies
 
 _PORT = 4318
@@ -36,8 +37,22 @@ def run(arguments: argparse.Namespace) -> int:
             open_embedded(arguments.data or Path(scratch)),
             read_ontologies(_examples_folder() / "ontology.toml"),
         )
-        serve(listener, database, Engine(), Settings(alerts, ontologies), [], partial(_run_examples, scratch))
+        serve(
+            listener,
+            database,
+            Engine(),
+            Settings(alerts, ontologies),
+            [],
+            _open_to_all,
+            partial(_run_examples, scratch),
+        )
     return 0
+
+
+def _open_to_all(store: Store) -> Authentication:
+    if (authentication := Authentication(store, AccessSettings())).is_on:
+        raise Refusal("The demo has no login, and this data folder has API keys; use `beliefscope serve` for it.")
+    return authentication
 
 
 def _run_examples(scratch: str, url: str) -> None:

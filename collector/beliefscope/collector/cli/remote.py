@@ -7,11 +7,11 @@ from beliefscope.sdk._client import ApiError, Client
 from beliefscope.sdk._settings import DEFAULT_ENDPOINT
 
 
-def client_for(endpoint: str | None, done: str) -> Client:
+def client_for(endpoint: str | None, done: str, key: str | None = None) -> Client:
     """`done` completes "Nothing was …"."""
     endpoint = endpoint or os.environ.get("BELIEFSCOPE_ENDPOINT") or DEFAULT_ENDPOINT
     try:
-        return Client(endpoint, os.environ.get("BELIEFSCOPE_API_KEY"))
+        return Client(endpoint, key or os.environ.get("BELIEFSCOPE_API_KEY"))
     except ValueError as error:
         raise Refusal(f"Nothing was {done}, because {error}.") from None
 

@@ -12,10 +12,15 @@ import threading
 from collections.abc import Callable, Collection
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 
 import uvicorn
+from starlette.types import ASGIApp
 
+from beliefscope.collector.access.authentication import AccessSettings, Authentication
 from beliefscope.collector.api.app import create_app
+from beliefscope.collector.api.on_demand import OnDemand
+from beliefscope.collector.cli.access_flags import MAKE_ONE, admin_secret
 from beliefscope.collector.cli.collecting import data_folder, open_database
 from beliefscope.collector.cli.process import settings_of
 from beliefscope.collector.engine import Engine
@@ -24,12 +29,14 @@ from beliefscope.collector.ingest.grpc_listener import GrpcListener
 from beliefscope.collector.service.collector import Collector
 from beliefscope.collector.service.settings import Settings
 from beliefscope.collector.store import Database, Store
-from beliefscope.dashboard.app import create_dashboard
 
 _GRPC_PORT, _HTTP_PORT = 4317, 4318
 
 
 def run(arguments: argparse.Namespace) -> int:
+    access = AccessSettings(admin_secret(), arguments.no_auth)
+    if access.admin_secret and access.waived:
+        raise Refusal("--no-auth lets everyone in, but an admin key is set; leave out one of the two.")
     with (
         listen(arguments.host, arguments.port) as listener,
         closing(Engine(arguments.tuning, arguments.semantic)) as engine,
@@ -37,7 +44,6 @@ def run(arguments: argparse.Namespace) -> int:
         names = [*arguments.allow_host, arguments.host]
         if exposed := not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
             names.append(socket.gethostname())
-            print("Warning: there is no login, so whoever can reach this port can read every run.", file=sys.stderr)
         names += [arguments.public_url] if arguments.public_url else []
         settings = settings_of(arguments, exposed)
         grpc = _listen_for_grpc(listener, arguments.grpc_port)
@@ -48,8 +54,24 @@ def run(arguments: argparse.Namespace) -> int:
         def ready(url: str) -> None:
             print(f"Beliefscope is at {url} ({where})", flush=True)
 
-        serve(listener, open_database(arguments), engine, settings, names, ready, grpc)
+        admit = partial(_authentication, access, arguments.host if exposed else None)
+        serve(listener, open_database(arguments), engine, settings, names, admit, ready, grpc)
     return 0
+
+
+def _authentication(access: AccessSettings, exposed_at: str | None, store: Store) -> Authentication:
+    authentication = Authentication(store, access)
+    if authentication.is_on:
+        why = "" if access.admin_secret else ", since the store has keys; BELIEFSCOPE_ADMIN_KEY is not set"
+        print(f"Authentication is on{why}.", flush=True)
+    elif exposed_at is not None and not access.waived:
+        raise Refusal(
+            f"On {exposed_at or 'every address'}, other machines could read every run, so the server needs "
+            f"authentication: {MAKE_ONE}\nIf your own proxy checks credentials, pass --no-auth."
+        )
+    elif exposed_at is not None or len(authentication.keyring):
+        print("Warning: with --no-auth, whoever can reach this port can read every run.", file=sys.stderr)
+    return authentication
 
 
 def listen(host: str, port: int, flag: str = "--port") -> socket.socket:
@@ -90,6 +112,7 @@ def serve(
     engine: Engine,
     settings: Settings,
     names: Collection[str],
+    admit: Callable[[Store], Authentication],
     ready: Callable[[str], None],
     grpc: GrpcListener | None = None,
 ) -> None:
@@ -107,12 +130,19 @@ def serve(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with closing(database), suppress(KeyboardInterrupt):
         settings = replace(settings, alerts=replace(settings.alerts, site=settings.alerts.site or url))
-        collector = Collector(Store(database), engine, settings)
-        pages, forget = create_dashboard(url)
-        collector.caches.append(forget)
-        app = create_app(collector, names, pages, grpc)
+        authentication = admit(store := Store(database))
+        collector, pages = Collector(store, engine, settings), OnDemand(partial(_dashboard, url))
+        collector.caches += [pages.forget, authentication.runs.forget]
+        app = create_app(collector, authentication, names, pages, grpc)
         # A long run is millions of small objects. By default, a third of its time goes on looking for cycles in them.
         gc.freeze()
         gc.set_threshold(100_000, 10, 10)
         config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=10, ws="none")
         Server(config).run([listener])
+
+
+def _dashboard(url: str) -> tuple[ASGIApp, Callable[[], None]]:
+    # Imported only now: it is half of a start, and many processes never show a page.
+    from beliefscope.dashboard.app import create_dashboard
+
+    return create_dashboard(url)

@@ -63,14 +63,15 @@ class Alerts:
         self.clock = self._sql.rows("SELECT toUnixTimestamp64Nano(max(written_at)) FROM alert_records")[0][0]
         return [(row[0], row[1]) for row in rows]
 
-    def alerts(self, firing: bool | None, limit: int, offset: int) -> tuple[list[str], int]:
+    def alerts(self, firing: bool | None, project: str | None, limit: int, offset: int) -> tuple[list[str], int]:
         """A page of bodies, and how many there are."""
         query = f"""
             SELECT body, count() OVER () FROM alert_records FINAL
             WHERE type = 'alert' AND body != '' {"" if firing is None else "AND is_open = {firing:Bool}"}
+                {"" if project is None else "AND JSONExtractString(body, 'project') = {project:String}"}
             ORDER BY is_open DESC, created_at DESC LIMIT {{limit:UInt32}} OFFSET {{offset:UInt64}}
         """
-        rows = self._sql.rows(query, firing=bool(firing), limit=limit, offset=offset)
+        rows = self._sql.rows(query, firing=bool(firing), project=project or "", limit=limit, offset=offset)
         return [row[0] for row in rows], rows[0][1] if rows else 0
 
     def alert(self, alert_id: str) -> str | None:

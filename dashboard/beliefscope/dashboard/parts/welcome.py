@@ -42,6 +42,7 @@ def no_runs(api: Api, address: Address) -> html.Section:
     return card(
         "No runs yet",
         note("Run this where Beliefscope is installed. The run appears here as it goes."),
+        _key_needed(api),
         html.Pre(_program(_FIRST_RUN, api), id="first-run"),
         note("Or bring chat transcripts that you have saved:"),
         html.Pre(f"beliefscope import runs.jsonl{f' --endpoint {api.endpoint}' if elsewhere else ''}"),
@@ -55,10 +56,16 @@ def no_subjects(api: Api) -> html.Section:
         note(
             "A subject is the user or thing that a run is about. Name one, and mark the beliefs that outlive the run:"
         ),
+        _key_needed(api),
         html.Pre(_program(_FIRST_SUBJECT, api), id="first-subject"),
         note("Any agent then reads them with ", html.Code('bs.recall("customer-42")'), "."),
         class_name="welcome",
     )
+
+
+def _key_needed(api: Api) -> html.P | None:
+    made = html.Code("beliefscope keys create --role ingest")
+    return note("First set ", html.Code("BELIEFSCOPE_API_KEY"), " to a key from ", made, ".") if api.key else None
 
 
 def _program(template: str, api: Api) -> str:

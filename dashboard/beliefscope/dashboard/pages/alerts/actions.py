@@ -4,7 +4,7 @@ from typing import Any
 
 from dash import ALL, Dash, Input, Output, State, ctx, html, no_update
 
-from beliefscope.dashboard.api import Api, ApiError
+from beliefscope.dashboard.api import Api, ApiError, CurrentApi
 from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.states import Content
 from beliefscope.schemas.alerts import Alert, TestResult
@@ -13,7 +13,7 @@ from beliefscope.schemas.alerts import Alert, TestResult
 def action(label: str, name: str, of: str = "", confirm: str | None = None) -> html.Button:
     """`confirm` is a question to ask first."""
     asks: dict[str, Any] = {"data-confirm": confirm} if confirm else {}
-    return html.Button(label, id={"action": name, "of": of}, className="button", **asks)
+    return html.Button(label, id={"action": name, "of": of}, className="button for-admins", **asks)
 
 
 def state_badges(alert: Alert, undelivered: bool = False) -> list[html.Span]:
@@ -35,7 +35,7 @@ def test_results(results: list[TestResult]) -> list[html.P]:
     ]
 
 
-def register(app: Dash, api: Api) -> None:
+def register(app: Dash, current_api: CurrentApi) -> None:
     @app.callback(
         Output("acted", "data"),
         Output("alerts-said", "children"),
@@ -48,7 +48,7 @@ def register(app: Dash, api: Api) -> None:
             return no_update, no_update
         silence = {each["id"]["silence"]: each["value"] for each in ctx.states_list[0] if each.get("value")}
         try:
-            return {"clicks": clicks}, _done(api, ctx.triggered_id["action"], ctx.triggered_id["of"], silence)
+            return {"clicks": clicks}, _done(current_api(), ctx.triggered_id["action"], ctx.triggered_id["of"], silence)
         except ApiError as error:
             return no_update, html.P([badge("not done", "warning"), f" {error}"])
 

@@ -156,7 +156,9 @@ def _silence_form() -> html.Section:
         dmc.TextInput(id={"silence": "duration"}, label="For", value="2h", debounce=True),
         dmc.TextInput(id={"silence": "comment"}, label="Comment", debounce=True),
     ]
-    return card("New silence", html.Div(fields, className="fields"), action("Silence", "silence"))
+    return card(
+        "New silence", html.Div(fields, className="fields"), action("Silence", "silence"), class_name="for-admins"
+    )
 
 
 _VIEWS = {"alerts": _alerts, "rules": _rules, "silences": _silences}

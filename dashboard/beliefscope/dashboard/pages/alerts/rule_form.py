@@ -7,7 +7,7 @@ from dash import ALL, Dash, Input, Output, State, ctx, dcc, html, no_update
 from dash.development.base_component import Component
 
 from beliefscope.dashboard.address import Address
-from beliefscope.dashboard.api import Api, ApiError
+from beliefscope.dashboard.api import Api, ApiError, CurrentApi
 from beliefscope.dashboard.page import Page
 from beliefscope.dashboard.pages.alerts.actions import test_results
 from beliefscope.dashboard.pages.alerts.rule_fields import CHANNEL, HOW, WHEN, filled
@@ -37,8 +37,9 @@ def _layout(api: Api, address: Address) -> list[Component]:
     boxes = [dmc.Checkbox(label=label, value=key, size="xs", mb=8) for key, label in saved.items()]
     channel = [each.component("channel", "webhook" if each.name == "type" and not saved else None) for each in CHANNEL]
     buttons = [
-        dmc.Button("Save", id="rule-save"),
-        dmc.Button("Send a test", id="rule-test", variant="default"),
+        dmc.Button("Save", id="rule-save", className="for-admins"),
+        dmc.Button("Send a test", id="rule-test", variant="default", className="for-admins"),
+        html.Span("Only an admin can save a rule.", className="muted for-readers"),
         button("Cancel", "/alerts?view=rules"),
     ]
     when, how = (
@@ -99,14 +100,14 @@ def _rule(given: list[dict[str, Any]]) -> dict[str, Any]:
     return filled((*WHEN, *HOW), values, values["on"])
 
 
-def _callbacks(app: Dash, api: Api) -> None:
+def _callbacks(app: Dash, current_api: CurrentApi) -> None:
     for shown, chooser in (("rule-sort", {"rule": "on"}), ("rule-channel", {"channel": "type"})):
         app.clientside_callback("(sort) => `stack is-${sort}`", Output(shown, "className"), Input(chooser, "value"))  # type: ignore[no-untyped-call]
 
     @app.callback(Output("rule-preview", "children"), Input({"rule": ALL}, "value"))
     def preview(_: list[Any]) -> Any:
         try:
-            return _previewed(api.alerts.preview({"name": "unnamed"} | _rule(ctx.inputs_list[0])))
+            return _previewed(current_api().alerts.preview({"name": "unnamed"} | _rule(ctx.inputs_list[0])))
         except ApiError as error:
             return empty("The rule isn't whole yet", str(error))
 
@@ -132,8 +133,12 @@ def _callbacks(app: Dash, api: Api) -> None:
         rule = _rule(ctx.states_list[0]) | {"channels": [*added, *({"id": each} for each in saved or ())]}
         try:
             if ctx.triggered_id == "rule-test":
-                return test_results(api.alerts.test(rule)), no_update
-            return None, {"href": "/alerts?view=rules", "rule": api.alerts.save(rule, rule_id), "saves": saves}
+                return test_results(current_api().alerts.test(rule)), no_update
+            return None, {
+                "href": "/alerts?view=rules",
+                "rule": current_api().alerts.save(rule, rule_id),
+                "saves": saves,
+            }
         except ApiError as error:
             return html.P([badge("refused", "warning"), f" {error}"]), no_update
 

@@ -7,7 +7,7 @@ from dash import Dash, Input, Output, State, ctx, dcc, html, no_update
 from dash.development.base_component import Component
 
 from beliefscope.dashboard.address import Address
-from beliefscope.dashboard.api import Api, ApiError
+from beliefscope.dashboard.api import Api, ApiError, CurrentApi
 from beliefscope.dashboard.page import Drawn, Feed, Page, View, children
 from beliefscope.dashboard.pages.review.items import action_item, finding_item
 from beliefscope.dashboard.parts.badges import badge
@@ -38,6 +38,7 @@ def _layout(_: Api, address: Address) -> list[Component]:
     question, yes, no = _QUESTIONS[_type_of(address)]
     answers = [
         html.Strong(question),
+        html.Span("Only an admin can answer.", className="muted for-readers"),
         _answer(yes, "yes", "y", "filled"),
         _answer(no, "no", "n", "default"),
         dmc.TextInput(
@@ -46,6 +47,7 @@ def _layout(_: Api, address: Address) -> list[Component]:
             inputProps={"maxLength": MAX_NOTE_LENGTH},
             debounce=True,  # the text is then handed over on blur, and not by a timer that the next key may beat
             w=170,
+            className="for-admins",
             **{"aria-label": "note"},
         ),
         html.Span("Too soon: that key wasn't taken.", className="too-soon"),
@@ -71,7 +73,9 @@ def _layout(_: Api, address: Address) -> list[Component]:
 
 
 def _answer(label: str, name: str, key: str, variant: str) -> Component:
-    made: Component = dmc.Button([label, html.Kbd(key)], id=f"review-{name}", variant=variant, **{"data-key": key})
+    made: Component = dmc.Button(
+        [label, html.Kbd(key)], id=f"review-{name}", variant=variant, className="for-admins", **{"data-key": key}
+    )
     return made
 
 
@@ -151,7 +155,7 @@ def _to_api(address: Address, name: str) -> str:
     return Address(f"/api/v1/reviews/{name}", address.api_filters).changed()
 
 
-def _callbacks(app: Dash, api: Api) -> None:
+def _callbacks(app: Dash, current_api: CurrentApi) -> None:
     @app.callback(
         Output("reviewed", "data"),
         Output("review-last", "data"),
@@ -170,7 +174,9 @@ def _callbacks(app: Dash, api: Api) -> None:
             return (no_update,) * 4
         verdict = None if undoing else VERDICTS[item["type"]][ctx.triggered_id == "review-no"]
         try:
-            api.run(item["run"], item["project"] or None).review(item["type"], item["target"], verdict, remark or "")
+            current_api().run(item["run"], item["project"] or None).review(
+                item["type"], item["target"], verdict, remark or ""
+            )
         except ApiError as error:
             return {"href": None, "clicks": clicks}, no_update, f"Not saved. {error}", no_update
         onward = {"href": item["here" if undoing else "next"], "clicks": clicks}

@@ -6,7 +6,7 @@ from typing import Any
 
 from dash import Dash, Input, Output, State, html, no_update
 
-from beliefscope.dashboard.api import Api, ApiError
+from beliefscope.dashboard.api import ApiError, CurrentApi
 from beliefscope.dashboard.pages.subjects.listing import after_erasing
 from beliefscope.dashboard.parts.badges import badge
 from beliefscope.schemas.ledger import Claim
@@ -30,10 +30,10 @@ def erase_button(subject: str, project: str) -> html.Button:
 
 def _button(label: str, deed: dict[str, Any], confirm: str | None, class_name: str) -> html.Button:
     marks: dict[str, Any] = {"data-deed": json.dumps(deed)} | ({"data-confirm": confirm} if confirm else {})
-    return html.Button(label, className=class_name, **marks)
+    return html.Button(label, className=f"{class_name} for-admins", **marks)
 
 
-def register(app: Dash, api: Api) -> None:
+def register(app: Dash, current_api: CurrentApi) -> None:
     @app.callback(
         Output("settled", "data"),
         Output("subject-said", "children"),
@@ -49,9 +49,9 @@ def register(app: Dash, api: Api) -> None:
         subject, project = shown
         try:
             if deed.get("erase"):
-                erased = api.subjects.erase(subject, project)
+                erased = current_api().subjects.erase(subject, project)
                 return {"href": after_erasing(erased), "at": deed["at"]}, None, no_update
-            api.subjects.settle(subject, project, deed["claims"], deed["accept"], remark or "")
+            current_api().subjects.settle(subject, project, deed["claims"], deed["accept"], remark or "")
         except ApiError as error:
             return no_update, html.P([badge("not done", "warning"), f" {error}"], className="banner"), no_update
         return {"at": deed["at"]}, None, ""

@@ -1,5 +1,6 @@
 """The subject page's layout, and its two views."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import dash_mantine_components as dmc
@@ -7,7 +8,7 @@ from dash import ClientsideFunction, Dash, Input, Output, dcc, html
 from dash.development.base_component import Component
 
 from beliefscope.dashboard.address import Address
-from beliefscope.dashboard.api import Api, unless_missing
+from beliefscope.dashboard.api import Api, CurrentApi, unless_missing
 from beliefscope.dashboard.figures.style import chart
 from beliefscope.dashboard.figures.trajectories import trajectories_figure
 from beliefscope.dashboard.page import Drawn, Page, View, children
@@ -33,7 +34,14 @@ _FEWEST_LANES = 4
 _OF_LISTS = ("show", "beliefs", "holdings", "agents", "disputes", "refused")
 
 
-def _layout(_: Api, address: Address) -> list[Component]:
+def _in_project(api: Api, address: Address) -> Address:
+    """An address that names no project is about the key's."""
+    own = api.key and api.key.project
+    return replace(address, query={"project": own, **address.query}) if own else address
+
+
+def _layout(api: Api, address: Address) -> list[Component]:
+    address = _in_project(api, address)
     subject, project = address.subject, address.project
     remark = dmc.TextInput(
         id="subject-note",
@@ -41,6 +49,7 @@ def _layout(_: Api, address: Address) -> list[Component]:
         inputProps={"maxLength": MAX_NOTE_LENGTH},
         debounce=True,  # handed over on blur, so before the click that reads it
         w=220,
+        className="for-admins",
         **{"aria-label": "note"},
     )
     search = dmc.TextInput(
@@ -124,6 +133,7 @@ def _picked(as_of: str | None) -> str | None:
 
 
 def _draw(api: Api, address: Address) -> Drawn:
+    address = _in_project(api, address)
     subject, project, as_of = address.subject, address.project, address.get("as_of")
     today = unless_missing(lambda: api.subjects.overview(subject, project))
     view = api.subjects.overview(subject, project, as_of) if today and as_of else today
@@ -188,8 +198,8 @@ def _draw_moves(api: Api, address: Address) -> Drawn:
     return {"moves": moves_card(key, found, address)}
 
 
-def _callbacks(app: Dash, api: Api) -> None:
-    actions.register(app, api)
+def _callbacks(app: Dash, current_api: CurrentApi) -> None:
+    actions.register(app, current_api)
     going_back = ClientsideFunction("subject", "before")
     app.clientside_callback(going_back, Input("subject-before", "value"), prevent_initial_call=True)  # type: ignore[no-untyped-call]
 
