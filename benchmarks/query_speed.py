@@ -38,6 +38,7 @@ TABLES = ("spans", "run_heads", "verdicts")
 
 def copy_of(table: str, day: int, copies: int, now: int, changes: str) -> str:
     """The statement that inserts one day's copies of the seed's rows, which it calls `s`."""
+    first, end = copies * day // DAYS, copies * (day + 1) // DAYS
     return f"""
         INSERT INTO {table}
         WITH cityHash64(s.run_id, n.number) AS dice, lower(hex(sipHash128(dice))) AS new_id,
@@ -47,7 +48,7 @@ def copy_of(table: str, day: int, copies: int, now: int, changes: str) -> str:
              toIntervalSecond({now} - {DAYS - day} * 86400 + toInt64(cityHash64(dice, 4) % 86000)
                  - (SELECT toUnixTimestamp(max(received_at)) FROM seed_run_heads)) AS shift
         SELECT s.* REPLACE (new_id AS run_id, new_project AS project, s.started_at + shift AS started_at, {changes})
-        FROM seed_{table} AS s CROSS JOIN numbers({copies * day // DAYS}, {copies * (day + 1) // DAYS - copies * day // DAYS}) AS n
+        FROM seed_{table} AS s CROSS JOIN numbers({first}, {end - first}) AS n
     """
 
 
@@ -98,9 +99,9 @@ def multiply(folder: Path, spans: int, with_spans: bool) -> None:
 def contents(folder: Path) -> str:
     with closing(open_embedded(folder)) as database:
         store = Store(database)
-        [(spans, runs, version, measures)] = store.sql.rows(
-            "SELECT (SELECT count() FROM spans), count(), any(engine_version), any(measures_version) FROM verdicts FINAL"
-        )
+        [(spans,)] = store.sql.rows("SELECT count() FROM spans")
+        query = "SELECT count(), any(engine_version), any(measures_version) FROM verdicts FINAL"
+        [(runs, version, measures)] = store.sql.rows(query)
         assert not store.unanalyzed(version, {}, measures)
         return f"{spans:,} spans, {runs:,} runs"
 

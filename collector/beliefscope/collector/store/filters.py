@@ -10,6 +10,7 @@ MAX_SEARCH_WORDS = 16
 DIGESTS = "verdicts AS v FINAL"
 ANALYSED = "v.measures_version > 0 AND v.drifted IS NOT NULL"
 
+
 _IDENTITY = ("project", "agent", "version", "subject")
 
 
@@ -43,6 +44,11 @@ class RunFilter:
         return replace(self, since=None, until=None)
 
     @property
+    def unsearched(self) -> "RunFilter":
+        """A search reads every run's beliefs, which costs ten times as much as any other filter."""
+        return replace(self, words=())
+
+    @property
     def of_any_finding(self) -> "RunFilter":
         return replace(self, drifted=None, kind=None, cause=None, belief=None)
 
@@ -71,7 +77,7 @@ class RunFilter:
         if (finding := self.on_finding()) != "1":
             terms.append(f"arrayExists(f -> {finding}, v.findings)")
         if self.tool is not None:
-            terms.append("(has(v.tools.name, {tool:String}) OR has(v.findings.tool, {tool:String}))")
+            terms.append("position(v.kinds_and_tools, concat('t', hex({tool:String}), ' ')) > 0")
         if self.words:
             in_line = _all([f"position(line, {{word{at}:String}}) > 0" for at in range(len(self.words))])
             terms.append(f"arrayExists(line -> {in_line}, v.beliefs)")
@@ -81,6 +87,14 @@ class RunFilter:
         columns = {name: f"v.{name}" for name in _IDENTITY}
         identity = self.on_identity(**columns, started="toUnixTimestamp64Nano(v.started_at)")
         return _all([ANALYSED, identity, self.on_analysis()])
+
+
+def key_of(table: str) -> str:
+    """A run's key as two numbers, which are quicker to join and count by than two strings.
+
+    A project's half is a hash that can't be made to collide, so no choice of run id reaches into another project.
+    """
+    return f"(sipHash64({table}.project), cityHash64({table}.run_id))"
 
 
 def _all(terms: list[str]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Final, Literal
 
-from beliefscope.collector.store.filters import ANALYSED, DIGESTS, RunFilter
+from beliefscope.collector.store.filters import ANALYSED, DIGESTS, RunFilter, key_of
 from beliefscope.collector.store.rows import FindingRow, Head, Highlights, RunKey, Verdict
 from beliefscope.collector.store.sql import Sql
 
@@ -17,7 +17,9 @@ max(h.steps) AS its_steps, max(h.ending).2 AS its_ending,
 max(h.request).2 AS its_request, toUnixTimestamp64Nano(min(h.started_at)) AS started,
 toUnixTimestamp64Nano(max(h.received_at)) AS received, sum(h.arrivals) AS its_arrivals
 """
-_OF_HEAD = {"started": "started", "agent": "its_agent", "steps": "its_steps"}
+_STARTED = "toUnixTimestamp64Nano(h.started_at)"
+_AFTER = "(started, project, run_id) < ({at:Int64}, {last_project:String}, {last_run:String})"
+_OF_HEAD = {"started": _STARTED, "agent": "h.agent.2", "steps": "h.steps"}
 _OF_DIGEST = {"score": "score", "key_fact_recall": "recall", "rollbacks": "rollbacks", "information_gain": "gain"}
 _PEERS = 20
 
@@ -36,26 +38,55 @@ class Listing:
         after: tuple[int, str, str] | None,
     ) -> list[Head]:
         """`after` is the start, project and id of the last run of the page before, for newest first."""
-        query, order = f"SELECT r.* FROM ({_heads(among)}) AS r", _OF_HEAD.get(sort, "s.value")
+        return self.counted_page(among, sort, descending, limit, offset, after)[0]
+
+    def counted_page(
+        self,
+        among: RunFilter,
+        sort: Sort,
+        descending: bool,
+        limit: int,
+        offset: int,
+        after: tuple[int, str, str] | None,
+    ) -> tuple[list[Head], int]:
+        """A `page` and the `count` in one pass, which reads only the columns that it filters and sorts by."""
+        value, joined = _OF_HEAD.get(sort, "s.value"), ""
         if sort in _OF_DIGEST:
-            values = f"SELECT project, run_id, toNullable({_OF_DIGEST[sort]}) AS value FROM {DIGESTS} WHERE {ANALYSED}"
-            query += f" LEFT JOIN ({values}) AS s ON r.project = s.project AND r.run_id = s.run_id"
-        if after:
-            query += " WHERE (started, r.project, r.run_id) < ({at:Int64}, {last_project:String}, {last_run:String})"
-        query += f" ORDER BY {order} {'DESC' if descending else 'ASC'} NULLS LAST, started DESC, r.project DESC,"
-        query += " r.run_id DESC LIMIT {limit:UInt32} OFFSET {offset:UInt64}"
+            values = f"SELECT {key_of('v')} AS run, toNullable({_OF_DIGEST[sort]}) AS value FROM {DIGESTS}"
+            joined = f"LEFT JOIN ({values} WHERE {ANALYSED}) AS s ON {key_of('h')} = s.run"
+        query = f"""
+            SELECT project, run_id, total FROM (
+                SELECT h.project AS project, h.run_id AS run_id, {_STARTED} AS started, {value} AS value,
+                       count() OVER () AS total
+                FROM run_heads AS h FINAL {joined} WHERE {_fits(among)}
+            )
+            WHERE {_AFTER if after else 1}
+            ORDER BY value {"DESC" if descending else "ASC"} NULLS LAST, started DESC, project DESC, run_id DESC
+            LIMIT {{limit:UInt32}} OFFSET {{offset:UInt64}}
+        """
         position = dict(zip(("at", "last_project", "last_run"), after or (), strict=False))
-        return [Head(*row) for row in self._sql.rows(query, limit=limit, offset=offset, **position, **among.parameters)]
+        if not (rows := self._sql.rows(query, limit=limit, offset=offset, **position, **among.parameters)):
+            return [], self.count(among) if offset or after else 0
+        keys = [RunKey(*row[:2]) for row in rows]
+        heads = {head.key: head for head in self.heads(keys)}
+        return [heads[key] for key in keys if key in heads], rows[0][2]
 
     def count(self, among: RunFilter) -> int:
-        return int(self._sql.rows(f"SELECT count() FROM ({_heads(among)})", **among.parameters)[0][0])
+        query = f"SELECT count() FROM run_heads AS h FINAL WHERE {_fits(among)}"
+        return int(self._sql.rows(query, **among.parameters)[0][0])
+
+    def heads(self, runs: Collection[RunKey]) -> list[Head]:
+        where = "h.run_id IN {names:Array(String)}"
+        query = f"SELECT {HEAD_COLUMNS} FROM run_heads AS h WHERE {where} GROUP BY project, run_id"
+        return [Head(*row) for row in self._sql.of_runs(query, runs)]
 
     def verdicts(self, runs: Collection[RunKey], among: RunFilter) -> dict[RunKey, tuple[Verdict, Highlights]]:
         query = f"""
             SELECT project, run_id, engine_version, toUnixTimestamp64Nano(through), steps, gap_count, score, drifted,
                    kind, summary, arrivals, fault, recall, rollbacks, gain, withheld,
                    arraySlice(arrayFilter(f -> {among.on_finding()}, v.findings), 1, 1)
-            FROM {DIGESTS} WHERE run_id IN {{names:Array(String)}}
+            FROM verdicts AS v WHERE run_id IN {{names:Array(String)}}
+            ORDER BY analyzed_at DESC LIMIT 1 BY project, run_id
         """
         return {
             RunKey(*row[:2]): (Verdict(*row[:11]), Highlights._make([*row[11:16], _first_finding(row[16])]))
@@ -78,14 +109,19 @@ class Listing:
         return [RunKey(*row) for row in rows]
 
 
-def _heads(among: RunFilter) -> str:
-    identity = among.on_identity(
-        project="project", agent="its_agent", version="its_version", subject="its_subject", started="started"
-    )
-    where = ""
+def _fits(among: RunFilter) -> str:
+    """About `run_heads AS h FINAL`."""
+    columns = {"project": "h.project", "agent": "h.agent.2", "version": "h.version.2", "subject": "h.subject.2"}
+    terms = [among.on_identity(**columns, started=_STARTED)]
+    # What a whole head says, one of its rows says too, and a plain pass over them costs far less than FINAL.
+    for name in ("subject", "agent", "version"):
+        if getattr(among, name) is not None:
+            named = f"SELECT cityHash64(run_id) FROM run_heads WHERE {name}.2 = {{{name}:String}}"
+            terms.append(f"cityHash64(h.run_id) IN ({named})")
+            break
     if (analysis := among.on_analysis()) != "1":
-        where = f"WHERE (h.project, h.run_id) IN (SELECT project, run_id FROM {DIGESTS} WHERE {analysis})"
-    return f"SELECT {HEAD_COLUMNS} FROM run_heads AS h {where} GROUP BY project, run_id HAVING {identity}"
+        terms.append(f"{key_of('h')} IN (SELECT {key_of('v')} FROM {DIGESTS} WHERE {analysis})")
+    return " AND ".join(terms)
 
 
 def _first_finding(findings: list[dict[str, object]]) -> FindingRow | None:

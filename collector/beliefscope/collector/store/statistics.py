@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from beliefscope.collector.store.filters import ANALYSED, DIGESTS, RunFilter
+from beliefscope.collector.store.filters import ANALYSED, DIGESTS, RunFilter, key_of
 from beliefscope.collector.store.rows import RunKey
 from beliefscope.collector.store.sql import Sql, chunks
 from beliefscope.schemas.report import DRIFT_THRESHOLD
@@ -12,13 +12,19 @@ from beliefscope.schemas.report import DRIFT_THRESHOLD
 MAX_CHOICES = 1000
 
 _MAX_TOOLS = 2000
-_SAMPLED_PATHS = 2000
+_SAMPLED_INPUTS, _SAMPLED_PATHS = 1000, 2000
 _PATHS_OF_AN_INPUT = 20
+_SHORTENED = 10**11
 _SLOT = "intDiv(toUnixTimestamp64Nano(v.started_at), {width:Int64}) AS slot, v.agent, v.version"
+_TIMES = "toUnixTimestamp64Nano(min(v.started_at)), toUnixTimestamp64Nano(max(v.started_at))"
+# Runs of two projects never share an input, whatever their spans say.
+_INPUT = "if(v.input = 0, 0, bitXor(v.input, sipHash64(v.project)))"
+# FINAL costs more than a plain pass. So a plain pass, over replaced digests too, first finds the few runs that may fit.
+_RUN = "cityHash64(v.run_id)"
 
 
 class Sums(NamedTuple):
-    """A measure is its total, followed by what to divide that by."""
+    """A measure is its total, followed by what to divide that by. `first` and `last` are when runs started."""
 
     runs: int
     drifted: int
@@ -37,6 +43,8 @@ class Sums(NamedTuple):
     calls_with_bits: int
     reasonable: int
     rated: int
+    first: int
+    last: int
 
 
 class Slot(NamedTuple):
@@ -82,9 +90,9 @@ class Statistics:
         self._sql = sql
 
     def span(self, among: RunFilter) -> tuple[int, int, int] | None:
-        """How many runs there are, and when the first and the last started."""
-        times = "toUnixTimestamp64Nano(min(started_at)), toUnixTimestamp64Nano(max(started_at))"
-        [(runs, first, last)] = self._of(among, f"SELECT count(), {times} FROM {DIGESTS} WHERE {among.on_digests()}")
+        """Quick bounds: there are at most so many runs, and they started between these two times."""
+        query = f"SELECT count(), {_TIMES} FROM verdicts AS v WHERE {among.unsearched.on_digests()}"
+        [(runs, first, last)] = self._of(among, query)
         return (runs, first, last) if runs else None
 
     def sums(self, among: RunFilter, width: int) -> dict[Slot, Sums]:
@@ -93,11 +101,11 @@ class Statistics:
                    countIf(fault = 'action'), sum(recall), count(recall), sum(rollbacks), count(rollbacks),
                    countIf(rollback_signal = 'few'), countIf(rollback_signal = 'many'),
                    sum(gain * calls), sumIf(calls, gain IS NOT NULL), sum(bits * calls), sumIf(calls, bits IS NOT NULL),
-                   sum(r.reasonable), sum(r.rated)
+                   sum(r.reasonable), sum(r.rated), {_TIMES}
             FROM {DIGESTS} LEFT JOIN (
-                SELECT project, run_id, countIf(verdict = 'reasonable') AS reasonable, count() AS rated
-                FROM reviews FINAL WHERE type = 'action' AND verdict != '' GROUP BY project, run_id
-            ) AS r ON v.project = r.project AND v.run_id = r.run_id
+                SELECT {key_of("reviews")} AS run, countIf(verdict = 'reasonable') AS reasonable, count() AS rated
+                FROM reviews FINAL WHERE type = 'action' AND verdict != '' GROUP BY run
+            ) AS r ON {key_of("v")} = r.run
             WHERE {among.on_digests()} GROUP BY slot, v.agent, v.version
         """
         rows = self._of(among, query, width=width)
@@ -105,40 +113,49 @@ class Statistics:
 
     def repeated(self, among: RunFilter, width: int) -> list[tuple[Slot, int, tuple[int, ...], int]]:
         """A sample of the runs whose input others share: slot, input, path, and how many runs have all three."""
+        of_version = RunFilter(among.project, among.agent, among.version).on_digests()
+        twice = f"SELECT input FROM verdicts AS v WHERE input != 0 AND {of_version} GROUP BY input HAVING count() > 1"
+        by_input = f"""
+            SELECT groupUniqArray({_RUN}) AS runs FROM verdicts AS v WHERE input IN ({twice})
+            GROUP BY {_INPUT} AS began HAVING length(runs) > 1 AND countIf({among.unsearched.on_digests()}) > 0
+            {"" if among.words else f"ORDER BY began LIMIT {_SAMPLED_INPUTS}"}
+        """
         query = f"""
-            SELECT {_SLOT}, input, path, count() FROM {DIGESTS}
-            WHERE {among.on_digests()}
-                AND input IN (SELECT input FROM verdicts FINAL WHERE input != 0 GROUP BY input HAVING count() > 1)
-            GROUP BY slot, v.agent, v.version, input, path ORDER BY cityHash64(slot, input, path) LIMIT {_SAMPLED_PATHS}
+            SELECT {_SLOT}, {_INPUT} AS began, path, count() FROM {DIGESTS}
+            WHERE {_RUN} IN (SELECT arrayJoin(runs) FROM ({by_input})) AND input != 0 AND {among.on_digests()}
+            GROUP BY slot, v.agent, v.version, began, path ORDER BY cityHash64(slot, began, path) LIMIT {_SAMPLED_PATHS}
         """
         return [(Slot(*row[:3]), row[3], tuple(row[4]), row[5]) for row in self._of(among, query, width=width)]
 
     def paths(self, inputs: Collection[int]) -> dict[int, dict[tuple[int, ...], int]]:
-        """For each input, how many runs took each of its most common paths."""
+        """For each input from `repeated` or `trajectory`, how many runs took each of its most common paths."""
+        # Few characters for each, so that a trend's inputs fit one query. It may find some more than were asked for.
+        is_asked = f"{_INPUT} % {_SHORTENED} IN (SELECT toUInt64(arrayJoin({{names:Array(String)}})))"
         query = f"""
-            SELECT input, path, count() AS runs FROM verdicts FINAL
-            WHERE input IN (SELECT toUInt64(arrayJoin({{names:Array(String)}})))
-            GROUP BY input, path ORDER BY runs DESC, cityHash64(path) LIMIT {_PATHS_OF_AN_INPUT} BY input
+            SELECT {_INPUT} AS began, path, count() AS runs FROM {DIGESTS}
+            WHERE {_RUN} IN (SELECT {_RUN} FROM verdicts AS v WHERE {is_asked}) AND {is_asked}
+            GROUP BY began, path ORDER BY runs DESC, cityHash64(path) LIMIT {_PATHS_OF_AN_INPUT} BY began
         """
-        found = defaultdict[int, dict[tuple[int, ...], int]](dict)
-        for names in chunks({str(each) for each in inputs}):
+        found, wanted = defaultdict[int, dict[tuple[int, ...], int]](dict), set(inputs)
+        for names in chunks({str(each % _SHORTENED) for each in wanted}):
             for began, path, runs in self._sql.rows(query, names=names):
-                found[began][tuple(path)] = runs
+                if began in wanted:
+                    found[began][tuple(path)] = runs
         return found
 
     def trajectory(self, run: RunKey) -> tuple[int, tuple[int, ...]]:
         """The run's input and path."""
-        query = "SELECT project, run_id, input, path FROM verdicts FINAL WHERE run_id IN {names:Array(String)}"
+        query = f"SELECT project, run_id, {_INPUT}, path FROM {DIGESTS} WHERE run_id IN {{names:Array(String)}}"
         return next(((row[2], tuple(row[3])) for row in self._sql.of_runs(query, [run])), (0, ()))
 
     def causes(self, among: RunFilter, limit: int) -> list[CauseSums]:
         query = f"""
             WITH toUnixTimestamp64Nano(v.started_at) AS started, {among.on_time()} AS in_range,
-                 (v.project, v.run_id, f.id) IN (
-                     SELECT project, run_id, target FROM reviews FINAL WHERE verdict = 'dismissed'
+                 ({key_of("v")}, cityHash64(f.id)) IN (
+                     SELECT {key_of("reviews")}, cityHash64(target) FROM reviews FINAL WHERE verdict = 'dismissed'
                  ) AS is_dismissed
-            SELECT f.kind, f.tool, f.pattern, uniqExactIf((v.project, v.run_id), in_range) AS runs,
-                   uniqExactIf((v.project, v.run_id), in_range AND is_dismissed),
+            SELECT f.kind, f.tool, f.pattern, uniqExactIf({key_of("v")}, in_range) AS runs,
+                   uniqExactIf({key_of("v")}, in_range AND is_dismissed),
                    arraySort(groupUniqArrayIf(v.agent, in_range)), min(started), maxIf(started, in_range) AS last,
                    untuple(argMaxIf((v.project, v.run_id, f.id, f.summary), (started, f.score), in_range)),
                    count() OVER ()
@@ -173,14 +190,18 @@ class Statistics:
         in_project = RunFilter(among.project).on_digests()
         of_agent = RunFilter(among.project, among.agent).on_digests()
         query = f"""
-            SELECT choice.1 AS list, choice.2 AS name FROM {DIGESTS} ARRAY JOIN arrayConcat(
-                [('projects', toString(project))], if({in_project}, [('agents', toString(agent))], []),
-                if({of_agent}, arrayConcat(
-                    [('versions', toString(version))], arrayMap(each -> ('kinds', each), v.findings.kind),
-                    arrayMap(each -> ('tools', each), arrayConcat(v.tools.name, v.findings.tool))
-                ), [])
+            SELECT choice.1 AS list, choice.2 AS name FROM (
+                SELECT project, agent, version, kinds_and_tools, count() AS runs,
+                       any({in_project}) AS in_project, any({of_agent}) AS of_agent
+                FROM {DIGESTS} WHERE {ANALYSED} GROUP BY project, agent, version, kinds_and_tools
+            ) ARRAY JOIN arrayConcat(
+                [('projects', toString(project))], if(in_project, [('agents', toString(agent))], []),
+                if(of_agent, arrayPushFront(arrayMap(
+                    each -> (if(startsWith(each, 'k'), 'kinds', 'tools'), unhex(substring(each, 2))),
+                    splitByChar(' ', toString(kinds_and_tools))
+                ), ('versions', toString(version))), [])
             ) AS choice
-            WHERE {ANALYSED} AND name != '' GROUP BY list, name ORDER BY count() DESC, name LIMIT {MAX_CHOICES} BY list
+            WHERE name != '' GROUP BY list, name ORDER BY sum(runs) DESC, name LIMIT {MAX_CHOICES} BY list
         """
         found = defaultdict[str, list[str]](list)
         for name, value in self._of(among, query):

@@ -49,12 +49,17 @@ class Cell:
 
 
 def trends(statistics: Statistics, among: RunFilter) -> Trends:
-    if (span := statistics.span(among)) is None:
+    # The bounds nearly always give the right width, which spares a pass over the runs.
+    bounds = statistics.span(among)
+    seconds = _width(*bounds) if bounds else _WIDTHS[0]
+    sums = statistics.sums(among, seconds * 10**9) if bounds else {}
+    if sums and seconds != (better := _width(*_span(sums))):
+        seconds, sums = better, statistics.sums(among, better * 10**9)
+    if not sums:
         return Trends(None, None, _WIDTHS[0], figures_of([]), [], [], dict(HOW_TO_SUPPLY))
-    runs, first, last = span
-    intervals = max(_MIN_INTERVALS, min(runs // _RUNS_AN_INTERVAL, _MAX_INTERVALS))
-    seconds = next((each for each in _WIDTHS if last - first < each * 10**9 * intervals), _WIDTHS[-1])
-    cells = cells_of(statistics, among, seconds * 10**9)
+    _, first, last = _span(sums)
+    cells = {slot: Cell(each) for slot, each in sums.items()}
+    _add_consistency(cells, statistics, among, seconds * 10**9)
     by_version = defaultdict[tuple[str, str], dict[Slot, Cell]](dict)
     for slot, cell in cells.items():
         by_version[slot.agent, slot.version][slot] = cell
@@ -65,6 +70,17 @@ def trends(statistics: Statistics, among: RunFilter) -> Trends:
     series.sort(key=lambda each: -each.figures.runs)
     whole, points = figures_of(cells.values()), _points(cells, seconds)
     return Trends(time_of(first), time_of(last), seconds, whole, points, series[:MAX_SERIES], missing_from(whole))
+
+
+def _span(sums: dict[Slot, Sums]) -> tuple[int, int, int]:
+    every = sums.values()
+    return sum(each.runs for each in every), min(each.first for each in every), max(each.last for each in every)
+
+
+def _width(runs: int, first: int, last: int) -> int:
+    """Of an interval, in seconds."""
+    intervals = max(_MIN_INTERVALS, min(runs // _RUNS_AN_INTERVAL, _MAX_INTERVALS))
+    return next((each for each in _WIDTHS if last - first < each * 10**9 * intervals), _WIDTHS[-1])
 
 
 def causes(statistics: Statistics, among: RunFilter, limit: int) -> Causes:
@@ -114,13 +130,18 @@ def _tool(sums: ToolSums, findings: int) -> ToolFigures:
 
 def cells_of(statistics: Statistics, among: RunFilter, width: int, with_consistency: bool = True) -> dict[Slot, Cell]:
     cells = {slot: Cell(sums) for slot, sums in statistics.sums(among, width).items()}
-    repeated = statistics.repeated(among, width) if with_consistency else []
+    if with_consistency:
+        _add_consistency(cells, statistics, among, width)
+    return cells
+
+
+def _add_consistency(cells: dict[Slot, Cell], statistics: Statistics, among: RunFilter, width: int) -> None:
+    repeated = statistics.repeated(among, width)
     paths = statistics.paths({began for _, began, _, _ in repeated})
     for slot, began, path, runs in repeated:
         # A run may arrive between two queries.
         if (cell := cells.get(slot)) and (found := consistency(path, paths[began])):
             cell.alike, cell.repeated = cell.alike + runs * found.value, cell.repeated + runs
-    return cells
 
 
 def _points(cells: dict[Slot, Cell], seconds: int) -> list[Point]:
