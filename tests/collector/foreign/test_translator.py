@@ -78,7 +78,8 @@ def test_spans_that_a_crash_or_an_upgrade_left_are_translated_once(store):
     def translated(tracer):
         written, translator = [], Translator(store)
         store.add_spans([row_of(span) for span in tracer.spans])
-        translator.start(lambda rows: (store.add_spans(rows), written.extend(rows)))
+        translator.write = lambda rows: (store.add_spans(rows), written.extend(rows))
+        translator.start()
         eventually(lambda: written)
         translator.stop()
         assert {row.run_id for row in written} == {tracer.trace.hex()}

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -76,8 +76,11 @@ class Alerting:
         self._journal.flush()
 
     def after_verdicts(self, results: Sequence[Analyzed], news: set[RunKey]) -> None:
-        live = (each.head.agent for each in results if each.head.key in news and not each.run.identity.imported)
-        self._heard.update(dict.fromkeys(live, time.monotonic()))
+        self.hear(each.head.agent for each in results if each.head.key in news and not each.run.identity.imported)
+
+    def hear(self, agents: Iterable[str]) -> None:
+        """A live run of each has got its verdict."""
+        self._heard.update(dict.fromkeys(agents, time.monotonic()))
 
     def _repeat(self, work: Callable[[], None]) -> None:
         pause = 0.0

@@ -4,7 +4,6 @@ import argparse
 import importlib
 import ipaddress
 import os
-import re
 import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -13,7 +12,8 @@ from pathlib import Path
 from beliefscope.collector.cli.access_flags import add_access
 from beliefscope.collector.cli.collecting import add_store_flags
 from beliefscope.collector.cli.extracting import add_extraction_flags
-from beliefscope.collector.cli.flags import add_endpoint_flag
+from beliefscope.collector.cli.flags import add_endpoint_flag, site
+from beliefscope.collector.cli.process_flags import add_process_flags
 from beliefscope.collector.cli.replay_flags import add_replay_flags, add_rerun_flags
 from beliefscope.collector.cli.upkeep_flags import add_upkeep
 from beliefscope.collector.errors import Refusal
@@ -92,6 +92,7 @@ def _parser() -> argparse.ArgumentParser:
         help="for OTLP over gRPC, on the same host (default: 4317 when --port is 4318, else off)",
     )
     add_store_flags(serve)
+    add_process_flags(serve)
     add_access(command, serve)
     serve.add_argument(
         "--alerts",
@@ -109,7 +110,7 @@ def _parser() -> argparse.ArgumentParser:
         help="off loopback, let alerts call this private address or range, as in 10.2.0.0/16; repeatable",
     )
     serve.add_argument(
-        "--public-url", type=_site, metavar="URL", help="where people reach the dashboard, for links in alerts"
+        "--public-url", type=site, metavar="URL", help="where people reach the dashboard, for links in alerts"
     )
     serve.add_argument(
         "--ontology",
@@ -183,12 +184,6 @@ def _network(text: str) -> object:
         return ipaddress.ip_network(text, strict=False)
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text!r} is no IP address or range") from None
-
-
-def _site(text: str) -> str:
-    if not re.fullmatch(r"https?://[\w.:\[\]-]{1,260}/?", text, re.ASCII):
-        raise argparse.ArgumentTypeError(f"{text!r} is no address such as https://drift.example.com")
-    return text.rstrip("/")
 
 
 def _port_or_off(text: str) -> int | str:

@@ -1,22 +1,21 @@
 """Erases a subject. Its thread finishes what a crash cut short, and sweeps up what late spans bring to light."""
 
 import logging
-import re
-import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from beliefscope.collector.alerts.forgetting import Forgetting
-from beliefscope.collector.erasure.claims import ScreenedLedgers, without_quotes
+from beliefscope.collector.erasure.claims import without_quotes
 from beliefscope.collector.erasure.footprint import END_OF_TIME, Footprint, named
 from beliefscope.collector.erasure.tombstones import Tombstones
 from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.foreign.translator import Translator
 from beliefscope.collector.guard.recent import RecentSpans
 from beliefscope.collector.ingest.writer import Writer
-from beliefscope.collector.runs.analysis import Analysis
+from beliefscope.collector.passes import Passes
+from beliefscope.collector.runs.analysis import Redoing
 from beliefscope.collector.runs.reader import Reader
 from beliefscope.collector.store import RunKey, Store, SubjectKey
 from beliefscope.collector.store.erasures import Mark
@@ -34,15 +33,17 @@ class Holders:
     """The parts that hold a subject's data in memory, or write it."""
 
     writer: Writer
-    analysis: Analysis
+    analysis: Passes
+    reanalysis: Redoing
     staging: Staging
-    ledgers: ScreenedLedgers
     translator: Translator
     alerts: Forgetting
     reader: Reader
     recent: RecentSpans
     # Each empties one.
-    other_caches: Sequence[Callable[[], None]]
+    caches: Sequence[Callable[[], None]]
+    # Returns once every other process has finished the writes that it had begun, and has emptied its caches.
+    sync: Callable[[], None]
 
 
 @dataclass(slots=True)
@@ -56,19 +57,16 @@ class _Sweep:
 
 
 class Eraser:
-    def __init__(self, store: Store, holders: Holders) -> None:
+    def __init__(self, store: Store, tombstones: Tombstones, holders: Holders) -> None:
         self._store, self._holders = store, holders
-        self._tombstones = Tombstones(store.erasures, self._queue)
+        self._tombstones, tombstones.found = tombstones, self.queue
         self._lock, self._sweeping, self._stopping = threading.Lock(), threading.Lock(), threading.Event()
         self._queued: dict[tuple[str, int], _Sweep] = {}
         # It stays here until it is done, since the store has room for the marks of only one.
         self._begun: _Sweep | None = None
         if marked := store.erasures.marked():
             self._begun = _Sweep(marked[0][0].project, marked[0][1], {mark for mark, _ in marked})
-            self._tombstones.hold(self._begun.marks, self._begun.horizon)
-        holders.writer.admitted = self._tombstones.admitted
-        holders.ledgers.is_erased = self._tombstones.covers
-        store.keep_out(self._tombstones.covers)
+        tombstones.hold_only({mark for mark, _ in marked}, marked[0][1] if marked else 0)
         self._thread = threading.Thread(target=self._work, name="beliefscope-erasure", daemon=True)
 
     def start(self) -> None:
@@ -89,7 +87,7 @@ class Eraser:
         assert sweep.erased
         return sweep.erased
 
-    def _queue(self, marks: set[Mark], project: str, horizon: int) -> None:
+    def queue(self, marks: set[Mark], project: str, horizon: int) -> None:
         with self._lock:
             self._queued.setdefault((project, horizon), _Sweep(project, horizon, set())).marks.update(marks)
 
@@ -137,6 +135,7 @@ class Eraser:
             sweep.marks |= marks
             self._tombstones.hold(marks, sweep.horizon)
             self._holders.writer.write([]).result()
+            self._holders.sync()
 
         sweep.marks = Footprint(self._store, sweep.project, sweep.horizon).around(sweep.marks, bar)
         self._store.erasures.mark(sweep.marks, sweep.horizon)
@@ -164,22 +163,23 @@ class Eraser:
         holders.reader.forget()
         alerts = holders.alerts.forget(runs, neighbours, sweep.horizon, holders.reader.open) if runs else 0
         erasures.delete_verdicts()
-        holders.analysis.redo(neighbours)
+        holders.reanalysis.redo(neighbours)
         erasures.delete_the_rest()
-        _clear_caches_of_text()
-        for clear in holders.other_caches:
+        for clear in holders.caches:
             clear()
+        holders.sync()
         return Erased(*counts, alerts)
 
     def _wait_for_writers(self, traces: list[TraceKey]) -> None:
         self._holders.translator.forget(traces)
-        self._holders.analysis.passes.wait_for_current()
+        self._holders.analysis.wait_for_current()
+        self._holders.sync()
         self._store.wait_for_late_writes()
-        with self._holders.ledgers.lock:
+        with self._holders.staging.lock:
             pass
 
     def _delete_ledgers(self, sweep: _Sweep) -> None:
-        store, ledgers, runs = self._store, self._holders.ledgers, named(sweep.marks, "run")
+        store, ledgers, runs = self._store, self._holders.staging.ledgers, named(sweep.marks, "run")
         for subject in named(sweep.marks, "subject"):
             self._holders.staging.current(SubjectKey(sweep.project, subject))  # it finds no runs, and stops waiting
         quoting = store.erasures.quoting_claims()
@@ -192,13 +192,3 @@ class Eraser:
                 with ledgers.lock:
                     for subject in named(sweep.marks, "subject") | {row.subject for row in quoting}:
                         ledgers.forget(SubjectKey(sweep.project, subject))
-
-
-def _clear_caches_of_text() -> None:
-    """Those of functions. No route reads them out, and they are found by looking so that none is overlooked."""
-    re.purge()
-    for name, module in list(sys.modules.items()):
-        if name.startswith(("beliefscope.collector.", "beliefscope.schemas.", "urllib.parse")):
-            for each in list(vars(module).values()):
-                if callable(each) and hasattr(each, "cache_clear"):
-                    each.cache_clear()

@@ -21,20 +21,25 @@ _Bar = Callable[[str, Kind, str], int]
 class Tombstones:
     """`found` is told what late spans show to be an erased subject's, with the project and the erasure's time."""
 
-    def __init__(self, store: Erasures, found: Callable[[set[Mark], str, int], object]) -> None:
-        self._store, self._found = store, found
+    def __init__(self, store: Erasures) -> None:
+        self.found: Callable[[set[Mark], str, int], object] = lambda *_: None
+        self._store = store
         self._lock = threading.Lock()
-        self._began_before = store.tombstones()
-        # The same for what is being erased now. These are not on disk, and nothing lifts them.
+        self._began_before = {digest: at for digest, at in store.tombstones().items() if at}
+        # The same for what is being erased now. Nothing lifts these.
         self._held: dict[str, int] = {}
 
     def hold(self, marks: Collection[Mark], began_before: int) -> None:
-        self._held.update(_digests(dict.fromkeys(marks, began_before)))
+        self._held.update(digests_of(dict.fromkeys(marks, began_before)))
+
+    def hold_only(self, marks: Collection[Mark], began_before: int) -> None:
+        """For the eraser, when it starts."""
+        self.hold(marks, began_before)
 
     def settle(self, began_before: Mapping[Mark, int]) -> None:
         """From now on, and after a restart, each bars what began before its time."""
         with self._lock:
-            times = {each: max(at, self._began_before.get(each, 0)) for each, at in _digests(began_before).items()}
+            times = {each: max(at, self._began_before.get(each, 0)) for each, at in digests_of(began_before).items()}
             self._store.write_tombstones(times)
             self._began_before |= times
 
@@ -55,10 +60,10 @@ class Tombstones:
             place = _place_of(row)
             if not (place in found or bar(*place)) and (erased_at := _erased_at(row, bar)):
                 found.add(place)
-                self.hold([place], erased_at)
                 # Its other spans may have come before, and so may those of the runs around it.
                 around = [Mark(row.project, "trace", row.trace_id), Mark(row.project, "context", context_of(row)[1])]
-                self._found({place, *(around if row.run_id else ())}, row.project, erased_at)
+                self.found({place, *(around if row.run_id else ())}, row.project, erased_at)
+                self.hold([place], erased_at)
         return [row for row in rows if not ((place := _place_of(row)) in found or bar(*place) or _hands_over(row, bar))]
 
     def _bar(self, project: str, kind: Kind, name: str) -> int:
@@ -124,7 +129,7 @@ def _is_imported(row: SpanRow) -> bool:
     return bool(row.run_id) and f'"{attr.IMPORTED}":true' in row.attributes
 
 
-def _digests(times: Mapping[Mark, int]) -> dict[str, int]:
+def digests_of(times: Mapping[Mark, int]) -> dict[str, int]:
     return {_digest(*mark): at for mark, at in times.items() if mark.kind not in ("neighbour", "alert")}
 
 

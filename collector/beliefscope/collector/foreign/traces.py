@@ -46,6 +46,13 @@ class Traces:
                 self._forget(trace)
             return True
 
+    def outdate(self, trace: TraceKey) -> bool:
+        """It will be read again. Says whether it was one of those kept."""
+        with self._lock:
+            was_kept = trace in self._kept
+            self._forget(trace)
+        return was_kept
+
     def groups(self, wanted: Collection[TraceKey]) -> Iterator[Group]:
         """Each trace by itself, or with the others of its thread."""
         self._make_room()

@@ -33,7 +33,10 @@ _logger = logging.getLogger("beliefscope")
 
 
 class Translator:
+    """`write` returns once the rows are on disk."""
+
     def __init__(self, store: Store) -> None:
+        self.write: Callable[[list[SpanRow]], object] = store.add_spans
         self._store, self._traces, self._publisher = store, Traces(store), Publisher(store)
         self._lock = threading.Lock()
         # Each holds, in order, when a trace was heard of: first for those due, and last for the others.
@@ -42,10 +45,9 @@ class Translator:
         self._backlog: dict[TraceKey, int] = {}
         self._begun, self._noted = time.time_ns(), 0
         self._stopping, self._passes = threading.Event(), Passes()
+        self._thread = threading.Thread(target=self._work, name="beliefscope-translator", daemon=True)
 
-    def start(self, write: Callable[[list[SpanRow]], object]) -> None:
-        """`write` returns once the rows are on disk."""
-        self._thread = threading.Thread(target=self._work, args=[write], name="beliefscope-translator", daemon=True)
+    def start(self) -> None:
         self._thread.start()
 
     def stop(self) -> None:
@@ -58,9 +60,15 @@ class Translator:
             for row in (row for row in rows if not row.run_id):
                 trace = TraceKey(row.project, row.trace_id)
                 if self._traces.offer(trace, row) or trace in self._due or is_relevant(row):
-                    self._due.setdefault(trace, now)
-                    self._settling.pop(trace, None)
-                    self._settling[trace] = now
+                    self._hear(trace, now)
+
+    def traces_stored(self, traces: Iterable[tuple[TraceKey, bool]]) -> None:
+        """For spans that another process may have taken. Each trace comes with whether they are relevant."""
+        now = time.time_ns()
+        with self._lock:
+            for trace, is_marked in traces:
+                if self._traces.outdate(trace) or trace in self._due or is_marked:
+                    self._hear(trace, now)
 
     def forget(self, traces: Collection[TraceKey]) -> None:
         """Returns once no pass that may have read them is under way."""
@@ -72,7 +80,12 @@ class Translator:
         self._traces.forget(traces)
         self._passes.wait_for_current()
 
-    def _work(self, write: Callable[[list[SpanRow]], object]) -> None:
+    def _hear(self, trace: TraceKey, now: int) -> None:
+        self._due.setdefault(trace, now)
+        self._settling.pop(trace, None)
+        self._settling[trace] = now
+
+    def _work(self) -> None:
         caught_up, pause = False, 0.0
         while not self._stopping.wait(pause):
             began, taken = time.monotonic(), {}
@@ -82,7 +95,7 @@ class Translator:
                     caught_up = True
                 with self._passes:
                     if taken := self._take():
-                        self._translate(taken, write)
+                        self._translate(taken)
                         self._note_progress()
             except Exception as error:
                 if not isinstance(error, StoreUnavailable):
@@ -114,7 +127,7 @@ class Translator:
                 taken.setdefault(trace, heard)
         return taken
 
-    def _translate(self, taken: dict[TraceKey, int], write: Callable[[list[SpanRow]], object]) -> None:
+    def _translate(self, taken: dict[TraceKey, int]) -> None:
         runs = []
         for group in self._traces.groups(taken):
             with self._lock:
@@ -130,7 +143,7 @@ class Translator:
             is_old = all(taken.get(trace, 0) < self._begun for trace in group.traces)
             runs += [replace(run, identity=replace(run.identity, imported=is_old)) for run in found]
         if rows := self._publisher.changed_rows(runs):
-            write(rows)
+            self.write(rows)
 
     def _note_progress(self) -> None:
         if (now := time.time_ns()) - self._noted > _PROGRESS_INTERVAL:

@@ -73,12 +73,7 @@ class RecentSpans:
             self._kept.move_to_end(context)
             if kept.whole and needed.isdisjoint(kept.absent):
                 return list(kept.spans.values())
-        heads = [head for head in self._store.heads_in([context[1]]) if head.project == context[0]]
-        heads.sort(key=lambda head: head.started_at)
-        # One more than are judged, which shows that there were more.
-        absent = {head.run_id for head in heads[: -MAX_RUNS - 1]} - needed
-        wanted = [head for head in heads if head.run_id not in absent]
-        stored = [span for spans in spans_by_run(self._store, wanted).values() for span in spans]
+        stored, absent = self._read(context, needed)
         with self._lock:
             if self._kept.get(context) is not kept:
                 return [*stored, *kept.spans.values()]
@@ -94,6 +89,15 @@ class RecentSpans:
                 if not kept.whole or any((span.project, span.run_id) in runs for span in kept.spans.values()):
                     self._size -= self._kept.pop(context).size
 
+    def _read(self, context: Context, needed: set[str]) -> tuple[list[StoredSpan], set[str]]:
+        """The spans, and the runs that are left out."""
+        heads = [head for head in self._store.heads_in([context[1]]) if head.project == context[0]]
+        heads.sort(key=lambda head: head.started_at)
+        # One more than are judged, which shows that there were more.
+        absent = {head.run_id for head in heads[: -MAX_RUNS - 1]} - needed
+        wanted = [head for head in heads if head.run_id not in absent]
+        return [span for spans in spans_by_run(self._store, wanted).values() for span in spans], absent
+
     def _keep(self, context: Context, spans: Iterable[StoredSpan]) -> None:
         kept = self._kept[context]
         for span in spans:
@@ -107,3 +111,10 @@ class RecentSpans:
     def _trim(self) -> None:
         while self._size > _MAX_CHARACTERS:
             self._size -= self._kept.popitem(last=False)[1].size
+
+
+class StoredSpans(RecentSpans):
+    """For where other processes take spans too, so that the store has to be asked each time."""
+
+    def of(self, context: Context, is_new: bool, needed: set[str]) -> list[StoredSpan]:
+        return self._read(context, needed)[0]

@@ -3,15 +3,15 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import dropwhile, islice
 from typing import Protocol
 
 from beliefscope.collector.engine import Engine, is_provisional
 from beliefscope.collector.errors import StoreUnavailable
-from beliefscope.collector.metrics import MEASURES_VERSION
 from beliefscope.collector.passes import Passes
 from beliefscope.collector.runs.digest import digests_of, verdict_of
+from beliefscope.collector.runs.duty import Duty
 from beliefscope.collector.runs.outlines import outlines_of
 from beliefscope.collector.runs.reading import (
     Analyzed,
@@ -60,11 +60,12 @@ class Analysis:
         store: Store,
         engine: Engine,
         subjects: Remembering,
-        listener: Listener,
+        duty: Duty,
+        listener: Listener | None = None,
         runs_grew: Callable[[list[Identity]], object] = list,
     ) -> None:
         self._store, self._engine, self._listener, self._runs_grew = store, engine, listener, runs_grew
-        self._subjects = subjects
+        self._subjects, self._duty = subjects, duty
         self._lock = threading.Lock()
         self._due: dict[RunKey, None] = {}
         # Due too, but nobody is waiting for an alert about them.
@@ -84,8 +85,11 @@ class Analysis:
 
     def spans_stored(self, spans: Iterable[SpanRow]) -> None:
         runs = {RunKey(span.project, span.run_id): span.attributes for span in spans if span.run_id}
-        imported = [run for run, attributes in runs.items() if f'"{IMPORTED}":true' in attributes]
-        self._touch(imported, self._unhurried)
+        self.runs_stored({run: f'"{IMPORTED}":true' in attributes for run, attributes in runs.items()})
+
+    def runs_stored(self, runs: Mapping[RunKey, bool]) -> None:
+        """The runs with new spans, and whether each was imported."""
+        self._touch([run for run, imported in runs.items() if imported], self._unhurried)
         self._touch([run for run in runs if run not in self._unhurried], self._due)
 
     def redo(self, runs: Iterable[RunKey]) -> None:
@@ -94,6 +98,10 @@ class Analysis:
     def reconsider(self, runs: Iterable[RunKey]) -> None:
         """For runs whose verdict may change with no span of their own, and then raise an alert."""
         self._touch(runs, self._due)
+
+    def pick_up(self, runs: Iterable[RunKey]) -> None:
+        """For runs with spans that it may not have been told of."""
+        self._touch((run for run in runs if run not in self._due and run not in self._backlog), self._unhurried)
 
     def waiting(self) -> int:
         """How many runs are yet to be worked out again."""
@@ -118,8 +126,8 @@ class Analysis:
                 old = list(islice(self._backlog, room - len(unhurried)))
             began = time.monotonic()
             try:
-                if not caught_up:  # what a crash or an older engine left behind
-                    self.redo(self._store.unanalyzed(*self._engine.versions(), MEASURES_VERSION))
+                if not caught_up:
+                    self.redo(self._duty.left_behind())
                     caught_up = True
                 with self.passes:
                     self._analyze_again(live, unhurried, old)
@@ -182,11 +190,15 @@ class Analysis:
                     done.append(Judged([run for run, _ in together.values()], results))
                     news |= affected
             self._subjects.record(done)
-            self._listener.before_verdicts(judged, news)
+            kept = self._duty.kept(judged, news)
+            judged = [each for each in judged if each.head.key in kept]
+            if self._listener:
+                self._listener.before_verdicts(judged, news)
             # Whoever sees a verdict can then open its run at once.
-            self._store.add_outlines(outlines)
-            self._store.add_verdicts(verdicts)
-            self._listener.after_verdicts(judged, news)
+            self._store.add_outlines([each for each in outlines if each[:2] in kept])
+            self._store.add_verdicts([each for each in verdicts if each[0][:2] in kept])
+            if self._listener:
+                self._listener.after_verdicts(judged, news)
             self._runs_grew([each.run.identity for each in judged if each.head.key in grown])
 
     def _judged(

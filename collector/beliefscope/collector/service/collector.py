@@ -1,89 +1,161 @@
 """Puts together the parts that a process needs for its role."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import Protocol
 
 from beliefscope.collector.alerts.alerting import Alerting
 from beliefscope.collector.engine import Engine
+from beliefscope.collector.erasure.caches import clear_caches_of_text
 from beliefscope.collector.erasure.claims import ScreenedLedgers
 from beliefscope.collector.erasure.eraser import Eraser, Holders
+from beliefscope.collector.erasure.shared import SharedTombstones
+from beliefscope.collector.erasure.tombstones import Tombstones
 from beliefscope.collector.extraction.extractor import Extractor
 from beliefscope.collector.foreign.translator import Translator
-from beliefscope.collector.guard.recent import RecentSpans
+from beliefscope.collector.guard.recent import RecentSpans, StoredSpans
 from beliefscope.collector.ingest.writer import Writer
-from beliefscope.collector.runs.analysis import Analysis, Redoing
+from beliefscope.collector.runs.analysis import Analysis
+from beliefscope.collector.runs.duty import Duty, WorkersDuty
 from beliefscope.collector.runs.reader import Reader
+from beliefscope.collector.service.dispatch import Dispatch
+from beliefscope.collector.service.fleet import Fleet
+from beliefscope.collector.service.following import Inbox, following_for_the_owner, following_runs
+from beliefscope.collector.service.owned import Owned
+from beliefscope.collector.service.retention import retention
 from beliefscope.collector.service.settings import Settings
 from beliefscope.collector.store import Store
+from beliefscope.collector.subjects.shared import SharedStaging, StoredUnstaged
 from beliefscope.collector.subjects.staging import Staging
+from beliefscope.collector.subjects.unstaged import Unstaged
+
+__all__ = ["Collector", "Owned"]
 
 
-@dataclass(frozen=True, slots=True)
-class Owned:
-    """What only one process may have, and the query API needs."""
+class _Thread(Protocol):
+    def start(self) -> None: ...
 
-    alerting: Alerting
-    reanalysis: Redoing
-    eraser: Eraser
-    extractor: Extractor | None
-    reader: Reader
-    recent: RecentSpans
-    staging: Staging
-    translator: Translator
+    def stop(self) -> None: ...
 
 
 class Collector:
     """`owned` is None in an ingest process or a worker. Each of `caches` empties one, after an erasure."""
 
+    writer: Writer
+    owned: Owned | None = None
+    _analysis: Analysis | None = None
+
     def __init__(self, store: Store, engine: Engine, settings: Settings) -> None:
         self.store, self.engine, self.settings = store, engine, settings
+        self.caches: list[Callable[[], None]] = [clear_caches_of_text]
+        self.caches += [engine.models.forget] if engine.models else []
+        self._fleet = None if store.sql.database.is_embedded else Fleet(store, engine, settings)
+        # Each may rest on those before it, so they stop in the opposite order.
+        self._threads: list[_Thread] = [self._fleet] if self._fleet else []
+        self._ledgers = ScreenedLedgers(store.subjects, settings.ontologies)
         extraction = settings.extraction
-        ledgers = ScreenedLedgers(store.subjects, settings.ontologies)
-        staging = Staging(store, engine, ledgers, extracts=extraction is not None)
-        alerting, recent = Alerting(store, settings.alerts, engine.kinds), RecentSpans(store)
-        extractor = Extractor(store, extraction, engine.priority, ledgers.ontologies.of) if extraction else None
-        analysis = Analysis(store, engine, staging, alerting, extractor.runs_grew if extractor else list)
-        staging.judge_again = analysis.reconsider
-        if extractor:
-            extractor.has_claims = analysis.reconsider
-        translator = Translator(store)
-        self.writer = writer = Writer(
-            store, recent.add, staging.unstaged.spans_stored, analysis.spans_stored, translator.spans_stored
-        )
-        reader = Reader(store, engine, staging, extractor)
-        self.caches: list[Callable[[], None]] = [engine.models.forget] if engine.models else []
-        holders = Holders(
-            writer, analysis, staging, ledgers, translator, alerting.forgetting, reader, recent, self.caches
-        )
-        self._analysis = analysis
-        self.owned: Owned | None = Owned(
-            alerting, analysis, Eraser(store, holders), extractor, reader, recent, staging, translator
-        )
+        self._extractor = Extractor(store, extraction, engine.priority, settings.ontologies.of) if extraction else None
+        if self._fleet and settings.role != "all":
+            self._share(self._fleet)
+        else:
+            self._stand_alone()
+        if settings.retention:
+            self._threads.append(retention(store, settings.retention, self._forget_old_runs))
 
     def start(self) -> None:
-        owned = self.owned
-        assert owned
-        for worker in (self.writer, self._analysis, owned.alerting):
-            worker.start()
-        if owned.extractor:
-            owned.extractor.start()
-        owned.translator.start(lambda rows: self.writer.write(rows).result())
-        owned.eraser.start()
+        for thread in self._threads:
+            thread.start()
 
     def stop(self) -> None:
-        owned = self.owned
-        assert owned
-        owned.translator.stop()
-        owned.eraser.stop()
-        for worker in (self.writer, self._analysis, owned.alerting):
-            worker.stop()
-        if owned.extractor:
-            owned.extractor.stop()
+        for thread in reversed(self._threads):
+            thread.stop()
 
     def waiting(self) -> int:
         """How many runs this process has yet to analyse."""
-        return self._analysis.queued()
+        return self._analysis.queued() if self._analysis else 0
 
     def concerns(self) -> list[str]:
         """What is amiss among the processes that share the store, a sentence each."""
-        return []
+        return self._fleet.concerns() if self._fleet else []
+
+    def _stand_alone(self) -> None:
+        """Every span passes through this process, so its parts are told directly."""
+        store, engine, extractor = self.store, self.engine, self._extractor
+        unstaged, recent, translator = Unstaged(store), RecentSpans(store), Translator(store)
+        staging = Staging(store, engine, self._ledgers, unstaged, extracts=extractor is not None)
+        alerting = Alerting(store, self.settings.alerts, engine.kinds)
+        grew = extractor.runs_grew if extractor else list
+        self._analysis = analysis = Analysis(store, engine, staging, Duty(store, engine), alerting, grew)
+        self.writer = Writer(store, recent.add, unstaged.spans_stored, analysis.spans_stored, translator.spans_stored)
+        tombstones = self._keep_out(Tombstones(store.erasures))
+        self._own(analysis, analysis, alerting, staging, recent, translator, tombstones, lambda: None)
+
+    def _share(self, fleet: Fleet) -> None:
+        """Its parts learn of spans from the store, even of those that it took itself."""
+        store, engine, (role, share) = self.store, self.engine, (self.settings.role, self.settings.share)
+        self.writer, dispatch, unstaged = Writer(store), Dispatch(store, fleet), StoredUnstaged(store)
+        self.caches += [self._ledgers.clear, unstaged.clear]
+        tombstones = SharedTombstones(store)
+        staging = SharedStaging(store, engine, self._ledgers, unstaged)
+        self._keep_out(tombstones)
+        if role == "owner":
+            alerting = Alerting(store, self.settings.alerts, engine.kinds)
+            self._analysis = analysis = Analysis(store, engine, staging, Duty(store, engine, share), alerting)
+            parts = alerting, staging, StoredSpans(store), Translator(store), tombstones
+            self._threads.append(following_for_the_owner(store, self._own(analysis, dispatch, *parts, fleet.sync)))
+        elif role == "worker":
+            staging.judge_again = dispatch.reconsider
+            self._analysis = Analysis(store, engine, staging, WorkersDuty(store, engine, share))
+            self._threads += [self.writer, self._analysis]
+        else:
+            self._threads.append(self.writer)
+
+        def sync(token: int) -> None:
+            tombstones.refresh()
+            self.writer.write([]).result()
+            self._finish_and_forget()
+            fleet.confirm(token)
+
+        self._threads.append(Inbox(store, engine, self._analysis, share, self.owned, sync).thread)
+        if self._analysis:
+            fleet.backlog = self._analysis.waiting
+            self._threads += following_runs(store, self._analysis, share) if share else []
+
+    def _own(
+        self,
+        analysis: Analysis,
+        dispatch: Analysis | Dispatch,
+        alerting: Alerting,
+        staging: Staging,
+        recent: RecentSpans,
+        translator: Translator,
+        tombstones: Tombstones,
+        sync: Callable[[], None],
+    ) -> Owned:
+        extractor, writer = self._extractor, self.writer
+        staging.judge_again = dispatch.reconsider
+        if extractor:
+            extractor.has_claims = dispatch.reconsider
+            self._threads.append(extractor)
+        translator.write = lambda rows: writer.write(rows).result()
+        reader = Reader(self.store, self.engine, staging, extractor)
+        held = writer, analysis.passes, dispatch, staging, translator, alerting.forgetting, reader, recent
+        eraser = Eraser(self.store, tombstones, Holders(*held, self.caches, sync))
+        self._threads += [alerting, analysis, writer, eraser, translator]
+        self.owned = Owned(alerting, dispatch, eraser, extractor, reader, recent, staging, translator)
+        return self.owned
+
+    def _keep_out(self, tombstones: Tombstones) -> Tombstones:
+        self.writer.admitted, self._ledgers.is_erased = tombstones.admitted, tombstones.covers
+        self.store.keep_out(tombstones.covers)
+        return tombstones
+
+    def _finish_and_forget(self) -> None:
+        if self._analysis:
+            self._analysis.passes.wait_for_current()
+        for clear in self.caches:
+            clear()
+
+    def _forget_old_runs(self) -> None:
+        self._finish_and_forget()
+        if self.owned:
+            self.owned.reader.forget()

@@ -5,6 +5,7 @@ from typing import Literal
 
 from beliefscope.collector.alerts.alerting import AlertSettings
 from beliefscope.collector.extraction.settings import ExtractionSettings
+from beliefscope.collector.store.shares import Share
 from beliefscope.collector.subjects.ontology_file import Ontologies
 
 Role = Literal["all", "ingest", "worker", "owner"]
@@ -12,7 +13,12 @@ Role = Literal["all", "ingest", "worker", "owner"]
 
 @dataclass(frozen=True, slots=True)
 class Settings:
+    """`retention` is in seconds."""
+
     alerts: AlertSettings
     ontologies: Ontologies = field(default_factory=Ontologies)
     extraction: ExtractionSettings | None = None
+    retention: float | None = None
     role: Role = "all"
+    share: Share | None = None
+    owner_url: str | None = None

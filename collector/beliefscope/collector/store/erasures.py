@@ -49,9 +49,13 @@ class Erasures:
     def __init__(self, sql: Sql) -> None:
         self._sql = sql
 
-    def tombstones(self) -> dict[str, int]:
-        rows = self._sql.rows("SELECT digest, began_before FROM tombstones FINAL WHERE began_before > 0")
-        return {row[0]: row[1] for row in rows}
+    def tombstones(self, written_since: int = 0) -> dict[str, int]:
+        """A time of 0 is that of one which was lifted."""
+        query = """
+            SELECT digest, argMax(began_before, written_at) FROM tombstones
+            WHERE written_at >= fromUnixTimestamp64Nano({since:Int64}, 'UTC') GROUP BY digest
+        """
+        return {row[0]: row[1] for row in self._sql.rows(query, since=written_since)}
 
     def write_tombstones(self, times: Mapping[str, int]) -> None:
         now = time.time_ns()
@@ -116,6 +120,7 @@ class Erasures:
             self._sql.delete_any(table, _marked("run_id", "run", "neighbour"))
         self._sql.delete_any("subject_runs", _OF_RUN, _OF_SUBJECT)
         self._sql.delete_any("threads", _marked("trace_id", "trace"))
+        self._sql.delete_any("notices", _marked("name", "run", "trace", "context"))
 
     def finish(self) -> None:
         self._sql.truncate("erasing")

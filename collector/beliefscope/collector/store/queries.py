@@ -6,15 +6,21 @@ from typing import Literal
 
 from beliefscope.collector.store.alerts import Alerts
 from beliefscope.collector.store.connection import Database
+from beliefscope.collector.store.coverage import UNCOVERED, against_verdicts
 from beliefscope.collector.store.erasures import Erasures
 from beliefscope.collector.store.exports import Exports
 from beliefscope.collector.store.extractions import Extractions
+from beliefscope.collector.store.feeds import Feeds
 from beliefscope.collector.store.foreign import Foreign
 from beliefscope.collector.store.listing import HEAD_COLUMNS, Listing
+from beliefscope.collector.store.notices import Notices
+from beliefscope.collector.store.processes import Processes
 from beliefscope.collector.store.relations import Relations
 from beliefscope.collector.store.replays import Replays
+from beliefscope.collector.store.retention import Retention
 from beliefscope.collector.store.reviews import Reviews
 from beliefscope.collector.store.rows import Digest, Head, Outline, RunKey, SpanRow, StoredSpan, Verdict
+from beliefscope.collector.store.shares import WHOLE, Share
 from beliefscope.collector.store.span_table import insert_spans
 from beliefscope.collector.store.sql import Sql, chunks
 from beliefscope.collector.store.statistics import Statistics
@@ -33,6 +39,8 @@ class Store:
         self.sql = Sql(database)
         self._clock = 0
         self.alerts = Alerts(self.sql)
+        self.feeds, self.notices, self.processes = Feeds(self.sql), Notices(self.sql), Processes(self.sql)
+        self.retention = Retention(self.sql)
         self.extractions = Extractions(self.sql)
         self.foreign = Foreign(self.sql)
         self.subjects, self.replays = Subjects(self.sql), Replays(self.sql)
@@ -80,13 +88,16 @@ class Store:
         return next((row[2] for row in self.sql.of_runs(query, [run], revision=revision)), None)
 
     def last_write(self, project: str | None = None) -> str:
-        query = """
-            SELECT (SELECT max(received_at) FROM run_heads)::String, (SELECT max(analyzed_at) FROM verdicts)::String,
-                   (SELECT max(reviewed_at) FROM reviews)::String, (SELECT max(written_at) FROM alert_records)::String,
-                   (SELECT count() FROM ledger)::String, (SELECT max(written_at) FROM subject_runs)::String,
-                   (SELECT max(written_at) FROM tombstones)::String
+        """Alerts and erasures count in every project."""
+        of = "WHERE project = {project:String}" if project else ""
+        query = f"""
+            SELECT (SELECT max(received_at) FROM run_heads {of})::String,
+                   (SELECT max(analyzed_at) FROM verdicts {of})::String,
+                   (SELECT max(reviewed_at) FROM reviews {of})::String, (SELECT count() FROM ledger {of})::String,
+                   (SELECT max(written_at) FROM subject_runs {of})::String,
+                   (SELECT max(written_at) FROM alert_records)::String, (SELECT max(written_at) FROM tombstones)::String
         """
-        return " ".join(self.sql.rows(query)[0])
+        return " ".join(self.sql.rows(query, project=project or "")[0])
 
     def spans(self, runs: Collection[RunKey]) -> list[StoredSpan]:
         """The latest copy of each span of these runs."""
@@ -125,21 +136,28 @@ class Store:
         )
         return [row[0] for row in self.sql.rows(query, project=project or "")]
 
-    def unanalyzed(self, version: str, of_project: Mapping[str, str], measures_version: int) -> list[RunKey]:
+    def unanalyzed(
+        self, version: str, of_project: Mapping[str, str], measures_version: int, share: Share = WHOLE
+    ) -> list[RunKey]:
         """The runs whose verdict is missing, behind their spans, or of another engine than their project's."""
-        query = """
-            SELECT h.project, h.run_id
-            FROM (SELECT project, run_id, max(received_at) AS received FROM run_heads GROUP BY project, run_id) AS h
-            LEFT JOIN (SELECT project, run_id, engine_version, through, measures_version FROM verdicts FINAL) AS v
-                ON h.project = v.project AND h.run_id = v.run_id
-            WHERE v.through < h.received OR v.measures_version != {measures:UInt16}
-                OR v.engine_version != {versions:Array(String)}[indexOf({projects:Array(String)}, h.project) + 1]
+        query = f"""
+            SELECT h.project, h.run_id {against_verdicts(share=share)}
+            WHERE {UNCOVERED} OR v.measures_version != {{measures:UInt16}}
+                OR v.engine_version != {{versions:Array(String)}}[indexOf({{projects:Array(String)}}, h.project) + 1]
             ORDER BY h.received
         """
         rows = self.sql.rows(
             query, projects=list(of_project), versions=[version, *of_project.values()], measures=measures_version
         )
         return [RunKey(*row) for row in rows]
+
+    def uncovered(self, share: Share, received_by: int) -> list[tuple[RunKey, int]]:
+        """The runs whose verdict is missing or behind their spans, with how many of those have arrived."""
+        query = f"""
+            SELECT h.project, h.run_id, h.its_arrivals {against_verdicts(share=share)}
+            WHERE {UNCOVERED} AND toUnixTimestamp64Nano(h.received) <= {{by:Int64}} ORDER BY h.received
+        """
+        return [(RunKey(*row[:2]), row[2]) for row in self.sql.rows(query, by=received_by)]
 
     def keys(self, project: str | None, agent: str | None) -> list[RunKey]:
         """Newest first."""

@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from beliefscope.collector.store.coverage import UNCOVERED, against_verdicts
 from beliefscope.collector.store.rows import RunKey
 from beliefscope.collector.store.sql import Sql, chunks
 
@@ -59,6 +60,15 @@ class Subjects:
         rows = (row for names in chunks({key.subject for key in wanted}) for row in self._sql.rows(query, names=names))
         return [LedgerRow(*row) for row in rows if tuple(row[:2]) in wanted]
 
+    def sizes(self, subjects: Collection[SubjectKey]) -> dict[SubjectKey, int]:
+        """How many rows each ledger has."""
+        query = "SELECT project, subject, count() FROM ledger WHERE subject IN {names:Array(String)} GROUP BY 1, 2"
+        rows = (
+            row for names in chunks({key.subject for key in subjects}) for row in self._sql.rows(query, names=names)
+        )
+        found = {SubjectKey(*row[:2]): row[2] for row in rows}
+        return {key: found.get(key, 0) for key in subjects}
+
     def add_runs(self, runs: Sequence[SubjectRun]) -> None:
         now = time.time_ns()
         self._sql.insert("subject_runs", [*SubjectRun._fields, "written_at"], [(*run, now) for run in runs])
@@ -90,17 +100,26 @@ class Subjects:
 
     def unstaged(self) -> list[tuple[RunKey, str]]:
         """The runs with a subject and with spans that no verdict covers, as after a crash."""
-        query = """
-            SELECT h.project, h.run_id, h.name
-            FROM (
-                SELECT project, run_id, max(received_at) AS received, max(subject).2 AS name
-                FROM run_heads GROUP BY project, run_id HAVING name != ''
-            ) AS h
-            LEFT JOIN (SELECT project, run_id, max(through) AS through FROM verdicts GROUP BY project, run_id) AS v
-                ON h.project = v.project AND h.run_id = v.run_id
-            WHERE v.through < h.received
-        """
+        query = (
+            f"SELECT h.project, h.run_id, h.its_subject {against_verdicts()} WHERE h.its_subject != '' AND {UNCOVERED}"
+        )
         return [(RunKey(project, run_id), subject) for project, run_id, subject in self._sql.rows(query)]
+
+    def claiming(self, key: SubjectKey) -> list[tuple[RunKey, int, int, int]]:
+        """The subject's runs that may hold claims and have no verdict yet: steps, spans, and spans with a claim."""
+        own = "run_id IN (SELECT run_id FROM run_heads WHERE subject.2 = {subject:String})"
+        query = f"""
+            SELECT h.run_id, h.its_steps, h.its_arrivals {against_verdicts(own)}
+            WHERE h.project = {{project:String}} AND {UNCOVERED}
+        """
+        waiting = {RunKey(key.project, row[0]): row[1:] for row in self._sql.rows(query, **key._asdict())}
+        query = """
+            SELECT project, run_id, count() FROM spans
+            WHERE run_id IN {names:Array(String)} AND role = 'step' AND position(attributes, 'lasting') > 0
+            GROUP BY project, run_id
+        """
+        counts = {RunKey(*row[:2]): row[2] for row in self._sql.of_runs(query, waiting)}
+        return [(run, waiting[run][0], waiting[run][1], count) for run, count in counts.items()]
 
     def page(
         self, project: str | None, search: str, limit: int, offset: int

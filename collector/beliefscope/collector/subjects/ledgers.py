@@ -106,6 +106,18 @@ class Ledgers:
                 with self._guard:
                     self._keep(key, ledger)
 
+    def refresh(self, keys: Collection[SubjectKey]) -> dict[SubjectKey, int]:
+        """Forgets those that another process has added to. Returns how many rows each has."""
+        sizes = self._store.sizes(keys)
+        for key, rows in sizes.items():
+            if (ledger := self._cached.get(key)) is None or ledger.rows != rows:
+                self.forget(key)
+        return sizes
+
+    def clear(self) -> None:
+        for key in list(self._cached):
+            self.forget(key)
+
     def forget(self, key: SubjectKey) -> None:
         with self._guard:
             self._drop(key)

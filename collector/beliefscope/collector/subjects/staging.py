@@ -22,7 +22,7 @@ from beliefscope.collector.subjects.extracted import extracted_claims
 from beliefscope.collector.subjects.involvement import involvement, subjects_of
 from beliefscope.collector.subjects.ledgers import Ledger, Ledgers, Revision
 from beliefscope.collector.subjects.quarantine import Quarantines
-from beliefscope.collector.subjects.unstaged import Unstaged
+from beliefscope.collector.subjects.unstaged import Waiting
 from beliefscope.schemas.ledger import Claim
 from beliefscope.schemas.run import Run
 
@@ -34,22 +34,17 @@ _logger = logging.getLogger("beliefscope")
 class Staging:
     """`judge_again` is given the runs whose verdict a new entry may change. `lock` is held while it writes."""
 
-    def __init__(self, store: Store, engine: Engine, ledgers: Ledgers, extracts: bool = False) -> None:
+    def __init__(self, store: Store, engine: Engine, ledgers: Ledgers, unstaged: Waiting, extracts: bool) -> None:
         self.ledgers, self.lock = ledgers, ledgers.lock
         self.judge_again: Callable[[Iterable[RunKey]], object] = list
         self._store, self._engine, self._extracts = store, engine, extracts
-        self.unstaged = Unstaged(store)
+        self._unstaged = unstaged
         # So that the recalls of one subject share the work of catching up.
         self._catching_up = [threading.Lock() for _ in range(_LOCKS)]
 
     def current(self, key: SubjectKey) -> Ledger:
         """With every claim whose span has been acknowledged. It doesn't wait for the background analysis."""
-        if self.unstaged.of(key):
-            with self._catching_up[hash(key) % _LOCKS]:
-                if waiting := self.unstaged.of(key):
-                    self._reconsider(self._append(list(self._judged(waiting))))
-                for run, received in waiting.items():
-                    self.unstaged.settle(key, run, received)
+        self._catch_up(key)
         return self.ledgers.of(key)
 
     def memories(self, runs: Sequence[Run]) -> Memories:
@@ -71,15 +66,26 @@ class Staging:
             changes = self._append(judged)
             results = [each for together in judged for each in together.results]
             self._store.subjects.add_runs([row for each in results for row in self._involvement(each)])
-        self._reconsider(changes)
+        self._recorded(judged, changes)
         for each in results:
             if key := _subject_of(each):
-                self.unstaged.settle(key, each.head.key, each.head.received_at)
+                self._unstaged.analysed(key, each.head)
 
     def add(self, key: SubjectKey, revisions: Sequence[Revision]) -> None:
         """Entries that come from no run."""
         self.ledgers.append({key: revisions})
         self._reconsider({key: revisions})
+
+    def _catch_up(self, key: SubjectKey) -> None:
+        if self._unstaged.of(key):
+            with self._catching_up[hash(key) % _LOCKS]:
+                if waiting := self._unstaged.of(key):
+                    self._reconsider(self._append(list(self._judged(waiting))))
+                for run, mark in waiting.items():
+                    self._unstaged.settle(key, run, mark)
+
+    def _recorded(self, judged: Sequence[Judged], changes: Mapping[SubjectKey, Sequence[Revision]]) -> None:
+        self._reconsider(changes)
 
     def _involvement(self, result: Analyzed) -> Iterator[SubjectRun]:
         known = self.ledgers.of(key).state.keys() if (key := _subject_of(result)) else []

@@ -4,13 +4,23 @@ import json
 import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable
+from typing import Protocol
 
-from beliefscope.collector.store import RunKey, SpanRow, Store, SubjectKey
+from beliefscope.collector.store import Head, RunKey, SpanRow, Store, SubjectKey
 from beliefscope.schemas.attributes import DIFF, LASTING_RETRACTIONS
 
 _CLAIMING_RUNS_KEPT = 10_000
 # To judge a longer run again at each of its spans would hold up the subject's recalls.
-_SHORT_RUN = 100
+SHORT_RUN = 100
+
+
+class Waiting(Protocol):
+    def of(self, key: SubjectKey) -> dict[RunKey, int]:
+        """Each run with a mark of how far its spans go."""
+
+    def settle(self, key: SubjectKey, run: RunKey, mark: int, /) -> None: ...
+
+    def analysed(self, key: SubjectKey, head: Head) -> None: ...
 
 
 class Unstaged:
@@ -27,7 +37,7 @@ class Unstaged:
         with self._lock:
             for row in (row for row in rows if row.subject):
                 run = RunKey(row.project, row.run_id)
-                if (run in self._claiming and row.steps <= _SHORT_RUN) or _has_claims(row):
+                if (run in self._claiming and row.steps <= SHORT_RUN) or _has_claims(row):
                     self._runs[SubjectKey(row.project, row.subject)][run] = self._store.last_received
                     self._claiming[run] = None
             while len(self._claiming) > _CLAIMING_RUNS_KEPT:
@@ -44,6 +54,9 @@ class Unstaged:
                 del self._runs[key][run]
                 if not self._runs[key]:
                     del self._runs[key]
+
+    def analysed(self, key: SubjectKey, head: Head) -> None:
+        self.settle(key, head.key, head.received_at)
 
 
 def _has_claims(row: SpanRow) -> bool:

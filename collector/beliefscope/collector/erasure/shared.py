@@ -1,0 +1,58 @@
+"""Tombstones for processes that share the store. What one of them holds, it holds for all."""
+
+import time
+from collections.abc import Callable, Collection
+
+from beliefscope.collector.erasure.tombstones import Tombstones, digests_of
+from beliefscope.collector.store import SpanRow, Store
+from beliefscope.collector.store.erasures import Mark
+from beliefscope.collector.store.feeds import LATENESS
+from beliefscope.collector.store.notices import Notice
+
+_HELD = "held:"
+
+
+class SharedTombstones(Tombstones):
+    def __init__(self, store: Store) -> None:
+        super().__init__(store.erasures)
+        self._began_before.clear()
+        self._notices, self._since = store.notices, 0
+        self.found: Callable[[set[Mark], str, int], object] = self._tell_eraser
+        self.refresh()
+
+    def refresh(self) -> None:
+        with self._lock:
+            began = time.time_ns()
+            for digest, began_before in self._store.tombstones(self._since).items():
+                among = self._held if digest.startswith(_HELD) else self._began_before
+                if began_before:
+                    among[digest.removeprefix(_HELD)] = began_before
+                else:
+                    among.pop(digest.removeprefix(_HELD), None)
+            self._since = began - LATENESS
+
+    def admitted(self, rows: list[SpanRow]) -> list[SpanRow]:
+        self.refresh()
+        return super().admitted(rows)
+
+    def hold(self, marks: Collection[Mark], began_before: int) -> None:
+        with self._lock:
+            self._write_held(digests_of(dict.fromkeys(marks, began_before)))
+            super().hold(marks, began_before)
+
+    def release(self, marks: Collection[Mark]) -> None:
+        with self._lock:
+            self._write_held(digests_of(dict.fromkeys(marks, 0)))
+            super().release(marks)
+
+    def hold_only(self, marks: Collection[Mark], began_before: int) -> None:
+        """A crash may have left others held, of an erasure that never began."""
+        self._write_held(dict.fromkeys(self._held.keys() - digests_of(dict.fromkeys(marks, 0)).keys(), 0))
+        self.refresh()
+        self.hold(marks, began_before)
+
+    def _write_held(self, times: dict[str, int]) -> None:
+        self._store.write_tombstones({_HELD + digest: at for digest, at in times.items()})
+
+    def _tell_eraser(self, marks: set[Mark], project: str, horizon: int) -> None:
+        self._notices.send([Notice("eraser", mark.kind, project, mark.name, horizon) for mark in marks])

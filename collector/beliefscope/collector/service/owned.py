@@ -1,0 +1,24 @@
+"""The parts that only one process may have."""
+
+from dataclasses import dataclass
+
+from beliefscope.collector.alerts.alerting import Alerting
+from beliefscope.collector.erasure.eraser import Eraser
+from beliefscope.collector.extraction.extractor import Extractor
+from beliefscope.collector.foreign.translator import Translator
+from beliefscope.collector.guard.recent import RecentSpans
+from beliefscope.collector.runs.analysis import Redoing
+from beliefscope.collector.runs.reader import Reader
+from beliefscope.collector.subjects.staging import Staging
+
+
+@dataclass(frozen=True, slots=True)
+class Owned:
+    alerting: Alerting
+    reanalysis: Redoing
+    eraser: Eraser
+    extractor: Extractor | None
+    reader: Reader
+    recent: RecentSpans
+    staging: Staging
+    translator: Translator
