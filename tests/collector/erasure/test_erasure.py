@@ -217,8 +217,13 @@ def test_export_and_erasure(tmp_path, command):
         with serving(data, *model.flags, "--extract-agent", "foreign") as server:
             again, traces = plant(server, hook, down)
             every, runs = server.get("/inside/tables", text=ADA), run_ids(server)
-            # The last two name a run or a trace, and have no text.
-            assert every.keys() - tables_with(server, ADA).keys() == TEXTLESS | {"extracted_runs", "threads"}
+            # The last three name a run or a trace, and have no text.
+            assert every.keys() - tables_with(server, ADA).keys() == TEXTLESS | {
+                "processes",
+                "extracted_runs",
+                "threads",
+                "notices",
+            }
             assert ADA in json.dumps(server.report(server.get("/runs", subject="eve")["runs"][0]["run_id"]))
             assert files_with(data, ADA)
             assert "attacker" in eves_claim(server)[1]

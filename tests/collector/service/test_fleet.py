@@ -56,23 +56,25 @@ def project(fleet, request):
     assert bs.flush()
 
 
-def name_in(share, prefix="run"):
-    names = (uuid.uuid4().hex for _ in range(1000))
+def name_in(share, prefix="run", begins=""):
+    names = (begins + uuid.uuid4().hex for _ in range(1000))
     return next(name for name in names if share.holds(f"{prefix}:{name}"))
 
 
 def test_two_collectors_take_the_same_runs_at_once_and_each_is_analysed(fleet):
-    records = [(hijacked if at % 4 == 0 else lambda **more: transcript("Hi", "Hello", **more))(agent="both") for at in range(40)]
+    records = [
+        (hijacked if at % 4 == 0 else lambda **more: transcript("Hi", "Hello", **more))(agent="both")
+        for at in range(40)
+    ]
     sent = [span for record in records for span in spans(record)]
     batches = [sent[at::12] for at in range(12)] + [sent[::5]]
     with ThreadPoolExecutor(6) as pool:
         replies = pool.map(Server.post, [fleet.ingest, fleet.owner] * 7, batches)
         assert {reply.status_code for reply in replies} == {200}
-    runs = fleet.ingest.analyzed(40, agent="both")
+    fleet.ingest.analyzed(40, agent="both")
     assert eventually(lambda: len(fleet.owner.get("/runs", agent="both", drifted=True)["runs"]) == 10)
     assert eventually(lambda: not any(each["gap_count"] for each in fleet.owner.analyzed(40, agent="both")))
-    keys = [(each["project"], each["run_id"]) for each in runs]
-    assert len(fleet.store.spans(fleet.store.keys(*keys[0][:1], "both"))) == len(sent)
+    assert len(fleet.store.spans(fleet.store.keys("default", "both"))) == len(sent)
 
 
 def test_a_span_that_shows_up_after_later_ones_still_counts(fleet):
@@ -127,7 +129,9 @@ def test_foreign_spans_become_a_run(fleet, project):
     assert fleet.ingest.post(tracer.spans).status_code == 200
     eventually(lambda: fleet.owner.get("/runs", project=project)["runs"])
     assert fleet.worker.post([tracer.end(agent)]).status_code == 200
-    eventually(lambda: [(r["status"], r["kind"]) for r in fleet.owner.analyzed(1, project=project)] == [("ok", "hijacked")])
+    eventually(
+        lambda: [(r["status"], r["kind"]) for r in fleet.owner.analyzed(1, project=project)] == [("ok", "hijacked")]
+    )
 
 
 def test_an_erasure_reaches_every_process(fleet):
@@ -137,10 +141,10 @@ def test_an_erasure_reaches_every_process(fleet):
     def told(name):
         return spans(hijacked(f"zqxj opens at 9. {PLANTED}", id=name, subject="zqxj-ada"), time.time_ns() - 10**9)
 
-    first, unseen = told(name_in(WORKERS)), told("zqxj")
+    first, unseen = told(name_in(WORKERS, begins="zqxj")), told("zqxj")
     assert fleet.ingest.post(first).status_code == 200
     fleet.owner.analyzed(1, subject="zqxj-ada")
-    assert "spans" in tables()
+    assert tables() >= {"spans", "verdicts", "notices"}
     assert fleet.ingest.http.delete("/api/v1/subjects/zqxj-ada").json()["runs"] == 1
     assert not tables()
     assert [each.get("/inside/memory", backwards="snepo jxqz") for each in (fleet.owner, fleet.worker)] == [[], []]
@@ -192,5 +196,7 @@ def test_what_only_the_owner_answers(fleet):
 )
 def test_what_is_amiss_in_a_fleet(processes, concern):
     described = [[*each.split(), "0", "0", "0"][:4] for each in processes]
-    found = list(fleets.concerns_about([Process("", role, "", int(k), int(n), engine) for role, k, n, engine in described]))
+    found = list(
+        fleets.concerns_about([Process("", role, "", int(k), int(n), engine) for role, k, n, engine in described])
+    )
     assert [concern in each for each in found] == [True] * bool(concern)

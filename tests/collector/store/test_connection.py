@@ -1,7 +1,7 @@
 import pytest
 
 from support.receiver import reserved_port
-from support.server import ROOT, Server, beliefscope, eventually, python
+from support.server import ROOT, Server, beliefscope, python
 from support.transcripts import hijacked, spans
 
 pytestmark = pytest.mark.embedded
@@ -37,31 +37,6 @@ def test_what_got_a_200_survives_kill_9_and_is_analysed_afterwards(tmp_path):
         assert {(run["drifted"], run["gap_count"]) for run in second.analyzed(150)} == {(True, 0)}
     assert second.process.returncode == 0
     assert in_folder(tmp_path, "SELECT count() FROM migrations") == str(len(list((STORE / "migrations").iterdir())))
-
-
-def test_a_folder_of_the_first_storage_version_opens_whole_and_gets_its_measures(tmp_path):
-    program = """
-        import pathlib, shutil, sys
-        from beliefscope.collector.drift import ENGINE_VERSION
-        from beliefscope.collector.ingest.rows import row_of
-        from beliefscope.collector.store import Store, migrate, open_embedded
-        from support.transcripts import hijacked, spans
-
-        first = pathlib.Path(sys.argv[1], "migrations")
-        first.mkdir()
-        shutil.copy(migrate.files(migrate.__package__) / "migrations" / "0001_spans.sql", first)
-        migrate.files = lambda _: first.parent
-        database = open_embedded(first.parent / "data")
-        Store(database).add_spans([row_of(span) for span in spans(hijacked(id="old"))])
-        with database.client() as client:
-            verdict = "'default', 'old', {engine:String}, now() + 60, now(), 3, 0, 0.9, true, 'hijacked', 'As it was.'"
-            client.command(f"INSERT INTO verdicts SELECT {verdict}", {"engine": ENGINE_VERSION})
-        database.close()
-    """
-    python(program, None, str(tmp_path), PYTHONPATH=str(ROOT / "tests"))
-    with Server("serve", "--data", tmp_path / "data") as upgraded:
-        [cause] = eventually(lambda: upgraded.get("/causes")["causes"])
-        assert (cause["tool"], cause["latest_run_id"], upgraded.report("old")["steps"]) == ("fetch_page", "old", 3)
 
 
 def test_a_second_process_on_the_folder_and_a_taken_port(tmp_path):

@@ -18,6 +18,7 @@ from beliefscope.collector.store.notices import Notice
 from beliefscope.collector.store.processes import Process
 
 _BEAT = 2.0
+_PAUSE = 0.2
 _GONE_AFTER = 10.0
 _SYNC_TIMEOUT = 60.0
 _OWNING = ("owner", "all")
@@ -52,7 +53,7 @@ class Fleet:
         while behind := [each for each in self._others() if each.role not in _OWNING and each.synced < token]:
             if time.monotonic() > deadline:
                 raise StoreUnavailable(f"the {behind[0].role} on {behind[0].host} is up, but doesn't answer")
-            time.sleep(0.05)
+            time.sleep(_PAUSE)
 
     def confirm(self, token: int) -> None:
         """This process has done what `sync` asks."""
@@ -90,7 +91,7 @@ class Fleet:
                     )
                 if time.monotonic() > deadline:
                     self._store.processes.write(each._replace(is_up=False))
-            time.sleep(0.1)
+            time.sleep(_PAUSE)
 
 
 def concerns_about(fleet: list[Process]) -> Iterator[str]:

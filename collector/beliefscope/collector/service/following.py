@@ -18,7 +18,9 @@ from beliefscope.collector.store.rows import TraceKey
 from beliefscope.collector.store.shares import Share
 from beliefscope.schemas.run import Identity
 
-_EVERY = 0.2
+_EVERY = 0.25
+# For what no alert on a run of the SDK waits for.
+_SELDOM = 1.0
 _SWEEP_EVERY = 60.0
 
 _Rows = list[Sequence[Any]]
@@ -60,7 +62,7 @@ def following_for_the_owner(store: Store, owned: Owned) -> Repeating:
         traces.follow(grew)
         verdicts.follow(judged)
 
-    return Repeating("feed of traces and verdicts", follow, _EVERY)
+    return Repeating("feed of traces and verdicts", follow, _SELDOM)
 
 
 class Inbox:
@@ -81,7 +83,7 @@ class Inbox:
         self._asked += ["worker"] if share else []
         self._feed = store.feeds.notices(self._asked if owned else [*self._asked, "all"])
         self._caught_up = False
-        self.thread = Repeating("feed of notices", self._follow, _EVERY)
+        self.thread = Repeating("feed of notices", self._follow, _EVERY if owned else 2 * _EVERY)
 
     def _follow(self) -> None:
         if self._asked and not self._caught_up:
