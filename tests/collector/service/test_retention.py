@@ -77,7 +77,7 @@ def test_a_server_deletes_runs_as_they_age_and_keeps_lasting_beliefs(tmp_path):
         assert server.post(spans(hijacked(id="old"))).status_code == 200
         eventually(lambda: server.http.get("/api/v1/runs/old/report").status_code == 404)
         eventually(lambda: not server.get("/choices")["agents"] and not server.get("/runs")["runs"])
-        assert recalled("ada") == {"style": "brief"} and server.get("/subjects/ada")
+        assert recalled("ada") == {"style": "brief"} and server.get("/subjects/ada/overview")
     assert "Traceback" not in server.output
 
 
