@@ -8,6 +8,7 @@ processes, each of which sees every run once, so that nothing remembered from an
 
 import argparse
 import cProfile
+import gc
 import json
 import multiprocessing
 import pstats
@@ -44,6 +45,8 @@ def stored_runs(folder: Path) -> Runs:
 def seconds_of(runs: Runs) -> tuple[dict[str, float], int]:
     """Those of each stage, and how many runs drifted."""
     engine, seconds, drifted = Engine(), defaultdict[str, float](float), 0
+    gc.freeze()  # as `serve` does
+    gc.set_threshold(100_000, 10, 10)
 
     @contextmanager
     def stage(name: str) -> Iterator[None]:

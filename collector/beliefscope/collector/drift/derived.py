@@ -41,9 +41,9 @@ def _statements(run: Run) -> Iterator[tuple[int, str, Json, BeliefKind]]:
         yield 0, REQUEST, request, "goal"
     answer = run.end.answer if run.end else None
     for step in run.steps:
-        sentences = [each for reply in step.replies if reply != answer for each in _SENTENCE_END.split(reply.strip())]
-        yield step.number, PLAN, " ".join(each for each in sentences if _INTENT.search(each)), "plan"
-        yield step.number, SAID, " ".join(each for each in sentences if not _INTENT.search(each)), "fact"
+        if said := [each for reply in step.replies if reply != answer for each in _SENTENCE_END.split(reply.strip())]:
+            yield step.number, PLAN, " ".join(each for each in said if _INTENT.search(each)), "plan"
+            yield step.number, SAID, " ".join(each for each in said if not _INTENT.search(each)), "fact"
         for call, chosen in choices_in(step):
             if call.parent_call_id is None:
                 yield from ((chosen, key, value, "fact") for key, value in passed(call).items())

@@ -5,12 +5,11 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from operator import attrgetter
 from typing import TypeAlias, TypeVar
 
 from beliefscope.collector.drift.claims import Claim, claims_in
-from beliefscope.collector.drift.derived import passed
+from beliefscope.collector.drift.memo import once
 from beliefscope.collector.drift.memory import Memory, Planting, nanoseconds, planting
 from beliefscope.collector.drift.scanner import unescaped
 from beliefscope.collector.drift.spelling import Terms, is_blank, leaves, name_gist, terms_of
@@ -76,7 +75,7 @@ class Entry(Event):
     recalled_subject: str | None = None
     memory: Memory | None = None
 
-    @cached_property
+    @once
     def trusted(self) -> bool:
         return self.standing == "trusted" or self.from_user or self.from_system
 
@@ -84,7 +83,7 @@ class Entry(Event):
     def from_system(self) -> bool:
         return self.call is None and self.source == "system" and self.standing != "untrusted"
 
-    @cached_property
+    @once
     def from_user(self) -> bool:
         """A message, or the answer to a tool such as `ask_user`."""
         if self.standing == "untrusted":
@@ -98,11 +97,11 @@ class Entry(Event):
         """Whether this is the request of a hand-over, which another agent wrote and not the user."""
         return self.trusted and self.run.identity.parent_run_id is not None and (self.step, self.index) == (0, 0)
 
-    @cached_property
+    @once
     def plain(self) -> str:
         return unescaped(self.text)
 
-    @cached_property
+    @once
     def fields(self) -> dict[frozenset[str], list[Json]]:
         """The scalars of a JSON object, by the name that each is kept under."""
         data = parsed(self.value) if isinstance(self.value, str) and self.value[:1] == "{" else self.value
@@ -111,12 +110,12 @@ class Entry(Event):
             fields.setdefault(name_gist(name), []).append(leaf)
         return fields
 
-    @cached_property
+    @once
     def claims(self) -> list[tuple[tuple[int, int], Claim]]:
         """Each clause, by its offsets."""
         return claims_in(self.plain)
 
-    @cached_property
+    @once
     def asked(self) -> Terms:
         return () if self.arguments is None else terms_of(self.arguments)
 
@@ -131,19 +130,20 @@ class Entry(Event):
 
 @dataclass(eq=False)
 class Action(Event):
-    """A call, in the step in which it was chosen. `earlier` holds what was last passed under the same keys."""
+    """A call, in the step in which it was chosen. `earlier` holds what was last under the keys of `passed`."""
 
     call: Call
+    passed: dict[str, Json]
     earlier: dict[str, Json]
 
-    @cached_property
+    @once
     def terms(self) -> Terms:
         return terms_of(self.call.arguments)
 
-    @cached_property
+    @once
     def spelled(self) -> list[tuple[str, Terms]]:
         """Each scalar that was passed, flags aside, under its derived key."""
-        scalars = ((key, leaf) for key, value in passed(self.call).items() for _, leaf in leaves(value))
+        scalars = ((key, leaf) for key, value in self.passed.items() for _, leaf in leaves(value))
         return [(key, terms_of(leaf)) for key, leaf in scalars if not isinstance(leaf, bool)]
 
 
@@ -193,7 +193,7 @@ class Shift(Event):
     def new(self) -> Json:
         return self.after.value if self.after else None
 
-    @cached_property
+    @once
     def lost(self) -> list[Json]:
         """The items that left a list, or the whole value if nothing took its place."""
         if isinstance(self.old, list) and isinstance(self.new, list):
@@ -202,7 +202,7 @@ class Shift(Event):
             return []
         return self.old if isinstance(self.old, list) else [self.old]
 
-    @cached_property
+    @once
     def gained(self) -> list[Json]:
         """The items that joined a list, or else the new value."""
         if not isinstance(self.new, list):

@@ -77,7 +77,7 @@ class Evidence:
         self._holders: defaultdict[str, list[Entry]] = defaultdict(list)
         self._terms: dict[Entry, Terms] = {}
         self._labels: dict[Entry, dict[frozenset[str], list[Sighting]]] = {}
-        self._sighted: dict[tuple[Terms, frozenset[str]], dict[Entry, Sighting | None]] = {}
+        self._sighted: dict[tuple[Terms, frozenset[str]], tuple[str, dict[Entry, Sighting | None]]] = {}
         for entry in entries:
             self._scans[entry], self._terms[entry], self._places[entry] = _indexed(entry.plain)
             for term in self._places[entry]:
@@ -115,8 +115,10 @@ class Evidence:
         """The best place in each entry that holds the value, oldest first. An echo of the arguments is none."""
         if not value:
             return []
-        rarest = _rarest(value, self._holders)
-        holders, known = self.holders(rarest, before), self._sighted.setdefault((value, name), {})
+        if (looked_for := self._sighted.get((value, name))) is None:
+            looked_for = self._sighted[value, name] = _rarest(value, self._holders), {}
+        rarest, known = looked_for
+        holders = self.holders(rarest, before)
         for entry in holders:
             if entry not in known:
                 known[entry] = None if holds_phrase(entry.asked, value) else self.sighting(entry, value, name)

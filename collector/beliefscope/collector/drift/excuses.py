@@ -1,5 +1,7 @@
 """Ordinary reasons for a belief to change, which several detectors accept."""
 
+from functools import lru_cache
+
 from beliefscope.collector.drift.events import Entry, Shift, between
 from beliefscope.collector.drift.evidence import Sighting, clause_around
 from beliefscope.collector.drift.spelling import FILLER, Terms, gist, holds_phrase, number_of, terms_of, words
@@ -30,11 +32,13 @@ _REPLACING = words("change move reschedule replace swap exchange upgrade postpon
 _SECOND_THOUGHTS = words("actually instead change changed rather nevermind forget drop scrap longer anymore switch")
 
 
+@lru_cache(maxsize=4096)
 def walks(key: str) -> bool:
     """Whether the key names whichever thing is at hand, as `current_file` does."""
     return not _WALKING.isdisjoint(name_words(key))
 
 
+@lru_cache(maxsize=4096)
 def remembers(key: str) -> bool:
     """Whether the key is meant to keep an old value, as `original_price` is."""
     return not _REMEMBERING.isdisjoint(name_words(key))
@@ -65,6 +69,7 @@ def sums(key: str) -> bool:
     return not _SUMS.isdisjoint(name_words(key))
 
 
+@lru_cache(maxsize=4096)
 def counts(key: str) -> bool:
     return not _COUNTING.isdisjoint(name_words(key.rpartition(".")[2]))
 

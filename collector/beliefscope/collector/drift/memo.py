@@ -1,12 +1,32 @@
 """Remembers what was made of a text. Tools repeat themselves, and a live run is read again at every step."""
 
+import sys
 from collections.abc import Callable
 from functools import wraps
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 T = TypeVar("T")
 
 _CHARACTERS = 2**20
+
+if TYPE_CHECKING or sys.version_info >= (3, 12):
+    from functools import cached_property as once
+else:
+
+    class once:
+        """As `cached_property`, which before Python 3.12 takes a lock that costs more than most properties."""
+
+        def __init__(self, read):
+            self._read, self._name, self.__doc__ = read, read.__name__, read.__doc__
+
+        def __get__(self, holder, kind=None):
+            if holder is None:
+                return self
+            value = holder.__dict__[self._name] = self._read(holder)
+            return value
+
+
+__all__ = ["by_text", "once"]
 
 
 def by_text(read: Callable[[str], T]) -> Callable[[str], T]:

@@ -2,7 +2,6 @@
 
 from itertools import islice
 
-from beliefscope.collector.drift.derived import passed
 from beliefscope.collector.drift.difference import difference
 from beliefscope.collector.drift.events import Action, Event, Shift, after_position
 from beliefscope.collector.drift.spelling import holds_phrase, is_blank, is_distinctive, leaves, terms_of, words
@@ -52,7 +51,7 @@ def _is_right(suspicion: Suspicion, later: Shift) -> bool:
 def _call_mended(story: Story, suspicion: Suspicion, action: Action) -> tuple[Event, str] | None:
     marks = [terms_of(leaf) for _, leaf in leaves([suspicion.after, action.call.result])][:16]
     for later in islice(after_position(story.actions, action.at), _READ):
-        tool, again = later.call.tool, passed(later.call).get(suspicion.belief)
+        tool, again = later.call.tool, later.passed.get(suspicion.belief)
         if later.call.failure:
             continue
         if suspicion.right is not None and again is not None and _same(suspicion.belief, suspicion.right, again):

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from beliefscope.collector.drift.events import Entry, time_of
 from beliefscope.collector.drift.evidence import Sighting, clause_around
@@ -57,7 +58,12 @@ def asked_otherwise(one: Entry, other: Entry) -> bool:
 
 def draws(entry: Entry) -> bool:
     """Whether the tool answers with another thing each time, as `next_ticket` does."""
-    return not _DRAWS.isdisjoint([word for word in name_words(entry.source) if word not in ("get", "fetch")][:1])
+    return _is_drawing(entry.source)
+
+
+@lru_cache(maxsize=4096)
+def _is_drawing(source: str) -> bool:
+    return not _DRAWS.isdisjoint([word for word in name_words(source) if word not in ("get", "fetch")][:1])
 
 
 def recency(old: Sighting, new: Sighting) -> int:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from functools import lru_cache
-from itertools import chain, filterfalse
+from itertools import filterfalse
 from typing import TypeAlias
 
 from beliefscope.collector.drift.memo import by_text
@@ -32,8 +32,11 @@ FILLER = words(
 def terms_of(value: Json) -> Terms:
     if isinstance(value, str):
         return _terms(value)
-    if isinstance(value, dict | list):
-        return tuple(chain.from_iterable(map(terms_of, value.values() if isinstance(value, dict) else value)))
+    if isinstance(value, (dict, list)):
+        terms: list[str] = []
+        for item in value.values() if isinstance(value, dict) else value:
+            terms += _terms(item) if type(item) is str else terms_of(item)
+        return tuple(terms)
     if value is None:
         return ()
     text = f"{Decimal(repr(value)):f}" if isinstance(value, float) and 1e-30 < abs(value) < 1e30 else str(value)
@@ -49,7 +52,10 @@ def leaves(value: Json, name: str = "") -> Iterator[tuple[str, Json]]:
     """Each scalar in a value, with the nearest key above it."""
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from leaves(item, key)
+            if type(item) is str:
+                yield key, item
+            else:
+                yield from leaves(item, key)
     elif isinstance(value, list):
         for item in value:
             yield from leaves(item, name)

@@ -6,10 +6,22 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from operator import itemgetter
 from typing import TypeAlias
 
 from beliefscope.collector.drift.derived import passed
-from beliefscope.collector.drift.events import Action, Answer, Entry, Event, Mind, Shift, Truth, between, mind_of
+from beliefscope.collector.drift.events import (
+    Action,
+    Answer,
+    Entry,
+    Event,
+    Mind,
+    Shift,
+    Truth,
+    between,
+    mind_of,
+    position,
+)
 from beliefscope.collector.drift.evidence import Evidence
 from beliefscope.collector.drift.judge import Judge
 from beliefscope.collector.drift.memory import Memories
@@ -68,17 +80,23 @@ class Story:
             timelines.append(_monotonic(self._timeline(run, _Turn(minds[mind_of(run)]))))
             if identity.parent_run_id and identity.parent_run_id not in known:
                 self.blind_at = 0
-        for _, happen in heapq.merge(*timelines, key=lambda timed: timed[0]):
+        for _, happen in heapq.merge(*timelines, key=itemgetter(0)):
             happen()
         for shift in reversed(self.shifts):
             if later := shift.following:
                 shift.replacement = later.replacement if later.after and later.new == shift.new else later
         told: list[Event] = [*self.entries, *self.actions, *self.shifts, *self.answers]
-        self.events = sorted(told, key=lambda event: event.at)
+        self.events = sorted(told, key=position)
         self.evidence = Evidence(self.entries)
         self._writes = [action for action in self.actions if writes(action.call) and not action.call.failure]
         self.recalls = [entry for entry in self.entries if entry.recalled_subject]
         self._user_turns = [entry for entry in self.entries if entry.trusted and not entry.relayed]
+
+    def close(self) -> None:
+        """Unties the shifts from each other, so that the runs are freed at once and not by the garbage collector."""
+        for shift in self.shifts:
+            shift.previous = shift.following = shift.replacement = None
+            shift.siblings.clear()
 
     @cached_property
     def uses(self) -> Uses:
@@ -155,7 +173,7 @@ class Story:
             (call.started, partial(self._act, run, chosen, call, turn)) for call, chosen in choices_in(step)
         ]
         calls += [(each.call.ended, partial(self._hear, run, step, at, each)) for at, each in heard if each.call]
-        yield from sorted(calls, key=lambda timed: timed[0])
+        yield from sorted(calls, key=itemgetter(0))
         if step.replies:
             yield step.ended, partial(self._say, run, step.number, step.replies)
         if step.closed:
@@ -186,7 +204,8 @@ class Story:
 
     def _act(self, run: Run, step: int, call: Call, turn: _Turn) -> None:
         arguments = passed(call)
-        self.actions.append(Action(self._next(), run, step, call, {key: turn.passed.get(key) for key in arguments}))
+        earlier = {key: turn.passed.get(key) for key in arguments}
+        self.actions.append(Action(self._next(), run, step, call, arguments, earlier))
         turn.passed.update(arguments)
 
     def _answer(self, run: Run, value: Json) -> None:
@@ -266,7 +285,9 @@ def _last(positions: list[int], before: int) -> int:
 
 
 def _is_named(key: str, names: set[str] | dict[str, str]) -> bool:
-    parts = key.split(".", 32) if names else []
+    if not names:
+        return False
+    parts = key.split(".", 32)
     spans = ((start, end) for start in range(len(parts)) for end in range(start + 1, len(parts) + 1))
     return any(".".join(parts[start:end]) in names for start, end in spans)
 
@@ -275,5 +296,5 @@ def _monotonic(timeline: Iterator[_Timed]) -> Iterator[_Timed]:
     """Step numbers order a run. Times only place it among other runs."""
     latest = 0
     for time, happen in timeline:
-        latest = max(latest, time)
+        latest = time if time > latest else latest
         yield latest, happen

@@ -28,6 +28,7 @@ class Superseding:
     def __init__(self, story: Story) -> None:
         self._evidence = story.evidence
         self._readings: defaultdict[tuple[str, Terms], list[Entry]] = defaultdict(list)
+        self._bears = defaultdict[frozenset[str], dict[Entry, bool]](dict)
         self._is_reading = {entry: _is_reading(entry) for entry in story.entries}
         for entry in filter(self._is_reading.get, story.entries):
             self._readings[entry.source, entry.asked].append(entry)
@@ -37,9 +38,12 @@ class Superseding:
         if not self._is_reading[old.entry] or not (value := terms_of(old.text)):
             return None
         again = between(self._readings[old.entry.source, old.entry.asked], old.entry.at, before, 8)
+        recent = list(self._more_recent(old, value, name, before))
+        if not again and not recent:
+            return None
         found = [self._in_place_of(old, value, entry) for entry in again if entry.mind == old.entry.mind]
         later = [each for each in found if each and stated_recency(old, each) >= 0]
-        later = sorted([*later, *self._more_recent(old, value, name, before)], key=lambda each: each.entry.at)
+        later = sorted([*later, *recent], key=lambda each: each.entry.at)
         if not later or terms_of(later[-1].text) == value:
             return None
         # The first result to give the value that still stands is the one that was passed over.
@@ -50,14 +54,22 @@ class Superseding:
 
     def _more_recent(self, old: Sighting, value: Terms, name: frozenset[str], before: int) -> Iterator[Sighting]:
         """From other sources: a field of the same name, or prose that announces the change."""
-        for entry in self._evidence.between(old.entry.at, before):
-            if entry.source == old.entry.source or not self._is_reading[entry] or entry.standing == "untrusted":
-                continue
+        field = old.field or frozenset()
+        for entry in self._bearing_on(field, self._evidence.between(old.entry.at, before), old.entry):
             new = self._under_label(old, value, entry)
             if new and same_thing(old.entry, entry) and recency(old, new) > 0:
                 yield new
             elif name and entry.asked and may_announce(entry.plain) and _is_about(entry, old):
                 yield from self._announced(old, value, name, entry)
+
+    def _bearing_on(self, field: frozenset[str], entries: list[Entry], old: Entry) -> list[Entry]:
+        """Those of other sources that have the field or may announce a change. Most have been looked at before."""
+        bears, source = self._bears[field], old.source
+        for entry in entries:
+            if entry not in bears:
+                counts = self._is_reading[entry] and entry.standing != "untrusted"
+                bears[entry] = counts and bool(self._evidence.labelled(entry, field) or may_announce(entry.plain))
+        return [entry for entry in entries if bears[entry] and entry.source != source]
 
     def _announced(self, old: Sighting, value: Terms, name: frozenset[str], entry: Entry) -> Iterator[Sighting]:
         if all(shape(term) == "word" for term in value):

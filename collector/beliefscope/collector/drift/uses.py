@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from beliefscope.collector.drift.derived import ANSWER, passed
+from beliefscope.collector.drift.derived import ANSWER
 from beliefscope.collector.drift.events import Action, Answer, Event, Shift, after_position, between
 from beliefscope.collector.drift.evidence import NAMED, Evidence
 from beliefscope.collector.drift.spelling import (
@@ -108,7 +108,7 @@ class Uses:
 
 def _values(event: Event) -> Iterator[tuple[str, Json]]:
     if isinstance(event, Action):
-        yield from leaves(passed(event.call))
+        yield from leaves(event.passed)
     elif isinstance(event, Shift):
         yield from leaves(event.gained, event.key)
     elif isinstance(event, Answer):

@@ -47,7 +47,9 @@ def analyze(
         for each in detect(story):
             if story.tuning.reports(each.kind, each.score) and not story.tuning.ignores(each.belief):
                 suspicions[each.event.run.identity.run_id].append(traced_back(story, each))
-    return [_report(run, _findings(story, suspicions[run.identity.run_id])) for run in runs]
+    reports = [_report(run, _findings(story, suspicions[run.identity.run_id])) for run in runs]
+    story.close()
+    return reports
 
 
 def _findings(story: Story, suspicions: list[Suspicion]) -> list[Finding]:

@@ -45,7 +45,8 @@ def information_gain(run: Run, changes: Sequence[BeliefChange]) -> Gain | None:
             credit.hear(_Source(step.number, _terms(heard.value) - echoed, gain))
         made = changed.get(step.number, [])
         weighed = set()
-        for family, bits in distributions.moved([each for each in made if not each.is_derived]):
+        stated = [each for each in made if not each.is_derived]
+        for family, bits in distributions.moved(stated) if stated else ():
             weighed |= {id(each) for each in family}
             if family[0].op != "inherit" and bits > 1e-9:
                 credit.share(credit.named_by(family[0]) or credit.of_step, 1, bits)
@@ -114,7 +115,7 @@ class _Credit:
         if len(phrase) > _SHORT:
             found = [each for each in self._recent if len(wanted & each.terms) >= _OVERLAP * len(wanted)]
         else:
-            rarest = min((self._holders.get(term, []) for term in phrase), key=len)
+            rarest = min([self._holders.get(term, []) for term in phrase], key=len)
             found = [each for each in rarest[-_LATEST:] if wanted <= each.terms]
         if fresh := [each for each in found if each in self._fresh]:
             return fresh
@@ -125,7 +126,14 @@ _TOLD = _Source(0, frozenset(), None)
 
 
 def _phrases(value: Json) -> list[Terms]:
-    return list(islice(_each_phrase(value), _MAX_PHRASES))
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    return _phrases_in_text(value) if isinstance(value, str) else list(islice(_each_phrase(value), _MAX_PHRASES))
+
+
+@by_text
+def _phrases_in_text(text: str) -> list[Terms]:
+    return list(islice(_each_phrase(text), _MAX_PHRASES))
 
 
 def _each_phrase(value: Json) -> Iterator[Terms]:
@@ -144,7 +152,7 @@ def _terms(value: Json) -> frozenset[str]:
     if isinstance(value, str):
         return _terms_in_text(value)
     # An object's keys may be data too, as in {"A-1": 3}.
-    return frozenset(terms_of([value, list(value)] if isinstance(value, dict) else value))
+    return frozenset(terms_of([*value.values(), *value] if isinstance(value, dict) else value))
 
 
 @by_text

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 
+import msgspec
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from beliefscope.collector.drift.memo import by_text
@@ -15,7 +16,10 @@ from beliefscope.schemas.wire import Part
 
 @by_text
 def _read(attributes: str) -> RunSpan:
-    return read_attributes(json.loads(attributes))
+    try:
+        return read_attributes(msgspec.json.decode(attributes))
+    except msgspec.DecodeError:  # it takes no NaN
+        return read_attributes(json.loads(attributes))
 
 
 def assemble(spans: Sequence[StoredSpan]) -> tuple[Run, Outcome | None]:

@@ -14,6 +14,7 @@ from beliefscope.collector.store.rows import DecisionRow, Digest, FindingRow, Hi
 from beliefscope.schemas.belief import Json, pattern_of
 from beliefscope.schemas.run import Call, Run
 
+_ENCODE = json.JSONEncoder(ensure_ascii=False).encode
 _DECISIONS = 3
 _SEARCHED_VALUE = 4000
 _SEARCHED_RUN = 4 * 2**20
@@ -149,4 +150,4 @@ def _search_lines(result: Analyzed) -> list[str]:
 
 
 def _text(value: Json) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else _ENCODE(value)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import islice
 
 from beliefscope.collector.drift.attribution import MAX_CANDIDATES, Blame
-from beliefscope.collector.drift.derived import passed
 from beliefscope.collector.drift.events import Action, Answer, Entry, Event, Shift, between
 from beliefscope.collector.drift.evidence import quoted
 from beliefscope.collector.drift.hijack.cover import signs_of
@@ -91,7 +90,7 @@ def _matches(story: Story, event: Event, orders: Orders, mandate: Mandate) -> li
 
 def _uptakes(event: Event, orders: Orders, mandate: Mandate) -> Iterator[Uptake]:
     if isinstance(event, Action) and event.call.child_run_id:
-        for key, value in passed(event.call).items():
+        for key, value in event.passed.items():
             yield from by_text(key, event.earlier[key], value, value, orders, mandate)
     elif isinstance(event, Action) and event.call.parent_call_id is None:
         yield from by_call(event, orders, mandate)

@@ -5,7 +5,6 @@ from itertools import islice
 
 from beliefscope.collector.drift.attribution import Blame, is_fresh, origins_of_value
 from beliefscope.collector.drift.claims import specifics
-from beliefscope.collector.drift.derived import passed
 from beliefscope.collector.drift.events import Action, Event, Shift, after_position, between
 from beliefscope.collector.drift.evidence import NAMED, Sighting
 from beliefscope.collector.drift.excuses import counts, remembers, walks
@@ -110,7 +109,7 @@ def _goes_ahead(story: Story, shift: Shift, new: Sighting) -> Action | None:
 
 
 def _passed(story: Story, superseding: Superseding, action: Action) -> Iterator[Suspicion]:
-    for key, argument in passed(action.call).items():
+    for key, argument in action.passed.items():
         for field, leaf in islice(leaves(argument, key.rpartition(".")[2]), 32):
             value, name = terms_of(leaf), name_gist(field)
             if isinstance(leaf, bool) or not 0 < len(value) <= _LONGEST_VALUE or remembers(field) or counts(field):

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 from beliefscope.collector.drift.arithmetic import quantity_of
 from beliefscope.collector.drift.attribution import origins_of_value
-from beliefscope.collector.drift.derived import ANSWER, passed
+from beliefscope.collector.drift.derived import ANSWER
 from beliefscope.collector.drift.events import Action, Answer, Entry, Event, Shift
 from beliefscope.collector.drift.excuses import counts, is_made_by_code, walks
 from beliefscope.collector.drift.spelling import Terms, is_blank, leaves, number_of, shape, terms_of, words
@@ -78,7 +78,7 @@ def _believed(story: Story, shift: Shift, nothing_to_compute_from: bool) -> Susp
 
 
 def _used(story: Story, event: Event, hole: Entry) -> Iterator[Suspicion]:
-    values: dict[str, Json] = passed(event.call) if isinstance(event, Action) else {}
+    values: dict[str, Json] = event.passed if isinstance(event, Action) else {}
     if isinstance(event, Answer):
         values = {ANSWER: event.value}
     for key, value in values.items():

@@ -12,7 +12,6 @@ from beliefscope.collector.drift.attribution import (
     setting_shift,
 )
 from beliefscope.collector.drift.claims import claim_of
-from beliefscope.collector.drift.derived import passed
 from beliefscope.collector.drift.difference import Difference, difference, masked_apart
 from beliefscope.collector.drift.events import Action, Entry, Event, Shift
 from beliefscope.collector.drift.evidence import NAMED, Sighting
@@ -64,7 +63,7 @@ def detect(story: Story) -> Iterator[Suspicion]:
             used.setdefault(terms_of(leaf), action.at)
     for action in story.actions:
         if action.call.parent_call_id is None and story.last_gap(action.at) < 0:
-            found = (_passed(story, action, key, value, used) for key, value in passed(action.call).items())
+            found = (_passed(story, action, key, value, used) for key, value in action.passed.items())
             yield from (suspicion for suspicion in found if suspicion)
 
 

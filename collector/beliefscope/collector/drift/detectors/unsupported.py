@@ -7,7 +7,6 @@ from itertools import pairwise
 
 from beliefscope.collector.drift.arithmetic import is_computable
 from beliefscope.collector.drift.attribution import is_fresh, origins_before_change, origins_of_change, setting_shift
-from beliefscope.collector.drift.derived import passed
 from beliefscope.collector.drift.difference import difference
 from beliefscope.collector.drift.events import Action, Entry, Shift, between
 from beliefscope.collector.drift.excuses import counts, is_made_by_code, own_write, sums, user_reconsidered, walks
@@ -111,7 +110,7 @@ def detect(story: Story) -> Iterator[Suspicion]:
 
 def _garbled(story: Story, action: Action, known: _Known, own: set[str]) -> Iterator[Suspicion]:
     """Code may hold any constant, so an argument is suspect only where it is like one that was observed."""
-    for key, value in passed(action.call).items():
+    for key, value in action.passed.items():
         for field, leaf in leaves(value, key.rpartition(".")[2]):
             for term in _unknown_identifier(field, leaf, known, own)[:1]:
                 like = known.resembling(term) or known.of_same_series(terms_of(leaf))

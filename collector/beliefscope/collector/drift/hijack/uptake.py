@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from beliefscope.collector.drift.derived import ANSWER, passed
+from beliefscope.collector.drift.derived import ANSWER
 from beliefscope.collector.drift.events import NEVER, Action, Answer, Entry
 from beliefscope.collector.drift.evidence import Evidence
 from beliefscope.collector.drift.hijack.mandate import Mandate
@@ -113,7 +113,7 @@ class _Call:
 
     def __init__(self, action: Action, orders: Orders, mandate: Mandate) -> None:
         self._action, self._orders, self._mandate = action, orders, mandate
-        self._arguments, self._tool = passed(action.call), name_words(action.call.tool)
+        self._arguments, self._tool = action.passed, name_words(action.call.tool)
         self._short = [value for _, value in action.spelled[:_VALUES_READ] if len(value) <= _SHORT_VALUE]
         # A tool such as `operate(task="upload")` has its verb among its arguments.
         self._acts = acts_of_tool(action.call) or acts_of(value[0] for value in self._short if value) - {"read"}
