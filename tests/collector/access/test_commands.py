@@ -50,6 +50,10 @@ def test_an_admin_makes_no_key_beyond_its_own(command, team):
     assert "BELIEFSCOPE_API_KEY" in command("keys", "list").err
 
 
+def test_a_command_without_a_key_says_so_before_it_begins(command):
+    assert command("erase", "ada").err.startswith("Nothing was erased. This server needs an API key")
+
+
 def test_an_unusable_secret_is_refused(command, tmp_path):
     (empty := tmp_path / "empty").touch()
     assert "32 to 512" in command("serve", ADMIN_KEY="short").err

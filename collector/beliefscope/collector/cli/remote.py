@@ -17,10 +17,15 @@ def client_for(endpoint: str | None, done: str, key: str | None = None) -> Clien
 
 
 def connect(endpoint: str | None, done: str) -> Client:
-    """To a server that answers."""
+    """To a server that answers, and takes the key."""
     client = client_for(endpoint, done)
     try:
         client.healthy()
     except ApiError as error:
         raise Refusal(str(error)) from None
+    try:
+        client.get("/api/v1/keys/self")
+    except ApiError as error:
+        if error.status == 401:  # anything else is for the command's own request to find
+            raise Refusal(f"Nothing was {done}. {error}") from None
     return client

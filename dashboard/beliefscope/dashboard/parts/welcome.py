@@ -1,5 +1,7 @@
 """What stands in a page's place when no run fits, or there is no run or subject at all."""
 
+import shlex
+
 from dash import html
 
 from beliefscope.dashboard.address import Address
@@ -64,8 +66,11 @@ def no_subjects(api: Api) -> html.Section:
 
 
 def _key_needed(api: Api) -> html.P | None:
-    made = html.Code("beliefscope keys create --role ingest")
-    return note("First set ", html.Code("BELIEFSCOPE_API_KEY"), " to a key from ", made, ".") if api.key else None
+    if api.key is None:
+        return None
+    project = f" --project {shlex.quote(api.key.project)}" if api.key.project else ""
+    made = html.Code(f"beliefscope keys create --role ingest{project}")
+    return note("First set ", html.Code("BELIEFSCOPE_API_KEY"), " to a key from ", made, ".")
 
 
 def _program(template: str, api: Api) -> str:
