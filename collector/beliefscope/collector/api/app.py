@@ -8,6 +8,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi_offline import FastAPIOffline
+from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from beliefscope.collector.access.authentication import Authentication
@@ -109,7 +110,11 @@ def create_app(
         app.include_router(login_router(authentication))
         app.include_router(keys_router(authentication))
         _add_query_api(app, collector, collector.owned, authentication.runs)
-    app.mount("/", dashboard if collector.owned else to_owner(collector.settings))
+        app.mount("/", dashboard)
+    else:
+        # A browser with no key is sent to the login, and there hears where the dashboard is.
+        app.router.routes.append(Route("/login", forwarder := to_owner(collector.settings)))
+        app.mount("/", forwarder)
     return app
 
 
