@@ -1,0 +1,1 @@
+"""What an operator needs: backups, moving a store, and knowing how a server is doing."""

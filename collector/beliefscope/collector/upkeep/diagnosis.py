@@ -1,0 +1,71 @@
+"""The doctor's checks of a server and its store."""
+
+from collections.abc import Iterator
+
+from beliefscope.collector.errors import StoreUnavailable
+from beliefscope.collector.store.health import Disk, Parts
+from beliefscope.collector.upkeep.checks import Check, clock_check
+from beliefscope.collector.upkeep.vitals import Vitals
+from beliefscope.schemas.text import counted
+
+_CLICKHOUSE = 26
+_BYTES_TO_FAIL, _SHARE_TO_WARN = 2**30, 0.1
+# By default, ClickHouse slows inserts from 1,000 and refuses them from 3,000.
+_PARTS_TO_WARN, _PARTS_TO_FAIL = 300, 1000
+_BACKLOG_TO_WARN = 10_000
+_HIDDEN = "The store doesn't let its user see that."
+
+
+def diagnose(vitals: Vitals) -> Iterator[Check]:
+    if isinstance(store := vitals.store, StoreUnavailable):
+        advice = "Check that ClickHouse runs, that the server can reach it, and that its disk isn't full."
+        yield Check("store", "failed", f"The store is unavailable: {store}", advice)
+    else:
+        yield _version(store.condition.version)
+        yield _disk(store.condition.disk)
+        yield _parts(store.condition.parts)
+        yield clock_check("store clock", "The store's", store.condition.ahead, "the server's")
+        if store.deliveries:
+            yield _deliveries(store.deliveries[1])
+        for concern in store.concerns:
+            yield Check("processes", "failed", concern, "Check which processes run, and their --role and --share.")
+    found = f"This process has {counted(vitals.backlog, 'run')} to analyse."
+    if vitals.backlog < _BACKLOG_TO_WARN:
+        yield Check("backlog", "ok", found)
+    else:
+        yield Check("backlog", "warning", found, "Alerts come late meanwhile. If it doesn't shrink, add workers.")
+
+
+def _version(version: str) -> Check:
+    major = version.partition(".")[0]
+    if major.isdecimal() and int(major) >= _CLICKHOUSE:
+        return Check("store", "ok", f"ClickHouse {version}.")
+    return Check("store", "warning", f"ClickHouse {version} is untested.", f"Upgrade it to {_CLICKHOUSE} or later.")
+
+
+def _disk(disk: Disk | None) -> Check:
+    if disk is None:
+        return Check("disk", "skipped", _HIDDEN, "Grant it SELECT on system.disks.")
+    found = f"{disk.free / 1e9:,.1f} GB of {disk.size / 1e9:,.1f} GB are free."
+    if disk.free >= max(_BYTES_TO_FAIL, _SHARE_TO_WARN * disk.size):
+        return Check("disk", "ok", found)
+    advice = "Make room, or keep less with --retention. Merges and erasure need room too."
+    return Check("disk", "failed" if disk.free < _BYTES_TO_FAIL else "warning", found, advice)
+
+
+def _parts(parts: list[Parts] | None) -> Check:
+    if parts is None:
+        return Check("parts", "skipped", _HIDDEN, "Grant it SELECT on system.parts.")
+    most, table = max(((each.most_in_a_partition, each.table) for each in parts), default=(0, "spans"))
+    found = f"The fullest partition, in {table}, has {counted(most, 'part')}."
+    if most < _PARTS_TO_WARN:
+        return Check("parts", "ok", found)
+    advice = "Merges are falling behind. Give ClickHouse more disk or CPU, or run fewer ingest processes."
+    return Check("parts", "warning" if most < _PARTS_TO_FAIL else "failed", found, advice)
+
+
+def _deliveries(failing: int) -> Check:
+    if not failing:
+        return Check("alerts", "ok", "No message is waiting after a failure.")
+    found = f"Delivery has failed for {counted(failing, 'message')}, and is being tried again."
+    return Check("alerts", "failed", found, "The dashboard's Alerts page shows each attempt; mend the channel.")

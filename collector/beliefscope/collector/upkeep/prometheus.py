@@ -1,0 +1,71 @@
+"""The metrics, in Prometheus's text format. No label holds anything that a user or an agent wrote."""
+
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily
+from prometheus_client.registry import Collector
+
+from beliefscope.collector.ingest.writer import Writer
+from beliefscope.collector.upkeep.vitals import Stored, Vitals
+from beliefscope.schemas import __version__
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+# By the writer's name for each.
+_TALLIES = {
+    "stored": ("spans_stored", "Spans written to disk."),
+    "rejected": ("spans_rejected", "Spans left out as invalid."),
+    "refused_busy": ("requests_refused_busy", "Requests turned away because too much was waiting."),
+    "commits": ("commits", "Groups of requests written."),
+    "failed_commits": ("commits_failed", "Groups of requests that the store failed."),
+    "commit_seconds": ("commit_seconds", "Time spent writing."),
+}
+
+
+def exposition(vitals: Vitals, writer: Writer) -> bytes:
+    registry = CollectorRegistry()
+    ProcessCollector(registry=registry)
+    registry.register(_Scrape(vitals, writer))
+    return generate_latest(registry)
+
+
+class _Scrape(Collector):
+    def __init__(self, vitals: Vitals, writer: Writer) -> None:
+        self._vitals, self._writer = vitals, writer
+
+    def collect(self) -> Iterator[Metric]:
+        vitals, writer = self._vitals, self._writer
+        yield InfoMetricFamily("beliefscope", "This process.", {"version": __version__, "role": vitals.role})
+        for tally, (name, meaning) in _TALLIES.items():
+            yield CounterMetricFamily(f"beliefscope_{name}", meaning, writer.tally[tally])
+        yield _gauge("ingest_waiting_bytes", "Spans that wait to be written.", writer.waiting_bytes)
+        yield _gauge("analysis_waiting_runs", "Runs that this process has yet to analyse.", vitals.backlog)
+        yield _gauge("ready", "1 if /readyz answers 200.", vitals.obstacle is None)
+        yield _gauge("store_up", "1 if the store answers.", isinstance(vitals.store, Stored))
+        if isinstance(vitals.store, Stored):
+            yield from _of_store(vitals.store)
+
+
+def _of_store(store: Stored) -> Iterator[Metric]:
+    yield _gauge("concerns", "What is amiss among the processes; the doctor names each.", len(store.concerns))
+    yield _gauge("store_clock_ahead_seconds", "How far the store's clock is ahead of ours.", store.condition.ahead)
+    if store.deliveries:
+        yield _gauge("alert_messages_waiting", "Alert messages not yet delivered.", store.deliveries[0])
+        yield _gauge("alert_messages_failing", "Those of them that have failed before.", store.deliveries[1])
+    if disk := store.condition.disk:
+        yield _gauge("store_disk_free_bytes", "Free space on the store's fullest disk.", disk.free)
+        yield _gauge("store_disk_size_bytes", "The size of that disk.", disk.size)
+    if parts := store.condition.parts:
+        most = max(table.most_in_a_partition for table in parts)
+        yield _gauge("store_partition_parts_max", "The most parts in one partition.", most)
+        numbers = GaugeMetricFamily("beliefscope_store_parts", "A table's parts.", labels=["table"])
+        sizes = GaugeMetricFamily("beliefscope_store_bytes", "A table's size on disk.", labels=["table"])
+        for table in parts:
+            numbers.add_metric([table.table], table.number)
+            sizes.add_metric([table.table], table.size)
+        yield from (numbers, sizes)
+
+
+def _gauge(name: str, meaning: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"beliefscope_{name}", meaning, value)
