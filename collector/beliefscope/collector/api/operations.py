@@ -1,5 +1,6 @@
 """The routes for whoever runs the server."""
 
+import asyncio
 import threading
 import time
 
@@ -46,7 +47,7 @@ def operations_router(collector: Collector) -> APIRouter:
     @router.get("/api/v1/doctor")
     async def doctor() -> dict[str, list[Check]]:
         """The `checks` of this process and its store."""
-        return {"checks": list(diagnose(await monitor.vitals()))}
+        return {"checks": list(diagnose(*await asyncio.gather(monitor.vitals(), monitor.runs_behind())))}
 
     @router.get("/api/v1/backup", response_class=Response)
     async def backup() -> Response:

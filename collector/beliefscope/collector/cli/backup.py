@@ -2,16 +2,18 @@
 
 import argparse
 import http.client
+import json
 import os
 import sys
 import tempfile
 import urllib.request
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import IO
 
 from tqdm import tqdm
 
+from beliefscope.collector.cli.access_flags import admin_secret
 from beliefscope.collector.cli.remote import connect
 from beliefscope.collector.cli.restore import amounts
 from beliefscope.collector.errors import Refusal
@@ -32,7 +34,7 @@ class _Download(Http):
                 return f"the server didn't answer ({error})"
             with response:
                 if response.status != 200:
-                    return f"the server answered {response.status}: {response.read(400).decode(errors='replace')}"
+                    return f"the server answered {response.status}: {_detail(response.read(1000))}"
                 while True:
                     try:
                         chunk = response.read1(_CHUNK)
@@ -43,13 +45,20 @@ class _Download(Http):
                     progress.update(file.write(chunk))
 
 
+def _detail(body: bytes) -> str:
+    with suppress(ValueError, LookupError, TypeError):
+        return str(json.loads(body)["detail"]).rstrip(".")
+    return body.decode(errors="replace")
+
+
 def run(arguments: argparse.Namespace) -> int:
     path: Path = arguments.file
     if path.exists() and not path.is_file():
         raise Refusal(f"{path} is not a file; name the file to write.")
     if path.exists() and not arguments.force:
         raise Refusal(f"{path} exists; choose another name, or replace it with --force.")
-    endpoint, key = connect(arguments.endpoint, "backed up").endpoint, os.environ.get("BELIEFSCOPE_API_KEY")
+    key = admin_secret() or os.environ.get("BELIEFSCOPE_API_KEY", "").strip()
+    endpoint = connect(arguments.endpoint, "backed up").endpoint
     server = _Download(endpoint, {"Authorization": f"Bearer {key}"} if key else {}, _PATIENCE)
     try:
         for attempts_left in reversed(range(_ATTEMPTS)):
@@ -81,7 +90,7 @@ def _save(server: _Download, url: str, path: Path) -> str | None:
         _sync(path.parent)
     finally:
         partial.unlink(missing_ok=True)
-    print(f"Backed up {held} to {printable(str(path))} ({path.stat().st_size / 1e6:,.1f} MB).")
+    print(f"Backed up {held} to {printable(str(path))} ({tqdm.format_sizeof(path.stat().st_size, 'B')}).")
     return None
 
 

@@ -9,6 +9,7 @@ from importlib.resources import files
 from typing import BinaryIO, NamedTuple, cast
 
 from beliefscope.collector.errors import StoreUnavailable
+from beliefscope.collector.store.processes import Processes
 from beliefscope.collector.store.rows import RunKey
 from beliefscope.collector.store.sql import Sql, chunks
 
@@ -25,6 +26,7 @@ _FIRST = ("verdicts", "extracted_runs", "translation")
 _LAST = ("spans", HEADS, "tombstones", "erasing")
 _ARRIVALS = ("project", "run_id", "arrivals")
 
+_SECONDS_UNHEARD = 10
 _PIECE, _READ = 16 * 2**20, 2**18
 _READING = """
     max_threads = 1, max_block_size = 1024, output_format_parallel_formatting = 0,
@@ -99,6 +101,9 @@ class Copying:
             return [table.name]
         return [f"{table.name}.{name}" for name in table.columns if name not in shape.columns + shape.worked_out]
 
+    def hosts_serving(self) -> list[str]:
+        return sorted({process.host for process in Processes(self._sql).heard_within(_SECONDS_UNHEARD)})
+
     def in_use(self) -> list[str]:
         """The tables with rows that must not be lost."""
         if (since := being_filled_since(self._sql)) is None:
@@ -119,42 +124,47 @@ class Copying:
         """HEADS must come after the spans."""
         shape = self._shapes[table.name]
         if table.name == HEADS:
-            self._add_repeats(piece)
+            self._recount(piece)
         elif not shape.is_fed:
             columns = [name for name in table.columns if name in shape.columns]
             with self._sql.database.client() as client:
                 client.raw_insert(_quoted(table.name), columns, piece, dict(_WRITING), "JSONEachRow")
 
     def is_fed(self, table: str) -> bool:
-        return self._shapes[table].is_fed
+        return table in self._shapes and self._shapes[table].is_fed
 
     def finish(self) -> None:
-        """Retention may have removed a run after its verdict was read."""
-        key = "cityHash64(project, run_id)"
-        for table in ("verdicts", "outlines"):
-            query = f"SELECT DISTINCT {key} FROM {table} WHERE {key} GLOBAL NOT IN (SELECT {key} FROM {HEADS})"
-            for orphans in chunks([str(row[0]) for row in self._sql.rows(query)]):
-                self._sql.delete(table, f"{key} IN ({', '.join(orphans)})")
+        """Retention may have removed a run, or some of its spans, after its verdict was read."""
+        run = "cityHash64(project, run_id)"
+        query = f"""
+            SELECT run FROM (
+                SELECT {run} AS run, greatest(arrivals, 1) AS claimed, toUInt64(0) AS copied FROM verdicts
+                UNION ALL SELECT {run}, 0, toUInt64(arrivals) FROM {HEADS}
+            ) GROUP BY run HAVING max(claimed) > sum(copied)
+        """
+        for overreaching in chunks([str(row[0]) for row in self._sql.rows(query)]):
+            self._sql.delete("verdicts", f"{run} IN ({', '.join(overreaching)})")
         self._sql.command(f"DROP VIEW {_MARKER}")
 
-    def _add_repeats(self, piece: bytes) -> None:
-        """A span that was sent twice is copied once, but verdicts counted it twice. So must the heads, or a verdict
-        would seem to cover a span that it never saw."""
+    def _recount(self, piece: bytes) -> None:
+        """Verdicts repeat the heads' counts, which aren't those of the spans: one that was sent twice counts twice, and
+        an older version's hardly count. With too low a count a verdict would cover a span that it never saw, and with
+        too high a one an old run would raise an alert. The sum wraps around, so a row can subtract too."""
         counted = {
             RunKey(row["project"], row["run_id"]): row["arrivals"] for row in map(json.loads, piece.splitlines())
         }
         of_runs = f"FROM {HEADS} WHERE run_id IN {{names:Array(String)}}"
         query = f"SELECT project, run_id, sum(arrivals) {of_runs} GROUP BY project, run_id"
-        repeats = defaultdict[str, dict[str, int]](dict)
+        corrections = defaultdict[str, dict[str, int]](dict)
         for project, run_id, copied in self._sql.of_runs(query, counted):
-            if (more := counted[RunKey(project, run_id)] - copied) > 0:
-                repeats[project][run_id] = more
+            if more := (counted[RunKey(project, run_id)] - copied) % 2**64:
+                corrections[project][run_id] = more
         insert = f"""
             INSERT INTO {HEADS}
             SELECT * REPLACE ({{more:Array(UInt64)}}[indexOf({{names:Array(String)}}, run_id)] AS arrivals)
             {of_runs} AND project = {{project:String}} LIMIT 1 BY run_id
         """
-        for project, runs in repeats.items():
+        for project, runs in corrections.items():
             for names in chunks(runs):
                 with self._sql.database.client() as client:
                     client.command(insert, {"project": project, "names": names, "more": [runs[run] for run in names]})

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from beliefscope.collector.errors import StoreUnavailable
+from beliefscope.collector.store.coverage import UNCOVERED, against_verdicts
 from beliefscope.collector.store.sql import Sql
 
 
@@ -65,6 +66,11 @@ def deliveries_waiting(sql: Sql) -> tuple[int, int]:
     """
     waiting, failing = sql.rows(query)[0]
     return waiting, failing
+
+
+def runs_behind(sql: Sql) -> int:
+    """Those with spans that no verdict covers, whichever process is to analyse them. It reads every run's head."""
+    return int(sql.rows(f"SELECT count() {against_verdicts()} WHERE {UNCOVERED}")[0][0])
 
 
 def _if_allowed(sql: Sql, query: str) -> Sequence[Sequence[Any]] | None:

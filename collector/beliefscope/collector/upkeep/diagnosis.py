@@ -16,7 +16,7 @@ _BACKLOG_TO_WARN = 10_000
 _HIDDEN = "The store doesn't let its user see that."
 
 
-def diagnose(vitals: Vitals) -> Iterator[Check]:
+def diagnose(vitals: Vitals, runs_behind: int | None) -> Iterator[Check]:
     if isinstance(store := vitals.store, StoreUnavailable):
         advice = "Check that ClickHouse runs, that the server can reach it, and that its disk isn't full."
         yield Check("store", "failed", f"The store is unavailable: {store}", advice)
@@ -29,11 +29,16 @@ def diagnose(vitals: Vitals) -> Iterator[Check]:
             yield _deliveries(store.deliveries[1])
         for concern in store.concerns:
             yield Check("processes", "failed", concern, "Check which processes run, and their --role and --share.")
-    found = f"This process has {counted(vitals.backlog, 'run')} to analyse."
-    if vitals.backlog < _BACKLOG_TO_WARN:
-        yield Check("backlog", "ok", found)
-    else:
-        yield Check("backlog", "warning", found, "Alerts come late meanwhile. If it doesn't shrink, add workers.")
+        yield _backlog(vitals.backlog, runs_behind)
+
+
+def _backlog(own: int, runs_behind: int | None) -> Check:
+    if runs_behind is None:
+        return Check("backlog", "warning", "The store didn't count it in time.", "Check how busy ClickHouse is.")
+    found = f"Analysis has {counted(waiting := max(own, runs_behind), 'run')} to do."
+    if waiting < _BACKLOG_TO_WARN:
+        return Check("backlog", "ok", found)
+    return Check("backlog", "warning", found, "Alerts come late meanwhile. If it doesn't shrink, add workers.")
 
 
 def _version(version: str) -> Check:

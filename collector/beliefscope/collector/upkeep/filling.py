@@ -27,6 +27,8 @@ def fill(target: Copying, source: Source, advance: Callable[[int], object] = int
             f"Nothing was copied, because the store is not empty: it has rows in {', '.join(in_use)}. "
             "Name a new folder or database."
         )
+    if hosts := target.hosts_serving():
+        raise Refusal(f"Nothing was copied, because a server on {hosts[0]} is using the store; stop it first.")
     try:
         target.begin()
         for table in tables:

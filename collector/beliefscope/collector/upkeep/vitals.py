@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.service.collector import Collector
-from beliefscope.collector.store.health import Condition, condition, deliveries_waiting
+from beliefscope.collector.store.health import Condition, condition, deliveries_waiting, runs_behind
 from beliefscope.collector.upkeep.probe import Probe
 from beliefscope.collector.upkeep.readiness import Readiness
 
@@ -37,6 +37,14 @@ class Monitor:
         self._collector = collector
         self.readiness = Readiness(collector.store, collector.writer)
         self._probe = Probe(self._ask_store, _SECONDS)
+        self._counting = Probe(lambda: runs_behind(collector.store.sql), _SECONDS)
+
+    async def runs_behind(self) -> int | None:
+        """Too costly for every scrape. None if the store doesn't say."""
+        try:
+            return await self._counting.answer()
+        except StoreUnavailable:
+            return None
 
     async def vitals(self) -> Vitals:
         obstacle, store = await asyncio.gather(self.readiness.obstacle(), self._store())
