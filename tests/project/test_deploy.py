@@ -1,0 +1,115 @@
+"""The files in deploy/ and the workflow. No container is started here."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tomllib
+from urllib.parse import urlsplit
+from xml.etree import ElementTree
+
+import pytest
+import yaml
+
+from beliefscope.collector.cli import _parser
+from support.server import ROOT
+
+DOCKERFILE = (ROOT / "deploy/Dockerfile").read_text().replace("\\\n", "")
+SECRETS = {"CLICKHOUSE_PASSWORD": "c" * 64, "BELIEFSCOPE_ADMIN_KEY": "a" * 64}
+FOR_OTEL = {"BELIEFSCOPE_API_KEY": "k" * 64, "OTHER_OTLP_ENDPOINT": "http://other.invalid:4318"}
+
+
+def read(path):
+    return yaml.safe_load((ROOT / path).read_text())
+
+
+def instruction(name):
+    return json.loads(re.search(rf"^{name} [^\[]*(\[.*)", DOCKERFILE, re.MULTILINE)[1])
+
+
+def tool(name):
+    return shutil.which(name) or pytest.skip(f"needs {name}, which .ci/run installs where there is micromamba")
+
+
+def compose(*files, **variables):
+    named = [part for file in files for part in ("--file", file)]
+    command = [tool("docker-compose"), "--env-file", os.devnull, *named, "config", "--format", "json"]
+    return subprocess.run(command, cwd=ROOT, env=variables, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [["deploy/compose.yaml"], ["deploy/compose.yaml", "deploy/compose.otel.yaml"], ["tests/cluster/compose.yaml"]],
+)
+def test_compose_accepts_the_files_and_they_publish_on_loopback_alone(files):
+    done = compose(*files, **SECRETS, **FOR_OTEL)
+    assert (done.returncode, done.stderr) == (0, "")
+    services = json.loads(done.stdout)["services"].values()
+    assert {port["host_ip"] for each in services for port in each.get("ports", [])} == {"127.0.0.1"}
+    mounted = [volume["source"] for each in services for volume in each.get("volumes", []) if volume["type"] == "bind"]
+    assert [path for path in mounted if not os.path.isfile(path)] == []
+
+
+@pytest.mark.parametrize("missing", SECRETS)
+def test_there_is_no_default_secret(missing):
+    done = compose("deploy/compose.yaml", **{**SECRETS, missing: ""})
+    assert done.returncode != 0
+    assert missing in done.stderr
+
+
+def test_actionlint_accepts_the_workflow():
+    done = subprocess.run([tool("actionlint"), ".github/workflows/ci.yml"], cwd=ROOT, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_the_images_command_parses():
+    assert instruction("ENTRYPOINT") == ["beliefscope"]
+    assert _parser().parse_args(instruction("CMD")).host == "0.0.0.0"
+
+
+def test_the_services_commands_parse_and_fit_together():
+    commands = {
+        name: _parser().parse_args(shlex.split(re.sub(r"\$\{\w+:-(.*?)}", r"\1", service["command"])))
+        for name, service in read("deploy/compose.yaml")["services"].items()
+        if service["image"] == "beliefscope"
+    }
+    assert sorted(each.role for each in commands.values()) == ["ingest", "owner", "worker", "worker"]
+    assert commands["worker-1"].share != commands["worker-2"].share
+    assert commands[urlsplit(commands["ingest"].owner).hostname].role == "owner"
+    assert [name for name, each in commands.items() if name not in each.allow_host] == []
+
+
+def test_the_images_health_check_follows_readiness(server):
+    _, _, program = instruction("HEALTHCHECK")
+    program = program.replace("4318", str(urlsplit(server.url).port))
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+    assert subprocess.run([sys.executable, "-c", program.replace("/readyz", "/api/v1/none")]).returncode == 1
+
+
+def test_the_image_is_given_all_that_the_wheel_needs():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    wheel = project["tool"]["hatch"]["build"]["targets"]["wheel"]
+    needed = {*wheel["sources"], *wheel["force-include"], project["project"]["readme"], "pyproject.toml"}
+    given = re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
+    assert set(given) == needed | {"constraints.txt"}
+
+
+def test_the_collectors_pipelines_name_its_parts_and_queue_on_a_volume():
+    config, service = read("deploy/otel-collector.yaml"), read("deploy/compose.otel.yaml")["services"]["otel-collector"]
+    for pipeline in config["service"]["pipelines"].values():
+        assert pipeline == {kind: list(config[kind]) for kind in ("receivers", "processors", "exporters")}
+    for exporter in config["exporters"].values():
+        assert exporter["sending_queue"]["storage"] in config["service"]["extensions"]
+    assert f"otel-queue:{config['extensions']['file_storage']['directory']}" in service["volumes"]
+    assert set(re.findall(r"\$\{env:(\w+)}", json.dumps(config))) == set(service["environment"])
+
+
+def test_the_workflow_starts_the_cluster_that_it_names():
+    job = read(".github/workflows/ci.yml")["jobs"]["store"]["strategy"]["matrix"]["include"][-1]
+    cluster = ElementTree.parse(ROOT / "tests/cluster/cluster.xml").find(f"remote_servers/{job['cluster']}")
+    shards = {host.text: str(number) for number, shard in enumerate(cluster, 1) for host in shard.iter("host")}
+    nodes = read("tests/cluster/compose.yaml")["services"]
+    assert shards == {name: nodes[name]["environment"]["SHARD"] for name in job["nodes"].split()}
