@@ -31,7 +31,8 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     for item in items:
         starts_a_server = {"server", "clickhouse"} & set(item.fixturenames) or hasattr(item.module, "Server")
-        if starts_a_server and not any(map(item.get_closest_marker, ("embedded", "install"))):
+        is_of_the_store = starts_a_server or item.path.parent.name in ("access", "api", "store", "subjects")
+        if is_of_the_store and not any(map(item.get_closest_marker, ("embedded", "install"))):
             item.add_marker("store")
 
 
