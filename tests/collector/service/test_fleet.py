@@ -1,6 +1,5 @@
 """An owner, an ingest process and a worker on one cluster. The owner analyses half of the runs."""
 
-import json
 import sys
 import time
 import uuid
@@ -176,8 +175,9 @@ def test_a_second_owner_is_refused(fleet):
 def test_what_only_the_owner_answers(fleet):
     assert "--role owner" in fleet.ingest.http.get("/").json()["detail"]
     assert "--owner URL" in fleet.worker.http.get("/api/v1/runs").json()["detail"]
-    missing = fleet.ingest.http.get("/api/v1/runs/a%2Fb%20%C3%A9/report")
-    assert (missing.status_code, json.loads(missing.content)["detail"]) == (404, "There is no run 'a/b é'.")
+    for sent, meant in (("a%2Fb%20%C3%A9%252F", "a/b é%2F"), ("%2E%2E", "..")):
+        missing = fleet.ingest.http.get(f"/api/v1/runs/{sent}/report")
+        assert (missing.status_code, missing.json()["detail"]) == (404, f"There is no run {meant!r}.")
 
 
 @pytest.mark.parametrize(

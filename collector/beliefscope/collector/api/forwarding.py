@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
+from urllib.parse import urlsplit
 
-import urllib3
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -20,7 +21,7 @@ _ANSWERED = ("content-type", "content-disposition", "retry-after", "www-authenti
 # Each may hold a whole request in memory.
 _AT_ONCE = 32
 # An erasure answers only when it is done.
-_TIMEOUT = urllib3.Timeout(connect=3, read=3600)
+_SECONDS_TO_ANSWER, _SECONDS_TO_CONNECT = 3600, 3
 
 
 def to_owner(settings: Settings) -> ASGIApp:
@@ -30,7 +31,6 @@ def to_owner(settings: Settings) -> ASGIApp:
 class _Forwarder:
     def __init__(self, owner: str | None) -> None:
         self._owner = owner
-        self._connections = urllib3.PoolManager(maxsize=_AT_ONCE, timeout=_TIMEOUT, retries=False)
         self._threads = ThreadPoolExecutor(_AT_ONCE, "beliefscope-forward")
         self._room = asyncio.Semaphore(_AT_ONCE)
 
@@ -48,24 +48,36 @@ class _Forwarder:
             return _refusal(502, "Only the owner answers this; start this process with --owner URL, or ask there.")
         target = request.scope["raw_path"] + b"?" + request.scope["query_string"]
         headers = {name: request.headers[name] for name in _ASKED if name in request.headers} | {_MARK: "1"}
-        ask = partial(self._connections.urlopen, request.method, self._owner + target.decode("latin-1"), False)
         try:
-            sending = partial(ask, body=await read_body(request) or None, headers=headers, preload_content=False)
-            answer = await asyncio.wrap_future(self._threads.submit(sending))
+            body = await read_body(request) or None
+            asking = self._threads.submit(_ask, self._owner, request.method, target.decode("latin-1"), headers, body)
+            answer = await asyncio.wrap_future(asking)
         except BadRequest as error:
             return _refusal(error.status, str(error))
-        except urllib3.exceptions.HTTPError:
+        except (OSError, HTTPException):
             return _refusal(503, "The owner doesn't answer.", {"Retry-After": "2"})
         passed = {name: answer.headers[name] for name in _ANSWERED if name in answer.headers}
         return StreamingResponse(self._body(answer), answer.status, passed)
 
-    async def _body(self, answer: urllib3.BaseHTTPResponse) -> AsyncIterator[bytes]:
-        try:
+    async def _body(self, answer: HTTPResponse) -> AsyncIterator[bytes]:
+        with closing(answer):
             while chunk := await asyncio.wrap_future(self._threads.submit(answer.read, 2**18)):
                 yield chunk
-        finally:
-            answer.close()
-            answer.release_conn()
+
+
+def _ask(owner: str, method: str, target: str, headers: dict[str, str], body: bytes | None) -> HTTPResponse:
+    """With http.client, since others tidy a path, and `..` may be a subject's name."""
+    place = urlsplit(owner)
+    kind = HTTPSConnection if place.scheme == "https" else HTTPConnection
+    connection = kind(place.netloc, timeout=_SECONDS_TO_CONNECT)
+    try:
+        connection.connect()
+        connection.sock.settimeout(_SECONDS_TO_ANSWER)
+        connection.request(method, target, body, headers | {"connection": "close"})
+        return connection.getresponse()
+    except BaseException:
+        connection.close()
+        raise
 
 
 def _refusal(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
