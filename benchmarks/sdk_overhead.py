@@ -1,99 +1,67 @@
-"""What one step costs the agent's thread, beside a plain OpenTelemetry span of the same call.
+"""What a step and the import cost, beside a plain OpenTelemetry span, Phoenix's @tool and Langfuse's @observe.
 
-A step is a tool call with a 50-key dict in and out. Each case runs in a process of its own, on loopback.
+A step is a tool call with a 50-key dict in and out. Beliefscope also watches 50 beliefs, of which one changes.
+Each SDK runs in a process of its own, in turns, and sends to one receiver on loopback. Figures are medians.
 """
 
+import argparse
 import json
-import socket
 import statistics
 import subprocess
-import sys
 import tempfile
-import time
-from collections.abc import Callable
-from typing import Any
 
-PAYLOAD = {f"key_{number}": f"value {number}" for number in range(50)}
-RUNS, STEPS, ROUNDS = 40, 50, 11
+from sdk_cases import STEPS, environment_for
+from sdk_peers import TITLES, Receiver, command, python_of
 
-
-def plain_span(endpoint: str) -> Callable[[], object]:
-    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-    from opentelemetry.sdk.trace import TracerProvider
-    from opentelemetry.sdk.trace.export import BatchSpanProcessor
-
-    provider = TracerProvider()
-    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(f"{endpoint}/v1/traces")))
-    tracer = provider.get_tracer("baseline")
-
-    def agent() -> None:
-        for _ in range(STEPS):
-            with tracer.start_as_current_span("tool", attributes={"input": json.dumps(PAYLOAD)}) as span:
-                span.set_attribute("output", json.dumps(PAYLOAD))
-
-    return agent
-
-
-def beliefscope(endpoint: str, watched: bool = False) -> Callable[[], object]:
-    from beliefscope import sdk as bs
-
-    bs.configure(endpoint=endpoint)
-
-    @bs.tool
-    def tool(payload: dict[str, str]) -> dict[str, str]:
-        return payload
-
-    @bs.agent
-    def agent() -> None:
-        state: dict[str, Any] = bs.watch(dict(PAYLOAD)) if watched else {}
-        for step in range(STEPS):
-            tool(PAYLOAD)
-            state["key_0"] = step
-
-    return agent
-
-
-CASES: dict[str, Callable[[str], Callable[[], object]]] = {
-    "plain OpenTelemetry span": plain_span,
-    "tool call": beliefscope,
-    "tool call, no collector": beliefscope,
-    "tool call and 50 watched beliefs": lambda endpoint: beliefscope(endpoint, watched=True),
+RUNS = 60
+VALUES = {"text": "short texts", "mixed": "texts, numbers, booleans and short lists"}
+IMPORTS = {
+    "plain": "opentelemetry.sdk.trace.export, opentelemetry.exporter.otlp.proto.http.trace_exporter",
+    "phoenix": "phoenix.otel",
+    "langfuse": "langfuse",
+    "beliefscope": "beliefscope.sdk",
 }
 
 
-def measure(case: str, endpoint: str) -> None:
-    agent = CASES[case](endpoint)
-    agent()
-    cpu, wall = time.thread_time(), time.perf_counter()
-    for _ in range(RUNS):
-        agent()
-    print(json.dumps([(time.thread_time() - cpu) / RUNS / STEPS, (time.perf_counter() - wall) / RUNS / STEPS]))
+def compare_steps(values: str, rounds: int, receiver: Receiver, env: dict[str, str]) -> None:
+    times: dict[str, list[list[float]]] = {sdk: [] for sdk in TITLES}
+    # With their default queue the peers would drop spans, and so be spared the cost of sending them.
+    env = env | {"OTEL_BSP_MAX_QUEUE_SIZE": "100000"}
+    for _ in range(rounds):
+        for sdk in TITLES:
+            output = subprocess.check_output(command(sdk, receiver.url, "overhead", values, RUNS), env=env)
+            times[sdk].append(json.loads(output))
+            if (calls := receiver.take_calls()) != (RUNS + 1) * STEPS:
+                raise SystemExit(f"{sdk} delivered {calls} of {(RUNS + 1) * STEPS} calls")
+    medians = {sdk: list(map(statistics.median, zip(*each, strict=True))) for sdk, each in times.items()}
+    print(f"\nA step whose values are {VALUES[values]}, and its ratios to the plain span and to Langfuse")
+    print(f"{'':28}{'caller CPU':>24}{'caller wall clock':>24}{'process CPU':>24}")
+    for sdk, own in medians.items():
+        cells = zip(own, medians["plain"], medians["langfuse"], strict=True)
+        print(f"{TITLES[sdk]:28}", *(f"{it * 1e6:8.0f} µs {it / a:5.2f} {it / b:5.2f}" for it, a, b in cells))
 
 
-def compare(endpoint: str, nowhere: str) -> None:
-    times: dict[str, list[list[float]]] = {case: [] for case in CASES}
-    for _ in range(ROUNDS):
-        for case in CASES:
-            command = [sys.executable, __file__, case, nowhere if "no collector" in case else endpoint]
-            times[case].append(json.loads(subprocess.run(command, capture_output=True, check=True).stdout))
-    medians = {case: list(map(statistics.median, zip(*rounds, strict=True))) for case, rounds in times.items()}
-    base_cpu, base_wall = next(iter(medians.values()))
-    print(f"{'':34}{'thread CPU':>18}{'wall clock':>18}")
-    for case, (cpu, wall) in medians.items():
-        print(f"{case:34}{cpu * 1e6:7.0f} µs {cpu / base_cpu:6.2f}x{wall * 1e6:7.0f} µs {wall / base_wall:6.2f}x")
+def compare_imports(rounds: int, env: dict[str, str]) -> None:
+    print(f"\n{'Import, from bytecode':28}{'CPU':>10}{'wall clock':>12}")
+    for sdk, modules in IMPORTS.items():
+        program = f"import time; c, w = time.process_time(), time.perf_counter(); import {modules}\n"
+        program += "print([time.process_time() - c, time.perf_counter() - w])"
+        outputs = [subprocess.check_output([python_of(sdk), "-c", program], env=env) for _ in range(rounds + 1)]
+        cpu, wall = map(statistics.median, zip(*map(json.loads, outputs[1:]), strict=True))
+        print(f"{sdk:28}{cpu:8.3f} s{wall:10.3f} s")
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder, socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        command = [sys.executable, "-m", "beliefscope.collector", "serve", "--port", "0", "--data", folder]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-            assert server.stdout
-            try:
-                compare(server.stdout.readline().split()[3], f"http://127.0.0.1:{unused.getsockname()[1]}")
-            finally:
-                server.terminate()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=7)
+    rounds, receiver = parser.parse_args().rounds, Receiver()
+    receiver.listen()
+    with tempfile.TemporaryDirectory() as folder:
+        env = environment_for(folder)
+        for values in VALUES:
+            compare_steps(values, rounds, receiver, env)
+        compare_imports(rounds, env)
 
 
 if __name__ == "__main__":
-    measure(*sys.argv[1:3]) if sys.argv[1:] else main()
+    main()

@@ -12,7 +12,7 @@ import numpy
 import pytest
 
 from beliefscope import sdk as bs
-from beliefscope.sdk._capture import MAX_VALUE_SIZE
+from beliefscope.schemas.wire import MAX_VALUE_SIZE
 from support.tools import call, run
 
 

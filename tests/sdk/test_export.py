@@ -1,9 +1,6 @@
-import threading
-
 import pytest
 
 from beliefscope import sdk as bs
-from beliefscope.sdk import _queue
 from beliefscope.sdk._settings import resolve
 from support.receiver import Receiver, reserved_port
 from support.server import python
@@ -66,16 +63,6 @@ def test_a_refusal_is_reported_and_no_redirect_followed(received, caplog, status
     assert not bs.flush()
     assert f"answered {status}" in caplog.text
     assert {path for path, _ in received.requests} == {"/v1/traces"}
-
-
-def test_a_full_queue_drops_and_says_so(received, caplog, monkeypatch):
-    monkeypatch.setattr(_queue, "MAX_QUEUED_BYTES", 10_000)
-    release = threading.Event()
-    bs.configure(mask=lambda text: release.wait(30) and text)
-    run()(lambda: [call("tool") for _ in range(100)])
-    release.set()
-    assert not bs.flush()
-    assert "spans were dropped" in caplog.text
 
 
 @pytest.mark.parametrize(

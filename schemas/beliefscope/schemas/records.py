@@ -15,10 +15,11 @@ def to_data(value: object) -> Json:
     """As `default` for a JSON encoder. Fields that hold their default are left out."""
     if isinstance(value, datetime):
         return value.isoformat()
-    if not is_dataclass(value):
-        raise TypeError(f"{type(value).__name__} has no JSON form")
-    pairs = ((field, getattr(value, field.name)) for field in fields(value))
-    return {field.name: held for field, held in pairs if field.name == "op" or not _is_default(field, held)}
+    record: Any = type(value)
+    defaults = _defaults_of(record)
+    return {
+        name: held for name, default in defaults if (held := getattr(value, name)) is not default and held != default
+    }
 
 
 def from_data(record: type[T], data: Json) -> T:
@@ -26,8 +27,15 @@ def from_data(record: type[T], data: Json) -> T:
     return cast(T, _read(record, data, record.__name__.lower()))
 
 
-def _is_default(field: Field[Any], held: object) -> bool:
-    return bool(held == (field.default if field.default_factory is MISSING else field.default_factory()))
+@cache
+def _defaults_of(record: Any) -> list[tuple[str, object]]:
+    if not is_dataclass(record):
+        raise TypeError(f"{record.__name__} has no JSON form")
+    return [(field.name, MISSING if field.name == "op" else _default_of(field)) for field in fields(record)]
+
+
+def _default_of(field: Field[Any]) -> object:
+    return field.default if field.default_factory is MISSING else field.default_factory()
 
 
 def _read(wanted: Any, data: Json, where: str) -> Any:

@@ -23,7 +23,9 @@ MAX_VALUE_SIZE: Final = 256 * 2**10
 MAX_VALUE_DEPTH: Final = 48
 MAX_WATCHED_BELIEFS: Final = 10_000
 MAX_WATCHED_SIZE: Final = 2 * 2**20
-MAX_HELD_BELIEFS: Final = 20_000
+MAX_WATCHED_IN_RUN: Final = 50_000
+MAX_STATED_BELIEFS: Final = 20_000
+MAX_EXPECTATIONS: Final = 20_000
 MAX_STEP_TEXT: Final = 4 * 2**20
 
 Part: TypeAlias = Start | Step | Call | End
@@ -61,8 +63,10 @@ def span_of(identity: Identity, part: Part) -> SpanContent:
             name, times, own = f"invoke_agent {identity.agent}", (part.started, part.ended), _end(part)
             failure = part.failure
     error_type = failure.type if failure else None
-    attributes = _attributes(identity, own | {attr.INCOMPLETE: part.incomplete, attr.ERROR_TYPE: error_type})
-    return SpanContent(encodable(name), *times, attributes, encodable(failure.message) if failure else None)
+    own[attr.INCOMPLETE], own[attr.ERROR_TYPE] = part.incomplete, error_type
+    return SpanContent(
+        encodable(name), *times, _attributes(identity, own), encodable(failure.message) if failure else None
+    )
 
 
 def outcome_span(identity: Identity, outcome: Outcome, time: int) -> SpanContent:
@@ -89,7 +93,11 @@ def digest_of(text: str) -> str:
 
 def _attributes(identity: Identity, own: dict[str, Json]) -> Attributes:
     every = (_identity(identity) | own).items()
-    return {key: encodable(value) if isinstance(value, str) else value for key, value in every if value is not None}
+    return {
+        key: encodable(value) if isinstance(value, str) and not value.isascii() else value
+        for key, value in every
+        if value is not None
+    }
 
 
 def _identity(identity: Identity) -> dict[str, Json]:
@@ -166,7 +174,9 @@ def _end(end: End) -> dict[str, Json]:
     }
 
 
-_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=to_data)
+_ENCODER = json.JSONEncoder(
+    ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":"), default=to_data
+)
 
 
 def _dumps(value: object) -> str | None:

@@ -6,6 +6,7 @@ from beliefscope.schemas.wire import fitted
 from beliefscope.sdk import _process
 from beliefscope.sdk._capture import Capture
 from beliefscope.sdk._guard import described, guarded
+from beliefscope.sdk._limits import cut_at
 from beliefscope.sdk._recorder import OpenCall, Recorder
 from beliefscope.sdk._scope import Scope
 from beliefscope.sdk._types import types_of, types_of_error
@@ -27,7 +28,7 @@ class _Output:
             if keeps_type:
                 self._item_types.append(types_of(item, self._items[-1], self.capture))
         else:
-            self.capture.incomplete = "cut"
+            self.capture.incomplete = cut_at("size")
 
     def value(self, returned: object) -> Json:
         if self._items is None:

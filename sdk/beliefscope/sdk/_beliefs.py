@@ -1,13 +1,15 @@
 """What one run believes now, and what has changed since its last step."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from beliefscope.schemas.belief import Belief, Json, kind_of, names_key
 from beliefscope.schemas.diff import Add, Change, Update, change_between
+from beliefscope.schemas.wire import MAX_WATCHED_IN_RUN
+from beliefscope.sdk._limits import cut_at
 from beliefscope.sdk._watch import Reading
 
 _BLANK: tuple[Json, ...] = (None, "", [], {})
+_ABSENT = object()
 
 
 class Beliefs:
@@ -51,16 +53,21 @@ class Beliefs:
 
     def merge(self, reading: Reading) -> None:
         values = reading.values if reading.whole else self._watched | reading.values
-        if values == self._watched:
+        if len(values) > MAX_WATCHED_IN_RUN:  # those that it holds stay, or they would look forgotten
+            kept = sorted(values, key=lambda key: key not in self._watched)[:MAX_WATCHED_IN_RUN]
+            values, reading.incomplete = {key: values[key] for key in kept}, cut_at("all watched")
+        if values == (watched := self._watched):
             return
+        count = len(watched)
         for key, value in values.items():
-            if key in self._watched and self._watched[key] == value:
+            if (old := watched.get(key, _ABSENT)) == value:
                 continue
+            count += old is _ABSENT
             if (held := self.now.get(key)) is None:
                 self.put(key, Belief(key, value, kind_of(key)))
             elif held.value != value:
                 self.put(key, _rewritten(held, value))
-        for key in self._watched:
+        for key in watched if count > len(values) else ():
             if key not in values:
                 self.put(key, None)
         self._watched = values
@@ -71,8 +78,8 @@ class Beliefs:
         return [now for before, now in held if now and (before is None or before.value != now.value)]
 
     def diff(self) -> list[Change]:
-        changes = (change_between(before, self.now.get(key)) for key, before in self._before.items())
-        return [change for change in changes if change]
+        now = self.now
+        return [change for key, before in self._before.items() if (change := change_between(before, now.get(key)))]
 
     def updates(self, watched: dict[str, Json]) -> list[Change]:
         """If a belief has a new value or lasts, the diff so far, less its losses. `watched` has some values of now."""
@@ -100,4 +107,6 @@ class Beliefs:
 
 def _rewritten(held: Belief, value: Json) -> Belief:
     """With a watched object's new value, of which nothing has been stated."""
-    return replace(held, value=value, source=None, confidence=None, critical=False, stated_at=None)
+    return Belief(
+        held.key, value, held.kind, held.origin, None, None, held.pinned, held.expires_at, held.scope, held.lasting
+    )

@@ -18,15 +18,15 @@ from uuid import UUID
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.run import Incomplete
 from beliefscope.schemas.text import TOO_DEEP
+from beliefscope.schemas.wire import MAX_VALUE_DEPTH, MAX_VALUE_SIZE
+from beliefscope.sdk._limits import cut_at
+from beliefscope.sdk._plain import INTEGER_BITS, ITEM_SIZE, NotPlain, copy_of_dict, copy_of_list
 
-MAX_VALUE_SIZE = 256 * 1024
 CIRCULAR = "[circular]"
 
-# Less than the wire allows, which leaves room for the envelope around a value.
-_MAX_DEPTH = 48
 # Deeper than this, plain objects are the insides of clients and connections and not data.
 _MAX_OBJECT_DEPTH = 6
-_ITEM_SIZE = 8
+_MAX_PLAIN_DEPTH = 6
 _SEQUENCES: tuple[type, ...] = (
     list,
     tuple,
@@ -64,20 +64,29 @@ class Capture:
 
     def value(self, obj: Any, depth: int = 0) -> Json:
         kind = type(obj)
-        self.left -= _ITEM_SIZE
+        self.left -= ITEM_SIZE
         if kind is str:
             return self.text(obj)
         if obj is None or kind is bool:
             return obj
         if kind is int:
-            return obj if obj.bit_length() < 1024 else self.text(hex(obj))
+            return obj if obj.bit_length() <= INTEGER_BITS else self.text(hex(obj))
         if kind is float:
             if math.isfinite(obj):
                 return obj
             self.has_objects = True
             return {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}[repr(obj)]
-        if depth >= _MAX_DEPTH:
-            self.incomplete = "cut"
+        if (kind is dict or kind is list) and depth + _MAX_PLAIN_DEPTH <= MAX_VALUE_DEPTH:
+            room = self.left if self.left < MAX_VALUE_SIZE else MAX_VALUE_SIZE
+            try:
+                copy, size = (copy_of_dict if kind is dict else copy_of_list)(obj, room, _MAX_PLAIN_DEPTH)
+                if size <= room:
+                    self.left -= size
+                    return copy
+            except (NotPlain, RecursionError):
+                pass
+        if depth >= MAX_VALUE_DEPTH:
+            self.incomplete = cut_at("depth")
             return TOO_DEEP
         if (mark := self.enter(obj)) is None:
             return CIRCULAR
@@ -91,7 +100,7 @@ class Capture:
     def text(self, text: str) -> str:
         room = min(max(self.left, 64), MAX_VALUE_SIZE)
         if len(text) > room:
-            self.incomplete = "cut"
+            self.incomplete = cut_at("size")
             text = f"{text[:room]}… [cut: {len(text):,} characters in all]"
         self.left -= len(text)
         return text
@@ -118,8 +127,10 @@ class Capture:
     def members(self, obj: Any) -> Members | None:
         """The entries of a mapping or the public attributes of an object. None for anything else."""
         kind: Any = type(obj)
+        if kind is dict and len(obj) * ITEM_SIZE <= self.left:
+            return list(obj.items())
         if (entries := _entries(obj, kind)) is not None:
-            return list(islice(entries, max(self.left, 0) // _ITEM_SIZE + 2))
+            return list(islice(entries, max(self.left, 0) // ITEM_SIZE + 2))
         if issubclass(kind, tuple) and hasattr(kind, "_fields"):
             return list(zip(obj._fields, obj, strict=False))
         slots = _public_slots(kind)
@@ -150,13 +161,13 @@ class Capture:
         entries: dict[str, Json] = {}
         for key, value in members:
             if type(key) is str and type(value) is str and key not in entries:  # the common case, without calls
-                size = len(key) + len(value) + 2 * _ITEM_SIZE
+                size = len(key) + len(value) + 2 * ITEM_SIZE
                 if size <= self.left and size <= MAX_VALUE_SIZE:
                     self.left -= size
                     entries[key] = value
                     continue
             if self.left <= 0:
-                self.incomplete = "cut"
+                self.incomplete = cut_at("size")
                 entries["…"] = "[cut: more entries]"
                 break
             name = self.key(key, depth)
@@ -193,20 +204,20 @@ class Capture:
 
     def _items(self, obj: Any, depth: int) -> list[Json]:
         items = []
-        for item in list(islice(obj, max(self.left, 0) // _ITEM_SIZE + 2)):
+        for item in list(islice(obj, max(self.left, 0) // ITEM_SIZE + 2)):
             if self.left <= 0:
-                self.incomplete = "cut"
+                self.incomplete = cut_at("size")
                 items.append(f"[cut: {len(obj):,} items in all]")
                 break
             items.append(self.value(item, depth))
         return items
 
     def _array(self, array: Any, depth: int) -> Json:
-        room = max(self.left, 0) // _ITEM_SIZE
+        room = max(self.left, 0) // ITEM_SIZE
         if array.dtype.kind in "Mm" and array.size <= room:
             array = array.astype(str)  # else times come out as bare integers
         if array.ndim and array.size > room:
-            self.incomplete = "cut"
+            self.incomplete = cut_at("size")
             return [*self._items(array.flat[: room // 2].tolist(), depth), f"[cut: shape {array.shape}]"]
         plain = array.tolist()
         return self.value(str(plain) if type(plain) is type(array) else plain, depth)
@@ -216,7 +227,7 @@ class Capture:
         if b"\0" in head or "\ufffd" in (text := head.decode(errors="replace"))[:-1]:
             return self._opaque(f"<{len(data):,} bytes, crc {zlib.crc32(head):08x}>")
         if len(data) > len(head):
-            self.incomplete = "cut"
+            self.incomplete = cut_at("size")
             return self.text(text) + f"… [cut: {len(data):,} bytes in all]"
         return self.text(text)
 

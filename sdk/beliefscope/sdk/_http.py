@@ -11,12 +11,8 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from urllib.parse import urlsplit
 
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
-    ExportTracePartialSuccess,
-    ExportTraceServiceResponse,
-)
-
 from beliefscope.schemas import __version__
+from beliefscope.sdk._protobuf import integer_in, parts_in
 
 _RETRYABLE = frozenset({408, 429, 500, 502, 503, 504})
 
@@ -42,16 +38,16 @@ class Answer:
     def rejection(self) -> tuple[int, str]:
         """How many spans of an accepted OTLP request were rejected, and why."""
         try:
-            partial = ExportTraceServiceResponse.FromString(self.body).partial_success
-        except Exception:
+            partial = b"".join(parts_in(self.body, 1))
+            return integer_in(partial, 1), _message_in(partial)
+        except ValueError:
             return 0, ""
-        return partial.rejected_spans, partial.error_message
 
     def reason(self) -> str:
-        """What an OTLP receiver said with an error status. Its message is field 2, as in a partial success."""
+        """What an OTLP receiver said with an error status."""
         try:
-            return ExportTracePartialSuccess.FromString(self.body).error_message
-        except Exception:
+            return _message_in(self.body)
+        except ValueError:
             return ""
 
 
@@ -87,6 +83,10 @@ class Http:
                 return Answer(response.status, response.read(), _seconds(response.headers.get("Retry-After", "")))
         except (OSError, http.client.HTTPException) as error:
             raise Unreachable(str(getattr(error, "reason", error))) from None
+
+
+def _message_in(status: bytes) -> str:
+    return b"".join(parts_in(status, 2)).decode(errors="replace")
 
 
 def _seconds(retry_after: str) -> float | None:

@@ -4,7 +4,7 @@ import hmac
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -13,14 +13,16 @@ from beliefscope.schemas.context import Compaction, ContextEvent, MemoryAccess, 
 from beliefscope.schemas.diff import Add, Change, Edit, Item, Remove, Update
 from beliefscope.schemas.ledger import recalled_subject
 from beliefscope.schemas.run import TRUSTED_SOURCES, Call, End, Failure, Observation, Start, Step
-from beliefscope.schemas.wire import MASKED, Part, encodable, fitted
+from beliefscope.schemas.wire import MASKED, MAX_NAME_LENGTH, Part, encodable, fitted
 from beliefscope.sdk._guard import warn_once
-from beliefscope.sdk._secrets import secret_length, secrets_in
+from beliefscope.sdk._secrets import has_hint, secret_length, secrets_in
 from beliefscope.sdk._settings import Settings
 
 _PROCESS_KEY = os.urandom(32)
 _REMEMBERED = 64
 _SHORTEST = 6
+_HARMLESS_NAMES = 20_000
+_NO_TEXT = frozenset({int, float, bool, type(None)})
 # Masking a word, a number or a date wherever it appears would blank out plain data.
 _ORDINARY = re.compile(r"[A-Z]?[a-z]{1,13}|[A-Z]{1,13}|[\d.:/ -]{1,12}|[a-z]+(?:[._][a-z]+)+(?:[(\[].*)?")
 
@@ -34,10 +36,14 @@ class Masker:
         self._key_name = hmac.digest(self._key, b"", "sha256").hex()[:4]
         # A password known by its name is masked when it turns up in a sentence, too.
         self._known: dict[str, None] = {}
+        # Keys that hold no secret and name none.
+        self._harmless: set[str] = set()
 
     def part(self, part: Part) -> Part:
         keep = self._settings.capture_content
         content: Hide = self._value if keep else lambda _: None
+        if keep and self._is_harmless_part(part):
+            return part
         match part:
             case Start():
                 inherited = [self.belief(belief) for belief in part.inherited]
@@ -67,6 +73,61 @@ class Masker:
         if not keep and isinstance(part, Start | Call):
             part.types = None
         return part if keep else replace(part, incomplete="withheld")
+
+    def _is_harmless_part(self, part: Part) -> bool:
+        """Most are, and one look at all of their texts is far quicker than masking each."""
+        if isinstance(part, Call):
+            return part.failure is None and self._is_harmless([part.arguments, part.result])
+        if not isinstance(part, Step) or part.name or part.observations or part.context_events:
+            return False
+        if part.retractions or part.lasting_retractions or part.expectations:
+            return False
+        beliefs, values = list(part.snapshot or ()), list[Json](part.replies)
+        for change in part.diff:
+            if not isinstance(change, Add | Update):
+                return False
+            beliefs.append(change.belief)
+            values.append(change.before if isinstance(change, Update) else None)
+        values += [each.value for each in beliefs]
+        names = [each.key for each in beliefs] + [each.source for each in beliefs if each.source is not None]
+        return self._is_harmless(values, names)
+
+    def _is_harmless(self, values: list[Json], names: Iterable[str] = ()) -> bool:
+        """Whether masking would neither change them nor learn from them."""
+        if self._settings.mask or not self._are_harmless(names):
+            return False
+        texts: list[str] = []
+        held: list[Iterable[Json]] = [values]
+        for items in held:  # it grows as it is read
+            for value in items:
+                if (kind := type(value)) is str:
+                    texts.append(value)
+                elif kind is dict:
+                    if not (self._harmless.issuperset(value) or self._are_harmless(value)):
+                        return False
+                    if "value" in value and self._secret_length(value.get("name", value.get("key"))):
+                        return False
+                    held.append(value.values())
+                elif kind is list:
+                    if len(value) == 2 and self._secret_length(value[0]):
+                        return False
+                    held.append(value)
+                elif kind not in _NO_TEXT:
+                    return False
+        text = "\n".join(texts)
+        return not self._settings.mask_secrets or not (has_hint(text) or any(map(text.__contains__, self._known)))
+
+    def _are_harmless(self, names: Iterable[str]) -> bool:
+        for name in names:
+            if name not in self._harmless:
+                if not 0 < len(name) <= MAX_NAME_LENGTH or secrets_in(name) or secret_length(name):
+                    return False
+                if secret_length(name.rpartition(".")[2]):
+                    return False
+                if len(self._harmless) >= _HARMLESS_NAMES:
+                    self._harmless.clear()
+                self._harmless.add(name)
+        return True
 
     def _event(self, event: ContextEvent, content: Hide) -> ContextEvent:
         match event:

@@ -1,13 +1,15 @@
 """The batches that wait for the collector: in what order they leave, where they are kept, and which give way."""
 
+import gzip
 import threading
 import time
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import chain, islice
 
-from beliefscope.sdk._batch import BATCH_BYTES, BATCH_SPANS, Batch, Contents, halves
+from beliefscope.sdk._batch import BATCH_BYTES, BATCH_SPANS, Batch, Contents, batch_of, halves
 from beliefscope.sdk._guard import warn_once
 from beliefscope.sdk._losses import Losses, Tally
 from beliefscope.sdk._packing import Packer
@@ -18,6 +20,7 @@ from beliefscope.sdk._spool_file import Damaged, file_bytes, read_body, read_tal
 MAX_UNSENT_BYTES = 64 * 2**20
 
 _ADOPTED_AT_ONCE = 1000
+_SMALL_NOTICE = 256
 _DISK_RETRY = 5.0
 
 
@@ -151,8 +154,9 @@ class Outbox:
                         with self._disk():
                             self._write(notice)
         with self._moving:
-            if (excess := sum(self._in_memory.values()) - MAX_UNSENT_BYTES) > 0:
+            with self._changed:
                 held = {batch: size for batch, size in self._in_memory.items() if batch not in self._sending}
+            if (excess := sum(held.values()) - MAX_UNSENT_BYTES) > 0:
                 for batch in _giving_way(held, excess, MAX_UNSENT_BYTES):
                     self.drop(batch, "spool", f"the limit in memory is {MAX_UNSENT_BYTES >> 20} MiB")
 
@@ -190,13 +194,24 @@ class Outbox:
             try:
                 untold = self._losses.take()
                 while runs := list(islice(untold, BATCH_SPANS // 2)):
-                    notices.append(self._packer.notices(runs))
+                    notices.append(self._with_last_notice(self._packer.notices(runs)))
                     self.add(notices[-1])
             finally:
                 with self._changed:
                     self._is_telling = False
                     self._changed.notify_all()
         return notices
+
+    def _with_last_notice(self, notice: Batch) -> Batch:
+        """Small ones are put together, since even the smallest file takes a whole block."""
+        last = self._backlog[0] if self._backlog else None
+        if last and last.is_notice and last.spans < _SMALL_NOTICE and last not in self._sending and notice.contents:
+            body, tallies = self.body(last), self.tallies(last)
+            if body and tallies:
+                request = gzip.decompress(body + notice.contents.body)
+                notice = replace(batch_of(request, tallies + notice.contents.tallies), is_notice=True, after=0)
+                self.remove(last)
+        return notice
 
     def _add_to_backlog(self, batch: Batch) -> None:
         if any(not each.contexts.isdisjoint(batch.contexts) for each in self._live):
@@ -228,10 +243,12 @@ class Outbox:
         if (excess := spool.used() + on_disk(len(data)) - spool.bound) > 0:
             with self._changed:
                 held = {each: each.file_size for each in self if each.file and each not in self._sending}
-            if sum(held.values()) < excess:  # other processes fill it, or the batch alone would
+            if not (
+                going := _giving_way(held, excess, spool.bound)
+            ):  # other processes fill it, or the batch alone would
                 batch.fits = False
                 return
-            for each in _giving_way(held, excess, spool.bound):
+            for each in going:
                 self.drop(each, "spool", f"the limit of the spool is {spool.bound / 2**20:g} MiB")
         spool.write(batch, data)
         with self._changed:
@@ -265,19 +282,16 @@ def _leading(lane: deque[Batch]) -> list[Batch]:
     return group
 
 
-def _giving_way(sizes: dict[Batch, int], excess: int, bound: int) -> Iterator[Batch]:
-    """Oldest first, and a tenth of the bound at a time, so that their notice takes far less room than they did.
+def _giving_way(sizes: dict[Batch, int], excess: int, bound: int) -> list[Batch]:
+    """Oldest first, and a tenth of the bound at a time. None, if all of them together wouldn't make room.
 
     Notices stay for as long as they take no more than a quarter of it.
     """
-    wanted = excess + bound // 10
+    chosen, freed = [], 0
     of_notices = sum(size for batch, size in sizes.items() if batch.is_notice)
-    spare = sum(sizes.values()) - of_notices >= excess
     for batch in sorted(sizes, key=lambda batch: batch.made):
-        if wanted <= 0:
-            return
-        if batch.is_notice and spare and of_notices <= bound // 4:
-            continue
-        of_notices -= sizes[batch] * batch.is_notice
-        wanted -= sizes[batch]
-        yield batch
+        if freed < excess + bound // 10 and not (batch.is_notice and of_notices <= bound // 4):
+            of_notices -= sizes[batch] * batch.is_notice
+            freed += sizes[batch]
+            chosen.append(batch)
+    return chosen if freed >= excess else []

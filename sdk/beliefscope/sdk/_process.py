@@ -1,8 +1,8 @@
 """The process's one exporter: how it is configured, and what becomes of it at a fork and at exit."""
 
 import atexit
-import multiprocessing
 import os
+import sys
 import threading
 import time
 from typing import Any, NoReturn
@@ -104,16 +104,21 @@ def exporter() -> Exporter | None:
     with _lock:
         if _exporter is None and not settings().disabled:
             _exporter = Exporter(settings())
-            if multiprocessing.parent_process():
+            if _as_worker():
                 os._exit = _flush_and_exit
         return _exporter
 
 
 def after_run() -> None:
     # A multiprocessing pool ends its workers with a signal as soon as it has their results.
-    in_pool = multiprocessing.parent_process() and multiprocessing.current_process().daemon
-    if in_pool and _exporter:
+    if _exporter and (worker := _as_worker()) and worker.daemon:
         _exporter.secure(1.0)
+
+
+def _as_worker() -> Any:
+    """This process, if multiprocessing started it. That is slow to import, and loaded already if it did."""
+    module: Any = sys.modules.get("multiprocessing")
+    return hasattr(module, "parent_process") and module.parent_process() and module.current_process()
 
 
 def _exporters() -> list[Exporter]:

@@ -23,17 +23,17 @@ from beliefscope.schemas.run import (
     Start,
     Step,
 )
-from beliefscope.schemas.wire import MAX_STEPS, Part, fitted
+from beliefscope.schemas.wire import MAX_EXPECTATIONS, MAX_STEP_TEXT, MAX_STEPS, Part, fitted
 from beliefscope.sdk._beliefs import Beliefs
 from beliefscope.sdk._context_sizes import ContextSizes
 from beliefscope.sdk._export import Exporter
 from beliefscope.sdk._guard import warn_once
+from beliefscope.sdk._limits import cut_at
 from beliefscope.sdk._scope import UNRECORDED, within
 from beliefscope.sdk._spans import Envelope, new_id
 from beliefscope.sdk._watch import Reading, Watch
 
 _SNAPSHOT_INTERVAL = 10
-_MAX_STEP_TEXT = 4 * 2**20
 _BELIEF_SIZE = 200
 # How long a step has been idle, in nanoseconds, at each of the times that it is looked at.
 _IDLE_LOOKS = (3 * 10**8, 15 * 10**8, 4 * 10**9)
@@ -156,16 +156,15 @@ class Recorder:
 
     def refresh(self) -> None:
         """Bring the beliefs up to date with the watched objects."""
-        if not self._watches:
-            return
-        state, sources = Reading(), dict[str, str]()
+        state: Reading | None = None
+        sources: dict[str, str] = {}
         for watch in self._watches:
-            reading = within(UNRECORDED, watch.read)
-            if source := getattr(watch, "source", None):
-                sources |= dict.fromkeys(reading.values, source)
-            state.values.update(reading.values)
-            state.whole &= reading.whole
-            state.incomplete = state.incomplete or reading.incomplete
+            reading: Reading = within(UNRECORDED, watch.read)
+            if watch.source:
+                sources |= dict.fromkeys(reading.values, watch.source)
+            state = state.joined(reading) if state else reading
+        if state is None:
+            return
         with self.lock:
             if self._claims and self.beliefs.would_change(self._claims, state):
                 self._next_step()  # or the claim would never have been made
@@ -183,12 +182,14 @@ class Recorder:
                 return None
             if not self._shares_step(tool):
                 self._next_step()
-            if ask := self._take_ask(tool, arguments, call_id):
+            ask, answers_for = self._take_ask(tool, arguments, call_id) if self._asked else None, tool
+            if ask:
                 self._turn_has_step = True
+            elif self._asked and isinstance(arguments, dict):
+                # A dispatcher such as run_tool(name, arguments) answers for the tool that it was told to run.
+                answers_for = next((each.tool for each in self._asked if each.tool in arguments.values()), tool)
             self.step.call_count += 1
-            # A dispatcher such as run_tool(name, arguments) answers for the tool that it was told to run.
-            told = arguments.values() if isinstance(arguments, dict) and not ask else ()
-            self.unclaimed_calls[next((each.tool for each in self._asked if each.tool in told), tool)] += 1
+            self.unclaimed_calls[answers_for] += 1
             now = self._now()
             call = Call(self._call_id(ask.id if ask else call_id), tool, self.step.number, arguments, now, now)
             opened = OpenCall(call, self._step_span, size)
@@ -331,7 +332,10 @@ class Recorder:
     def expect(self, expectation: Expectation) -> None:
         with self.lock:
             self.expected[expectation.key] = None
-            self.step.expectations.append(expectation)
+            if len(self.step.expectations) < MAX_EXPECTATIONS:
+                self.step.expectations.append(expectation)
+            else:
+                self.note_incomplete(cut_at("expected"))
 
     def add_event(self, event: ContextEvent, size: int) -> None:
         with self.lock:
@@ -374,9 +378,9 @@ class Recorder:
 
     def _has_room(self, size: int) -> bool:
         self._step_size += size
-        if self._step_size > _MAX_STEP_TEXT:
-            self.note_incomplete("cut")
-        return self._step_size <= _MAX_STEP_TEXT
+        if self._step_size > MAX_STEP_TEXT:
+            self.note_incomplete(cut_at("step"))
+        return self._step_size <= MAX_STEP_TEXT
 
     def _next_step(self) -> None:
         if self.step.number + 1 >= MAX_STEPS:
@@ -404,14 +408,15 @@ class Recorder:
         if self._strays != Recorder.stray_calls:
             self._strays = Recorder.stray_calls
             self.note_incomplete("opaque")
-        size = min(self._step_size, _MAX_STEP_TEXT) + _BELIEF_SIZE * (len(step.diff) + len(step.snapshot or ()))
+        size = min(self._step_size, MAX_STEP_TEXT) + _BELIEF_SIZE * (len(step.diff) + len(step.snapshot or ()))
         self._emit(step, self._step_span, self._span, size, self._was_sent_ahead)
         return self._now()
 
     def _now(self) -> int:
         # The engine orders events by time, so time within a run never stands still or goes back.
-        self._clock = max(time.time_ns(), self._clock + 1)
-        return self._clock
+        now = time.time_ns()
+        self._clock = now = now if now > self._clock else self._clock + 1
+        return now
 
     def _emit(self, part: Part, span: int, parent: int | None, size: int, replaces: bool = False) -> None:
         if not self.finished:

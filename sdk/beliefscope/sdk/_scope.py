@@ -1,20 +1,20 @@
 """Which run, and which call in it, the current code belongs to."""
 
 import functools
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from itertools import count
-from multiprocessing.pool import ThreadPool
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from beliefscope.sdk._recorder import OpenCall, Recorder
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Scope:
     run: "Recorder | None"
     call_id: str | None = None
@@ -72,17 +72,13 @@ def within(scope: Scope | None, function: Callable[..., Any], /, *args: Any, **k
 @functools.cache
 def follow_threads() -> None:
     """Carry the scope, and no other context, into new threads and thread pools, which Python doesn't do."""
-    pools = {
-        ThreadPoolExecutor: ["submit"],
-        ThreadPool: ["apply_async", "map", "map_async", "starmap", "starmap_async", "imap", "imap_unordered"],
-    }
-    for pool, methods in pools.items():
-        for method in methods:
-            setattr(pool, method, _per_task(getattr(pool, method)))
+    ThreadPoolExecutor.submit = _per_task(ThreadPoolExecutor.submit, always=False)  # type: ignore[method-assign]
+    _follow_thread_pool()
     start = threading.Thread.start
 
     @functools.wraps(start)
     def start_in_scope(thread: threading.Thread) -> None:
+        _follow_thread_pool()
         if (scope := current.get()) is not None:
             run, carried = thread.run, replace(scope, guessed=count()) if thread.daemon and scope.run else scope
 
@@ -96,13 +92,21 @@ def follow_threads() -> None:
     threading.Thread.start = start_in_scope  # type: ignore[method-assign,assignment]
 
 
-def _per_task(submit: Callable[..., Any]) -> Callable[..., Any]:
+def _follow_thread_pool() -> None:
+    """That of multiprocessing, which is slow to import. One that is made later starts threads before it gets a task."""
+    pool = getattr(sys.modules.get("multiprocessing.pool"), "ThreadPool", None)
+    if pool and "apply_async" not in vars(pool):
+        for method in ("map", "map_async", "starmap", "starmap_async", "imap", "imap_unordered", "apply_async"):
+            setattr(pool, method, _per_task(getattr(pool.__base__, method), always=True))
+
+
+def _per_task(submit: Callable[..., Any], always: bool) -> Callable[..., Any]:
     """A pool's threads serve many runs, so each task brings its own scope, even if that is none."""
 
     @functools.wraps(submit)
     def submit_in_scope(pool: object, /, *args: Any, **kwargs: Any) -> Any:
         scope = current.get()
-        if args and (scope is not None or isinstance(pool, ThreadPool)):
+        if args and (scope is not None or always):
             args = (functools.partial(within, scope, args[0]), *args[1:])
         return within(None, submit, pool, *args, **kwargs)
 

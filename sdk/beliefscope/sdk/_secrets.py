@@ -33,6 +33,9 @@ _SHAPES = {
     "://": re.compile(r"""://[^\s/:@"']{0,200}:(?!\d+[/?#])([^\s"'\\]{1,200})@(?=[\w\[])"""),
 }
 _NAME_HINTS = ("pass", "pwd", "secret", "key", "token", "authorization", "cookie", "credential")
+_HINTS = (*_SHAPES, *_NAME_HINTS)
+# In a text that is shorter, one search for all hints is quicker than one for each.
+_ANY_HINT, _SHORT = re.compile("|".join(map(re.escape, _HINTS))), 200
 _NAME_START = re.compile(r"(?:\\[nrt])?([\w-]{0,60})\Z")
 _ASSIGNMENT = re.compile(
     r"""(?P<rest>[\w-]{0,40}+)
@@ -57,9 +60,22 @@ def secret_length(name: str) -> int | None:
     return _LONG if any(map(_WHEN_LONG.search, parts)) or _KEY_VARIABLE.fullmatch(name.rpartition(".")[2]) else None
 
 
+def has_hint(text: str) -> bool:
+    """Whether it is worth searching. Many short texts are best asked about as one."""
+    lowered = _lowered(text)
+    if len(lowered) < _SHORT:
+        return _ANY_HINT.search(lowered) is not None
+    return any(map(lowered.__contains__, _HINTS))
+
+
+def _lowered(text: str) -> str:
+    return text.lower() if text.isascii() else text.encode("ascii", "replace").decode().lower()
+
+
 def secrets_in(text: str) -> list[tuple[int, int]]:
     """Where the secrets in a text are, in order and without overlaps."""
-    lowered = text.lower() if text.isascii() else text.encode("ascii", "replace").decode().lower()
+    if len(lowered := _lowered(text)) < _SHORT and not _ANY_HINT.search(lowered):
+        return []
     found = [span for hint in _SHAPES if hint in lowered for span in _shaped(text, lowered, hint)]
     found += [span for hint in _NAME_HINTS if hint in lowered for span in _assigned(text, lowered, hint)]
     spans: list[tuple[int, int]] = []

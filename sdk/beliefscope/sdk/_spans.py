@@ -2,19 +2,20 @@
 
 import os
 import random
+import struct
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from opentelemetry.proto.trace.v1.trace_pb2 import Span, SpanFlags, Status
 from opentelemetry.sdk.resources import OTELResourceDetector
 
 from beliefscope.schemas import __version__
 from beliefscope.schemas.run import Identity
 from beliefscope.schemas.wire import Part, SpanContent, encodable
+from beliefscope.sdk._protobuf import fixed, integer, parts_in, sized
 
-_FIELD_OF_TYPE = {str: "string_value", bool: "bool_value", int: "int_value", float: "double_value"}
-_INTERNAL, _FLAGS = Span.SPAN_KIND_INTERNAL, SpanFlags.SPAN_FLAGS_CONTEXT_HAS_IS_REMOTE_MASK
+_INTERNAL, _ERROR, _PARENT_IS_LOCAL = 1, 2, 0x100
+_KIND_AND_FLAGS = integer(6, _INTERNAL) + fixed(16, _PARENT_IS_LOCAL.to_bytes(4, "little"))
+_SCOPE = sized(1, sized(1, b"beliefscope") + sized(2, __version__.encode()))
 
 # Not the shared generator: the host may have seeded it, and drawing from it would change the host's sequence.
 _random = random.Random()
@@ -43,42 +44,55 @@ def new_id(size: int = 8) -> int:
 
 
 class SpanEncoder:
+    """The numbers of fields are those of OTLP's trace.proto and common.proto."""
+
     def __init__(self) -> None:
-        request = ExportTraceServiceRequest()
-        sent = request.resource_spans.add()
-        for key, value in {"service.name": "unknown_service", **OTELResourceDetector().detect().attributes}.items():
-            sent.resource.attributes.add(key=encodable(key)).value.string_value = encodable(str(value))
-        scope = sent.scope_spans.add().scope
-        scope.name, scope.version = "beliefscope", __version__
-        self._empty = request.SerializeToString()
+        held = {"service.name": "unknown_service", **OTELResourceDetector().detect().attributes}
+        pairs = (_pair(encodable(key), encodable(str(value))) for key, value in held.items())
+        self._resource = b"".join(sized(1, pair) for pair in pairs)
 
     def encode(self, spans: Iterable[tuple[Envelope, SpanContent]]) -> bytes:
-        request = ExportTraceServiceRequest.FromString(self._empty)
-        add_span = request.resource_spans[0].scope_spans[0].spans.add
-        for envelope, content in spans:
-            span = add_span()
-            span.trace_id, span.span_id = envelope.trace.to_bytes(16), envelope.span.to_bytes(8)
-            if envelope.parent:
-                span.parent_span_id = envelope.parent.to_bytes(8)
-            span.name, span.kind, span.flags = content.name, _INTERNAL, _FLAGS
-            span.start_time_unix_nano, span.end_time_unix_nano = content.started, content.ended
-            if content.error is not None:
-                span.status.code, span.status.message = Status.STATUS_CODE_ERROR, content.error
-            add_attribute = span.attributes.add
-            for key, value in content.attributes.items():
-                attribute = add_attribute()
-                attribute.key = key
-                if isinstance(value, str):
-                    attribute.value.string_value = value
-                else:
-                    setattr(attribute.value, _FIELD_OF_TYPE[type(value)], value)
-        return request.SerializeToString()
+        # Most attributes of a span are those of the one before it.
+        known: dict[str, tuple[object, bytes]] = {}
+        return _request(self._resource, [_span(envelope, content, known) for envelope, content in spans])
 
 
-def spans_between(encoded: bytes, start: int, end: int) -> bytes:
-    """A request of a SpanEncoder's, with only some of its spans."""
-    request = ExportTraceServiceRequest.FromString(encoded)
-    spans = request.resource_spans[0].scope_spans[0].spans
-    del spans[end:]
-    del spans[:start]
-    return request.SerializeToString()
+def spans_between(request: bytes, start: int, end: int) -> bytes:
+    """A SpanEncoder's request, or several in a row, with only some of the spans."""
+    of_resources = parts_in(request, 1)
+    spans = [span for each in of_resources for of_scope in parts_in(each, 2) for span in parts_in(of_scope, 2)]
+    return _request(parts_in(of_resources[0], 1)[0], spans[start:end])
+
+
+def _request(resource: bytes, spans: list[bytes]) -> bytes:
+    of_scope = b"".join([_SCOPE, *(sized(2, span) for span in spans)])
+    return sized(1, sized(1, resource) + sized(2, of_scope))
+
+
+def _span(envelope: Envelope, content: SpanContent, known: dict[str, tuple[object, bytes]]) -> bytes:
+    fields = [
+        sized(1, envelope.trace.to_bytes(16)),
+        sized(2, envelope.span.to_bytes(8)),
+        sized(4, envelope.parent.to_bytes(8)) if envelope.parent else b"",
+        sized(5, content.name.encode()),
+        _KIND_AND_FLAGS,
+        fixed(7, content.started.to_bytes(8, "little")),
+        fixed(8, content.ended.to_bytes(8, "little")),
+    ]
+    for key, value in content.attributes.items():
+        if (last := known.get(key)) is None or last[0] is not value:
+            last = known[key] = value, sized(9, _pair(key, value))
+        fields.append(last[1])
+    if content.error is not None:
+        fields.append(sized(15, sized(2, content.error.encode()) + integer(3, _ERROR)))
+    return b"".join(fields)
+
+
+def _pair(key: str, value: str | int | float | bool) -> bytes:
+    if isinstance(value, str):
+        held = sized(1, value.encode())
+    elif isinstance(value, float):
+        held = fixed(4, struct.pack("<d", value))
+    else:
+        held = integer(2 if isinstance(value, bool) else 3, value)
+    return sized(1, key.encode()) + sized(2, held)

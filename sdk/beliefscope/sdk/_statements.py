@@ -10,16 +10,17 @@ from typing import TypeVar, get_args
 from beliefscope.schemas.belief import Belief, BeliefKind, Expectation, kind_of
 from beliefscope.schemas.run import Observation, Outcome
 from beliefscope.schemas.text import preview
-from beliefscope.schemas.wire import fitted
+from beliefscope.schemas.wire import MAX_STATED_BELIEFS, fitted
 from beliefscope.sdk import _process
 from beliefscope.sdk._capture import Capture
 from beliefscope.sdk._claims import Stated, see_off
 from beliefscope.sdk._guard import guarded, warn_once
 from beliefscope.sdk._history import record_messages
 from beliefscope.sdk._ledger import ClaimRefused
+from beliefscope.sdk._limits import cut_at
 from beliefscope.sdk._recorder import Recorder
 from beliefscope.sdk._scope import current, in_force, live_run
-from beliefscope.sdk._watch import MAX_BELIEFS, Watch
+from beliefscope.sdk._watch import Watch
 
 T = TypeVar("T")
 
@@ -125,10 +126,10 @@ def _believe(
     )
     run.make_room(key, claim := replace(belief, stated_at=None))
     with run.lock:
-        full = len(run.beliefs.now) >= 2 * MAX_BELIEFS and key not in run.beliefs.now
+        full = len(run.beliefs.now) >= MAX_STATED_BELIEFS and key not in run.beliefs.now
         if not full:
             run.beliefs.put(key, belief)
-        run.note_incomplete("cut" if full or capture.incomplete == "cut" else None)
+        run.note_incomplete(cut_at("stated") if full else "cut" if capture.incomplete == "cut" else None)
         if full or not lasts:
             return None
         run.note_claim(key, claim)

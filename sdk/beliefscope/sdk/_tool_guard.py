@@ -1,8 +1,8 @@
 """`@tool(guard=True)`: the collector judges a call before it is made. docs/guard.md is the reference."""
 
-import asyncio
 import functools
 import inspect
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -116,6 +116,8 @@ class Guard:
             with _OneScope():
                 asked = self._ask(args, kwargs)
                 if not asked.done() and _is_under_asyncio():
+                    import asyncio  # it is loaded by now, and is slow to import for those who don't use it
+
                     waiting = asyncio.wrap_future(asked)
                     waiting.add_done_callback(lambda done: done.cancelled() or done.exception())  # it is read below
                     await asyncio.wait([waiting], timeout=max(deadline - time.monotonic(), 0))
@@ -182,6 +184,6 @@ class Guard:
 
 def _is_under_asyncio() -> bool:
     try:
-        return asyncio.get_running_loop() is not None
-    except RuntimeError:
+        return sys.modules["asyncio"].get_running_loop() is not None
+    except (KeyError, RuntimeError):
         return False

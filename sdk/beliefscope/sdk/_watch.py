@@ -4,22 +4,22 @@ import functools
 import re
 import types
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import translate
 from itertools import islice
+from math import isfinite
 from typing import Any
 
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.chat import ROLES
 from beliefscope.schemas.run import Incomplete
-from beliefscope.schemas.wire import fitted
-from beliefscope.sdk._capture import CIRCULAR, MAX_VALUE_SIZE, Capture
+from beliefscope.schemas.wire import MAX_NAME_LENGTH, MAX_VALUE_SIZE, MAX_WATCHED_BELIEFS, MAX_WATCHED_SIZE, fitted
+from beliefscope.sdk._capture import CIRCULAR, Capture, Members
 from beliefscope.sdk._guard import explained, warn_once
-
-MAX_BELIEFS = 10_000
-MAX_STATE_SIZE = 2 * 2**20
+from beliefscope.sdk._limits import cut_at
+from beliefscope.sdk._plain import INTEGER_BITS, ITEM_SIZE, NotPlain, copy_of_list
 
 _MAX_KEY_PARTS = 8
 _SCALARS = frozenset({str, int, float, bool, type(None)})
@@ -36,8 +36,16 @@ class Reading:
     incomplete: Incomplete | None = None
     scalars_only: bool = False
 
+    def joined(self, later: "Reading") -> "Reading":
+        self.values.update(later.values)
+        self.whole, self.incomplete = self.whole and later.whole, self.incomplete or later.incomplete
+        return self
+
 
 class Watch:
+    # Where its values come from, if that is known.
+    source: str | None = None
+
     def __init__(
         self,
         target: object,
@@ -51,16 +59,17 @@ class Watch:
         self._exclude = None if exclude is None else self._matcher(exclude)
 
     def read(self) -> Reading:
-        reading, capture = Reading(), Capture(MAX_STATE_SIZE)
+        reading, capture = Reading(), Capture(MAX_WATCHED_SIZE)
         try:
             state = self._state(capture)
-            if isinstance(state, Mapping) and not isinstance(state, dict):  # read only because it was asked for
-                state = dict(islice(state.items(), MAX_BELIEFS + 1))
+            if not isinstance(state, dict) and isinstance(state, Mapping):  # read only because it was asked for
+                state = dict(islice(state.items(), MAX_WATCHED_BELIEFS + 1))
             self._walk(state, self.name or "", 0, capture, reading)
         except Exception as error:
             warn_once("watch", f"a watched object could not be read: {explained(error)}")
             return Reading(whole=False, incomplete="opaque")
-        reading.incomplete = "cut" if capture.incomplete == "cut" or not reading.whole else None
+        if not reading.whole or capture.incomplete == "cut":
+            reading.incomplete = "cut" if reading.whole else cut_at("watched")
         return reading
 
     def peek(self) -> dict[str, Json]:
@@ -68,7 +77,7 @@ class Watch:
         reading = Reading(scalars_only=True)
         if not callable(self.target):
             with suppress(Exception):
-                self._walk(self.target, self.name or "", 0, Capture(MAX_STATE_SIZE), reading)
+                self._walk(self.target, self.name or "", 0, Capture(MAX_WATCHED_SIZE), reading)
         return reading.values
 
     def top_keys(self) -> set[str]:
@@ -76,10 +85,11 @@ class Watch:
 
     def _state(self, capture: Capture) -> object:
         # An object that can be called and also has attributes is state, and calling it could run the agent.
-        target = self.target
-        if isinstance(target, _FUNCTIONS) or (callable(target) and (hasattr(target, "__wrapped__"))):
+        if not callable(target := self.target):
+            return target
+        if isinstance(target, _FUNCTIONS) or hasattr(target, "__wrapped__"):
             return target()
-        return target() if callable(target) and capture.members(target) is None else target
+        return target() if capture.members(target) is None else target
 
     def _walk(self, obj: Any, key: str, depth: int, capture: Capture, reading: Reading) -> None:
         if self._exclude and self._exclude.match(key):
@@ -93,8 +103,9 @@ class Watch:
         elif (mark := capture.enter(obj)) is None:
             self._keep(CIRCULAR, key, capture, reading)
         else:
-            for name, value in members:
-                if len(reading.values) >= MAX_BELIEFS or capture.left <= 0:
+            is_filtered = self._include or self._exclude or reading.scalars_only
+            for name, value in members if is_filtered else _not_plain(members, key, capture, reading.values):
+                if len(reading.values) >= MAX_WATCHED_BELIEFS or capture.left <= 0:
                     reading.whole = False
                     break
                 part = capture.key(name)
@@ -115,6 +126,38 @@ class Watch:
         named = [patterns] if isinstance(patterns, str) else list(patterns)
         options = "|".join(translate(pattern + tail) for pattern in named for tail in ("", ".*")) or "(?!)"
         return re.compile(f"(?:{re.escape(self.name)}\\.)?(?:{options})" if self.name else options)
+
+
+def _not_plain(members: Members, key: str, capture: Capture, values: dict[str, Json]) -> Iterator[tuple[Any, Any]]:
+    """Yields the members that need a walk. The rest, which is most, it keeps in passing, as the walk would."""
+    prefix, rest = key and f"{key}.", iter(members)
+    longest, beside = MAX_NAME_LENGTH - len(prefix), 2 * ITEM_SIZE
+    while True:
+        room = left = min(capture.left, MAX_VALUE_SIZE) if len(values) + len(members) <= MAX_WATCHED_BELIEFS else 0
+        for name, value in rest:
+            if type(name) is not str or not 0 < (size := len(name)) <= longest or (full := prefix + name) in values:
+                break
+            if (kind := type(copy := value)) is str:
+                size += len(value)
+            elif (kind is int and value.bit_length() <= INTEGER_BITS) or (kind is float and isfinite(value)):
+                pass
+            elif kind is list and value:
+                try:
+                    copy, inner = copy_of_list(value, left, 1)
+                except NotPlain:
+                    break
+                size += inner
+            elif kind is not bool and value is not None:
+                break
+            if (after := left - size - beside) < 0:
+                break
+            values[full] = copy
+            left = after
+        else:
+            capture.left -= room - left
+            return
+        capture.left -= room - left
+        yield name, value
 
 
 def _is_history(key: str, obj: object) -> bool:

@@ -15,14 +15,16 @@ from typing import Any
 from uuid import UUID
 
 from beliefscope.schemas.belief import Json, name_words
+from beliefscope.schemas.wire import MAX_WATCHED_BELIEFS, MAX_WATCHED_SIZE
 from beliefscope.sdk._capture import Capture, _is_record
+from beliefscope.sdk._limits import cut_at
 from beliefscope.sdk._secrets import secret_length
-from beliefscope.sdk._watch import MAX_BELIEFS, MAX_STATE_SIZE, Reading, Watch, is_history
+from beliefscope.sdk._watch import Reading, Watch, is_history
 
 _VALUES = (str, int, float, type(None), Decimal, Enum, UUID, PurePath, datetime.date, datetime.time, datetime.timedelta)
 _LISTS = (list, tuple, deque, set, frozenset)
 _MAX_DEPTH = 12
-_MAX_ITEMS = 5 * MAX_BELIEFS
+_MAX_ITEMS = 5 * MAX_WATCHED_BELIEFS
 _SKIP: Any = object()
 
 _MACHINERY = re.compile(
@@ -53,7 +55,7 @@ class _DataWatch(Watch):
             return Reading(whole=False)
         reading = Watch(data.value).read()
         if data.left <= 0:
-            reading.whole, reading.incomplete = False, "cut"
+            reading.whole, reading.incomplete = False, cut_at("watched")
         return reading
 
     def peek(self) -> dict[str, Json]:
@@ -64,7 +66,7 @@ class _DataWatch(Watch):
 
 class _Data:
     def __init__(self, target: object) -> None:
-        self.left, self._capture = _MAX_ITEMS, Capture(MAX_STATE_SIZE)
+        self.left, self._capture = _MAX_ITEMS, Capture(MAX_WATCHED_SIZE)
         value = self._copy(target, ())
         self.value = None if value is _SKIP else value
 

@@ -10,12 +10,13 @@ from typing import Any, TypeAlias
 
 from beliefscope.schemas.belief import Belief, kind_of
 from beliefscope.schemas.context import MemoryTier
-from beliefscope.schemas.wire import fitted
+from beliefscope.schemas.wire import MAX_STATED_BELIEFS, fitted
 from beliefscope.sdk._context import access_memory
 from beliefscope.sdk._guard import guarded
+from beliefscope.sdk._limits import cut_at
 from beliefscope.sdk._recorder import Recorder
 from beliefscope.sdk._scope import UNRECORDED, Scope, in_force, live_run, within
-from beliefscope.sdk._watch import MAX_BELIEFS, Watch
+from beliefscope.sdk._watch import Watch
 from beliefscope.sdk._wrap import Function, _in_scope
 
 # Gets the run, the call's arguments by name, and its result.
@@ -108,14 +109,14 @@ def write(
         before = written.get(key, _Written([], {}))
         for name in set(before.beliefs) - reading.values.keys():
             run.beliefs.put(name, None)
-        full = len(run.beliefs.now) >= 2 * MAX_BELIEFS
+        full = len(run.beliefs.now) >= MAX_STATED_BELIEFS
         for name, new in reading.values.items():
             if held := run.beliefs.now.get(name):
                 run.beliefs.put(name, held if held.value == new else replace(held, value=new, source=None))
             elif not full:
                 run.beliefs.put(name, Belief(name, new, kind_of(name)))
         written[key] = _Written(list(reading.values), owners or before.owners)
-        run.note_incomplete("cut" if full else reading.incomplete)
+        run.note_incomplete(cut_at("stated") if full else reading.incomplete)
 
 
 def delete(run: Recorder, key: str) -> None:

@@ -100,7 +100,8 @@ def _kind(finding: Finding) -> html.Span:
 def _badge(timeline: Timeline) -> html.Span:
     is_blind = "withheld" in timeline.incomplete and not timeline.run.fault
     words, tone = ("content off", "warning") if is_blind else verdict_of(timeline.run)
-    return badge("incomplete", "warning") if tone == "healthy" and timeline.report.dropped_spans else badge(words, tone)
+    is_short = timeline.report.dropped_spans and tone in ("healthy", "")
+    return badge("incomplete", "warning") if is_short else badge(words, tone)
 
 
 def _all_clear(timeline: Timeline) -> str:
@@ -110,7 +111,7 @@ def _all_clear(timeline: Timeline) -> str:
     if report.drifted is None and report.analyzed_through is not None:
         return "The rules found no drift, and the verdict waits for the text models."
     if report.drifted is None:
-        return "No step has arrived yet, so there is no verdict."
+        return f"No step has arrived{'' if report.dropped_spans else ' yet'}, so there is no verdict."
     if report.status == "running":
         return f"No drift so far, up to step {report.analyzed_through}; the run is still going."
     if report.gaps or report.dropped_spans or report.status == "abandoned":
