@@ -5,10 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from beliefscope import sdk as bs
 from beliefscope.collector.cli import agents_view, doctor, main
 from support import keyed
-from support.server import eventually
+from support.server import ROOT, python
 
 
 @pytest.fixture
@@ -58,10 +57,8 @@ def test_it_says_when_nothing_answers_and_what_waits_meanwhile(nobody, examine, 
     monkeypatch.setenv("BELIEFSCOPE_SPOOL_DIR", str(tmp_path))
     assert examine(nobody)[0] == {"install": "ok", "settings": "ok", "spool": "ok", "endpoint": "failed"}
     assert list(tmp_path.iterdir()) == []
-    bs.configure(endpoint=nobody, disabled=False)
-    bs.agent(lambda request: "done")("Work.")
-    bs.flush(1)
-    eventually(lambda: examine(nobody)[0]["spool"] == "warning")
+    python(ROOT / "examples" / "refund_agent.py", nobody)
+    assert examine(nobody)[0]["spool"] == "warning"
 
 
 @pytest.mark.parametrize(
