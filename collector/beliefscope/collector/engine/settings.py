@@ -1,6 +1,7 @@
 """Reads the tuning file. docs/tuning.md gives its form."""
 
 import difflib
+import os
 from collections.abc import Collection
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -84,7 +85,7 @@ def _models(data: dict[str, Any], folder: Path) -> ModelChoice:
             changes[name] = _number(value, f"semantic.{name}", 0.0, 1.0)
         elif not isinstance(value, str) or not value:
             raise ValueError(f"semantic.{name} must be a model's name or a folder")
-        elif (local := folder / Path(value).expanduser()).is_dir():
+        elif os.path.isdir(local := folder / os.path.expanduser(value)):  # unlike a Path's, these never raise
             changes[name] = str(local.resolve())
         elif value.startswith((".", "/", "~")):
             raise ValueError(f"semantic.{name} is {value!r}, and there is no such folder")

@@ -1,6 +1,7 @@
 """A translated run as rows. A live run is translated again and again, so only what has changed is written."""
 
 import hashlib
+import logging
 from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,8 @@ from beliefscope.collector.store import RunKey, SpanRow, Store, StoredSpan
 from beliefscope.schemas.run import Run
 
 _RUNS_KEPT = 4096
+
+_logger = logging.getLogger("beliefscope")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +33,12 @@ class Publisher:
         self._recall(by_key.keys() - self._written.keys())
         changed = []
         for key, run in by_key.items():
-            before, rows = self._written.pop(key, _Written()), [row_of(span) for span in spans_of(run, "")]
+            try:
+                rows = [row_of(span) for span in spans_of(run, "")]
+            except ValueError as error:  # trying again would only hold up every other trace
+                _logger.error("Run %r was translated, and can't be stored: %s.", key.run_id, error)
+                continue
+            before = self._written.pop(key, _Written())
             digests = {row.span_id: _digest(row) for row in rows}
             # A span can't be taken back, but a run that starts again in a new trace replaces the old one.
             if not before.digests or before.digests.keys() - digests.keys():

@@ -20,6 +20,8 @@ from beliefscope.schemas.run import Failure
 MARKERS = ('"gen_ai.', f'"{openinference.KIND}"', '"traceloop.span.kind"')
 
 _SIZE_OF_A_ROW = 1000
+# Steps are put in order by adding to their times, which must still fit the store.
+_LATEST = 2**63 - 2**40
 _STANDARD_SWITCH = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY, or true in older instrumentations"
 _SWITCH_OF_SCOPE = {
     "openinference.": "OPENINFERENCE_HIDE_INPUTS=false and OPENINFERENCE_HIDE_OUTPUTS=false",
@@ -75,8 +77,8 @@ def activity_of(row: SpanRow, logged: Iterable[SpanRow] = ()) -> Activity:
         row.trace_id,
         row.span_id,
         row.parent_span_id,
-        row.started_at,
-        max(row.ended_at, row.started_at),
+        min(row.started_at, _LATEST),
+        min(max(row.ended_at, row.started_at), _LATEST),
         doing,
         _labels(span, resource),
         _failure(row, span, events),
