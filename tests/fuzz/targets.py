@@ -53,8 +53,12 @@ from beliefscope.collector.subjects.ontology_file import read_ontologies
 from beliefscope.schemas.report import KINDS
 from beliefscope.schemas.run import Call
 from beliefscope.schemas.text import tamed
+from beliefscope.sdk._batch import batch_of
+from beliefscope.sdk._losses import Tally
 from beliefscope.sdk._masking import Masker
+from beliefscope.sdk._protobuf import parts_in
 from beliefscope.sdk._settings import Settings
+from beliefscope.sdk._spool_file import Damaged, file_bytes, read_body, read_summary, read_tallies
 from fuzz import samples
 from fuzz.mutation import changed, changed_bytes, changed_text
 
@@ -154,6 +158,36 @@ def compression(rng, folder):
     body = rng.choice([gzip.compress(data, mtime=0) * 2, zlib.compress(data)])
     with suppress(BadRequest):
         assert decompressed(changed_bytes(body, rng), "gzip").replace(data, b"") == b""
+
+
+@target(100)
+def protobuf_walks(rng, folder):
+    """The collector's count before decoding, and the SDK's reader. Each takes whatever the real parser takes."""
+    body = changed_bytes(from_json(json.dumps(some_spans(rng)).encode()).request.SerializeToString(), rng)
+    try:
+        resources = len(TRACES.from_protobuf(body).request.resource_spans)
+    except BadRequest:
+        with suppress(BadRequest):
+            TRACES.shape.walk(body)
+        with suppress(ValueError):
+            parts_in(body, 1)
+    else:
+        TRACES.shape.walk(body)
+        with suppress(ValueError):  # it knows no groups
+            assert len(parts_in(body, 1)) == resources
+
+
+@target(200)
+def spool_files(rng, folder):
+    sample = samples.run()
+    batch = batch_of(b"spans", [Tally(sample.identity, 7, 0, 3, [1, 2], sample.end)])
+    (path := folder / "spooled").write_bytes(changed_bytes(file_bytes(batch, batch.contents), rng))
+    with suppress(Damaged):
+        assert (read_summary(path).spans, read_summary(path).agents) == (3, {"clerk"})
+    with suppress(Damaged):
+        assert read_tallies(path) == batch.contents.tallies
+    with suppress(Damaged):
+        assert gzip.decompress(read_body(path)).replace(b"spans", b"") == b""
 
 
 @target(100)
