@@ -1,4 +1,4 @@
-"""Writes a data folder and a backup that every later version must open, with the answers that it must give.
+"""Writes a data folder, a backup and a spooled run that every later version must open, and the answers to give.
 
 python scripts/keep_data.py NAME                  with this checkout's code, into tests/kept/NAME
 python scripts/keep_data.py NAME --commit COMMIT  with that commit's
@@ -6,6 +6,7 @@ python scripts/keep_data.py NAME --commit COMMIT  with that commit's
 
 import argparse
 import getpass
+import gzip
 import json
 import os
 import re
@@ -38,6 +39,11 @@ def intake(message):
     bs.believe("shoe_size", 43, source="user", lasting=True)
 
 intake("My shoes are a 43.")
+"""
+TO_SPOOL = """
+from beliefscope import sdk as bs
+
+bs.agent(name="late")(lambda request: "Delivered at last.")("Wait for the collector.")
 """
 
 
@@ -213,6 +219,8 @@ def keep(code: Code, scratch: Path, kept: Path) -> None:
         if " backup " in code.beliefscope("--help"):  # the first release has neither keys nor backups
             expected["key"] = code.beliefscope("keys", "create", "--role", "admin", "--all-projects").strip()
             code.beliefscope("backup", backup)
+    code.python("-c", TO_SPOOL)
+    spooled = list((scratch / "spool").rglob("*.spans*"))
     answers = json.dumps(expected, indent=1)
     (data / "beliefscope.lock").unlink()
     with tarfile.open(archive, "w:xz") as folder:
@@ -220,6 +228,7 @@ def keep(code: Code, scratch: Path, kept: Path) -> None:
     with tarfile.open(archive) as folder:
         links = "".join(each.linkname for each in folder).encode()
     contents = [answers.encode(), links, *(file.read_bytes() for file in data.rglob("*") if file.is_file())]
+    contents += [gzip.decompress(file.read_bytes()[8:]) for file in spooled]
     if backup.exists():
         with ZipFile(backup) as rows:
             contents += map(rows.read, rows.namelist())
@@ -228,6 +237,8 @@ def keep(code: Code, scratch: Path, kept: Path) -> None:
     (kept / "answers.json").write_text(answers + "\n", encoding="utf-8")
     for file in filter(Path.exists, (archive, backup)):
         (kept / file.name).write_bytes(file.read_bytes())
+    for number, file in enumerate(sorted(spooled)):
+        (kept / f"spooled-{number}{file.suffix}").write_bytes(file.read_bytes())
 
 
 if __name__ == "__main__":

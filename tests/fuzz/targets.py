@@ -187,7 +187,7 @@ def spool_files(rng, folder):
     with suppress(Damaged):
         assert read_tallies(path) == batch.contents.tallies
     with suppress(Damaged):
-        assert gzip.decompress(read_body(path)).replace(b"spans", b"") == b""
+        assert gzip.decompress(read_body(path, batch.size)) == b"spans"
 
 
 @target(100)

@@ -13,6 +13,7 @@ import pytest
 
 from beliefscope import sdk as bs
 from beliefscope.sdk import _outbox, _process, _spool
+from support.kept import KEPT
 from support.receiver import runs_from
 from support.server import eventually, python
 from support.tools import run
@@ -55,6 +56,16 @@ def test_the_next_process_delivers_what_was_left_once_and_masked(outage, spooled
     receiver = outage.end()
     assert python(AGENT + "agent(2)", outage.url, BELIEFSCOPE_API_KEY="key-0123456789").stderr == ""
     assert (len(answers(receiver)), len(receiver.rows), spooled()) == (2, 10, [])
+
+
+@pytest.mark.parametrize("kept", sorted(KEPT.glob("*/spooled-*")), ids=lambda kept: kept.parent.name)
+def test_what_an_earlier_release_spooled_is_delivered(outage, spooled, kept):
+    python(AGENT + "agent(1)", outage.url)
+    [own] = spooled()
+    own.with_name(f"{time.time_ns():020}-gone-{kept.stat().st_size}-0{kept.suffix}").write_bytes(kept.read_bytes())
+    receiver = outage.end()
+    assert python(FLUSH, outage.url).stderr == ""
+    assert answers(receiver) in ([1, "Delivered at last."], ["Delivered at last.", 1])
 
 
 def test_forks_and_pools_share_a_spool_and_so_do_those_who_empty_it(outage, spooled):
@@ -197,6 +208,8 @@ def test_live_spans_pass_a_backlog_but_not_their_own_conversation(outage, monkey
     for number in range(12):
         run(conversation="talk" if number == 11 else None)(lambda number=number: number)
         assert not bs.flush()
+    # A batch joins the backlog only when an attempt fails after it was made.
+    eventually(lambda: bs.flush() or not _process._exporter._outbox._live)
     go_on = threading.Event()
     receiver = outage.end(judge=lambda headers, rows: go_on.wait(30) and rows)
     bs.flush(0.01)

@@ -227,7 +227,7 @@ class Outbox:
         if contents := batch.contents:
             return contents.body
         assert batch.file
-        return read_body(batch.file)
+        return read_body(batch.file, batch.size)
 
     def _body_or_drop(self, batch: Batch) -> bytes | None:
         try:

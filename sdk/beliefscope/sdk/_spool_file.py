@@ -53,11 +53,12 @@ def read_tallies(path: Path) -> list[Tally]:
             raise Damaged from None
 
 
-def read_body(path: Path) -> bytes:
+def read_body(path: Path, size: int) -> bytes:
+    """`size` is the request's, before compression."""
     with path.open("rb") as file:
         try:
             file.seek(sum(_SIZES.unpack(file.read(_SIZES.size))), 1)
-            if gzip.decompress(body := file.read()):
+            if len(gzip.decompress(body := file.read())) == size:
                 return body
         except _UNREADABLE:
             pass

@@ -22,8 +22,9 @@ def holds(answer, expected):
     return answer == expected
 
 
-def test_there_are_folders_and_backups():
-    assert {"release-1/folder.tar.xz", "release-2/backup.zip"} <= {file.relative_to(KEPT).as_posix() for file in FILES}
+def test_nothing_that_was_kept_is_missing():
+    for name in ("release-1/folder.tar.xz", "release-2/backup.zip", "release-2/spooled-0.spans1"):
+        assert (KEPT / name).is_file()
 
 
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.relative_to(KEPT).as_posix())
