@@ -1,10 +1,11 @@
 """An owner, an ingest process and a worker on one cluster. The owner analyses half of the runs."""
 
+import signal
 import sys
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from types import SimpleNamespace
 
 import pytest
@@ -60,6 +61,21 @@ def name_in(share, prefix="run", begins=""):
     return next(name for name in names if share.holds(f"{prefix}:{name}"))
 
 
+@contextmanager
+def stopped(server):
+    server.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        server.process.send_signal(signal.SIGCONT)
+
+
+def merge_heads(store):
+    cluster = store.sql.database.cluster
+    with store.sql.database.client() as client:
+        client.command(f"OPTIMIZE TABLE {cluster.local('run_heads') if cluster else 'run_heads'} FINAL")
+
+
 def test_two_collectors_take_the_same_runs_at_once_and_each_is_analysed(fleet):
     records = [
         (hijacked if at % 4 == 0 else lambda **more: transcript("Hi", "Hello", **more))(agent="both")
@@ -83,9 +99,11 @@ def test_a_span_that_shows_up_after_later_ones_still_counts(fleet):
     insert_spans(fleet.store.sql, [row for row in rows if row is not late], now := time.time_ns())
     assert eventually(lambda: fleet.owner.get("/runs", agent="late")["runs"][0]["gap_count"])
     assert fleet.owner.report(record["id"])["gaps"]
-    insert_spans(fleet.store.sql, [late], now - 10**9)
+    with stopped(fleet.worker):  # so that it sees the late row only once that is merged with the others
+        insert_spans(fleet.store.sql, [late], now - 10**9)
+        merge_heads(fleet.store)
     assert not fleet.owner.report(record["id"])["gaps"]
-    assert eventually(lambda: not fleet.owner.get("/runs", agent="late")["runs"][0]["gap_count"])
+    assert eventually(lambda: not fleet.owner.get("/runs", agent="late")["runs"][0]["gap_count"], 30)
 
 
 @pytest.mark.parametrize("on", ["finding", "new_cause"])

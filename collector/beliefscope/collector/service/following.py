@@ -32,7 +32,7 @@ def following_runs(store: Store, analysis: Analysis, share: Share) -> list[Repea
     feed, swept = store.feeds.runs(share), set[int]()
 
     def arrived(rows: _Rows) -> None:
-        analysis.runs_stored({RunKey(project, run_id): bool(imported) for project, run_id, imported in rows})
+        analysis.runs_stored({RunKey(project, run_id): bool(imported) for project, run_id, imported, _ in rows})
 
     def sweep() -> None:
         """For what the feed has missed. A run that can't be analysed is tried once for each new span."""

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, Final
 
+from beliefscope.collector.store.coverage import UNCOVERED, against_verdicts
 from beliefscope.collector.store.shares import Share
 from beliefscope.collector.store.sql import Sql, chunks
 from beliefscope.schemas.attributes import IMPORTED
@@ -18,14 +19,17 @@ class Feed:
     """The rows of one insert are a batch, and have one time in the column `at`."""
 
     def __init__(
-        self, sql: Sql, table: str, at: str, key: str, columns: str, where: str = "1", **given: object
+        self, sql: Sql, table: str, at: str, key: str, columns: str, where: str = "1", only: str = "1", **given: object
     ) -> None:
+        """`only` is a condition like `where`, but too costly to ask until a batch has changed."""
         self._sql, self._given, batch = sql, given, f"toUnixTimestamp64Nano({at})"
         recent = f"FROM {table} WHERE {at} >= {_SINCE} AND {where}"
         # A batch may show up a shard at a time, and lose rows in a merge.
         self._batches = f"SELECT {batch} AS batch, sum(cityHash64({key})) {recent} GROUP BY batch"
         wanted = "(SELECT toInt64(arrayJoin({names:Array(String)})))"
-        self._rows = f"SELECT DISTINCT {batch} AS batch, {columns} {recent} AND batch IN {wanted} ORDER BY batch"
+        self._rows = f"""
+            SELECT DISTINCT {batch} AS batch, {columns} {recent} AND batch IN {wanted} AND {only} ORDER BY batch
+        """
         self._since = time.time_ns() - LATENESS
         self._sums: dict[int, int] = {}
         # Hashes, so that no name is kept.
@@ -55,13 +59,19 @@ class Feeds:
         self._sql = sql
 
     def runs(self, share: Share) -> Feed:
-        """The project and id of a run with new spans, and whether it has just been imported."""
+        """The project and id of a run with new spans, whether it has just been imported, and a count of spans.
+
+        A late row may be merged into one that has been told, and then changes only that count. So does any merge, and
+        the verdicts tell the two apart.
+        """
         imported = f"""run_id IN (
             SELECT run_id FROM spans WHERE received_at >= {_SINCE} AND role = 'start'
                 AND position(attributes, '"{IMPORTED}":true') > 0
         )"""
-        mine = share.on("conversation", "context")
-        return Feed(self._sql, "run_heads", "received_at", "run_id", f"project, run_id, {imported}", mine)
+        touched = f"run_id IN (SELECT run_id FROM run_heads WHERE received_at >= {_SINCE})"
+        waiting = f"(project, run_id) IN (SELECT h.project, h.run_id {against_verdicts(touched)} WHERE {UNCOVERED})"
+        columns, mine = f"project, run_id, {imported}, arrivals", share.on("conversation", "context")
+        return Feed(self._sql, "run_heads", "received_at", "run_id, arrivals", columns, mine, waiting)
 
     def traces(self, markers: Sequence[str]) -> Feed:
         """The project and id of a foreign trace with new spans, and whether one of them has a marker."""
