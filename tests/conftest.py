@@ -63,8 +63,12 @@ def clickhouse(clickhouse_server):
 def recording_is_off_until_a_test_says_where_to(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("BELIEFSCOPE_SPOOL_DIR", str(tmp_path_factory.getbasetemp() / "spool" / uuid.uuid4().hex))
     _process._given.clear()
-    _guard._warned.clear()
     bs.configure(disabled=True)
+    # What an earlier test couldn't deliver would be tried again, and warned of, in this one.
+    for exporter in [each for each in _process._retired if each._sender.failing]:
+        exporter._threads.clear()
+        _process._retired.remove(exporter)
+    _guard._warned.clear()
     yield
     _process._given.clear()  # a wider fixture of the next test is set up before this one
 

@@ -28,8 +28,8 @@ NAME = "x7qzw/o'k \"é\\ %s"
 ADA, KEPT = "zqxjada", "wvkykept"
 PATH = f"/api/v1/subjects/{quote(NAME, safe='')}"
 NOTHING = {"runs": 0, "spans": 0, "ledger_entries": 0, "alerts": 0}
-# They hold only numbers and digests.
-TEXTLESS = {"migrations", "translation", "extraction_spending", "tombstones", "erasing"}
+# They hold no text of a run.
+TEXTLESS = {"migrations", "translation", "extraction_spending", "tombstones", "erasing", "api_keys"}
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from beliefscope.collector.ingest.rows import row_of
 from beliefscope.collector.ingest.signals import LOGS, TRACES
 from beliefscope.collector.runs.roles import read_attributes
 from beliefscope.schemas import attributes as attr
-from beliefscope.sdk import _watch
+from beliefscope.schemas import wire
 from support.transcripts import hijacked, request_of, spans
 
 
@@ -107,7 +107,7 @@ def test_nesting_in_a_diff(levels, is_kept):
 
 
 def test_beliefs_in_a_step_are_limited_only_on_arrival(monkeypatch):
-    assert limits.MAX_BELIEFS >= 20 * _watch.MAX_BELIEFS
+    assert limits.MAX_BELIEFS >= 2 * (wire.MAX_WATCHED_IN_RUN + wire.MAX_STATED_BELIEFS)
     monkeypatch.setattr(limits, "MAX_BELIEFS", 300)
     full, over = (
         step_with(attr.SNAPSHOT, json.dumps([{"key": f"k{n}", "value": n} for n in range(count)]))

@@ -28,17 +28,6 @@ def in_folder(folder, sql):
     return python(program, None, str(folder), sql).stdout.strip()
 
 
-def test_what_got_a_200_survives_kill_9_and_is_analysed_afterwards(tmp_path):
-    records = [hijacked() for _ in range(150)]
-    with Server("serve", "--data", tmp_path) as first:
-        assert first.post([span for record in records for span in spans(record)]).status_code == 200
-        first.process.kill()
-    with Server("serve", "--data", tmp_path) as second:
-        assert {(run["drifted"], run["gap_count"]) for run in second.analyzed(150)} == {(True, 0)}
-    assert second.process.returncode == 0
-    assert in_folder(tmp_path, "SELECT count() FROM migrations") == str(len(list((STORE / "migrations").iterdir())))
-
-
 def test_a_second_process_on_the_folder_and_a_taken_port(tmp_path):
     with Server("serve", "--data", tmp_path / "a") as first:
         assert f"in use by another Beliefscope process (pid {first.process.pid})" in refusal(

@@ -55,7 +55,7 @@ def store(clickhouse_server):
 
 
 def listed(store, sort="started", offset=0, after=None, **filters):
-    heads, total = store.listing.counted_page(RunFilter(**filters), sort, True, 10, offset, after)
+    heads, total = store.listing.page(RunFilter(**filters), sort, True, 10, offset, after)
     assert total == store.listing.count(RunFilter(**filters))
     return [f"{head.project}/{head.run_id}" for head in heads], total
 

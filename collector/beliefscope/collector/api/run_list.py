@@ -35,15 +35,13 @@ def list_router(store: Store, engine: Engine) -> APIRouter:
         by_position = (sort, order) == ("started", "desc")
         start = _start(cursor, by_position) if cursor else offset
         after, skipped = (None, start) if isinstance(start, int) else (start, 0)
-        heads = store.listing.page(among, sort, order == "desc", limit + 1, skipped, after)
+        heads, total = store.listing.page(among, sort, order == "desc", limit + 1, skipped, after)
         runs = [run for run in summaries(store, engine, heads[:limit], among) if among.drifted in (None, run.drifted)]
         if len(heads) <= limit:
-            return RunPage(runs, None, store.listing.count(among) if start else len(heads))
+            return RunPage(runs, None, total)
         last = heads[limit - 1]
         position = json.dumps([last.started_at, last.project, last.run_id] if by_position else skipped + limit)
-        return RunPage(
-            runs, base64.urlsafe_b64encode(position.encode()).decode().rstrip("="), store.listing.count(among)
-        )
+        return RunPage(runs, base64.urlsafe_b64encode(position.encode()).decode().rstrip("="), total)
 
     @router.get("/agents")
     def list_agents(project: Project = None) -> list[str]:

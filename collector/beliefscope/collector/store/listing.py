@@ -36,20 +36,11 @@ class Listing:
         limit: int,
         offset: int,
         after: tuple[int, str, str] | None,
-    ) -> list[Head]:
-        """`after` is the start, project and id of the last run of the page before, for newest first."""
-        return self.counted_page(among, sort, descending, limit, offset, after)[0]
-
-    def counted_page(
-        self,
-        among: RunFilter,
-        sort: Sort,
-        descending: bool,
-        limit: int,
-        offset: int,
-        after: tuple[int, str, str] | None,
     ) -> tuple[list[Head], int]:
-        """A `page` and the `count` in one pass, which reads only the columns that it filters and sorts by."""
+        """With how many runs there are in all, from one pass that reads only the columns that it filters and sorts by.
+
+        `after` is the start, project and id of the last run of the page before, for newest first.
+        """
         value, joined = _OF_HEAD.get(sort, "s.value"), ""
         if sort in _OF_DIGEST:
             values = f"SELECT {key_of('v')} AS run, toNullable({_OF_DIGEST[sort]}) AS value FROM {DIGESTS}"
