@@ -70,7 +70,9 @@ def isolate(with_phoenix: bool = True) -> bool:
 def beliefscope(folder: Path) -> Iterator[Running]:
     port = _free_port()
     command = [sys.executable, "-m", "beliefscope.collector", "serve", "--data", str(folder), "--port", str(port)]
-    settings = {name: value for name, value in os.environ.items() if not name.startswith(("BELIEFSCOPE_", "OTEL_"))}
+    # From bytecode, like its peer.
+    theirs = ("BELIEFSCOPE_", "OTEL_", "PYTHONDONTWRITEBYTECODE")
+    settings = {name: value for name, value in os.environ.items() if not name.startswith(theirs)}
     with _started(command, settings, port, folder) as running:
         yield running
 
