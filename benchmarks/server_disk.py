@@ -27,7 +27,7 @@ from server_processes import beliefscope, isolate, phoenix, query, wait_for_phoe
 
 SAMPLE_SPANS = 4000
 # Parts that have been merged are removed within this time.
-SECONDS_TO_MERGE = 15
+SECONDS_TO_MERGE = 60
 
 
 def ours(folder: Path, files: list[Path], runs: int) -> int:
@@ -36,8 +36,15 @@ def ours(folder: Path, files: list[Path], runs: int) -> int:
         subprocess.run(command, check=True, capture_output=True)
         while sum(server.get(f"/api/v1/runs?limit=1&drifted={each}")["total"] for each in ("true", "false")) < runs:
             time.sleep(1)
+        at_first = size_of(folder)
         time.sleep(SECONDS_TO_MERGE)
-    return sum(path.lstat().st_blocks * 512 for path in folder.rglob("*"))
+    print(f"Beliefscope's data folder, before merged parts are removed: {at_first:,} bytes")
+    return size_of(folder)
+
+
+def size_of(folder: Path) -> int:
+    # du goes on where a part is removed under it.
+    return 1024 * int(subprocess.run(["du", "-sk", folder], capture_output=True).stdout.split()[0])
 
 
 def theirs(folder: Path, runs: list[list[Span]], whole: bool) -> int:
