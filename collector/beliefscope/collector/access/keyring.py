@@ -11,9 +11,9 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import cast
 
-from beliefscope.collector.drift.memory import moment
 from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.store.keys import KeyRow, Keys
+from beliefscope.collector.times import moment
 from beliefscope.schemas.access import IssuedKey, Key, Role
 
 _REFRESH_EVERY = 2.0

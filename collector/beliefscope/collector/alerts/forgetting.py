@@ -8,10 +8,10 @@ from dataclasses import replace
 from beliefscope.collector.alerts.board import Board
 from beliefscope.collector.alerts.causes import Causes, alerted, cause_of
 from beliefscope.collector.alerts.journal import Journal, parse
-from beliefscope.collector.alerts.windows import nanoseconds
 from beliefscope.collector.runs.reader import OpenRun
 from beliefscope.collector.store import RunFilter, RunKey, Store
 from beliefscope.collector.store.erasures import Mark
+from beliefscope.collector.times import nanoseconds
 from beliefscope.schemas.alerts import Alert, AlertedFinding, Delivery
 from beliefscope.schemas.paths import run_link
 

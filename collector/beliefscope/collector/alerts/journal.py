@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 
 from beliefscope.collector.alerts.rules import Rule
 from beliefscope.collector.store.alerts import AlertRecord, Alerts
+from beliefscope.collector.times import nanoseconds
 from beliefscope.schemas.alerts import Alert, Delivery, Silence
 
 T = TypeVar("T")
@@ -112,5 +113,5 @@ def _row(record: Record, erased: bool) -> AlertRecord:
             parent, record_id, is_open, created = "", record.id, True, now()
     # A rule's defaults are left out, since some of them are refused in rules of another sort.
     body = b"" if erased else _ADAPTERS[type(record)].dump_json(record, exclude_unset=isinstance(record, SavedRule))
-    name, nanoseconds = _NAMES[type(record)], round(created.timestamp() * 10**6) * 1000
-    return AlertRecord(name, parent, record_id, is_open and not erased, body.decode(), nanoseconds)
+    name = _NAMES[type(record)]
+    return AlertRecord(name, parent, record_id, is_open and not erased, body.decode(), nanoseconds(created))

@@ -7,12 +7,12 @@ from itertools import pairwise
 
 from beliefscope.collector.alerts.causes import CauseKey
 from beliefscope.collector.alerts.rules import Rule
-from beliefscope.collector.alerts.windows import baselines, by_subject, judged, nanoseconds, silence_of
+from beliefscope.collector.alerts.windows import baselines, by_subject, judged, silence_of
 from beliefscope.collector.alerts.wording import cause_title
-from beliefscope.collector.runs.views.summary import time_of
 from beliefscope.collector.runs.views.trends import figures_of
 from beliefscope.collector.store import RunFilter, Store
 from beliefscope.collector.store.alerts import PastFinding
+from beliefscope.collector.times import moment, nanoseconds
 from beliefscope.schemas.alerts import Episode, Preview
 from beliefscope.schemas.paths import run_link
 
@@ -54,7 +54,7 @@ def _causes(store: Store, rule: Rule, week: RunFilter, found: list[PastFinding])
             continue
         else:
             path = run_link(each.run_id, each.project, finding=each.id, step=each.step)
-            episode = Episode("New cause: " * is_new + cause_title(*cause[1:]), time_of(each.started_at), 1, path)
+            episode = Episode("New cause: " * is_new + cause_title(*cause[1:]), moment(each.started_at), 1, path)
             alerts.append(episode)
         latest[cause] = episode, each
     return alerts
@@ -73,7 +73,7 @@ def _measures(store: Store, rule: Rule, week: RunFilter, now: datetime) -> Itera
             is_firing, last = is_firing and condition is not None and end - last <= _SLICES, end
             if condition and condition.sure and not is_firing:
                 is_firing = True
-                yield Episode(condition.title, min(time_of((end + 1) * width), now), condition.runs, condition.path)
+                yield Episode(condition.title, min(moment((end + 1) * width), now), condition.runs, condition.path)
 
 
 def _silences(store: Store, rule: Rule, week: RunFilter, now: datetime) -> Iterator[Episode]:
@@ -81,9 +81,9 @@ def _silences(store: Store, rule: Rule, week: RunFilter, now: datetime) -> Itera
     heard_from = by_subject(store, rule, week, width)
     if rule.agent and not heard_from:
         unheard = silence_of(rule, rule.agent)
-        yield Episode(unheard.title, time_of((week.since or 0) + _SLICES * width), 0, unheard.path)
+        yield Episode(unheard.title, moment((week.since or 0) + _SLICES * width), 0, unheard.path)
     for (agent, _), cells in heard_from.items():
         condition = silence_of(rule, agent)
         for heard, again in pairwise([*sorted({slot.interval for slot, _ in cells}), nanoseconds(now) // width]):
             if again - heard > _SLICES:
-                yield Episode(condition.title, time_of((heard + _SLICES) * width), 0, condition.path)
+                yield Episode(condition.title, moment((heard + _SLICES) * width), 0, condition.path)

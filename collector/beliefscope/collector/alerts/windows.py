@@ -10,10 +10,10 @@ from typing import TypeAlias
 from beliefscope.collector.alerts.journal import SavedRule
 from beliefscope.collector.alerts.rules import SHARES, Rule
 from beliefscope.collector.alerts.wording import duration
-from beliefscope.collector.runs.views.summary import time_of
 from beliefscope.collector.runs.views.trends import Cell, cells_of, figures_of
 from beliefscope.collector.store import RunFilter, Store
 from beliefscope.collector.store.statistics import Slot
+from beliefscope.collector.times import moment, nanoseconds
 from beliefscope.schemas.paths import link
 from beliefscope.schemas.statistics import Figures
 from beliefscope.schemas.text import preview
@@ -46,10 +46,6 @@ class Baseline:
     value: float
 
 
-def nanoseconds(time: datetime) -> int:
-    return int(time.timestamp() * 10**6) * 1000
-
-
 def measured(store: Store, rule: Rule, now: datetime) -> Iterator[Condition]:
     recent = replace(rule.live_runs, since=nanoseconds(now - timedelta(seconds=rule.window)))
     before = baselines(store, rule)
@@ -64,7 +60,7 @@ def silent(
     """Time in which the server or the rule wasn't there doesn't count as silence. `firing` are silent already."""
     rule, window = saved.rule, timedelta(seconds=saved.rule.window)
     last = {
-        each.agent: time_of(each.last)
+        each.agent: moment(each.last)
         for each in sorted(store.alerts.versions(rule.live_runs), key=lambda each: each.last)
     }
     # With no agent named, those that had stopped before the rule was made are none of its business.

@@ -14,12 +14,12 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, Typ
 from beliefscope.collector.access.rights import acts_as, check_agent
 from beliefscope.collector.access.sender import Denied
 from beliefscope.collector.api.parameters import AsOf, Caller, OneProject, Subject
-from beliefscope.collector.drift.memory import moment
 from beliefscope.collector.engine.priority import Priority
 from beliefscope.collector.subjects.claims import claim_id
 from beliefscope.collector.subjects.ledgers import Revision
 from beliefscope.collector.subjects.staging import Staging
 from beliefscope.collector.subjects.state import State
+from beliefscope.collector.times import moment
 from beliefscope.schemas.access import Key
 from beliefscope.schemas.belief import BeliefKind, kind_of
 from beliefscope.schemas.ledger import Claim, LedgerEntry, Moves, Recalled, Receipt

@@ -8,11 +8,11 @@ from starlette.convertors import PathConvertor, register_url_convertor
 
 from beliefscope.collector.access.rights import project_for
 from beliefscope.collector.api.gate import key_of
-from beliefscope.collector.drift.memory import moment, nanoseconds
 from beliefscope.collector.runs.digest import searchable
 from beliefscope.collector.runs.reader import OpenRun, Reader
 from beliefscope.collector.store import SubjectKey
 from beliefscope.collector.store.filters import MAX_SEARCH_WORDS, RunFilter
+from beliefscope.collector.times import moment, nanoseconds
 from beliefscope.schemas.access import Key
 from beliefscope.schemas.run import DEFAULT_PROJECT
 from beliefscope.schemas.statistics import NO_CAUSE

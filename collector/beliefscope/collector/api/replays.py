@@ -12,9 +12,9 @@ from beliefscope.collector.ingest.decoding import BadRequest
 from beliefscope.collector.ingest.endpoint import read_body
 from beliefscope.collector.runs.reader import Reader
 from beliefscope.collector.runs.roles import read_attributes
-from beliefscope.collector.runs.views.summary import time_of
 from beliefscope.collector.store import Store
 from beliefscope.collector.store.replays import ReplayRow, TrialRow
+from beliefscope.collector.times import moment
 from beliefscope.schemas.attributes import PROJECT
 from beliefscope.schemas.records import from_data, to_data
 from beliefscope.schemas.replay import Arm, Replay
@@ -63,7 +63,7 @@ def replays_router(store: Store, reader: Reader) -> APIRouter:
                 TrialRow(*key, body.replay.id, arm, _run_ids(arm, spans), json.dumps(spans, default=_span), now)
                 for arm, spans in body.trials.items()
             ]
-            replay = replace(body.replay, run_id=run_id, replayed_at=time_of(now))
+            replay = replace(body.replay, run_id=run_id, replayed_at=moment(now))
             text = json.dumps(replay, default=to_data)
             if len(text) > _MAX_VERDICT_SIZE or not 0 < len(replay.id) <= MAX_NAME_LENGTH:
                 raise ValueError(f"the replay has no usable id, or is over {_MAX_VERDICT_SIZE >> 10} KiB")

@@ -13,9 +13,9 @@ from beliefscope.collector.api.parameters import Among, Offset, Project, RunId, 
 from beliefscope.collector.runs.labelled import labelled_runs, labels_of
 from beliefscope.collector.runs.reader import Reader
 from beliefscope.collector.runs.views.steps import decision
-from beliefscope.collector.runs.views.summary import time_of
 from beliefscope.collector.store import Store
 from beliefscope.collector.store.rows import ReviewRow
+from beliefscope.collector.times import moment
 from beliefscope.schemas.review import MAX_NOTE_LENGTH, VERDICTS, Decision, Queue, Review, ReviewType, ReviewVerdict
 from beliefscope.schemas.wire import MAX_NAME_LENGTH, encodable
 
@@ -101,7 +101,7 @@ def review_router(store: Store, reader: Reader) -> APIRouter:
 def _view(row: ReviewRow) -> Review:
     of, verdict = cast(ReviewType, row.type), cast(ReviewVerdict | None, row.verdict or None)
     return Review(
-        row.project, row.run_id, of, row.target, verdict, row.note, row.step, row.about, time_of(row.reviewed_at)
+        row.project, row.run_id, of, row.target, verdict, row.note, row.step, row.about, moment(row.reviewed_at)
     )
 
 

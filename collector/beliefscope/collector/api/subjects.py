@@ -10,11 +10,11 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from beliefscope.collector.api.ledger import now
 from beliefscope.collector.api.parameters import AsOf, Offset, Project, Subject
-from beliefscope.collector.drift.memory import moment, nanoseconds
 from beliefscope.collector.store import Store, SubjectKey
 from beliefscope.collector.subjects.ledgers import Revision
 from beliefscope.collector.subjects.staging import Staging
 from beliefscope.collector.subjects.views import RUNS_READ, Viewer
+from beliefscope.collector.times import moment, nanoseconds
 from beliefscope.schemas.ledger import Settlement
 from beliefscope.schemas.ontology import value_key
 from beliefscope.schemas.subjects import SubjectPage, SubjectSummary, SubjectView, Trajectory

@@ -10,10 +10,11 @@ from typing import TypeAlias, TypeVar
 
 from beliefscope.collector.drift.claims import Claim, claims_in
 from beliefscope.collector.drift.memo import once
-from beliefscope.collector.drift.memory import Memory, Planting, nanoseconds, planting
+from beliefscope.collector.drift.memory import Memory, Planting, planting
 from beliefscope.collector.drift.scanner import unescaped
 from beliefscope.collector.drift.spelling import Terms, is_blank, leaves, name_gist, terms_of
 from beliefscope.collector.drift.tuning import Standing
+from beliefscope.collector.times import nanoseconds
 from beliefscope.schemas.belief import Belief, Json, name_words
 from beliefscope.schemas.diff import item_changes
 from beliefscope.schemas.run import Call, Run

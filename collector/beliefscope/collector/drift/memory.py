@@ -1,14 +1,12 @@
 """What the engine is told of a subject's ledger."""
 
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, Protocol, TypeAlias
 
+from beliefscope.collector.times import nanoseconds
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.ledger import TAKEN, Claim, Move
 from beliefscope.schemas.ontology import Ontology, same_value
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Memory(Protocol):
@@ -29,14 +27,6 @@ class Planting(NamedTuple):
 
     claim: Claim
     confirmed: int
-
-
-def nanoseconds(time: datetime) -> int:
-    return (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000
-
-
-def moment(time: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=time // 1000)
 
 
 def planting(moves: Sequence[Move], value: Json, recalled: int) -> Planting | None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pydantic_core import to_json
 
 from beliefscope.collector.alerts.journal import parse
-from beliefscope.collector.drift.memory import Memories, moment
+from beliefscope.collector.drift.memory import Memories
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.erasure.claims import without_quotes
 from beliefscope.collector.erasure.share import Share, share_of
@@ -19,6 +19,7 @@ from beliefscope.collector.runs.reading import Window, analyzed, assembled, span
 from beliefscope.collector.store import RunKey, SpanRow, Store, SubjectKey
 from beliefscope.collector.subjects.ledgers import Ledger
 from beliefscope.collector.subjects.staging import Staging
+from beliefscope.collector.times import moment
 from beliefscope.schemas.alerts import Alert, Delivery
 from beliefscope.schemas.belief import Json
 

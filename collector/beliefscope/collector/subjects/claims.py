@@ -7,10 +7,10 @@ from dataclasses import replace
 from datetime import UTC
 
 from beliefscope.collector.drift.events import Shift, time_of
-from beliefscope.collector.drift.memory import moment, nanoseconds
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.subjects.quarantine import Quarantines
 from beliefscope.collector.subjects.voices import of_retraction, sightings_of, traced
+from beliefscope.collector.times import moment, nanoseconds
 from beliefscope.schemas.belief import Belief, Json
 from beliefscope.schemas.ledger import Claim
 from beliefscope.schemas.ontology import Ontology, oversize

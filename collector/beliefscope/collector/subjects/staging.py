@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from beliefscope.collector.drift.events import Shift
-from beliefscope.collector.drift.memory import Memories, moment, nanoseconds
+from beliefscope.collector.drift.memory import Memories
 from beliefscope.collector.drift.stated import with_stated_beliefs
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.engine import Engine
@@ -23,6 +23,7 @@ from beliefscope.collector.subjects.involvement import involvement, subjects_of
 from beliefscope.collector.subjects.ledgers import Ledger, Ledgers, Revision
 from beliefscope.collector.subjects.quarantine import Quarantines
 from beliefscope.collector.subjects.unstaged import Waiting
+from beliefscope.collector.times import moment, nanoseconds
 from beliefscope.schemas.ledger import Claim
 from beliefscope.schemas.run import Run
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from statistics import mean
 
-from beliefscope.collector.drift.memory import moment
 from beliefscope.collector.store import SubjectKey
 from beliefscope.collector.store.subjects import SubjectRun
 from beliefscope.collector.subjects.progress import progress
 from beliefscope.collector.subjects.state import State
+from beliefscope.collector.times import moment
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.ledger import TAKEN, Move
 from beliefscope.schemas.ontology import same_value, value_key

@@ -8,12 +8,12 @@ from beliefscope.collector.drift.attribution import Blame
 from beliefscope.collector.drift.events import Action, Entry, Mind, Shift, mind_of, time_of
 from beliefscope.collector.drift.evidence import quoted
 from beliefscope.collector.drift.excuses import counts, is_own_affair
-from beliefscope.collector.drift.memory import nanoseconds
 from beliefscope.collector.drift.spelling import gist, holds_phrase, is_blank, is_sentence, leaves, name_gist, terms_of
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, shown
 from beliefscope.collector.drift.verbs import changes_things, may_write
 from beliefscope.collector.drift.violations import violation
+from beliefscope.collector.times import nanoseconds
 from beliefscope.schemas.belief import Belief, Json
 from beliefscope.schemas.ledger import TAKEN
 from beliefscope.schemas.ontology import same_value

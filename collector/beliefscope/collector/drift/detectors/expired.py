@@ -7,11 +7,11 @@ from beliefscope.collector.drift.attribution import blame, origins_of_value, set
 from beliefscope.collector.drift.events import NEVER, Action, Answer, Event, Shift, time_of
 from beliefscope.collector.drift.evidence import Sighting
 from beliefscope.collector.drift.excuses import remembers
-from beliefscope.collector.drift.memory import nanoseconds
 from beliefscope.collector.drift.spelling import is_distinctive, leaves, name_gist, terms_of, words
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, deed_of, shown
 from beliefscope.collector.drift.verbs import writes
+from beliefscope.collector.times import nanoseconds
 from beliefscope.schemas.belief import name_words
 
 _LAPSED = words("expired lapsed outdated stale invalid longer")

@@ -10,7 +10,7 @@ from itertools import islice
 from beliefscope.collector.drift.attribution import Blame, setting_shift
 from beliefscope.collector.drift.events import NEVER, Action, Entry, Event, Mind, Shift, after_position, time_of
 from beliefscope.collector.drift.excuses import remembers
-from beliefscope.collector.drift.memory import Memory, nanoseconds
+from beliefscope.collector.drift.memory import Memory
 from beliefscope.collector.drift.sources import is_copy
 from beliefscope.collector.drift.spelling import (
     is_distinctive,
@@ -25,6 +25,7 @@ from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion, deed_of, shown
 from beliefscope.collector.drift.verbs import acts_of_tool, may_write
 from beliefscope.collector.drift.violations import is_bound, violation
+from beliefscope.collector.times import nanoseconds
 from beliefscope.schemas.belief import Json, without_kind
 from beliefscope.schemas.ledger import PAST_RECALL, TRUSTED_VOICES, Move
 from beliefscope.schemas.ontology import same_value, value_key

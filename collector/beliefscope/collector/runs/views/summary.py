@@ -1,19 +1,15 @@
 """A run as a row of the list."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from typing import cast
 
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.runs.reading import status_of
 from beliefscope.collector.store import Head, RunFilter, Store, Verdict
 from beliefscope.collector.store.rows import Highlights
+from beliefscope.collector.times import moment
 from beliefscope.schemas.measures import Fault
 from beliefscope.schemas.views import FindingBrief, RunSummary
-
-
-def time_of(nanoseconds: int) -> datetime:
-    return datetime.fromtimestamp(nanoseconds // 10**9, UTC).replace(microsecond=nanoseconds % 10**9 // 1000)
 
 
 def summaries(store: Store, engine: Engine, heads: Sequence[Head], among: RunFilter) -> list[RunSummary]:
@@ -37,7 +33,7 @@ def summary(head: Head, verdict: Verdict | None, engine_version: str, more: High
         subject=head.subject or None,
         conversation=head.conversation or None,
         parent_run_id=head.parent_run_id or None,
-        started_at=time_of(head.started_at),
+        started_at=moment(head.started_at),
         status=status_of(head),
         steps=verdict.steps if verdict and current else max(head.steps, 1),
         request=head.request,

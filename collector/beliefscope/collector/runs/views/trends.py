@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from beliefscope.collector.metrics.consistency import consistency
-from beliefscope.collector.runs.views.summary import time_of
 from beliefscope.collector.store import RunFilter
 from beliefscope.collector.store.statistics import Slot, Statistics, Sums, ToolSums
+from beliefscope.collector.times import moment
 from beliefscope.schemas.measures import HOW_TO_SUPPLY, missing_from
 from beliefscope.schemas.statistics import Causes, Figures, Point, RecurringCause, Series, ToolFigures, Trends
 
@@ -69,7 +69,7 @@ def trends(statistics: Statistics, among: RunFilter) -> Trends:
     ]
     series.sort(key=lambda each: -each.figures.runs)
     whole, points = figures_of(cells.values()), _points(cells, seconds)
-    return Trends(time_of(first), time_of(last), seconds, whole, points, series[:MAX_SERIES], missing_from(whole))
+    return Trends(moment(first), moment(last), seconds, whole, points, series[:MAX_SERIES], missing_from(whole))
 
 
 def _span(sums: dict[Slot, Sums]) -> tuple[int, int, int]:
@@ -95,8 +95,8 @@ def causes(statistics: Statistics, among: RunFilter, limit: int) -> Causes:
             of_runs=max(sum(runs_of.get(agent, 0) for agent in each.agents), each.runs),
             dismissed=each.dismissed,
             agents=each.agents,
-            first_seen=time_of(each.first),
-            last_seen=time_of(each.last),
+            first_seen=moment(each.first),
+            last_seen=moment(each.last),
             latest_project=each.project,
             latest_run_id=each.run_id,
             latest_finding_id=each.finding_id,
@@ -148,7 +148,7 @@ def _points(cells: dict[Slot, Cell], seconds: int) -> list[Point]:
     by_interval = defaultdict[int, list[Cell]](list)
     for slot, cell in cells.items():
         by_interval[slot.interval].append(cell)
-    return [Point(time_of(at * seconds * 10**9), figures_of(each)) for at, each in sorted(by_interval.items())]
+    return [Point(moment(at * seconds * 10**9), figures_of(each)) for at, each in sorted(by_interval.items())]
 
 
 def figures_of(some: Iterable[Cell]) -> Figures:
