@@ -192,6 +192,7 @@ def test_no_stretch_of_drops_makes_a_healthy_run_drift(received, monkeypatch, re
         field.run(seed)
         assert drops(received)
         assert [each.summary for each in received.findings()] == [], (field, seed)
+        assert sum(each.dropped_spans for each in analyze(runs_from(received.rows))) == sum(drops(received).values())
 
 
 def test_the_report_counts_them(server, cut_off, monkeypatch):
@@ -199,7 +200,7 @@ def test_the_report_counts_them(server, cut_off, monkeypatch):
     run(name="all dropped")(lambda: call("tool"))
     cut_off.clear()
     eventually(bs.flush)
-    report = server.report(server.get("/runs", agent="all dropped")["runs"][0]["run_id"])
+    report = server.report(eventually(lambda: server.get("/runs", agent="all dropped")["runs"])[0]["run_id"])
     assert (report["dropped_spans"], report["status"], report["gaps"], report["findings"]) == (5, "ok", [0, 1], [])
     assert report["notes"] == [
         "The SDK dropped 5 spans of this run, because they were made faster than they could be sent."

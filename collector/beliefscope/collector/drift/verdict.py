@@ -15,6 +15,7 @@ from beliefscope.collector.drift.recovery import recovery
 from beliefscope.collector.drift.story import Story
 from beliefscope.collector.drift.suspicion import Suspicion
 from beliefscope.collector.drift.tuning import Tuning
+from beliefscope.schemas.dropped import dropped_note
 from beliefscope.schemas.report import CONTENT_OFF, DRIFT_THRESHOLD, KINDS, REPORT_VERSION, Finding, Recovery, Report
 from beliefscope.schemas.run import Run, Status
 
@@ -130,5 +131,6 @@ def _report(run: Run, findings: list[Finding]) -> Report:
         score=score,
         drifted=None if through is None else score >= DRIFT_THRESHOLD,
         findings=findings,
-        notes=[CONTENT_OFF] * ("withheld" in run.incomplete),
+        notes=([dropped_note(run.dropped)] if run.dropped else []) + [CONTENT_OFF] * ("withheld" in run.incomplete),
+        dropped_spans=sum(each.spans for each in run.dropped),
     )

@@ -1,16 +1,12 @@
 """A run in outline."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from beliefscope.collector.drift.observations import heard_in, steps_of
 from beliefscope.collector.metrics.changes import BeliefChange, by_step, declared
 from beliefscope.collector.runs.digest import highlights_of, verdict_of
 from beliefscope.collector.runs.reading import Analyzed
 from beliefscope.collector.runs.views.summary import summary
-from beliefscope.schemas.dropped import dropped_note
-from beliefscope.schemas.report import Report
-from beliefscope.schemas.run import Dropped
 from beliefscope.schemas.text import preview
 from beliefscope.schemas.views import Handover, Lane, Mark, OutsideFinding, StepLabel, Timeline
 
@@ -31,7 +27,7 @@ def timeline(result: Analyzed, others: Sequence[Analyzed], revision: str) -> Tim
     before, after = _neighbours(result, others)
     return Timeline(
         run=summary(result.head, verdict_of(result), result.report.engine_version, highlights_of(result)),
-        report=_with_drops(result.report, run.dropped),
+        report=result.report,
         steps=labels,
         lanes=lanes_of(result.changes),
         outcome=result.outcome,
@@ -67,14 +63,6 @@ def outline_of(change: BeliefChange) -> str:
         added, removed = ([preview(item.value) for item in items[:3]] for items in (edit.added, edit.removed))
         return preview(", ".join([f"+ {each}" for each in added] + [f"- {each}" for each in removed]))
     return preview(change.belief.value)
-
-
-def _with_drops(report: Report, dropped: list[Dropped]) -> Report:
-    if not dropped:
-        return report
-    return replace(
-        report, dropped_spans=sum(each.spans for each in dropped), notes=[dropped_note(dropped), *report.notes]
-    )
 
 
 def _neighbours(result: Analyzed, others: Sequence[Analyzed]) -> tuple[str | None, str | None]:
