@@ -13,7 +13,6 @@ from beliefscope.sdk._http import Unreachable
 from beliefscope.sdk._offline import Offline
 from beliefscope.sdk._recorder import Recorder
 from beliefscope.sdk._scope import within
-from beliefscope.sdk._settings import TRACES_PATH
 
 
 def ask(
@@ -36,7 +35,7 @@ def ask(
     if isinstance(exporter := run.exporter, Offline):
         answer.set_result(exporter.objections(run, [*unclosed, *own], call_id))
         return
-    url = exporter.settings.url.removesuffix(TRACES_PATH) + "/api/v1/guard?"
+    url = exporter.settings.endpoint + "/api/v1/guard?"
     url += urlencode({"run_id": run.identity.run_id, "call_id": call_id})
 
     def work() -> None:
@@ -44,7 +43,9 @@ def ask(
         try:
             reply = exporter.http_within(timeout).post_spans(url, exporter.unstored(run.identity, [*unclosed, *own]))
             if not reply.ok:
-                raise Unreachable(f"the collector answered {reply.status}")
+                raise Unreachable(
+                    f"the collector answered {reply.status}: {reply.detail()}".removesuffix(": ").rstrip(".")
+                )
             verdict = json.loads(reply.body)
             if verdict["gaps"] and not verdict["findings"]:
                 raise LookupError(f"step {verdict['gaps'][0]} of the run never reached the collector")

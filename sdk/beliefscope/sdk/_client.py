@@ -3,15 +3,20 @@
 import gzip
 import json
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from http.client import HTTPException
 from typing import Any
 from urllib.parse import urlencode
 
+from beliefscope.schemas.text import printable
 from beliefscope.sdk._http import Answer, Http, Unreachable
 from beliefscope.sdk._settings import TRACES_PATH, traces_url
 
 _SEND_ATTEMPTS = 6
+# An erasure answers only when it is done.
+_SECONDS_OF_SILENCE = 3600
+_CHUNK = 2**18
 
 
 class ApiError(Exception):
@@ -44,7 +49,17 @@ class Client:
 
     def call(self, method: str, path: str, body: object = None) -> bytes:
         sent = None if body is None else json.dumps(body).encode()
-        return self._body(self._ask(partial(self._http.call, method, json=sent), path))
+        return self._body(self._ask(partial(self._http.call, method, body=sent), path))
+
+    def stream(self, method: str, path: str, /, **query: object) -> Iterator[bytes]:
+        """The answer as it comes. Raises ApiError, with no status where it breaks off."""
+        try:
+            with self._http.open(method, self.endpoint + _with_query(path, query), _SECONDS_OF_SILENCE) as response:
+                if response.status != 200:
+                    self._body(Answer(response.status, response.read(_CHUNK), None))
+                yield from iter(lambda: response.read1(_CHUNK), b"")
+        except (OSError, HTTPException):
+            raise ApiError("The server's answer broke off; run the command again.") from None
 
     def send(self, request: bytes) -> None:
         """Post an OTLP request, and return once all of its spans are stored."""
@@ -55,7 +70,8 @@ class Client:
                 break
             time.sleep(min(answer.retry_after or 1, 10))
         if not answer.ok:
-            raise ApiError(f"{self.endpoint} refused the spans with status {answer.status}.", answer.status)
+            refused = f"{self.endpoint} refused the spans with status {answer.status}. {printable(answer.reason())}"
+            raise ApiError(refused.strip(), answer.status)
         rejected, reason = answer.rejection()
         if rejected:
             raise ApiError(f"{self.endpoint} rejected {rejected} spans: {reason}", answer.status)

@@ -65,6 +65,10 @@ class Exporter:
         with self._changed:
             return self._is_packed(self._queue.submitted) and not self._outbox
 
+    @property
+    def refusal(self) -> str | None:
+        return self._sender.refusal
+
     def http_within(self, timeout: float) -> Http:
         return self._http_of(self.settings, timeout)
 

@@ -3,6 +3,7 @@
 import encodings.idna  # noqa: F401  # else the export thread imports it, and a fork then could deadlock the child
 import http.client
 import ipaddress
+import json
 import ssl
 import time
 import urllib.request
@@ -12,6 +13,7 @@ from email.utils import parsedate_to_datetime
 from urllib.parse import urlsplit
 
 from beliefscope.schemas import __version__
+from beliefscope.schemas.text import preview, printable
 from beliefscope.sdk._protobuf import integer_in, parts_in
 
 _RETRYABLE = frozenset({408, 429, 500, 502, 503, 504})
@@ -50,6 +52,13 @@ class Answer:
         except ValueError:
             return ""
 
+    def detail(self) -> str:
+        """What the API said with an error status."""
+        try:
+            return printable(preview(str(json.loads(self.body)["detail"]), 300))
+        except (ValueError, LookupError, TypeError):
+            return ""
+
 
 class Http:
     """Follows no redirect, since that would hand the API key to another host."""
@@ -69,9 +78,15 @@ class Http:
     def get(self, url: str) -> Answer:
         return self._send(urllib.request.Request(url, headers=self._headers))
 
-    def call(self, method: str, url: str, json: bytes | None = None) -> Answer:
+    def call(self, method: str, url: str, body: bytes | None = None) -> Answer:
         headers = {**self._headers, "Content-Type": "application/json"}
-        return self._send(urllib.request.Request(url, json, headers, method=method))
+        return self._send(urllib.request.Request(url, body, headers, method=method))
+
+    def open(self, method: str, url: str, timeout: float) -> http.client.HTTPResponse:
+        """For an answer that is too large or too slow for `call`. It raises OSError or HTTPException."""
+        request = urllib.request.Request(url, headers=self._headers, method=method)
+        response: http.client.HTTPResponse = self._opener.open(request, timeout=timeout)
+        return response
 
     def post_spans(self, url: str, gzipped: bytes) -> Answer:
         headers = {**self._headers, "Content-Type": "application/x-protobuf", "Content-Encoding": "gzip"}

@@ -12,7 +12,6 @@ from beliefscope.schemas.wire import encodable
 from beliefscope.sdk._export import Exporter
 from beliefscope.sdk._http import Unreachable
 from beliefscope.sdk._recorder import Recorder
-from beliefscope.sdk._settings import TRACES_PATH
 
 T = TypeVar("T")
 
@@ -38,7 +37,7 @@ def ask(
     **query: object,
 ) -> T:
     """Raises LedgerUnavailable for anything but an answer that `read` can take."""
-    endpoint = exporter.settings.url.removesuffix(TRACES_PATH)
+    endpoint = exporter.settings.endpoint
     given = {name: value for name, value in query.items() if value is not None} | {"project": exporter.settings.project}
     url = f"{endpoint}/api/v1{path}?{urlencode({name: encodable(str(value)) for name, value in given.items()})}"
     token = attach(set_value(_SUPPRESS_INSTRUMENTATION_KEY, True))
@@ -70,5 +69,5 @@ def deliver_claims(exporter: Exporter, subject: str, timeout: float) -> None:
         if run.identity.subject == subject and run.exporter is exporter:
             run.send_claims()
     if not exporter.deliver_claims(subject, timeout):
-        endpoint = exporter.settings.url.removesuffix(TRACES_PATH)
-        raise LedgerUnavailable(f"No collector at {endpoint} has taken this process's claims; they wait to be sent.")
+        why = exporter.refusal or f"No collector at {exporter.settings.endpoint} has taken them"
+        raise LedgerUnavailable(f"This process's claims wait to be sent. {why}.")

@@ -27,6 +27,8 @@ class Sender:
         # `failing` while the collector takes nothing, and `away` while asking again soon won't help either.
         self.failing = self.away = False
         self.attempts = self.last_turned_away = 0
+        # What the collector said, while it refuses the key.
+        self.refusal: str | None = None
         # When the collector has asked to be left alone until.
         self.not_before = 0.0
         # Later settings for the same endpoint and project, whose key is used if this one's is refused.
@@ -61,6 +63,7 @@ class Sender:
                 f"no collector answers at {self.settings.url} ({reason}). The agent is not affected, and its spans "
                 f"wait {self._where}. Start one with `beliefscope serve`, or set BELIEFSCOPE_DISABLED=1.",
             )
+            self.refusal = None
             self._back_off(away=True)
 
     @property
@@ -73,6 +76,7 @@ class Sender:
         return self._http.post_spans(settings.url, body)
 
     def _settle(self, bodies: dict[Batch, bytes], answer: Answer) -> None:
+        self.refusal = self._answered(answer) if answer.status in _DENIED else None
         if not (answer.ok or answer.status in _FINAL or self._is_their_fault(list(bodies), answer.status)):
             return self._wait_after(answer)
         self.failing = self.away = False

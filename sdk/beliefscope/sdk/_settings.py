@@ -37,6 +37,10 @@ class Settings:
     folder: Path | None = None
     spool_bytes: int = 0
 
+    @property
+    def endpoint(self) -> str:
+        return self.url.removesuffix(TRACES_PATH)
+
 
 def resolve(given: Mapping[str, Any]) -> Settings:
     """Raises ValueError for a setting that can't be used."""

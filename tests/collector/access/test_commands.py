@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from beliefscope import sdk as bs
 from beliefscope.collector.access.authentication import AccessSettings
 from beliefscope.collector.cli import main
 from beliefscope.collector.cli.demo import _open_to_all
@@ -10,6 +11,8 @@ from beliefscope.collector.cli.serve import _authentication
 from beliefscope.collector.errors import Refusal
 from support.keyed import SECRET, Holder
 from support.server import beliefscope
+from support.tools import run
+from support.transcripts import hijacked
 
 
 @pytest.fixture
@@ -52,6 +55,38 @@ def test_an_admin_makes_no_key_beyond_its_own(command, team):
 
 def test_a_command_without_a_key_says_so_before_it_begins(command):
     assert command("erase", "ada").err.startswith("Nothing was erased. This server needs an API key")
+
+
+def test_a_command_names_the_project_that_its_key_is_for(command, team):
+    assert f"'ada' in project '{team.name}'" in command("erase", "ada", "--yes", API_KEY=team.admin.secret).out
+    assert "'ada' in project 'default'" in command("erase", "ada", "--yes", ADMIN_KEY=SECRET).out
+
+
+def test_reanalyze_says_when_the_tuning_file_is_not_read(command, team):
+    own = command("reanalyze", "--agent", "nobody", API_KEY=team.admin.secret).err
+    assert "is not read again" in own and "was read again" not in own
+    assert "was read again" in command("reanalyze", "--agent", "nobody", API_KEY=team.read.secret, ADMIN_KEY=SECRET).err
+
+
+def test_a_refused_command_gives_the_servers_reason(command, team, tmp_path):
+    (saved := tmp_path / "run.json").write_text(json.dumps(hijacked()))
+    imported = command("import", str(saved), API_KEY=team.read.secret).err
+    assert "the role ingest or admin" in imported and "again" not in imported
+    assert command("export", "ada", API_KEY=team.ingest.secret).err.startswith("This needs a key with the role read")
+
+
+def test_the_sdk_says_why_its_key_is_refused(team):
+    team.read.runs_agents()
+    guarded = bs.tool(name="send", guard=True, guard_timeout=30, if_unreachable="stop")(lambda: "sent")
+
+    @run(subject="ada")
+    def _():
+        with pytest.raises(bs.GuardUnavailable, match="403: This needs a key with the role ingest"):
+            guarded()
+        bs.believe("seat", "4A", source="user", lasting=True)
+
+    with pytest.raises(bs.LedgerUnavailable, match="403: This needs a key with the role ingest"):
+        bs.recall("ada", timeout=30)
 
 
 def test_an_unusable_secret_is_refused(command, tmp_path):

@@ -241,6 +241,8 @@ def test_the_command_saves_a_private_file_and_replaces_none_unasked(root, tmp_pa
     assert "Nothing was backed up, because the server answered 403" in capsys.readouterr().err
     monkeypatch.setenv("BELIEFSCOPE_ADMIN_KEY", root.secret)
     assert main(command) == 0
+    monkeypatch.delenv("BELIEFSCOPE_API_KEY")
+    assert main([*command, "--force"]) == 0
     assert stat.S_IMODE((tmp_path / "b.zip").stat().st_mode) == 0o600
     with ZipFile(tmp_path / "b.zip") as archive:
         assert record["id"].encode() in b"".join(archive.read(it) for it in archive.namelist() if "spans/" in it)

@@ -15,7 +15,7 @@ from beliefscope.collector.cli.access_flags import admin_secret
 from beliefscope.collector.upkeep.checks import Check, clock_check
 from beliefscope.schemas import __version__
 from beliefscope.sdk._http import Answer, Http, Unreachable
-from beliefscope.sdk._settings import TRACES_PATH, Settings, resolve
+from beliefscope.sdk._settings import Settings, resolve
 from beliefscope.sdk._spool_file import SUFFIX
 
 _SECONDS = 10
@@ -80,7 +80,7 @@ def _spool(settings: Settings) -> Check:
 def _server(settings: Settings, http: Http) -> Iterator[Check]:
     # A request with no spans, so that nothing is stored.
     yield _ingest(http.post_spans(settings.url, gzip.compress(b"")), settings)
-    base = settings.url.removesuffix(TRACES_PATH)
+    base = settings.endpoint
     asked, ready, answered = time.time(), _object(http.get(f"{base}/readyz")), time.time()
     if not isinstance(clock := ready.get("time"), float):
         found = "It has no /readyz, so it is an older Beliefscope, another OTLP receiver, or behind a proxy."

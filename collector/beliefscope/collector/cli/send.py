@@ -23,7 +23,7 @@ _MAX_SPAN_BYTES = MAX_REQUEST_BYTES - _BATCH_BYTES - 2**20
 
 
 def run(arguments: argparse.Namespace) -> int:
-    client = connect(arguments.endpoint, "imported")
+    client = connect(arguments.endpoint, "imported").client
     saved, batch, runs = SavedRuns(arguments.files, arguments.agent, arguments.project, tqdm.write), _Batch(client), 0
     total, interval = saved.size(), 0.1 if sys.stderr.isatty() else 30
     with tqdm(total=total, desc="Importing", unit="B", unit_scale=True, mininterval=interval) as bar:
@@ -60,5 +60,6 @@ class _Batch:
         try:
             self._client.send(request.SerializeToString())
         except ApiError as error:
-            raise Refusal(f"{error} Run the import again to finish it; no run is stored twice.") from None
+            advice = " Run the import again to finish it; no run is stored twice." * (error.status not in (401, 403))
+            raise Refusal(f"{error}{advice}") from None
         self._spans, self._size = [], 0
