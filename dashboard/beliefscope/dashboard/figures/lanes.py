@@ -27,6 +27,14 @@ MARGIN = {"l": 196, "r": 44}
 # With more steps than this in view, there is room for ticks but not for labels.
 LABELLED = 60
 
+_GAP = "rgba(230,159,0,0.2)"
+_GAPS_IN_LEGEND: Trace = {
+    "x": [None],
+    "y": [None],
+    "mode": "markers",
+    "marker": {"symbol": "square", "size": 12, "color": _GAP},
+    "name": "didn't arrive whole",
+}
 _MAX_ARROWS = 10
 _MAX_SYMBOLS = 1200
 _MAX_HOVERS = 20_000
@@ -71,8 +79,10 @@ def lanes_figure(timeline: Timeline, lanes: list[Lane], window: range) -> Figure
         "tickfont": {"size": 10},
     }
     names = ["<i>tool calls</i>", *(_lane_label(lane, report.findings) for lane in lanes)]
+    traces = [*_links(placed, window), *_lanes(timeline, lanes, window), *_calls(timeline, labels, headings, blamed)]
+    gaps = [gap for gap in report.gaps if gap in window]
     return figure(
-        [*_links(placed, window), *_lanes(timeline, lanes, window), *_calls(timeline, labels, headings, blamed)],
+        traces + [_GAPS_IN_LEGEND] * bool(gaps),
         headroom + 52 + round(_LANE_HEIGHT * (len(lanes) + 1.6)),
         margin={**MARGIN, "t": headroom, "b": 52},
         xaxis=steps | ({"dtick": 1 if len(window) <= 20 else 5} if len(window) <= LABELLED else {}),
@@ -80,9 +90,7 @@ def lanes_figure(timeline: Timeline, lanes: list[Lane], window: range) -> Figure
         yaxis=axis(
             range=[len(lanes) + 0.6, _TOP], tickvals=[_CALLS, *rows.values()], ticktext=names, ticklabelstandoff=6
         ),
-        shapes=[
-            *[band(gap, gap, "rgba(230,159,0,0.2)") for gap in report.gaps if gap in window][:200],
-        ],
+        shapes=[band(gap, gap, _GAP) for gap in gaps[:200]],
         annotations=[each for finding, row in placed if (each := _arrow(finding, row, report.run_id, window))][
             :_MAX_ARROWS
         ],

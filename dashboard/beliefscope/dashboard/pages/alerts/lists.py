@@ -16,6 +16,7 @@ from beliefscope.dashboard.parts.states import button, card, choice_links, empty
 from beliefscope.dashboard.parts.wording import day, moment
 from beliefscope.schemas.alerts import Alert, Silence
 from beliefscope.schemas.paths import link
+from beliefscope.schemas.run import DEFAULT_PROJECT
 from beliefscope.schemas.text import counted
 
 _PAGE_SIZE = 50
@@ -66,7 +67,8 @@ def _alerts(api: Api, address: Address) -> list[Component]:
 
 
 def _alert(alert: Alert, undelivered: bool) -> html.Tr:
-    about = note(f"{alert.severity} · {alert.rule} · {', '.join(alert.agents)} · last seen {day(alert.last_seen_at)}")
+    whose = ", ".join(alert.agents) + f" in {alert.project}" * (alert.project not in (None, "", DEFAULT_PROJECT))
+    about = note(f"{alert.severity} · {alert.rule} · {whose} · last seen {day(alert.last_seen_at)}")
     is_open = alert.state == "firing" and not alert.acknowledged_at
     cells = [
         html.Div(state_badges(alert, undelivered), className="badges"),

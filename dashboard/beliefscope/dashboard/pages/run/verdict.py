@@ -15,6 +15,7 @@ from beliefscope.schemas.measures import Diagnosis, Measures
 from beliefscope.schemas.paths import link, run_link, subject_link
 from beliefscope.schemas.report import CONTENT_OFF, DRIFT_THRESHOLD, Finding
 from beliefscope.schemas.review import Review
+from beliefscope.schemas.run import DEFAULT_PROJECT
 from beliefscope.schemas.text import counted, preview
 from beliefscope.schemas.views import RunSummary, Timeline
 
@@ -29,6 +30,7 @@ _LISTED = 6
 def facts(timeline: Timeline) -> html.Div:
     run, outcome = timeline.run, timeline.outcome
     labelled = {
+        "project": None if run.project == DEFAULT_PROJECT else run.project,
         "version": run.version,
         "conversation": run.conversation,
         "outcome": None if not outcome or outcome.success is None else "success" if outcome.success else "failure",
