@@ -97,6 +97,38 @@ bs.agent(name="agent")(lambda: [tool() for _ in range(200)])()
     assert drops(receiver) == {("agent", "exit"): 403 - len(real_spans(receiver))}
 
 
+FILLING = """
+import os, sys
+from beliefscope import sdk as bs
+tool = bs.tool(lambda: os.urandom(4000).hex())
+for calls in sys.argv[2:]:
+    bs.agent(name=sys.argv[1])(lambda: [tool() for _ in range(int(calls))] and "done")()
+    bs.flush()
+"""
+
+
+@pytest.mark.parametrize("calls", [["10", "10", "10", "20"], ["100"]], ids=["older ones give way", "it alone is more"])
+def test_what_finds_no_room_at_exit_is_told_by_the_next_process(outage, spooled, calls):
+    done = python(FILLING, outage.url, "agent", *calls, BELIEFSCOPE_SPOOL_MB="0.15")
+    assert "the limit of the spool is 0.15 MiB" in done.stderr
+    assert sum(path.stat().st_size for path in spooled()) <= 0.15 * 2**20
+    receiver = outage.end()
+    python("from beliefscope import sdk as bs; assert bs.flush()", outage.url)
+    assert drops(receiver) == {("agent", "spool"): sum(2 * int(each) + 3 for each in calls) - len(real_spans(receiver))}
+    assert [each.end.status for each in runs_from(receiver.rows)] == ["ok"] * len(calls)
+
+
+def test_a_process_that_finds_the_spool_filled_by_a_live_one_still_tells_of_its_run(outage):
+    bs.configure(endpoint=outage.url, disabled=False, spool_mb=0.15)
+    for _ in range(40):
+        run(name="holder")(lambda: call("tool", noise()) and 1)
+        bs.flush()
+    python(FILLING, outage.url, "second", "20", BELIEFSCOPE_SPOOL_MB="0.15")
+    receiver = outage.end()
+    python("from beliefscope import sdk as bs; assert bs.flush()", outage.url)
+    assert eventually(lambda: drops(receiver)["second", "spool"]) == 43
+
+
 def has_contraband(rows):
     return any("contraband" in row.attributes for row in rows)
 

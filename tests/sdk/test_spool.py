@@ -48,7 +48,7 @@ def unzipped(path):
 def test_the_next_process_delivers_what_was_left_once_and_masked(outage, spooled):
     done = python(AGENT + "agent({'password': 'hunter2-hunter2'})", outage.url, BELIEFSCOPE_API_KEY="key-0123456789")
     [warning] = done.stderr.splitlines()
-    assert f"its spans wait in {os.environ['BELIEFSCOPE_SPOOL_DIR']}" in warning
+    assert f"spans wait in {os.environ['BELIEFSCOPE_SPOOL_DIR']}" in warning
     folder = Path(os.environ["BELIEFSCOPE_SPOOL_DIR"])
     kept = b"".join(map(unzipped, spooled())) + str(list(folder.rglob("*"))).encode()
     assert b"[masked:" in kept and b"hunter2" not in kept and b"0123456789" not in kept

@@ -150,6 +150,7 @@ class Exporter:
             if not is_done and not self._threads:  # Python 3.12 starts no thread while it exits
                 self._spool_from.append(0.0)
                 self._pack_round()
+            self._outbox.leave()
             self._report()
         self._queue.pack_until = math.inf
 

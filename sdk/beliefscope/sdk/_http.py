@@ -17,6 +17,7 @@ from beliefscope.schemas.text import preview, printable
 from beliefscope.sdk._protobuf import integer_in, parts_in
 
 _RETRYABLE = frozenset({408, 429, 500, 502, 503, 504})
+_NO_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
 
 
 class Unreachable(Exception):
@@ -97,7 +98,15 @@ class Http:
             with self._opener.open(request, timeout=self._timeout) as response:
                 return Answer(response.status, response.read(), _seconds(response.headers.get("Retry-After", "")))
         except (OSError, http.client.HTTPException) as error:
-            raise Unreachable(str(getattr(error, "reason", error))) from None
+            raise Unreachable(_cause_of(error)) from None
+
+
+def _cause_of(error: Exception) -> str:
+    if type(error) is http.client.BadStatusLine:
+        return "what is there doesn't speak HTTP/1; give the port for OTLP over HTTP, and not that for gRPC"
+    if getattr(cause := getattr(error, "reason", error), "reason", None) in _NO_TLS:
+        return "what is there doesn't speak TLS; try http://"
+    return printable(str(cause))
 
 
 def _message_in(status: bytes) -> str:

@@ -1,6 +1,7 @@
 """The batches that wait for the collector: in what order they leave, where they are kept, and which give way."""
 
 import gzip
+import math
 import threading
 import time
 from collections import Counter, deque
@@ -110,6 +111,9 @@ class Outbox:
 
     def remove(self, batch: Batch, in_its_place: Iterable[Batch] = ()) -> None:
         with self._moving:
+            with self._changed:
+                if batch not in self._backlog and batch not in self._live:  # `leave` gave it up while it was being sent
+                    return
             if self._spool:
                 self._spool.remove(batch)
             with self._changed:
@@ -159,6 +163,19 @@ class Outbox:
             if (excess := sum(held.values()) - MAX_UNSENT_BYTES) > 0:
                 for batch in _giving_way(held, excess, MAX_UNSENT_BYTES):
                     self.drop(batch, "spool", f"the limit in memory is {MAX_UNSENT_BYTES >> 20} MiB")
+
+    def leave(self) -> None:
+        """At exit. What is still in memory goes to the spool, or else a notice of its loss does."""
+        with self._moving:
+            if self.can_spool and self._in_memory:
+                self._sending = []  # no answer is waited for, so those can give way too
+                for batch in self.in_memory():
+                    with self._disk():
+                        if not batch.fits:
+                            self._write(batch)
+                    if batch.contents and not batch.is_notice:
+                        self.drop(batch, "exit" if batch.fits else "spool", "" if batch.fits else self._limit)
+                self.keep(math.inf)
 
     def adopt(self, agents: frozenset[str]) -> bool:
         """Takes on what other processes have left. False if there is more."""
@@ -236,20 +253,25 @@ class Outbox:
             self.drop(batch, "damaged")
             return None
 
+    @property
+    def _limit(self) -> str:
+        assert self._spool
+        return f"the limit of the spool is {round(self._spool.bound / 2**20, 3):g} MiB"
+
     def _write(self, batch: Batch) -> None:
         if not (self._spool and batch.contents and batch in self._in_memory):
             return
         spool, data = self._spool, file_bytes(batch, batch.contents)
-        if (excess := spool.used() + on_disk(len(data)) - spool.bound) > 0:
+        # Spans leave some room, so that a process which finds the spool full can still tell of its losses.
+        room = spool.bound if batch.is_notice else spool.bound - on_disk(spool.bound // 16)
+        if (excess := spool.used() + on_disk(len(data)) - room) > 0:
             with self._changed:
                 held = {each: each.file_size for each in self if each.file and each not in self._sending}
-            if not (
-                going := _giving_way(held, excess, spool.bound)
-            ):  # other processes fill it, or the batch alone would
-                batch.fits = False
+            if not (going := _giving_way(held, excess, spool.bound)):
+                batch.fits = False  # other processes fill it, or the batch alone would
                 return
             for each in going:
-                self.drop(each, "spool", f"the limit of the spool is {spool.bound / 2**20:g} MiB")
+                self.drop(each, "spool", self._limit)
         spool.write(batch, data)
         with self._changed:
             batch.contents = None

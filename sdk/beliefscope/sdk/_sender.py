@@ -60,7 +60,7 @@ class Sender:
             reason = error if isinstance(error, Unreachable) else explained(error)
             warn_once(
                 "unreachable",
-                f"no collector answers at {self.settings.url} ({reason}). The agent is not affected, and its spans "
+                f"no collector answers at {self.settings.url} ({reason}). The agent's spans "
                 f"wait {self._where}. Start one with `beliefscope serve`, or set BELIEFSCOPE_DISABLED=1.",
             )
             self.refusal = None

@@ -48,13 +48,13 @@ class Spool:
 
     def use_key(self, settings: Settings) -> None:
         """A key decides the project where none is named. The digest is too short to find the key from."""
-        self._folder = self.root / f"{self._destination}-{digest_of(repr(sorted(settings.headers.items())))[:8]}"
+        self.folder = self.root / f"{self._destination}-{digest_of(repr(sorted(settings.headers.items())))[:8]}"
         self._count_at = 0.0
 
     def used(self) -> int:
         """By all processes. A folder that takes long to list is listed less often."""
         if (now := time.monotonic()) >= self._count_at:
-            names = _names(self._folder)
+            names = _names(self.folder)
             self._used = sum(on_disk(parts[2]) for name in names if (parts := _parsed(name)))
             self._count_at = now + (len(names) > 200) * len(names) / 10_000
         return self._used
@@ -93,17 +93,17 @@ class Spool:
             for folder in folders:
                 _sweep(folder)
         for folder in folders:
-            is_of_other_key = folder != self._folder and folder.name.startswith(self._destination)
+            is_of_other_key = folder != self.folder and folder.name.startswith(self._destination)
             if is_of_other_key and (self._names_project or (folder / _REFUSED).exists()):
                 yield from self._adopt(folder, agents)
-        yield from self._adopt(self._folder, None)
+        yield from self._adopt(self.folder, None)
 
     def note_refusal(self, is_refused: bool) -> None:
         if is_refused:
             self._own_folder()
-            os.close(_private(self._folder / _REFUSED, os.O_CREAT | os.O_WRONLY))
+            os.close(_private(self.folder / _REFUSED, os.O_CREAT | os.O_WRONLY))
         else:
-            _remove(self._folder / _REFUSED)
+            _remove(self.folder / _REFUSED)
 
     def release(self) -> None:
         """Its files are anyone's from now on."""
@@ -144,13 +144,13 @@ class Spool:
             yield batch
 
     def _path(self, made: int, size: int) -> Path:
-        return self._folder / f"{made:020}-{self._owner}-{size}-{os.urandom(4).hex()}{SUFFIX}"
+        return self.folder / f"{made:020}-{self._owner}-{size}-{os.urandom(4).hex()}{SUFFIX}"
 
     def _own_folder(self) -> None:
         self.root.parent.mkdir(0o700, parents=True, exist_ok=True)
         self.root.mkdir(0o700, exist_ok=True)
         _check_private(self.root)
-        self._folder.mkdir(0o700, exist_ok=True)
+        self.folder.mkdir(0o700, exist_ok=True)
         path = self.root / f"{self._owner}{_LOCK}"
         if self._lock is None or not path.exists():  # anyone may empty a cache
             self.close_lock()

@@ -1,3 +1,4 @@
+import asyncio
 import json
 from types import SimpleNamespace
 
@@ -5,10 +6,12 @@ import pytest
 
 from beliefscope import sdk as bs
 from beliefscope.collector.access.authentication import AccessSettings
+from beliefscope.collector.access.sender import Denied
 from beliefscope.collector.cli import main
 from beliefscope.collector.cli.demo import _open_to_all
 from beliefscope.collector.cli.serve import _authentication
 from beliefscope.collector.errors import Refusal
+from beliefscope.collector.store import Store, open_server
 from support.keyed import SECRET, Holder
 from support.server import beliefscope
 from support.tools import run
@@ -50,7 +53,7 @@ def test_an_admin_makes_no_key_beyond_its_own(command, team):
     ):
         done = command("keys", "create", *arguments, API_KEY=team.admin.secret)
         assert (done.code, done.out) == (1, "") and said in done.err
-    assert "BELIEFSCOPE_API_KEY" in command("keys", "list").err
+    assert "BELIEFSCOPE_ADMIN_KEY" in command("keys", "list").err
 
 
 def test_a_command_without_a_key_says_so_before_it_begins(command):
@@ -114,6 +117,18 @@ def test_off_loopback_it_goes_on_with_a_secret_or_stored_keys_or_when_told_to(st
     assert without_secret.is_on and "since the store has keys" in said
     with pytest.raises(Refusal, match="has API keys"):
         _open_to_all(store)
+
+
+def test_one_process_with_an_admin_key_closes_a_shared_store_for_all(clickhouse, request):
+    request.addfinalizer((database := open_server(clickhouse)).close)
+    store = Store(database)
+    forgetful = _authentication(AccessSettings(), None, store, shared=True)
+    assert not forgetful.is_on
+    _authentication(AccessSettings(SECRET), None, store, shared=True)
+    forgetful.keyring.refresh()
+    assert forgetful.is_on and forgetful.keyring.all() == []
+    with pytest.raises(Denied):
+        asyncio.run(forgetful.key_of("closed"))
 
 
 def test_with_authentication_off_there_is_no_login_and_no_key_is_made(server):

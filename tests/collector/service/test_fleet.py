@@ -193,6 +193,7 @@ def test_a_second_owner_is_refused(fleet):
 def test_what_only_the_owner_answers(fleet):
     assert "--role owner" in fleet.ingest.http.get("/").json()["detail"]
     assert "--owner URL" in fleet.worker.http.get("/api/v1/runs").json()["detail"]
+    assert "Guard checks and recalls fail" in beliefscope("doctor", "--endpoint", fleet.worker.url).stdout
     for sent, meant in (("a%2Fb%20%C3%A9%252F", "a/b é%2F"), ("%2E%2E", "..")):
         missing = fleet.ingest.http.get(f"/api/v1/runs/{sent}/report")
         assert (missing.status_code, missing.json()["detail"]) == (404, f"There is no run {meant!r}.")

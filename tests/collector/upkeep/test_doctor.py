@@ -7,7 +7,7 @@ import pytest
 
 from beliefscope.collector.cli import agents_view, doctor, main
 from support import keyed
-from support.server import ROOT, python
+from support.server import ROOT, Server, python
 
 
 @pytest.fixture
@@ -44,6 +44,9 @@ def test_it_looks_as_far_as_its_keys_let_it(root, examine, monkeypatch):
     assert root.secret not in said and team.ingest.secret not in said
     assert {statuses[name] for name in ("install", "settings", "spool", "endpoint", "clock", "store")} == {"ok"}
     assert {"server", "disk", "parts", "store clock", "backlog"} <= set(statuses)
+    assert f"ingest in the project '{team.name}'" in said
+    monkeypatch.setenv("BELIEFSCOPE_PROJECT", "another")
+    assert examine(url)[0]["key"] == "failed"
 
 
 def test_it_notices_a_wrong_clock(root, examine, monkeypatch):
@@ -58,7 +61,16 @@ def test_it_says_when_nothing_answers_and_what_waits_meanwhile(nobody, examine, 
     assert examine(nobody)[0] == {"install": "ok", "settings": "ok", "spool": "ok", "endpoint": "failed"}
     assert list(tmp_path.iterdir()) == []
     python(ROOT / "examples" / "refund_agent.py", nobody)
-    assert examine(nobody)[0]["spool"] == "warning"
+    assert examine(nobody)[0]["spool"] == "warning" and "for another" not in examine(nobody)[1]
+    monkeypatch.setenv("BELIEFSCOPE_API_KEY", "a-new-key")
+    assert "for another endpoint, project or key" in examine(nobody)[1]
+
+
+def test_it_names_a_wrong_port_or_scheme(examine, tmp_path):
+    with Server("serve", "--data", tmp_path, "--grpc-port", "0") as server:
+        said = examine("http://" + re.search(r"gRPC at ([\d.:]+)", server.output)[1])[1]
+        assert "not that for gRPC" in said and "\\x" not in said
+        assert "try http://" in examine(server.url.replace("http:", "https:"))[1]
 
 
 @pytest.mark.parametrize(

@@ -48,11 +48,16 @@ class Keyring:
         self._thread.join()
 
     def __len__(self) -> int:
-        """Revoked keys count too."""
+        """Revoked keys count too, and so does the mark of `close_store`."""
         return len(self._rows)
 
     def all(self) -> list[Key]:
-        return [key for _, key in self._rows.values()]
+        return [key for digest, key in self._rows.values() if digest]
+
+    def close_store(self) -> None:
+        """Has every process on the store ask for keys, though none has been made yet."""
+        if not self._rows:
+            self._write(KeyRow("closed", "", "", "read", "", [], now := time.time_ns(), now))
 
     def get(self, key_id: str) -> Key | None:
         return found[1] if (found := self._rows.get(key_id)) else None

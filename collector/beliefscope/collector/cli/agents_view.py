@@ -14,8 +14,10 @@ from urllib.parse import urlsplit
 from beliefscope.collector.cli.access_flags import admin_secret
 from beliefscope.collector.upkeep.checks import Check, clock_check
 from beliefscope.schemas import __version__
+from beliefscope.schemas.run import DEFAULT_PROJECT
 from beliefscope.sdk._http import Answer, Http, Unreachable
 from beliefscope.sdk._settings import Settings, resolve
+from beliefscope.sdk._spool import Spool
 from beliefscope.sdk._spool_file import SUFFIX
 
 _SECONDS = 10
@@ -46,7 +48,8 @@ def _settings(settings: Settings) -> Check:
         return Check("settings", "warning", "Recording is off.", "Unset BELIEFSCOPE_DISABLED and OTEL_SDK_DISABLED.")
     key = "with" if "authorization" in settings.headers else "without"
     content = "" if settings.capture_content else ", and with no content"
-    found = f"Spans of the project {settings.project!r} go to {_shown(settings.url)}, {key} a key{content}."
+    project = "" if settings.project == DEFAULT_PROJECT else f" of the project {settings.project!r}"
+    found = f"Spans{project} go to {_shown(settings.url)}, {key} a key{content}."
     return Check("settings", "ok", found)
 
 
@@ -56,7 +59,8 @@ def _spool(settings: Settings) -> Check:
         return Check("spool", "warning", f"It is off, {lost}.", "Unset BELIEFSCOPE_SPOOL_MB.")
     if not settings.folder:
         return Check("spool", "failed", f"This user has no home, {lost}.", _ELSEWHERE)
-    root, waiting = settings.folder / "spool", 0
+    spool, waiting, for_others = Spool(settings.folder, settings), 0, 0
+    root = spool.root
     try:
         # The doctor may run as another user than the agent, so it leaves no folder behind.
         nearest = next(folder for folder in (root, *root.parents) if folder.exists())
@@ -66,13 +70,18 @@ def _spool(settings: Settings) -> Check:
             return Check("spool", "failed", f"{root} belongs to another user, {lost}.", _ELSEWHERE)
         for file in root.glob(f"*/*{SUFFIX}"):
             with suppress(FileNotFoundError):
-                waiting += file.stat().st_size
+                waiting += (size := file.stat().st_size)
+                for_others += size * (file.parent != spool.folder)
     except OSError as error:
         return Check("spool", "failed", f"{root} can't be written ({error.strerror}), {lost}.", _ELSEWHERE)
     if free + waiting < settings.spool_bytes:
         return Check("spool", "warning", f"The disk of {root} has only {free / 2**20:,.0f} MiB free.", "Make room.")
+    if for_others:
+        found = f"{for_others / 1000:,.1f} kB of spans wait in {root} for another endpoint, project or key."
+        advice = "If only the key has changed, run the same agent again. Else only the old settings can send them."
+        return Check("spool", "warning", found, advice)
     if waiting:
-        advice = "An agent with the same endpoint, project and key sends them once the server takes spans."
+        advice = "The next run that is recorded with these settings sends them, once the server takes spans."
         return Check("spool", "warning", f"{waiting / 1000:,.1f} kB of spans wait in {root}.", advice)
     return Check("spool", "ok", f"{root} can be written, and nothing waits in it.")
 
@@ -87,6 +96,7 @@ def _server(settings: Settings, http: Http) -> Iterator[Check]:
         yield Check("server", "skipped", found, "To check the server itself, give its address with --endpoint.")
         return
     yield _readiness(ready)
+    yield from _key(http.get(f"{base}/api/v1/keys/self"), settings)
     yield clock_check("clock", "The server's", clock - min(max(clock, asked), answered), "this machine's")
     if secret := admin_secret():
         http = Http(base, {**settings.headers, "authorization": f"Bearer {secret}"}, _SECONDS, settings.certificate)
@@ -111,6 +121,21 @@ def _ingest(answer: Answer, settings: Settings) -> Check:
     if answer.retryable:
         return Check("endpoint", "failed", found, "It is overloaded, or its store is away. Read the server's log.")
     return Check("endpoint", "failed", found, "BELIEFSCOPE_ENDPOINT must be an OTLP/HTTP address, with no redirect.")
+
+
+def _key(answer: Answer, settings: Settings) -> Iterator[Check]:
+    """A key that is refused has failed already. In an ingest process, the question goes on to the owner."""
+    key = _object(answer)
+    if answer.status in (502, 503):
+        found = f"Guard checks and recalls fail at this address. {answer.detail()}"
+        yield Check("owner", "warning", found, "Agents that use those must reach the owner.")
+    elif (own := key.get("project")) and settings.project not in (own, DEFAULT_PROJECT):
+        found = f"It is for the project {own!r}, so spans of {settings.project!r} are refused."
+        yield Check("key", "failed", found, "Unset BELIEFSCOPE_PROJECT, or use that project's key.")
+    elif key.get("id"):
+        where = f"the project {own!r}" if own else "all projects"
+        tied = f", and only for {' and '.join(map(repr, key['agents']))}" if key["agents"] else ""
+        yield Check("key", "ok", f"It has the role {key['role']} in {where}{tied}.")
 
 
 def _readiness(ready: dict[str, Any]) -> Check:

@@ -36,7 +36,7 @@ def open_database(arguments: argparse.Namespace) -> "Database":
     from beliefscope.collector.store import open_embedded, open_server
 
     if arguments.clickhouse and arguments.data:
-        raise Refusal("--data is for embedded ClickHouse, so it can't be used with a ClickHouse server.")
+        raise Refusal("--data is for embedded ClickHouse, so it can't go with --clickhouse or BELIEFSCOPE_CLICKHOUSE.")
     if arguments.cluster and not arguments.clickhouse:
         raise Refusal("--cluster is for a ClickHouse server, so it needs --clickhouse URL.")
     if arguments.clickhouse:

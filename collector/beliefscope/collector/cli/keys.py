@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from beliefscope.collector.cli.access_flags import admin_secret
-from beliefscope.collector.cli.remote import client_for
+from beliefscope.collector.cli.remote import OR_THE_ADMINS, client_for
 from beliefscope.collector.errors import Refusal
 from beliefscope.schemas.text import printable
 from beliefscope.sdk._client import ApiError, Client
@@ -24,7 +24,7 @@ def run(arguments: argparse.Namespace) -> int:
     try:
         {"create": _create, "list": _list, "revoke": _revoke}[arguments.deed](client, arguments)
     except ApiError as error:
-        raise Refusal(str(error)) from None
+        raise Refusal(f"{error}{OR_THE_ADMINS * (error.status == 401)}") from None
     return 0
 
 

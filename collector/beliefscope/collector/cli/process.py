@@ -1,6 +1,7 @@
 """Reads from `serve`'s flags what the process is to do."""
 
 import argparse
+import sys
 
 from beliefscope.collector.alerts.addresses import Reach
 from beliefscope.collector.alerts.alerting import AlertSettings
@@ -20,6 +21,8 @@ def settings_of(arguments: argparse.Namespace, exposed: bool) -> Settings:
         raise Refusal("--share is for a process with --role worker or --role owner.")
     if arguments.owner and owns:
         raise Refusal("--owner is for a process with --role ingest or --role worker.")
+    if arguments.retention and not owns:
+        print("Warning: only the owner deletes old runs, so retention does nothing in this process.", file=sys.stderr)
     return Settings(
         AlertSettings(arguments.public_url or "", Reach(exposed, tuple(arguments.alert_allow)), arguments.alerts),
         read_ontologies(arguments.ontology),

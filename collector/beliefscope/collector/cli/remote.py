@@ -9,6 +9,8 @@ from beliefscope.collector.errors import Refusal
 from beliefscope.sdk._client import ApiError, Client
 from beliefscope.sdk._settings import DEFAULT_ENDPOINT
 
+OR_THE_ADMINS = " This command also takes the server's BELIEFSCOPE_ADMIN_KEY."
+
 
 class Remote(NamedTuple):
     """`project` is the one that the key is for, if it isn't for all."""
@@ -38,5 +40,5 @@ def connect(endpoint: str | None, done: str, for_all_projects: bool = False) -> 
         return Remote(client, json.loads(client.get("/api/v1/keys/self"))["project"])
     except ApiError as error:
         if error.status == 401:  # anything else is for the command's own request to find
-            raise Refusal(f"Nothing was {done}. {error}") from None
+            raise Refusal(f"Nothing was {done}. {error}{OR_THE_ADMINS}") from None
     return Remote(client, None)

@@ -49,18 +49,23 @@ def run(arguments: argparse.Namespace) -> int:
         grpc = _listen_for_grpc(listener, arguments.grpc_port)
         where = "ClickHouse server" if arguments.clickhouse else f"data in {data_folder(arguments)}"
         where += f"; OTLP over gRPC at {grpc.address}" if grpc else ""
+        where += f"; runs are deleted after {settings.retention / 86_400:g} days" if settings.retention else ""
         where += f"; steps are sent to {settings.extraction.host} for extraction" if settings.extraction else ""
 
         def ready(url: str) -> None:
             print(f"Beliefscope is at {url} ({where})", flush=True)
 
-        admit = partial(_authentication, access, arguments.host if exposed else None)
+        admit = partial(_authentication, access, arguments.host if exposed else None, shared=settings.role != "all")
         serve(listener, open_database(arguments), engine, settings, names, admit, ready, grpc)
     return 0
 
 
-def _authentication(access: AccessSettings, exposed_at: str | None, store: Store) -> Authentication:
+def _authentication(
+    access: AccessSettings, exposed_at: str | None, store: Store, shared: bool = False
+) -> Authentication:
     authentication = Authentication(store, access)
+    if shared and access.admin_secret:
+        authentication.keyring.close_store()
     if authentication.is_on:
         why = "" if access.admin_secret else ", since the store has keys; BELIEFSCOPE_ADMIN_KEY is not set"
         print(f"Authentication is on{why}.", flush=True)

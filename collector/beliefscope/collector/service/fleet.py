@@ -30,6 +30,7 @@ class Fleet:
     def __init__(self, store: Store, engine: Engine, settings: Settings) -> None:
         self.backlog: Callable[[], int] = lambda: 0
         self._store, self._engine, self._lock = store, engine, threading.Lock()
+        self._ontologies = settings.ontologies
         part, parts = settings.share or (0, 0)
         self._own = Process(uuid.uuid4().hex, settings.role, socket.gethostname(), part, parts, "")
         self._beating = Repeating("heartbeat", self._beat, _BEAT)
@@ -70,7 +71,7 @@ class Fleet:
         return {each: seen for each, seen in heard.items() if each.id != self._own.id}
 
     def _as_it_is(self) -> Process:
-        engine = hashlib.sha256(repr(self._engine.versions()).encode()).hexdigest()[:16]
+        engine = hashlib.sha256(repr((self._engine.versions(), self._ontologies)).encode()).hexdigest()[:16]
         return self._own._replace(engine=engine, backlog=self.backlog())
 
     def _beat(self, synced: int | None = None, is_up: bool = True) -> None:
@@ -114,4 +115,4 @@ def concerns_about(fleet: list[Process]) -> Iterator[str]:
     ]:
         yield f"No worker has share {', '.join(missing[:10])}, so those runs wait; start one with that --share."
     if len({each.engine for each in fleet if each.role != "ingest"}) > 1:
-        yield "The owner and the workers differ in version, --tuning or --semantic, so verdicts show as waiting."
+        yield "The owner and the workers differ in version, --tuning, --semantic or --ontology; give all the same."

@@ -65,7 +65,8 @@ class Database:
                 client = self._connect(self._name)
             yield client
         except Exception as error:
-            raise StoreUnavailable(_first_line(error)) from error
+            reason = "ClickHouse doesn't answer" if _is_silence(error) else _first_line(error)
+            raise StoreUnavailable(reason) from error
         finally:
             if client:
                 self._idle.append(client)
@@ -129,7 +130,7 @@ def open_server(url: str, cluster: str | None = None) -> Database:
     except Refusal:
         raise
     except Exception as error:
-        reason = "it doesn't answer" if "Max retries" in str(error) else _first_line(error)
+        reason = "it doesn't answer" if _is_silence(error) else _first_line(error)
         raise Refusal(f"{place} can't be used: {reason.rstrip('.')}.") from error
 
 
@@ -157,6 +158,11 @@ def _lock(folder: Path) -> IO[str]:
     lock.write(str(os.getpid()))
     lock.flush()
     return lock
+
+
+def _is_silence(error: Exception) -> bool:
+    """The driver's own message for that is mostly the request's URL."""
+    return "Max retries" in str(error)
 
 
 def _first_line(error: Exception) -> str:
