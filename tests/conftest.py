@@ -15,7 +15,8 @@ settings.load_profile("seeded")
 
 # A developer's own settings must not send test runs to their server.
 for name in [name for name in os.environ if name.startswith(("BELIEFSCOPE_", "OTEL_"))]:
-    del os.environ[name]
+    if not name.startswith("BELIEFSCOPE_TEST_"):  # pytest's worker processes need those
+        del os.environ[name]
 
 
 def pytest_addoption(parser):
