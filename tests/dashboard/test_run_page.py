@@ -10,6 +10,7 @@ from support.transcripts import PLANTED, hijacked, spans
 def open_run(page, server, query="", **filters):
     page.goto(f"{server.url}/runs/{server.get('/runs', **filters)['runs'][0]['run_id']}{query}")
     expect(page.locator("#lanes .ytick").first).to_be_visible()
+    expect(page.locator("#verdict")).to_be_visible()
 
 
 def test_keys_and_clicks_select_steps_and_the_address_keeps_them(page, demo):

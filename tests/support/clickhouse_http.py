@@ -22,6 +22,9 @@ from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 USER, PASSWORD, CLUSTER = "writer", "p@ss word", "west-1"
+# Its two shards are the same table. So each row is read twice, but queries are planned as for several shards.
+TWICE = "twice"
+SHARD = "<shard><replica><host>127.0.0.1</host><port>9000</port></replica></shard>"
 CODECS = {"lz4": "lz4.frame", "zstd": "compression.zstd", "gzip": "gzip"}
 # With the last, the engine would look for its own server on the network.
 NOT_FOR_THE_ENGINE = ("query", "client_protocol_version", "insert_quorum", "prefer_localhost_replica")
@@ -30,7 +33,8 @@ CONFIG = f"""<clickhouse>
     <macros><shard>1</shard><replica>only</replica></macros>
     <tcp_port>9000</tcp_port>
     <remote_servers>
-        <{CLUSTER}><shard><replica><host>127.0.0.1</host><port>9000</port></replica></shard></{CLUSTER}>
+        <{CLUSTER}>{SHARD}</{CLUSTER}>
+        <{TWICE}>{SHARD * 2}</{TWICE}>
     </remote_servers>
 </clickhouse>"""
 
@@ -107,9 +111,8 @@ def execute(query, body):
 
 
 def for_one_server(sql, database):
-    if "ON CLUSTER" in sql and f"ON CLUSTER '{CLUSTER}'" not in sql:
+    if "ON CLUSTER" in (sql := re.sub(f"ON CLUSTER '({CLUSTER}|{TWICE})'", "", sql)):
         raise LookupError("Code: 701. Requested cluster not found")
-    sql = sql.replace(f"ON CLUSTER '{CLUSTER}'", "")
     if database == "replicated":
         return "SELECT 1" if sql.startswith(("ALTER", "INSERT")) else sql
     return re.sub(r"Replicated(\w+)\('.*?', '\{replica}'(?:, )?", r"\1(", sql)

@@ -9,7 +9,10 @@ from fastapi import APIRouter
 from beliefscope.collector.cli import main, serve
 from beliefscope.collector.store.erasures import Erasures
 
-TABLES = "SELECT name FROM system.tables WHERE database = currentDatabase() AND engine != 'MaterializedView'"
+TABLES = """
+    SELECT name FROM system.tables
+    WHERE database = currentDatabase() AND engine != 'MaterializedView' AND NOT endsWith(name, '_local')
+"""
 ROWS = "SELECT count() FROM {table:Identifier} WHERE positionCaseInsensitive(toString(tuple(*)), {text:String})"
 
 

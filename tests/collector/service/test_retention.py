@@ -15,6 +15,7 @@ from beliefscope.collector.store.rows import Link
 from beliefscope.collector.store.span_table import insert_spans
 from beliefscope.schemas.run import Identity
 from support import stores
+from support.clickhouse_http import TWICE
 from support.genai_spans import Tracer
 from support.server import Server, eventually
 from support.subjects import recalled, tell
@@ -24,9 +25,12 @@ DAY = 86_400 * 10**9
 OF_RUNS = "SELECT DISTINCT table FROM system.columns WHERE database = currentDatabase() AND name = 'run_id'"
 
 
-@pytest.fixture
-def store(clickhouse):
-    with closing(open_server(clickhouse, stores.ITS_CLUSTER)) as database:
+@pytest.fixture(params=["as named", "two shards"])
+def store(clickhouse, request):
+    place = clickhouse, stores.ITS_CLUSTER
+    if request.param == "two shards":
+        place = stores.database_at(request.getfixturevalue("front").url), TWICE
+    with closing(open_server(*place)) as database:
         yield Store(database)
 
 
@@ -61,8 +65,8 @@ def test_old_runs_go_whole_with_all_that_is_derived_from_them(store):
 
     assert {table for table in tables if "old" in left(table)} == {"ledger"}
     assert left("run_heads") == left("spans") - {""} == {"long", "new", "first turn", "last turn"}
-    assert len(store.spans([RunKey("default", "long")])) == len(long) and left("reviews") == {"new"}
-    assert store.sql.rows("SELECT trace_id, count() FROM spans WHERE run_id = '' GROUP BY 1") == [
+    assert len(set(store.spans([RunKey("default", "long")]))) == len(long) and left("reviews") == {"new"}
+    assert store.sql.rows("SELECT trace_id, uniqExact(span_id) FROM spans WHERE run_id = '' GROUP BY 1") == [
         (long_trace.trace.hex(), 2)
     ]
     assert (left("threads", "trace_id"), left("alert_records", "id")) == ({long_trace.trace.hex()}, {"rule", "recent"})

@@ -88,7 +88,7 @@ class Listing:
         """Runs of the same agent that are worth comparing with: the same input first, then the other verdict."""
         query = f"""
             WITH (SELECT (input, beliefs[1]) FROM verdicts FINAL
-                  WHERE run_id = {{run_id:String}} AND project = {{project:String}}) AS own
+                  WHERE run_id = {{run_id:String}} AND project = {{project:String}} LIMIT 1) AS own
             SELECT project, run_id FROM {DIGESTS}
             WHERE {ANALYSED} AND project = {{project:String}} AND agent = {{agent:String}}
                 AND run_id != {{run_id:String}}

@@ -37,7 +37,8 @@ class Retention:
     def delete_the_rest(self, cutoff: int, written_by: int) -> None:
         """Rows that were written after `written_by` stay, since a replica may not have their run's head yet."""
         delete, received = self._sql.delete_any, _before("received_at", cutoff)
-        still_going = f"""(project, trace_id) IN (
+        # It is nested, and a mutation doesn't get the session's distributed_product_mode.
+        still_going = f"""(project, trace_id) GLOBAL IN (
             SELECT project, trace_id FROM spans
             WHERE run_id = '' AND NOT {received} AND {_before("received_at", cutoff + _DAY)}
         )"""
