@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from beliefscope import sdk as bs
 from beliefscope.dashboard.exports.tables import cell
 from beliefscope.testing import replay
+from support.browser import hover_text
 from support.tools import call, run
 from support.transcripts import spans, transcript
 
@@ -50,8 +51,7 @@ def test_it_stays_text_on_every_page(page, server, hostile):
             expect(page.locator("#drift_rate-trend .legendtext")).to_contain_text('<a href="//x.example">')
         assert page.locator(INJECTED).count() == 0
     expect(page.locator("#lanes .x2tick").nth(1)).to_contain_text('=<a href="//x.examp')
-    page.locator("#lanes .point").last.hover(force=True)
-    expect(page.locator("#lanes .hovertext")).to_contain_text('<a href="//x.example">%{y}</a>')
+    assert '<a href="//x.example">%{y}</a>' in hover_text(page, "lanes")
     assert page.locator(INJECTED).count() == 0
 
 

@@ -8,6 +8,7 @@ from beliefscope import sdk as bs
 from beliefscope.dashboard.api import Api
 from beliefscope.schemas.paths import subject_link
 from beliefscope.schemas.report import Cause
+from support.browser import hover_text
 from support.tools import call, run
 
 MARKUP = '<a href="//x.example">%{y}</a>/<img src=x onerror=alert(1)>'
@@ -78,8 +79,7 @@ def test_a_conflict_arrives_and_is_settled_and_its_text_stays_text(page, server)
     expect(page.locator(".dispute")).to_contain_text(f"{MARKUP} is claimed to be {MARKUP}, while Lyon is held")
     expect(page.locator(".held .badge")).to_have_text("contested")
     expect(page.locator("#trajectories .ytick")).to_contain_text('<a href="//x.example">%{y}')
-    page.locator("#trajectories .point").last.hover(force=True)
-    expect(page.locator("#trajectories .hovertext")).to_contain_text(f"conflict: {MARKUP}")
+    assert f"conflict: {MARKUP}" in hover_text(page, "trajectories")
     assert page.locator(INJECTED).count() == 0
 
     page.get_by_label("note").fill("she moved")

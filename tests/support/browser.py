@@ -1,6 +1,8 @@
 import shutil
 from pathlib import Path
 
+from support.server import eventually
+
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
@@ -14,3 +16,15 @@ def launch(playwright, profile, **options):
     """With a profile on disk, Chromium keeps the pages' scripts compiled from one test to the next."""
     chromium, program = playwright.chromium, find_chromium(playwright)
     return chromium.launch_persistent_context(profile, executable_path=program, args=_QUIET, **options)
+
+
+def hover_text(page, chart):
+    """Of the chart's last point. The page may still move it, or draw it again, under the mouse."""
+
+    def shown():
+        page.mouse.move(0, 0)
+        page.locator(f"#{chart} .point").last.hover(force=True)
+        page.wait_for_timeout(300)
+        return "".join(page.locator(f"#{chart} .hovertext").all_text_contents())
+
+    return eventually(shown)
