@@ -69,13 +69,14 @@ def test_no_route_shows_anything_of_another_project(teams, query):
 def test_naming_another_project_is_refused_wherever_a_route_takes_one(teams):
     answered = answers(teams.own.admin, teams.own, project=teams.other.name)
     passed = [path for path, each in answered.items() if each.status_code != 403]
-    assert all("/alerts" in path or path.endswith("/self") for path in passed)
+    assert all("/alerts/" in path or path.endswith("/self") for path in passed)
     assert not any("OTHERS" in each.text for each in answered.values())
 
 
 def test_the_admin_of_all_projects_sees_both(root, teams):
     assert {teams.own.name, teams.other.name} <= set(root.get("choices")["projects"])
     assert {teams.own.alert["id"], teams.other.alert["id"]} <= {each["id"] for each in root.get("alerts")["alerts"]}
+    assert {each["project"] for each in root.get("alerts", project=teams.own.name)["alerts"]} == {teams.own.name}
 
 
 def test_consistency_goes_by_the_projects_own_runs(teams):

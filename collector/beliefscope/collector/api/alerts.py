@@ -11,7 +11,7 @@ from beliefscope.collector.access.rights import project_for, reaches
 from beliefscope.collector.alerts.alerting import Alerting
 from beliefscope.collector.alerts.journal import new_id, now, parse
 from beliefscope.collector.alerts.rules import Duration, InvalidRule, Name
-from beliefscope.collector.api.parameters import MAX_KEY_LENGTH, Caller, Offset
+from beliefscope.collector.api.parameters import MAX_KEY_LENGTH, Caller, Offset, Project
 from beliefscope.collector.store import Store
 from beliefscope.schemas.access import Key
 from beliefscope.schemas.alerts import Alert, AlertHistory, AlertPage, Delivery, Silence
@@ -68,13 +68,13 @@ def alerts_router(store: Store, alerting: Alerting) -> APIRouter:
 
     @router.get("")
     def list_alerts(
-        caller: Caller,
+        project: Project = None,
         state: Literal["firing", "resolved"] | None = None,
         limit: Annotated[int, Query(ge=1, le=200)] = 50,
         offset: Offset = 0,
     ) -> AlertPage:
         """Those that are firing first, then the latest."""
-        bodies, total = store.alerts.alerts(None if state is None else state == "firing", caller.project, limit, offset)
+        bodies, total = store.alerts.alerts(None if state is None else state == "firing", project, limit, offset)
         alerts = [parse(Alert, body) for body in bodies]
         return AlertPage(alerts, total, store.alerts.undelivered([each.id for each in alerts]))
 
