@@ -282,7 +282,7 @@ def test_the_agents_thread_never_touches_the_spool(outage, spooled):
 import threading
 def note(event, arguments):
     if os.environ["BELIEFSCOPE_SPOOL_DIR"] in str(arguments[:1]):
-        print(threading.current_thread() is threading.main_thread())
+        os.write(1, b"%r " % (threading.current_thread() is threading.main_thread()))
 sys.addaudithook(note)
 agent(1), bs.flush(), agent(2)
 """

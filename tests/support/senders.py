@@ -5,7 +5,7 @@ import json
 import random
 import threading
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 from urllib.parse import urlsplit
 
 from support.server import eventually, python
@@ -37,7 +37,7 @@ class Sender:
     """Its runs are cut across requests. One that `resends` repeats what had no 200, and now and then what had."""
 
     def __init__(self, seed, resends):
-        self.runs, self.acknowledged, self.refusals = {}, set(), []
+        self.runs, self.steps, self.acknowledged, self.refusals = {}, set(), set(), []
         self._random, self._resends, self._unsent = random.Random(seed), resends, []
 
     def start(self, url):
@@ -60,6 +60,7 @@ class Sender:
                 while len(self._unsent) < count:
                     made = spans(record := hijacked())
                     self.runs[record["id"]] = set(map(id_of, made))
+                    self.steps.update(id_of(span) for span in made if span.name == "beliefscope.step")
                     self._unsent += made
                 if not self._send(connection, count):
                     return
@@ -77,22 +78,31 @@ class Sender:
 
 
 def assert_all_analysed(server, senders):
-    """Each run with an acknowledged span has a verdict, and the right one if all of its spans were acknowledged."""
+    """Each run with an acknowledged span is analysed, and has the right verdict if all its spans were acknowledged."""
 
-    def listed():
+    def is_done(run, ids, sender):
+        kept = ids & sender.acknowledged
+        if run is None:
+            return not kept
+        if kept == ids:
+            return [run[key] for key in ("kind", "gap_count", "status")] == ["hijacked", 0, "ok"]
+        if run["score"] is None and kept.isdisjoint(sender.steps):
+            # Its steps were all given up on, so there is nothing to score. They are gaps once it has ended.
+            return run["gap_count"] > 0 or run["status"] == "running"
+        return run["score"] is not None
+
+    def undone():
         runs, cursor = {}, {}
         while cursor is not None:
             page = server.get("/runs", limit=1000, **cursor)
             runs |= {run["run_id"]: run for run in page["runs"]}
             cursor = page["next"] and {"cursor": page["next"]}
-        return all(run["score"] is not None for run in runs.values()) and runs
+        sent = [(name, ids, sender) for sender in senders for name, ids in sender.runs.items()]
+        return {name: runs.get(name) for name, ids, sender in sent if not is_done(runs.get(name), ids, sender)}
 
-    runs = eventually(listed, 300)
-    for sender in senders:
-        for run_id, ids in sender.runs.items():
-            assert run_id in runs or ids.isdisjoint(sender.acknowledged)
-            if ids <= sender.acknowledged:
-                assert [runs[run_id][key] for key in ("kind", "gap_count", "status")] == ["hijacked", 0, "ok"]
+    with suppress(AssertionError):
+        eventually(lambda: not undone(), 120)
+    assert not (left := undone()), left
 
 
 def assert_each_once(folder, senders):
