@@ -1,4 +1,5 @@
 import os
+import threading
 import uuid
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import settings
 
 from beliefscope import sdk as bs
 from beliefscope.sdk import _guard, _process
+from beliefscope.sdk._recorder import Recorder
 from support import stores
 from support.receiver import Receiver
 from support.server import Server
@@ -65,13 +67,21 @@ def recording_is_off_until_a_test_says_where_to(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("BELIEFSCOPE_SPOOL_DIR", str(tmp_path_factory.getbasetemp() / "spool" / uuid.uuid4().hex))
     _process._given.clear()
     bs.configure(disabled=True)
-    # What an earlier test couldn't deliver would be tried again, and warned of, in this one.
-    for exporter in [each for each in _process._retired if each._sender.failing]:
-        exporter._threads.clear()
-        _process._retired.remove(exporter)
     _guard._warned.clear()
     yield
     _process._given.clear()  # a wider fixture of the next test is set up before this one
+    stop_sending()
+
+
+def stop_sending():
+    """What a test leaves in an open run, a queue or a spool would be tried again, and warned of, in a later one."""
+    for run in list(Recorder.open_runs):
+        run.discard()
+    for thread in threading.enumerate():
+        if thread.name == "beliefscope-send" and (work := getattr(thread, "_target", None)):
+            work.__self__._threads.clear()
+    _process._retired.clear()
+    _process._exporter = _process._settings = None
 
 
 @pytest.fixture
