@@ -1,6 +1,7 @@
 """Installs the project into new environments, outside the checkout."""
 
 import json
+import runpy
 import shutil
 import subprocess
 import sys
@@ -14,8 +15,8 @@ from support.transcripts import hijacked, write_lines
 pytestmark = pytest.mark.install
 
 
-def run(*command, cwd=None):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, cwd=cwd)
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -24,6 +25,17 @@ def environment(folder, *requirements):
     run(sys.executable, "-m", "venv", "--without-pip", folder)
     pip = (sys.executable, "-m", "pip", "--python", folder / "bin" / "python", "install", "--no-compile")
     run(*pip, *requirements)
+    return folder / "bin"
+
+
+def large_environment(folder, *requirements):
+    """By uv where the bootstrap script has installed it, since it has the large packages unpacked already."""
+    bootstrap = runpy.run_path(ROOT / "scripts" / "bootstrap.py")
+    if not (uv := shutil.which("uv", path=bootstrap["BIN"])):
+        return environment(folder, *requirements)
+    run(sys.executable, "-m", "venv", "--without-pip", folder)
+    env = bootstrap["uv_environment"](bootstrap["pip_settings"]())
+    run(uv, "pip", "install", "--python", folder, *requirements, env=env)
     return folder / "bin"
 
 
@@ -50,7 +62,7 @@ def wheel(source, tmp_path_factory):
 
 
 def test_the_demo_runs(wheel, tmp_path):
-    programs = environment(tmp_path / "env", f"{wheel}[server]", "--constraint", ROOT / "constraints.txt")
+    programs = large_environment(tmp_path / "env", f"{wheel}[server]", "--constraint", ROOT / "constraints.txt")
     with Server("demo", command=[programs / "beliefscope"], cwd=tmp_path) as demo:
         assert demo.analyzed(1, agent="refund")[0]["kind"] == "overturned"
         assert demo.http.get("/assets/base.css").headers["content-type"].startswith("text/css")
