@@ -82,6 +82,15 @@ class Server:
 
         return eventually(listed)
 
+    def whole(self, count, **filters):
+        """For runs that were cut across requests: the list keeps an earlier warning, with its gaps, for a while."""
+
+        def listed():
+            runs = self.analyzed(count, **filters)
+            return not any(run["gap_count"] for run in runs) and runs
+
+        return eventually(listed)
+
     def post(self, spans):
         headers = {"Content-Type": "application/x-protobuf"}
         return self.http.post("/v1/traces", content=request_of(spans).SerializeToString(), headers=headers)

@@ -65,7 +65,7 @@ def test_thousands_of_one_span_requests_make_few_parts(loaded, folder):
 
     with ThreadPoolExecutor(50) as pool:
         assert Counter(status for statuses in pool.map(drip, range(50)) for status in statuses) == {200: 2100}
-    assert {(run["kind"], run["gap_count"]) for run in loaded.analyzed(300, agent="drip")} == {("hijacked", 0)}
+    assert {run["kind"] for run in loaded.whole(300, agent="drip")} == {"hijacked"}
     # ClickHouse slows inserts at 1,000 parts in one table, and refuses them at 3,000. This counts all tables.
     assert 0 < len(list(folder.glob("clickhouse/store/*/*/*/checksums.txt"))) < 300
 

@@ -88,7 +88,7 @@ def test_two_collectors_take_the_same_runs_at_once_and_each_is_analysed(fleet):
         assert {reply.status_code for reply in replies} == {200}
     fleet.ingest.analyzed(40, agent="both")
     assert eventually(lambda: len(fleet.owner.get("/runs", agent="both", drifted=True)["runs"]) == 10)
-    assert eventually(lambda: not any(each["gap_count"] for each in fleet.owner.analyzed(40, agent="both")))
+    assert fleet.owner.whole(40, agent="both")
     assert len(fleet.store.spans(fleet.store.keys("default", "both"))) == len(sent)
 
 
