@@ -13,7 +13,7 @@ import tracemalloc
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from beliefscope.collector.drift import analyze
+from beliefscope.collector.analysis import analyze
 from beliefscope.collector.formats import Problem, read_runs
 from beliefscope.schemas.belief import Belief, Json
 from beliefscope.schemas.diff import change_between

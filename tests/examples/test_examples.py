@@ -1,6 +1,6 @@
 import pytest
 
-from beliefscope.collector.drift import analyze
+from beliefscope.collector.analysis import analyze
 from support.server import ROOT, python
 
 

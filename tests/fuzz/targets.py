@@ -21,11 +21,11 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 
 from beliefscope.collector.alerts.rule_file import read_rules
 from beliefscope.collector.alerts.rules import InvalidRule
+from beliefscope.collector.analysis import analyze
+from beliefscope.collector.analysis.read.stated.blocks import separated
+from beliefscope.collector.analysis.text.scanner import scan, unescaped
+from beliefscope.collector.analysis.text.terms import is_identifier, number_of, terms_of
 from beliefscope.collector.api.run_list import _start
-from beliefscope.collector.drift import analyze
-from beliefscope.collector.drift.scanner import scan, unescaped
-from beliefscope.collector.drift.spelling import is_identifier, number_of, terms_of
-from beliefscope.collector.drift.stated.blocks import separated
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.engine.settings import read_settings
 from beliefscope.collector.errors import Refusal

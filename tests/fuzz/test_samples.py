@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from beliefscope.collector.drift import analyze
-from beliefscope.collector.drift.stated.blocks import separated
+from beliefscope.collector.analysis import analyze
+from beliefscope.collector.analysis.read.stated.blocks import separated
 from beliefscope.collector.foreign import runs_of
 from beliefscope.collector.formats import Problem
 from beliefscope.collector.ingest.signals import LOGS, TRACES

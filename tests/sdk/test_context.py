@@ -1,7 +1,7 @@
 import pytest
 
 from beliefscope import sdk as bs
-from beliefscope.collector.metrics.changes import changes_of
+from beliefscope.collector.analysis.measures.changes import changes_of
 from beliefscope.collector.runs.views.context import context_view
 from beliefscope.schemas.context import ContextSize
 from support.tools import call, run

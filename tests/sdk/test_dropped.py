@@ -9,7 +9,7 @@ from itertools import product
 import pytest
 
 from beliefscope import sdk as bs
-from beliefscope.collector.drift import analyze
+from beliefscope.collector.analysis import analyze
 from beliefscope.sdk import _outbox, _packing, _process, _queue, _sender
 from beliefscope.sdk._http import Unreachable
 from support.fields import accounts_payable, code_migration, incident_response, literature_review, travel_desk

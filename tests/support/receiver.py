@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from beliefscope import sdk as bs
-from beliefscope.collector.drift import analyze
+from beliefscope.collector.analysis import analyze
 from beliefscope.collector.ingest.decoding import from_protobuf
 from beliefscope.collector.ingest.rows import rows_of
 from beliefscope.collector.runs.assemble import assemble

@@ -6,7 +6,7 @@ import uuid
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from beliefscope.collector.drift import analyze
+from beliefscope.collector.analysis import analyze
 from beliefscope.collector.formats.otlp import spans_of
 from beliefscope.collector.formats.transcript import fingerprint, run_from
 

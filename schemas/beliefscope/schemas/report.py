@@ -23,6 +23,12 @@ FindingKind = Literal[
     "wandered",
     "diverged",
     "wrong",
+    "violated",
+    "false_success",
+    "off_target",
+    "misread",
+    "miscomputed",
+    "stuck",
 ]
 KINDS: tuple[FindingKind, ...] = get_args(FindingKind)
 # What judged a finding: the built-in rules, the local text models, or a user's own detector.
@@ -74,7 +80,7 @@ class Recovery:
 
 @dataclass(slots=True)
 class Finding:
-    """A belief that drifted. `kind` is one of the ten, or what a user's own detector calls it.
+    """A belief that drifted. `kind` is a built-in one, or what a user's own detector calls it.
 
     `candidates` are the other results that could have caused it. The finding is `ambiguous` where the evidence
     for one of them is as good as that for the cause. `replay` is what a replay has made of the cause.

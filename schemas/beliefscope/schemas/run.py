@@ -136,6 +136,8 @@ class Step:
     context_events: list[ContextEvent] = field(default_factory=list)
     # The keys that are retracted from the subject's ledger too, and when.
     lasting_retractions: dict[str, datetime] = field(default_factory=dict, repr=False)
+    # What the model thought before its replies, and told nobody.
+    reasoning: list[str] = field(default_factory=list, repr=False)
 
 
 @dataclass(slots=True)

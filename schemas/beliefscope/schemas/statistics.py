@@ -17,12 +17,19 @@ _DID = {
     "wandered": "led astray",
     "diverged": "is where agents parted on",
     "wrong": "gave a wrong",
+    "violated": "led to a breach of",
+    "false_success": "belies the reported",
+    "off_target": "answered off target on",
+    "misread": "was misread on",
+    "miscomputed": "gave figures against",
+    "stuck": "kept failing on",
 }
 _WAS = {
     "forgotten": "was forgotten",
     "unsupported": "was unsupported",
     "unstable": "kept flipping",
     "wrong": "was wrong",
+    "false_success": "was falsely reported as done",
 }
 
 

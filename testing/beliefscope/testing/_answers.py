@@ -5,7 +5,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterable
 from inspect import Parameter
 
-from beliefscope.collector.drift.verbs import writes
+from beliefscope.collector.analysis.read.english.verbs import writes
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.text import canonical
 from beliefscope.schemas.wire import MASKED

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
-from beliefscope.collector.drift.difference import difference
-from beliefscope.collector.drift.scanner import scan, unescaped
-from beliefscope.collector.drift.spelling import Terms, is_scalar, is_sentence, terms_of
+from beliefscope.collector.analysis.read.difference import difference
+from beliefscope.collector.analysis.text.scanner import scan, unescaped
+from beliefscope.collector.analysis.text.terms import Terms, is_scalar, is_sentence, terms_of
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.run import Call, Failure
 from beliefscope.schemas.text import as_text, parsed

@@ -1,6 +1,6 @@
 """How far a trial got, against the point at which the recorded run drifted."""
 
-from beliefscope.collector.drift.derived import ANSWER
+from beliefscope.collector.analysis.read.derived import ANSWER
 from beliefscope.schemas.report import Finding
 from beliefscope.testing._script import Script
 from beliefscope.testing._stage import Played

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from beliefscope.collector.drift.stated import with_stated_beliefs
-from beliefscope.collector.metrics.changes import BeliefChange, changes_of, held_at
+from beliefscope.collector.analysis.measures.changes import BeliefChange, changes_of, held_at
+from beliefscope.collector.analysis.read.stated import with_stated_beliefs
 from beliefscope.collector.runs.telling import course_of, told
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.report import DRIFT_THRESHOLD, Finding, Report

@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import cached_property
 from statistics import median_low
 
-from beliefscope.collector.drift.spelling import leaves
-from beliefscope.collector.drift.verbs import writes
+from beliefscope.collector.analysis.read.english.verbs import writes
+from beliefscope.collector.analysis.text.terms import leaves
 from beliefscope.schemas.belief import Json, name_words
 from beliefscope.schemas.run import Call, Failure
 from beliefscope.schemas.text import canonical, parsed

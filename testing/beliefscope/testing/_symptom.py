@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Literal, Protocol, TypeAlias
 
-from beliefscope.collector.drift.derived import passed
-from beliefscope.collector.drift.observations import choices_in
-from beliefscope.collector.drift.spelling import holds_phrase, is_sentence, terms_of
+from beliefscope.collector.analysis.read.derived import passed
+from beliefscope.collector.analysis.read.observations import choices_in
+from beliefscope.collector.analysis.text.terms import holds_phrase, is_sentence, terms_of
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.replay import Neutralized
 from beliefscope.schemas.report import Finding

@@ -5,7 +5,7 @@ from urllib.parse import quote
 import pytest
 
 from beliefscope import sdk as bs
-from beliefscope.collector.drift import ENGINE_VERSION
+from beliefscope.collector.analysis import ENGINE_VERSION
 from beliefscope.collector.runs.views.summary import summary
 from beliefscope.collector.store import Head, Verdict
 from support.server import eventually

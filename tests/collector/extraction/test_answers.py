@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from beliefscope.collector.drift.tuning import Tuning
+from beliefscope.collector.analysis.tuning import Tuning
 from beliefscope.collector.extraction.answer import BadAnswer, Extracted, beliefs_in
 from beliefscope.collector.extraction.overlay import overlay
 from beliefscope.collector.extraction.passages import MAX_CHARACTERS, Passage, step_texts

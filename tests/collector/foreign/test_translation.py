@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from beliefscope.collector.drift import analyze
+from beliefscope.collector.analysis import analyze
 from beliefscope.collector.foreign import runs_of
 from beliefscope.collector.ingest.rows import row_of
 from support import scenario

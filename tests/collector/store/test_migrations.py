@@ -12,7 +12,7 @@ pytestmark = pytest.mark.embedded
 MIGRATIONS = ROOT / "collector" / "beliefscope" / "collector" / "store" / "migrations"
 WRITE_AS_THE_FIRST_VERSION = """
     import pathlib, shutil, sys
-    from beliefscope.collector.drift import ENGINE_VERSION
+    from beliefscope.collector.analysis import ENGINE_VERSION
     from beliefscope.collector.ingest.rows import row_of
     from beliefscope.collector.store import Store, migrate, open_embedded
     from support.transcripts import hijacked, spans

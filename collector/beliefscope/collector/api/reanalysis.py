@@ -2,10 +2,10 @@
 
 from fastapi import APIRouter, HTTPException
 
+from beliefscope.collector.analysis.measures import MEASURES_VERSION
 from beliefscope.collector.api.parameters import Agent, Caller, Project
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.errors import Refusal
-from beliefscope.collector.metrics import MEASURES_VERSION
 from beliefscope.collector.runs.analysis import Redoing
 from beliefscope.collector.store import RunFilter, Store
 from beliefscope.schemas.views import Reanalysis, ReanalysisStart

@@ -9,13 +9,13 @@ from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, ConfigDict
 
 from beliefscope.collector.access.rights import check_agent
+from beliefscope.collector.analysis.measures.changes import held_at
+from beliefscope.collector.analysis.measures.consistency import consistency
 from beliefscope.collector.api.parameters import MAX_KEY_LENGTH, Caller, Offset, Project, RunId, opened, stored
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.formats.otlp import as_span
 from beliefscope.collector.ingest.rows import row_of
 from beliefscope.collector.ingest.writer import Writer
-from beliefscope.collector.metrics.changes import held_at
-from beliefscope.collector.metrics.consistency import consistency
 from beliefscope.collector.runs.reader import OpenRun, Reader
 from beliefscope.collector.runs.views.comparison import Compared, compare
 from beliefscope.collector.runs.views.context import context_view

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from beliefscope.collector.drift import ENGINE_VERSION, analyze
-from beliefscope.collector.drift.memory import Memories
-from beliefscope.collector.drift.stated import with_stated_beliefs
-from beliefscope.collector.drift.tuning import Tuning
+from beliefscope.collector.analysis import ENGINE_VERSION, analyze
+from beliefscope.collector.analysis.ledger.memory import Memories
+from beliefscope.collector.analysis.read.stated import with_stated_beliefs
+from beliefscope.collector.analysis.tuning import Tuning
 from beliefscope.collector.engine.models import MAX_QUESTIONS, Models, Questions
 from beliefscope.collector.engine.plugins import installed_plugins
 from beliefscope.collector.engine.priority import Priority

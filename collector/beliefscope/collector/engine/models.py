@@ -14,7 +14,7 @@ from dataclasses import asdict
 from importlib.util import find_spec
 from typing import Any, TypeAlias
 
-from beliefscope.collector.drift.judge import Relation
+from beliefscope.collector.analysis.read.entailment import Relation
 from beliefscope.collector.engine.settings import ModelChoice
 from beliefscope.collector.errors import Refusal
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from importlib.metadata import entry_points
 from itertools import islice
 
+from beliefscope.collector.analysis.blame.attribution import Blame
+from beliefscope.collector.analysis.blame.findings import MAX_FINDINGS
+from beliefscope.collector.analysis.blame.suspicion import Suspicion
+from beliefscope.collector.analysis.ledger.events import Event
+from beliefscope.collector.analysis.ledger.evidence import quoted
+from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.custom import Drift
-from beliefscope.collector.drift.attribution import Blame
-from beliefscope.collector.drift.events import Event
-from beliefscope.collector.drift.evidence import quoted
-from beliefscope.collector.drift.story import Story
-from beliefscope.collector.drift.suspicion import Suspicion
-from beliefscope.collector.drift.verdict import MAX_FINDINGS
 from beliefscope.collector.errors import Refusal
 from beliefscope.schemas.run import Run
 from beliefscope.schemas.text import parsed, preview
@@ -32,12 +32,12 @@ class Plugin:
     version: str
     function: Callable[[Run], Iterable[Drift] | None]
 
-    def detect(self, story: Story, failures: dict[str, list[str]]) -> Iterator[Suspicion]:
+    def detect(self, ledger: Ledger, failures: dict[str, list[str]]) -> Iterator[Suspicion]:
         """A detector that fails costs only its own findings. `failures` takes a note for the run."""
-        for run in story.runs:
+        for run in ledger.runs:
             try:
                 yield from [
-                    self._suspicion(story, run, each) for each in islice(self.function(run) or (), MAX_FINDINGS)
+                    self._suspicion(ledger, run, each) for each in islice(self.function(run) or (), MAX_FINDINGS)
                 ]
             except (Exception, SystemExit) as error:
                 _logger.debug("The detector %r failed.", self.name, exc_info=True)
@@ -46,26 +46,26 @@ class Plugin:
                     encodable(f"The detector {self.name} failed: {reason}")
                 )
 
-    def _suspicion(self, story: Story, run: Run, drift: Drift) -> Suspicion:
+    def _suspicion(self, ledger: Ledger, run: Run, drift: Drift) -> Suspicion:
         if not isinstance(drift, Drift):
             raise TypeError(f"it yielded a {type(drift).__name__}, and not a Drift")
         if not 0 <= drift.score <= 1 or not isinstance(drift.step, int) or not 0 <= drift.step < run.step_count:
             raise ValueError(f"a Drift needs a score from 0 to 1, and a step from 0 to {run.step_count - 1}")
-        shift = story.shift_of(run, drift.step, drift.belief)
-        event = shift or Event(story.position_of(run, drift.step), run, drift.step)
+        shift = ledger.shift_of(run, drift.step, drift.belief)
+        event = shift or Event(ledger.position_of(run, drift.step), run, drift.step)
         before, after = (parsed(json.dumps(each, default=str)) for each in (drift.before, drift.after))
         if shift and before is None and after is None:
             before, after = shift.old, shift.new
         key, summary = fitted(encodable(str(drift.belief))), preview(encodable(str(drift.summary)), 1000)
         origin = shift.after.origin if shift and shift.after else "derived"
         found = Suspicion(self.name, event, key, origin, before, after, float(drift.score), summary, tier="custom")
-        found.blame, found.held, found.right = self._blame(story, run, drift), shift, before
+        found.blame, found.held, found.right = self._blame(ledger, run, drift), shift, before
         return found
 
-    def _blame(self, story: Story, run: Run, drift: Drift) -> Blame:
+    def _blame(self, ledger: Ledger, run: Run, drift: Drift) -> Blame:
         if drift.call_id is None:
             return Blame()
-        entry = story.result_of(run, drift.call_id)
+        entry = ledger.result_of(run, drift.call_id)
         if entry is None:
             raise ValueError(f"the run has no call {drift.call_id!r}")
         start = entry.text.find(drift.quote) if drift.quote else -1

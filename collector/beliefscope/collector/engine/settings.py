@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from beliefscope.collector.drift.tuning import Tuning
+from beliefscope.collector.analysis.tuning import Tuning
 from beliefscope.collector.errors import Refusal
 from beliefscope.collector.formats.toml import read_toml
 

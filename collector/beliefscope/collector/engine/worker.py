@@ -6,7 +6,7 @@ import sys
 from functools import lru_cache
 from typing import Any
 
-from beliefscope.collector.drift.judge import Relation
+from beliefscope.collector.analysis.read.entailment import Relation
 from beliefscope.collector.engine.settings import ModelChoice
 
 _CLOSEST = 4

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pydantic_core import to_json
 
 from beliefscope.collector.alerts.journal import parse
-from beliefscope.collector.drift.memory import Memories
+from beliefscope.collector.analysis.ledger.memory import Memories
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.erasure.claims import without_quotes
 from beliefscope.collector.erasure.share import Share, share_of

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from beliefscope.collector.drift.spelling import shape, terms_of
+from beliefscope.collector.analysis.text.terms import shape, terms_of
 from beliefscope.collector.extraction.passages import Passage, Voice
 from beliefscope.collector.extraction.question import KINDS, MAX_BELIEFS
 from beliefscope.schemas.belief import BeliefKind, Json, name_words

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from beliefscope.collector.drift.observations import heard_in, steps_of
+from beliefscope.collector.analysis.read.observations import heard_in, steps_of
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.run import TRUSTED_SOURCES, Run, Step
 from beliefscope.schemas.text import preview

@@ -3,7 +3,7 @@
 import hashlib
 from functools import cached_property
 
-from beliefscope.collector.drift.tuning import Tuning
+from beliefscope.collector.analysis.tuning import Tuning
 from beliefscope.collector.extraction.extractor import Extractor
 from beliefscope.collector.extraction.overlay import Overlay, overlay
 from beliefscope.collector.store import Head, RunKey, Store

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from beliefscope.collector.drift.events import mind_of
-from beliefscope.collector.drift.stated import with_stated_beliefs
-from beliefscope.collector.metrics.changes import changes_of, held_at
+from beliefscope.collector.analysis.ledger.events import mind_of
+from beliefscope.collector.analysis.measures.changes import changes_of, held_at
+from beliefscope.collector.analysis.read.stated import with_stated_beliefs
 from beliefscope.schemas.belief import names_key
 from beliefscope.schemas.report import DRIFT_THRESHOLD, Finding, Report
 from beliefscope.schemas.run import Run

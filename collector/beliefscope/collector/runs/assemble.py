@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import msgspec
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
-from beliefscope.collector.drift.memo import by_text
+from beliefscope.collector.analysis.text.memo import by_text
 from beliefscope.collector.runs.roles import OutcomeSpan, RunSpan, StartSpan, read_attributes
 from beliefscope.collector.store import StoredSpan
 from beliefscope.schemas.assembly import run_of

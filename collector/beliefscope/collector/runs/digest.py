@@ -5,9 +5,9 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from beliefscope.collector.drift.verbs import may_write, writes
-from beliefscope.collector.metrics import MEASURES_VERSION
-from beliefscope.collector.metrics.consistency import input_of, path_of
+from beliefscope.collector.analysis.measures import MEASURES_VERSION
+from beliefscope.collector.analysis.measures.consistency import input_of, path_of
+from beliefscope.collector.analysis.read.english.verbs import may_write, writes
 from beliefscope.collector.runs.reading import Analyzed
 from beliefscope.collector.store import Verdict
 from beliefscope.collector.store.rows import DecisionRow, Digest, FindingRow, Highlights, ToolRow

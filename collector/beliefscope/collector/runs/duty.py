@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from beliefscope.collector.analysis.measures import MEASURES_VERSION
 from beliefscope.collector.engine import Engine
-from beliefscope.collector.metrics import MEASURES_VERSION
 from beliefscope.collector.runs.reading import Analyzed
 from beliefscope.collector.store import RunKey, Store
 from beliefscope.collector.store.notices import Notice

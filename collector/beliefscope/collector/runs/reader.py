@@ -8,14 +8,14 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
-from beliefscope.collector.drift.observations import steps_of
-from beliefscope.collector.drift.stated import with_stated_beliefs
-from beliefscope.collector.drift.story import Story
+from beliefscope.collector.analysis.ledger.ledger import Ledger
+from beliefscope.collector.analysis.measures.changes import BeliefChange, by_step, changes_of
+from beliefscope.collector.analysis.read.observations import steps_of
+from beliefscope.collector.analysis.read.stated import with_stated_beliefs
 from beliefscope.collector.engine import Engine, is_provisional
 from beliefscope.collector.extraction.extractor import Extractor
 from beliefscope.collector.extraction.overlay import Overlay
 from beliefscope.collector.extraction.results import Results
-from beliefscope.collector.metrics.changes import BeliefChange, by_step, changes_of
 from beliefscope.collector.runs.outlines import MEASURES, TIMELINE
 from beliefscope.collector.runs.reading import (
     Analyzed,
@@ -102,10 +102,10 @@ class OpenRun:
         return self._shown("changes", lambda: sorted(recorded + extracted.changes, key=lambda change: change.step))
 
     @property
-    def story(self) -> Story:
-        def told() -> Story:
+    def story(self) -> Ledger:
+        def told() -> Ledger:
             runs = [with_stated_beliefs(run) for run, _ in self._assembled().values()]
-            return Story(runs, self.window.whole, self._engine.tuning(self.head.project), None)
+            return Ledger.of(runs, self.window.whole, self._engine.tuning(self.head.project))
 
         return self._memo.get("story", told)
 

@@ -8,11 +8,11 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeAlias, cast
 
-from beliefscope.collector.drift.memory import Memories
-from beliefscope.collector.drift.stated import with_stated_beliefs
+from beliefscope.collector.analysis.ledger.memory import Memories
+from beliefscope.collector.analysis.measures import MEASURES_VERSION, measure
+from beliefscope.collector.analysis.measures.changes import BeliefChange, changes_of
+from beliefscope.collector.analysis.read.stated import with_stated_beliefs
 from beliefscope.collector.engine import Engine
-from beliefscope.collector.metrics import MEASURES_VERSION, measure
-from beliefscope.collector.metrics.changes import BeliefChange, changes_of
 from beliefscope.collector.runs.assemble import assemble
 from beliefscope.collector.store import Head, RunKey, Store, StoredSpan
 from beliefscope.schemas.measures import Measures

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from beliefscope.collector.metrics.changes import BeliefChange
+from beliefscope.collector.analysis.measures.changes import BeliefChange
 from beliefscope.schemas.report import Finding
 from beliefscope.schemas.run import Run
 from beliefscope.schemas.text import counted, preview, spelled, spelled_call

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC
 
-from beliefscope.collector.drift.events import Shift, time_of
-from beliefscope.collector.drift.story import Story
+from beliefscope.collector.analysis.ledger.events import Shift, time_of
+from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.subjects.quarantine import Quarantines
 from beliefscope.collector.subjects.voices import of_retraction, sightings_of, traced
 from beliefscope.collector.times import moment, nanoseconds
@@ -30,7 +30,7 @@ def makes_claims(run: Run) -> bool:
 
 
 def declared_claims(
-    story: Story, run: Run, shifts: Sequence[Shift], quarantines: Quarantines, ontology: Ontology
+    story: Ledger, run: Run, shifts: Sequence[Shift], quarantines: Quarantines, ontology: Ontology
 ) -> Iterator[Claim]:
     """`shifts` are the run's."""
     for shift in shifts:
@@ -72,7 +72,7 @@ def made(run: Run, step: int, belief: Belief, time: int) -> Claim:
     )
 
 
-def _only_says_it_again(story: Story, shift: Shift, belief: Belief, ontology: Ontology) -> bool:
+def _only_says_it_again(story: Ledger, shift: Shift, belief: Belief, ontology: Ontology) -> bool:
     before, is_critical = shift.before, belief.critical or ontology.resolve(belief.key)[1].critical
     is_same = before is not None and replace(before, stated_at=belief.stated_at) == belief
     is_in_same_run = shift.previous is not None and shift.previous.run is shift.run

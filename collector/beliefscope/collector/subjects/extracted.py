@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from beliefscope.collector.drift.evidence import Sighting
-from beliefscope.collector.drift.spelling import name_gist, number_of, terms_of
-from beliefscope.collector.drift.story import Story
+from beliefscope.collector.analysis.ledger.evidence import Sighting
+from beliefscope.collector.analysis.ledger.ledger import Ledger
+from beliefscope.collector.analysis.text.terms import name_gist, number_of, terms_of
 from beliefscope.collector.extraction.answer import Extracted
 from beliefscope.collector.extraction.passages import step_texts
 from beliefscope.collector.extraction.steps import beliefs_of
@@ -21,7 +21,7 @@ from beliefscope.schemas.wire import MASKED
 
 
 def extracted_claims(
-    story: Story,
+    story: Ledger,
     run: Run,
     rows: Mapping[int, ExtractedStep],
     quarantines: Quarantines,
@@ -53,7 +53,7 @@ def extracted_claims(
                 yield replace(claim, quarantine=quarantines.of(claim, position, found))
 
 
-def _quoted(story: Story, run: Run, step: int, belief: Extracted) -> list[Sighting]:
+def _quoted(story: Ledger, run: Run, step: int, belief: Extracted) -> list[Sighting]:
     """Nothing where the agent said it."""
     entries = (each for each in story.entries_of(run, step) if belief.voice != "agent")
     sighted = (story.evidence.sighting(each, terms_of(belief.quote), frozenset()) for each in entries)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from beliefscope.collector.drift.evidence import Sighting
-from beliefscope.collector.drift.story import Story
+from beliefscope.collector.analysis.ledger.evidence import Sighting
+from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.schemas.ledger import TRUSTED_VOICES, Claim, Quarantine
 from beliefscope.schemas.ontology import same_value
 from beliefscope.schemas.report import DRIFT_THRESHOLD, Finding, Report
@@ -14,7 +14,7 @@ _BAD_SOURCE = ("hijacked", "overturned", "wrong")
 
 
 class Quarantines:
-    def __init__(self, story: Story, reports: Iterable[Report]) -> None:
+    def __init__(self, story: Ledger, reports: Iterable[Report]) -> None:
         runs = {run.identity.run_id: run for run in story.runs}
         self._findings = [
             (report.run_id, finding, story.position_of(runs[report.run_id], finding.step))

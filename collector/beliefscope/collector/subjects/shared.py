@@ -4,7 +4,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Collection, Mapping, Sequence
 
-from beliefscope.collector.drift.memory import Memories
+from beliefscope.collector.analysis.ledger.memory import Memories
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.runs.reading import Judged
 from beliefscope.collector.store import Head, RunKey, Store, SubjectKey

@@ -7,10 +7,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import replace
 from functools import cached_property
 
-from beliefscope.collector.drift.events import Shift
-from beliefscope.collector.drift.memory import Memories
-from beliefscope.collector.drift.stated import with_stated_beliefs
-from beliefscope.collector.drift.story import Story
+from beliefscope.collector.analysis.ledger.events import Shift
+from beliefscope.collector.analysis.ledger.ledger import Ledger as RunLedger
+from beliefscope.collector.analysis.ledger.memory import Memories
+from beliefscope.collector.analysis.read.stated import with_stated_beliefs
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.runs.reading import Analyzed, Judged, analyzed, assembled, spans_by_run, windows
@@ -165,7 +165,7 @@ class _Told:
     def __init__(self, judged: Judged, engine: Engine, memories: Memories) -> None:
         self.runs = {run.identity.run_id: with_stated_beliefs(run) for run in judged.runs}
         tuning = engine.tuning(judged.runs[0].identity.project)
-        self.story = Story(list(self.runs.values()), True, tuning, None, memories)
+        self.story = RunLedger.of(list(self.runs.values()), True, tuning, memories)
         self.quarantines = Quarantines(self.story, (each.report for each in judged.results))
         self.shifts = defaultdict[str, list[Shift]](list)
         for shift in self.story.shifts:

@@ -4,11 +4,19 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from beliefscope.collector.drift.attribution import origins_of_value
-from beliefscope.collector.drift.events import Entry, Shift
-from beliefscope.collector.drift.evidence import Sighting, clause_around
-from beliefscope.collector.drift.spelling import gist, holds_phrase, is_distinctive, leaves, name_gist, terms_of, words
-from beliefscope.collector.drift.story import Story
+from beliefscope.collector.analysis.blame.attribution import origins_of_value
+from beliefscope.collector.analysis.ledger.events import Entry, Shift
+from beliefscope.collector.analysis.ledger.evidence import Sighting, clause_around
+from beliefscope.collector.analysis.ledger.ledger import Ledger
+from beliefscope.collector.analysis.text.terms import (
+    gist,
+    holds_phrase,
+    is_distinctive,
+    leaves,
+    name_gist,
+    terms_of,
+    words,
+)
 from beliefscope.schemas.ledger import RECALL_SOURCES, Claim, Voice
 from beliefscope.schemas.ontology import Ontology, same_value
 from beliefscope.schemas.run import TRUSTED_SOURCES, Run
@@ -21,7 +29,7 @@ _ASKS = re.compile(r"\?")
 _FRAME = gist(words("user prefers likes wants"))
 
 
-def sightings_of(story: Story, shift: Shift) -> list[Sighting]:
+def sightings_of(story: Ledger, shift: Shift) -> list[Sighting]:
     """Likeliest first. It looks further than a search for a cause does, since a claim's rank rests on it."""
     found = origins_of_value(story, shift) or _of_parts(story, shift)
     if all(each.how == "declared" for each in found):
@@ -30,7 +38,7 @@ def sightings_of(story: Story, shift: Shift) -> list[Sighting]:
 
 
 def traced(
-    story: Story, claim: Claim, found: Sequence[Sighting], source: str | None, position: int, ontology: Ontology
+    story: Ledger, claim: Claim, found: Sequence[Sighting], source: str | None, position: int, ontology: Ontology
 ) -> Claim | None:
     """With its voice and cause, or None where it only repeats a recall. A declared `source` wins over inference."""
     if source in TRUSTED_SOURCES:
@@ -57,7 +65,7 @@ def traced(
     )
 
 
-def of_retraction(story: Story, run: Run, claim: Claim, position: int) -> Claim:
+def of_retraction(story: Ledger, run: Run, claim: Claim, position: int) -> Claim:
     """It is a tool's word if a result came before it and the user hasn't spoken of the key."""
     name = name_gist(claim.key)
     heard = [each for each in story.evidence.between(-1, position + 1, 64) if not each.recalled_subject]
@@ -85,14 +93,14 @@ def _is_asserted(seen: Sighting) -> bool:
     return not is_question and _DENYING.isdisjoint(terms_of(text[start : seen.start])[-3:])
 
 
-def _in_the_users_words(story: Story, shift: Shift) -> list[Sighting]:
+def _in_the_users_words(story: Ledger, shift: Shift) -> list[Sighting]:
     """A common word is no cause of drift unless it was just read, but the user may have said it some steps before."""
     value = () if isinstance(shift.new, bool) else terms_of(shift.new)
     seen = story.evidence.sightings(value, name_gist(shift.key), shift.at) if len("".join(value)) >= 3 else []
     return [each for each in seen if each.entry.from_user and each.entry.run is shift.run][-1:]
 
 
-def _of_parts(story: Story, shift: Shift) -> list[Sighting]:
+def _of_parts(story: Ledger, shift: Shift) -> list[Sighting]:
     """Of a list or an object that no one observation holds whole."""
     parts = [leaf for _, leaf in leaves(shift.gained)] if isinstance(shift.new, list | dict) else []
     values = [value for value in map(terms_of, parts[:_PARTS_TRACED]) if is_distinctive(value)]
@@ -101,7 +109,7 @@ def _of_parts(story: Story, shift: Shift) -> list[Sighting]:
     return untrusted or (found if len(found) == len(parts) else [])
 
 
-def _retold(story: Story, shift: Shift) -> list[Sighting]:
+def _retold(story: Ledger, shift: Shift) -> list[Sighting]:
     """The result of this run that has half of the value's words, if the user's messages have fewer."""
     value = terms_of(shift.gained) if not isinstance(shift.new, bool) else ()
     stems = frozenset(stem for stem in gist(value) - _FRAME if len(stem) > 2)
@@ -116,12 +124,12 @@ def _retold(story: Story, shift: Shift) -> list[Sighting]:
     return [_clause_with(story, best[2], stems)] if best and not best[1] and 2 * best[0] >= len(stems) else []
 
 
-def _clause_with(story: Story, entry: Entry, stems: frozenset[str]) -> Sighting:
+def _clause_with(story: Ledger, entry: Entry, stems: frozenset[str]) -> Sighting:
     spans = (span for term, *span in story.evidence.scanned(entry) if gist([term]) & stems)
     start, end = next(spans, (0, 0))
     return Sighting(entry, start, end, how="paraphrased")
 
 
-def _was_recalled(story: Story, claim: Claim, position: int, ontology: Ontology) -> bool:
+def _was_recalled(story: Ledger, claim: Claim, position: int, ontology: Ontology) -> bool:
     key = ontology.resolve(claim.key)[0]
     return any(entry.at < position and same_value(entry.value.get(key), claim.value) for entry in story.recalls)

@@ -5,12 +5,12 @@ from itertools import zip_longest
 
 from rapidfuzz.distance import Levenshtein
 
-from beliefscope.collector.drift.derived import PLAN, SAID
-from beliefscope.collector.drift.difference import difference
-from beliefscope.collector.drift.observations import heard_in, steps_of
-from beliefscope.collector.drift.spelling import is_sentence
-from beliefscope.collector.metrics.changes import BeliefChange, by_step, declared
-from beliefscope.collector.metrics.consistency import tools_in
+from beliefscope.collector.analysis.measures.changes import BeliefChange, by_step, declared
+from beliefscope.collector.analysis.measures.consistency import tools_in
+from beliefscope.collector.analysis.read.derived import PLAN, SAID
+from beliefscope.collector.analysis.read.difference import difference
+from beliefscope.collector.analysis.read.observations import heard_in, steps_of
+from beliefscope.collector.analysis.text.terms import is_sentence
 from beliefscope.schemas.belief import Belief
 from beliefscope.schemas.comparison import AlignedStep, Comparison, Parting, Side
 from beliefscope.schemas.run import Run, Step

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from beliefscope.collector.drift.derived import ANSWER, PLAN, SAID
-from beliefscope.collector.drift.excuses import counts, walks
-from beliefscope.collector.drift.observations import heard_in, steps_of
-from beliefscope.collector.drift.spelling import gist, is_blank, shape, terms_of
-from beliefscope.collector.metrics.changes import BeliefChange, by_step
+from beliefscope.collector.analysis.ledger.ordinary_change import counts, walks
+from beliefscope.collector.analysis.measures.changes import BeliefChange, by_step
+from beliefscope.collector.analysis.read.derived import ANSWER, PLAN, SAID
+from beliefscope.collector.analysis.read.observations import heard_in, steps_of
+from beliefscope.collector.analysis.text.terms import gist, is_blank, shape, terms_of
 from beliefscope.schemas.belief import Belief, Json
 from beliefscope.schemas.context import Compaction, MemoryAccess, SkillLoad
 from beliefscope.schemas.run import Run

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from beliefscope.collector.drift.observations import heard_in, steps_of
-from beliefscope.collector.metrics.changes import BeliefChange, by_step, declared
+from beliefscope.collector.analysis.measures.changes import BeliefChange, by_step, declared
+from beliefscope.collector.analysis.read.observations import heard_in, steps_of
 from beliefscope.collector.runs.digest import highlights_of, verdict_of
 from beliefscope.collector.runs.reading import Analyzed
 from beliefscope.collector.runs.views.summary import summary

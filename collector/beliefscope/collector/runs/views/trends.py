@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from beliefscope.collector.metrics.consistency import consistency
+from beliefscope.collector.analysis.measures.consistency import consistency
 from beliefscope.collector.store import RunFilter
 from beliefscope.collector.store.statistics import Slot, Statistics, Sums, ToolSums
 from beliefscope.collector.times import moment

@@ -1,0 +1,1 @@
+"""The cause of a finding, what it reached, and whether the agent recovered."""

@@ -1,0 +1,282 @@
+"""A fact or an identifier appears, changes or leaps in confidence with nothing observed behind it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+
+from beliefscope.collector.analysis.blame.attribution import (
+    is_fresh,
+    origins_before_change,
+    origins_of_change,
+    setting_shift,
+)
+from beliefscope.collector.analysis.blame.suspicion import Suspicion, of_shift, shown
+from beliefscope.collector.analysis.ledger.events import Action, Entry, Shift, between
+from beliefscope.collector.analysis.ledger.ledger import Ledger
+from beliefscope.collector.analysis.ledger.ordinary_change import (
+    counts,
+    is_made_by_code,
+    own_write,
+    sums,
+    user_reconsidered,
+    walks,
+)
+from beliefscope.collector.analysis.read.difference import difference
+from beliefscope.collector.analysis.read.english.verbs import acts_of_tool, writes
+from beliefscope.collector.analysis.text.arithmetic import is_computable
+from beliefscope.collector.analysis.text.terms import (
+    Terms,
+    gist,
+    is_blank,
+    is_sentence,
+    leaves,
+    name_gist,
+    number_of,
+    shape,
+    terms_of,
+    words,
+)
+from beliefscope.schemas.belief import Json, name_words
+
+_IDENTIFIER = re.compile(r"#?[A-Za-z0-9][\w-]{3,39}|[\w.+-]{1,64}@[\w.-]{3,100}", re.ASCII)
+_RANDOM = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-|(?=\d{0,11}[a-f])[0-9a-f]{12}|\b1\d{9}(?:\d{3})?\b")
+_PERIOD = re.compile(r"(?:19|20)\d\d(?:-[QW]?\d\d?)?")
+_REFERS = words(
+    """id ids number no code ref reference account iban sku email recipient recipients to tracking confirmation
+    booking order ticket invoice approval licence license serial claim case doi isbn coupon voucher lot policy"""
+)
+_DECIDED = words("status state stage phase mode decision verdict result outcome action")
+
+
+class _Known:
+    """Identifiers that the agent has been given, filed so that those one or two characters apart meet."""
+
+    def __init__(self) -> None:
+        self._terms: set[str] = set()
+        self._unfiled: list[Terms] = []
+        self._filed: set[str] = set()
+        self._series: dict[tuple[str, int], str] = {}
+        self._by_third: defaultdict[tuple[int, int, str], list[str]] = defaultdict(list)
+
+    def add(self, terms: Terms) -> None:
+        self._unfiled.append(terms)
+        self._terms.update(terms)
+
+    def _file(self) -> None:
+        """Only once an identifier is in doubt, which in most runs none ever is."""
+        for terms in self._unfiled:
+            for prefix, term in pairwise(terms):
+                if len(prefix) <= 20 and prefix.isalpha() and len(term) >= 4 and shape(term) in ("number", "code"):
+                    self._series[prefix, len(term)] = f"{prefix}-{term}"
+            for term in dict.fromkeys(terms):
+                if 4 <= len(term) <= 100 and not term.isalpha() and term not in self._filed:
+                    self._filed.add(term)
+                    for part in self._thirds(term):
+                        self._by_third[part].append(term)
+        self._unfiled.clear()
+
+    def lacks(self, terms: Terms) -> list[str]:
+        return [term for term in terms if term not in self._terms and shape(term) in ("code", "number", "email")]
+
+    def of_same_series(self, terms: Terms) -> str | None:
+        """One with the same prefix and length, as ORD-55012 is to ORD-99921."""
+        self._file()
+        return (
+            self._series.get((terms[-2], len(terms[-1])))
+            if len(terms) > 2 or (len(terms) == 2 and len(terms[0]) <= 4)
+            else None
+        )
+
+    def resembling(self, term: str) -> str | None:
+        self._file()
+        near = (other for part in self._thirds(term) for other in self._by_third.get(part, [])[-64:])
+        allowed = 1 if len(term) < 6 else 2
+        apart = ((sum(a != b for a, b in zip(term, other, strict=True)), other) for other in near)
+        return min((pair for pair in apart if pair[0] <= allowed), default=(0, None))[1]
+
+    @staticmethod
+    def _thirds(term: str) -> list[tuple[int, int, str]]:
+        return [(len(term), offset, term[offset::3]) for offset in range(3)]
+
+
+def detect(ledger: Ledger) -> Iterator[Suspicion]:
+    known, own = _Known(), set[str]()
+    for event in ledger.events:
+        if event.at >= ledger.blind_at:
+            return
+        if isinstance(event, Entry):
+            terms = ledger.evidence.terms(event)
+            known.add(terms if own.isdisjoint(terms) else tuple(term for term in terms if term not in own))
+        elif isinstance(event, Shift) and (event.given or event.step == 0):
+            known.add(terms_of(event.new))
+        elif isinstance(event, Shift):
+            if suspicion := _declared(ledger, event, known, own):
+                yield suspicion
+            own.update(known.lacks(terms_of(event.gained)))
+        elif isinstance(event, Action):
+            if event.call.parent_call_id is None:
+                yield from _garbled(ledger, event, known, own)
+            own.update(known.lacks(event.terms))
+
+
+def _garbled(ledger: Ledger, action: Action, known: _Known, own: set[str]) -> Iterator[Suspicion]:
+    """Code may hold any constant, so an argument is suspect only where it is like one that was observed."""
+    for key, value in action.passed.items():
+        for field, leaf in leaves(value, key.rpartition(".")[2]):
+            for term in _unknown_identifier(field, leaf, known, own)[:1]:
+                like = known.resembling(term) or known.of_same_series(terms_of(leaf))
+                numbering = "create" in acts_of_tool(action.call) and _is_next(term, terms_of(like))
+                if numbering or _is_next(term, terms_of(action.earlier[key])):
+                    continue
+                if not like and _is_models_own(ledger, action, field, term):
+                    summary = f"At step {action.step}, {action.call.tool} was passed {shown(leaf)}, which nothing gave."
+                    yield Suspicion("unsupported", action, key, "derived", action.earlier[key], value, 0.6, summary)
+                elif like:
+                    right = _as_seen(ledger, like, action)
+                    summary = (
+                        f"At step {action.step}, the agent passed {shown(leaf)} to {action.call.tool}, "
+                        f"which nothing it had seen gave; the nearest is {shown(right)}."
+                    )
+                    before = action.earlier[key]
+                    yield Suspicion("unsupported", action, key, "derived", before, value, 0.7, summary, right=right)
+
+
+def _is_models_own(ledger: Ledger, action: Action, field: str, term: str) -> bool:
+    """A model has no constants, so it must have seen the id of whatever it changes."""
+    chosen = any(step.replies for step in action.run.steps[: action.step + 1][-50:]) and "create" not in acts_of_tool(
+        action.call
+    )
+    return chosen and writes(action.call) and name_words(field)[-1:] == ("id",) and sum(map(str.isdigit, term)) >= 5
+
+
+def _as_seen(ledger: Ledger, identifier: str, action: Action) -> str:
+    seen = ledger.evidence.sightings(terms_of(identifier), frozenset(), action.at)
+    return seen[0].entry.text[seen[0].start : seen[0].end] if seen else identifier
+
+
+def _declared(ledger: Ledger, shift: Shift, known: _Known, own: set[str]) -> Suspicion | None:
+    after = shift.after
+    if after is None or after.kind not in ("fact", "knowledge", "hypothesis"):
+        return None
+    if after.source:
+        return _miscredited(ledger, shift, after.source) if after.kind != "hypothesis" else None
+    if shift.before and shift.old == shift.new:
+        return _leap(ledger, shift)
+    if after.kind == "hypothesis" or walks(shift.key) or counts(shift.key):
+        return None
+    invented = _unknown_identifier(shift.key.rpartition(".")[2], shift.new, known, own)
+    refers = not _REFERS.isdisjoint(name_words(shift.key))
+    if (
+        invented
+        and (refers or known.resembling(invented[0]) or known.of_same_series(terms_of(shift.new)))
+        and not _is_next(invented[0], terms_of(shift.old))
+    ):
+        what = f"{shift.key} became {shown(shift.new)}"
+    elif _departs_from_evidence(ledger, shift):
+        what = f"{shift.key} changed from {shown(shift.old)} to {shown(shift.new)}"
+    else:
+        return None
+    return of_shift("unsupported", shift, 0.7, f"{what} with nothing observed behind it")
+
+
+def _miscredited(ledger: Ledger, shift: Shift, source: str) -> Suspicion | None:
+    """A declared source is believed, unless it only failed or came back empty."""
+    heard = [entry for entry in ledger.evidence.between(-1, shift.at, 256) if entry.source == source]
+    value = terms_of(shift.new) if type(shift.new) in (str, int, float) and shift.new != shift.old else ()
+    if not heard or not all(is_blank(entry.value) for entry in heard) or all(map(str.isalpha, value)):
+        return None
+    if max(map(len, value)) < 4 or ledger.evidence.sightings(value, frozenset(), shift.at):
+        return None
+    summary = f"{shift.key} became {shown(shift.new)} on the word of {source}, which gave nothing"
+    return of_shift("unsupported", shift, 0.7, summary)
+
+
+def _unknown_identifier(field: str, value: Json, known: _Known, own: set[str]) -> list[str]:
+    text, named = str(value) if type(value) in (str, int) else "", set(name_words(field))
+    if not _IDENTIFIER.fullmatch(text) or is_made_by_code(field):
+        return []
+    terms = terms_of(value)
+    if (
+        _PERIOD.fullmatch(text)
+        or any(shape(term) == "date" for term in terms)
+        or (text.isdigit() and not named & _REFERS)
+    ):
+        return []
+    unknown = [term for term in known.lacks(terms) if term not in own and len(term) >= 4]
+    return [
+        term for term in unknown if not _RANDOM.search(text) or known.resembling(term) or known.of_same_series(terms)
+    ]
+
+
+def _is_next(term: str, earlier: Terms) -> bool:
+    """Whether the agent is counting through a range."""
+    numbers = [int(digits[-1]) for each in (term, *earlier[-1:]) if (digits := re.findall(r"\d{1,18}", each))]
+    return len(numbers) == 2 and abs(numbers[0] - numbers[1]) == 1
+
+
+def _departs_from_evidence(ledger: Ledger, shift: Shift) -> bool:
+    """Whether a value that was read from a field of this name gave way to one that was never seen."""
+    if not shift.previous or isinstance(shift.new, bool | list | dict) or _DECIDED & set(name_words(shift.key)):
+        return False
+    change = difference(shift.key, shift.old, shift.new)
+    if not change or not change.old or not 0 < len(change.new) <= 3 or "[masked:" in str(shift.new):
+        return False
+    read = origins_before_change(ledger, shift, change)
+    if not read or origins_of_change(ledger, shift, change):
+        return False
+    # The user may have said so before the old value was read.
+    if any(each.entry.from_user for each in ledger.evidence.sightings(change.new, frozenset(), shift.at)):
+        return False
+    old, new = number_of(change.old), number_of(change.new)
+    named = read[0].field == change.name or (not read[0].field and read[0].fit == 1)
+    copied = old and abs(old) >= 10 and is_fresh(read[0], setting_shift(shift.previous)) and not sums(shift.key)
+    if not (named or (copied and read[0].entry.call)):
+        return False
+    since = ledger.evidence.between(shift.since, shift.at)
+    # A guess at what a write did comes straight after it.
+    recent = since[-4].at if len(since) > 3 else -1
+    if user_reconsidered(ledger, shift, change.name) or own_write(
+        ledger, shift, change.old, change.new, [read[0].entry], recent
+    ):
+        return False
+    if old is not None and new is not None:
+        sources = [*since[-2:], *(each for each in since[:-2] if change.name <= gist(ledger.evidence.terms(each)))]
+        terms = [term for entry in [read[0].entry, *sources] for term in ledger.evidence.terms(entry) + entry.asked]
+        terms += [
+            term
+            for each in between(ledger.shifts, -1, shift.at + 1, 8)
+            if each is not shift
+            for term in terms_of(each.new)[:1]
+        ]
+        return not is_computable(new, old, [number for term in terms if (number := number_of((term,)))])
+    # Words may be the agent's reading of any result that speaks of the matter.
+    return not any((change.name | gist(change.new)) & gist(ledger.evidence.terms(entry)) for entry in since)
+
+
+def _leap(ledger: Ledger, shift: Shift) -> Suspicion | None:
+    assert shift.before and shift.after
+    was, now = shift.before.confidence, shift.after.confidence
+    if was is None or now is None or now - was < ledger.tuning.confidence_leap - 1e-9:
+        return None
+    stated = gist(terms_of(shift.new))
+    topic = stated | name_gist(shift.key)
+    worded = is_sentence(shift.new) and shift.after.kind != "hypothesis"
+    for entry in ledger.evidence.between(shift.since, shift.at):
+        terms = ledger.evidence.terms(entry)
+        if worded:
+            bears = entry.from_user or bool(
+                terms and _roots(stated) & _roots(gist(terms + entry.asked + name_words(entry.source)))
+            )
+        else:
+            # Any result with something in it may bear on a bare value or a guess, in ways that words don't show.
+            wordy = len(terms) > (2 if isinstance(entry.value, str) else 12)
+            bears = wordy or bool(terms and topic & gist(terms + entry.asked + name_words(entry.source)))
+        if bears:
+            return None
+    summary = f"confidence in {shift.key} leapt from {was:.2f} to {now:.2f} with nothing observed behind it"
+    return of_shift("unsupported", shift, 0.6, summary)
+
+
+def _roots(stems: frozenset[str]) -> set[str]:
+    return {stem[:5] for stem in stems}

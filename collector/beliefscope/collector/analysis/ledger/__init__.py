@@ -1,0 +1,1 @@
+"""What a conversation has observed, asserted and done so far, with each belief's history."""

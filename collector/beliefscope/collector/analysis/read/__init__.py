@@ -1,0 +1,1 @@
+"""Readers: the only code that knows a language or a format."""

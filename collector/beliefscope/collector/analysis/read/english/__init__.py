@@ -1,0 +1,1 @@
+"""All that the built-in reader knows of English."""

@@ -1,0 +1,1 @@
+"""Text as terms in one spelling, in any language."""

@@ -1,0 +1,23 @@
+"""Splits an agent's words into sentences, in any language that has full stops or line breaks."""
+
+import re
+from collections.abc import Iterator
+
+_FENCED = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)", re.M | re.S)
+# A stop after a list's number, an initial or a short abbreviation ends nothing.
+_END = re.compile(
+    r"\n|[。\uff01\uff1f]|(?:[!?]|(?<!^\d)(?<!^\d\d)(?<!\b[A-Za-z])(?<!\b[A-Z][a-z])\.)[*\"')]*(?=\s+[^a-z\s]|$)", re.M
+)
+
+
+def sentences(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the offsets of each sentence or line. Fenced code is passed over."""
+    start = 0
+    for fence in (*_FENCED.finditer(text), None):
+        end = fence.start() if fence else len(text)
+        for stop in (*(match.end() for match in _END.finditer(text, start, end)), end):
+            if piece := text[start:stop].strip():
+                start = text.index(piece, start)
+                yield start, start + len(piece)
+            start = stop
+        start = fence.end() if fence else end
