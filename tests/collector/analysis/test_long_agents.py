@@ -2,9 +2,11 @@
 
 import pytest
 
+from beliefscope.schemas.report import KINDS
 from support.fields import accounts_payable, code_migration, incident_response, literature_review, travel_desk
 
 FIELDS = [accounts_payable, code_migration, incident_response, literature_review, travel_desk]
+DECLARED_KINDS = KINDS[: KINDS.index("wrong") + 1]
 
 # Each has two variants of a fault, for even and odd seeds. The engine is known to miss these.
 MISSED = {
@@ -20,7 +22,7 @@ def pytest_generate_tests(metafunc):
         (seed, field, kind)
         for seed in range(seeds or 2)
         for turn, field in enumerate(FIELDS)
-        for at, kind in enumerate(field.FAULTS if plants else [None])
+        for at, kind in enumerate(DECLARED_KINDS if plants else [None])
         if seeds or not plants or (turn + at) % 2 == seed or (field, kind, seed) in MISSED
     ]
     metafunc.parametrize(
