@@ -1,10 +1,8 @@
 """The state of one conversation's analysis: each event is read, entered in the ledger, checked and blamed."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from beliefscope.collector.analysis.blame.findings import findings_of
-from beliefscope.collector.analysis.blame.recalled import traced_back
+from beliefscope.collector.analysis.blame.findings import findings_by_run
 from beliefscope.collector.analysis.blame.suspicion import Suspicion
 from beliefscope.collector.analysis.checks import CHECKS, DETECTORS, Detector
 from beliefscope.collector.analysis.ledger.events import Event
@@ -39,7 +37,8 @@ class Analyser:
     def take(self, runs: Sequence[Run]) -> None:
         for event in self.ledger.enter(runs):
             assertions = [each for reader in self._readers for each in reader.read(event)]
-            self.ledger.assertions[event.run.identity.run_id] += assertions
+            for assertion in assertions:
+                self.ledger.record(assertion)
             for each in (event, *assertions):
                 self._check(each)
 
@@ -48,15 +47,13 @@ class Analyser:
             self._settled += check.see(event)
 
     def reports(self, pause: Callable[[], object] = object) -> list[Report]:
-        ledger, suspicions = self.ledger, defaultdict[str, list[Suspicion]](list)
+        ledger = self.ledger
         found = [*self._settled, *(each for check in self._checks for each in check.pending())]
         for detect in self._detectors:
             pause()
             found += detect(ledger)
-        for each in found:
-            if ledger.tuning.reports(each.kind, each.score) and not ledger.tuning.ignores(each.belief):
-                suspicions[each.event.run.identity.run_id].append(traced_back(ledger, each))
-        return [report_of(ledger, run, findings_of(ledger, suspicions[run.identity.run_id])) for run in ledger.runs]
+        findings = findings_by_run(ledger, found)
+        return [report_of(ledger, run, findings.get(run.identity.run_id, [])) for run in ledger.runs]
 
     def beliefs(self, run_id: str) -> list[BeliefPoint]:
         """Return what the run's agent asserted or assumed in words, in order."""

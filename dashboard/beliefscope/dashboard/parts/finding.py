@@ -80,7 +80,7 @@ def _nodes(touched: list[Contamination], finding: Finding, run: RunSummary) -> l
         groups[each.type, each.name, each.run_id is not None].append(each)
     nodes = []
     for (kind, name, elsewhere), group in groups.items():
-        label = {"answer": "the answer", "call": f"{name}()"}.get(kind, name) + " in another run" * elsewhere
+        label = {"answer": f"the {name}", "call": f"{name}()"}.get(kind, name) + " in another run" * elsewhere
         links: list[Content] = [
             html.A(each.step, href=_step_link(run, each.run_id, each.step, finding.id)) for each in group[:_STEPS]
         ]

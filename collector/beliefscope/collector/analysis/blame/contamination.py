@@ -8,8 +8,19 @@ from itertools import islice
 
 from beliefscope.collector.analysis.blame.attribution import origins_of_value
 from beliefscope.collector.analysis.blame.suspicion import Suspicion
+from beliefscope.collector.analysis.ledger.assertions import Assertion
 from beliefscope.collector.analysis.ledger.breaches import breaches
-from beliefscope.collector.analysis.ledger.events import NEVER, Action, Answer, Event, Shift, after_position, between
+from beliefscope.collector.analysis.ledger.events import (
+    NEVER,
+    Action,
+    Answer,
+    Event,
+    Reply,
+    Shift,
+    after_position,
+    between,
+    position,
+)
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.ledger.ordinary_change import counts, walks
 from beliefscope.collector.analysis.read.derived import ANSWER
@@ -20,6 +31,7 @@ from beliefscope.collector.analysis.text.terms import Terms, is_scalar, leaves, 
 from beliefscope.schemas.belief import names_key
 from beliefscope.schemas.report import Contamination
 
+REPLY = "reply"
 MAX_LISTED = 50
 _MAX_DERIVED = 16
 _SHIFTS_READ = 300
@@ -37,6 +49,8 @@ class _Taint:
 def touched(ledger: Ledger, suspicion: Suspicion, until: int) -> dict[Event, str]:
     """In order, each with the belief that it came through. The agent recovered at `until`."""
     origin, key = suspicion.event, suspicion.belief
+    if isinstance(origin, Assertion):
+        return dict.fromkeys(sorted(_touched_by_words(ledger, suspicion, origin, until), key=position), key)
     found = dict.fromkeys([*suspicion.followers, *([origin] if isinstance(origin, Action | Answer) else [])], key)
     if suspicion.kind == "forgotten":
         found |= dict.fromkeys(_done_without(ledger, suspicion, until), key)
@@ -57,6 +71,28 @@ def touched(ledger: Ledger, suspicion: Suspicion, until: int) -> dict[Event, str
                 found[shift] = taint.key
                 waiting.append(_Taint(shift.key, terms_of(shift.new), name_gist(shift.key), shift, shift.until))
     return dict(sorted(found.items(), key=lambda pair: (pair[0].at, getattr(pair[0], "key", ""))))
+
+
+def repeats(ledger: Ledger, assertion: Assertion, until: int) -> list[Assertion]:
+    """Return the later assertions of the same value for the same belief."""
+    later = islice(after_position(ledger.histories[assertion.belief], assertion.at - 1), _SHIFTS_READ)
+    same = (each for each in later if each is not assertion and each.at < until and each.value == assertion.value)
+    return [each for each in same if each.standing in ("assumed", "contradicted")]
+
+
+def _touched_by_words(ledger: Ledger, suspicion: Suspicion, origin: Assertion, until: int) -> Iterator[Event]:
+    """Yield what the assertion was made in, and the later calls, replies and answers that hold its value."""
+    value, name = terms_of(origin.value), name_gist(origin.belief.rpartition("·")[2])
+    found = [origin, *repeats(ledger, origin, until), *suspicion.followers]
+    for uses in (ledger.uses, ledger.uses_in_replies):
+        found += [use.event for use in uses.of(value, name, origin.made_in, until, on_hints=True)]
+    for event in found:
+        shown = event.made_in if isinstance(event, Assertion) else event
+        if isinstance(shown, Reply):  # the last reply is often the answer, word for word
+            following = next(after_position(ledger.sayings, shown.at), None)
+            shown = following if isinstance(following, Answer) and following.repeated else shown
+        if isinstance(shown, Action | Reply | Answer | Shift):
+            yield shown
 
 
 def listed(reached: dict[Event, str], suspicion: Suspicion) -> list[Contamination]:
@@ -99,7 +135,7 @@ def _entry(event: Event, via: str, origin: Event) -> Contamination:
         return Contamination("call", event.call.step, event.call.tool, event.call.id, via, run_id)
     if isinstance(event, Shift):
         return Contamination("belief", event.step, event.key, None, via, run_id)
-    return Contamination("answer", event.step, ANSWER, None, via, run_id)
+    return Contamination("answer", event.step, REPLY if isinstance(event, Reply) else ANSWER, None, via, run_id)
 
 
 def _derived(ledger: Ledger, taint: _Taint) -> Iterator[Shift]:

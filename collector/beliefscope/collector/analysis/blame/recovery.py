@@ -3,6 +3,7 @@
 from itertools import islice
 
 from beliefscope.collector.analysis.blame.suspicion import Suspicion, shown
+from beliefscope.collector.analysis.ledger.assertions import Assertion
 from beliefscope.collector.analysis.ledger.events import Action, Event, Shift, after_position
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.read.difference import difference
@@ -22,6 +23,24 @@ def recovery(ledger: Ledger, suspicion: Suspicion) -> tuple[Event, str] | None:
         return _belief_mended(suspicion, suspicion.held)
     if isinstance(suspicion.event, Action):
         return _call_mended(ledger, suspicion, suspicion.event)
+    if isinstance(assertion := suspicion.event, Assertion):
+        found = [_said_right(ledger, suspicion, assertion)]
+        if isinstance(assertion.made_in, Action):
+            found.append(_call_mended(ledger, suspicion, assertion.made_in))
+        return min(filter(None, found), key=lambda each: each[0].at, default=None)
+    return None
+
+
+def _said_right(ledger: Ledger, suspicion: Suspicion, assertion: Assertion) -> tuple[Event, str] | None:
+    """A later message gives the right value or, where that isn't known, one that the evidence bears out."""
+    for later in islice(after_position(ledger.histories[assertion.belief], assertion.at), _READ):
+        is_supported = later.standing in ("observed", "computed", "told")
+        if suspicion.right is None:
+            is_right = is_supported
+        else:
+            is_right = later.standing != "contradicted" and _same(later.belief, suspicion.right, later.value)
+        if is_right and later.made_in is not assertion.made_in:
+            return later, f"{later.belief} became {shown(later.value)}"
     return None
 
 

@@ -68,6 +68,8 @@ class Ledger:
         self.runs: list[Run] = []
         self.evidence = Evidence()
         self.uses = Uses(self.evidence)
+        # Replies are kept apart, since they show where a value led, and aren't enough to raise a finding on.
+        self.uses_in_replies = Uses(self.evidence)
         self.events: list[Event] = []
         self.truths: list[Truth] = []
         self.entries = self.evidence.entries
@@ -77,6 +79,8 @@ class Ledger:
         self.sayings: list[Saying] = []
         # By run.
         self.assertions = defaultdict[str, list[Assertion]](list)
+        # By belief.
+        self.histories = defaultdict[str, list[Assertion]](list)
         self.blind_at = float("inf") if whole else 0
         self._writes: list[Action] = []
         self._user_turns: list[Entry] = []
@@ -113,6 +117,10 @@ class Ledger:
             if later := shift.following:
                 shift.replacement = later.replacement if later.after and later.new == shift.new else later
 
+    def record(self, assertion: Assertion) -> None:
+        self.assertions[assertion.run.identity.run_id].append(assertion)
+        self.histories[assertion.belief].append(assertion)
+
     def _index(self, event: Event) -> None:
         if isinstance(event, Entry):
             self.evidence.add(event)
@@ -130,6 +138,8 @@ class Ledger:
         if isinstance(event, Entry | Action | Shift | Answer):
             self.events.append(event)
             self.uses.add(event)
+        elif isinstance(event, Reply):
+            self.uses_in_replies.add(event)
 
     def close(self) -> None:
         """Unties the shifts from each other, so that the runs are freed at once and not by the garbage collector."""

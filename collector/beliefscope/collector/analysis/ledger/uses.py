@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from beliefscope.collector.analysis.ledger.events import Action, Answer, Event, Shift, after_position, between
+from beliefscope.collector.analysis.ledger.events import Action, Event, Saying, Shift, after_position, between
 from beliefscope.collector.analysis.ledger.evidence import NAMED, Evidence
 from beliefscope.collector.analysis.read.derived import ANSWER
 from beliefscope.collector.analysis.text.terms import (
@@ -84,7 +84,7 @@ class Uses:
         `on_hints` adds answers that only hint at it: too little to raise a finding on, but enough to say where one led.
         """
         for use in self.mentions(value, name, max(origin.at - 1, after), before, in_beliefs):
-            hints = on_hints and isinstance(use.event, Answer) and use.hinted and value not in _FLAGS
+            hints = on_hints and isinstance(use.event, Saying) and use.hinted and value not in _FLAGS
             telling = not use.denied and (use.named or hints or is_distinctive(value) or _is_telling(value, use))
             if is_identifier(value) or (telling and not self._has_rival(value, name, origin, use)):
                 yield use
@@ -112,7 +112,7 @@ def _values(event: Event) -> Iterator[tuple[str, Json]]:
         yield from leaves(event.passed)
     elif isinstance(event, Shift):
         yield from leaves(event.gained, event.key)
-    elif isinstance(event, Answer):
+    elif isinstance(event, Saying):
         yield from leaves(event.value, ANSWER)
 
 
