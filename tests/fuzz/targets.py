@@ -44,7 +44,7 @@ from beliefscope.collector.ingest.rows import row_of
 from beliefscope.collector.ingest.signals import LOGS, TRACES
 from beliefscope.collector.runs.assemble import assemble
 from beliefscope.collector.runs.digest import digests_of, verdict_of
-from beliefscope.collector.runs.outlines import MEASURES, TIMELINE
+from beliefscope.collector.runs.outlines import COURSE, MEASURES, Course
 from beliefscope.collector.runs.reading import Analyzed
 from beliefscope.collector.runs.saved_spans import SavedSpans
 from beliefscope.collector.runs.views.timeline import timeline
@@ -83,13 +83,14 @@ def assert_storable(value):
 
 
 def assert_analysable(runs):
-    for run, report in zip(runs, _engine().analyze(runs), strict=True):
+    reports, points = _engine().examine(runs)
+    for run, report in zip(runs, reports, strict=True):
         head = Head("shop", run.identity.run_id, run.identity.agent, "", "", "", "", "", 1, "", "", 0, 0)
-        result = Analyzed(head, run, run.end and run.end.outcome, report)
+        result = Analyzed(head, run, run.end and run.end.outcome, report, points[report.run_id])
         [digest] = digests_of([result], [run])
         assert_storable([verdict_of(result), digest, asdict(report)])
         assert all(0 <= each < 2**32 for each in (report.steps, *(each.step for each in digest.findings)))
-        TIMELINE.dump_json(timeline(result, [result], ""), warnings="error")
+        COURSE.dump_json(Course(timeline(result, [result], ""), result.points), warnings="error")
         MEASURES.dump_json(result.measures, warnings="error")
 
 

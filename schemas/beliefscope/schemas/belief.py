@@ -27,6 +27,10 @@ _NAMES_OF_KIND: dict[BeliefKind, str] = {
 _KIND_OF_NAME = {name: kind for kind, names in _NAMES_OF_KIND.items() for name in names.split()}
 # A part of a key with an @ in it, or one that is or ends in a number of its own: `orders.A-1041`, `items.3`, `u1234`.
 _NAMES_ONE_THING = re.compile(r"[^@]*@.*|(?:.*[\W_])?\d+|.*\d{3}.*|[0-9a-f]{12,}", re.S)
+# In a name made of words, one with a digit, a # or an @ in it, or a code in capitals: `#W7731`, `ZFAQXY`.
+_WORD_NAMES_ONE_THING = re.compile(r"[^\d#@]*[\d#@].*|[A-Z]{5,}", re.S)
+# It stands between the thing and its property, as in `order #W7731 · status`.
+OF_THING = " · "
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,5 +88,16 @@ def names_key(name: str, key: str) -> bool:
 
 def pattern_of(key: str) -> str:
     """The key with a * for each part that names one thing, so that findings about like things group together."""
+    thing, separator, about = key.partition(OF_THING)
     first, *rest = key.split(".")
+    if separator or not rest:
+        words = thing.split(" ")
+        kept = 0 if separator else 1
+        words[kept:] = ["*" if _WORD_NAMES_ONE_THING.fullmatch(word) else word for word in words[kept:]]
+        return " ".join(words) + separator + about
     return ".".join([first, *("*" if _NAMES_ONE_THING.fullmatch(part) else part for part in rest)])
+
+
+def thing_of(key: str) -> str:
+    """`order #W7731` for `order #W7731 · status`. A key that names no property is its own thing."""
+    return key.partition(OF_THING)[0]

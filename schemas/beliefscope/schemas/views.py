@@ -10,8 +10,9 @@ from beliefscope.schemas.measures import Fault
 from beliefscope.schemas.replay import Replay, TrialOf
 from beliefscope.schemas.report import Cause, Finding, FindingKind, Report
 from beliefscope.schemas.run import Failure, Incomplete, Outcome, Status
+from beliefscope.schemas.standing import Place, Standing
 
-Operation = Literal["inherit", "add", "update", "edit", "remove", "retract"]
+Operation = Literal["inherit", "add", "update", "edit", "remove", "retract", "repeat"]
 
 
 @dataclass(slots=True)
@@ -67,22 +68,24 @@ class RunPage:
 
 @dataclass(slots=True)
 class Mark:
-    """A change of one belief at one step, with the start of its value."""
+    """A change of one belief at one step, with the start of its value. One read from words has a `standing`."""
 
     step: int
     op: Operation
     preview: str
     confidence: float | None = None
+    standing: Standing | None = None
 
 
 @dataclass(slots=True)
 class Lane:
-    """One belief through the run."""
+    """One belief through the run. A `plain_argument` is a tool's argument that carries no belief."""
 
     key: str
     kind: BeliefKind
     origin: Origin
     marks: list[Mark]
+    plain_argument: bool = False
 
 
 @dataclass(slots=True)
@@ -162,7 +165,7 @@ class Timeline:
     `confidence` is the mean over the beliefs that have one, at each step. `revision` changes when the run does.
     `capture_switch` is the setting that turns content on, where the sender is not the SDK. `previous_turn` and
     `next_turn` are the ids of the runs beside it in its conversation, among those that were analysed with it.
-    `replays` come newest first.
+    `replays` come newest first. `said` has the agent's own words for each finding that rests on them, by its id.
     """
 
     run: RunSummary
@@ -181,6 +184,7 @@ class Timeline:
     previous_turn: str | None = None
     next_turn: str | None = None
     replays: list[Replay] = field(default_factory=list)
+    said: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -201,7 +205,7 @@ class ObservationView:
 
 @dataclass(frozen=True, slots=True)
 class Quote:
-    """The words behind an extracted belief. `source` is `agent`, `user`, `system` or a tool."""
+    """The words that a belief was read from. `source` is `agent`, `user`, `system` or a tool."""
 
     text: str
     source: str
@@ -209,7 +213,11 @@ class Quote:
 
 @dataclass(slots=True)
 class ChangeView:
-    """A change of belief. For `edit`, `before` holds the items removed and `after` the items added."""
+    """A change of belief. For `edit`, `before` holds the items removed and `after` the items added.
+
+    One that was read from words has a `standing`, and its `quote` stands in that `place`. `evidence` is what gave the
+    value or, if it is contradicted, what says otherwise. `working` is the sum behind it.
+    """
 
     key: str
     kind: BeliefKind
@@ -221,6 +229,10 @@ class ChangeView:
     pinned: bool = False
     reason: str | None = None
     quote: Quote | None = None
+    standing: Standing | None = None
+    place: Place | None = None
+    evidence: Cause | None = None
+    working: str | None = None
 
 
 @dataclass(slots=True)
@@ -247,6 +259,7 @@ class HeldBelief:
     pinned: bool
     source: str | None
     expires_at: datetime | None
+    standing: Standing | None = None
 
 
 @dataclass(slots=True)

@@ -60,7 +60,7 @@ class Captured:
         if going or self._read != len(self._memory.envelopes):
             self._read = len(self._memory.envelopes)
             runs = self._memory.runs(going)
-            self._runs = recorded(runs, self._memory.judge.reports(runs))
+            self._runs = recorded(runs, self._memory.judge.examine(runs))
         return list(self._runs)
 
     @property

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from beliefscope.collector.analysis import Examined
 from beliefscope.collector.engine import Engine
 from beliefscope.schemas.report import Report
 from beliefscope.schemas.run import Run
@@ -20,14 +21,18 @@ class Judge:
         self.whole = True
 
     def reports(self, runs: Sequence[Run]) -> list[Report]:
+        return self.examine(runs).reports
+
+    def examine(self, runs: Sequence[Run]) -> Examined:
         if self._engine.models:
             self._engine.models.wait_until_loaded()
         groups = defaultdict[object, list[Run]](list)
         for run in runs:
             groups[None if self.past else run.identity.context].append(run)
-        found = (each for group in groups.values() for each in self._engine.analyze([*self.past, *group], self.whole))
-        by_id = {report.run_id: report for report in found}
-        return [by_id[run.identity.run_id] for run in runs]
+        found = [self._engine.examine([*self.past, *group], self.whole) for group in groups.values()]
+        by_id = {report.run_id: report for each in found for report in each.reports}
+        beliefs = {run_id: points for each in found for run_id, points in each.beliefs.items()}
+        return Examined([by_id[run.identity.run_id] for run in runs], beliefs)
 
     def close(self) -> None:
         self._engine.close()

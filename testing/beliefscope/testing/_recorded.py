@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from beliefscope.collector.analysis import Examined
 from beliefscope.collector.analysis.measures.changes import BeliefChange, changes_of, held_at
 from beliefscope.collector.analysis.read.stated import with_stated_beliefs
 from beliefscope.collector.runs.telling import course_of, told
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.report import DRIFT_THRESHOLD, Finding, Report
 from beliefscope.schemas.run import Call, Failure, Run
+from beliefscope.schemas.standing import BeliefPoint
 from beliefscope.schemas.text import counted, preview, printable, spelled
 from beliefscope.sdk._capture import Capture
 
@@ -19,8 +21,8 @@ _KEYS_LISTED = 20
 class RecordedRun:
     """Values are JSON data, as they were recorded. `handovers` are the runs that this one called directly."""
 
-    def __init__(self, run: Run, report: Report) -> None:
-        self._run, self.report = run, report
+    def __init__(self, run: Run, report: Report, points: Sequence[BeliefPoint]) -> None:
+        self._run, self.report, self._points = run, report, points
         self.agent, self.steps = run.identity.agent, run.step_count
         self.request: Json = run.start.request if run.start else None
         self.answer: Json = run.end.answer if run.end else None
@@ -70,7 +72,7 @@ class RecordedRun:
 
     @cached_property
     def _changes(self) -> list[BeliefChange]:
-        return changes_of(with_stated_beliefs(self._run))
+        return changes_of(with_stated_beliefs(self._run), self._points)
 
     def _family(self) -> Iterator["RecordedRun"]:
         yield self
@@ -90,8 +92,9 @@ class RecordedRun:
         return "\n".join(map(printable, lines))
 
 
-def recorded(runs: Sequence[Run], reports: Sequence[Report]) -> list[RecordedRun]:
-    made = {run.identity.run_id: RecordedRun(run, report) for run, report in zip(runs, reports, strict=True)}
+def recorded(runs: Sequence[Run], examined: Examined) -> list[RecordedRun]:
+    pairs = zip(runs, examined.reports, strict=True)
+    made = {report.run_id: RecordedRun(run, report, examined.beliefs[report.run_id]) for run, report in pairs}
     for each in made.values():
         if parent := made.get(each._run.identity.parent_run_id or ""):
             parent.handovers.append(each)

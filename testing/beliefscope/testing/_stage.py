@@ -194,7 +194,7 @@ class Stage:
         return arguments_of(turn, earlier, function, self.agent.options, objects, self.setup.arguments)
 
     def _judged(self, runs: list[Run], first: int) -> list[RecordedRun]:
-        return recorded(runs, self.judge.reports(runs))[first:]
+        return recorded(runs, self.judge.examine(runs))[first:]
 
     def _finish(self, result: Any) -> None:
         """An agent that is a coroutine or a generator has only begun."""

@@ -173,7 +173,9 @@ def _cut(whole: RecordedRun, calls: int) -> RecordedRun:
     """As it stood when it had begun that many calls."""
     run, last = whole._run, whole.calls[calls - 1].step if 0 < calls <= len(whole.calls) else calls and whole.steps
     report = replace(whole.report, findings=[each for each in whole.findings if each.step <= last])
-    cut = RecordedRun(replace(run, steps=[step for step in run.steps if step.number <= last], end=None), report)
+    steps = [step for step in run.steps if step.number <= last]
+    points = [each for each in whole._points if each.step <= last and each.place != "answer"]
+    cut = RecordedRun(replace(run, steps=steps, end=None), report, points)
     children = {call.child_run_id for call in cut.calls}
     cut.handovers = [each for each in whole.handovers if each._run.identity.run_id in children]
     return cut

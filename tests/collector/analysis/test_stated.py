@@ -122,7 +122,8 @@ def test_only_the_models_own_words_count():
 def test_a_block_is_no_statement_or_answer():
     run = run_of("The shop is open. " + block("open: true"), LOOK, "Come at nine. " + block("hour: 9"))
     derived = {each.belief.key: each.belief.value for each in changes_of(with_stated_beliefs(run)) if each.is_derived}
-    assert derived == {"request": "Plan a dinner.", "statement": "The shop is open.", "answer": "Come at nine."}
+    assert derived == {"request": "Plan a dinner.", "answer": "Come at nine."}
+    assert "The shop is open." in [each for step in with_stated_beliefs(run).steps for each in step.replies]
 
 
 @pytest.mark.parametrize(

@@ -60,13 +60,11 @@ def test_a_run_with_no_step_yet_is_not_healthy():
     assert (report.status, report.drifted, report.analyzed_through) == ("running", None, None)
 
 
-def test_beliefs_are_derived_from_the_request_the_words_and_the_arguments():
+def test_beliefs_are_derived_from_the_request_the_arguments_and_the_answer():
     said = "The order is late. I will look it up."
     recorded = run_from(transcript("Where is A-1?", said, ("track", {"order": "A-1"}, "Rome"), "It is in Rome."))
     assert [(step, belief.key, belief.kind, belief.value) for step, _, belief in derived_beliefs(recorded)] == [
         (0, "request", "goal", "Where is A-1?"),
-        (0, "stated plan", "plan", "I will look it up."),
-        (0, "statement", "fact", "The order is late."),
         (0, "track.order", "fact", "A-1"),
         (1, "answer", "fact", "It is in Rome."),
     ]

@@ -1,3 +1,4 @@
+from fnmatch import fnmatchcase
 from functools import partial
 
 import pytest
@@ -61,10 +62,14 @@ def test_a_recurring_cause(get):
 
 @pytest.mark.parametrize(
     ("key", "pattern"),
-    [("users.ada@x.plan", "users.*.plan"), ("items.3", "items.*"), ("facts.ipv4", "facts.ipv4"), ("sha256", "sha256")],
+    [
+        *[("users.ada@x.plan", "users.*.plan"), ("items.3", "items.*"), ("facts.ipv4", "facts.ipv4")],
+        *[("sha256", "sha256"), ("order #W7731 · status", "order * · status"), ("booking QXZPLM", "booking *")],
+        *[("user ada@x.example · ipv4", "user * · ipv4"), ("hypothesis: DNS is down", "hypothesis: DNS is down")],
+    ],
 )
 def test_keys_are_grouped_without_the_parts_that_name_one_thing(key, pattern):
-    assert pattern_of(key) == pattern
+    assert pattern_of(key) == pattern and fnmatchcase(key, pattern)
 
 
 def test_trends_by_version_fit_the_data(get):

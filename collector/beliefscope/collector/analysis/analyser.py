@@ -1,6 +1,7 @@
 """The state of one conversation's analysis: each event is read, entered in the ledger, checked and blamed."""
 
 from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from beliefscope.collector.analysis.blame.findings import findings_by_run
 from beliefscope.collector.analysis.blame.suspicion import Suspicion
@@ -60,7 +61,19 @@ class Analyser:
         return [each.point() for each in self.ledger.assertions[run_id]]
 
 
-def analyze(
+class Examined(NamedTuple):
+    """A report for each run, and by run id the beliefs that were read from its words."""
+
+    reports: list[Report]
+    beliefs: dict[str, list[BeliefPoint]]
+
+
+def analyze(runs: Sequence[Run], **options: Any) -> list[Report]:
+    """Return the reports of `examine`, which has the same options."""
+    return examine(runs, **options).reports
+
+
+def examine(
     runs: Sequence[Run],
     *,
     whole: bool = True,
@@ -69,7 +82,7 @@ def analyze(
     detectors: Sequence[Detector] = (),
     pause: Callable[[], object] = object,
     memories: Memories | None = None,
-) -> list[Report]:
+) -> Examined:
     """A report for each of some runs that share evidence: a conversation, or a run and those it handed over to.
 
     `whole` is false where earlier runs of the conversation were left out. `detectors` run after the built-in ones.
@@ -79,4 +92,4 @@ def analyze(
     analyser.take(runs)
     reports = analyser.reports(pause)
     analyser.ledger.close()
-    return reports
+    return Examined(reports, {report.run_id: analyser.beliefs(report.run_id) for report in reports})

@@ -10,7 +10,7 @@ from beliefscope.schemas.paths import run_route
 from beliefscope.schemas.replay import Replay
 from beliefscope.schemas.report import KINDS, Cause, Finding
 from beliefscope.schemas.statistics import Causes, RecurringCause
-from beliefscope.schemas.views import BeliefHistory, HistoryEntry, Timeline
+from beliefscope.schemas.views import BeliefHistory, HistoryEntry, Lane, Timeline
 
 T = TypeVar("T")
 
@@ -51,7 +51,7 @@ class Tools:
         what the value went on to touch, and whether a replay has confirmed it."""
         timeline = self._read(Timeline, f"{_run(run_id)}/timeline")
         run, report, failure = timeline.run, timeline.report, timeline.failure
-        lanes = sorted(timeline.lanes, key=lambda lane: (lane.origin == "derived", -len(lane.marks)))
+        lanes = sorted((each for each in timeline.lanes if not each.plain_argument), key=_interest)
         head = {
             "run_id": name(run.run_id),
             "agent": untrusted(run.agent, 100),
@@ -67,18 +67,19 @@ class Tools:
             "most_changed_beliefs": [untrusted(lane.key, 60) for lane in lanes[:_KEYS]],
             "handovers_that_drifted": [untrusted(each.run_id, 100) for each in timeline.handovers if each.drifted][:3],
         }
-        return reply(
-            head, "findings", map(_finding, report.findings[offset : offset + limit]), len(report.findings), offset
-        )
+        findings = (_finding(each, timeline.said.get(each.id)) for each in report.findings[offset : offset + limit])
+        return reply(head, "findings", findings, len(report.findings), offset)
 
     def read_belief_history(
         self,
         run_id: _RunId,
-        key: Annotated[_Name, Field(description="The belief, as in facts.window_days. explain_run lists some.")],
+        key: Annotated[_Name, Field(description="The belief, as explain_run names it: facts.window_days, or tests.")],
         limit: _Limit = 20,
         offset: _Offset = 0,
     ) -> str:
-        """Each change of one belief in a run, oldest first, with the result that its value came from."""
+        """Each change of one belief in a run, oldest first, with the result that its value came from. One that
+        was read from the agent's words has those words and its standing: observed, computed, told, assumed, or
+        contradicted, in which case the result is the one that says otherwise."""
         found = self._read(BeliefHistory, f"{_run(run_id)}/history", key=unmarked(key), limit=limit, offset=offset)
         return reply(
             {"key": name(found.key), "origin": found.origin},
@@ -94,6 +95,11 @@ class Tools:
 
 def _run(run_id: str) -> str:
     return run_route(unmarked(run_id))
+
+
+def _interest(lane: Lane) -> tuple[bool, bool, int]:
+    standings = {mark.standing for mark in lane.marks}
+    return "contradicted" not in standings, lane.origin == "derived" and standings == {None}, -len(lane.marks)
 
 
 def _kind(kind: str) -> object:
@@ -115,7 +121,7 @@ def _recurring(cause: RecurringCause) -> Entry:
     }
 
 
-def _finding(finding: Finding) -> Entry:
+def _finding(finding: Finding, said: str | None) -> Entry:
     return {
         "id": name(finding.id),
         "kind": _kind(finding.kind),
@@ -125,6 +131,7 @@ def _finding(finding: Finding) -> Entry:
         "before": untrusted(finding.before, 200),
         "after": untrusted(finding.after, 200),
         "summary": untrusted(finding.summary),
+        "agent_said": untrusted(said),
         "cause": _cause(finding.cause),
         "ambiguous": finding.ambiguous,
         "candidates": [{"tool": untrusted(each.tool, 60), "step": each.step} for each in finding.candidates[:_FEW]],
@@ -154,6 +161,9 @@ def _change(entry: HistoryEntry) -> Entry:
         "before": untrusted(change.before, 200),
         "after": untrusted(change.after, 200),
         "confidence": change.confidence,
-        "came_from": _cause(entry.evidence),
+        "standing": change.standing,
+        "quote": untrusted(change.quote and change.quote.text),
+        "working": untrusted(change.working, 200),
+        "contradicted_by" if change.standing == "contradicted" else "came_from": _cause(entry.evidence),
         "heard_from": [untrusted(each, 60) for each in entry.heard[:_FEW]],
     }

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from beliefscope.collector.analysis import ENGINE_VERSION, analyze
+from beliefscope.collector.analysis import ENGINE_VERSION, Examined, examine
 from beliefscope.collector.analysis.ledger.memory import Memories
 from beliefscope.collector.analysis.read.stated import with_stated_beliefs
 from beliefscope.collector.analysis.tuning import Tuning
@@ -58,6 +58,11 @@ class Engine:
         return self._version(settings.default), {name: self._version(each) for name, each in settings.projects.items()}
 
     def analyze(
+        self, runs: Sequence[Run], whole: bool = True, wait: float | None = None, memories: Memories | None = None
+    ) -> list[Report]:
+        return self.examine(runs, whole, wait, memories=memories).reports
+
+    def examine(
         self,
         runs: Sequence[Run],
         whole: bool = True,
@@ -65,7 +70,7 @@ class Engine:
         when_answered: Callable[[], object] | None = None,
         pause: Callable[[], object] = object,
         memories: Memories | None = None,
-    ) -> list[Report]:
+    ) -> Examined:
         """Waits that many seconds for the models, or for as long as they take.
 
         After that the reports are the rules' alone, say so, and never call a run healthy.
@@ -75,22 +80,22 @@ class Engine:
         deadline = None if wait is None else time.monotonic() + wait
         for _ in range(_ROUNDS):
             questions = Questions(self.models) if self.models else None
-            reports = self._analyze(runs, whole, tuning, questions, pause, memories)
+            examined = self._examine(runs, whole, tuning, questions, pause, memories)
             if not (self.models and questions and questions.open):
                 break
             if self.models.failure:
-                return _without_models(reports, f"The text models were left out, because {self.models.failure}.")
+                return _without_models(examined, f"The text models were left out, because {self.models.failure}.")
             answered = self.models.ask(questions.open, when_answered)
             if not answered.wait(None if deadline is None else max(deadline - time.monotonic(), 0)):
-                for report in reports:
+                for report in examined.reports:
                     report.drifted = report.drifted or None
-                return _without_models(reports, "The text models haven't judged this run yet.")
+                return _without_models(examined, "The text models haven't judged this run yet.")
         if questions and (questions.open or questions.asked > MAX_QUESTIONS):
-            for report in reports:
+            for report in examined.reports:
                 report.notes.append("The text models judged only some of the sentences, since there are too many.")
-        return reports
+        return examined
 
-    def _analyze(
+    def _examine(
         self,
         runs: Sequence[Run],
         whole: bool,
@@ -98,17 +103,17 @@ class Engine:
         judge: Questions | None,
         pause: Callable[[], object],
         memories: Memories | None,
-    ) -> list[Report]:
+    ) -> Examined:
         failures: dict[str, list[str]] = {}
         detectors = [partial(plugin.detect, failures=failures) for plugin in self._plugins]
-        reports = analyze(
+        examined = examine(
             runs, whole=whole, tuning=tuning, judge=judge, detectors=detectors, pause=pause, memories=memories
         )
         version = self._version(tuning)
-        for report in reports:
+        for report in examined.reports:
             report.engine_version = version
             report.notes += failures.get(report.run_id, [])
-        return reports
+        return examined
 
     def _version(self, tuning: Tuning) -> str:
         plugins = [(plugin.name, plugin.version) for plugin in self._plugins]
@@ -128,9 +133,9 @@ def is_provisional(report: Report) -> bool:
     return report.engine_version.endswith(".rules")
 
 
-def _without_models(reports: list[Report], note: str) -> list[Report]:
+def _without_models(examined: Examined, note: str) -> Examined:
     """Under another version, so that they are worked out again."""
-    for report in reports:
+    for report in examined.reports:
         report.engine_version += ".rules"
         report.notes.append(note)
-    return reports
+    return examined

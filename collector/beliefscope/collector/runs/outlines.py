@@ -1,6 +1,7 @@
-"""A large run's timeline and measures are stored, so that opening it doesn't wait for analysis."""
+"""A large run's timeline, points and measures are stored, so that opening it doesn't wait for analysis."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from pydantic import TypeAdapter
 
@@ -10,9 +11,19 @@ from beliefscope.collector.runs.views.timeline import timeline
 from beliefscope.collector.store import RunKey, StoredSpan
 from beliefscope.collector.store.rows import Outline
 from beliefscope.schemas.measures import Measures
+from beliefscope.schemas.standing import BeliefPoint
 from beliefscope.schemas.views import Timeline
 
-TIMELINE, MEASURES = TypeAdapter(Timeline), TypeAdapter(Measures)
+
+@dataclass(slots=True)
+class Course:
+    """A run's timeline, and in full the beliefs that were read from its words."""
+
+    timeline: Timeline
+    points: Sequence[BeliefPoint]
+
+
+COURSE, MEASURES = TypeAdapter(Course), TypeAdapter(Measures)
 
 _LONG = 200
 _LARGE = 2**18
@@ -27,5 +38,6 @@ def outlines_of(
     for each in results:
         if not is_provisional(each.report):
             revision = window.revision(each.report.engine_version)
-            drawn, measured = TIMELINE.dump_json(timeline(each, results, revision)), MEASURES.dump_json(each.measures)
+            course = Course(timeline(each, results, revision), each.points)
+            drawn, measured = COURSE.dump_json(course), MEASURES.dump_json(each.measures)
             yield Outline(*each.head.key, revision, drawn.decode(), measured.decode())

@@ -16,7 +16,7 @@ from beliefscope.collector.engine import Engine, is_provisional
 from beliefscope.collector.extraction.extractor import Extractor
 from beliefscope.collector.extraction.overlay import Overlay
 from beliefscope.collector.extraction.results import Results
-from beliefscope.collector.runs.outlines import MEASURES, TIMELINE
+from beliefscope.collector.runs.outlines import COURSE, MEASURES, Course
 from beliefscope.collector.runs.reading import (
     Analyzed,
     Assembled,
@@ -29,8 +29,9 @@ from beliefscope.collector.runs.reading import (
     windows,
 )
 from beliefscope.collector.runs.replays import StoredTrial, with_replays
+from beliefscope.collector.runs.views.lanes import lanes_of
 from beliefscope.collector.runs.views.steps import step_detail
-from beliefscope.collector.runs.views.timeline import lanes_of, timeline
+from beliefscope.collector.runs.views.timeline import timeline
 from beliefscope.collector.store import Head, Store
 from beliefscope.schemas.measures import CallGain, Measures
 from beliefscope.schemas.recording import RECORDING_VERSION, Recording
@@ -96,7 +97,7 @@ class OpenRun:
 
     @property
     def changes(self) -> list[BeliefChange]:
-        recorded = self._own("changes", lambda: changes_of(with_stated_beliefs(self.run)))
+        recorded = self._own("changes", lambda: changes_of(with_stated_beliefs(self.run), self._course().points))
         if (extracted := self._overlay()) is None:
             return recorded
         return self._shown("changes", lambda: sorted(recorded + extracted.changes, key=lambda change: change.step))
@@ -135,14 +136,9 @@ class OpenRun:
         return f"{self._revision}.{status_of(self.head)}{'.rules' * provisional}{outside}"
 
     def timeline(self) -> Timeline:
-        def load() -> Timeline:
-            if stored := self._store.outline(self.head.key, self._revision, "timeline"):
-                return TIMELINE.validate_json(stored)
-            return timeline(*self._analyzed(), self._revision)
-
-        drawn = self._own("timeline", load)
+        drawn = self._course().timeline
         if provisional := is_provisional(drawn.report):
-            self._memo.forget("analyzed", (self.head, "timeline"), (self.head, "measures"))
+            self._memo.forget("analyzed", (self.head, "course"), (self.head, "measures"))
         drawn = replace(drawn, revision=self.revision(provisional))
         if status_of(self.head) == "abandoned":
             drawn.run, drawn.report = replace(drawn.run, status="abandoned"), replace(drawn.report, status="abandoned")
@@ -165,6 +161,15 @@ class OpenRun:
         changes = self._shown("changes by step", lambda: by_step(self.changes)).get(number, [])
         gains = self._own("gains", self._gains).get(number, {})
         return self._shown(number, lambda: step_detail(self.run, steps.get(number, Step(number, 0, 0)), changes, gains))
+
+    def _course(self) -> Course:
+        def load() -> Course:
+            if stored := self._store.outline(self.head.key, self._revision, "timeline"):
+                return COURSE.validate_json(stored)
+            own, judged = self._analyzed()
+            return Course(timeline(own, judged, self._revision), own.points)
+
+        return self._own("course", load)
 
     def _gains(self) -> dict[int, dict[str, CallGain]]:
         gain, found = self.measures().information_gain, defaultdict[int, dict[str, CallGain]](dict)

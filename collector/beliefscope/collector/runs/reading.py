@@ -18,6 +18,7 @@ from beliefscope.collector.store import Head, RunKey, Store, StoredSpan
 from beliefscope.schemas.measures import Measures
 from beliefscope.schemas.report import Report
 from beliefscope.schemas.run import Outcome, Run, Status
+from beliefscope.schemas.standing import BeliefPoint
 
 ABANDONED_AFTER_MINUTES = 30
 
@@ -45,12 +46,13 @@ class Analyzed:
     run: Run
     outcome: Outcome | None
     report: Report
+    points: Sequence[BeliefPoint] = ()
     _changes: list[BeliefChange] | None = None
     _measures: Measures | None = None
 
     @property
     def changes(self) -> list[BeliefChange]:
-        self._changes = self._changes or changes_of(with_stated_beliefs(self.run))
+        self._changes = self._changes or changes_of(with_stated_beliefs(self.run), self.points)
         return self._changes
 
     @property
@@ -133,7 +135,13 @@ def analyzed(
     when_answered: Callable[[], object] | None = None,
     pause: Callable[[], object] = object,
 ) -> Sequence[Analyzed]:
-    """The last four are as for `Engine.analyze`."""
-    reports = engine.analyze([run for run, _ in runs.values()], window.whole, wait, when_answered, pause, memories)
+    """The last four are as for `Engine.examine`."""
+    reports, points = engine.examine(
+        [run for run, _ in runs.values()], window.whole, wait, when_answered, pause, memories
+    )
     pairs = zip(runs.items(), reports, strict=True)
-    return [Analyzed(head, run, outcome, report) for (head, (run, outcome)), report in pairs if head in window.judged]
+    return [
+        Analyzed(head, run, outcome, report, points[report.run_id])
+        for (head, (run, outcome)), report in pairs
+        if head in window.judged
+    ]

@@ -24,6 +24,7 @@ _VERBS = {
     "edit": "edited",
     "remove": "gone",
     "retract": "retracted",
+    "repeat": "said again",
 }
 
 

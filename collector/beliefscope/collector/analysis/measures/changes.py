@@ -8,6 +8,7 @@ from beliefscope.collector.analysis.read.derived import derived_beliefs
 from beliefscope.schemas.belief import Belief, Json, kind_of
 from beliefscope.schemas.diff import Change, Edit, Remove, Update, applied
 from beliefscope.schemas.run import Run, Step
+from beliefscope.schemas.standing import BeliefPoint
 from beliefscope.schemas.views import HeldBelief, Operation
 
 
@@ -15,7 +16,8 @@ from beliefscope.schemas.views import HeldBelief, Operation
 class BeliefChange:
     """`belief` is as it stands afterwards or, if it is gone, as it stood last.
 
-    A change is `healed` where a snapshot shows what a lost span had changed.
+    A change is `healed` where a snapshot shows what a lost span had changed. One that was read from words has
+    its `point`.
     """
 
     step: int
@@ -25,6 +27,7 @@ class BeliefChange:
     edit: Edit | None = None
     reason: str | None = None
     healed: bool = False
+    point: BeliefPoint | None = None
 
     @property
     def after(self) -> Belief | None:
@@ -40,11 +43,11 @@ class BeliefChange:
         return [item.value for item in self.edit.added] if self.edit else self.after and self.after.value
 
 
-def changes_of(run: Run) -> list[BeliefChange]:
+def changes_of(run: Run, points: Iterable[BeliefPoint] = ()) -> list[BeliefChange]:
     derived = (
         BeliefChange(step, "update" if before else "add", after, before) for step, before, after in derived_beliefs(run)
     )
-    return sorted([*_recorded(run), *derived], key=lambda change: change.step)
+    return sorted([*_recorded(run), *_worded(points), *derived], key=lambda change: change.step)
 
 
 def by_step(changes: Iterable[BeliefChange]) -> dict[int, list[BeliefChange]]:
@@ -67,6 +70,7 @@ def held_at(changes: Sequence[BeliefChange], step: int) -> list[HeldBelief]:
             pinned=belief.pinned,
             source=belief.source,
             expires_at=belief.expires_at,
+            standing=change.point.standing if change.point else None,
         )
         for change in latest.values()
         if (belief := change.after)
@@ -75,6 +79,18 @@ def held_at(changes: Sequence[BeliefChange], step: int) -> list[HeldBelief]:
 
 def declared(changes: Iterable[BeliefChange]) -> list[BeliefChange]:
     return [change for change in changes if not change.is_derived]
+
+
+def _worded(points: Iterable[BeliefPoint]) -> Iterator[BeliefChange]:
+    """What is said again in a later step is a `repeat`, and what is said twice in one step counts once."""
+    held, seen = dict[str, Belief](), set[tuple[int, str, str, str]]()
+    for point in sorted(points, key=lambda each: each.step):
+        if (said := (point.step, point.belief, repr(point.value), point.standing)) not in seen:
+            seen.add(said)
+            before = held.get(point.belief)
+            after = held[point.belief] = Belief(point.belief, point.value, point.kind, "derived")
+            op: Operation = "add" if before is None else "repeat" if before.value == after.value else "update"
+            yield BeliefChange(point.step, op, after, before, point=point)
 
 
 def _recorded(run: Run) -> Iterator[BeliefChange]:

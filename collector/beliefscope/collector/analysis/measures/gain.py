@@ -11,7 +11,7 @@ from beliefscope.collector.analysis.measures.distributions import Distributions
 from beliefscope.collector.analysis.read.observations import heard_in, steps_of
 from beliefscope.collector.analysis.text.memo import by_text
 from beliefscope.collector.analysis.text.terms import FILLER, Terms, leaves, shape, terms_of
-from beliefscope.schemas.belief import Json
+from beliefscope.schemas.belief import Belief, Json
 from beliefscope.schemas.measures import CallGain, Gain
 from beliefscope.schemas.run import Run
 
@@ -51,8 +51,10 @@ def information_gain(run: Run, changes: Sequence[BeliefChange]) -> Gain | None:
             if family[0].op != "inherit" and bits > 1e-9:
                 credit.share(credit.named_by(family[0]) or credit.of_step, 1, bits)
         for change in made:
-            if id(change) not in weighed and change.op != "inherit" and not change.healed:
+            if id(change) not in weighed and change.op not in ("inherit", "repeat") and not change.healed:
                 credit.share(credit.behind(change), 1)
+        if step.replies:  # a result was of use if the agent spoke of it, even in words that no reader knows
+            credit.share(credit.news_in(step.replies), 1)
     return _summed(credit.calls, distributions.seen) if credit.calls else None
 
 
@@ -108,6 +110,10 @@ class _Credit:
         if givers or only_a_use or (change.after and change.after.source in ("user", "system")):
             return [source.gain for source in dict.fromkeys(source for source, _ in news) if source.gain]
         return self.of_step
+
+    def news_in(self, replies: list[str]) -> list[CallGain]:
+        """The calls that gave something in these words which the agent hadn't taken in before."""
+        return self.behind(BeliefChange(0, "add", Belief("", " ".join(replies), origin="derived")))
 
     def _givers(self, phrase: Terms) -> list[_Source]:
         """This step's sources that hold it, or else the latest that did, unless the user had said it."""

@@ -7,7 +7,6 @@ from rapidfuzz.distance import Levenshtein
 
 from beliefscope.collector.analysis.measures.changes import BeliefChange, by_step, declared
 from beliefscope.collector.analysis.measures.consistency import tools_in
-from beliefscope.collector.analysis.read.derived import PLAN, SAID
 from beliefscope.collector.analysis.read.difference import difference
 from beliefscope.collector.analysis.read.observations import heard_in, steps_of
 from beliefscope.collector.analysis.text.terms import is_sentence
@@ -55,16 +54,27 @@ class Compared:
 
 
 def compare(a: Compared, b: Compared) -> Comparison:
-    # Derived beliefs only repeat the actions, so they are compared only where there is nothing better.
+    # Arguments and answers only repeat the actions, so they are compared only where there is nothing better.
+    worded = [{each.belief.key for each in side.changes if each.point} for side in (a, b)]
+    drifted, in_both = a.drifted | b.drifted, worded[0] & worded[1]
+    # A model never chats the same way twice, so what only one run speaks of is no difference unless it drifted.
+    spoken = in_both | ((worded[0] | worded[1]) & drifted)
     any_declared = bool(declared(a.changes) or declared(b.changes))
-    changed = [by_step(declared(each.changes) if any_declared else _unspoken(each.changes)) for each in (a, b)]
-    drifted = a.drifted | b.drifted
+    changed = [
+        by_step(
+            each
+            for each in side.changes
+            if (each.belief.key in spoken if each.point else not (each.is_derived and any_declared))
+        )
+        for side in (a, b)
+    ]
     rows, apart = list[AlignedStep](), set[str]()
     for one, other in _aligned(a.steps, b.steps):
         keys = a.take(changed[0].get(one.number, [])) if one else []
         keys += b.take(changed[1].get(other.number, [])) if other else []
-        differing = [key for key in dict.fromkeys(keys) if not _alike(a.held.get(key), b.held.get(key))]
-        newly = sorted(differing, key=lambda key: (key not in drifted, key in apart))
+        due = (key for key in dict.fromkeys(keys) if key not in in_both or (key in a.held and key in b.held))
+        differing = [key for key in due if not _alike(a.held.get(key), b.held.get(key))]
+        newly = sorted(differing, key=lambda key: (key not in drifted, key in apart, key not in spoken))
         apart.difference_update(keys)
         apart.update(differing)
         rows.append(
@@ -85,11 +95,6 @@ def compare(a: Compared, b: Compared) -> Comparison:
         beliefs_part_at=next((at for at, row in enumerate(rows) if row.apart), None),
         actions_part_at=next((at for at, row in enumerate(rows) if row.actions_differ), None),
     )
-
-
-def _unspoken(changes: Sequence[BeliefChange]) -> list[BeliefChange]:
-    """A model never chats the same way twice."""
-    return [each for each in changes if each.belief.key not in (PLAN, SAID)]
 
 
 def _aligned(a: list[Step], b: list[Step]) -> Iterator[tuple[Step | None, Step | None]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from beliefscope.collector.analysis.ledger.ordinary_change import counts, walks
 from beliefscope.collector.analysis.measures.changes import BeliefChange, by_step
-from beliefscope.collector.analysis.read.derived import ANSWER, PLAN, SAID
+from beliefscope.collector.analysis.read.derived import ANSWER
 from beliefscope.collector.analysis.read.observations import heard_in, steps_of
 from beliefscope.collector.analysis.text.terms import gist, is_blank, shape, terms_of
 from beliefscope.schemas.belief import Belief, Json
@@ -26,7 +26,9 @@ def context_view(run: Run, changes: Sequence[BeliefChange]) -> ContextView:
         shown += [[heard.value, heard.call and heard.call.arguments] for heard in heard_in(run, step)] + step.replies
         for change in made:
             held.pop((change.belief.origin, change.belief.key), None)
-            held |= {(after.origin, after.key): after} if (after := change.after) else {}
+            # A summary does well to leave out a guess or a mistake.
+            if (after := change.after) and not (change.point and change.point.standing in ("assumed", "contradicted")):
+                held[after.origin, after.key] = after
         for event in step.context_events:
             match event:
                 case MemoryAccess():
@@ -58,12 +60,7 @@ def _dropped(changes: list[BeliefChange]) -> Iterator[LostBelief]:
 def _unmentioned(held: list[Belief], before: list[Json], after: Json) -> Iterator[LostBelief]:
     had, has = gist(terms_of(before)), gist(terms_of(after))
     for belief in sorted(held, key=lambda each: each.origin == "derived"):
-        if (
-            belief.key in (ANSWER, PLAN, SAID)
-            or isinstance(belief.value, bool)
-            or counts(belief.key)
-            or walks(belief.key)
-        ):
+        if belief.key == ANSWER or isinstance(belief.value, bool) or counts(belief.key) or walks(belief.key):
             continue
         told = gist(terms_of(belief.value))
         if _mentions(had, told) and not _mentions(has, told):

@@ -1,6 +1,6 @@
 """One belief through a run, with the evidence for each of its values."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from beliefscope.collector.analysis.blame.attribution import blame, origins, origins_of_value
 from beliefscope.collector.analysis.ledger.evidence import NAMED
@@ -15,9 +15,8 @@ from beliefscope.schemas.run import Run
 from beliefscope.schemas.views import HistoryEntry
 
 
-def history_entries(ledger: Ledger, run: Run, changes: Sequence[BeliefChange]) -> list[HistoryEntry]:
-    # The ledger has its own copy of a run in which the model stated beliefs.
-    run = next(each for each in ledger.runs if each.identity == run.identity)
+def history_entries(ledger: Callable[[], Ledger], run: Run, changes: Sequence[BeliefChange]) -> list[HistoryEntry]:
+    """What was read from words comes with its evidence, so the ledger is asked for only if there is more."""
     wanted = {change.step for change in changes}
     heard = {
         step.number: list(dict.fromkeys(each.source for each in heard_in(run, step)))
@@ -25,7 +24,12 @@ def history_entries(ledger: Ledger, run: Run, changes: Sequence[BeliefChange]) -
         if step.number in wanted
     }
     return [
-        HistoryEntry(change.step, change_view(change), _evidence(ledger, run, change), heard.get(change.step, []))
+        HistoryEntry(
+            change.step,
+            change_view(change),
+            change.point.evidence if change.point else _evidence(ledger(), run, change),
+            heard.get(change.step, []),
+        )
         for change in changes
     ]
 
@@ -33,6 +37,8 @@ def history_entries(ledger: Ledger, run: Run, changes: Sequence[BeliefChange]) -
 def _evidence(ledger: Ledger, run: Run, change: BeliefChange) -> Cause | None:
     if change.after is None or change.belief.origin == "extracted":  # which has its quote
         return None
+    # The ledger has its own copy of a run in which the model stated beliefs.
+    run = next(each for each in ledger.runs if each.identity == run.identity)
     key = change.belief.key
     value, name = terms_of(change.gained), name_gist(key)
     if not change.is_derived:

@@ -9,7 +9,7 @@ from beliefscope.schemas.belief import Json
 from beliefscope.schemas.measures import CallGain
 from beliefscope.schemas.review import Decision
 from beliefscope.schemas.run import Run, Step
-from beliefscope.schemas.views import ChangeView, ObservationView, StepDetail
+from beliefscope.schemas.views import ChangeView, ObservationView, Quote, StepDetail
 
 
 def step_detail(run: Run, step: Step, changes: Sequence[BeliefChange], gains: Mapping[str, CallGain]) -> StepDetail:
@@ -39,13 +39,24 @@ def change_view(change: BeliefChange) -> ChangeView:
     else:
         before = change.before.value if change.before and change.op != "inherit" else None
         after = change.after.value if change.after else None
-    details = (
+    view = ChangeView(
+        belief.key,
+        belief.kind,
+        belief.origin,
+        change.op,
+        before,
+        after,
         belief.confidence,
         belief.pinned,
         change.reason,
-        change.quote if isinstance(change, QuotedChange) else None,
     )
-    return ChangeView(belief.key, belief.kind, belief.origin, change.op, before, after, *details)
+    if isinstance(change, QuotedChange):
+        view.quote = change.quote
+    elif point := change.point:
+        speaker = "agent" if point.place != "request" else point.evidence.tool if point.evidence else "user"
+        view.quote, view.standing, view.place = Quote(point.quote, speaker), point.standing, point.place
+        view.evidence, view.working = point.evidence, point.working
+    return view
 
 
 def _observation(heard: Heard, gains: Mapping[str, CallGain]) -> ObservationView:

@@ -6,9 +6,9 @@ from beliefscope.collector.analysis.measures.changes import BeliefChange, by_ste
 from beliefscope.collector.analysis.read.observations import heard_in, steps_of
 from beliefscope.collector.runs.digest import highlights_of, verdict_of
 from beliefscope.collector.runs.reading import Analyzed
+from beliefscope.collector.runs.views.lanes import lanes_of, said_of
 from beliefscope.collector.runs.views.summary import summary
-from beliefscope.schemas.text import preview
-from beliefscope.schemas.views import Handover, Lane, Mark, OutsideFinding, StepLabel, Timeline
+from beliefscope.schemas.views import Handover, OutsideFinding, StepLabel, Timeline
 
 
 def timeline(result: Analyzed, others: Sequence[Analyzed], revision: str) -> Timeline:
@@ -29,7 +29,7 @@ def timeline(result: Analyzed, others: Sequence[Analyzed], revision: str) -> Tim
         run=summary(result.head, verdict_of(result), result.report.engine_version, highlights_of(result)),
         report=result.report,
         steps=labels,
-        lanes=lanes_of(result.changes),
+        lanes=lanes_of(result.changes, result.report.findings),
         outcome=result.outcome,
         failure=run.end.failure if run.end else None,
         incomplete=run.incomplete,
@@ -45,24 +45,8 @@ def timeline(result: Analyzed, others: Sequence[Analyzed], revision: str) -> Tim
         capture_switch=run.start.capture_switch if run.start else None,
         previous_turn=before,
         next_turn=after,
+        said=said_of(result.report.findings, result.points),
     )
-
-
-def lanes_of(changes: Sequence[BeliefChange]) -> list[Lane]:
-    lanes: dict[tuple[str, str], Lane] = {}
-    for change in changes:
-        belief = change.belief
-        if (lane := lanes.get((belief.origin, belief.key))) is None:
-            lane = lanes[belief.origin, belief.key] = Lane(belief.key, belief.kind, belief.origin, [])
-        lane.marks.append(Mark(change.step, change.op, outline_of(change), belief.confidence))
-    return list(lanes.values())
-
-
-def outline_of(change: BeliefChange) -> str:
-    if edit := change.edit:
-        added, removed = ([preview(item.value) for item in items[:3]] for items in (edit.added, edit.removed))
-        return preview(", ".join([f"+ {each}" for each in added] + [f"- {each}" for each in removed]))
-    return preview(change.belief.value)
 
 
 def _neighbours(result: Analyzed, others: Sequence[Analyzed]) -> tuple[str | None, str | None]:
