@@ -19,7 +19,7 @@ class _Rerun(RecordedRun):
     """A trial that ended too soon shows no drift either, and must not pass for one that is mended."""
 
     def __init__(self, trial: Played) -> None:
-        super().__init__(trial.runs[0]._run, trial.runs[0].report)
+        super().__init__(trial.runs[0]._run, trial.runs[0].report, trial.runs[0]._points)
         self.handovers = trial.runs[0].handovers
         self._fault: str | None = None
 
