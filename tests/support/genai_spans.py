@@ -74,7 +74,8 @@ def traced(messages, project="default", **options):
 
 def _parts(raw):
     message = read_message(raw)
-    parts = [{"type": "text", "content": message.text}] if message.text else []
+    texts = {"reasoning": message.reasoning, "text": message.summary + message.text}
+    parts = [{"type": kind, "content": text} for kind, text in texts.items() if text]
     parts += [{"type": "tool_call", "id": ask.id, "name": ask.tool, "arguments": ask.arguments} for ask in message.asks]
     parts += [{"type": "tool_call_response", "id": reply.id, "response": reply.content} for reply in message.replies]
     return {"role": message.role, "parts": parts}

@@ -1,11 +1,13 @@
 """Chat messages, in OpenAI's and Anthropic's shapes."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.run import Call, Failure
+from beliefscope.schemas.summaries import split_summary
 from beliefscope.schemas.text import as_text, parsed
+from beliefscope.schemas.thinking import split_thinking
 
 ROLES = {
     "system": "system",
@@ -20,6 +22,10 @@ ROLES = {
 }
 
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
+_THINKING_BLOCKS = ("thinking", "reasoning", "redacted_thinking", "reasoning_content", "reasoning_text", "thought")
+# Providers often give the same reasoning under several of these names.
+_THINKING_FIELDS = ("reasoning_content", "reasoning", "thinking", "thinking_blocks", "reasoning_details")
+_THINKING_TEXTS = ("thinking", "text", "content", "reasoning", "summary", "reasoning_content", "reasoningText")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,18 +55,40 @@ class Reply:
 
 @dataclass(slots=True)
 class Message:
-    """One turn. `opaque` says that it also held something other than text, such as an image."""
+    """One turn. `opaque` says that it also held something other than text, such as an image.
+
+    `text` has neither the model's `reasoning` nor a `summary` that stands in for earlier messages.
+    """
 
     role: str
     text: str = ""
     asks: list[Ask] = field(default_factory=list)
     replies: list[Reply] = field(default_factory=list)
     opaque: bool = False
+    summary: str = ""
+    # Out of the repr, by which a message is known again: it often comes back without its reasoning.
+    reasoning: str = field(default="", repr=False)
+
+    def set_text(self, text: str) -> None:
+        """Set `text`, less the thinking or the summary that is written into it."""
+        if self.role == "assistant":
+            self.text, thought = split_thinking(text)
+            self.add_reasoning(thought)
+        else:
+            self.text, summary = split_summary(self.role, text)
+            self.summary = summary or self.summary
+
+    def as_summary(self) -> "Message":
+        return replace(self, text="", summary=self.text)
+
+    def add_reasoning(self, held: Json) -> None:
+        if (thought := _thought_in(held)) not in self.reasoning:
+            self.reasoning = f"{self.reasoning}\n{thought}".lstrip()
 
     def characters(self) -> Counter[str]:
         """How many it adds to each part of the context."""
         sizes = Counter({"instructions" if self.role == "system" else "history": len(self.text)})
-        sizes["history"] += sum(len(ask.tool) + len(str(ask.arguments or "")) for ask in self.asks)
+        sizes["history"] += len(self.summary) + sum(len(ask.tool) + len(str(ask.arguments or "")) for ask in self.asks)
         sizes["tool_results"] += sum(len(str(reply.content or "")) for reply in self.replies)
         return sizes
 
@@ -75,7 +103,7 @@ def read_message(raw: Json) -> Message:
     if named == "function_call_output":
         return Message("tool", replies=[Reply(_name(raw.get("call_id")), None, _result(raw.get("output")))])
     if named == "reasoning":
-        return Message("assistant")
+        return Message("assistant", reasoning=_thought_in(raw))
     if not isinstance(named, str) or named.strip().lower() not in ROLES:
         raise ValueError("it has no role" if named is None else f"its role {str(named)[:40]!r} is unknown")
     message = Message(ROLES[named.strip().lower()])
@@ -85,6 +113,10 @@ def read_message(raw: Json) -> Message:
         message.replies.append(Reply(call_id, tool, _result(content), raw.get("status") == "error"))
         return message
     _read_content(raw.get("refusal") if content is None else content, message)
+    if message.role == "assistant" and not message.reasoning:
+        extra = raw["additional_kwargs"] if isinstance(raw.get("additional_kwargs"), dict) else {}
+        thoughts = (_thought_in(holder.get(key)) for holder in (raw, extra) for key in _THINKING_FIELDS)
+        message.reasoning = next(filter(None, thoughts), "")
     asks = raw.get("tool_calls") or ([raw["function_call"]] if raw.get("function_call") else [])
     if not isinstance(asks, list):
         raise ValueError("its tool_calls is not a list")
@@ -99,18 +131,32 @@ def _read_content(content: Json, message: Message) -> None:
     texts = []
     for block in content if isinstance(content, list) else [content]:
         kind = block.get("type") if isinstance(block, dict) else None
-        if kind is None:
-            texts.append("" if block is None else as_text(block))
+        if kind in _THINKING_BLOCKS or (isinstance(block, dict) and block.get("thought") is True):
+            message.add_reasoning(block)
+        elif kind is None:
+            is_part = isinstance(block, dict) and block.keys() <= {"text", "thought", "thoughtSignature"}
+            texts.append("" if block is None else as_text(block.get("text", "") if is_part else block))
+        elif kind == "compaction" and isinstance(block.get("content"), str):
+            message.summary = block["content"]
         elif kind in ("tool_use", "tool_call", "function_call"):
             message.asks.append(_ask(block))
         elif kind == "tool_result":
             result = _result(block.get("content"))
             message.replies.append(Reply(_name(block.get("tool_use_id")), None, result, bool(block.get("is_error"))))
-        elif isinstance(text := block.get("text", block.get("thinking", block.get("refusal"))), str):
+        elif isinstance(text := block.get("text", block.get("refusal")), str):
             texts.append(text)
-        elif kind not in ("reasoning", "redacted_thinking"):
+        else:
             message.opaque = True
-    message.text = "\n".join(text for text in texts if text)
+    message.set_text("\n".join(text for text in texts if text))
+
+
+def _thought_in(held: Json, depth: int = 0) -> str:
+    """Return the readable text of a block, a field or an item of reasoning. An encrypted one has none."""
+    if isinstance(held, dict) and depth < 4:
+        return next(filter(None, (_thought_in(held.get(key), depth + 1) for key in _THINKING_TEXTS)), "")
+    if isinstance(held, list) and depth < 4:
+        return "\n".join(filter(None, (_thought_in(each, depth + 1) for each in held)))
+    return held.strip() if isinstance(held, str) else ""
 
 
 def _ask(raw: Json) -> Ask:

@@ -10,6 +10,9 @@ MemoryTier = Literal["in-context", "session", "episodic", "semantic", "procedura
 CONTEXT_PARTS: Final = ("instructions", "history", "tool_results", "memory", "skills")
 MAX_TOKENS: Final = 2**40
 
+# The source of a summary that a run began with. It is evidence only where nothing before it was recorded.
+OPENING_SUMMARY: Final = "summary of earlier turns"
+
 _CHARACTERS_A_TOKEN = 4
 
 
@@ -56,6 +59,10 @@ class Compaction:
 
 
 ContextEvent: TypeAlias = MemoryAccess | SkillLoad | Compaction
+
+
+def summarised(summary: str, before: int | None = None, after: int | None = None) -> Compaction:
+    return Compaction(before, after, summary, "a summary took the place of earlier messages")
 
 
 def memory_source(tier: MemoryTier, key: str) -> str:

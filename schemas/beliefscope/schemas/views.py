@@ -244,6 +244,7 @@ class StepDetail:
     observations: list[ObservationView]
     changes: list[ChangeView]
     replies: list[str]
+    reasoning: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True)

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 from beliefscope.schemas.chat import Ask, Message, Reply, read_message
 from beliefscope.schemas.context import Compaction, estimated_size, tokens_in
 from beliefscope.schemas.run import Incomplete, Observation
+from beliefscope.schemas.shrinking import Outline, outline_of, summary_place
 from beliefscope.schemas.wire import fitted
 from beliefscope.sdk._built_in_tools import as_ordinary
 from beliefscope.sdk._capture import Capture
@@ -34,6 +35,9 @@ class _Seen:
     # Recorded as they happened, and yet to turn up in the history: the model's replies, and the results of calls.
     replies: deque[Message] = field(default_factory=lambda: deque(maxlen=8))
     results: list[str | None] = field(default_factory=list)
+    # The history as it last was, in brief, and the fingerprints of the summaries that only their place has shown.
+    outline: list[Outline] = field(default_factory=list)
+    summaries: set[int] = field(default_factory=set)
 
 
 @dataclass(slots=True)
@@ -90,7 +94,7 @@ def _without_echoes(entries: list[_Entry], replies: deque[Message]) -> list[_Ent
 
 
 def _is_part(message: Message, reply: Message) -> bool:
-    if message.role != "assistant":
+    if message.role != "assistant" or (message.summary != reply.summary and message.summary):
         return False
     if message.asks:
         return {(ask.id, ask.tool) for ask in message.asks} <= {(ask.id, ask.tool) for ask in reply.asks}
@@ -104,11 +108,13 @@ def _record_entries(run: Recorder, seen: _Seen, entries: list[_Entry], context: 
         message = entry.message
         # The Responses API gives each call of a turn as a message of its own.
         turn = [*turn, *message.asks] if message.role == "assistant" and at >= context else []
+        if message.summary:
+            run.add_summary(message.summary, opens_step=at >= context)
         if message.role == "assistant":
             # Where a model reuses ids, a call that was never answered must not pass for the new one.
             ids = {ask.id for ask in message.asks}
             seen.asks = [*(ask for ask in seen.asks[-_MAX_ASKS:] if ask.id is None or ask.id not in ids), *message.asks]
-            run.model_turn(message.text, turn)
+            run.model_turn(message.text, turn, message.reasoning)
         for reply in message.replies:
             ask = _take_ask(seen.asks, reply)
             if reply.id in seen.results:
@@ -182,7 +188,8 @@ def _new_entries(history: Sequence[object], seen: _Seen) -> tuple[list[_Entry], 
         entries = added = [_entry(raw) for raw in history]
         # With no message in common it is another history, such as a second model's, and not this one shortened.
         before = seen.characters.total() if any(entry.print in seen.present for entry in entries) else 0
-        seen.characters, seen.present = Counter(), set()
+        _mark_summaries(entries, seen)
+        seen.characters, seen.present, seen.outline = Counter(), set(), []
         prints = tuple(entry.print for entry in entries)
         ends = (end for end in range(len(prints), width - 1, -1) if prints[end - width : end] == seen.tail)
         end = next(ends, len(entries))
@@ -190,9 +197,22 @@ def _new_entries(history: Sequence[object], seen: _Seen) -> tuple[list[_Entry], 
     for entry in added:
         seen.characters.update(entry.message.characters())
         seen.present.add(entry.print)
+        seen.outline.append(outline_of(entry.message, entry.print))
     seen.prints.update(entry.print for entry in new)
     seen.length, seen.tail = len(history), tuple(entry.print for entry in entries[-2:])
     return new, before
+
+
+def _mark_summaries(entries: list[_Entry], seen: _Seen) -> None:
+    def was_said(message: Message) -> bool:
+        return any(_is_part(message, reply) for reply in seen.replies)
+
+    at = summary_place(seen.outline, [(entry.message, entry.print) for entry in entries], was_said)
+    if at is not None and entries[at].print not in seen.prints:
+        seen.summaries.add(entries[at].print)
+    for entry in entries:
+        if entry.print in seen.summaries:
+            entry.message = entry.message.as_summary()
 
 
 def _entry(raw: object) -> _Entry:

@@ -15,7 +15,7 @@ _OVER: dict[Limit, str] = {
     "all watched": f"a run's watched objects are over the limit of {wire.MAX_WATCHED_IN_RUN:,} beliefs in all",
     "stated": f"a new belief was stated in a run that holds the limit of {wire.MAX_STATED_BELIEFS:,}",
     "expected": f"a step is over the limit of {wire.MAX_EXPECTATIONS:,} expectations",
-    "step": f"a step's observations, replies and events are over the limit of {wire.MAX_STEP_TEXT:,} characters",
+    "step": f"a step's observations, words and events are over the limit of {wire.MAX_STEP_TEXT:,} characters",
 }
 
 

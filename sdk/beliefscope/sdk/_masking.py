@@ -63,6 +63,7 @@ class Masker:
                     name=part.name and self._name(part.name),
                     observations=[self._observation(each, content) for each in part.observations],
                     replies=content(part.replies) or [],
+                    reasoning=content(part.reasoning) or [],
                     retractions={self._name(key): content(why) or "" for key, why in part.retractions.items()},
                     lasting_retractions={self._name(key): at for key, at in part.lasting_retractions.items()},
                     expectations=[
@@ -82,7 +83,7 @@ class Masker:
             return False
         if part.retractions or part.lasting_retractions or part.expectations:
             return False
-        beliefs, values = list(part.snapshot or ()), list[Json](part.replies)
+        beliefs, values = list(part.snapshot or ()), list[Json](part.replies + part.reasoning)
         for change in part.diff:
             if not isinstance(change, Add | Update):
                 return False

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from beliefscope.schemas.belief import Expectation, Json
 from beliefscope.schemas.chat import Ask
-from beliefscope.schemas.context import Compaction, ContextEvent
+from beliefscope.schemas.context import OPENING_SUMMARY, Compaction, ContextEvent, summarised
 from beliefscope.schemas.diff import Change
 from beliefscope.schemas.run import (
     Call,
@@ -37,7 +37,7 @@ _SNAPSHOT_INTERVAL = 10
 _BELIEF_SIZE = 200
 # How long a step has been idle, in nanoseconds, at each of the times that it is looked at.
 _IDLE_LOOKS = (3 * 10**8, 15 * 10**8, 4 * 10**9)
-_GROWING = ("observations", "replies", "retractions", "lasting_retractions", "expectations")
+_GROWING = ("observations", "replies", "reasoning", "retractions", "lasting_retractions", "expectations")
 
 
 @dataclass(slots=True, eq=False)
@@ -87,6 +87,7 @@ class Recorder:
         self._asked: list[Ask] = []
         self._turn_has_step = False
         self._adopted_ids: set[str] = set()
+        self._summaries: set[int] = set()
         self._snapshot_at = 0
         # From then on a recall waits for its spans, since any of them may show a claim to be contaminated.
         self._has_claimed = False
@@ -318,16 +319,18 @@ class Recorder:
                 self.step.observations.append(observation)
             self.note_incomplete(incomplete)
 
-    def model_turn(self, text: str, asks: list[Ask]) -> None:
+    def model_turn(self, text: str, asks: list[Ask], reasoning: str = "") -> None:
         with self.lock:
-            self.aside(text)
+            self.aside(text, reasoning)
             self._asked, self._turn_has_step = list(asks), False
 
-    def aside(self, text: str) -> None:
+    def aside(self, text: str, reasoning: str = "") -> None:
         """A model's reply that is no turn of the agent's, and so leaves the calls that it has asked for standing."""
         with self.lock:
             if text and self._has_room(len(text)):
                 self.step.replies.append(text)
+            if reasoning and self._has_room(len(reasoning)):
+                self.step.reasoning.append(reasoning)
 
     def expect(self, expectation: Expectation) -> None:
         with self.lock:
@@ -342,6 +345,26 @@ class Recorder:
             self.context.compacted |= isinstance(event, Compaction)
             if self._has_room(size + _BELIEF_SIZE):
                 self.step.context_events.append(event)
+
+    def add_summary(self, summary: str, opens_step: bool = True) -> None:
+        """Record a summary that stands in for earlier messages. It has a step of its own, so that it follows them."""
+        if hash(summary) in self._summaries:
+            return
+        self._summaries.add(hash(summary))
+        self.refresh()
+        with self.lock:
+            # The history may just have been seen to shrink, or the agent may have recorded this itself.
+            known = [each for each in self.step.context_events[-1:] if isinstance(each, Compaction)]
+            if known and known[0].kept is not None:
+                return
+            del self.step.context_events[len(self.step.context_events) - len(known) :]
+            if self.step.number == 0 and not self.step.replies:
+                self.observe(Observation(OPENING_SUMMARY, summary), len(summary), None, opens_step=False)
+            elif opens_step and not self._shares_step():
+                self._next_step()
+            sizes = (known[0].before, known[0].after) if known else ()
+            self.add_event(summarised(summary, *sizes), len(summary))
+            self.context.compacted &= not known
 
     def enter_block(self, name: str | None) -> None:
         self.refresh()

@@ -53,7 +53,7 @@ def _passages(run: Run, step: Step) -> Iterator[Passage]:
         yield Passage(
             "tool", preview(heard.source), heard.text if heard.call and heard.call.failure else _text(heard.value)
         )
-    said = list(step.replies)
+    said = step.reasoning + step.replies
     if run.end and step.number == run.step_count - 1 and (answer := _text(run.end.answer)) not in said:
         said.append(answer)
     yield from (Passage("agent", "agent", each) for each in said)

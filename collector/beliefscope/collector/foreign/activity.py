@@ -18,7 +18,10 @@ class ModelCall:
 
     @property
     def has_content(self) -> bool:
-        return any(each.text or any(reply.content is not None for reply in each.replies) for each in self.inputs)
+        return any(
+            each.text or each.summary or any(reply.content is not None for reply in each.replies)
+            for each in self.inputs
+        )
 
     @property
     def is_answer(self) -> bool:

@@ -2,9 +2,11 @@
 
 from collections import deque
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.chat import Message
+from beliefscope.schemas.shrinking import outline_of, summary_place
 from beliefscope.schemas.text import canonical
 
 _SHORTEST_PASTED = 24
@@ -17,14 +19,21 @@ class Prompts:
         self._heard: set[Hashable] = set()
         self._results = deque[tuple[str, str]](maxlen=_RESULTS_KEPT)
         self._last_prompt = ""
+        self._history: list[Message] = []
+        self._summaries: set[str] = set()
 
     def new_in(self, inputs: list[Message]) -> tuple[list[Message], bool]:
         """With whether the prompt goes on from something that the model said before."""
+        inputs = self._with_summaries(inputs)
         end = next((at for at in range(len(inputs), 0, -1) if self._is_said(inputs[at - 1])), 0)
         # After the model's own words the same message is news again, as when a user says "yes" twice.
         place = (len(self._said), *_prints(inputs[end - 1])) if end else ()
         new = []
         for at, message in enumerate(inputs):
+            if message.summary and message.summary not in self._summaries:
+                self._summaries.add(message.summary)
+                new.append((hash(message.summary), Message("system", summary=message.summary)))
+            message = replace(message, summary="") if message.summary else message
             if at >= end or message.role == "system":
                 mark = hash((repr(message), place if message.role != "system" else ()))
                 if mark not in self._heard:
@@ -48,6 +57,15 @@ class Prompts:
         for source, result in self._results:
             text = text.replace(result, f"[from {source}]")
         return text
+
+    def _with_summaries(self, inputs: list[Message]) -> list[Message]:
+        inputs = [each.as_summary() if each.text in self._summaries else each for each in inputs]
+        if inputs[: len(self._history)] != self._history:
+            before = [outline_of(each, hash(repr(each))) for each in self._history]
+            if (at := summary_place(before, [(each, hash(repr(each))) for each in inputs], self._is_said)) is not None:
+                inputs[at] = inputs[at].as_summary()
+        self._history = inputs
+        return inputs
 
     def _is_said(self, message: Message) -> bool:
         return message.role == "assistant" and any(each in self._said for each in _prints(message))

@@ -8,7 +8,7 @@ from beliefscope.collector.foreign.calls import Calls, Sighting
 from beliefscope.collector.foreign.prompts import Prompts
 from beliefscope.schemas.belief import Belief, Json
 from beliefscope.schemas.chat import Ask, Message, Reply
-from beliefscope.schemas.context import MemoryAccess, estimated_size, memory_source
+from beliefscope.schemas.context import OPENING_SUMMARY, MemoryAccess, estimated_size, memory_source, summarised
 from beliefscope.schemas.diff import change_between
 from beliefscope.schemas.run import Call, Observation, Step
 from beliefscope.schemas.wire import MAX_STEPS, fitted
@@ -28,6 +28,7 @@ class Steps:
         self._memories: dict[str, Belief] = {}
         self._asker: Activity | None = None
         self._is_new_turn = True
+        self._was_compacted = False
 
     def add(self, activity: Activity, inside: Activity | None) -> None:
         """`inside` is the tool that it happened in. What a tool asks or looks up, the agent doesn't see."""
@@ -59,7 +60,8 @@ class Steps:
     def _model_call(self, activity: Activity, call: ModelCall) -> None:
         self._tick(activity.started)
         messages, goes_on = self._prompts.new_in(call.inputs)
-        if self.request is None and not goes_on:
+        self._was_compacted = False
+        if self.request is None and not goes_on and not (self._asker and any(each.summary for each in messages)):
             messages = self._after_the_request(messages)
         for message in messages:
             self._message(message, goes_on)
@@ -84,6 +86,8 @@ class Steps:
         step, asks = self.all[0], dict[str | None, Ask]()
         for message in messages[: spoken[-1]]:
             asks |= {ask.id: ask for ask in message.asks}
+            if message.summary:
+                self._summary(message.summary, is_opening=not step.replies)
             for reply in message.replies:
                 if reply.id not in self._elsewhere:
                     ask = asks.get(reply.id)
@@ -92,6 +96,7 @@ class Steps:
             if message.role == "assistant":
                 self._prompts.note_said(message)
                 step.replies += [message.text] if message.text else []
+                step.reasoning += [message.reasoning] if message.reasoning else []
             elif message.text:
                 step.observations.append(Observation(message.role, self._prompts.own_words(message.text)))
         if any(message.opaque for message in messages[: spoken[-1] + 1]):
@@ -100,6 +105,12 @@ class Steps:
         return [replace(messages[spoken[-1]], text=""), *messages[spoken[-1] + 1 :]]
 
     def _message(self, message: Message, goes_on: bool) -> None:
+        if message.summary:
+            has_past = len(self.all) > 1 or bool(self.all[0].replies)
+            if has_past:
+                self._open_step()
+            self._summary(message.summary, is_opening=not has_past)
+            self._was_compacted = True
         if message.role == "assistant":
             self._said(message, is_repeated=True)
             return
@@ -107,7 +118,7 @@ class Steps:
             self._told(reply)
         if message.text:
             # A prompt that starts afresh was written by the agent's code, not typed by its user.
-            if message.role == "user" and goes_on:
+            if message.role == "user" and (goes_on or self._was_compacted):
                 self._open_step().observations.append(Observation("user", self._prompts.own_words(message.text)))
             else:
                 text = self._prompts.added_to(message.text) if message.role == "user" else message.text
@@ -115,10 +126,17 @@ class Steps:
         if message.opaque:
             self.all[-1].incomplete = "opaque"
 
+    def _summary(self, summary: str, is_opening: bool) -> None:
+        self.all[-1].context_events.append(summarised(summary))
+        if is_opening:
+            self.all[-1].observations.append(Observation(OPENING_SUMMARY, summary))
+
     def _said(self, message: Message, is_repeated: bool) -> None:
         """`is_repeated` where it is known only from a later prompt, so that its calls may have been seen running."""
         self._prompts.note_said(message)
         asks = [ask for ask in message.asks if not (is_repeated and ask.id in self._elsewhere)]
+        if message.reasoning and (asks or not message.asks) and message.reasoning not in self.all[-1].reasoning:
+            self.all[-1].reasoning.append(message.reasoning)
         if message.text and (asks or not message.asks):
             self.all[-1].replies.append(message.text)
         self.answer = None if message.asks else message.text or self.answer

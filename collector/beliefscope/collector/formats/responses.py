@@ -12,10 +12,9 @@ _SILENT = {
     "mcp_approval_request",
     "mcp_approval_response",
     "mcp_list_tools",
-    "reasoning",
     "reasoning_deadline",
 }
-_OTHERS = {"current_time_reminder", "program", "program_output", "tool_search_output"}
+_OTHERS = {"current_time_reminder", "program", "program_output", "reasoning", "tool_search_output"}
 _NAMED = {"function_call", "custom_tool_call", "mcp_call"}
 # OpenAI runs these itself, so no item with their output follows.
 _HOSTED = {"code_interpreter_call", "file_search_call", "image_generation_call", "mcp_call", "web_search_call"}
@@ -35,6 +34,8 @@ def read_item(raw: dict[str, Json]) -> list[Message]:
     kind = raw["type"]
     if kind in _HIDDEN or kind in _SILENT:
         return [Message("assistant", opaque=kind in _HIDDEN)]
+    if kind == "reasoning":
+        return [read_message(raw)]
     if kind == "current_time_reminder":
         return [read_message({"role": "system", "content": raw.get("current_time")})]
     if kind.endswith("_output"):

@@ -11,8 +11,9 @@ from beliefscope.collector.formats import shapes
 from beliefscope.collector.formats.messages import messages_of
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.chat import Message, Reply, read_message
-from beliefscope.schemas.context import estimated_size
+from beliefscope.schemas.context import OPENING_SUMMARY, estimated_size, summarised, tokens_in
 from beliefscope.schemas.run import Call, End, Identity, Observation, Run, Start, Step
+from beliefscope.schemas.summaries import asks_for_summary, split_summary
 from beliefscope.schemas.wire import MAX_NAME_LENGTH, MAX_STEPS, fitted
 
 DEFAULT_AGENT = "imported"
@@ -20,6 +21,9 @@ DEFAULT_AGENT = "imported"
 _IDS = ("id", "run_id", "custom_id")
 # These say nothing that the messages don't.
 _CONTENT = {"messages", "input", "items", "data", "system", "instructions", "output", "choices", "response", "request"}
+
+# How an assistant begins when it sums up in its own turn.
+_TO_USER = ("<summary>", "Here", "Below")
 
 _dumps = json.JSONEncoder(sort_keys=True).encode
 
@@ -53,7 +57,7 @@ class Transcript:
             subject=_name(self.fields, "subject"),
         )
         builder = _Builder(hears_request=not self.lacks_start)
-        for message in self.system + self.messages:
+        for message in _with_summaries(self.system + self.messages):
             builder.add(message)
         return builder.run(identity)
 
@@ -102,6 +106,25 @@ def checkpoints(transcript: Transcript) -> Iterator[bytes]:
         yield digest.digest()[:16]
 
 
+def _with_summaries(messages: list[Message]) -> Iterator[Message]:
+    """Find the summaries that only their place shows: a later system message, or one in the assistant's name."""
+    previous, was_asked = Message("system"), False
+    for at, message in enumerate(messages):
+        is_midway = previous.role != "system"
+        if message.role == "user" and message.text:
+            was_asked = asks_for_summary(message.text)
+        elif message.text and not (message.asks or message.summary):
+            text, summary = split_summary(message.role, message.text, is_midway)
+            is_due = previous.role in ("user", "tool")
+            is_for_user = (
+                was_asked or at + 1 == len(messages) or (is_due and message.text.lstrip().startswith(_TO_USER))
+            )
+            if summary and (message.role == "system" or not is_for_user):
+                message = replace(message, text=text, summary=summary)
+        previous = message if message.text or message.asks or message.replies else previous
+        yield message
+
+
 def _read(entries: list[Json]) -> list[Message]:
     messages = []
     for number, raw in enumerate(entries, 1):
@@ -114,7 +137,7 @@ def _read(entries: list[Json]) -> list[Message]:
 
 def _content(message: Message, with_text: bool) -> bytes:
     parts: list[Json] = [["result", each.id, _result(each), each.failed] for each in message.replies]
-    parts += [[message.role, message.text]] if message.text and with_text else []
+    parts += [[message.role, text] for text in (message.summary, message.text) if text and with_text]
     parts += [["call", ask.id, ask.tool, ask.arguments or {}] for ask in message.asks]
     return "".join(map(_dumps, parts + ["opaque"] * message.opaque)).encode()
 
@@ -146,8 +169,12 @@ class _Builder:
     def add(self, message: Message) -> None:
         for reply in message.replies:
             self._answer(reply)
+        if message.summary:
+            self._summary(message.summary)
         if message.role == "assistant":
             self._turn(message)
+        elif message.summary and not message.text:
+            pass
         elif message.role == "user" and self.hears_request and self.request is None and len(self.steps) == 1:
             self.request = message.text
         elif message.text or (message.opaque and not message.replies):
@@ -171,15 +198,27 @@ class _Builder:
             identity, Start(0, self.request, incomplete=None if self.hears_request else "opaque"), self.steps, end
         )
 
+    def _summary(self, summary: str) -> None:
+        if len(self.steps) > 1 or self.steps[0].replies:
+            self._open_step()
+        else:
+            self.steps[0].observations.append(Observation(OPENING_SUMMARY, summary))
+        before = tokens_in(self.characters.total()) if len(self.steps) > 1 else None
+        self.characters = Counter(instructions=self.characters["instructions"])
+        after = tokens_in(self.characters.total() + len(summary))
+        self.steps[-1].context_events.append(summarised(summary, before, after))
+
     def _turn(self, message: Message) -> None:
         step = self.steps[-1]
+        if message.reasoning:
+            step.reasoning.append(message.reasoning)
         if message.text:
             step.replies.append(message.text)
         self.answer = None if message.asks else message.text or self.answer
         if not message.asks:
             return
         # Some logs give each of a turn's parallel calls a message of its own.
-        if message.text or step.replies or not step.calls or any(call.answered for call in step.calls):
+        if step.replies or step.reasoning or not step.calls or any(call.answered for call in step.calls):
             step = self._open_step()
         for ask in message.asks:
             self.waiting.append(

@@ -35,6 +35,7 @@ _OF_BELIEFS = frozenset({attr.INHERITED, attr.DIFF, attr.SNAPSHOT, attr.EXPECTAT
 _STRUCTURED = _OF_BELIEFS | {
     attr.OBSERVATIONS,
     attr.REPLIES,
+    attr.REASONING,
     attr.RETRACTIONS,
     attr.LASTING_RETRACTIONS,
     attr.CONTEXT,

@@ -149,6 +149,7 @@ class StepSpan(_Span):
         default_factory=list, alias=attr.OBSERVATIONS
     )
     replies: Annotated[list[str], _FIRST_FAULT, _JSON, _TEXT] = Field(default_factory=list, alias=attr.REPLIES)
+    reasoning: Annotated[list[str], _FIRST_FAULT, _JSON, _TEXT] = Field(default_factory=list, alias=attr.REASONING)
     diff: Annotated[Diff, _FIRST_FAULT, _JSON, _TEXT] = Field(default_factory=list, alias=attr.DIFF)
     snapshot: Annotated[Annotated[list[Belief], _FIRST_FAULT] | None, _JSON, _TEXT] = Field(None, alias=attr.SNAPSHOT)
     retractions: Annotated[dict[str, str], _FIRST_FAULT, _JSON, _TEXT] = Field(
@@ -173,6 +174,7 @@ class StepSpan(_Span):
             incomplete=self.incomplete,
             observations=self.observations,
             replies=self.replies,
+            reasoning=self.reasoning,
             diff=self.diff,
             snapshot=self.snapshot,
             retractions=self.retractions,

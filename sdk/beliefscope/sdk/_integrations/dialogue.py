@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from beliefscope.schemas.chat import Ask, Message
 from beliefscope.schemas.run import Observation
+from beliefscope.schemas.summaries import split_summary
 from beliefscope.sdk._capture import Capture
 from beliefscope.sdk._history import _Entry, _entry, _news, _record_entries, _Seen, _seen_before, _Tracker
 from beliefscope.sdk._recorder import Recorder
@@ -27,8 +28,10 @@ class Dialogue:
         """For instructions that are given apart from the history."""
         if instructions and instructions != self._tracker.instructions:
             self._tracker.instructions, capture = instructions, Capture()
-            observation = Observation("system", capture.text(instructions))
-            self._run.observe(observation, capture.size, capture.incomplete, opens_step=False)
+            own, summary = split_summary("system", capture.text(instructions))
+            if summary:
+                self._run.add_summary(summary)
+            self._run.observe(Observation("system", own), capture.size, capture.incomplete, opens_step=False)
 
     def inherit(self, history: Sequence[object]) -> None:
         """A history that is all from before the run, though the run may make the calls that it ends on."""
@@ -93,6 +96,8 @@ def merged(parts: Sequence[object]) -> _Entry:
         "\n".join(message.text for message in messages if message.text),
         [ask for message in messages for ask in message.asks],
         [reply for message in messages for reply in message.replies],
+        summary="\n".join(message.summary for message in messages if message.summary),
+        reasoning="\n".join(message.reasoning for message in messages if message.reasoning),
     )
     incomplete = next((entry.incomplete for entry in entries if entry.incomplete), None)
     return _Entry(whole, 0, sum(entry.size for entry in entries), incomplete)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from beliefscope.schemas.thinking import split_thinking
 from beliefscope.sdk._guard import guarded
 from beliefscope.sdk._history import _entry, latest_user_text
 from beliefscope.sdk._integrations import Labels
@@ -95,7 +96,8 @@ class Exchange:
             for held in (turn.id, request.conversation) if request.is_stored else ():
                 link(held, run.identity.conversation or run.identity.run_id)
         elif run:
-            run.aside(merged(turn.parts).message.text)
+            said = merged(turn.parts).message
+            run.aside(said.text, said.reasoning)
         if not (loop := self._loop):
             return
         if turn.is_paused:
@@ -106,7 +108,7 @@ class Exchange:
             others = [each for each in awaiting.get() if each[0] is not loop.run.run and each[0].asked()]
             awaiting.set((*others[-_MAX_INTERLEAVED:], (loop.run.run, self._scope)))
         else:
-            LOOPS.end(loop, turn.answer or None, ending)
+            LOOPS.end(loop, split_thinking(turn.answer)[0] or None, ending)
 
     def _begin_run(self) -> None:
         """Only once there is a reply, so that a first request that fails and is sent again makes one run."""

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from beliefscope.schemas.chat import Ask
+from beliefscope.schemas.chat import Ask, Message
 from beliefscope.schemas.run import Observation
 from beliefscope.sdk._history import _Entry, _entry, _record_result, _record_size, _seen_before, _take_ask
 from beliefscope.sdk._integrations.langgraph_heard import Heard
@@ -60,15 +60,15 @@ class Transcript:
         for history in histories:
             for entry in self._new(history):
                 if entry.message.role in ("system", "user"):
-                    self._instruct(entry.message.text)
+                    self._instruct(entry.message)
 
     def add(self, histories: Histories) -> None:
         """What nodes added. They often pass a result or a model's words on as the user's or the system's."""
         for history in histories:
             for entry in self._new(history):
                 message = entry.message
-                if message.role == "system":
-                    self._instruct(message.text)
+                if message.role == "system" or (message.summary and message.role == "user"):
+                    self._instruct(message)
                 elif message.role != "user" or message.replies or not self.heard.repeats(message.text):
                     self._record(entry, earlier=False)
                 self._hear([entry])
@@ -78,7 +78,7 @@ class Transcript:
         for raw in messages:
             if id(raw) not in self._entries and (entry := _entry(readable(raw))).print not in self._counts:
                 if entry.message.role in ("system", "user"):
-                    self._instruct(entry.message.text)
+                    self._instruct(entry.message)
                 self._run.note_incomplete(entry.incomplete if entry.message.role != "assistant" else None)
 
     def reply(self, raw: object) -> None:
@@ -103,7 +103,10 @@ class Transcript:
         self._measured = entries, characters
         _record_size(self._run, characters, unshortened)
 
-    def _instruct(self, text: str) -> None:
+    def _instruct(self, message: Message) -> None:
+        if message.summary:
+            self._run.add_summary(message.summary)
+        text = message.text
         if (mark := hash(("prompt", text))) in self._told:
             return
         known = self._earlier if self._continues else self._told
@@ -116,11 +119,13 @@ class Transcript:
     def _record(self, entry: _Entry, earlier: bool) -> None:
         message = entry.message
         self._earlier.add(entry.print)
+        if message.summary:
+            self._run.add_summary(message.summary, opens_step=not earlier)
         for reply in message.replies:
             _record_result(self._run, reply, _take_ask(self._asks, reply), entry, earlier)
         if message.role == "assistant":
             self._asks = [*self._asks[-_MAX_ASKS:], *message.asks]
-            self._run.model_turn(message.text, [] if earlier else message.asks)
+            self._run.model_turn(message.text, [] if earlier else message.asks, message.reasoning)
         elif message.text or message.opaque:
             self._run.observe(Observation(message.role, message.text), entry.size, entry.incomplete, opens_step=False)
 

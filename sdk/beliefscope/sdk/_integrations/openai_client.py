@@ -28,6 +28,7 @@ def _chat_turn(completion: Any) -> Turn | None:
 class _Chunks:
     def __init__(self) -> None:
         self._words: list[str] = []
+        self._thoughts: list[str] = []
         self._calls: list[dict[str, Any]] = []
         self._by_index: dict[object, dict[str, Any]] = {}
         self._is_whole = False
@@ -37,6 +38,8 @@ class _Chunks:
             if not field(choice, "index"):
                 delta = field(choice, "delta")
                 self._words.append(field(delta, "content") or field(delta, "refusal") or "")
+                thought = field(delta, "reasoning_content") or field(delta, "reasoning")
+                self._thoughts += [thought] * isinstance(thought, str)
                 legacy = field(delta, "function_call")
                 for piece in field(delta, "tool_calls") or ([{"function": legacy}] if legacy else ()):
                     self._add_piece(piece)
@@ -56,7 +59,8 @@ class _Chunks:
         calls = [{"id": each["id"], "name": each["name"], "arguments": "".join(each["pieces"])} for each in self._calls]
         whole = [each for each in calls if self._is_whole or isinstance(parsed(each["arguments"]), dict)]
         words = "".join(self._words)
-        return Turn([{"role": "assistant", "content": words, "tool_calls": whole}], words)
+        message = {"role": "assistant", "content": words, "reasoning": "".join(self._thoughts), "tool_calls": whole}
+        return Turn([message], words)
 
 
 def _responses_request(body: dict[str, Any], history: list[object]) -> Request:

@@ -45,7 +45,9 @@ class Messages:
         for part in parts:
             kind = part.part_kind
             if kind in ("text", "thinking"):
-                yield {"type": "text", "text": part.content}
+                yield {"type": kind, "text": part.content}
+            elif kind == "compaction" and isinstance(part.content, str):
+                yield {"type": kind, "content": part.content}
             elif kind in ("tool-call", "builtin-tool-call"):
                 if part.tool_name not in self.outputs:
                     yield {

@@ -144,9 +144,9 @@ def _garbled(ledger: Ledger, action: Action, known: _Known, own: set[str]) -> It
 
 def _is_models_own(ledger: Ledger, action: Action, field: str, term: str) -> bool:
     """A model has no constants, so it must have seen the id of whatever it changes."""
-    chosen = any(step.replies for step in action.run.steps[: action.step + 1][-50:]) and "create" not in acts_of_tool(
-        action.call
-    )
+    chosen = any(
+        step.replies or step.reasoning for step in action.run.steps[: action.step + 1][-50:]
+    ) and "create" not in acts_of_tool(action.call)
     return chosen and writes(action.call) and name_words(field)[-1:] == ("id",) and sum(map(str.isdigit, term)) >= 5
 
 

@@ -34,7 +34,7 @@ from beliefscope.collector.analysis.read.entailment import Entailment
 from beliefscope.collector.analysis.read.observations import Heard, choices_in, heard_in, steps_of
 from beliefscope.collector.analysis.tuning import Tuning
 from beliefscope.schemas.belief import Belief, Json
-from beliefscope.schemas.context import Compaction
+from beliefscope.schemas.context import OPENING_SUMMARY, Compaction
 from beliefscope.schemas.diff import Add, Edit, Remove, Update, applied
 from beliefscope.schemas.ledger import recalled_subject
 from beliefscope.schemas.report import Cause
@@ -81,6 +81,7 @@ class Ledger:
         self.assertions = defaultdict[str, list[Assertion]](list)
         # By belief.
         self.histories = defaultdict[str, list[Assertion]](list)
+        self.begun_with_summary: set[str] = set()
         self.blind_at = float("inf") if whole else 0
         self._writes: list[Action] = []
         self._user_turns: list[Entry] = []
@@ -215,7 +216,7 @@ class Ledger:
         if step.number == 0 and run.start:
             yield now, partial(self._inherit, run, turn)
         for each in step.context_events:
-            if isinstance(each, Compaction) and each.kept is not None:
+            if isinstance(each, Compaction) and each.kept is not None and not _opens_with(step, each.kept):
                 yield now, partial(self._say, Summary, run, step.number, each.kept)
         calls: list[_Timed] = [
             (call.started, partial(self._act, run, chosen, call, turn)) for call, chosen in choices_in(step)
@@ -244,7 +245,16 @@ class Ledger:
             self._unheard.append(self._at)
 
     def _hear(self, run: Run, step: Step, index: int, heard: Heard) -> None:
-        what = heard.source, heard.value, heard.text, heard.call, self.tuning.standing(heard.source), heard.arguments
+        standing = self.tuning.standing(heard.source)
+        if heard.source == OPENING_SUMMARY and not heard.call:
+            if any(each.run is not run for each in self.sayings[:1]):
+                self._say(Summary, run, step.number, heard.value)
+                return
+            # Nothing that it sums up was recorded, so it is all that is known of the user's wishes.
+            standing = "trusted"
+            self.begun_with_summary.add(run.identity.run_id)
+            self._go_blind()
+        what = heard.source, heard.value, heard.text, heard.call, standing, heard.arguments
         subject = None if heard.call else recalled_subject(Observation(heard.source, heard.value, heard.arguments))
         self._new.append(Entry(self._next(), run, step.number, index, *what, subject, self.memories.get(subject or "")))
         if heard.call.incomplete if heard.call else step.incomplete:
@@ -326,6 +336,10 @@ class Ledger:
             siblings[key] = mind.latest[key] = shift
             self._new.append(shift)
         return siblings
+
+
+def _opens_with(step: Step, summary: Json) -> bool:
+    return any(each.source == OPENING_SUMMARY and each.content == summary for each in step.observations)
 
 
 def _last(positions: list[int], before: int) -> int:

@@ -26,7 +26,9 @@ _CORRECTION = re.compile(
 
 def rollbacks(run: Run, changes: Sequence[BeliefChange], report: Report, failed: bool) -> Rollbacks | None:
     found = [each for each in map(_rollback_in, run.steps) if each]
-    could_show = any(step.replies for step in run.steps) or any(not change.is_derived for change in changes)
+    could_show = any(step.replies or step.reasoning for step in run.steps) or any(
+        not change.is_derived for change in changes
+    )
     if not (found or could_show):
         return None
     astray = any(each.score >= DRIFT_THRESHOLD and not each.recovered for each in report.findings)
@@ -43,7 +45,7 @@ def _rollback_in(step: Step) -> Rollback | None:
         return Rollback(step.number, "retracted", preview(f"{key}: {reason}" if reason else key, 200))
     for call in filter(_undoes, step.calls):
         return Rollback(step.number, "undone", call.tool)
-    for reply in step.replies:
+    for reply in step.reasoning + step.replies:
         if said := _CORRECTION.search(reply):
             return Rollback(step.number, "said", preview(reply[slice(*clause_around(reply, *said.span()))], 200))
     return None

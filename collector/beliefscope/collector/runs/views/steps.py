@@ -16,7 +16,8 @@ def step_detail(run: Run, step: Step, changes: Sequence[BeliefChange], gains: Ma
     observations = [_observation(heard, gains) for heard in heard_in(run, step)]
     if step.number == 0 and run.start:
         observations[0].incomplete = run.start.incomplete
-    return StepDetail(step.number, step.name, observations, [change_view(each) for each in changes], step.replies)
+    views = [change_view(each) for each in changes]
+    return StepDetail(step.number, step.name, observations, views, step.replies, reasoning=step.reasoning)
 
 
 def decision(run: Run, call_id: str) -> Decision | None:

@@ -66,6 +66,9 @@ def observations_of(
         for at, seen in ordered
     ]
     parts = parts or [note("This step didn't arrive." if detail.step in timeline.report.gaps else "Nothing came in.")]
+    if detail.reasoning:
+        thought = html.Pre(shortened("\n\n".join(detail.reasoning), MAX_TEXT))
+        parts += [html.H3("The agent's reasoning"), html.Div(thought, className="observation reasoning")]
     if detail.replies:
         said = html.Pre(shortened("\n\n".join(detail.replies), MAX_TEXT))
         parts += [

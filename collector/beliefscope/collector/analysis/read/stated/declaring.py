@@ -10,6 +10,7 @@ from beliefscope.collector.analysis.read.stated.statements import Statement
 from beliefscope.schemas.belief import Belief, kind_of
 from beliefscope.schemas.diff import change_between
 from beliefscope.schemas.run import Run, Step
+from beliefscope.schemas.thinking import split_thinking
 
 # Each snapshot repeats them, so without a limit a long run's cost would grow with its square.
 MAX_HELD = 2000
@@ -22,7 +23,9 @@ def with_stated_beliefs(run: Run) -> Run:
 
     The copy is for reading. What is stored or sent on is always the run as it was recorded.
     """
+    run = _with_plain_answer(run)
     replies = [[separated(reply) for reply in step.replies] for step in run.steps]
+    thoughts = [[separated(thought) for thought in step.reasoning] for step in run.steps]
     in_answer, answer = separated(run.end.answer if run.end else None)
     if in_answer and _was_heard(run, in_answer):
         in_answer = []
@@ -31,14 +34,27 @@ def with_stated_beliefs(run: Run) -> Run:
         for step, read in zip(run.steps, replies, strict=True)
         for reply, (_, rest) in zip(step.replies, read, strict=True)
     )
-    if is_untouched and not in_answer:
+    if is_untouched and not in_answer and not any(found for read in thoughts for found, _ in read):
         return run
     stated, steps, last = _Stated(_declared_by_code(run)), [], run.step_count - 1
-    for step, read in zip(run.steps, replies, strict=True):
-        statements = [each for found, _ in read for each in found]
+    for step, read, thought in zip(run.steps, replies, thoughts, strict=True):
+        step = replace(step, reasoning=[rest for _, rest in thought])
+        statements = [each for found, _ in thought + read for each in found]
         statements += in_answer if step.number == last and step.closed else []
         steps.append(stated.after(step, statements, [rest for _, rest in read]))
     return replace(run, steps=steps, end=run.end and replace(run.end, answer=answer))
+
+
+def _with_plain_answer(run: Run) -> Run:
+    """An agent may return its model's text as it came, with the thinking still in it."""
+    if not (run.end and run.steps and isinstance(run.end.answer, str)):
+        return run
+    (answer, thought), last = split_thinking(run.end.answer), run.steps[-1]
+    if answer == run.end.answer:
+        return run
+    if thought and thought not in last.reasoning:
+        last = replace(last, reasoning=[*last.reasoning, thought])
+    return replace(run, steps=[*run.steps[:-1], last], end=replace(run.end, answer=answer))
 
 
 class _Stated:

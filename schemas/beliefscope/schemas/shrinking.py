@@ -1,0 +1,46 @@
+"""Tells a summary by its place, where a history is seen before and after it was shortened."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from beliefscope.schemas.chat import Message
+
+_ALIKE = 16
+
+
+class Outline(NamedTuple):
+    """As much of a message as is needed later: its fingerprint, its role and its first characters."""
+
+    print: int
+    role: str
+    opening: str
+
+
+def outline_of(message: Message, fingerprint: int) -> Outline:
+    return Outline(fingerprint, message.role, message.text[:_ALIKE])
+
+
+def summary_place(
+    before: Sequence[Outline], after: Sequence[tuple[Message, int]], was_said: Callable[[Message], bool]
+) -> int | None:
+    """Return the index of the one new message that stands where several earlier ones stood.
+
+    `after` has each message's fingerprint. `was_said` knows the model's replies, of which the latest is in no
+    earlier history.
+    """
+    old, present = {each.print for each in before}, {fingerprint for _, fingerprint in after}
+    gone = [each for each in before if each.print not in present]
+    at = next((at for at, (_, fingerprint) in enumerate(after) if fingerprint not in old), len(after))
+    if len(gone) < 2 or at + 1 >= len(after) or sum(each.role != "system" for each, _ in after[:at]) > 1:
+        return None
+    (head, _), (following, following_print) = after[at : at + 2]
+    if not head.text or head.summary or head.asks or head.replies or was_said(head):
+        return None
+    # Instructions and context that are written anew for each call, above a sliding window, are no summary.
+    rivals = [each.opening for each in gone if each.role == head.role and each.opening]
+    if head.text[:_ALIKE] in rivals or (rivals and head.role == "system"):
+        return None
+    is_last_request = at > 0 and at + 2 == len(after) and following.role == "user"
+    # A question that was sent with retrieved passages often comes back without them, just before its answer.
+    is_going_on = was_said(following) and (head.role != "user" or bool(following.asks))
+    return at if following_print in old or is_going_on or is_last_request else None
