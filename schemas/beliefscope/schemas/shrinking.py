@@ -31,7 +31,10 @@ def summary_place(
     old, present = {each.print for each in before}, {fingerprint for _, fingerprint in after}
     gone = [each for each in before if each.print not in present]
     at = next((at for at, (_, fingerprint) in enumerate(after) if fingerprint not in old), len(after))
-    if len(gone) < 2 or at + 1 >= len(after) or sum(each.role != "system" for each, _ in after[:at]) > 1:
+    # Only the instructions and the first request stay above a summary.
+    first = next((each.print for each in before if each.role != "system"), None)
+    is_head = all(each.role == "system" or fingerprint == first for each, fingerprint in after[:at])
+    if len(gone) < 2 or at + 1 >= len(after) or not is_head:
         return None
     (head, _), (following, following_print) = after[at : at + 2]
     if not head.text or head.summary or head.asks or head.replies or was_said(head):
@@ -40,7 +43,7 @@ def summary_place(
     rivals = [each.opening for each in gone if each.role == head.role and each.opening]
     if head.text[:_ALIKE] in rivals or (rivals and head.role == "system"):
         return None
-    is_last_request = at > 0 and at + 2 == len(after) and following.role == "user"
+    is_last_request = at > 0 and at + 2 == len(after) and following.role == "user" and head.role != "assistant"
     # A question that was sent with retrieved passages often comes back without them, just before its answer.
     is_going_on = was_said(following) and (head.role != "user" or bool(following.asks))
     return at if following_print in old or is_going_on or is_last_request else None
