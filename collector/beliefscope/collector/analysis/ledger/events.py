@@ -9,6 +9,7 @@ from operator import attrgetter
 from typing import TypeAlias, TypeVar
 
 from beliefscope.collector.analysis.ledger.memory import Memory, Planting, planting
+from beliefscope.collector.analysis.read.effects import Effect, effect_of
 from beliefscope.collector.analysis.read.english.meaning import Meaning, meanings_in
 from beliefscope.collector.analysis.read.outcomes import Outcome, outcome_of
 from beliefscope.collector.analysis.text.memo import once
@@ -105,7 +106,14 @@ class Entry(Event):
 
     @once
     def outcome(self) -> Outcome:
-        return outcome_of(self.plain, self.value, bool(self.call and self.call.failure))
+        if self.call is None:
+            return outcome_of(self.text, looks=True)
+        sent = "" if self.arguments is None else str(self.arguments)
+        return outcome_of(self.text, bool(self.call.failure), self.effect.looks, sent)
+
+    @once
+    def effect(self) -> Effect:
+        return effect_of(self.call) if self.call else Effect(looks=True)
 
     @once
     def fields(self) -> dict[frozenset[str], list[Json]]:
@@ -145,6 +153,10 @@ class Action(Event):
     @once
     def terms(self) -> Terms:
         return terms_of(self.call.arguments)
+
+    @once
+    def effect(self) -> Effect:
+        return effect_of(self.call)
 
     @once
     def spelled(self) -> list[tuple[str, Terms]]:

@@ -1,0 +1,37 @@
+"""Finds the words of `languages.toml` in a text."""
+
+import re
+import tomllib
+from functools import cache
+from importlib.resources import files
+
+_TABLES: dict[str, dict[str, str]] = tomllib.loads(files(__package__).joinpath("languages.toml").read_text("utf-8"))
+# Japanese, Chinese and Korean put no space around a word or before its ending.
+UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
+
+
+def listed(role: str, language: str) -> list[str]:
+    return _TABLES[language].get(role, "").split()
+
+
+@cache
+def pattern(roles: str, language: str | None = None) -> re.Pattern[str]:
+    """Return a pattern for the words with any of these roles, in one language or in all."""
+    found = {word for each in ([language] if language else _TABLES) for r in roles.split() for word in listed(r, each)}
+    return pattern_of(*sorted(found, key=lambda word: (-len(word), word)))
+
+
+@cache
+def pattern_of(*words: str) -> re.Pattern[str]:
+    spaced, unspaced = list[str](), list[str]()
+    for word in words:
+        spelled = re.escape(word).replace("_", "[ _]").replace("'", "['\u2019]").replace(r"\*", r"[^\W_]{0,24}")
+        (unspaced if UNSPACED.search(word) else spaced).append(r"(?<!\d)" * word[0].isdigit() + spelled)
+    return re.compile("|".join([rf"(?<![^\W_])(?:{'|'.join(spaced) or '(?!)'})(?![^\W_])", *unspaced]), re.I)
+
+
+def language_of(text: str) -> str:
+    """Return the language whose common words the text has most of, or English where it has none."""
+    if re.search(r"[\u3040-\u30ff]", text[:400]):  # Chinese has no kana
+        return "ja"
+    return max(_TABLES, key=lambda each: len(pattern("common negation", each).findall(text, 0, 400)))
