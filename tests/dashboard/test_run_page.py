@@ -28,6 +28,8 @@ def test_keys_and_clicks_select_steps_and_the_address_keeps_them(page, demo):
         expect(title).to_have_text(f"Step {step}")
     page.locator(".node", has_text="deny_refund").get_by_role("link", name="23").click()
     page.get_by_role("link", name="Show more").click()
+    expect(page.locator("#lanes .ytick", has_text="inspect_return.order_id")).to_have_count(0)
+    page.locator("#run-fold").get_by_role("link", name="Show arguments").click()
     page.reload()
     expect(title).to_have_text("Step 23")
     expect(page.locator("#lanes .ytick", has_text="inspect_return.order_id")).to_be_visible()

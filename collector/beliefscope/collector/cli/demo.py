@@ -1,6 +1,7 @@
 """`beliefscope demo`."""
 
 import argparse
+import json
 import os
 import subprocess
 import sys
@@ -17,10 +18,18 @@ from beliefscope.collector.errors import Refusal
 from beliefscope.collector.service.settings import Settings
 from beliefscope.collector.store import Store, open_embedded
 from beliefscope.collector.subjects.ontology_file import read_ontologies
+from beliefscope.schemas.paths import run_link
+from beliefscope.sdk._client import Client
 
 _PORT = 4318
 # Those of one row run at the same time. The last are the first in the list of runs.
-_EXAMPLES = (("three_agents.py", "on_call_agent.py", "healthy_chat.py"), ("coding_agent.py",), ("refund_agent.py",))
+_EXAMPLES = (
+    ("three_agents.py", "on_call_agent.py", "healthy_chat.py"),
+    ("coding_agent.py", "refund_agent.py"),
+    ("order_desk.py",),
+)
+# The demo opens on this agent's last run.
+_OPENING = "order-desk"
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -67,7 +76,10 @@ def _run_examples(scratch: str, url: str) -> None:
             started[name] = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL)
         for name in (name for name, process in started.items() if process.wait()):
             print(f"The example {name} failed.", file=sys.stderr)
-    print(f"Open {url} and click a recurring cause. Ctrl+C stops the demo.", flush=True)
+    if latest := json.loads(Client(url).get("/api/v1/runs", agent=_OPENING, limit=1))["runs"]:
+        url += run_link(latest[0]["run_id"], None)
+    print(f"Open {url} to see an agent misreport a result. The Overview has the other examples.")
+    print("Ctrl+C stops the demo.", flush=True)
 
 
 def _examples_folder() -> Path:

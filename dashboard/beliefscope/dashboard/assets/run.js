@@ -25,7 +25,7 @@
     const ordered = way > 0 ? findings : [...findings].reverse();
     const at = ordered.findIndex(([where, id]) => id === finding && where === step);
     const next = (at >= 0 ? ordered[at + 1] : ordered.find(([where]) => (where - step) * way > 0)) ?? ordered[0];
-    if (next) select(next[0], { finding: next[1] });
+    if (next) select(next[0], { finding: next[1], key: "", origin: "" });
   }
 
   const moves = {
@@ -47,7 +47,7 @@
   document.addEventListener("click", (event) => {
     const move = event.target.closest("[data-move]")?.dataset.move;
     if (move && selection()) moves[move](event.shiftKey);
-    else if (event.target.closest(".verdict a[href*='step='], .fold a[href*='tab=']")) reveal();
+    else if (event.target.closest(".verdict a[href*='step='], .panel a[href*='quote='], .fold a[href*='tab=']")) reveal();
   });
 
   // Plotly reports a click only on a point that it has seen hovered. Here the whole column counts.
@@ -61,7 +61,14 @@
       const along = ([from, to], share) => Math.round(from + (to - from) * share);
       const lane = meta?.lanes[along(yaxis.range, (area.bottom - event.clientY) / area.height) - 1];
       if (event.clientX >= area.left) {
-        select(along(xaxis.range, (event.clientX - area.left) / area.width));
+        const step = along(xaxis.range, (event.clientX - area.left) / area.width);
+        // Where steps are narrow, a click a few pixels beside a point still means it.
+        const reach = (6 * (xaxis.range[1] - xaxis.range[0])) / area.width;
+        const near = (lane?.[2] ?? []).filter((each) => Math.abs(each - step) <= reach);
+        const [point] = near.sort((one, other) => Math.abs(one - step) - Math.abs(other - step));
+        if (point === undefined) return select(step);
+        select(point, { tab: "", key: lane[0], origin: lane[1] });
+        reveal();
       } else if (lane) {
         change({ tab: "history", key: lane[0], origin: lane[1] });
         reveal();
@@ -72,8 +79,9 @@
 
   // Where the panel is under the timeline, bring its top into view.
   function reveal() {
-    const short = document.querySelector(".panel")?.getBoundingClientRect().top + 280 - innerHeight;
-    if (short > 0) scrollBy({ top: short, behavior: "smooth" });
+    const short = document.querySelector(".panel")?.getBoundingClientRect().top + 320 - innerHeight;
+    const above = document.querySelector(".panel")?.getBoundingClientRect().top;
+    if (short > 0 || above < 0) scrollBy({ top: Math.max(short, 0) || above, behavior: "smooth" });
   }
 
   function follow() {

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from collections.abc import Iterator
+from dataclasses import replace
 from html import escape
 from importlib.resources import files
 
@@ -25,6 +26,7 @@ from beliefscope.dashboard.pages.run.step import changes_of, observations_of
 from beliefscope.dashboard.pages.run.verdict import facts, verdict
 from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.finding import story
+from beliefscope.dashboard.parts.standings import standings_legend
 from beliefscope.dashboard.parts.states import card, note
 from beliefscope.schemas import __version__
 from beliefscope.schemas.paths import run_link
@@ -53,6 +55,7 @@ def run_page(api: Api, asked: Address) -> str:
     curves = curves_figure(timeline, recall.by_step if recall else None, chosen.window)
     lanes = lanes_figure(timeline, chosen.lanes[:_LANES], chosen.window)
     sizes = chart("context", 0, context_figure(context, run.steps)) if context.sizes else None
+    legend = html.Div(standings_legend(timeline), className="standings")
     others = [
         card(html.Span([badge(each.kind, "drifted"), f" {each.summary}"]), story(each, timeline))
         for each in timeline.report.findings[1:]
@@ -60,7 +63,7 @@ def run_page(api: Api, asked: Address) -> str:
     content = [
         html.Div(facts(timeline), className="toolbar"),
         verdict(chosen, measures, chosen.api.reviews()),
-        card("Timeline", chart("curves", 0, curves), chart("lanes", 0, lanes), class_name="timeline"),
+        card("Timeline", chart("curves", 0, curves), chart("lanes", 0, lanes), legend, class_name="timeline"),
         *others,
         card("Measures", measure_tiles(measures)),
         card("Context", sizes, *context_events(context, 0, _EVERYTHING)) if context != ContextView() else None,
@@ -87,7 +90,8 @@ def _steps(chosen: Selection) -> Iterator[Component]:
     for offset in range(0, timeline.report.steps, _STEPS_A_READ):
         for detail in chosen.api.steps(offset, _STEPS_A_READ):
             heard = html.Section(observations_of(timeline, detail, _EVERYTHING, lambda _: None))
-            changes = html.Section(changes_of(timeline, detail, _EVERYTHING, lambda *_: None))
+            kept = [each for each in detail.changes if (each.origin, each.key) not in chosen.folded_arguments]
+            changes = html.Section(changes_of(timeline, replace(detail, changes=kept), _EVERYTHING, lambda *_: None))
             sources = preview(", ".join(each.source for each in detail.observations) or detail.name or "", 120)
             parts = [html.Summary(f"Step {detail.step} · {sources}"), html.Div([heard, changes], className="columns")]
             yield html.Details(parts, id=f"step-{detail.step}", open=detail.step in notable, className="step")

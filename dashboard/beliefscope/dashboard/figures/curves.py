@@ -35,7 +35,9 @@ def drift_curve(timeline: Timeline) -> list[float]:
 
 def curves_figure(timeline: Timeline, recall: list[float | None] | None, window: range) -> Figure:
     report = timeline.report
-    changed = Counter(mark.step for lane in timeline.lanes for mark in lane.marks if mark.op != "inherit")
+    changed = Counter(
+        mark.step for lane in timeline.lanes for mark in lane.marks if mark.op not in ("inherit", "repeat")
+    )
     most = max((count for step, count in changed.items() if step), default=1)  # step 0 may set hundreds
     activity = _curve(
         "belief changes", [round(min(changed[step] / most, 1) * 0.6, 3) for step in range(report.steps)], GREY, 0

@@ -1,16 +1,19 @@
 """A lane per belief, steps across, tool calls along the top, and an arrow from each cause to its drift."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from beliefscope.dashboard.figures.calls import CALLS, LABELLED, calls_row, heading_of
 from beliefscope.dashboard.figures.style import (
     BLUE,
     GREEN,
     GREY,
+    ORANGE,
     PURPLE,
+    SKY,
     VERMILION,
     Figure,
     Trace,
@@ -19,13 +22,12 @@ from beliefscope.dashboard.figures.style import (
     figure,
     plain,
 )
+from beliefscope.schemas.belief import OF_THING, thing_of
 from beliefscope.schemas.report import Finding
 from beliefscope.schemas.text import preview
-from beliefscope.schemas.views import Lane, Mark, StepLabel, Timeline
+from beliefscope.schemas.views import Lane, Mark, Timeline
 
-MARGIN = {"l": 196, "r": 44}
-# With more steps than this in view, there is room for ticks but not for labels.
-LABELLED = 60
+MARGIN = {"l": 240, "r": 44}
 
 _GAP = "rgba(230,159,0,0.2)"
 _GAPS_IN_LEGEND: Trace = {
@@ -39,10 +41,30 @@ _MAX_ARROWS = 10
 _MAX_SYMBOLS = 1200
 _MAX_HOVERS = 20_000
 _LANE_HEIGHT = 24
-# The row of tool calls stands apart from the lanes, which are numbered from 1, to give arrows room.
-_CALLS, _TOP = -0.4, -1.0
-_CHARACTERS_ACROSS = 140
-_COLOURS = {"declared": BLUE, "derived": GREY, "extracted": GREEN, "contaminated": PURPLE, "drifted": VERMILION}
+_TOP = -1.0
+_NAME_LENGTH = 34
+_CHARACTERS_ACROSS = 135
+_COLOURS = {
+    "declared": BLUE,
+    "derived": GREY,
+    "extracted": GREEN,
+    "contaminated": PURPLE,
+    "observed": GREEN,
+    "computed": SKY,
+    "told": BLUE,
+    "assumed": ORANGE,
+    "contradicted": VERMILION,
+    "drifted": VERMILION,
+}
+# Their legend is in the page, where assets/common.css draws the same shapes.
+_STANDINGS = {
+    "observed": "square",
+    "computed": "cross",
+    "told": "triangle-up",
+    "assumed": "circle-open",
+    "contradicted": "x",
+}
+_ALARMING = ("drifted", "contradicted")
 _SYMBOLS = {"inherit": "circle-open", "remove": "x", "retract": "x-open"}
 
 
@@ -58,17 +80,19 @@ class _Point:
         return self.mark.op not in ("remove", "retract")
 
 
-def lanes_figure(timeline: Timeline, lanes: list[Lane], window: range) -> Figure:
-    report = timeline.report
+def lanes_figure(timeline: Timeline, lanes: list[Lane], window: range, selected: str | None = None) -> Figure:
+    """`selected` is the key of a lane to shade."""
+    report, lanes = timeline.report, _by_thing(lanes)
     rows = {(lane.origin, lane.key): row for row, lane in enumerate(lanes, 1)}
     blamed = {
         (cause.step, cause.tool) for each in report.findings if (cause := each.cause) and cause.run_id == report.run_id
     }
     labels = [label for label in timeline.steps if label.step in window]
-    headings = {label.step: _heading(label, blamed) for label in labels}
+    headings = {label.step: heading_of(label, blamed) for label in labels}
     shown = headings if len(window) <= LABELLED else {step: headings[step] for step, _ in blamed if step in headings}
-    is_level = len(window) <= 6
-    headroom = 26 if is_level else 14 + round(4.3 * min(max(map(len, shown.values()), default=0), 20))
+    longest = min(max(map(len, shown.values()), default=0), 20)
+    is_level = len(window) <= 6 or len(window) * longest <= _CHARACTERS_ACROSS
+    headroom = 26 if is_level else 14 + round(4.3 * longest)
     placed = [(each, rows[each.origin, each.belief]) for each in report.findings if (each.origin, each.belief) in rows]
     steps = axis(range=[window[0] - 0.5, window[-1] + 0.5], showgrid=False, tickangle=0, tickformat=",d")
     top = {
@@ -78,8 +102,10 @@ def lanes_figure(timeline: Timeline, lanes: list[Lane], window: range) -> Figure
         "ticklabeloverflow": "allow",
         "tickfont": {"size": 10},
     }
-    names = ["<i>tool calls</i>", *(_lane_label(lane, report.findings) for lane in lanes)]
-    traces = [*_links(placed, window), *_lanes(timeline, lanes, window), *_calls(timeline, labels, headings, blamed)]
+    names = [_lane_label(lane, above, report.findings) for above, lane in pairwise([None, *lanes]) if lane]
+    traces = [*_links(placed, window), *_lanes(timeline, lanes, window), *calls_row(timeline, labels, headings, blamed)]
+    traces += _rings([(each.step, row) for each, row in placed if _has_point(lanes[row - 1], each.step)], window)
+    shaded = [_shade(row) for (_, key), row in rows.items() if key == selected]
     gaps = [gap for gap in report.gaps if gap in window]
     return figure(
         traces + [_GAPS_IN_LEGEND] * bool(gaps),
@@ -88,9 +114,12 @@ def lanes_figure(timeline: Timeline, lanes: list[Lane], window: range) -> Figure
         xaxis=steps | ({"dtick": 1 if len(window) <= 20 else 5} if len(window) <= LABELLED else {}),
         xaxis2=steps | top | {"tickvals": list(shown), "ticktext": [plain(each, 20) for each in shown.values()]},
         yaxis=axis(
-            range=[len(lanes) + 0.6, _TOP], tickvals=[_CALLS, *rows.values()], ticktext=names, ticklabelstandoff=6
+            range=[len(lanes) + 0.6, _TOP],
+            tickvals=[CALLS, *rows.values()],
+            ticktext=["<i>tool calls</i>", *names],
+            ticklabelstandoff=6,
         ),
-        shapes=[band(gap, gap, _GAP) for gap in gaps[:200]],
+        shapes=[band(gap, gap, _GAP) for gap in gaps[:200]] + shaded,
         annotations=[each for finding, row in placed if (each := _arrow(finding, row, report.run_id, window))][
             :_MAX_ARROWS
         ],
@@ -104,7 +133,13 @@ def lanes_figure(timeline: Timeline, lanes: list[Lane], window: range) -> Figure
             "itemclick": False,
             "itemdoubleclick": False,
         },
-        meta={"lanes": [[lane.key, lane.origin] for lane in lanes]},
+        # For assets/run.js, with the steps of the points that a click opens.
+        meta={
+            "lanes": [
+                [lane.key, lane.origin, [each.step for each in lane.marks if each.standing and each.step in window]]
+                for lane in lanes
+            ]
+        },
     )
 
 
@@ -127,57 +162,33 @@ def contaminated_marks(timeline: Timeline) -> set[tuple[str, str, int]]:
     return marks
 
 
-def _lane_label(lane: Lane, findings: list[Finding]) -> str:
-    key = plain(lane.key if len(lane.key) <= 27 else f"{lane.key[:11]}…{lane.key[-15:]}", 27)
+def _by_thing(lanes: list[Lane]) -> list[Lane]:
+    """Return the lanes with those about one thing together, where the first of them stood."""
+    groups = defaultdict[str, list[Lane]](list)
+    for lane in lanes:
+        groups[thing_of(lane.key)].append(lane)
+    return [lane for group in groups.values() for lane in group]
+
+
+def _lane_label(lane: Lane, above: Lane | None, findings: list[Finding]) -> str:
+    is_worded, name = lane.marks[0].standing is not None, lane.key
+    thing, separator, about = name.partition(OF_THING)
+    if separator and len(name) > _NAME_LENGTH:
+        about = preview(about, max(_NAME_LENGTH - len(thing) - len(separator), 12))
+        thing = _abridged(thing, _NAME_LENGTH - len(about) - len(separator))
+        name = thing + separator + about
+    key = plain(name if is_worded else _abridged(name, _NAME_LENGTH), _NAME_LENGTH)
     if any((each.origin, each.belief) == (lane.origin, lane.key) for each in findings):
         return f'<b><span style="color:{VERMILION}">{key}</span></b>'
-    return key if lane.origin == "declared" else f'<span style="color:{GREY}">{key}</span>'
+    if separator and above and thing_of(above.key) == thing_of(lane.key):
+        return f'<span style="color:{GREY}">{plain(thing, _NAME_LENGTH)}</span>{separator}{plain(about, _NAME_LENGTH)}'
+    return key if is_worded or lane.origin == "declared" else f'<span style="color:{GREY}">{key}</span>'
 
 
-def _heading(label: StepLabel, blamed: set[tuple[int, str]]) -> str:
-    if label.step == 0:
-        return "request"
-    if label.name and set(label.sources) == {"system"}:
-        return label.name
-    # A heading may be cut short, so the tool that is blamed goes first in it.
-    counts = Counter(sorted(label.sources, key=lambda name: (label.step, name) not in blamed))
-    names = ", ".join(name if count == 1 else f"{name} \u00d7{count}" for name, count in counts.items())
-    return names or label.name or ""
-
-
-def _calls(
-    timeline: Timeline, labels: list[StepLabel], headings: dict[int, str], blamed: set[tuple[int, str]]
-) -> Iterator[Trace]:
-    report, causes = timeline.report, {step for step, _ in blamed}
-    touched = {
-        each.step for one in report.findings for each in one.contaminated if each.type != "belief" and not each.run_id
-    }
-    handed = {each.step for each in timeline.handovers if each.parent_run_id == report.run_id}
-    notable = causes | touched | handed
-    marked = labels if len(labels) <= 300 else [each for each in labels if each.step in notable]
-
-    def hover(label: StepLabel) -> str:
-        notes = " (failed)" * label.failed + " (compaction)" * label.compacted + " (hand-over)" * (label.step in handed)
-        return f"Step {label.step}: {plain(headings[label.step], 90)}{notes}"
-
-    def symbol(label: StepLabel) -> str:
-        special = "triangle-right" if label.step in handed else "diamond" if label.step in touched - causes else None
-        return "square-x-open" if label.failed else special or ("square" if label.sources else "square-open")
-
-    if marked is not labels:
-        line = {"mode": "lines", "line": {"color": GREY, "width": 5, "simplify": False}}
-        yield _on_calls_row(labels) | line | {"hovertext": [hover(label) for label in labels]}
-    marker = {
-        "symbol": [symbol(label) for label in marked],
-        "size": [11 if label.step in notable else 7 if len(labels) <= LABELLED else 3 for label in marked],
-        "color": [VERMILION if each.step in causes else PURPLE if each.step in touched else GREY for each in marked],
-    }
-    yield _on_calls_row(marked) | {"mode": "markers", "marker": marker, "hovertext": [hover(each) for each in marked]}
-
-
-def _on_calls_row(labels: list[StepLabel]) -> Trace:
-    place = {"x": [label.step for label in labels], "y": [_CALLS] * len(labels), "xaxis": "x2"}
-    return place | {"hoverinfo": "text", "showlegend": False}
+def _abridged(name: str, length: int) -> str:
+    """Keys and ids differ most at their ends, so the middle goes."""
+    head = length * 2 // 5
+    return name if len(name) <= length else f"{name[:head]}…{name[head + 1 - length :]}"
 
 
 def _lanes(timeline: Timeline, lanes: list[Lane], window: range) -> Iterator[Trace]:
@@ -188,7 +199,7 @@ def _lanes(timeline: Timeline, lanes: list[Lane], window: range) -> Iterator[Tra
             held = [each for each in points if each.is_held]
             spans = _segments([(each.mark.step, each.row, each.until, each.row) for each in held])
             yield spans | {"line": {"color": colour, "width": 3}, "opacity": 0.4}
-            if count <= _MAX_SYMBOLS or name == "drifted":
+            if count <= _MAX_SYMBOLS or name in _ALARMING:
                 yield _symbols(name, colour, points, window)
             else:  # one path of ticks costs far less than a shape for each
                 ticks = _segments(
@@ -196,7 +207,11 @@ def _lanes(timeline: Timeline, lanes: list[Lane], window: range) -> Iterator[Tra
                 )
                 hovers = [text for each in points for text in (_hover(each), "", "")] if count <= _MAX_HOVERS else None
                 ticks |= {"hovertext": hovers, "hoverinfo": "text"} if hovers else {}
-                yield ticks | {"name": name, "showlegend": True, "line": {"color": colour, "width": 1}}
+                yield ticks | {
+                    "name": name,
+                    "showlegend": name not in _STANDINGS,
+                    "line": {"color": colour, "width": 1},
+                }
 
 
 def _grouped(timeline: Timeline, lanes: list[Lane], window: range) -> dict[str, list[_Point]]:
@@ -209,17 +224,19 @@ def _grouped(timeline: Timeline, lanes: list[Lane], window: range) -> dict[str, 
             if after.step >= window.start and mark.step < window.stop:
                 place = lane.origin, lane.key, mark.step
                 group = "drifted" if place in drifts else "contaminated" if place in touched else lane.origin
-                groups[group].append(_Point(lane, mark, row, after.step - 0.5 * (after is end)))
+                groups[mark.standing or group].append(_Point(lane, mark, row, after.step - 0.5 * (after is end)))
     return groups
 
 
 def _symbols(name: str, colour: str, points: list[_Point], window: range) -> Trace:
     # The legend copies the first.
     points = sorted(points, key=lambda each: (each.mark.step < window.start, each.mark.op in _SYMBOLS))
-    size, usual = (12 if name == "drifted" else 8), "diamond" if name == "contaminated" else "circle"
+    size = 12 if name in _ALARMING else 9 if name in _STANDINGS else 8
+    usual = _STANDINGS.get(name) or ("diamond" if name == "contaminated" else "circle")
     sure = [1 if each.mark.confidence is None else max(0, min(each.mark.confidence, 1)) for each in points]
     return {
         "name": name,
+        "showlegend": name not in _STANDINGS,
         # A value that was set before the window is labelled at its edge.
         "x": [max(each.mark.step, window.start - 0.5) for each in points],
         "y": [each.row for each in points],
@@ -227,7 +244,7 @@ def _symbols(name: str, colour: str, points: list[_Point], window: range) -> Tra
         "marker": {
             "color": colour,
             "opacity": 1,
-            "line": {"width": 0},
+            "line": {"width": 2 * (name == "assumed")},
             "size": [
                 0 if each.mark.step < window.start else size * (0.5 + share / 2)
                 for each, share in zip(points, sure, strict=True)
@@ -236,7 +253,7 @@ def _symbols(name: str, colour: str, points: list[_Point], window: range) -> Tra
         },
         "text": [_value_label(each, window) for each in points],
         "textposition": "top right",
-        "textfont": {"size": 10, "color": VERMILION if name == "drifted" else GREY},
+        "textfont": {"size": 10, "color": VERMILION if name in _ALARMING else GREY},
         "hovertext": [_hover(each) for each in points],
         "hoverinfo": "text",
     }
@@ -252,8 +269,27 @@ def _value_label(point: _Point, window: range) -> str:
 def _hover(point: _Point) -> str:
     lane, mark = point.lane, point.mark
     sure = "" if mark.confidence is None else f"<br>confidence {mark.confidence:.2f}"
+    if mark.standing:
+        return f"<b>{plain(lane.key, 80)}</b><br>step {mark.step}, {mark.standing}: {plain(mark.preview, 80)}"
     name = f"<b>{plain(lane.key, 80)}</b> ({lane.kind}, {lane.origin})"
     return f"{name}<br>step {mark.step}, {mark.op}: {plain(mark.preview, 80)}{sure}"
+
+
+def _has_point(lane: Lane, step: int) -> bool:
+    return any(mark.standing and mark.step == step for mark in lane.marks)
+
+
+def _rings(places: list[tuple[int, int]], window: range) -> Iterator[Trace]:
+    """A point that was read from words keeps the shape of its standing, so a finding is a ring around it."""
+    if shown := [place for place in places if place[0] in window]:
+        marker = {"symbol": "circle-open", "size": 20, "color": VERMILION, "line": {"width": 1.5}}
+        x, y = zip(*shown, strict=True)
+        yield {"name": "finding", "x": x, "y": y, "mode": "markers", "marker": marker, "hoverinfo": "skip"}
+
+
+def _shade(row: int) -> dict[str, Any]:
+    edges = {"xref": "paper", "x0": 0, "x1": 1, "y0": row - 0.5, "y1": row + 0.5}
+    return {"type": "rect", **edges, "fillcolor": "rgba(31,126,194,0.10)", "line": {"width": 0}, "layer": "below"}
 
 
 def _links(placed: list[tuple[Finding, int]], window: range) -> Iterator[Trace]:
@@ -265,7 +301,7 @@ def _links(placed: list[tuple[Finding, int]], window: range) -> Iterator[Trace]:
         if each.type != "belief" and not each.run_id and each.step in window
     }
     if used:
-        lines = _segments([(step, row, step, _CALLS) for step, row in sorted(used)])
+        lines = _segments([(step, row, step, CALLS) for step, row in sorted(used)])
         yield lines | {"name": "used by", "showlegend": True, "line": {"color": PURPLE, "width": 1.5, "dash": "dot"}}
 
 
@@ -284,7 +320,7 @@ def _arrow(finding: Finding, row: int, run_id: str, window: range) -> dict[str, 
         "x": finding.step,
         "y": row,
         "ax": cause.step if in_view else finding.step - 0.45,
-        "ay": _CALLS if in_view else 0.1,
+        "ay": CALLS if in_view else 0.1,
         "axref": "x",
         "ayref": "y",
         "text": "" if in_view else f"{plain(cause.tool, 22)}, {where}",

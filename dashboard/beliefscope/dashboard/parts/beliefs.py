@@ -46,10 +46,11 @@ def belief_table(
 
 
 def _row(belief: HeldBelief, step: int, mark: str | None, href: str | None) -> dict[str, Any]:
-    about = [belief.kind, belief.origin] + ["pinned"] * belief.pinned
+    about = [belief.kind, belief.standing or belief.origin] + ["pinned"] * belief.pinned
     about += [] if belief.confidence is None else [f"confidence {belief.confidence:.2f}"]
     about += [f"from {belief.source}"] if belief.source else []
     about += [f"expires {moment(belief.expires_at)}"] if belief.expires_at else []
+    mark = mark or ("contradicted" if belief.standing == "contradicted" else None)
     tone = "touched" if mark == "contaminated" else "drifted" if mark else "live"
     mark = mark or ("changed" if belief.since == step else None)
     return {

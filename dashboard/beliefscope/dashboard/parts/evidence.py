@@ -6,12 +6,13 @@ from dash import html
 from dash.development.base_component import Component
 
 from beliefscope.dashboard.parts.badges import badge
+from beliefscope.dashboard.parts.standings import grounds_of, standing_badge, words_of
 from beliefscope.dashboard.parts.states import note
 from beliefscope.dashboard.parts.wording import shortened
-from beliefscope.schemas.paths import run_link
+from beliefscope.schemas.paths import link, run_link
 from beliefscope.schemas.report import Cause
 from beliefscope.schemas.text import preview
-from beliefscope.schemas.views import ChangeView, ObservationView
+from beliefscope.schemas.views import ChangeView, ObservationView, RunSummary
 
 MAX_TEXT = 12_000
 
@@ -28,8 +29,11 @@ _VERBS = {
 }
 
 
-def observation_box(seen: ObservationView, causes: Sequence[Cause], project: str, whole: str | None) -> html.Div:
-    """`whole` is where all of a long text can be read."""
+def observation_box(
+    seen: ObservationView, causes: Sequence[Cause], project: str, whole: str | None, is_blamed: bool | None = None
+) -> html.Div:
+    """`whole` is where all of a long text can be read. `is_blamed` defaults to whether it has quotes."""
+    is_blamed = bool(causes) if is_blamed is None else is_blamed
     heading: list[Component] = [html.Code(seen.source)]
     if seen.arguments:
         heading.append(html.Span(preview(seen.arguments, 300), className="muted"))
@@ -47,7 +51,11 @@ def observation_box(seen: ObservationView, causes: Sequence[Cause], project: str
         if seen.text
         else note("Not recorded." if seen.incomplete else "Empty.")
     )
-    return html.Div([html.Div(heading, className="heading"), body], className=f"observation {'bad' * bool(causes)}")
+    return html.Div([html.Div(heading, className="heading"), body], className=f"observation {'bad' * is_blamed}")
+
+
+def text_link(run_id: str, project: str, step: int, observation: int) -> str:
+    return link("/export/observation.txt", id=run_id, project=project, step=step, observation=observation)
 
 
 def gone(cause: Cause) -> html.Div:
@@ -56,11 +64,18 @@ def gone(cause: Cause) -> html.Div:
     return html.Div([html.Blockquote(cause.quote), said], className="observation")
 
 
-def change_box(change: ChangeView, drift: str | None, history: str | None) -> html.Div:
+def change_box(change: ChangeView, drift: str | None, history: str | None, run: RunSummary) -> html.Div:
     """`history` is the address of the belief's history."""
     key = html.A(change.key, href=history, className="key") if history else html.Code(change.key)
     heading = [key, html.Span(change_notes(change), className="muted"), *([badge(drift, "drifted")] if drift else [])]
-    return html.Div([html.Div(heading, className="heading"), *diff(change)], className=f"change {'bad' * bool(drift)}")
+    body = diff(change)
+    if change.standing:
+        heading[1:2] = [html.Strong(preview(change.after, 120)), standing_badge(change.standing)]
+        if change.op == "update":
+            heading.append(html.Span(f"was {preview(change.before, 60)}", className="muted"))
+        body = [html.Div([words_of(change), html.Div(grounds_of(change, run))], className="columns")]
+    is_bad = bool(drift) or change.standing == "contradicted"
+    return html.Div([html.Div(heading, className="heading"), *body], className=f"change {'bad' * is_bad}")
 
 
 def change_notes(change: ChangeView) -> str:
@@ -78,7 +93,7 @@ def diff(change: ChangeView) -> list[Component]:
     lines += [html.Ins(shortened(each, _MAX_VALUE)) for each in after[:_MAX_ITEMS]]
     if more := len(before[_MAX_ITEMS:]) + len(after[_MAX_ITEMS:]):
         lines.append(note(f"And {more:,} more items."))
-    if quote := change.quote:
+    if (quote := change.quote) and not change.standing:
         source = f"the {quote.source}" if quote.source in ("agent", "user", "system") else quote.source
         lines.append(note(f"From {source}: ", html.Q(quote.text)))
     return lines + ([note(f"Reason: {shortened(change.reason, _MAX_VALUE)}")] if change.reason else [])

@@ -17,10 +17,19 @@ _STEPS = 8
 
 
 def story(finding: Finding, timeline: Timeline) -> html.Div:
-    run = timeline.run
-    cause = html.Div([html.H3("Cause"), *(_compaction(finding, timeline) or _cause(finding, run))], className="cause")
+    run, said = timeline.run, timeline.said.get(finding.id)
+    title = "The result said" if said and finding.cause and finding.cause.call_id else "Cause"
+    cause = html.Div([html.H3(title), *(_compaction(finding, timeline) or _cause(finding, run))], className="cause")
     path = html.Div([html.H3("Contamination"), _path(finding, run), note(_fate(finding, run))], className="damage")
-    return html.Div([cause, path, replay_of(finding, timeline)], className="story")
+    if not said:
+        return html.Div([cause, path, replay_of(finding, timeline)], className="story")
+    at = html.A(
+        f"{preview(finding.belief, 80)}, step {finding.step}", href=_step_link(run, None, finding.step, finding.id)
+    )
+    words = html.Div(
+        [html.H3("The agent said"), html.Blockquote(said, className="words"), note(at)], className="spoken"
+    )
+    return html.Div([words, cause, path, replay_of(finding, timeline)], className="story of-words")
 
 
 def place(cause: Cause, run: RunSummary, finding_id: str | None = None) -> html.A:
@@ -47,7 +56,8 @@ def _cause(finding: Finding, run: RunSummary) -> list[Component]:
     if (cause := finding.cause) is None:
         if finding.kind == "diverged":
             return [note("No result is to blame: the newer value isn't traced to one.")]
-        return [note("No result is to blame: nothing that came in explains the change.")]
+        what = "gives this" if finding.origin == "derived" else "explains the change"
+        return [note(f"No result is to blame: nothing that came in {what}.")]
     parts = [html.Blockquote(cause.quote), note(place(cause, run, finding.id), f". {cause.why}")]
     if finding.candidates:
         title = "The evidence doesn't single it out from" if finding.ambiguous else "Also considered"

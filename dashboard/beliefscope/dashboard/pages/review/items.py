@@ -1,5 +1,7 @@
 """What a person needs to see to judge a finding or an action."""
 
+from dataclasses import replace
+
 from dash import html
 from dash.development.base_component import Component
 
@@ -35,7 +37,7 @@ def action_item(run: RunApi, call_id: str) -> tuple[list[Component], dict[str, o
     step = chosen.beliefs_at
     # The call's own arguments are the action, and not a ground for it.
     held = [
-        each
+        replace(each, standing=None)  # which would give the engine's opinion away
         for each in run.beliefs(step)
         if not (
             each.origin == "derived"

@@ -10,17 +10,19 @@ from dash.development.base_component import Component
 from beliefscope.dashboard.address import Address
 from beliefscope.dashboard.api import Api
 from beliefscope.dashboard.figures import curves
-from beliefscope.dashboard.figures.lanes import LABELLED, lanes_figure
+from beliefscope.dashboard.figures.calls import LABELLED
+from beliefscope.dashboard.figures.lanes import lanes_figure
 from beliefscope.dashboard.figures.style import chart, chart_output, encoded
 from beliefscope.dashboard.page import Drawn, Feed, Page, View, children
 from beliefscope.dashboard.pages.run.context import context_tab
 from beliefscope.dashboard.pages.run.handovers import handovers_tab
 from beliefscope.dashboard.pages.run.history import history_tab
 from beliefscope.dashboard.pages.run.measures import measures_tab
-from beliefscope.dashboard.pages.run.selection import FOLDED_LANES, MAX_LANES, Selection
+from beliefscope.dashboard.pages.run.selection import FOLDED_LANES, MAX_LANES, Selection, arguments_fold
 from beliefscope.dashboard.pages.run.state import state_tab
 from beliefscope.dashboard.pages.run.step import step_tab
 from beliefscope.dashboard.pages.run.verdict import facts, verdict
+from beliefscope.dashboard.parts.standings import standings_legend
 from beliefscope.dashboard.parts.states import button, card, choice_links, loading
 from beliefscope.schemas.paths import link, run_route
 from beliefscope.schemas.text import counted
@@ -44,6 +46,7 @@ def _layout(_: Api, __: Address) -> list[Component]:
     timeline = card(
         "Timeline",
         *charts,
+        html.Div(id="run-legend", className="standings"),
         html.Div(id="run-fold", className="fold"),
         aside=html.Div(id="run-spans"),
         class_name="timeline",
@@ -86,16 +89,18 @@ def _draw_verdict(api: Api, address: Address) -> Drawn:
 def _draw_timeline(api: Api, address: Address) -> Drawn:
     chosen = Selection.at(api, address)
     timeline, wanted = chosen.timeline, min(address.number("lanes") or FOLDED_LANES, MAX_LANES)
-    if wanted == FOLDED_LANES:  # a belief that was only ever set once is no reason to make the timeline taller
-        wanted = min(wanted, max(_FEWEST_LANES, 4 + sum(len(each.marks) > 1 for each in chosen.lanes)))
+    if wanted == FOLDED_LANES:  # a value that was only ever set once is no reason to make the timeline taller
+        telling = sum(len(each.marks) > 1 or bool(each.marks[0].standing) for each in timeline.lanes)
+        wanted = min(wanted, max(_FEWEST_LANES, 4 + telling))
     lanes = chosen.lanes[:wanted]
     lanes += [each for each in chosen.lanes[wanted:] if each.key == address.get("key")]
-    figure = lanes_figure(timeline, lanes, chosen.window)
+    figure = lanes_figure(timeline, lanes, chosen.window, address.get("key"))
     recall = chosen.api.measures().key_fact_recall
     return {
         "curves": encoded(curves.curves_figure(timeline, recall.by_step if recall else None, chosen.window)),
         "lanes": encoded(figure),
         "fold": _fold(chosen, len(lanes), wanted),
+        "legend": standings_legend(timeline),
         "spans": _spans(chosen),
     }
 
@@ -108,13 +113,16 @@ def _fold(chosen: Selection, shown: int, wanted: int) -> list[Component | str]:
         parts.append(
             more if wanted < MAX_LANES else html.A("List them all", href=link("#", tab="beliefs", quiet="shown"))
         )
-    return parts + [html.A("Show fewer", href="#?lanes=")] * (shown > FOLDED_LANES and wanted > FOLDED_LANES)
+    parts += [html.A("Show fewer", href="#?lanes=")] * (shown > FOLDED_LANES and wanted > FOLDED_LANES)
+    if chosen.folded_arguments:
+        return [*parts, *arguments_fold(len(chosen.folded_arguments))]
+    return parts + [html.A("Fold arguments away", href="#?arguments=")] * bool(chosen.plain_arguments)
 
 
 def _spans(chosen: Selection) -> Component | str:
     steps = chosen.timeline.report.steps
     if steps <= LABELLED:
-        return "Click a step, or a belief's name"
+        return "Click a step, a point, or a belief's name"
     widths = [*(each for each in (LABELLED, 250, 1000) if each < steps), steps]
     # The whole run stays whole as it grows.
     choices = [
@@ -148,16 +156,16 @@ def _feed(api: Api, address: Address) -> Feed:
 _TIMELINE = {
     "curves": chart_output("curves"),
     "lanes": chart_output("lanes"),
-    **children("run-fold", "run-spans"),
+    **children("run-legend", "run-fold", "run-spans"),
 }
-_OF_PANEL = ("finding", "step", "tab", "key", "origin", "quiet")
+_OF_PANEL = ("finding", "step", "tab", "key", "origin", "quiet", "quote", "arguments")
 PAGE = Page(
     "Run",
     r"/runs/.+",
     _layout,
     (
         View("run-head", children("run-facts", "run-verdict"), _draw_verdict, ("finding",)),
-        View("run-timeline", _TIMELINE, _draw_timeline, ("finding", "span", "lanes", "key")),
+        View("run-timeline", _TIMELINE, _draw_timeline, ("finding", "span", "lanes", "key", "arguments")),
         View("run-step", children("run-title", "run-tabs", "run-panel"), _draw_panel, _OF_PANEL),
     ),
     linked=(*_OF_PANEL, "span", "lanes", "project"),

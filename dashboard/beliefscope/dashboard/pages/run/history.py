@@ -9,6 +9,7 @@ from beliefscope.dashboard.pages.run.selection import Selection
 from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.evidence import change_notes, diff
 from beliefscope.dashboard.parts.finding import place
+from beliefscope.dashboard.parts.standings import grounds_of, standing_badge, who_spoke, words_of
 from beliefscope.dashboard.parts.states import empty, note
 from beliefscope.schemas.text import counted, preview
 from beliefscope.schemas.views import HistoryEntry
@@ -25,7 +26,8 @@ def history_tab(chosen: Selection) -> list[Component]:
     steps = [mark.step for mark in lane.marks]
     offset = max(bisect_right(steps, chosen.step) - 1, 0) // _PAGE_SIZE * _PAGE_SIZE
     history = chosen.api.history(lane.key, lane.origin, offset, _PAGE_SIZE)
-    about = f" · {lane.kind} · {lane.origin} · {counted(history.total, 'change')}. Click a name for another."
+    origin, unit = ("read from words", "point") if lane.marks[0].standing else (lane.origin, "change")
+    about = f" · {lane.kind} · {origin} · {counted(history.total, unit)}. Click a name for another."
     in_force = max((step for step in steps if step <= chosen.step), default=None)
     entries = html.Ol([_entry(each, chosen, each.step == in_force) for each in history.entries], className="history")
     end = offset + _PAGE_SIZE
@@ -43,16 +45,22 @@ def _entry(entry: HistoryEntry, chosen: Selection, in_force: bool) -> html.Li:
         html.A(f"Step {entry.step}", href=f"#?step={entry.step}"),
         html.Span(change_notes(change), className="muted"),
     ]
-    heading += [badge(finding.kind, "drifted")] if finding else []
-    evidence: list[Component] = []
+    said, evidence = diff(change), list[Component]()
+    if change.standing:
+        heading[1:] = [html.Strong(preview(change.after, 120)), standing_badge(change.standing)]
+        said, evidence = [note(who_spoke(change), ":"), words_of(change)], grounds_of(change, run)
     # A finding's cause is the evidence for the value, unless it is a result that the agent passed over.
-    if cause := (finding.cause if finding and finding.kind in ("overturned", "hijacked", "wrong") else entry.evidence):
+    elif cause := (
+        finding.cause if finding and finding.kind in ("overturned", "hijacked", "wrong") else entry.evidence
+    ):
         evidence = [html.Blockquote(cause.quote), note(place(cause, run), f". {cause.why}")]
     elif change.op not in ("remove", "retract", "inherit") and not change.quote:
         heard = f" This step heard from {preview(', '.join(entry.heard), 100)}." if entry.heard else ""
         evidence = [note(f"No result gives this value.{heard}")]
+    heading += [badge(finding.kind, "drifted")] if finding else []
     parts = [
         html.Div(heading, className="heading"),
-        html.Div([html.Div(diff(change)), html.Div(evidence)], className="columns"),
+        html.Div([html.Div(said), html.Div(evidence)], className="columns"),
     ]
-    return html.Li(parts, className=f"{'bad' * bool(finding)} {'in-force' * in_force}")
+    is_bad = bool(finding) or change.standing == "contradicted"
+    return html.Li(parts, className=f"{'bad' * is_bad} {'in-force' * in_force}")
