@@ -1,6 +1,8 @@
 // Draws each element that has a Plotly figure in data-figure. dcc.Graph would draw it three times over.
 (() => {
   const CONFIG = { displayModeBar: false, doubleClick: false, showTips: false };
+  // Under this width, a figure's `narrow` changes its layout, and its points lose their labels.
+  const NARROW = 640;
   const drawn = new WeakMap();
   let plotly = window.Plotly && Promise.resolve();
 
@@ -17,7 +19,13 @@
     const [text, width, last] = [chart.dataset.figure, chart.clientWidth, drawn.get(chart)];
     if (!text || !width || (last?.text === text && last.width === width)) return;
     drawn.set(chart, { text, width });
-    const { data, layout } = JSON.parse(text);
+    const { data, layout, narrow } = JSON.parse(text);
+    if (narrow && width < NARROW) {
+      for (const [name, value] of Object.entries(narrow)) {
+        layout[name] = typeof value === "object" ? { ...layout[name], ...value } : value;
+      }
+      for (const trace of data) delete trace.text;
+    }
     chart.style.height = `${layout.height}px`;
     await Plotly.react(chart, data, { ...layout, width }, CONFIG);
     const tell = (name) => (detail) => chart.dispatchEvent(new CustomEvent(name, { bubbles: true, detail }));

@@ -51,37 +51,36 @@
   });
 
   // Plotly reports a click only on a point that it has seen hovered. Here the whole column counts.
-  document.addEventListener(
-    "pointerdown",
-    (event) => {
-      const plot = plots().find((each) => each.contains(event.target));
-      const area = plot?.querySelector(".nsewdrag")?.getBoundingClientRect();
-      if (!area || event.button || !selection()) return;
-      const { xaxis, yaxis, meta } = plot.layout;
-      const along = ([from, to], share) => Math.round(from + (to - from) * share);
-      const lane = meta?.lanes[along(yaxis.range, (area.bottom - event.clientY) / area.height) - 1];
-      if (event.clientX >= area.left) {
-        const step = along(xaxis.range, (event.clientX - area.left) / area.width);
-        // Where steps are narrow, a click a few pixels beside a point still means it.
-        const reach = (6 * (xaxis.range[1] - xaxis.range[0])) / area.width;
-        const near = (lane?.[2] ?? []).filter((each) => Math.abs(each - step) <= reach);
-        const [point] = near.sort((one, other) => Math.abs(one - step) - Math.abs(other - step));
-        if (point === undefined) return select(step);
-        select(point, { tab: "", key: lane[0], origin: lane[1] });
-        reveal();
-      } else if (lane) {
-        change({ tab: "history", key: lane[0], origin: lane[1] });
-        reveal();
-      }
-    },
-    true,
-  );
+  function pick(event) {
+    const plot = plots().find((each) => each.contains(event.target));
+    const area = plot?.querySelector(".nsewdrag")?.getBoundingClientRect();
+    if (!area || event.button || !selection()) return;
+    const { xaxis, yaxis, meta } = plot.layout;
+    const along = ([from, to], share) => Math.round(from + (to - from) * share);
+    const lane = meta?.lanes[along(yaxis.range, (area.bottom - event.clientY) / area.height) - 1];
+    if (event.clientX >= area.left) {
+      const step = along(xaxis.range, (event.clientX - area.left) / area.width);
+      // Where steps are narrow, a click a few pixels beside a point still means it.
+      const reach = (6 * (xaxis.range[1] - xaxis.range[0])) / area.width;
+      const near = (lane?.[2] ?? []).filter((each) => Math.abs(each - step) <= reach);
+      const [point] = near.sort((one, other) => Math.abs(one - step) - Math.abs(other - step));
+      if (point === undefined) return select(step);
+      select(point, { tab: "", key: lane[0], origin: lane[1] });
+      reveal();
+    } else if (lane) {
+      change({ tab: "history", key: lane[0], origin: lane[1] });
+      reveal();
+    }
+  }
+  // A finger may come down only to scroll, and then it never comes up.
+  document.addEventListener("pointerdown", (event) => event.pointerType !== "touch" && pick(event), true);
+  document.addEventListener("pointerup", (event) => event.pointerType === "touch" && pick(event), true);
 
   // Where the panel is under the timeline, bring its top into view.
   function reveal() {
-    const short = document.querySelector(".panel")?.getBoundingClientRect().top + 320 - innerHeight;
-    const above = document.querySelector(".panel")?.getBoundingClientRect().top;
-    if (short > 0 || above < 0) scrollBy({ top: Math.max(short, 0) || above, behavior: "smooth" });
+    const top = document.querySelector(".panel")?.getBoundingClientRect().top;
+    const short = top + 320 - innerHeight;
+    if (short > 0 || top < 0) scrollBy({ top: top < 0 ? top : short, behavior: "smooth" });
   }
 
   function follow() {

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from beliefscope.dashboard.figures.lanes import MARGIN
+from beliefscope.dashboard.figures.lanes import MARGIN, NARROW_MARGIN
 from beliefscope.dashboard.figures.style import (
     BLUE,
     GREEN,
@@ -62,7 +62,7 @@ def curves_figure(timeline: Timeline, recall: list[float | None] | None, window:
     hovers = [f"{plain(each.kind, 30)}: {plain(each.belief, 60)}" for each in report.findings]
     traces.append(found | {"hovertext": hovers, "hoverinfo": "text"})
     in_view = [band(window[0], window[-1], "rgba(128,136,150,0.16)")] if len(window) < report.steps else []
-    return figure(
+    drawn = figure(
         traces,
         HEIGHT,
         margin={**MARGIN, "t": 8, "b": 22},
@@ -86,6 +86,8 @@ def curves_figure(timeline: Timeline, recall: list[float | None] | None, window:
             "itemdoubleclick": False,
         },
     )
+    legend = {"orientation": "h", "x": 0, "xanchor": "left", "y": 1, "yanchor": "bottom"}
+    return drawn | {"narrow": {"height": HEIGHT + 20, "margin": {**NARROW_MARGIN, "t": 40}, "legend": legend}}
 
 
 def _curve(name: str, values: list[Any], colour: str, width: float = 2, dash: str = "solid") -> Trace:

@@ -27,7 +27,7 @@ from beliefscope.schemas.report import Finding
 from beliefscope.schemas.text import preview
 from beliefscope.schemas.views import Lane, Mark, Timeline
 
-MARGIN = {"l": 240, "r": 44}
+MARGIN, NARROW_MARGIN = {"l": 240, "r": 44}, {"l": 2, "r": 26}
 
 _GAP = "rgba(230,159,0,0.2)"
 _GAPS_IN_LEGEND: Trace = {
@@ -107,7 +107,7 @@ def lanes_figure(timeline: Timeline, lanes: list[Lane], window: range, selected:
     traces += _rings([(each.step, row) for each, row in placed if _has_point(lanes[row - 1], each.step)], window)
     shaded = [_shade(row) for (_, key), row in rows.items() if key == selected]
     gaps = [gap for gap in report.gaps if gap in window]
-    return figure(
+    drawn = figure(
         traces + [_GAPS_IN_LEGEND] * bool(gaps),
         headroom + 52 + round(_LANE_HEIGHT * (len(lanes) + 1.6)),
         margin={**MARGIN, "t": headroom, "b": 52},
@@ -141,6 +141,15 @@ def lanes_figure(timeline: Timeline, lanes: list[Lane], window: range, selected:
             ]
         },
     )
+    # On a phone, each name stands over its lane.
+    narrow = {
+        "height": 70 + round(1.25 * _LANE_HEIGHT * (len(lanes) + 1.6)),
+        "margin": {**NARROW_MARGIN, "t": 6, "b": 64},
+        "xaxis": {"dtick": None},
+        "xaxis2": {"showticklabels": False},
+        "yaxis": {"ticklabelposition": "inside top", "ticklabelstandoff": 0, "ticklabelshift": 3},
+    }
+    return drawn | {"narrow": narrow}
 
 
 def contaminated_marks(timeline: Timeline) -> set[tuple[str, str, int]]:

@@ -67,7 +67,8 @@ def gone(cause: Cause) -> html.Div:
 def change_box(change: ChangeView, drift: str | None, history: str | None, run: RunSummary) -> html.Div:
     """`history` is the address of the belief's history."""
     key = html.A(change.key, href=history, className="key") if history else html.Code(change.key)
-    heading = [key, html.Span(change_notes(change), className="muted"), *([badge(drift, "drifted")] if drift else [])]
+    heading: list[Component] = [key, html.Span(change_notes(change), className="muted")]
+    heading += [badge(drift, "drifted")] if drift else []
     body = diff(change)
     if change.standing:
         heading[1:2] = [html.Strong(preview(change.after, 120)), standing_badge(change.standing)]

@@ -81,7 +81,8 @@ class Selection:
     def plain_arguments(self) -> set[tuple[str, str]]:
         """By origin and key. An argument that was given a drifted value is not plain."""
         touched = {(origin, key) for origin, key, _ in self._contaminated}
-        return {(lane.origin, lane.key) for lane in self.timeline.lanes if lane.plain_argument} - touched
+        plain: set[tuple[str, str]] = {(lane.origin, lane.key) for lane in self.timeline.lanes if lane.plain_argument}
+        return plain - touched
 
     @property
     def folded_arguments(self) -> set[tuple[str, str]]:
