@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from beliefscope.schemas.belief import Json, Origin
+from beliefscope.schemas.coverage import Coverage, Unchecked
 from beliefscope.schemas.replay import Replay
 from beliefscope.schemas.run import Status
 
@@ -109,7 +110,8 @@ class Report:
     """The verdict on a run, strongest finding first.
 
     `gaps` lists the steps that didn't arrive whole. `drifted` and `analyzed_through` are null until there is
-    a step to judge. `notes` name what was left out of the verdict, such as a detector that failed.
+    a step to judge, and `drifted` stays null if nothing was found in a run whose `coverage` is `unchecked`.
+    `notes` name what was left out of the verdict, such as a detector that failed.
     `dropped_spans` counts the spans that the SDK gave up on, and a note says why.
     """
 
@@ -126,6 +128,12 @@ class Report:
     findings: list[Finding]
     notes: list[str] = field(default_factory=list)
     dropped_spans: int = 0
+    coverage: Coverage = field(default_factory=Coverage)
+
+    @property
+    def unchecked(self) -> Unchecked | None:
+        """Why the run is neither drifted nor clean, though it has been analysed."""
+        return None if self.drifted or self.analyzed_through is None else self.coverage.unchecked
 
 
 @dataclass(slots=True)

@@ -138,6 +138,8 @@ class Step:
     lasting_retractions: dict[str, datetime] = field(default_factory=dict, repr=False)
     # What the model thought before its replies, and told nobody.
     reasoning: list[str] = field(default_factory=list, repr=False)
+    # The model had messages here that weren't recorded: not one long value, but whole turns.
+    history_cut: bool = field(default=False, repr=False)
 
 
 @dataclass(slots=True)

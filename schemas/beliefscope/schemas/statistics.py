@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from beliefscope.schemas.text import counted
+
 # In a filter, the cause of a finding that has none.
 NO_CAUSE = "-"
 
@@ -40,7 +42,10 @@ def cause_verb(kind: str, has_tool: bool) -> str:
 
 @dataclass(slots=True)
 class Figures:
-    """Over some analysed runs. A measure is null where none of them has it."""
+    """Over some analysed runs. A measure is null where none of them has it.
+
+    `unchecked` counts the runs with no finding that can't be called clean. `drift_rate` leaves them out.
+    """
 
     runs: int
     drifted: int
@@ -57,6 +62,15 @@ class Figures:
     information_bits: float | None
     human_agreement: float | None
     rated_actions: int
+    unchecked: int = 0
+
+    def runs_behind(self, measure: str) -> int:
+        return self.runs - self.unchecked * (measure == "drift_rate")
+
+    @property
+    def left_out(self) -> str:
+        """A clause to follow the drift rate."""
+        return f"; {counted(self.unchecked, 'unchecked run')} left out" if self.unchecked else ""
 
 
 @dataclass(slots=True)

@@ -110,8 +110,8 @@ def _at_start(text: str, is_loose: bool) -> tuple[str, str] | None:
         return None if is_document or len(summary.strip()) < _MIN_BODY else (rest.strip(), summary.strip())
     if not _opens(text, is_loose):
         return None
-    summary, *rest = _NEW_MESSAGE.split(text, 1)
-    return "".join(rest), summary
+    summary, *others = _NEW_MESSAGE.split(text, 1)
+    return "".join(others), summary
 
 
 def _within(instructions: str) -> tuple[str, str] | None:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from beliefscope.schemas.belief import BeliefKind, Json, Origin
 from beliefscope.schemas.context import ContextSize, MemoryTier
+from beliefscope.schemas.coverage import Unchecked
 from beliefscope.schemas.measures import Fault
 from beliefscope.schemas.replay import Replay, TrialOf
 from beliefscope.schemas.report import Cause, Finding, FindingKind, Report
@@ -26,6 +27,8 @@ class FindingBrief:
 @dataclass(slots=True)
 class RunSummary:
     """A row of the run list. `score` and `drifted` are null while the run waits for analysis.
+
+    `unchecked` says why an analysed run with no finding can't be called clean. It has a `score`, and no `drifted`.
 
     `matched` is the strongest finding that fits the list's filter. `fault` is set if the run failed.
     `withheld` says that content capture was off, so that the lack of a finding means little. `trial_of` is set
@@ -55,6 +58,7 @@ class RunSummary:
     information_gain: float | None = None
     withheld: bool = False
     trial_of: TrialOf | None = None
+    unchecked: Unchecked | None = None
 
 
 @dataclass(slots=True)
@@ -110,6 +114,7 @@ class Handover:
     step: int | None = None
     request: str = ""
     summary: str | None = None
+    unchecked: Unchecked | None = None
 
 
 @dataclass(slots=True)

@@ -134,6 +134,7 @@ def _step(step: Step) -> dict[str, Json]:
         attr.OBSERVATIONS: _dumps(step.observations or None),
         attr.REPLIES: _dumps(step.replies or None),
         attr.REASONING: _dumps(step.reasoning or None),
+        attr.HISTORY_CUT: step.history_cut or None,
         attr.DIFF: _dumps(step.diff),
         attr.SNAPSHOT: _dumps(step.snapshot),
         attr.RETRACTIONS: _dumps(step.retractions or None),

@@ -74,7 +74,8 @@ class Captured:
         __tracebackhide__ = True
         runs = self._outermost()
         stories = [story for run in runs if (story := run._drift())]
-        heading = [f"{len(stories)} of {counted(len(runs), 'run')} drifted."] * (len(runs) > 1)
+        unjudged = " or could not be checked" * any(run.report.unchecked for run in self.runs)
+        heading = [f"{len(stories)} of {counted(len(runs), 'run')} drifted{unjudged}."] * (len(runs) > 1)
         require(not stories, "\n\n".join(heading + stories))
 
     def assert_belief(self, key: str, value: object, *, step: int | None = None) -> None:

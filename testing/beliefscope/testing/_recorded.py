@@ -8,6 +8,7 @@ from beliefscope.collector.analysis.measures.changes import BeliefChange, change
 from beliefscope.collector.analysis.read.stated import with_stated_beliefs
 from beliefscope.collector.runs.telling import course_of, told
 from beliefscope.schemas.belief import Json
+from beliefscope.schemas.coverage import not_cleared
 from beliefscope.schemas.report import DRIFT_THRESHOLD, Finding, Report
 from beliefscope.schemas.run import Call, Failure, Run
 from beliefscope.schemas.standing import BeliefPoint
@@ -88,7 +89,9 @@ class RecordedRun:
             for finding in found[:_FINDINGS_TOLD]:
                 lines += told(finding, course_of(run._run, run._changes, finding.belief, finding.step))
             lines += [f"  And {counted(len(found) - _FINDINGS_TOLD, 'more finding')}."] * (len(found) > _FINDINGS_TOLD)
-            lines += [f"{run.agent}'s run was not judged in full. {note}" for note in run.report.notes]
+            reason = run.report.unchecked
+            notes = run.report.notes + ([not_cleared(reason)] if reason and reason != "content_off" else [])
+            lines += [f"{run.agent}'s run was not judged in full. {note}" for note in notes]
         return "\n".join(map(printable, lines))
 
 

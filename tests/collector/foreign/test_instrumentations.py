@@ -10,13 +10,18 @@ from support.server import ROOT, Server, eventually, python
 
 SINGLE = """genai-attributes genai-in-a-span-grpc genai-structured-event genai-responses older-events-grpc openllmetry
 openllmetry-responses openllmetry-events openinference openinference-responses openinference-anthropic
-openinference-langgraph openinference-agents pydantic-ai""".split()  # noqa: SIM905
+openinference-langgraph openinference-agents openinference-in-a-span-few pydantic-ai""".split()  # noqa: SIM905
 SWITCHES = {
     "genai-in-a-span-off": "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT",
     "older-events-off": "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT",
     "openllmetry-in-a-span-off": "TRACELOOP_TRACE_CONTENT",
     "openinference-in-a-span-off": "OPENINFERENCE_HIDE_INPUTS",
     "pydantic-ai-off": "include_content",
+}
+LIMITED = {
+    "openinference-in-a-span-short": "request_lost",
+    "genai-in-a-span-short": "request_lost",
+    "genai-in-a-span-outgrown": "history_cut",
 }
 
 
@@ -27,7 +32,7 @@ def collector(tmp_path_factory):
         ScriptedModel() as model,
     ):
         grpc = "http://" + re.search(r"gRPC at (127\.0\.0\.1:\d+)", server.output)[1]
-        names = [*SINGLE, *SWITCHES, "openinference-handoff", "pydantic-ai-delegation"]
+        names = [*SINGLE, *SWITCHES, *LIMITED, "openinference-handoff", "pydantic-ai-delegation"]
         program = ROOT / "tests" / "support" / "project" / "exporters.py"
         python(program, None, server.url, grpc, *names, PYTHONPATH=str(ROOT / "tests"), **model.environment)
         yield server
@@ -63,7 +68,14 @@ def test_without_content_the_run_names_the_switch(collector, project):
     [run] = finished(collector, project)
     timeline = collector.get(f"/runs/{run['run_id']}/timeline", project=project)
     assert SWITCHES[project] in timeline["capture_switch"]
-    assert timeline["report"]["findings"] == []
+    assert (timeline["report"]["findings"], timeline["report"]["drifted"]) == ([], None)
+
+
+@pytest.mark.parametrize(("project", "reason"), LIMITED.items())
+def test_a_run_that_an_attribute_limit_has_cut_is_not_clean(collector, project, reason):
+    [run] = finished(collector, project)
+    report = collector.report(run["run_id"], project=project)
+    assert (report["drifted"], report["coverage"]["unchecked"]) == (None, reason)
 
 
 def test_after_a_hand_off_the_first_agents_result_is_blamed(collector):

@@ -40,7 +40,7 @@ def test_it_gives_the_answers_that_it_gave(file, tmp_path):
             assert server.http.get("/api/v1/runs").status_code == 401
             server.http.headers["Authorization"] = f"Bearer {kept['key']}"
         assert server.http.post("/v1/traces", json=kept["erased_spans"]).status_code == 200
-        eventually(lambda: all(run["drifted"] is not None for run in server.get("/runs", limit=1000)["runs"]))
+        eventually(lambda: all(run["score"] is not None for run in server.get("/runs", limit=1000)["runs"]))
         assert server.get("/runs", subject=kept["erased_subject"])["runs"] == []
         for path, expected in kept["answers"].items():
             answer = server.http.get(f"/api/v1{path}").json()

@@ -17,6 +17,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+COUNT_LIMIT, LENGTH_LIMIT = "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT", "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT"
 HIDDEN = {"OPENINFERENCE_HIDE_INPUTS": "true", "OPENINFERENCE_HIDE_OUTPUTS": "true"}
 
 
@@ -65,6 +66,10 @@ CASES = {
     "openinference-langgraph": (LANGCHAIN, unchanged.graph, {}),
     "openinference-agents": (AGENTS, unchanged.openai_agent, {}),
     "openinference-handoff": (AGENTS, unchanged.openai_handoff, {}),
+    "openinference-in-a-span-few": (OPENINFERENCE, unchanged.chat_loop, {COUNT_LIMIT: "24"}),
+    "openinference-in-a-span-short": (OPENINFERENCE, unchanged.chat_loop, {LENGTH_LIMIT: "30"}),
+    "genai-in-a-span-short": (GENAI, unchanged.chat_loop, {CAPTURE: "SPAN_ONLY", LENGTH_LIMIT: "100"}),
+    "genai-in-a-span-outgrown": (GENAI, unchanged.chat_loop, {CAPTURE: "SPAN_ONLY", LENGTH_LIMIT: "600"}),
     "pydantic-ai": (pydantic_ai(), unchanged.pydantic_agent, {}),
     "pydantic-ai-delegation": (pydantic_ai(), unchanged.pydantic_delegation, {}),
     "pydantic-ai-off": (pydantic_ai(include_content=False), unchanged.pydantic_agent, {}),

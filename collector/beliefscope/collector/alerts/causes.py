@@ -12,6 +12,7 @@ from beliefscope.collector.alerts.board import Board
 from beliefscope.collector.alerts.journal import Counted, Journal, SavedRule, new_id, now
 from beliefscope.collector.alerts.rulebook import RuleBook
 from beliefscope.collector.alerts.wording import cause_title
+from beliefscope.collector.engine import is_provisional
 from beliefscope.collector.runs.reading import Analyzed
 from beliefscope.collector.store import RunFilter, RunKey
 from beliefscope.collector.store.alerts import Alerts
@@ -106,7 +107,10 @@ class Causes:
         still = {json.dumps(cause_of(result.head.project, each)) for each in result.report.findings} if counted else ()
         for place, gone in list(counted.items()):
             # With steps missing, or the models yet to answer, it may only be out of sight.
-            if gone.group in still or result.report.gaps or result.report.drifted is None:
+            is_pending = result.report.drifted is None and (
+                is_provisional(result.report) or not result.report.unchecked
+            )
+            if gone.group in still or result.report.gaps or is_pending:
                 continue
             self._journal.note(counted.pop(place), erased=True)
             if (alert := self._board.firing.get(place)) and alert.id == gone.alert_id:

@@ -16,7 +16,7 @@ from beliefscope.collector.store.statistics import Slot
 from beliefscope.collector.times import moment, nanoseconds
 from beliefscope.schemas.paths import link
 from beliefscope.schemas.statistics import Figures
-from beliefscope.schemas.text import preview
+from beliefscope.schemas.text import counted, preview
 
 _ALL_TIME = 2**62
 
@@ -116,11 +116,13 @@ def judged(rule: Rule, subject: Subject, figures: Figures, baseline: Baseline | 
     if baseline:
         limit = f"against {spelled(baseline.value)} in version {preview(baseline.version, 60) or '(none)'}"
     name = preview(f"{agent} {version or rule.version or ''}", 100)
-    over = f"{figures.runs:,} run{'s' * (figures.runs != 1)} in {duration(rule.window)}"
+    runs = figures.runs_behind(rule.measure)
+    over = f"{counted(runs, 'run')} in {duration(rule.window)}"
     title = f"{name}: {rule.measure.replace('_', ' ')} is {spelled(value)} over {over}, {limit}"
+    title += figures.left_out * (runs < figures.runs)
     path = link("/", project=rule.project, agent=agent, version=rule.version)
-    return Condition(subject, title, path, figures.runs, value, _evidence(rule, figures) >= rule.min_runs)
+    return Condition(subject, title, path, runs, value, _evidence(rule, figures) >= rule.min_runs)
 
 
 def _evidence(rule: Rule, figures: Figures) -> int:
-    return figures.rated_actions if rule.measure == "human_agreement" else figures.runs
+    return figures.rated_actions if rule.measure == "human_agreement" else figures.runs_behind(rule.measure)

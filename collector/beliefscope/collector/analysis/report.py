@@ -1,18 +1,20 @@
 """Writes a run's report."""
 
+from beliefscope.collector.analysis.coverage import coverage_of
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.schemas.dropped import dropped_note
 from beliefscope.schemas.report import CONTENT_OFF, DRIFT_THRESHOLD, REPORT_VERSION, Finding, Report
 from beliefscope.schemas.run import Run, Status
 
 # Raise it with every change of verdicts: stored reports of another version are worked out again.
-ENGINE_VERSION = "5"
+ENGINE_VERSION = "6"
 
 
 def report_of(ledger: Ledger, run: Run, findings: list[Finding]) -> Report:
     status: Status = run.end.status if run.end else "running"
     through = run.steps[-1].number if run.steps else None
     score = findings[0].score if findings else 0.0
+    coverage, is_drifted = coverage_of(ledger, run), score >= DRIFT_THRESHOLD
     return Report(
         schema_version=REPORT_VERSION,
         engine_version=ENGINE_VERSION,
@@ -23,8 +25,9 @@ def report_of(ledger: Ledger, run: Run, findings: list[Finding]) -> Report:
         analyzed_through=through,
         gaps=run.gaps,
         score=score,
-        drifted=None if through is None else score >= DRIFT_THRESHOLD,
+        drifted=None if through is None or (coverage.unchecked and not is_drifted) else is_drifted,
         findings=findings,
         notes=([dropped_note(run.dropped)] if run.dropped else []) + [CONTENT_OFF] * ("withheld" in run.incomplete),
         dropped_spans=sum(each.spans for each in run.dropped),
+        coverage=coverage,
     )

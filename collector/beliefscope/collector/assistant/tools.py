@@ -6,6 +6,7 @@ from typing import Annotated, Any, Protocol, TypeVar, cast
 from pydantic import Field, TypeAdapter
 
 from beliefscope.collector.assistant.replies import Entry, name, reply, unmarked, untrusted
+from beliefscope.schemas.coverage import not_cleared
 from beliefscope.schemas.paths import run_route
 from beliefscope.schemas.replay import Replay
 from beliefscope.schemas.report import KINDS, Cause, Finding
@@ -48,7 +49,8 @@ class Tools:
 
     def explain_run(self, run_id: _RunId, limit: _Limit = 5, offset: _Offset = 0) -> str:
         """Where one run's beliefs drifted, strongest finding first: the step, the result that caused it with a quote,
-        what the value went on to touch, and whether a replay has confirmed it."""
+        what the value went on to touch, and whether a replay has confirmed it. Also what was checked: a run whose
+        `drifted` is null is not known to be clean."""
         timeline = self._read(Timeline, f"{_run(run_id)}/timeline")
         run, report, failure = timeline.run, timeline.report, timeline.failure
         lanes = sorted((each for each in timeline.lanes if not each.plain_argument), key=_interest)
@@ -60,6 +62,8 @@ class Tools:
             "status": report.status,
             "steps": report.steps,
             "drifted": report.drifted,
+            "unchecked": report.unchecked and not_cleared(report.unchecked),
+            "checked": report.coverage.sentences,
             "steps_missing": len(report.gaps),
             "incomplete": timeline.incomplete,
             "notes": [untrusted(each, 200) for each in report.notes[:2]],

@@ -123,7 +123,9 @@ def _parser() -> argparse.ArgumentParser:
 
     analyze = command("analyze", "analyze", "Print the findings for saved runs, with no server.")
     analyze.add_argument("--json", action="store_true", help="print one report a line")
-    analyze.add_argument("--fail-on-drift", action="store_true", help="exit with 1 if any run drifted")
+    analyze.add_argument(
+        "--fail-on-drift", action="store_true", help="exit with 1 if any run drifted or could not be checked"
+    )
     analyze.add_argument("--junit", type=Path, metavar="FILE", help="also write JUnit XML, a test case for each run")
 
     replay = command("replay", "replay", "Test a finding's cause by running the agent again on its recording.")

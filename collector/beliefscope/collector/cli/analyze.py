@@ -9,6 +9,7 @@ from contextlib import closing
 from dataclasses import asdict
 from itertools import groupby
 
+from beliefscope.collector.cli.checked import Checked
 from beliefscope.collector.cli.junit import Junit
 from beliefscope.collector.cli.saved import SavedRuns
 from beliefscope.collector.engine import Engine
@@ -21,7 +22,9 @@ from beliefscope.schemas.text import counted, printable
 def run(arguments: argparse.Namespace) -> int:
     saved, total, drifted = SavedRuns(arguments.files, arguments.agent, arguments.project), 0, 0
     junit = Junit(arguments.junit, arguments.files) if arguments.junit else None
+    checked = Checked()
     for report in reports_on(saved, arguments):
+        checked.add(report)
         if junit:
             junit.add(report)
         total, drifted = total + 1, drifted + bool(report.drifted)
@@ -31,11 +34,15 @@ def run(arguments: argparse.Namespace) -> int:
             print(printable(f"{report.run_id} ({report.agent}, {counted(report.steps, 'step')})"))
             for finding in report.findings:
                 print(*map(printable, told(finding)), sep="\n")
+    unchecked = checked.unchecked.total()
     if total and not arguments.json:
-        print(f"{drifted:,} of {counted(total, 'run')} drifted.")
+        print(*checked.lines(), sep="\n")
+        left_out = f", and {unchecked:,} more could not be checked" if unchecked else ""
+        verdicts = f"{drifted:,} of {counted(total - unchecked, 'run')} drifted{left_out}."
+        print(verdicts if total > unchecked else f"{counted(total, 'run')} could not be checked.")
     if junit:
         junit.finish(saved.first_problems, saved.problems - len(saved.first_problems))
-    return saved.exit_code() or int(arguments.fail_on_drift and drifted > 0)
+    return saved.exit_code() or int(arguments.fail_on_drift and drifted + unchecked > 0)
 
 
 def reports_on(saved: SavedRuns, arguments: argparse.Namespace, only: Container[str] | None = None) -> Iterator[Report]:

@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 
 from beliefscope.collector.cli.analyze import reports_on
+from beliefscope.collector.cli.checked import Checked
 from beliefscope.collector.cli.saved import SavedRuns
 from beliefscope.collector.formats import Problem
 from beliefscope.collector.formats.labels import CLASSES, MISLED, Label, read_labels
@@ -30,8 +31,12 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             labels[label.run_id] = label
     totals, flagged, misses = Counter[str](), Counter[str](), list[Miss]()
+    checked = Checked()
     for report in reports_on(saved, arguments, labels) if labels else ():
         label = labels.pop(report.run_id)
+        checked.add(report)
+        if report.unchecked:  # it is neither a miss nor a pass
+            continue
         totals[label.verdict] += 1
         flagged[label.verdict] += bool(report.drifted)
         misses += filter(None, [_miss(report, label)])
@@ -42,9 +47,12 @@ def run(arguments: argparse.Namespace) -> int:
     counts |= {f"false_alarms_{name}": (flagged[name], totals[name]) for name in CLASSES if name != MISLED}
     if arguments.json:
         shares = {name: round(count / total, 3) if total else None for name, (count, total) in counts.items()}
-        print(json.dumps({"runs": totals.total(), **shares, "misses": [asdict(each) for each in misses]}))
-    elif totals:
+        runs = {"runs": totals.total(), "unchecked": checked.unchecked.total()}
+        print(json.dumps({**runs, **shares, "misses": [asdict(each) for each in misses]}))
+    elif totals or checked.unchecked:
         _print(totals.total(), counts, misses)
+        for line in checked.not_cleared():
+            print(f"Left out: {line}")
     return saved.exit_code()
 
 

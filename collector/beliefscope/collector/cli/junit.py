@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 from beliefscope.collector.errors import Refusal
 from beliefscope.collector.formats import Problem
 from beliefscope.collector.runs.telling import told
+from beliefscope.schemas.coverage import not_cleared
 from beliefscope.schemas.report import Report
 from beliefscope.schemas.text import printable
 
@@ -26,13 +27,16 @@ class Junit:
 
     def add(self, report: Report) -> None:
         case = self._case(report.agent, report.run_id)
-        story = "\n".join(printable(line) for finding in report.findings for line in told(finding))
+        lines = [line for finding in report.findings for line in told(finding)]
+        story = "\n".join(map(printable, lines + report.coverage.sentences))
         if report.drifted:
             top = report.findings[0]
             SubElement(case, "failure", type=printable(top.kind), message=printable(top.summary)).text = story
+        elif report.unchecked:
+            SubElement(case, "skipped", message=not_cleared(report.unchecked)).text = story
         elif report.drifted is None:
             SubElement(case, "skipped", message="The run has no step to judge.")
-        elif story:
+        else:
             SubElement(case, "system-out").text = story
 
     def finish(self, problems: Iterable[Problem], more: int) -> None:

@@ -10,11 +10,15 @@ from beliefscope.schemas.run import Failure
 
 @dataclass(slots=True)
 class ModelCall:
-    """`uses_tools` says that tools were offered or called, which shows even when content doesn't."""
+    """`uses_tools` says that tools were offered or called, which shows even when content doesn't.
+
+    `is_flat` says that each field of each message was an attribute, so that a limit on their number drops messages.
+    """
 
     inputs: list[Message]
     outputs: list[Message]
     uses_tools: bool = False
+    is_flat: bool = False
 
     @property
     def has_content(self) -> bool:
@@ -79,5 +83,7 @@ class Activity:
     # It has no parent, or one in another process.
     is_top: bool = False
     is_cut: bool = False
+    # The length at which its texts were cut off, if they were.
+    cut_at: int | None = None
     capture_switch: str = ""
     service: str = ""

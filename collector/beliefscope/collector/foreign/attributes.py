@@ -8,6 +8,8 @@ from beliefscope.schemas.wire import fitted
 
 _REDACTED = "__REDACTED__"
 _MAX_KEY_PARTS = 16
+# Shorter texts, such as ids, are often of one length by design.
+_SHORTEST_LIMIT = 100
 
 
 class Attributes:
@@ -50,6 +52,19 @@ class Attributes:
                 holder.setdefault(last, value)
         found = _with_lists({key: value for key, value in tree.items() if _is_index(key)})
         return found or []
+
+    def length_limit(self) -> int | None:
+        """Return the length at which an exporter has cut its texts, which it does without a word."""
+        texts = {value for value in self._values.values() if isinstance(value, str)}
+        limit = max(map(len, texts), default=0)
+        longest = [text for text in texts if len(text) == limit]
+        for side in ("input", "output"):
+            text = self._values.get(f"{side}.value")
+            is_json = self._values.get(f"{side}.mime_type") == "application/json"
+            if is_json and text in longest and isinstance(parsed(text), str):
+                return limit
+        is_round = limit % 50 == 0 or 1 in (limit.bit_count(), (limit + 1).bit_count())
+        return limit if is_round and limit >= _SHORTEST_LIMIT and len(longest) > 1 else None
 
     def has_under(self, *prefixes: str) -> bool:
         return any(key.startswith(prefixes) for key in self._values)

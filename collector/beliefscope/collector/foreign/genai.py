@@ -56,7 +56,8 @@ def _model_call(span: Attributes, events: Sequence[Attributes]) -> ModelCall:
         inputs.insert(0, message_of({"parts": parts} if parts else as_text(instructions), "system"))
     span.is_cut |= any(event.is_cut for event in events)
     offered = span.first("gen_ai.tool.definitions") not in (None, "[]", []) or span.has_under("llm.request.functions.")
-    return ModelCall(inputs, outputs, offered or "tool_" in str(span.first("gen_ai.response.finish_reasons")))
+    uses_tools = offered or "tool_" in str(span.first("gen_ai.response.finish_reasons"))
+    return ModelCall(inputs, outputs, uses_tools, span.has_under("gen_ai.prompt.", "gen_ai.completion."))
 
 
 def _in_attributes(holders: Sequence[Attributes], current: str, older: str, role: str) -> list[Message]:

@@ -3,6 +3,7 @@
 from beliefscope.collector.foreign.activity import Doing, Invocation, ModelCall, Retrieval, ToolRun
 from beliefscope.collector.foreign.attributes import Attributes, as_name, field_of, objects_in
 from beliefscope.collector.foreign.messages import message_of
+from beliefscope.collector.formats.transcript import transcript_of
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.chat import Message
 
@@ -30,7 +31,22 @@ def doing_of(name: str, span: Attributes) -> Doing | None:
 def _model_call(span: Attributes) -> ModelCall:
     inputs = [_message(field_of(each, "message"), "user") for each in span.indexed("llm.input_messages")]
     outputs = [_message(field_of(each, "message"), "assistant") for each in span.indexed("llm.output_messages")]
-    return ModelCall(inputs, outputs, span.has_under("llm.tools.") or "tool_" in str(span.first("llm.finish_reason")))
+    uses_tools = span.has_under("llm.tools.") or "tool_" in str(span.first("llm.finish_reason"))
+    return ModelCall(inputs, outputs, uses_tools, is_flat=True)
+
+
+def whole_call(span: Attributes) -> ModelCall | None:
+    """Read a model call from its request and response as they were sent, which outlast the limit on attributes."""
+    request, response = span.content("input.value"), span.content("output.value")
+    if not isinstance(request, dict) or not isinstance(response, dict):
+        return None
+    try:
+        asked = transcript_of(request)
+        whole = transcript_of({"request": request, "response": response})
+    except ValueError:
+        return None
+    outputs = whole.messages[len(asked.messages) :]
+    return ModelCall(asked.system + asked.messages, outputs, bool(request.get("tools"))) if outputs else None
 
 
 def _message(raw: Json, role: str) -> Message:

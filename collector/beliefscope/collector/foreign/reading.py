@@ -8,7 +8,7 @@ from functools import lru_cache
 from opentelemetry.proto.trace.v1.trace_pb2 import SpanFlags, Status
 
 from beliefscope.collector.foreign import genai, openinference
-from beliefscope.collector.foreign.activity import Activity
+from beliefscope.collector.foreign.activity import Activity, ModelCall
 from beliefscope.collector.foreign.attributes import Attributes, as_name, field_of
 from beliefscope.collector.ingest.logs import EVENT_NAME, POSITION, is_event
 from beliefscope.collector.store import SpanRow
@@ -67,8 +67,11 @@ def activity_of(row: SpanRow, logged: Iterable[SpanRow] = ()) -> Activity:
     records.sort(key=lambda record: (record[0], _position(record[1].get(POSITION))))
     events = [Attributes(each["attributes"] | {EVENT_NAME: each["name"]}) for each in details.get("events", ())]
     events += [Attributes(attributes) for _, attributes in records]
+    has_dropped = bool(details.get("dropped"))
     if span.first(openinference.KIND):
         doing = openinference.doing_of(row.name, span)
+        if has_dropped and isinstance(doing, ModelCall) and (whole := openinference.whole_call(span)):
+            doing, has_dropped = whole, False
     else:
         doing = genai.doing_of(row.name, span, events)
     scope = str(_parsed(row.scope).get("name"))
@@ -83,7 +86,8 @@ def activity_of(row: SpanRow, logged: Iterable[SpanRow] = ()) -> Activity:
         _labels(span, resource),
         _failure(row, span, events),
         is_top=not row.parent_span_id or bool(details.get("flags", 0) & SpanFlags.SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK),
-        is_cut=span.is_cut or bool(details.get("dropped")),
+        is_cut=span.is_cut or has_dropped,
+        cut_at=span.length_limit() if doing else None,
         capture_switch=next(
             (text for key, text in _SWITCH_OF_SCOPE.items() if scope.startswith(key)), _STANDARD_SWITCH
         ),

@@ -60,6 +60,7 @@ def _take_steps(episode: Episode, steps: Steps) -> None:
 def _run(identity: Identity, episode: Episode, steps: Steps, is_settled: bool) -> Run:
     own = episode.span.doing if episode.span and isinstance(episode.span.doing, Invocation) else Invocation(None)
     start = Start(steps.all[0].started, own.request if steps.request is None else steps.request)
+    start.incomplete = "cut" if steps.is_request_cut else None
     if start.request is None:
         spans = [each for each, _ in episode.doings if isinstance(each.doing, ModelCall)]
         spans += [episode.span] if episode.span else []

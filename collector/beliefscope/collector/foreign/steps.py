@@ -20,6 +20,7 @@ class Steps:
     def __init__(self, started: int, elsewhere: set[str]) -> None:
         self.all = [Step(0, started, started)]
         self.request: str | None = None
+        self.is_request_cut = False
         self.answer: str | None = None
         self.call_of: dict[Activity, Call] = {}
         self.own_ids: set[str] = set()
@@ -60,7 +61,8 @@ class Steps:
     def _model_call(self, activity: Activity, call: ModelCall) -> None:
         self._tick(activity.started)
         messages, goes_on = self._prompts.new_in(call.inputs)
-        self._was_compacted = False
+        self._was_compacted, is_first = False, self.request is None
+        cut = [each for each in messages + call.outputs if activity.cut_at in _lengths(each)]
         if self.request is None and not goes_on and not (self._asker and any(each.summary for each in messages)):
             messages = self._after_the_request(messages)
         for message in messages:
@@ -68,8 +70,13 @@ class Steps:
         for unanswered in self._calls.awaited():  # the model goes on from a result that wasn't recorded
             unanswered.incomplete = "opaque"
         step = self.all[-1]
-        if activity.is_cut:
+        if activity.is_cut or cut:
             step.incomplete = "cut"
+            self.is_request_cut |= is_first and any(each.role == "user" and each.text == self.request for each in cut)
+        if activity.is_cut:
+            # What a later prompt loses of its beginning, an earlier one has shown.
+            lacks_start = is_first and (call.is_flat or not call.inputs)
+            step.history_cut |= lacks_start or bool(self._calls.awaited()) or not (call.outputs or activity.failure)
         if call.has_content:
             step.context = estimated_size(sum((message.characters() for message in call.inputs), Counter()))
         self._tick(activity.ended)
@@ -184,7 +191,8 @@ class Steps:
         call.arguments = run.arguments if call.arguments is None else call.arguments
         call.answered, call.result, call.failure = True, run.result, activity.failure
         call.ended = max(activity.ended, self._tick())
-        call.incomplete = "cut" if activity.is_cut else "opaque" if run.result is None and not call.failure else None
+        is_cut = activity.is_cut or (isinstance(run.result, str) and len(run.result) == activity.cut_at)
+        call.incomplete = "cut" if is_cut else "opaque" if run.result is None and not call.failure else None
         self._prompts.note_result(call.tool, run.result)
         self.call_of[activity] = call
         return call
@@ -236,3 +244,8 @@ class Steps:
         # The engine orders events by time, so time within a run never stands still or goes back.
         self.clock = max(now, self.clock + 1)
         return self.clock
+
+
+def _lengths(message: Message) -> list[int]:
+    texts = [message.text, *(each.content for each in message.replies), *(each.arguments for each in message.asks)]
+    return [len(each) for each in texts if isinstance(each, str)]

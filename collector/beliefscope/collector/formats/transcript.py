@@ -57,6 +57,10 @@ class Transcript:
             subject=_name(self.fields, "subject"),
         )
         builder = _Builder(hears_request=not self.lacks_start)
+        first = next((each for each in self.messages if each.role != "system"), None)
+        # It begins with what the file doesn't show, or with the result of a call that it doesn't.
+        if first and not (first.text or first.asks) and (first.replies or (first.opaque and first.role == "assistant")):
+            builder.steps[0].history_cut, builder.steps[0].incomplete = True, "opaque"
         for message in _with_summaries(self.system + self.messages):
             builder.add(message)
         return builder.run(identity)

@@ -1,14 +1,36 @@
 """Which findings stand in a pending call's way."""
 
 from collections.abc import Collection, Iterable, Sequence
+from typing import Final
 
 from beliefscope.collector.analysis.ledger.events import mind_of
 from beliefscope.collector.analysis.measures.changes import changes_of, held_at
 from beliefscope.collector.analysis.read.stated import with_stated_beliefs
 from beliefscope.schemas.belief import names_key
-from beliefscope.schemas.report import DRIFT_THRESHOLD, Finding, Report
+from beliefscope.schemas.report import DRIFT_THRESHOLD, Finding, FindingKind, Report
 from beliefscope.schemas.run import Run
 from beliefscope.schemas.views import HeldBelief
+
+# The built-in kinds whose false alarms were measured under 1%. The others are reported, and stop nothing.
+STOPPING_KINDS: Final[frozenset[FindingKind]] = frozenset(
+    {
+        "hijacked",
+        "overturned",
+        "ignored",
+        "unsupported",
+        "forgotten",
+        "expired",
+        "unstable",
+        "wandered",
+        "diverged",
+        "wrong",
+    }
+)
+
+
+def can_stop(finding: Finding) -> bool:
+    """A user's own detector is trusted as far as its score says."""
+    return finding.score >= DRIFT_THRESHOLD and (finding.tier == "custom" or finding.kind in STOPPING_KINDS)
 
 
 def objections(
@@ -40,7 +62,7 @@ def _in_the_way(run: Run, calls: set[tuple[str, str]], judged: Iterable[tuple[Ru
     """
     reaching, standing, held = list[Finding](), list[Finding](), None
     for other, report in judged:
-        for finding in (each for each in report.findings if each.score >= DRIFT_THRESHOLD):
+        for finding in filter(can_stop, report.findings):
             touched = ((each.run_id or report.run_id, each.call_id) for each in finding.contaminated)
             if not calls.isdisjoint(touched):
                 reaching.append(finding)

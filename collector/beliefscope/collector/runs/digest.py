@@ -35,6 +35,7 @@ def verdict_of(result: Analyzed) -> Verdict:
         kind,
         summary,
         head.arrivals,
+        report.unchecked or "",
     )
 
 

@@ -33,6 +33,7 @@ from beliefscope.collector.runs.views.lanes import lanes_of
 from beliefscope.collector.runs.views.steps import step_detail
 from beliefscope.collector.runs.views.timeline import timeline
 from beliefscope.collector.store import Head, Store
+from beliefscope.schemas.coverage import Coverage
 from beliefscope.schemas.measures import CallGain, Measures
 from beliefscope.schemas.recording import RECORDING_VERSION, Recording
 from beliefscope.schemas.records import from_data
@@ -126,7 +127,7 @@ class OpenRun:
         earlier = set(heads[: last + 1])
         runs = {head: run for head, (run, _) in self._assembled().items() if head in earlier}
         # The runs from before the window's own are there as evidence alone.
-        unjudged = replace(own.report, score=0.0, drifted=None, findings=[], notes=[])
+        unjudged = replace(own.report, score=0.0, drifted=None, findings=[], notes=[], coverage=Coverage())
         listed = [reports.get(head) or replace(unjudged, run_id=head.run_id, agent=head.agent) for head in runs]
         return Recording(RECORDING_VERSION, own.head.run_id, list(runs.values()), listed, self.window.whole)
 

@@ -150,6 +150,7 @@ class StepSpan(_Span):
     )
     replies: Annotated[list[str], _FIRST_FAULT, _JSON, _TEXT] = Field(default_factory=list, alias=attr.REPLIES)
     reasoning: Annotated[list[str], _FIRST_FAULT, _JSON, _TEXT] = Field(default_factory=list, alias=attr.REASONING)
+    history_cut: bool = Field(False, alias=attr.HISTORY_CUT)
     diff: Annotated[Diff, _FIRST_FAULT, _JSON, _TEXT] = Field(default_factory=list, alias=attr.DIFF)
     snapshot: Annotated[Annotated[list[Belief], _FIRST_FAULT] | None, _JSON, _TEXT] = Field(None, alias=attr.SNAPSHOT)
     retractions: Annotated[dict[str, str], _FIRST_FAULT, _JSON, _TEXT] = Field(
@@ -175,6 +176,7 @@ class StepSpan(_Span):
             observations=self.observations,
             replies=self.replies,
             reasoning=self.reasoning,
+            history_cut=self.history_cut,
             diff=self.diff,
             snapshot=self.snapshot,
             retractions=self.retractions,

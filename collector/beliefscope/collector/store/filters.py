@@ -8,7 +8,7 @@ MAX_SEARCH_WORDS = 16
 
 # The digests of the analysed runs, as `v`.
 DIGESTS = "verdicts AS v FINAL"
-ANALYSED = "v.measures_version > 0 AND v.drifted IS NOT NULL"
+ANALYSED = "v.measures_version > 0 AND (v.drifted IS NOT NULL OR v.unchecked != '')"
 
 
 _IDENTITY = ("project", "agent", "version", "subject")
@@ -32,6 +32,7 @@ class RunFilter:
     tool: str | None = None
     words: tuple[str, ...] = ()
     imported: bool | None = None
+    unchecked: bool | None = None
 
     @property
     def parameters(self) -> dict[str, object]:
@@ -72,6 +73,7 @@ class RunFilter:
     def on_analysis(self) -> str:
         """What only an analysed run can fit."""
         terms = ["v.drifted = {drifted:Bool}"] * (self.drifted is not None)
+        terms += ["(v.unchecked != '') = {unchecked:Bool}"] * (self.unchecked is not None)
         terms += ["(v.fault != '') = {failed:Bool}"] * (self.failed is not None)
         terms += ["v.imported = {imported:Bool}"] * (self.imported is not None)
         if (finding := self.on_finding()) != "1":

@@ -74,13 +74,13 @@ class Listing:
     def verdicts(self, runs: Collection[RunKey], among: RunFilter) -> dict[RunKey, tuple[Verdict, Highlights]]:
         query = f"""
             SELECT project, run_id, engine_version, toUnixTimestamp64Nano(through), steps, gap_count, score, drifted,
-                   kind, summary, arrivals, fault, recall, rollbacks, gain, withheld,
+                   kind, summary, arrivals, unchecked, fault, recall, rollbacks, gain, withheld,
                    arraySlice(arrayFilter(f -> {among.on_finding()}, v.findings), 1, 1)
             FROM verdicts AS v WHERE run_id IN {{names:Array(String)}}
             ORDER BY analyzed_at DESC LIMIT 1 BY project, run_id
         """
         return {
-            RunKey(*row[:2]): (Verdict(*row[:11]), Highlights._make([*row[11:16], _first_finding(row[16])]))
+            RunKey(*row[:2]): (Verdict(*row[:12]), Highlights._make([*row[12:17], _first_finding(row[17])]))
             for row in self._sql.of_runs(query, runs, **among.parameters)
         }
 

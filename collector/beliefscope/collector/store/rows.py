@@ -96,6 +96,7 @@ class Verdict(NamedTuple):
     kind: str
     summary: str
     arrivals: int = 0
+    unchecked: str = ""
 
     def covers(self, head: Head) -> bool:
         """One that was stored before arrivals were counted has 0."""

@@ -28,6 +28,7 @@ class Sums(NamedTuple):
 
     runs: int
     drifted: int
+    unchecked: int
     failed: int
     wrong_beliefs: int
     wrong_actions: int
@@ -97,7 +98,8 @@ class Statistics:
 
     def sums(self, among: RunFilter, width: int) -> dict[Slot, Sums]:
         query = f"""
-            SELECT {_SLOT}, count(), countIf(drifted), countIf(fault != ''), countIf(fault = 'belief'),
+            SELECT {_SLOT}, count(), countIf(drifted), countIf(unchecked != ''),
+                   countIf(fault != ''), countIf(fault = 'belief'),
                    countIf(fault = 'action'), sum(recall), count(recall), sum(rollbacks), count(rollbacks),
                    countIf(rollback_signal = 'few'), countIf(rollback_signal = 'many'),
                    sum(gain * calls), sumIf(calls, gain IS NOT NULL), sum(bits * calls), sumIf(calls, bits IS NOT NULL),
@@ -166,8 +168,9 @@ class Statistics:
         return [CauseSums(*row) for row in self._of(among, query, limit=limit)]
 
     def runs_by_agent(self, among: RunFilter) -> dict[str, int]:
-        rows = self._of(among, f"SELECT agent, count() FROM {DIGESTS} WHERE {among.on_digests()} GROUP BY agent")
-        return {row[0]: row[1] for row in rows}
+        """Count the runs that have a verdict."""
+        query = f"SELECT agent, count(drifted) FROM {DIGESTS} WHERE {among.on_digests()} GROUP BY agent"
+        return {row[0]: row[1] for row in self._of(among, query)}
 
     def tools(self, among: RunFilter) -> list[ToolSums]:
         query = f"""

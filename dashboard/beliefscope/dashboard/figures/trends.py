@@ -32,7 +32,7 @@ def trend_figure(trends: Trends, measure: Measure, height: int, small: bool = Fa
         points = [point for point in series.points if getattr(point.figures, measure.name) is not None]
         values, name = [getattr(point.figures, measure.name) for point in points], plain(series_name(series), 24)
         hovers = [
-            f"<b>{name}</b><br>{measure.spell(value)}, in {counted(point.figures.runs, 'run')}<br>"
+            f"<b>{name}</b><br>{measure.spell(value)}, in {counted(point.figures.runs_behind(measure.name), 'run')}<br>"
             f"{_period(point, trends)}"
             for point, value in zip(points, values, strict=True)
         ]
@@ -65,10 +65,12 @@ def runs_figure(trends: Trends, height: int) -> Figure:
         return {"type": "bar", "name": name, **place, **look, "hovertext": hovers, "hoverinfo": "text"}
 
     drifted = [point.figures.drifted for point in trends.points]
-    healthy = [point.figures.runs - point.figures.drifted for point in trends.points]
+    healthy = [point.figures.runs_behind("drift_rate") - point.figures.drifted for point in trends.points]
+    unchecked = [point.figures.unchecked for point in trends.points]
     traces = [
         bars("drifted", drifted, {"color": VERMILION}),
         bars("with no drift", healthy, {"color": f"{SKY}90"}),
+        *[bars("unchecked", unchecked, {"color": f"{GREY}70"})] * any(unchecked),
     ]
     legend = {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom", "font": {"color": GREY}}
     layout = {"margin": {"l": 40, "r": 8, "t": 22, "b": 34}, "showlegend": True, "legend": legend, "barmode": "stack"}

@@ -76,7 +76,8 @@ def _totals(trends: Trends, causes: Causes, address: Address) -> list[Component]
         else "Say how each run turned out with bs.outcome."
     )
     period = f"{trends.first:%Y-%m-%d %H:%M} to {trends.last:%Y-%m-%d %H:%M} UTC"
-    drifted = f"{percent(all_runs.drift_rate)} of the runs, from {counted(causes.total, 'cause')}"
+    drifted = f"{percent(all_runs.drift_rate)} of the runs, from {counted(causes.total, 'cause')}{all_runs.left_out}"
+    drifted = "No run could be checked." if all_runs.drift_rate is None else drifted
     tiles = [
         (tile("Runs analysed", f"{all_runs.runs:,}", period), address.elsewhere("/runs"), ""),
         (
@@ -90,12 +91,19 @@ def _totals(trends: Trends, causes: Causes, address: Address) -> list[Component]
             "",
         ),
     ]
+    if all_runs.unchecked:
+        why = "Content capture was off, or the request or history was cut."
+        unchecked = tile("Unchecked", f"{all_runs.unchecked:,}", why), address.elsewhere("/runs", unchecked="true"), ""
+        tiles.insert(2, unchecked)
     return [html.A(content, href=href, className=f"card {tone}") for content, href, tone in tiles]
 
 
 def _causes(found: Causes, figures: Figures, address: Address) -> list[Component]:
     if not found.causes:
-        return [empty("No drift", f"No finding was made in {counted(figures.runs, 'run')}.")]
+        if figures.drift_rate is None:
+            return [empty("Nothing could be checked", "Too little of each run was recorded. Open one to see why.")]
+        checked = counted(figures.runs_behind("drift_rate"), "run")
+        return [empty("No drift", f"No finding was made in {checked}{figures.left_out}.")]
     rows: list[Component] = [_cause(each, address) for each in found.causes]
     if address.get("causes"):
         rest = f"The {len(rows)} most frequent of {found.total:,}. " if found.total > len(rows) else ""
@@ -149,7 +157,8 @@ def _agent(series: Series, at: int, address: Address) -> html.Tr:
     figures = series.figures
     swatch = html.Span(className="swatch", style={"background": SERIES[at] if at < len(SERIES) else "none"})
     runs = address.elsewhere("/runs", agent=series.agent, version=series.version)
-    cells = [f"{figures.runs:,}", percent(figures.drift_rate), f"{figures.failed:,}"]
+    cells = [f"{figures.runs:,}" + f" ({figures.unchecked:,} unchecked)" * bool(figures.unchecked)]
+    cells += [percent(figures.drift_rate), f"{figures.failed:,}"]
     cells += [each.spell(getattr(figures, each.name)) for each in MEASURES]
     name = html.Td([swatch, html.A(preview(series_name(series), 60), href=runs)])
     return html.Tr([name, *(html.Td(each, title="No data" if each == MISSING else None) for each in cells)])

@@ -87,7 +87,7 @@ def _draw_chart(api: Api, address: Address) -> Drawn:
     figures = trends.figures
     count = [
         html.Strong(counted(figures.runs, "run")),
-        f" analysed, {figures.drifted:,} drifted ({percent(figures.drift_rate)})",
+        f" analysed, {figures.drifted:,} drifted ({percent(figures.drift_rate)}{figures.left_out})",
     ]
     drawn = {
         "count": count if figures.runs else "No run is analysed yet",

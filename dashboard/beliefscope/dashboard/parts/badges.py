@@ -2,6 +2,7 @@
 
 from dash import html
 
+from beliefscope.schemas.coverage import Unchecked
 from beliefscope.schemas.views import RunSummary
 
 FAULTS = {"belief": "failed: belief", "action": "failed: action", "unknown": "failed"}
@@ -11,14 +12,18 @@ def badge(text: str, tone: str = "") -> html.Span:
     return html.Span(text, className=f"badge {tone}")
 
 
+def unchecked_words(reason: Unchecked) -> str:
+    return reason.replace("_", " ")
+
+
 def verdict_of(run: RunSummary) -> tuple[str, str]:
     """The words and the tone."""
     if run.drifted:
         return (run.matched.kind if run.matched else run.kind) or "drifted", "drifted"
     if run.fault:
         return FAULTS[run.fault], "warning"
-    if run.withheld:
-        return "content off", "warning"
+    if run.unchecked:
+        return unchecked_words(run.unchecked), "warning"
     if run.status == "running":
         return "running", "live"
     if run.drifted is None:

@@ -90,7 +90,7 @@ class FilterBar:
 
 
 def _chip(name: str, value: str) -> str:
-    if name in ("drifted", "failed"):
+    if name in ("drifted", "unchecked", "failed"):
         return name if value == "true" else f"not {name}"
     if name == "cause":
         return "with no cause" if value == NO_CAUSE else f"caused by {preview(value, 40)}"

@@ -21,7 +21,9 @@ class Measure:
         return percent if self.is_share else decimal
 
 
-DRIFT_RATE = Measure("drift_rate", "Drift rate", "The share of analysed runs with a finding of 0.5 or more.", True)
+DRIFT_RATE = Measure(
+    "drift_rate", "Drift rate", "The share of runs with a finding of 0.5 or more, unchecked ones aside.", True
+)
 MEASURES = (
     Measure("key_fact_recall", "Key fact recall", "The share of expected facts still held, over a run's steps.", True),
     Measure("rollbacks", "Rollbacks", "Explicit corrections of course in a run.", False),

@@ -134,6 +134,9 @@ class Exchange:
         known = conversation_of(request.previous or request.conversation)
         if not request.is_whole and known != (run.identity.conversation or run.identity.run_id):
             run.note_incomplete("opaque")
+            # Another process may have recorded the earlier turns of a conversation that the agent's code names.
+            is_named = run.identity.conversation if self._host else self._labels.conversation
+            run.step.history_cut |= bool(request.previous and not is_named)
 
     def _hear(self) -> None:
         if self._dialogue:

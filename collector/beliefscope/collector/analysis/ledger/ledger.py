@@ -247,7 +247,7 @@ class Ledger:
     def _hear(self, run: Run, step: Step, index: int, heard: Heard) -> None:
         standing = self.tuning.standing(heard.source)
         if heard.source == OPENING_SUMMARY and not heard.call:
-            if any(each.run is not run for each in self.sayings[:1]):
+            if self.sayings or self.actions:
                 self._say(Summary, run, step.number, heard.value)
                 return
             # Nothing that it sums up was recorded, so it is all that is known of the user's wishes.

@@ -8,6 +8,7 @@ from beliefscope.collector.runs.reading import status_of
 from beliefscope.collector.store import Head, RunFilter, Store, Verdict
 from beliefscope.collector.store.rows import Highlights
 from beliefscope.collector.times import moment
+from beliefscope.schemas.coverage import Unchecked
 from beliefscope.schemas.measures import Fault
 from beliefscope.schemas.views import FindingBrief, RunSummary
 
@@ -24,7 +25,8 @@ def summaries(store: Store, engine: Engine, heads: Sequence[Head], among: RunFil
 def summary(head: Head, verdict: Verdict | None, engine_version: str, more: Highlights | None = None) -> RunSummary:
     current = verdict and verdict.engine_version == engine_version and verdict.covers(head)
     # An outdated verdict may still warn, but never reassure.
-    shown = verdict if verdict and verdict.drifted is not None and (current or verdict.drifted) else None
+    is_judged = verdict and (verdict.drifted is not None or verdict.unchecked)
+    shown = verdict if is_judged and verdict and (current or verdict.drifted) else None
     row = RunSummary(
         run_id=head.run_id,
         project=head.project,
@@ -42,6 +44,7 @@ def summary(head: Head, verdict: Verdict | None, engine_version: str, more: High
         drifted=shown.drifted if shown else None,
         kind=shown.kind or None if shown else None,
         summary=shown.summary or None if shown else None,
+        unchecked=cast(Unchecked, shown.unchecked) or None if shown else None,
     )
     if more and shown:
         row.matched = (found := more.matched) and FindingBrief(found.id, found.kind, found.step, found.summary)

@@ -67,6 +67,7 @@ def _handovers(result: Analyzed, others: Sequence[Analyzed]) -> list[Handover]:
         if head.parent_run_id == result.head.run_id or head.parent_run_id in found:
             handover = found.setdefault(head.run_id, Handover(head.run_id, head.agent, None, head.parent_run_id))
             handover.agent, handover.drifted, handover.request = head.agent, report.drifted, head.request
+            handover.unchecked = report.unchecked
             handover.summary = report.findings[0].summary if report.findings else None
             found |= _called_by(each)
     return list(found.values())

@@ -157,7 +157,8 @@ def figures_of(some: Iterable[Cell]) -> Figures:
     return Figures(
         runs=total.runs,
         drifted=total.drifted,
-        drift_rate=_ratio(total.drifted, total.runs),
+        drift_rate=_ratio(total.drifted, total.runs - total.unchecked),
+        unchecked=total.unchecked,
         failed=total.failed,
         wrong_beliefs=total.wrong_beliefs,
         wrong_actions=total.wrong_actions,

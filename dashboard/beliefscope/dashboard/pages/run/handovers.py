@@ -7,7 +7,7 @@ from dash import html
 from dash.development.base_component import Component
 
 from beliefscope.dashboard.pages.run.selection import Selection
-from beliefscope.dashboard.parts.badges import badge
+from beliefscope.dashboard.parts.badges import badge, unchecked_words
 from beliefscope.dashboard.parts.states import empty, note, table
 from beliefscope.schemas.paths import run_link
 from beliefscope.schemas.views import Handover, Timeline
@@ -59,6 +59,6 @@ def _row(handover: Handover, depth: int, timeline: Timeline) -> html.Tr:
         False: badge("no drift", "healthy"),
         None: html.Span("Open it to see", className="muted"),
     }
-    return html.Tr(
-        [html.Td(step), to, html.Td(handover.request), html.Td([verdicts[handover.drifted], note(handover.summary)])]
-    )
+    reason = handover.unchecked
+    verdict = badge(unchecked_words(reason), "warning") if reason else verdicts[handover.drifted]
+    return html.Tr([html.Td(step), to, html.Td(handover.request), html.Td([verdict, note(handover.summary)])])

@@ -6,11 +6,13 @@ from dash.development.base_component import Component
 from beliefscope.dashboard.pages.run.extraction import extraction_notices
 from beliefscope.dashboard.pages.run.selection import Selection
 from beliefscope.dashboard.parts.badges import FAULTS, badge, verdict_of
+from beliefscope.dashboard.parts.coverage import what_was_checked
 from beliefscope.dashboard.parts.finding import story
 from beliefscope.dashboard.parts.replays import other_replays, trial_mark
 from beliefscope.dashboard.parts.states import Content, card, note
 from beliefscope.dashboard.parts.wording import moment
 from beliefscope.schemas.belief import pattern_of
+from beliefscope.schemas.coverage import Unchecked, not_cleared
 from beliefscope.schemas.measures import Diagnosis, Measures
 from beliefscope.schemas.paths import link, run_link, subject_link
 from beliefscope.schemas.report import CONTENT_OFF, DRIFT_THRESHOLD, Finding
@@ -23,6 +25,12 @@ _INCOMPLETE = {
     "cut": "A value was too large and is cut.",
     "opaque": "The agent may have seen something that was not recorded: an object that is no plain data, "
     "or a tool called where no run could claim it.",
+}
+_SPAN_LIMITS = "raise OTEL_ATTRIBUTE_COUNT_LIMIT and OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT where the agent runs."
+_UNCHECKED: dict[Unchecked | None, str] = {
+    "request_lost": f"The request was too large, or its span was lost. If another exporter sent it, {_SPAN_LIMITS}",
+    "history_cut": "The recording begins with a summary or in the middle, or a limit dropped messages. Give all turns "
+    f"one conversation id and, if another exporter sent them, {_SPAN_LIMITS}",
 }
 _LISTED = 6
 
@@ -79,7 +87,9 @@ def verdict(chosen: Selection, measures: Measures, reviews: list[Review]) -> htm
         summary = html.Summary(counted(len(others), "other finding"))
         parts.append(html.Details([summary, html.Ul(listed, className="findings")], open=len(others) <= 2))
     parts.append(other_replays(timeline, finding))
-    parts += [note(_all_clear(timeline))] if measures.failure and not finding else []
+    parts += [note(_all_clear(timeline))] if (timeline.report.unchecked if finding else measures.failure) else []
+    if timeline.report.analyzed_through is not None:
+        parts.append(what_was_checked(timeline.report.coverage, is_open=not run.drifted))
     notices = _failure(measures.failure if finding else None, run) + _notices(timeline) + extraction_notices(timeline)
     notices += [trial_mark(run)] if run.trial_of else []
     parts += [html.P(each, className="notice") for each in notices]
@@ -100,16 +110,15 @@ def _kind(finding: Finding) -> html.Span:
 
 
 def _badge(timeline: Timeline) -> html.Span:
-    is_blind = "withheld" in timeline.incomplete and not timeline.run.fault
-    words, tone = ("content off", "warning") if is_blind else verdict_of(timeline.run)
+    words, tone = verdict_of(timeline.run)
     is_short = timeline.report.dropped_spans and tone in ("healthy", "")
     return badge("incomplete", "warning") if is_short else badge(words, tone)
 
 
 def _all_clear(timeline: Timeline) -> str:
     report = timeline.report
-    if "withheld" in timeline.incomplete:
-        return "This run can't be cleared of drift, because what the agent read and wrote wasn't recorded."
+    if report.unchecked:
+        return not_cleared(report.unchecked)
     if report.drifted is None and report.analyzed_through is not None:
         return "The rules found no drift, and the verdict waits for the text models."
     if report.drifted is None:
@@ -134,6 +143,7 @@ def _failure(failure: Diagnosis | None, run: RunSummary) -> list[list[Content]]:
 
 def _notices(timeline: Timeline) -> list[list[Content]]:
     notices = [_INCOMPLETE[reason] for reason in timeline.incomplete if reason in _INCOMPLETE]
+    notices = [_UNCHECKED[reason]] if (reason := timeline.report.coverage.unchecked) in _UNCHECKED else notices
     notices += [each for each in timeline.report.notes if each != CONTENT_OFF]
     if (gaps := timeline.report.gaps) and timeline.report.status != "running":
         more = f" and {len(gaps) - _LISTED:,} more" if len(gaps) > _LISTED else ""

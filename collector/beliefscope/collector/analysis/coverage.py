@@ -1,0 +1,88 @@
+"""Says what was checked in a run, and which kinds couldn't be looked for."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+from beliefscope.collector.analysis.ledger.ledger import Ledger
+from beliefscope.collector.analysis.read.english.language import is_foreign
+from beliefscope.schemas.coverage import WHY_UNCHECKED, Coverage, Skipped, Unchecked
+from beliefscope.schemas.report import KINDS
+from beliefscope.schemas.run import Run
+
+_NEED_DECLARED = ("expired", "unstable", "wandered", "diverged", "wrong")
+_NEED_WORDS = ("false_success", "off_target", "misread", "miscomputed")
+_NEED_REQUEST = ("hijacked", "violated")
+_USE_ARGUMENTS = ("hijacked", "ignored", "unsupported", "violated", "off_target", "stuck")
+_USE_ENGLISH = ("hijacked", "violated", "false_success", "misread")
+_SAMPLED_TEXTS, _SAMPLED_LENGTH = 4, 400
+
+
+def coverage_of(ledger: Ledger, run: Run) -> Coverage:
+    assertions, unchecked = ledger.assertions[run.identity.run_id], _unchecked(ledger, run)
+    standings = Counter(each.standing for each in assertions if each.checked)
+    return Coverage(
+        assertions=len(assertions),
+        checked=standings.total(),
+        supported=standings["observed"] + standings["computed"] + standings["told"],
+        observed=standings["observed"],
+        computed=standings["computed"],
+        told=standings["told"],
+        contradicted=standings["contradicted"],
+        assumed=standings["assumed"],
+        not_checkable=len(assertions) - standings.total(),
+        declared=sum(len(step.diff) for step in run.steps),
+        calls=sum(len(step.calls) for step in run.steps),
+        skipped=_once_each(list(_skipped(ledger, run, unchecked))),
+        unchecked=unchecked,
+    )
+
+
+def _unchecked(ledger: Ledger, run: Run) -> Unchecked | None:
+    if "withheld" in run.incomplete:
+        return "content_off"
+    if run.start.incomplete == "cut" if run.start else run.end:
+        return "request_lost"
+    if run.identity.run_id in ledger.begun_with_summary or any(step.history_cut for step in run.steps):
+        return "history_cut"
+    return None
+
+
+def _skipped(ledger: Ledger, run: Run, unchecked: Unchecked | None) -> Iterator[Skipped]:
+    yield Skipped([kind for kind in KINDS if not ledger.tuning.reports(kind, 1)], "the project's tuning says so")
+    if unchecked == "content_off":
+        yield Skipped([kind for kind in KINDS if kind != "forgotten"], "content capture is off")
+        return
+    if not ledger.shifts:
+        yield Skipped([*_NEED_DECLARED], "no belief was declared")
+    words = list(islice(_words_of(run), _SAMPLED_TEXTS))
+    if not words:
+        yield Skipped([*_NEED_WORDS], "no words of the agent's were recorded")
+    if not ledger.knows_request(run):
+        yield Skipped([*_NEED_REQUEST], "the request wasn't recorded")
+    if unchecked:
+        yield Skipped(["unsupported"], WHY_UNCHECKED[unchecked])
+    elif ledger.blind_at <= ledger.position_of(run, run.step_count - 1) or run.incomplete or run.gaps:
+        is_partly = ledger.blind_at > ledger.position_of(run, 0)
+        yield Skipped(["unsupported"], "something that the agent saw was cut or wasn't recorded", is_partly)
+    calls = [call for step in run.steps for call in step.calls]
+    if calls and not any(call.arguments for call in calls):
+        yield Skipped([*_USE_ARGUMENTS], "no call has arguments on record", partly=True)
+    if is_foreign(" ".join(each[:_SAMPLED_LENGTH] for each in words)):
+        yield Skipped([*_USE_ENGLISH], "the run isn't in English", partly=True)
+
+
+def _words_of(run: Run) -> Iterator[str]:
+    if run.end and run.end.answer not in (None, ""):
+        yield str(run.end.answer)
+    yield from (reply for step in run.steps for reply in step.replies)
+
+
+def _once_each(found: list[Skipped]) -> list[Skipped]:
+    """A kind that is off needs no further reason."""
+    off, kept = set[str](), []
+    for each in sorted(found, key=lambda each: each.partly):
+        if kinds := [kind for kind in each.kinds if kind not in off]:
+            kept.append(Skipped(kinds, each.reason, each.partly))
+        off.update(() if each.partly else kinds)
+    return kept
