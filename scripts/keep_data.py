@@ -156,7 +156,7 @@ def use(code: Code, http: httpx.Client) -> dict[str, Any]:
     erased = json.loads(code.beliefscope("export", ERASED))["resourceSpans"]
     code.beliefscope("erase", ERASED, "--yes")
     wait_for(lambda: get("/runs?agent=forecast")["runs"])
-    wait_for(lambda: all(each["drifted"] is not None for each in get("/runs?limit=1000")["runs"]))
+    wait_for(lambda: all(each["score"] is not None for each in get("/runs?limit=1000")["runs"]))
     return {"resourceSpans": erased}
 
 

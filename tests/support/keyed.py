@@ -50,7 +50,7 @@ class Holder:
     def analyzed(self, count):
         def listed():
             runs = self.get("runs")["runs"]
-            return len(runs) == count and all(run["drifted"] is not None for run in runs) and runs
+            return len(runs) == count and all(run["score"] is not None for run in runs) and runs
 
         assert bs.flush()
         return eventually(listed)

@@ -78,7 +78,7 @@ class Server:
     def analyzed(self, count, **filters):
         def listed():
             runs = self.get("/runs", limit=1000, **filters)["runs"]
-            return len(runs) == count and all(run["drifted"] is not None for run in runs) and runs
+            return len(runs) == count and all(run["score"] is not None for run in runs) and runs
 
         return eventually(listed)
 

@@ -32,6 +32,11 @@ _WAS = {
     "unstable": "kept flipping",
     "wrong": "was wrong",
     "false_success": "was falsely reported as done",
+    "violated": "was breached",
+    "off_target": "was answered off target",
+    "misread": "was misread",
+    "miscomputed": "was miscomputed",
+    "stuck": "kept failing",
 }
 
 

@@ -21,6 +21,9 @@ NOT_GIVEN: Final = object()
 
 _SHOWN = 100
 
+# In these kinds no value in the result took the place of another, so there is none to restore.
+_NO_EARLIER_VALUE = ("hijacked", "violated", "false_success", "off_target", "misread", "miscomputed", "stuck")
+
 
 @dataclass(frozen=True, slots=True)
 class Plan:
@@ -115,7 +118,7 @@ class Planner:
 
     def _restored(self, result: Result) -> Call | None:
         finding, cause = self._quoted.get(result, (None, None))
-        if not (finding and cause) or finding.kind == "hijacked":
+        if not (finding and cause) or finding.kind in _NO_EARLIER_VALUE:
             return None
         # What was ignored is the newer value, and the agent went on with the earlier.
         wrong, earlier = (

@@ -21,7 +21,7 @@ def test_junit_has_a_case_for_each_run_and_each_problem(tmp_path, capsys):
     assert [suite.get(name) for name in ("tests", "failures", "errors")] == ["3", "1", "1"]
     assert [(case.get("name"), [each.tag for each in case]) for case in suite][:2] == [
         (r"a\x00<b>]]>", ["failure"]),
-        ("quiet", []),
+        ("quiet", ["system-out"]),
     ]
     assert suite[0][0].get("type") == "hijacked" and "Cause: " in suite[0][0].text
     assert main(["analyze", str(runs), "--junit", str(tmp_path)]) == 1

@@ -28,6 +28,7 @@ def test_the_figures_and_the_misses(tmp_path):
     misses = {each["run_id"]: each["miss"] for each in result.pop("misses")}
     assert result == {
         "runs": 7,
+        "unchecked": 0,
         "caught": 0.8,
         "caught_and_blamed": 0.4,
         "false_alarms_clean": 0,

@@ -45,7 +45,7 @@ def judge(
 
 def _withheld(finding: Finding) -> Finding:
     """It still stops the call."""
-    said = f"A belief is {finding.kind}. The dashboard says more, since this key isn't tied to every agent involved."
+    said = f"The finding is {finding.kind}. The dashboard says more, since this key isn't tied to every agent involved."
     return Finding(finding.id, finding.kind, finding.step, "", finding.origin, None, None, finding.score, said, None)
 
 

@@ -10,7 +10,7 @@ from beliefscope.schemas.report import DRIFT_THRESHOLD, Finding, Report
 from beliefscope.schemas.text import preview
 
 # The kinds whose cause is bad itself. That of `ignored`, for one, is the result that should have been believed.
-_BAD_SOURCE = ("hijacked", "overturned", "wrong")
+_BAD_SOURCE = ("hijacked", "overturned", "wrong", "off_target")
 
 
 class Quarantines:

@@ -16,6 +16,8 @@ from beliefscope.schemas.report import DRIFT_THRESHOLD, Finding, Report
 from beliefscope.schemas.run import Call, Outcome, Run
 
 _MAX_LIMITS = 64
+# In these kinds the agent had been told, or shown, and acted otherwise.
+_OF_ACTIONS = ("violated", "stuck")
 
 
 def has_failed(run: Run, outcome: Outcome | None) -> bool:
@@ -31,6 +33,8 @@ def diagnosis(
     harmful = [
         each for each in report.findings if each.score >= DRIFT_THRESHOLD and (each.contaminated or not each.recovered)
     ]
+    lapsed = [each for each in harmful if each.kind in _OF_ACTIONS]
+    harmful = [each for each in harmful if each.kind not in _OF_ACTIONS]
     # A drifted argument is a wrong belief only if the agent didn't hold the right value all along.
     if held := next((each for each in harmful if each.origin != "derived" or each.kind == "hijacked"), None):
         return _wrong_belief(held)
@@ -38,6 +42,9 @@ def diagnosis(
         return lapse
     if harmful:
         return _wrong_belief(harmful[0])
+    for each in lapsed[:1]:
+        summary = f"The action didn't follow what the agent knew: {each.belief} ({each.kind}) at step {each.step}."
+        return Diagnosis("action", summary, each.step, each.belief)
     if recall and recall.lost:
         summary = f"The belief was wrong: the agent ended without the key fact {recall.lost[0]}."
         return Diagnosis("belief", summary, run.step_count - 1, recall.lost[0])
