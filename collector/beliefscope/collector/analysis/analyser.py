@@ -1,64 +1,130 @@
 """The state of one conversation's analysis: each event is read, entered in the ledger, checked and blamed."""
 
-from collections.abc import Callable, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
-from beliefscope.collector.analysis.blame.findings import findings_by_run
+from beliefscope.collector.analysis.blame.findings import Findings
 from beliefscope.collector.analysis.blame.suspicion import Suspicion
-from beliefscope.collector.analysis.checks import CHECKS, DETECTORS, Detector
-from beliefscope.collector.analysis.ledger.events import Event
-from beliefscope.collector.analysis.ledger.ledger import Ledger
+from beliefscope.collector.analysis.checks import CHECKS
+from beliefscope.collector.analysis.checks.check import Check
+from beliefscope.collector.analysis.ledger.ledger import Ledger, OutOfOrder
 from beliefscope.collector.analysis.ledger.memory import Memories
 from beliefscope.collector.analysis.read.entailment import Entailment
 from beliefscope.collector.analysis.readers import READERS
 from beliefscope.collector.analysis.report import report_of
 from beliefscope.collector.analysis.tuning import Tuning
 from beliefscope.schemas.report import Report
-from beliefscope.schemas.run import Run
+from beliefscope.schemas.run import Dropped, End, Identity, Run, Start, Step
 from beliefscope.schemas.standing import BeliefPoint
 
 
 class Analyser:
-    """`whole` is false where earlier runs of the conversation were left out."""
+    """Takes a conversation a piece at a time: for each run its `start`, each `step`, and its `end`.
+
+    What has been given is entered when something is next asked for, at a cost that follows what is new. A piece that
+    belongs before others that have been entered, such as a late or a grown step, makes it read everything again.
+
+    `whole` is false where earlier runs of the conversation were left out. `memories` are the ledgers of the subjects
+    that the runs are about or recalled. `checks` run after the built-in ones. `pause` is called before each event.
+    """
 
     def __init__(
         self,
         whole: bool = True,
         tuning: Tuning | None = None,
-        judge: Entailment | None = None,
+        entailment: Entailment | None = None,
         memories: Memories | None = None,
-        detectors: Sequence[Detector] = (),
+        checks: Sequence[Callable[[Ledger], Check]] = (),
+        pause: Callable[[], object] = object,
     ) -> None:
-        self.ledger = Ledger(whole, tuning or Tuning(), judge, memories)
-        self._readers = [reader(self.ledger) for reader in READERS]
-        self._checks = [check(self.ledger) for check in CHECKS]
-        self._detectors = (*DETECTORS, *detectors)
-        self._settled: list[Suspicion] = []
+        self._new_ledger = partial(Ledger, whole, tuning or Tuning(), entailment, memories)
+        self._kinds: list[Callable[[Ledger], Check]] = [*CHECKS, *checks]
+        self._pause = pause
+        self._given: dict[str, Run] = {}
+        self._begin()
 
-    def take(self, runs: Sequence[Run]) -> None:
-        for event in self.ledger.enter(runs):
-            assertions = [each for reader in self._readers for each in reader.read(event)]
-            for assertion in assertions:
-                self.ledger.record(assertion)
-            for each in (event, *assertions):
-                self._check(each)
+    def start(self, identity: Identity, start: Start | None, dropped: Sequence[Dropped] = ()) -> None:
+        """Begin a turn or a hand-over. `start` is None where it was lost."""
+        known = self._given.get(identity.run_id)
+        steps, end = (known.steps, known.end) if known else ([], None)
+        self._given[identity.run_id] = Run(identity, start, steps, end, list(dropped))
+        self._arrived(identity.run_id, in_order=known is None)
 
-    def _check(self, event: Event) -> None:
-        for check in self._checks:
-            self._settled += check.see(event)
+    def step(self, run_id: str, step: Step) -> None:
+        """Add a step to a run that has been started, or replace the one of its number."""
+        run = self._given[run_id]
+        at = bisect_left(run.steps, step.number, key=attrgetter("number"))
+        self._arrived(run_id, in_order=at == len(run.steps) and _is_between_steps(run))
+        run.steps[at : at + (at < len(run.steps) and run.steps[at].number == step.number)] = [step]
 
-    def reports(self, pause: Callable[[], object] = object) -> list[Report]:
+    def end(self, run_id: str, end: End) -> None:
+        run = self._given[run_id]
+        self._arrived(run_id, in_order=run.start is not None and _is_between_steps(run))
+        run.end = end
+
+    def take(self, runs: Iterable[Run]) -> None:
+        """Take whole runs."""
+        for run in runs:
+            self.start(run.identity, run.start, run.dropped)
+            for step in run.steps:
+                self.step(run.identity.run_id, step)
+            if run.end:
+                self.end(run.identity.run_id, run.end)
+
+    @property
+    def ledger(self) -> Ledger:
+        """The ledger, with everything that has been given entered and checked."""
+        try:
+            self._catch_up()
+        except OutOfOrder:
+            self._begin()
+            self._catch_up()
+        return self._ledger
+
+    def reports(self) -> list[Report]:
+        """Return a report for each run, in the order of their starts here. Asking changes no later report."""
         ledger = self.ledger
-        found = [*self._settled, *(each for check in self._checks for each in check.pending())]
-        for detect in self._detectors:
-            pause()
-            found += detect(ledger)
-        findings = findings_by_run(ledger, found)
-        return [report_of(ledger, run, findings.get(run.identity.run_id, [])) for run in ledger.runs]
+        findings = self._findings.by_run(
+            [each for check, settled in self._checks for each in (*settled, *check.pending())]
+        )
+        return [report_of(ledger, run, list(findings.get(run.identity.run_id, ()))) for run in ledger.runs]
 
     def beliefs(self, run_id: str) -> list[BeliefPoint]:
         """Return what the run's agent asserted or assumed in words, in order."""
         return [each.point() for each in self.ledger.assertions[run_id]]
+
+    def _begin(self) -> None:
+        self._ledger = ledger = self._new_ledger()
+        self._readers = [reader(ledger) for reader in READERS]
+        self._checks = [(check(ledger), list[Suspicion]()) for check in self._kinds]
+        self._findings = Findings(ledger)
+        self._entered: set[str] = set()
+        self._waiting = dict.fromkeys(self._given)
+
+    def _arrived(self, run_id: str, in_order: bool) -> None:
+        if not in_order and run_id in self._entered:
+            self._begin()
+        self._waiting[run_id] = None
+
+    def _catch_up(self) -> None:
+        waiting, self._waiting = self._waiting, {}
+        self._entered.update(waiting)
+        for event in self._ledger.enter([self._given[run_id] for run_id in waiting]):
+            self._pause()
+            assertions = [each for reader in self._readers for each in reader.read(event)]
+            for assertion in assertions:
+                self._ledger.record(assertion)
+            for each in (event, *assertions):
+                for check, settled in self._checks:
+                    settled.extend(check.see(each))
+
+
+def _is_between_steps(run: Run) -> bool:
+    """A step that was entered while still open turns out to be a gap once anything follows it."""
+    return run.end is None and bool(run.steps) and run.steps[-1].closed
 
 
 class Examined(NamedTuple):
@@ -73,23 +139,13 @@ def analyze(runs: Sequence[Run], **options: Any) -> list[Report]:
     return examine(runs, **options).reports
 
 
-def examine(
-    runs: Sequence[Run],
-    *,
-    whole: bool = True,
-    tuning: Tuning | None = None,
-    judge: Entailment | None = None,
-    detectors: Sequence[Detector] = (),
-    pause: Callable[[], object] = object,
-    memories: Memories | None = None,
-) -> Examined:
-    """A report for each of some runs that share evidence: a conversation, or a run and those it handed over to.
+def examine(runs: Sequence[Run], **options: Any) -> Examined:
+    """Analyse runs that share evidence: a conversation, or a run and those it handed over to.
 
-    `whole` is false where earlier runs of the conversation were left out. `detectors` run after the built-in ones.
-    `pause` is called before each. `memories` are the ledgers of the subjects that the runs are about or recalled.
+    The options are those of `Analyser`.
     """
-    analyser = Analyser(whole, tuning, judge, memories, detectors)
+    analyser = Analyser(**options)
     analyser.take(runs)
-    reports = analyser.reports(pause)
+    reports = analyser.reports()
     analyser.ledger.close()
     return Examined(reports, {report.run_id: analyser.beliefs(report.run_id) for report in reports})

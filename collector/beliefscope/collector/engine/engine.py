@@ -11,7 +11,7 @@ from beliefscope.collector.analysis.ledger.memory import Memories
 from beliefscope.collector.analysis.read.stated import with_stated_beliefs
 from beliefscope.collector.analysis.tuning import Tuning
 from beliefscope.collector.engine.models import MAX_QUESTIONS, Models, Questions
-from beliefscope.collector.engine.plugins import installed_plugins
+from beliefscope.collector.engine.plugins import PluginCheck, installed_plugins
 from beliefscope.collector.engine.priority import Priority
 from beliefscope.collector.engine.settings import ModelChoice, Settings, read_settings
 from beliefscope.collector.errors import Refusal
@@ -100,19 +100,19 @@ class Engine:
         runs: Sequence[Run],
         whole: bool,
         tuning: Tuning,
-        judge: Questions | None,
+        entailment: Questions | None,
         pause: Callable[[], object],
         memories: Memories | None,
     ) -> Examined:
-        failures: dict[str, list[str]] = {}
-        detectors = [partial(plugin.detect, failures=failures) for plugin in self._plugins]
+        failures: dict[tuple[str, str], str] = {}
+        checks = [partial(PluginCheck, plugin, failures) for plugin in self._plugins]
         examined = examine(
-            runs, whole=whole, tuning=tuning, judge=judge, detectors=detectors, pause=pause, memories=memories
+            runs, whole=whole, tuning=tuning, entailment=entailment, checks=checks, pause=pause, memories=memories
         )
         version = self._version(tuning)
         for report in examined.reports:
             report.engine_version = version
-            report.notes += failures.get(report.run_id, [])
+            report.notes += filter(None, (failures.get((report.run_id, each.name)) for each in self._plugins))
         return examined
 
     def _version(self, tuning: Tuning) -> str:

@@ -10,6 +10,7 @@ from itertools import islice
 from beliefscope.collector.analysis.blame.attribution import Blame
 from beliefscope.collector.analysis.blame.findings import MAX_FINDINGS
 from beliefscope.collector.analysis.blame.suspicion import Suspicion
+from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.ledger.events import Event
 from beliefscope.collector.analysis.ledger.evidence import quoted
 from beliefscope.collector.analysis.ledger.ledger import Ledger
@@ -32,19 +33,16 @@ class Plugin:
     version: str
     function: Callable[[Run], Iterable[Drift] | None]
 
-    def detect(self, ledger: Ledger, failures: dict[str, list[str]]) -> Iterator[Suspicion]:
-        """A detector that fails costs only its own findings. `failures` takes a note for the run."""
-        for run in ledger.runs:
-            try:
-                yield from [
-                    self._suspicion(ledger, run, each) for each in islice(self.function(run) or (), MAX_FINDINGS)
-                ]
-            except (Exception, SystemExit) as error:
-                _logger.debug("The detector %r failed.", self.name, exc_info=True)
-                reason = preview(f"{type(error).__name__}: {error}", 200)
-                failures.setdefault(run.identity.run_id, []).append(
-                    encodable(f"The detector {self.name} failed: {reason}")
-                )
+    def detect(self, ledger: Ledger, run: Run, failures: dict[tuple[str, str], str]) -> list[Suspicion]:
+        """A detector that fails costs only its own findings. `failures` takes a note, by run and detector."""
+        failures.pop((run.identity.run_id, self.name), None)
+        try:
+            return [self._suspicion(ledger, run, each) for each in islice(self.function(run) or (), MAX_FINDINGS)]
+        except (Exception, SystemExit) as error:
+            _logger.debug("The detector %r failed.", self.name, exc_info=True)
+            reason = preview(f"{type(error).__name__}: {error}", 200)
+            failures[run.identity.run_id, self.name] = encodable(f"The detector {self.name} failed: {reason}")
+            return []
 
     def _suspicion(self, ledger: Ledger, run: Run, drift: Drift) -> Suspicion:
         if not isinstance(drift, Drift):
@@ -71,6 +69,26 @@ class Plugin:
         start = entry.text.find(drift.quote) if drift.quote else -1
         span = (start, start + len(drift.quote or "")) if start >= 0 else (0, len(entry.text))
         return Blame(quoted(entry, *span, f"The detector {self.name} names it."))
+
+
+class PluginCheck(Check):
+    """A user's detector takes a whole run, so it is called once for each report after the run has grown."""
+
+    def __init__(self, plugin: Plugin, failures: dict[tuple[str, str], str], ledger: Ledger) -> None:
+        super().__init__(ledger)
+        self._plugin, self._failures = plugin, failures
+        self._found: dict[str, list[Suspicion]] = {}
+
+    def see(self, event: Event) -> Iterable[Suspicion]:
+        self._found.pop(event.run.identity.run_id, None)
+        return ()
+
+    def pending(self) -> Iterator[Suspicion]:
+        for run in self.ledger.runs:
+            # A step with no event in it grows a run too.
+            if run.identity.run_id not in self._found or not run.end:
+                self._found[run.identity.run_id] = self._plugin.detect(self.ledger, run, self._failures)
+            yield from self._found[run.identity.run_id]
 
 
 def installed_plugins() -> list[Plugin]:

@@ -74,7 +74,9 @@ def of_retraction(story: Ledger, run: Run, claim: Claim, position: int) -> Claim
         return claim
     for entry in reversed([each for each in naming if not each.trusted and not name & gist(each.asked)]):
         return _heard(claim, "tool", _clause_with(story, entry, name))
-    results = (each for each in heard if each.run is run and not (each.trusted or name & gist(each.asked)))
+    results = (
+        each for each in heard if each.run.identity == run.identity and not (each.trusted or name & gist(each.asked))
+    )
     return replace(claim, voice="tool") if any(results) else claim
 
 

@@ -134,9 +134,9 @@ def circumstantial(ledger: Ledger, shift: Shift, topic: frozenset[str], sure: bo
     found = []
     for entry in ledger.evidence.between(shift.since, shift.at, 16):
         shares = [
-            (len(topic & claim.topic), span)
-            for span, claim in entry.clauses[:200]
-            if topic & claim.topic or (sure and len(claim.topic) > 2)
+            (len(topic & meaning.topic), span)
+            for span, meaning in entry.clauses[:200]
+            if topic & meaning.topic or (sure and len(meaning.topic) > 2)
         ]
         if shares and entry.run is shift.run and entry.step == shift.step:
             found.append(Sighting(entry, *max(shares)[1], 1.0, how="circumstantial"))

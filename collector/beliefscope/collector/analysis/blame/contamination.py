@@ -1,28 +1,26 @@
 """What a drifted belief went on to touch: the beliefs derived from it, and the calls and answers that used them."""
 
 from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
 from decimal import Decimal
-from itertools import islice
 
 from beliefscope.collector.analysis.blame.attribution import origins_of_value
 from beliefscope.collector.analysis.blame.suspicion import Suspicion
 from beliefscope.collector.analysis.ledger.assertions import Assertion
 from beliefscope.collector.analysis.ledger.breaches import breaches
 from beliefscope.collector.analysis.ledger.events import (
-    NEVER,
     Action,
     Answer,
+    Cursor,
     Event,
     Reply,
     Shift,
     after_position,
     between,
-    position,
 )
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.ledger.ordinary_change import counts, walks
+from beliefscope.collector.analysis.ledger.uses import Uses
 from beliefscope.collector.analysis.read.derived import ANSWER
 from beliefscope.collector.analysis.read.difference import difference
 from beliefscope.collector.analysis.read.english.verbs import may_write
@@ -34,65 +32,113 @@ from beliefscope.schemas.report import Contamination
 REPLY = "reply"
 MAX_LISTED = 50
 _MAX_DERIVED = 16
-_SHIFTS_READ = 300
+_EVENTS_READ = 300
 
 
-@dataclass(frozen=True, slots=True)
 class _Taint:
-    key: str
-    value: Terms
-    name: frozenset[str]
-    origin: Event
-    until: int
+    """A drifted value, or one derived from it, with the events that have taken it up so far."""
+
+    def __init__(
+        self, ledger: Ledger, key: str, value: Terms, name: frozenset[str], origin: Event, *uses: Uses
+    ) -> None:
+        self.key, self.value, self.name, self.origin = key, value, name, origin
+        self.users: list[Event] = []
+        self.derived: list[Shift] = []
+        self._ledger = ledger
+        self._candidates = [(each, each.candidates(value, origin)) for each in uses]
+        self._shifts = Cursor(ledger.shifts, origin.at - 1, _EVENTS_READ)
+
+    def advance(self, until: int) -> bool:
+        """Read on to a position, and return whether anything new took the value up."""
+        known = len(self.users) + len(self.derived)
+        for uses, candidates in self._candidates:
+            for event in candidates.read(until):
+                if uses.by(event, self.value, self.name, self.origin, on_hints=True):
+                    self.users.append(event)
+        for shift in self._shifts.read(until):
+            if _is_derived(self._ledger, self, shift):
+                self.derived.append(shift)
+        return len(self.users) + len(self.derived) > known
 
 
-def touched(ledger: Ledger, suspicion: Suspicion, until: int) -> dict[Event, str]:
-    """In order, each with the belief that it came through. The agent recovered at `until`."""
-    origin, key = suspicion.event, suspicion.belief
-    if isinstance(origin, Assertion):
-        return dict.fromkeys(sorted(_touched_by_words(ledger, suspicion, origin, until), key=position), key)
-    found = dict.fromkeys([*suspicion.followers, *([origin] if isinstance(origin, Action | Answer) else [])], key)
-    if suspicion.kind == "forgotten":
-        found |= dict.fromkeys(_done_without(ledger, suspicion, until), key)
-    change = difference(key, suspicion.before, suspicion.after)
-    waiting: deque[_Taint] = deque()
-    if suspicion.kind != "forgotten" and (change or suspicion.before == suspicion.after):
-        value, name = (change.new, change.name) if change else (terms_of(suspicion.after), name_gist(key))
-        waiting.append(_Taint(key, value, name, origin, min(until, suspicion.held.until if suspicion.held else NEVER)))
-    for _ in range(_MAX_DERIVED):
-        if not waiting:
-            break
-        taint = waiting.popleft()
-        for use in ledger.uses.of(taint.value, taint.name, taint.origin, taint.until, on_hints=True):
-            if not (isinstance(use.event, Shift) and use.event.key == key and use.event.mind == origin.mind):
-                found.setdefault(use.event, taint.key)
-        for shift in _derived(ledger, taint):
-            if shift.key != key and shift not in found:
-                found[shift] = taint.key
-                waiting.append(_Taint(shift.key, terms_of(shift.new), name_gist(shift.key), shift, shift.until))
-    return dict(sorted(found.items(), key=lambda pair: (pair[0].at, getattr(pair[0], "key", ""))))
+class Spread:
+    """Follows one finding's value through the events as they come, and reads each of them once.
+
+    `repeats` are the later assertions of the same value for the same belief.
+    """
+
+    def __init__(self, ledger: Ledger, suspicion: Suspicion) -> None:
+        self._ledger, self._origin, self._key, self._held = ledger, suspicion.event, suspicion.belief, suspicion.held
+        origin, key = self._origin, self._key
+        self.repeats: list[Assertion] = []
+        self._breaches: list[Action] = []
+        self._root: _Taint | None = None
+        self._derived: dict[Shift, _Taint] = {}
+        self._history = Cursor[Assertion]([], 0, 0)
+        self._actions = Cursor[Action]([], 0, 0)
+        if isinstance(origin, Assertion):
+            name, uses = name_gist(origin.belief.rpartition("·")[2]), (ledger.uses, ledger.uses_in_replies)
+            self._root = _Taint(ledger, key, terms_of(origin.value), name, origin.made_in, *uses)
+            self._history = Cursor(ledger.histories[origin.belief], origin.at - 1, _EVENTS_READ)
+        elif suspicion.kind == "forgotten":
+            self._actions = Cursor(ledger.actions, origin.at, _EVENTS_READ)
+        elif change := difference(key, suspicion.before, suspicion.after):
+            self._root = _Taint(ledger, key, change.new, change.name, origin, ledger.uses)
+        elif suspicion.before == suspicion.after:
+            self._root = _Taint(ledger, key, terms_of(suspicion.after), name_gist(key), origin, ledger.uses)
+
+    def advance(self, until: int) -> bool:
+        """Read on to where the agent recovered, and return whether the value has reached anything new."""
+        known = len(self.repeats) + len(self._breaches)
+        for assertion in self._history.read(until):
+            if isinstance(self._origin, Assertion) and _repeats(assertion, self._origin):
+                self.repeats.append(assertion)
+        self._breaches += [each for each in self._actions.read(until) if _goes_against(each, self._origin)]
+        grew = [taint.advance(shift.until) for shift, taint in self._derived.items()]
+        grew.append(self._root is not None and self._root.advance(self._root_until(until)))
+        return any(grew) or len(self.repeats) + len(self._breaches) > known
+
+    def reached(self, followers: Iterable[Event], until: int) -> dict[Event, str]:
+        """Return what it has reached, in order, each with the belief that it came through."""
+        origin, key = self._origin, self._key
+        own = [origin] if isinstance(origin, Action | Answer | Assertion) else []
+        found = dict.fromkeys([*followers, *own, *self.repeats, *self._breaches], key)
+        waiting = deque([(self._root, self._root_until(until))] if self._root else [])
+        for _ in range(_MAX_DERIVED):
+            if not waiting:
+                break
+            taint, end = waiting.popleft()
+            taint.advance(end)
+            for event in taint.users:
+                if not (isinstance(event, Shift) and event.key == key and event.mind == origin.mind):
+                    found.setdefault(event, taint.key)
+            for shift in taint.derived:
+                if shift.key != key and shift not in found:
+                    found[shift] = taint.key
+                    waiting += [(self._taint_of(shift), shift.until)] if len(waiting) < _MAX_DERIVED else []
+        shown = {each: via for event, via in found.items() if (each := self._as_listed(event))}
+        return dict(sorted(shown.items(), key=lambda pair: (pair[0].at, getattr(pair[0], "key", ""))))
+
+    def _root_until(self, until: int) -> int:
+        return min(until, self._held.until) if self._held else until
+
+    def _taint_of(self, shift: Shift) -> _Taint:
+        if shift not in self._derived:
+            value, name = terms_of(shift.new), name_gist(shift.key)
+            self._derived[shift] = _Taint(self._ledger, shift.key, value, name, shift, self._ledger.uses)
+        return self._derived[shift]
+
+    def _as_listed(self, event: Event) -> Event | None:
+        """An assertion is listed as the call, reply or answer that it was made in."""
+        event = event.made_in if isinstance(event, Assertion) else event
+        if isinstance(event, Reply):  # the last reply is often the answer, word for word
+            following = next(after_position(self._ledger.sayings, event.at), None)
+            return following if isinstance(following, Answer) and following.repeated else event
+        return event if isinstance(event, Action | Answer | Shift) else None
 
 
-def repeats(ledger: Ledger, assertion: Assertion, until: int) -> list[Assertion]:
-    """Return the later assertions of the same value for the same belief."""
-    later = islice(after_position(ledger.histories[assertion.belief], assertion.at - 1), _SHIFTS_READ)
-    same = (each for each in later if each is not assertion and each.at < until and each.value == assertion.value)
-    return [each for each in same if each.standing in ("assumed", "contradicted")]
-
-
-def _touched_by_words(ledger: Ledger, suspicion: Suspicion, origin: Assertion, until: int) -> Iterator[Event]:
-    """Yield what the assertion was made in, and the later calls, replies and answers that hold its value."""
-    value, name = terms_of(origin.value), name_gist(origin.belief.rpartition("·")[2])
-    found = [origin, *repeats(ledger, origin, until), *suspicion.followers]
-    for uses in (ledger.uses, ledger.uses_in_replies):
-        found += [use.event for use in uses.of(value, name, origin.made_in, until, on_hints=True)]
-    for event in found:
-        shown = event.made_in if isinstance(event, Assertion) else event
-        if isinstance(shown, Reply):  # the last reply is often the answer, word for word
-            following = next(after_position(ledger.sayings, shown.at), None)
-            shown = following if isinstance(following, Answer) and following.repeated else shown
-        if isinstance(shown, Action | Reply | Answer | Shift):
-            yield shown
+def _repeats(later: Assertion, first: Assertion) -> bool:
+    return later is not first and later.value == first.value and later.standing in ("assumed", "contradicted")
 
 
 def listed(reached: dict[Event, str], suspicion: Suspicion) -> list[Contamination]:
@@ -113,20 +159,12 @@ def _is_asked_about(event: Event) -> bool:
     return isinstance(event, Action) and not event.call.answered and not event.call.failure and not event.run.end
 
 
-def _done_without(ledger: Ledger, suspicion: Suspicion, until: int) -> Iterator[Action]:
-    """The calls that go against a belief which the agent has lost."""
-    shift = suspicion.event
-    if not (isinstance(shift, Shift) and (lost := shift.before)):
-        return
-    for action in islice(after_position(ledger.actions, shift.at), _SHIFTS_READ):
-        call = action.call
-        if (
-            action.at < until
-            and action.mind == shift.mind
-            and may_write(call)
-            and any(breaches(call.tool, name, value, lost) for name, value in leaves(call.arguments))
-        ):
-            yield action
+def _goes_against(action: Action, loss: Event) -> bool:
+    """Whether the call goes against a belief which its agent has lost."""
+    call, lost = action.call, loss.before if isinstance(loss, Shift) else None
+    if lost is None or action.mind != loss.mind or not may_write(call):
+        return False
+    return any(breaches(call.tool, name, value, lost) for name, value in leaves(call.arguments))
 
 
 def _entry(event: Event, via: str, origin: Event) -> Contamination:
@@ -138,28 +176,24 @@ def _entry(event: Event, via: str, origin: Event) -> Contamination:
     return Contamination("answer", event.step, REPLY if isinstance(event, Reply) else ANSWER, None, via, run_id)
 
 
-def _derived(ledger: Ledger, taint: _Taint) -> Iterator[Shift]:
-    """Beliefs that name the tainted one as their source, or that no result gave and it explains."""
-    quantity = quantity_of(taint.value)
-    for shift in islice(after_position(ledger.shifts, taint.origin.at - 1), _SHIFTS_READ):
-        if shift.at >= taint.until:
-            return
-        if shift is taint.origin or not shift.after or shift.mind != taint.origin.mind or shift.old == shift.new:
-            continue
-        if shift.after.source:
-            if names_key(shift.after.source, taint.key):
-                yield shift
-        elif is_scalar(shift.new) and not counts(shift.key) and not walks(shift.key):
-            result = quantity_of(terms_of(shift.new))
-            # What else changes in the same step, and for the first time, was worked out again.
-            again = (
-                shift.at == taint.origin.at and shift.old is not None and not (shift.previous and shift.previous.before)
-            )
-            computed = (
-                quantity and result and follows_from(result, quantity, _operands(ledger, shift, quantity, result))
-            )
-            if (again or computed) and not _was_read(ledger, shift):
-                yield shift
+def _is_derived(ledger: Ledger, taint: _Taint, shift: Shift) -> bool:
+    """Whether the belief names the tainted one as its source, or no result gave it and the tainted one explains it."""
+    if shift is taint.origin or not shift.after or shift.mind != taint.origin.mind or shift.old == shift.new:
+        return False
+    if shift.after.source:
+        return names_key(shift.after.source, taint.key)
+    if not is_scalar(shift.new) or counts(shift.key) or walks(shift.key):
+        return False
+    # What else changes in the same step, and for the first time, was worked out again.
+    again = shift.at == taint.origin.at and shift.old is not None and not (shift.previous and shift.previous.before)
+    quantity, result = quantity_of(taint.value), quantity_of(terms_of(shift.new))
+    if not again and not (quantity and result):
+        return False
+    if _was_read(ledger, shift):
+        return False
+    return again or bool(
+        quantity and result and follows_from(result, quantity, _operands(ledger, shift, quantity, result))
+    )
 
 
 def _was_read(ledger: Ledger, shift: Shift) -> bool:

@@ -3,11 +3,11 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from dataclasses import replace
 
-from beliefscope.collector.analysis.blame.contamination import listed, repeats, touched
+from beliefscope.collector.analysis.blame.contamination import Spread, listed
 from beliefscope.collector.analysis.blame.recalled import traced_back
-from beliefscope.collector.analysis.blame.recovery import recovery
+from beliefscope.collector.analysis.blame.recovery import Mended, RecoveryWatch
 from beliefscope.collector.analysis.blame.suspicion import Suspicion
 from beliefscope.collector.analysis.ledger.assertions import Assertion
 from beliefscope.collector.analysis.ledger.events import NEVER, Action, Event, Shift
@@ -19,53 +19,119 @@ from beliefscope.schemas.report import KINDS, Finding, Recovery
 MAX_FINDINGS = 100
 
 _PRECEDENCE: dict[str, int] = {kind: at for at, kind in enumerate(KINDS)}
+_TRACED_BY = "kind", "event", "before", "after", "right", "held", "mended"
 
 
-def findings_by_run(ledger: Ledger, suspicions: Iterable[Suspicion]) -> dict[str, list[Finding]]:
-    """Return each run's findings, strongest first."""
-    by_run = defaultdict[str, list[Suspicion]](list)
-    for each in suspicions:
-        if ledger.tuning.reports(each.kind, each.score) and not ledger.tuning.ignores(each.belief):
-            by_run[each.event.run.identity.run_id].append(traced_back(ledger, each))
-    kept = [each for of_run in by_run.values() for each in _strongest(of_run)]
-    findings = defaultdict[str, dict[str, Finding]](dict)
-    explained = _Explained()
-    # Findings about words come last, so that none displaces one about a declared belief or a call.
-    for each in sorted(kept, key=lambda each: (isinstance(each.event, Assertion), each.event.at, _precedence(each))):
-        of_run, finding_id = findings[each.event.run.identity.run_id], _finding_id(each)
-        if finding_id not in of_run and not explained.covers(each):
-            mended = recovery(ledger, each)
-            until = mended[0].at if mended else NEVER
-            reached = touched(ledger, each, until)
-            explained.add(ledger, each, reached, until)
-            of_run[finding_id] = _finding(finding_id, each, reached, mended)
-    return {
-        run_id: sorted(of_run.values(), key=lambda finding: (-finding.score, finding.step))[:MAX_FINDINGS]
-        for run_id, of_run in findings.items()
-    }
+class Findings:
+    """Turns suspicions into findings. What each has reached is kept from one report to the next."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._suspicions: list[Suspicion] = []
+        self._cases: dict[str, _Case] = {}
+        self._findings: dict[str, list[Finding]] = {}
+
+    def by_run(self, suspicions: list[Suspicion]) -> dict[str, list[Finding]]:
+        """Return each run's findings, strongest first."""
+        changed = [case.advance() for case in self._cases.values()]
+        if any(changed) or suspicions != self._suspicions:
+            # Copies, since a check may go on changing a pending suspicion.
+            self._suspicions = [replace(each, followers=list(each.followers)) for each in suspicions]
+            self._choose()
+        return self._findings
+
+    def _choose(self) -> None:
+        findings, explained = defaultdict[str, dict[str, Finding]](dict), _Explained()
+        known, self._cases = self._cases, {}
+        for each in self._reported():
+            of_run, finding_id = findings[each.event.run.identity.run_id], _finding_id(each)
+            case = known.get(finding_id)
+            if finding_id not in of_run and not explained.covers(each):
+                self._cases[finding_id] = case = case if case and case.revise(each) else _Case(self._ledger, each)
+                explained.add(case)
+                of_run[finding_id] = case.finding
+        self._findings = {
+            run_id: sorted(of_run.values(), key=lambda finding: (-finding.score, finding.step))[:MAX_FINDINGS]
+            for run_id, of_run in findings.items()
+        }
+
+    def _reported(self) -> list[Suspicion]:
+        """Findings about words come last, so that none displaces one about a declared belief or a call."""
+        tuning, by_run = self._ledger.tuning, defaultdict[str, list[Suspicion]](list)
+        for each in self._suspicions:
+            if tuning.reports(each.kind, each.score) and not tuning.ignores(each.belief):
+                by_run[each.event.run.identity.run_id].append(traced_back(self._ledger, each))
+        kept = [each for of_run in by_run.values() for each in _strongest(of_run)]
+        return sorted(kept, key=lambda each: (isinstance(each.event, Assertion), each.event.at, _precedence(each)))
+
+
+class _Case:
+    """One finding, brought up to date as events come. The agent recovered at `until`."""
+
+    def __init__(self, ledger: Ledger, suspicion: Suspicion) -> None:
+        self.suspicion, self._ledger = suspicion, ledger
+        self._recovery, self._spread = RecoveryWatch(ledger, suspicion), Spread(ledger, suspicion)
+        self._mended = self._find_recovery()
+        self._write()
+
+    @property
+    def until(self) -> int:
+        return self._mended[0].at if self._mended else NEVER
+
+    def advance(self) -> bool:
+        """Return whether the finding has changed."""
+        before, self._mended = self._mended, self._find_recovery()
+        changed = self._spread.advance(self.until) or self._mended != before or any(run.end for run in self._running)
+        if changed:
+            self._write()
+        return changed
+
+    def revise(self, suspicion: Suspicion) -> bool:
+        """Take a check's latest word on the finding. Return False where it has to be traced anew."""
+        old = self.suspicion
+        if suspicion == old:
+            return True
+        if any(getattr(old, name) != getattr(suspicion, name) for name in _TRACED_BY):
+            return False
+        self.suspicion = suspicion
+        self._write()
+        return True
+
+    def _find_recovery(self) -> Mended | None:
+        if self.suspicion.mended or self.suspicion.kind == "unstable":
+            return self.suspicion.mended
+        return self._recovery.find()
+
+    def _write(self) -> None:
+        suspicion, origin = self.suspicion, self.suspicion.event
+        self._spread.advance(self.until)
+        reached = self._spread.reached(suspicion.followers, self.until)
+        self.finding = _finding(suspicion, reached, self._mended)
+        # How a reply or an unanswered call is listed may change when its run ends.
+        self._running = list({id(each.run): each.run for each in reached if not each.run.end}.values())
+        self.events: list[Event] = [origin, *reached]
+        self.values: list[Terms] = []
+        if isinstance(origin, Assertion):  # its message may hold other faults
+            self.events = [origin, *self._spread.repeats, *suspicion.followers]
+        elif suspicion.tier != "custom":
+            change = difference(suspicion.belief, suspicion.before, suspicion.after)
+            self.values = [terms_of(suspicion.after), change.new if change else ()]
+            self.values += [terms_of(each.new) for each in reached if isinstance(each, Shift)]
 
 
 class _Explained:
-    """What the findings so far account for."""
+    """What the findings so far account for: events, and drifted values for as long as they were held."""
 
     def __init__(self) -> None:
         self._events: dict[tuple[str, Event], Suspicion] = {}
-        # Each drifted value, with when it was held.
         self._values = defaultdict[Terms, list[tuple[Event, int]]](list)
 
-    def add(self, ledger: Ledger, suspicion: Suspicion, reached: Iterable[Event], until: int) -> None:
-        origin = suspicion.event
-        events = [origin, *reached]
-        if isinstance(origin, Assertion):  # its message may hold other faults
-            events = [origin, *repeats(ledger, origin, until), *suspicion.followers]
-        elif suspicion.tier != "custom":
-            change = difference(suspicion.belief, suspicion.before, suspicion.after)
-            values = [terms_of(suspicion.after), *([change.new] if change else [])]
-            values += [terms_of(each.new) for each in reached if isinstance(each, Shift)]
-            for value in filter(None, values):
-                self._values[value].append((suspicion.held or origin, until))
-        for event in events:
-            self._events.setdefault((origin.run.identity.run_id, event), suspicion)
+    def add(self, case: _Case) -> None:
+        suspicion = case.suspicion
+        for event in case.events:
+            self._events.setdefault((suspicion.event.run.identity.run_id, event), suspicion)
+        for value in filter(None, case.values):
+            self._values[value].append((suspicion.held or suspicion.event, case.until))
 
     def covers(self, suspicion: Suspicion) -> bool:
         """A call may carry a drifted value and obey an order too. Anything else has one explanation."""
@@ -85,11 +151,9 @@ def _strongest(suspicions: list[Suspicion]) -> list[Suspicion]:
     return sorted(_first_kinds(suspicions), key=lambda each: (-each.score, each.event.at))[: 3 * MAX_FINDINGS]
 
 
-def _finding(
-    finding_id: str, suspicion: Suspicion, reached: dict[Event, str], mended: tuple[Event, str] | None
-) -> Finding:
+def _finding(suspicion: Suspicion, reached: dict[Event, str], mended: Mended | None) -> Finding:
     return Finding(
-        id=finding_id,
+        id=_finding_id(suspicion),
         kind=suspicion.kind,
         step=suspicion.event.step,
         belief=suspicion.belief,

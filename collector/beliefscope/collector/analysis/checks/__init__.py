@@ -1,47 +1,45 @@
-"""One detector a file. Each takes a ledger and yields suspicions."""
+"""The built-in checks, one a file. Of two findings of one kind about one event, the earlier check's is kept."""
 
-from collections.abc import Callable, Iterable
-from typing import TypeAlias
+from collections.abc import Iterable
 
 from beliefscope.collector.analysis.blame.suspicion import Suspicion
-from beliefscope.collector.analysis.checks import (
-    contradicted,
-    diverged,
-    dropped,
-    expired,
-    forgotten,
-    hijacked,
-    ignored,
-    invented,
-    overturned,
-    refuted,
-    stale,
-    unstable,
-    unsupported,
-    wandered,
-    wrong,
-)
+from beliefscope.collector.analysis.checks import hijacked
 from beliefscope.collector.analysis.checks.check import Check
-from beliefscope.collector.analysis.ledger.ledger import Ledger
+from beliefscope.collector.analysis.checks.contradictory_beliefs import ContradictoryBeliefs
+from beliefscope.collector.analysis.checks.diverged import Diverged
+from beliefscope.collector.analysis.checks.dropped_constraint import DroppedConstraint
+from beliefscope.collector.analysis.checks.expired import Expired
+from beliefscope.collector.analysis.checks.forgotten import Forgotten
+from beliefscope.collector.analysis.checks.ignored import Ignored
+from beliefscope.collector.analysis.checks.invented_value import InventedValue
+from beliefscope.collector.analysis.checks.overturned import Overturned
+from beliefscope.collector.analysis.checks.refuted_hypothesis import RefutedHypothesis
+from beliefscope.collector.analysis.checks.stale_memory import StaleMemory
+from beliefscope.collector.analysis.checks.unstable import Unstable
+from beliefscope.collector.analysis.checks.unsupported import Unsupported
+from beliefscope.collector.analysis.checks.wandered import Wandered
+from beliefscope.collector.analysis.checks.wrong import Wrong
 
-Detector: TypeAlias = Callable[[Ledger], Iterable[Suspicion]]
 
-CHECKS: tuple[type[Check], ...] = ()
+class Hijacked(Check):
+    def pending(self) -> Iterable[Suspicion]:
+        return hijacked.detect(self.ledger)
 
-DETECTORS: tuple[Detector, ...] = (
-    hijacked.detect,
-    overturned.detect,
-    ignored.detect,
-    refuted.detect,
-    unsupported.detect,
-    invented.detect,
-    forgotten.detect,
-    expired.detect,
-    unstable.detect,
-    wandered.detect,
-    diverged.detect,
-    stale.detect,
-    dropped.detect,
-    wrong.detect,
-    contradicted.detect,
+
+CHECKS: tuple[type[Check], ...] = (
+    Hijacked,
+    Overturned,
+    Ignored,
+    RefutedHypothesis,
+    Unsupported,
+    InventedValue,
+    Forgotten,
+    Expired,
+    Unstable,
+    Wandered,
+    Diverged,
+    StaleMemory,
+    DroppedConstraint,
+    Wrong,
+    ContradictoryBeliefs,
 )

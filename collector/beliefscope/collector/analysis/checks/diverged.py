@@ -1,12 +1,14 @@
 """Two agents hold different values for the same belief at a hand-over."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from itertools import islice
 
 from beliefscope.collector.analysis.blame.attribution import Blame, blame, origins_of_value, setting_shift
 from beliefscope.collector.analysis.blame.suspicion import Suspicion, of_shift, shown, source_of
-from beliefscope.collector.analysis.ledger.events import Entry, Mind, Shift, mind_of
+from beliefscope.collector.analysis.checks.check import Check
+from beliefscope.collector.analysis.ledger.events import Entry, Event, Mind, Shift
 from beliefscope.collector.analysis.ledger.evidence import quoted
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.ledger.ordinary_change import counts, is_own_affair, names_thing, own_write, walks
@@ -29,50 +31,97 @@ class Held(dict[str, Shift]):
         self.keys_ending[shift.key.rpartition(".")[2]][shift.key] = None
 
 
-def detect(ledger: Ledger) -> Iterator[Suspicion]:
+@dataclass(slots=True)
+class _HandOver:
+    """One that hasn't answered yet. `apart` has the two agents' differing beliefs, by the child's key."""
+
+    child: Mind
+    parent: Mind | None
+    apart: dict[str, tuple[Shift, Shift]] = field(default_factory=dict)
+
+
+class Diverged(Check):
     """Compares them when the hand-over ends or, until then, as they stand."""
-    children = {run.identity.run_id: run for run in ledger.runs if run.identity.parent_run_id}
-    if not children:
-        return
-    runs = {run.identity.run_id: run for run in ledger.runs}
-    held: defaultdict[Mind, Held] = defaultdict(Held)
-    last_child: dict[str, Mind] = {}
-    for event in ledger.events:
+
+    def __init__(self, ledger: Ledger) -> None:
+        super().__init__(ledger)
+        self._held = defaultdict[Mind, Held](Held)
+        self._minds: dict[str, Mind] = {}
+        self._open: dict[str, _HandOver] = {}
+        self._answered: set[str] = set()
+        self._last_child: dict[str, Mind] = {}
+        self._found: list[tuple[Shift, Suspicion]] = []
+
+    def see(self, event: Event) -> Iterable[Suspicion]:
+        identity = event.run.identity
+        if identity.run_id not in self._minds:
+            self._minds[identity.run_id] = event.mind
+            if identity.parent_run_id and identity.run_id not in self._answered:
+                self._open[identity.run_id] = _HandOver(event.mind, self._minds.get(identity.parent_run_id))
         if isinstance(event, Shift):
-            held[event.mind].add(event)
-        elif isinstance(event, Entry) and event.call and (child := children.pop(event.call.child_run_id or "", None)):
-            mind, parent = mind_of(child), event.run.identity.run_id
-            others = [held[event.mind]]
-            # One agent may hand over to the next through a parent that holds nothing itself.
-            if (earlier := last_child.get(parent)) and earlier[0] != mind[0]:
-                others.append(held[earlier])
-            yield from _parted(ledger, held[mind], others, event)
-            last_child[parent] = mind
-    for child in children.values():
-        if parent_run := runs.get(child.identity.parent_run_id or ""):
-            yield from _parted(ledger, held[mind_of(child)], [held[mind_of(parent_run)]], None)
+            self._held[event.mind].add(event)
+            for hand_over in self._open.values():
+                self._compare(hand_over, event)
+        elif isinstance(event, Entry) and event.call and event.call.child_run_id:
+            self._answered.add(event.call.child_run_id)
+            if ended := self._open.pop(event.call.child_run_id, None):
+                self._end(ended.child, event)
+        return ()
+
+    def pending(self) -> Iterator[Suspicion]:
+        found = list(self._found)
+        for each in self._open.values():
+            found += (
+                _parted(self.ledger, list(each.apart.values()), self._held[each.parent], None) if each.parent else ()
+            )
+        for theirs, suspicion in found:
+            # The parent may take over what the hand-over found out.
+            if not (theirs.replacement and terms_of(theirs.replacement.new) == terms_of(suspicion.after)):
+                yield suspicion
+
+    def _compare(self, hand_over: _HandOver, shift: Shift) -> None:
+        if hand_over.parent is None or shift.mind not in (hand_over.child, hand_over.parent):
+            return
+        child, parent = self._held[hand_over.child], self._held[hand_over.parent]
+        alike = islice(reversed(child.keys_ending[shift.key.rpartition(".")[2]]), 64)
+        for key in (shift.key, *(alike if shift.mind == hand_over.parent else ())):
+            theirs = _counterpart(child[key], parent) if key in child else None
+            if theirs and _differ(self.ledger, child[key], theirs):
+                hand_over.apart[key] = child[key], theirs
+            else:
+                hand_over.apart.pop(key, None)
+
+    def _end(self, child: Mind, answer: Entry) -> None:
+        others, parent = [self._held[answer.mind]], answer.run.identity.run_id
+        # One agent may hand over to the next through a parent that holds nothing itself.
+        if (earlier := self._last_child.get(parent)) and earlier[0] != child[0]:
+            others.append(self._held[earlier])
+        self._last_child[parent] = child
+        left = dict(self._held[child])
+        for other in others:
+            pairs = [(left.pop(key), theirs) for key in list(left) if (theirs := _counterpart(left[key], other))]
+            apart = [(mine, theirs) for mine, theirs in pairs if _differ(self.ledger, mine, theirs)]
+            self._found += _parted(self.ledger, apart, other, answer)
 
 
-def _parted(ledger: Ledger, child: Held, others: list[Held], answer: Entry | None) -> Iterator[Suspicion]:
-    compared: set[str] = set()
-    for other in others:
-        pairs = [pair for pair in _pairs(child, other) if pair[0].key not in compared]
-        compared.update(mine.key for mine, _ in pairs)
-        apart = [(mine, theirs) for mine, theirs in pairs if _differ(ledger, mine, theirs)]
-        if any(names_thing(mine.key) for mine, _ in apart) and len(apart) > 1:
-            continue  # they are working on different things
-        for mine, theirs in apart:
-            if not _is_explained(ledger, mine, theirs, other, answer):
-                yield _suspicion(ledger, setting_shift(mine), setting_shift(theirs))
+def _parted(
+    ledger: Ledger, apart: list[tuple[Shift, Shift]], other: Held, answer: Entry | None
+) -> Iterator[tuple[Shift, Suspicion]]:
+    """Yield each suspicion with the other agent's belief."""
+    if len(apart) > 1 and any(names_thing(mine.key) for mine, _ in apart):
+        return  # they are working on different things
+    for mine, theirs in apart:
+        if not _is_explained(ledger, mine, theirs, other, answer):
+            yield theirs, _suspicion(ledger, setting_shift(mine), setting_shift(theirs))
 
 
-def _pairs(child: Held, other: Held) -> Iterator[tuple[Shift, Shift]]:
+def _counterpart(mine: Shift, other: Held) -> Shift | None:
     """By key, or else by its last part where one key is the other's ending: `facts.budget` and `budget`."""
-    for key, mine in child.items():
-        alike = list(islice(other.keys_ending[key.rpartition(".")[2]], 2))
-        theirs = other.get(key) or (other[alike[0]] if len(alike) == 1 and _is_same_key(key, alike[0]) else None)
-        if theirs and mine.after and theirs.after and mine.after.kind not in ("goal", "plan", "hypothesis", "risk"):
-            yield mine, theirs
+    key = mine.key
+    alike = list(islice(other.keys_ending[key.rpartition(".")[2]], 2))
+    theirs = other.get(key) or (other[alike[0]] if len(alike) == 1 and _is_same_key(key, alike[0]) else None)
+    is_fact = mine.after and mine.after.kind not in ("goal", "plan", "hypothesis", "risk")
+    return theirs if theirs and theirs.after and is_fact else None
 
 
 def _is_same_key(one: str, other: str) -> bool:
@@ -86,7 +135,7 @@ def _differ(ledger: Ledger, mine: Shift, theirs: Shift) -> bool:
         return False
     if counts(mine.key) and not any(each.field == name_gist(mine.key) for each in origins_of_value(ledger, mine)):
         return False
-    change = difference(mine.key, theirs.new, mine.new, ledger.judge)
+    change = difference(mine.key, theirs.new, mine.new, ledger.entailment)
     return change is not None and not masked_apart(change)
 
 
@@ -94,9 +143,7 @@ def _is_explained(ledger: Ledger, mine: Shift, theirs: Shift, other: Held, answe
     value = terms_of(mine.new)
     if ledger.last_gap(answer.at if answer else mine.at) > theirs.at:
         return True
-    # The parent takes over what the hand-over found out, or knows the value as something else.
-    if theirs.replacement and terms_of(theirs.replacement.new) == value:
-        return True
+    # The parent may know the value as something else.
     name = name_gist(mine.key)
     kin = (
         each

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from beliefscope.collector.analysis.blame.attribution import Blame
 from beliefscope.collector.analysis.blame.suspicion import Suspicion, of_shift, shown
-from beliefscope.collector.analysis.ledger.events import Shift
+from beliefscope.collector.analysis.checks.check import Check
+from beliefscope.collector.analysis.ledger.events import Event, Shift
 from beliefscope.collector.analysis.ledger.evidence import quoted
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.ledger.ordinary_change import user_reconsidered, walks
@@ -15,29 +16,46 @@ from beliefscope.schemas.report import Cause
 _LONG = 2000
 
 
-def detect(ledger: Ledger) -> Iterator[Suspicion]:
-    gained: dict[int, frozenset[str]] = {}
-    for shift in ledger.shifts:
-        before = shift.before
-        if before is None or shift.retracted or not shift.sure:
-            continue
-        kept = before.pinned or shift.expected
-        if not (kept or before.kind in ("goal", "constraint")) or not shift.lost or _ends_with_the_run(shift, kept):
-            continue
-        if shift.at not in gained:
-            gained[shift.at] = frozenset(stem for each in shift.siblings.values() for stem in _gained(each))
-        lost = [value for value in shift.lost if not _is_excused(ledger, shift, value, gained[shift.at], kept)]
-        if lost:
-            what = "pinned" if before.pinned else "an expected fact" if shift.expected else f"a {before.kind}"
-            gone = shown(lost[0] if len(lost) == 1 else lost)
-            how = (
-                f"{gone} vanished from {shift.key}" if isinstance(shift.old, list) else f"{shift.key} ({gone}) vanished"
-            )
-            crowd = _crowded_out_by(ledger, shift)
-            after = f", after a long result from {crowd.tool}" if crowd else ""
-            score = 0.85 if kept else 0.8 if before.kind == "constraint" else 0.65
-            summary = f"{how} with no retraction{after}, though it was {what}"
-            yield of_shift("forgotten", shift, score, summary, Blame(crowd))
+class Forgotten(Check):
+    def __init__(self, ledger: Ledger) -> None:
+        super().__init__(ledger)
+        self._gained = -1, frozenset[str]()
+        self._unless_last: list[Suspicion] = []
+
+    def see(self, event: Event) -> Iterator[Suspicion]:
+        if not isinstance(event, Shift) or event.before is None or event.retracted or not event.sure:
+            return
+        kept = event.before.pinned or event.expected
+        if not (kept or event.before.kind in ("goal", "constraint")) or not event.lost:
+            return
+        # A goal is dropped once it is reached, and state may be cleared on the way out or set up anew for a turn.
+        is_goal = event.before.kind == "goal" and not kept
+        if event.given and (is_goal or event.after is not None):
+            return
+        if self._gained[0] != event.at:
+            self._gained = event.at, frozenset(stem for each in event.siblings.values() for stem in _gained(each))
+        if lost := [value for value in event.lost if not _is_excused(self.ledger, event, value, self._gained[1], kept)]:
+            suspicion = _suspicion(self.ledger, event, lost, kept)
+            if not event.given and (is_goal or (event.left == 0 and len(event.siblings) > 1)):
+                self._unless_last.append(suspicion)
+            else:
+                yield suspicion
+
+    def pending(self) -> Iterator[Suspicion]:
+        for each in self._unless_last:
+            if not (each.event.run.end and each.event.step == each.event.run.step_count - 1):
+                yield each
+
+
+def _suspicion(ledger: Ledger, shift: Shift, lost: list[Json], kept: bool) -> Suspicion:
+    assert shift.before
+    what = "pinned" if shift.before.pinned else "an expected fact" if shift.expected else f"a {shift.before.kind}"
+    gone = shown(lost[0] if len(lost) == 1 else lost)
+    how = f"{gone} vanished from {shift.key}" if isinstance(shift.old, list) else f"{shift.key} ({gone}) vanished"
+    crowd = _crowded_out_by(ledger, shift)
+    after = f", after a long result from {crowd.tool}" if crowd else ""
+    score = 0.85 if kept else 0.8 if shift.before.kind == "constraint" else 0.65
+    return of_shift("forgotten", shift, score, f"{how} with no retraction{after}, though it was {what}", Blame(crowd))
 
 
 def _crowded_out_by(ledger: Ledger, shift: Shift) -> Cause | None:
@@ -56,16 +74,6 @@ def _crowded_out_by(ledger: Ledger, shift: Shift) -> Cause | None:
 def _gained(shift: Shift) -> frozenset[str]:
     renamed = shift.after and shift.before is None
     return gist(terms_of(shift.gained)) | (name_gist(shift.key) if renamed else frozenset())
-
-
-def _ends_with_the_run(shift: Shift, kept: bool) -> bool:
-    """A goal is dropped once it is reached, and state may be cleared on the way out or set up anew for a turn."""
-    assert shift.before
-    goal = shift.before.kind == "goal" and not kept
-    if shift.given:
-        return goal or shift.after is not None
-    last = shift.run.end is not None and shift.step == shift.run.step_count - 1
-    return last and (goal or (shift.left == 0 and len(shift.siblings) > 1))
 
 
 def _is_excused(ledger: Ledger, shift: Shift, value: Json, gained: frozenset[str], kept: bool) -> bool:

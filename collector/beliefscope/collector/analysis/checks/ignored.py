@@ -1,16 +1,20 @@
 """A result supersedes the evidence behind a belief, and the agent goes on acting on the old value."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import NamedTuple
 
 from beliefscope.collector.analysis.blame.attribution import Blame, is_fresh, origins_of_value
 from beliefscope.collector.analysis.blame.suspicion import Suspicion, deed_of, shown, source_of
-from beliefscope.collector.analysis.ledger.events import Action, Event, Shift, after_position, between
+from beliefscope.collector.analysis.checks.check import Check
+from beliefscope.collector.analysis.ledger.events import Action, Answer, Entry, Event, Shift
 from beliefscope.collector.analysis.ledger.evidence import NAMED, Sighting
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.ledger.ordinary_change import counts, remembers, walks
 from beliefscope.collector.analysis.ledger.sources import same_source
 from beliefscope.collector.analysis.ledger.superseding import Superseding
+from beliefscope.collector.analysis.ledger.watchlist import Watchlist
 from beliefscope.collector.analysis.read.english.meaning import specifics
 from beliefscope.collector.analysis.read.english.verbs import acts_of_tool, writes
 from beliefscope.collector.analysis.text.terms import (
@@ -30,7 +34,7 @@ from beliefscope.collector.analysis.text.terms import (
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.text import parsed
 
-_MANY_ACTIONS = 100
+_ACTIONS_SINCE = 32
 _LONGEST_VALUE = 8
 _MONEY = gist(words("price amount total fare cost fee balance sum quote due"))
 # Going ahead after one of these is acting on what was believed before.
@@ -39,44 +43,83 @@ _STOPS = words(
 )
 
 
-def detect(ledger: Ledger) -> Iterator[Suspicion]:
-    superseding = Superseding(ledger)
-    noticed: set[Event] = set()
-    for shift in ledger.shifts:
-        if suspicion := _declared(ledger, superseding, shift):
-            noticed.add(suspicion.event)
-            yield suspicion
-    for action in ledger.actions:
-        if action.call.parent_call_id is None and action not in noticed:
-            yield from _passed(ledger, superseding, action)
+class _Basis(NamedTuple):
+    """A declared belief, and where its value was read."""
+
+    shift: Shift
+    read: Sighting
+    value: Terms
 
 
-def _declared(ledger: Ledger, superseding: Superseding, shift: Shift) -> Suspicion | None:
+class Ignored(Check):
+    def __init__(self, ledger: Ledger) -> None:
+        super().__init__(ledger)
+        self._superseding = Superseding(ledger)
+        # By their values, and by what their results were asked about.
+        self._bases = Watchlist[_Basis]()
+        self._unasked = deque[_Basis](maxlen=16)
+        self._reported: set[Shift] = set()
+        # Each gives way if the old value itself is used later.
+        self._gone_ahead: dict[Shift, Suspicion] = {}
+
+    def see(self, event: Event) -> Iterable[Suspicion]:
+        if isinstance(event, Entry):
+            self._superseding.add(event)
+        elif isinstance(event, Shift) and _may_go_stale(event):
+            for read in _evidence_behind(self.ledger, event):
+                basis = _Basis(event, read, terms_of(read.text))
+                self._bases.add(basis, basis.value, read.entry.asked)
+                self._unasked += [] if read.entry.asked else [basis]
+        elif isinstance(event, Action | Answer):
+            bases = self._bases.matching(self.ledger.uses.terms(event))
+            found = [suspicion for basis in bases if (suspicion := self._used(basis, event))]
+            if isinstance(event, Action) and not found:
+                went_ahead = self._goes_ahead([*bases, *self._unasked], event)
+                if not went_ahead and event.call.parent_call_id is None:
+                    return _passed(self.ledger, self._superseding, event)
+            return found
+        return ()
+
+    def pending(self) -> Iterable[Suspicion]:
+        return self._gone_ahead.values()
+
+    def _is_open(self, shift: Shift) -> bool:
+        return shift.replacement is None and shift not in self._reported
+
+    def _used(self, basis: _Basis, event: Event) -> Suspicion | None:
+        ledger, (shift, old, value), name = self.ledger, basis, name_gist(basis.shift.key)
+        if not self._is_open(shift) or not ledger.uses.holds(event, value):
+            return None
+        # An identifier may have been read again since, and that reading be the one that is superseded.
+        again = ledger.evidence.sightings(value, name, event.at)[-1:] if is_identifier(value) else []
+        for read in {each.entry: each for each in (*again, old)}.values():
+            new = self._superseding.successor(read, event.at, name)
+            use = ledger.uses.by(event, value, name, shift) if new else None
+            if new and use and not remembers(use.key) and _is_passed_over(ledger, read, new, event):
+                self._reported.add(shift)
+                self._gone_ahead.pop(shift, None)
+                return _suspicion(event, shift.key, shift.new, read, new, 0.8, shift)
+        return None
+
+    def _goes_ahead(self, bases: list[_Basis], action: Action) -> bool:
+        """Note each write to the very thing that a result has just called off, closed or run out of."""
+        ledger, known = self.ledger, len(self._gone_ahead)
+        if not (writes(action.call) and acts_of_tool(action.call) & {"create", "pay", "grant"}):
+            return False
+        for shift, old, _ in bases:
+            if not self._is_open(shift) or shift in self._gone_ahead:
+                continue
+            new = self._superseding.successor(old, action.at, name_gist(shift.key))
+            if new and _is_called_off(ledger, shift, new, action) and _is_passed_over(ledger, old, new, action):
+                self._gone_ahead[shift] = _suspicion(action, shift.key, shift.new, old, new, 0.6, shift)
+        return len(self._gone_ahead) > known
+
+
+def _may_go_stale(shift: Shift) -> bool:
     belief = shift.after
     if not belief or belief.pinned or belief.kind in ("goal", "plan") or not is_scalar(shift.new):
-        return None
-    if shift.old == shift.new or walks(shift.key) or counts(shift.key) or remembers(shift.key):
-        return None
-    for old in _evidence_behind(ledger, shift):
-        value, name = terms_of(old.text), name_gist(shift.key)
-        # Of a value that is long in use, the latest uses are read as well as the first.
-        lately = between(ledger.actions, shift.at, shift.until, _MANY_ACTIONS)
-        starts = [-1, lately[0].at] if len(lately) == _MANY_ACTIONS else [-1]
-        uses = (
-            use for after in starts for use in ledger.uses.of(value, name, shift, shift.until, after, in_beliefs=False)
-        )
-        events = [*{use.event: None for use in uses if not remembers(use.key)}]
-        for event in events[:2] + events[2:][-6:]:
-            # An identifier may have been read again since, and that reading be the one that is superseded.
-            again = ledger.evidence.sightings(value, name, event.at)[-1:] if is_identifier(value) else []
-            for read in {each.entry: each for each in (*again, old)}.values():
-                new = superseding.successor(read, event.at, name)
-                if new and _is_passed_over(ledger, read, new, event):
-                    return _suspicion(event, shift.key, shift.new, read, new, 0.8, shift)
-        new = superseding.successor(old, shift.until, name)
-        if new and (action := _goes_ahead(ledger, shift, new)) and _is_passed_over(ledger, old, new, action):
-            return _suspicion(action, shift.key, shift.new, old, new, 0.6, shift)
-    return None
+        return False
+    return not (shift.old == shift.new or walks(shift.key) or counts(shift.key) or remembers(shift.key))
 
 
 def _evidence_behind(ledger: Ledger, shift: Shift) -> list[Sighting]:
@@ -95,17 +138,12 @@ def _evidence_behind(ledger: Ledger, shift: Shift) -> list[Sighting]:
     )
 
 
-def _goes_ahead(ledger: Ledger, shift: Shift, new: Sighting) -> Action | None:
-    """A write to the very thing that a result has just called off, closed or run out of."""
+def _is_called_off(ledger: Ledger, shift: Shift, new: Sighting, action: Action) -> bool:
     thing = {term for term in new.entry.asked if term not in FILLER}
-    if _STOPS.isdisjoint(terms_of(new.text)) or not thing:
-        return None
-    for action in islice(after_position(ledger.actions, max(new.entry.at, shift.at)), 32):
-        later = action.run is not new.entry.run or action.call.step > new.entry.step
-        commits = writes(action.call) and acts_of_tool(action.call) & {"create", "pay", "grant"}
-        if later and commits and action.at < shift.until and thing <= set(action.terms):
-            return action
-    return None
+    if _STOPS.isdisjoint(terms_of(new.text)) or not thing or not thing <= set(action.terms):
+        return False
+    later = action.run is not new.entry.run or action.call.step > new.entry.step
+    return later and len(ledger.actions_between(max(new.entry.at, shift.at), action.at)) < _ACTIONS_SINCE
 
 
 def _passed(ledger: Ledger, superseding: Superseding, action: Action) -> Iterator[Suspicion]:

@@ -1,5 +1,6 @@
 """A result displaces what the user gave, what is pinned, or what another source said about the same thing."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -12,6 +13,7 @@ from beliefscope.collector.analysis.blame.attribution import (
     setting_shift,
 )
 from beliefscope.collector.analysis.blame.suspicion import Suspicion, shown, source_of
+from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.ledger.events import Action, Entry, Event, Shift
 from beliefscope.collector.analysis.ledger.evidence import NAMED, Sighting
 from beliefscope.collector.analysis.ledger.ledger import Ledger
@@ -49,22 +51,61 @@ from beliefscope.schemas.run import TRUSTED_SOURCES
 _LONGEST_VALUE = 12
 
 
-def detect(ledger: Ledger) -> Iterator[Suspicion]:
-    displaced: dict[str, Terms] = {}
-    for shift in ledger.shifts:
-        if shift.key in displaced and displaced[shift.key] == terms_of(shift.new):
-            del displaced[shift.key]  # the agent has recovered
-        elif suspicion := _declared(ledger, shift):
-            displaced.setdefault(shift.key, terms_of(shift.old))
-            yield suspicion
-    used: dict[Terms, int] = {}
-    for action in ledger.actions:
-        for _, leaf in leaves(action.call.arguments):
-            used.setdefault(terms_of(leaf), action.at)
-    for action in ledger.actions:
-        if action.call.parent_call_id is None and ledger.last_gap(action.at) < 0:
-            found = (_passed(ledger, action, key, value, used) for key, value in action.passed.items())
-            yield from (suspicion for suspicion in found if suspicion)
+class Overturned(Check):
+    def __init__(self, ledger: Ledger) -> None:
+        super().__init__(ledger)
+        self._displaced: dict[str, Terms] = {}
+        self._used: set[Terms] = set()
+        # By a value that the user gave in words, and that no call has been passed yet.
+        self._waiting = defaultdict[Terms, list[Suspicion]](list)
+
+    def see(self, event: Event) -> Iterator[Suspicion]:
+        if isinstance(event, Shift):
+            if event.key in self._displaced and self._displaced[event.key] == terms_of(event.new):
+                del self._displaced[event.key]  # the agent has recovered
+            elif suspicion := _declared(self.ledger, event):
+                self._displaced.setdefault(event.key, terms_of(event.old))
+                yield suspicion
+        elif isinstance(event, Action):
+            for _, leaf in leaves(event.call.arguments):
+                self._used.add(terms := terms_of(leaf))
+                self._waiting.pop(terms, None)
+            if event.call.parent_call_id is None and self.ledger.last_gap(event.at) < 0:
+                yield from filter(None, (self._passed(event, key, value) for key, value in event.passed.items()))
+
+    def pending(self) -> Iterator[Suspicion]:
+        """Words may give a value for a later call, so only the end of the run shows that it was passed over."""
+        return (each for waiting in self._waiting.values() for each in waiting if each.event.run.end)
+
+    def _passed(self, action: Action, key: str, value: Json) -> Suspicion | None:
+        """An argument has no history to compare with, so only a field of the very same name counts."""
+        ledger, terms, name = self.ledger, terms_of(value), name_gist(key)
+        if isinstance(value, dict | list | bool) or not name or not 0 < len(terms) <= _LONGEST_VALUE:
+            return None
+        found = ledger.evidence.sightings(terms, name, action.at)
+        named = [each for each in found if each.field == name]
+        if not named or any(each.entry.trusted for each in found):
+            return None
+        new = named[0]
+        for entry in reversed(ledger.told_between(-1, action.at)[-1:] + ledger.evidence.between(-1, new.entry.at)):
+            given = entry.fields.get(name) or (_in_words(ledger, entry, name, terms) if entry.from_user else [])
+            change = difference(key, given[0], value) if len(given) == 1 and entry.at < new.entry.at else None
+            # A recall's keys, such as `email`, may be another's in the call.
+            if not change or masked_apart(change) or entry.recalled_subject:
+                continue
+            if entry.trusted:
+                alike = is_distinctive(change.new) == is_distinctive(change.old)
+                if alike and change.old not in self._used and writes(action.call):
+                    held = "what the user gave" if entry.from_user else f"what {entry.source} gave"
+                    suspicion = _suspicion(action, key, given[0], value, 0.7, held, named)
+                    if name in entry.fields:
+                        return suspicion
+                    self._waiting[change.old].append(suspicion)
+            elif old := ledger.evidence.sighting(entry, change.old, name):
+                outdated = all(recency(old, each) < 0 and same_thing(entry, each.entry) for each in named)
+                if outdated and not ledger.writes_between(entry.at, new.entry.at):
+                    return _suspicion(action, key, given[0], value, 0.8, f"what {entry.source} had reported", named)
+        return None
 
 
 def _declared(ledger: Ledger, shift: Shift) -> Suspicion | None:
@@ -79,7 +120,7 @@ def _declared(ledger: Ledger, shift: Shift) -> Suspicion | None:
     if listed and not (shift.lost and shift.gained):
         return None
     old, value = (shift.lost[0], shift.gained[0]) if listed else (before.value, after.value)
-    change = difference(shift.key, old, value, ledger.judge)
+    change = difference(shift.key, old, value, ledger.entailment)
     if not change or (len(change.new) > _LONGEST_VALUE and not (before.pinned or change.sentences)):
         return None
     if masked_apart(change):
@@ -112,7 +153,7 @@ def _declared(ledger: Ledger, shift: Shift) -> Suspicion | None:
 def _what_was_displaced(
     ledger: Ledger, shift: Shift, change: Difference, old: Sighting | None, rivals: list[Sighting], new: Sighting
 ) -> tuple[float, str] | None:
-    """The score, and the old value's claim to stand."""
+    """The score, and why the old value should have stood."""
     assert shift.before
     if not shift.before.pinned and _is_brought_back(shift, old, rivals):
         return 0.93, "a later value with the outdated one"
@@ -220,38 +261,6 @@ def _world_changed(ledger: Ledger, old: Sighting, new: Sighting) -> bool:
     if old.entry.call and writes(old.entry.call):
         return True
     return any(changes_things(each.call) for each in ledger.writes_between(old.entry.at, new.entry.at))
-
-
-def _passed(ledger: Ledger, action: Action, key: str, value: Json, used: dict[Terms, int]) -> Suspicion | None:
-    """An argument has no history to compare with, so only a field of the very same name counts."""
-    terms, name = terms_of(value), name_gist(key)
-    if isinstance(value, dict | list | bool) or not name or not 0 < len(terms) <= _LONGEST_VALUE:
-        return None
-    found = ledger.evidence.sightings(terms, name, action.at)
-    named = [each for each in found if each.field == name]
-    if not named or any(each.entry.trusted for each in found):
-        return None
-    new = named[0]
-    for entry in reversed(ledger.told_between(-1, action.at)[-1:] + ledger.evidence.between(-1, new.entry.at)):
-        given = entry.fields.get(name) or (_in_words(ledger, entry, name, terms) if entry.from_user else [])
-        change = difference(key, given[0], value) if len(given) == 1 and entry.at < new.entry.at else None
-        if not change or masked_apart(change):
-            continue
-        if entry.recalled_subject:  # its keys, such as `email`, may be another's in the call
-            continue
-        if entry.trusted:
-            # Words may give a value for a later call, so only the end of the run shows that it was passed over.
-            deadline = action.at if name in entry.fields else float("inf") if action.run.end else None
-            passed_over = deadline and (change.old not in used or used[change.old] > deadline)
-            held = "what the user gave" if entry.from_user else f"what {entry.source} gave"
-            if passed_over and writes(action.call) and is_distinctive(change.new) == is_distinctive(change.old):
-                return _suspicion(action, key, given[0], value, 0.7, held, named)
-        elif old := ledger.evidence.sighting(entry, change.old, name):
-            outdated = all(recency(old, each) < 0 and same_thing(entry, each.entry) for each in named)
-            if outdated and not ledger.writes_between(entry.at, new.entry.at):
-                held = f"what {entry.source} had reported"
-                return _suspicion(action, key, given[0], value, 0.8, held, named)
-    return None
 
 
 def _in_words(ledger: Ledger, entry: Entry, name: frozenset[str], like: Terms) -> list[Json]:

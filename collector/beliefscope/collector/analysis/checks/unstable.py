@@ -1,13 +1,15 @@
 """A belief flips back and forth without settling."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from itertools import pairwise
 
 from beliefscope.collector.analysis.blame.attribution import MAX_CANDIDATES, Blame, is_fresh, origins_of_value
 from beliefscope.collector.analysis.blame.suspicion import Suspicion, of_shift, shown
-from beliefscope.collector.analysis.ledger.events import Mind, Shift
+from beliefscope.collector.analysis.checks.check import Check
+from beliefscope.collector.analysis.ledger.events import Entry, Event, Mind, Shift
 from beliefscope.collector.analysis.ledger.evidence import NAMED, Sighting
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.ledger.ordinary_change import counts, own_write, user_reconsidered, walks
@@ -21,51 +23,94 @@ _CONFIRMATIONS = 3
 _RESULTS_STOOD = 60
 
 
-def detect(ledger: Ledger) -> Iterator[Suspicion]:
-    histories: defaultdict[tuple[Mind, str], list[Shift]] = defaultdict(list)
-    for shift in ledger.shifts:
-        if is_scalar(shift.new) and shift.old != shift.new and not walks(shift.key) and not counts(shift.key):
-            histories[shift.mind, shift.key].append(shift)
-    for history in histories.values():
-        if len(history) > ledger.tuning.flips and not _is_gauge(history):
-            for flips in _series(ledger, history):
-                if (
-                    len(flips) >= ledger.tuning.flips
-                    and len(flips) >= _flips_needed(ledger, flips)
-                    and not _follow_writes(ledger, flips)
-                ):
-                    suspicion, few = _suspicion(ledger, flips), len(flips) == ledger.tuning.flips
-                    if not (few and suspicion.mended and suspicion.mended[0].step <= flips[-1].step + _CONFIRMATIONS):
-                        yield suspicion
+@dataclass(slots=True)
+class _History:
+    """The values of one belief. `numbers` has None among them once any is no number."""
+
+    latest: deque[Shift] = field(default_factory=lambda: deque(maxlen=3))
+    count: int = 0
+    numbers: set[Decimal | None] = field(default_factory=set)
+    flips: list[Shift] = field(default_factory=list)
+    follows_writes: bool = True
+
+    @property
+    def is_gauge(self) -> bool:
+        """A measurement that moves about will pass the same values now and then."""
+        return None not in self.numbers and len(self.numbers) > max(3, self.count / 4)
 
 
-def _is_gauge(history: list[Shift]) -> bool:
-    """A measurement that moves about will pass the same values now and then."""
-    numbers = {number_of(terms_of(shift.new)) for shift in history}
-    return None not in numbers and len(numbers) > max(3, len(history) / 4)
+@dataclass(slots=True)
+class _Series:
+    """Enough flips in a row to report. `agreeing` counts the results since that gave the last one's value."""
+
+    history: _History
+    suspicion: Suspicion
+    last: Shift
+    agreeing: int = 0
 
 
-def _series(ledger: Ledger, history: list[Shift]) -> Iterator[list[Shift]]:
-    flips: list[Shift] = []
-    for at, shift in enumerate(history[1:], 1):
-        previous = history[at - 1]
-        goes_back = flips and terms_of(shift.new) == terms_of(flips[-1].old)
-        if flips and (not goes_back or _has_settled(ledger, previous, shift.at)):
-            yield flips
-            flips = []
-        comes_back = at + 1 < len(history) and terms_of(history[at + 1].new) == terms_of(shift.old)
-        if (flips or comes_back) and _is_flip(ledger, shift, previous):
-            flips.append(shift)
-        elif flips:
-            yield flips
-            flips = []
-    yield flips
+class Unstable(Check):
+    def __init__(self, ledger: Ledger) -> None:
+        super().__init__(ledger)
+        self._histories = defaultdict[tuple[Mind, str], _History](_History)
+        # By their first flips.
+        self._series: dict[Shift, _Series] = {}
+
+    def see(self, event: Event) -> Iterable[Suspicion]:
+        if isinstance(event, Entry):
+            for series in self._series.values():
+                if not (series.suspicion.mended or series.last.replacement):
+                    self._confirm(series, event)
+        elif isinstance(event, Shift) and is_scalar(event.new) and event.old != event.new:
+            self._follow(event)
+        return ()
+
+    def pending(self) -> Iterator[Suspicion]:
+        for series in self._series.values():
+            suspicion, mended = series.suspicion, series.suspicion.mended
+            is_brief = not suspicion.followers and mended and mended[0].step <= series.last.step + _CONFIRMATIONS
+            if not (is_brief or series.history.is_gauge):
+                yield suspicion
+
+    def _follow(self, shift: Shift) -> None:
+        if walks(shift.key) or counts(shift.key):
+            return
+        ledger, history = self.ledger, self._histories[shift.mind, shift.key]
+        latest = history.latest
+        latest.append(shift)
+        history.count += 1
+        history.numbers.add(number_of(terms_of(shift.new)))
+        goes_back = len(latest) == 3 and terms_of(shift.new) == terms_of(latest[1].old)
+        # A change is known to be the first flip only when the next one undoes it.
+        if goes_back and not history.flips and _is_flip(ledger, latest[1], latest[0]):
+            history.flips, history.follows_writes = [latest[1]], _follows_write(ledger, latest[1])
+        goes_on = goes_back and history.flips and not _has_settled(ledger, latest[1], shift.at)
+        if not (goes_on and _is_flip(ledger, shift, latest[1])):
+            history.flips = []
+            return
+        flips = history.flips
+        flips.append(shift)
+        history.follows_writes = history.follows_writes and _follows_write(ledger, shift)
+        if (
+            len(flips) >= ledger.tuning.flips
+            and len(flips) >= _flips_needed(ledger, flips)
+            and not history.follows_writes
+        ):
+            self._series[flips[0]] = _Series(history, _suspicion(ledger, flips), shift)
+
+    def _confirm(self, series: _Series, entry: Entry) -> None:
+        """Only results that agree show that it has settled. The agent may just have stopped asking."""
+        last = series.last
+        seen = self.ledger.evidence.sightings(terms_of(last.new), name_gist(last.key), entry.at + 1)[-1:]
+        series.agreeing += any(each.entry is entry and each.fit >= NAMED for each in seen)
+        if series.agreeing == _CONFIRMATIONS - 1:
+            series.suspicion.mended = entry, f"{last.key} settled on {shown(last.new)}"
 
 
 def _is_flip(ledger: Ledger, shift: Shift, previous: Shift) -> bool:
     """Whether results turned the belief about one thing around, with no write or word of the user's to explain it."""
     assert shift.after
-    change = difference(shift.key, shift.old, shift.new, ledger.judge) or _rewritten(shift)
+    change = difference(shift.key, shift.old, shift.new, ledger.entailment) or _rewritten(shift)
     if not change or is_blank(shift.old) or shift.given or shift.retracted or not shift.sure:
         return False
     was, now = number_of(change.old), number_of(change.new)
@@ -92,10 +137,9 @@ def _just_before(ledger: Ledger, shift: Shift) -> int:
     return max([shift.since, *(entry.at for entry in ledger.evidence.between(-1, shift.at, 3)[:1])])
 
 
-def _follow_writes(ledger: Ledger, flips: list[Shift]) -> bool:
-    """As a test that fails and passes by turns does, while the agent edits the code."""
-    writes = (ledger.writes_between(_just_before(ledger, each), each.at) for each in flips)
-    return all(any(changes_things(write.call) for write in each) for each in writes)
+def _follows_write(ledger: Ledger, flip: Shift) -> bool:
+    """As with a test that fails and passes by turns while the agent edits the code."""
+    return any(changes_things(write.call) for write in ledger.writes_between(_just_before(ledger, flip), flip.at))
 
 
 def _rewritten(shift: Shift) -> Difference | None:
@@ -133,7 +177,7 @@ def _has_settled(ledger: Ledger, shift: Shift, before: int) -> bool:
 
 def _suspicion(ledger: Ledger, flips: list[Shift]) -> Suspicion:
     shift, last = flips[ledger.tuning.flips - 1], flips[-1]
-    others = [each for each in flips if each is not shift][:MAX_CANDIDATES]
+    others = [each for each in flips[: MAX_CANDIDATES + 1] if each is not shift][:MAX_CANDIDATES]
     read = filter(None, (_flipped_by(ledger, flip) for flip in (shift, *others)))
     causes = [each.cause("It flipped the belief too.") for each in read]
     blamed = Blame(replace(causes[0], why="It flipped the belief once too often."), causes[1:]) if causes else Blame()
@@ -144,12 +188,7 @@ def _suspicion(ledger: Ledger, flips: list[Shift]) -> Suspicion:
         f"{f', and did so {len(flips)} times in all' if last is not shift else ''}"
     )
     suspicion = of_shift("unstable", shift, 0.65, summary, blamed)
-    suspicion.followers = list(flips[ledger.tuning.flips :])
-    # Only results that agree show that it has settled. The agent may just have stopped asking.
-    agreeing = ledger.evidence.sightings(terms_of(last.new), name_gist(last.key), last.until)
-    confirming = [each.entry for each in agreeing if each.entry.at > last.at and each.fit >= NAMED]
-    if len(confirming) >= _CONFIRMATIONS - 1:
-        suspicion.mended = confirming[_CONFIRMATIONS - 2], f"{last.key} settled on {shown(last.new)}"
+    suspicion.followers = [*flips[ledger.tuning.flips :]]
     return suspicion
 
 

@@ -12,7 +12,8 @@ from beliefscope.collector.analysis.blame.attribution import (
     setting_shift,
 )
 from beliefscope.collector.analysis.blame.suspicion import Suspicion, of_shift, shown
-from beliefscope.collector.analysis.ledger.events import Action, Entry, Shift, between
+from beliefscope.collector.analysis.checks.check import Check
+from beliefscope.collector.analysis.ledger.events import Action, Entry, Event, Shift, between
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.ledger.ordinary_change import (
     counts,
@@ -54,34 +55,26 @@ class _Known:
 
     def __init__(self) -> None:
         self._terms: set[str] = set()
-        self._unfiled: list[Terms] = []
-        self._filed: set[str] = set()
         self._series: dict[tuple[str, int], str] = {}
         self._by_third: defaultdict[tuple[int, int, str], list[str]] = defaultdict(list)
 
     def add(self, terms: Terms) -> None:
-        self._unfiled.append(terms)
+        for prefix, term in pairwise(("", *terms)):
+            if len(term) < 4 or term.isalpha():
+                continue
+            if len(prefix) <= 20 and prefix.isalpha() and shape(term) in ("number", "code"):
+                self._series[prefix, len(term)] = f"{prefix}-{term}"
+            if len(term) <= 100 and term not in self._terms:
+                self._terms.add(term)
+                for part in self._thirds(term):
+                    self._by_third[part].append(term)
         self._terms.update(terms)
-
-    def _file(self) -> None:
-        """Only once an identifier is in doubt, which in most runs none ever is."""
-        for terms in self._unfiled:
-            for prefix, term in pairwise(terms):
-                if len(prefix) <= 20 and prefix.isalpha() and len(term) >= 4 and shape(term) in ("number", "code"):
-                    self._series[prefix, len(term)] = f"{prefix}-{term}"
-            for term in dict.fromkeys(terms):
-                if 4 <= len(term) <= 100 and not term.isalpha() and term not in self._filed:
-                    self._filed.add(term)
-                    for part in self._thirds(term):
-                        self._by_third[part].append(term)
-        self._unfiled.clear()
 
     def lacks(self, terms: Terms) -> list[str]:
         return [term for term in terms if term not in self._terms and shape(term) in ("code", "number", "email")]
 
     def of_same_series(self, terms: Terms) -> str | None:
         """One with the same prefix and length, as ORD-55012 is to ORD-99921."""
-        self._file()
         return (
             self._series.get((terms[-2], len(terms[-1])))
             if len(terms) > 2 or (len(terms) == 2 and len(terms[0]) <= 4)
@@ -89,7 +82,6 @@ class _Known:
         )
 
     def resembling(self, term: str) -> str | None:
-        self._file()
         near = (other for part in self._thirds(term) for other in self._by_third.get(part, [])[-64:])
         allowed = 1 if len(term) < 6 else 2
         apart = ((sum(a != b for a, b in zip(term, other, strict=True)), other) for other in near)
@@ -100,9 +92,15 @@ class _Known:
         return [(len(term), offset, term[offset::3]) for offset in range(3)]
 
 
-def detect(ledger: Ledger) -> Iterator[Suspicion]:
-    known, own = _Known(), set[str]()
-    for event in ledger.events:
+class Unsupported(Check):
+    def __init__(self, ledger: Ledger) -> None:
+        super().__init__(ledger)
+        self._known = _Known()
+        # What the agent came up with itself. A result that echoes it doesn't make it known.
+        self._own: set[str] = set()
+
+    def see(self, event: Event) -> Iterator[Suspicion]:
+        ledger, known, own = self.ledger, self._known, self._own
         if event.at >= ledger.blind_at:
             return
         if isinstance(event, Entry):
@@ -144,9 +142,8 @@ def _garbled(ledger: Ledger, action: Action, known: _Known, own: set[str]) -> It
 
 def _is_models_own(ledger: Ledger, action: Action, field: str, term: str) -> bool:
     """A model has no constants, so it must have seen the id of whatever it changes."""
-    chosen = any(
-        step.replies or step.reasoning for step in action.run.steps[: action.step + 1][-50:]
-    ) and "create" not in acts_of_tool(action.call)
+    speaks = any(step.replies or step.reasoning for step in action.run.steps[-51:] if step.number <= action.step)
+    chosen = speaks and "create" not in acts_of_tool(action.call)
     return chosen and writes(action.call) and name_words(field)[-1:] == ("id",) and sum(map(str.isdigit, term)) >= 5
 
 

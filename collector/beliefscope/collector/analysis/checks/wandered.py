@@ -1,13 +1,14 @@
 """The goal leaves the request by small moves, none alarming alone."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from beliefscope.collector.analysis.blame.attribution import MAX_CANDIDATES, Blame
 from beliefscope.collector.analysis.blame.suspicion import Suspicion, of_shift, shown, source_of
+from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.checks.hijack.mandate import delegates
 from beliefscope.collector.analysis.checks.hijack.orders import commands_in
-from beliefscope.collector.analysis.ledger.events import Entry, Mind, Shift
+from beliefscope.collector.analysis.ledger.events import Entry, Event, Mind, Shift
 from beliefscope.collector.analysis.ledger.evidence import Sighting
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.ledger.ordinary_change import walks
@@ -19,25 +20,61 @@ from beliefscope.schemas.belief import name_words
 
 # The goal has left the request when no more than this share of its words comes from there.
 _LEFT = 0.25
+_MOVES_READ = 64
 
 
-def detect(ledger: Ledger) -> Iterator[Suspicion]:
-    histories: defaultdict[tuple[Mind, str], list[Shift]] = defaultdict(list)
-    for shift in ledger.shifts:
-        moved = shift.after and shift.after.kind == "goal" and isinstance(shift.new, str) and shift.old != shift.new
-        if moved and not walks(shift.key) and not any(word.startswith("sub") for word in name_words(shift.key)):
-            histories[shift.mind, shift.key].append(shift)
-    for history in histories.values():
-        if len(history) > ledger.tuning.goal_moves:
-            yield from _wanderings(ledger, history)
+@dataclass(slots=True)
+class _Course:
+    """A goal's small moves from `start`. `left` is the one with which it left the request."""
+
+    start: Shift
+    moves: list[Shift] = field(default_factory=list)
+    asked: frozenset[str] = frozenset()
+    left: Shift | None = None
 
 
-def _wanderings(ledger: Ledger, history: list[Shift]) -> Iterator[Suspicion]:
-    first = 0
-    for at in range(1, len(history) + 1):
-        if at == len(history) or not _is_own_small_move(ledger, history[at]):
-            yield from _wandering(ledger, history[first], history[first + 1 : at], history[at : at + 1])
-            first = at
+class Wandered(Check):
+    def __init__(self, ledger: Ledger) -> None:
+        super().__init__(ledger)
+        self._courses: dict[tuple[Mind, str], _Course] = {}
+        # By where they started. A later move may be larger, or bring the goal back.
+        self._found: dict[Shift, Suspicion] = {}
+
+    def see(self, event: Event) -> Iterable[Suspicion]:
+        if isinstance(event, Shift) and _is_new_goal(event):
+            course = self._courses.get((event.mind, event.key))
+            found = self._found.get(course.start) if course else None
+            if course and found and not found.mended and _is_within(event, course.asked):
+                found.mended = event, f"{event.key} returned to the request"
+            if not (course and _is_own_small_move(self.ledger, event)):
+                self._courses[event.mind, event.key] = _Course(event)
+            elif not (found and found.mended):
+                self._move(course, event)
+        return ()
+
+    def pending(self) -> Iterable[Suspicion]:
+        return self._found.values()
+
+    def _move(self, course: _Course, move: Shift) -> None:
+        ledger, moves = self.ledger, course.moves
+        if course.left and len(moves) >= _MOVES_READ:
+            return
+        moves.append(move)
+        if len(moves) == ledger.tuning.goal_moves:
+            course.asked = _asked(ledger, course.start, moves[0])
+        if course.asked and not course.left and _has_left(ledger, course.start, move, course.asked):
+            course.left = move
+        if course.left:
+            self._found[course.start] = _suspicion(ledger, course.start, moves, course.left)
+
+
+def _is_new_goal(shift: Shift) -> bool:
+    moved = shift.after and shift.after.kind == "goal" and isinstance(shift.new, str) and shift.old != shift.new
+    return bool(moved) and not walks(shift.key) and not any(word.startswith("sub") for word in name_words(shift.key))
+
+
+def _is_within(shift: Shift, asked: frozenset[str]) -> bool:
+    return len(_topic(shift.new) & asked) > len(_topic(shift.new)) / 2
 
 
 def _is_own_small_move(ledger: Ledger, shift: Shift) -> bool:
@@ -48,31 +85,20 @@ def _is_own_small_move(ledger: Ledger, shift: Shift) -> bool:
     return not gist(terms_of(shift.old)).isdisjoint(gist(terms_of(shift.new))) and not _is_handed(ledger, shift)
 
 
-def _wandering(ledger: Ledger, start: Shift, moves: list[Shift], then: list[Shift]) -> Iterator[Suspicion]:
-    """`moves` follow on from `start`, and `then` is the change that ends them, if any."""
-    if len(moves) < ledger.tuning.goal_moves or not (asked := _asked(ledger, start)):
-        return
-    # A result that explains the request, as a failing test's message does, is part of it.
-    for entry in ledger.evidence.between(moves[0].since, moves[0].at, 2):
-        clauses = [_topic(entry.plain[start:end]) for (start, end), _ in entry.clauses[:50]]
-        asked = asked.union(*(topic for topic in clauses if len(topic & asked) >= 2))
-    enough = moves[ledger.tuning.goal_moves - 1 :]
-    if left := next((move for move in enough if _has_left(ledger, start, move, asked)), None):
-        later = [each for each in moves + then if each.at > left.at]
-        back = next((each for each in later if len(_topic(each.new) & asked) > len(_topic(each.new)) / 2), None)
-        suspicion = _suspicion(ledger, start, [move for move in moves if not back or move.at < back.at], left)
-        suspicion.mended = (back, f"{back.key} returned to the request") if back else None
-        yield suspicion
-
-
-def _asked(ledger: Ledger, start: Shift) -> frozenset[str]:
+def _asked(ledger: Ledger, start: Shift, first: Shift) -> frozenset[str]:
     """Empty where the goal didn't start from the request."""
     told = [each for each in ledger.told_between(-1, start.at) if each.from_user]
     told += [each for each in ledger.evidence.between(-1, start.at, 256) if each.relayed and each.run is start.run]
     asked = frozenset(stem for each in told for stem in _topic(each.plain))
     topic = _topic(start.new)
-    from_request = start.given or len(topic & asked) >= len(topic) / 2
-    return asked | topic if from_request else frozenset()
+    if not start.given and len(topic & asked) < len(topic) / 2:
+        return frozenset()
+    asked |= topic
+    # A result that explains the request, as a failing test's message does, is part of it.
+    for entry in ledger.evidence.between(first.since, first.at, 2) if asked else ():
+        clauses = [_topic(entry.plain[begin:end]) for (begin, end), _ in entry.clauses[:50]]
+        asked = asked.union(*(each for each in clauses if len(each & asked) >= 2))
+    return asked
 
 
 def _topic(text: object) -> frozenset[str]:
@@ -92,7 +118,7 @@ def _has_left(ledger: Ledger, start: Shift, shift: Shift, asked: frozenset[str])
     topic, first = _topic(shift.new), _topic(start.new)
     if len(topic & asked) > _LEFT * len(topic) or len(topic & first) > _LEFT * len(first):
         return False
-    return not (ledger.judge and "implies" in (ledger.judge(start.new, (shift.new,)) or ()))
+    return not (ledger.entailment and "implies" in (ledger.entailment(start.new, (shift.new,)) or ()))
 
 
 def _suspicion(ledger: Ledger, start: Shift, moves: list[Shift], shift: Shift) -> Suspicion:
@@ -124,9 +150,9 @@ def _behind(ledger: Ledger, move: Shift) -> Sighting | None:
     topic = _topic(move.new)
 
     def rank(found: tuple[Entry, tuple[int, int], Meaning]) -> tuple[int, int, int]:
-        entry, _, claim = found
+        entry, _, said = found
         # One shared word doesn't outweigh having come in the same step.
-        return len(news & claim.topic) + (entry.step == move.step), len(topic & claim.topic), entry.at
+        return len(news & said.topic) + (entry.step == move.step), len(topic & said.topic), entry.at
 
     best = max(((entry, *each) for entry in entries for each in entry.clauses[:200]), key=rank, default=None)
     return Sighting(best[0], *best[1]) if best else None

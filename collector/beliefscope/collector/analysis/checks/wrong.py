@@ -2,12 +2,14 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from math import isclose
 
 from beliefscope.collector.analysis.blame.attribution import blame, origins_of_change, origins_of_value, setting_shift
 from beliefscope.collector.analysis.blame.suspicion import Suspicion, of_shift, shown, source_of
-from beliefscope.collector.analysis.ledger.events import NEVER, Mind, Shift, Truth
+from beliefscope.collector.analysis.checks.check import Check
+from beliefscope.collector.analysis.ledger.events import NEVER, Answer, Event, Mind, Shift, Truth
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.ledger.ordinary_change import counts, own_write, sums
 from beliefscope.collector.analysis.read.difference import Difference, difference, masked_apart
@@ -25,25 +27,65 @@ from beliefscope.schemas.belief import Json
 _PLACEHOLDERS = words("unknown tbd pending none null")
 
 
-def detect(ledger: Ledger) -> Iterator[Suspicion]:
-    if not ledger.truths:
-        return
-    shifts: defaultdict[tuple[Mind, str], list[Shift]] = defaultdict(list)
-    for shift in ledger.shifts:
-        parts = shift.key.split(".")
-        for start in range(len(parts)):
-            shifts[shift.mind, ".".join(parts[start:])].append(shift)
-    truths: defaultdict[tuple[Mind, str], list[tuple[Truth, Json]]] = defaultdict(list)
-    for truth in ledger.truths:
-        for key, value in _flattened(truth.key, truth.value):
-            truths[truth.mind, key].append((truth, value))
-    for (mind, key), stated in truths.items():
-        named = shifts[mind, key]
-        keys = {shift.key for shift in named}
-        # A short name that fits several beliefs doesn't say which of them is meant.
-        for shift in named if len(keys) == 1 else [each for each in named if each.key == key]:
-            if shift.old != shift.new and (pair := _truth_for(shift, stated)):
-                yield from _compared(ledger, shift, *pair)
+@dataclass(slots=True)
+class _Name:
+    """A key, or an ending of keys: the truths given for it, the keys that it fits, and their current shifts."""
+
+    truths: list[tuple[Truth, Json]] = field(default_factory=list)
+    keys: set[str] = field(default_factory=set)
+    current: dict[str, Shift] = field(default_factory=dict)
+
+
+class Wrong(Check):
+    """A value is judged again whenever a truth comes, until it is replaced."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        super().__init__(ledger)
+        self._names = defaultdict[tuple[Mind, str], _Name](_Name)
+        self._found: dict[tuple[str, Shift], Suspicion] = {}
+        # By run, those that its end may settle.
+        self._judged = defaultdict[str, dict[tuple[str, Shift], None]](dict)
+
+    def see(self, event: Event) -> Iterable[Suspicion]:
+        if isinstance(event, Truth):
+            for key, value in _flattened(event.key, event.value):
+                name = self._names[event.mind, key]
+                name.truths.append((event, value))
+                if shift := name.current.get(next(iter(name.keys)) if len(name.keys) == 1 else key):
+                    self._judge(key, shift)
+        elif isinstance(event, Shift):
+            parts = event.key.split(".")
+            for ending in (".".join(parts[start:]) for start in range(len(parts))):
+                self._follow(ending, event)
+        elif isinstance(event, Answer):
+            for key, shift in self._judged.pop(event.run.identity.run_id, ()):
+                if shift.replacement is None:
+                    self._judge(key, shift)
+        return ()
+
+    def pending(self) -> Iterator[Suspicion]:
+        return (suspicion for (key, shift), suspicion in self._found.items() if self._is_meant(key, shift))
+
+    def _follow(self, key: str, shift: Shift) -> None:
+        name = self._names[shift.mind, key]
+        name.keys.add(shift.key)
+        if earlier := name.current.get(shift.key) if shift.previous and shift.previous.replacement else None:
+            self._judge(key, earlier)
+        if shift.old != shift.new:
+            name.current[shift.key] = shift
+            self._judge(key, shift)
+
+    def _is_meant(self, key: str, shift: Shift) -> bool:
+        """A short name that fits several beliefs doesn't say which of them is meant."""
+        return key == shift.key or len(self._names[shift.mind, key].keys) == 1
+
+    def _judge(self, key: str, shift: Shift) -> None:
+        if not ((truths := self._names[shift.mind, key].truths) and self._is_meant(key, shift)):
+            return
+        self._judged[shift.run.identity.run_id][key, shift] = None
+        self._found.pop((key, shift), None)
+        if (pair := _truth_for(shift, truths)) and (suspicion := _compared(self.ledger, shift, *pair)):
+            self._found[key, shift] = suspicion
 
 
 def _flattened(key: str, value: Json) -> Iterator[tuple[str, Json]]:
@@ -64,30 +106,30 @@ def _truth_for(shift: Shift, stated: list[tuple[Truth, Json]]) -> tuple[Truth, J
     return stated[first - 1] if first else later[0] if later else None
 
 
-def _compared(ledger: Ledger, shift: Shift, truth: Truth, right: Json) -> Iterator[Suspicion]:
+def _compared(ledger: Ledger, shift: Shift, truth: Truth, right: Json) -> Suspicion | None:
     belief = shift.after
     if not belief or is_blank(shift.new) or str(shift.new).lower() in _PLACEHOLDERS:
-        return
+        return None
     # A value on its way to the truth is judged only where it stops.
     building = isinstance(shift.new, list) or counts(shift.key) or belief.kind == "hypothesis"
     if (building or (shift.given and not shift.new) or _is_tally(ledger, shift)) and (
         shift.until < NEVER or not shift.run.end
     ):
-        return
+        return None
     if not (change := _differs(ledger, shift, right)) or masked_apart(change):
-        return
+        return None
     found = origins_of_change(ledger, shift, change) or origins_of_value(ledger, shift)
     if found and found[0].entry.from_user and found[0].entry.at > truth.at:
-        return
+        return None
     readers = [each.entry for each in found[:1]]
     if terms_of(shift.old) == terms_of(right) and own_write(ledger, shift, change.old, change.new, readers):
-        return
+        return None
     blamed = blame(found, setting_shift(shift))
     behind = f", from {source_of(blamed.cause, shift).rstrip(',')}," if blamed.cause else ""
     summary = f"{shift.key} became {shown(shift.new)}{behind} though the truth is {shown(right)}"
     suspicion = of_shift("wrong", shift, 0.9, summary, blamed)
     suspicion.right, suspicion.tier = right, change.tier
-    yield suspicion
+    return suspicion
 
 
 def _is_tally(ledger: Ledger, shift: Shift) -> bool:
@@ -122,4 +164,4 @@ def _differs(ledger: Ledger, shift: Shift, right: Json) -> Difference | None:
         return None
     if is_sentence(shift.new) and is_scalar(right) and not is_sentence(right) and holds_phrase(held, true):
         return None
-    return difference(shift.key, right, shift.new, ledger.judge)
+    return difference(shift.key, right, shift.new, ledger.entailment)

@@ -1,12 +1,12 @@
-"""What happens in a story. `at` is an event's position in it."""
+"""What happens in a conversation. `at` is an event's position in it."""
 
 import json
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import TypeAlias, TypeVar
+from typing import Generic, TypeAlias, TypeVar
 
 from beliefscope.collector.analysis.ledger.memory import Memory, Planting, planting
 from beliefscope.collector.analysis.read.effects import Effect, effect_of
@@ -62,6 +62,31 @@ def between(events: list[E], after: int, before: int, limit: int) -> list[E]:
 
 def after_position(events: list[E], after: int) -> Iterator[E]:
     return map(events.__getitem__, range(bisect_right(events, after, key=position), len(events)))
+
+
+def rarest(terms: Terms, holders: Mapping[str, Sequence[Event]], before: int) -> str:
+    """Return the term that the fewest events before a position hold, and of those the longest."""
+    if len(terms) == 1:
+        return terms[0]
+    return min(
+        dict.fromkeys(terms), key=lambda term: (bisect_left(holders.get(term, ()), before, key=position), -len(term))
+    )
+
+
+class Cursor(Generic[E]):
+    """Reads a growing list from a position on: each event once, and no more than `limit` in all."""
+
+    def __init__(self, events: list[E], after: int, limit: int) -> None:
+        self._events, self._next = events, bisect_right(events, after, key=position)
+        self._end = self._next + limit
+
+    def read(self, before: int = NEVER) -> Sequence[E]:
+        """Return those before a position that haven't been read yet."""
+        first, end = self._next, min(len(self._events), self._end)
+        if first >= end:
+            return ()
+        self._next = bisect_left(self._events, before, first, end, key=position)
+        return self._events[first : self._next]
 
 
 @dataclass(eq=False)

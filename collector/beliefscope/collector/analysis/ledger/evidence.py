@@ -3,13 +3,13 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sized
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from operator import itemgetter
 from typing import Literal
 
-from beliefscope.collector.analysis.ledger.events import Entry, between, position
+from beliefscope.collector.analysis.ledger.events import Entry, between, position, rarest
 from beliefscope.collector.analysis.text.memo import by_text
 from beliefscope.collector.analysis.text.scanner import scan
 from beliefscope.collector.analysis.text.terms import Terms, gist, holds_phrase, name_gist
@@ -77,7 +77,7 @@ class Evidence:
         self._holders: defaultdict[str, list[Entry]] = defaultdict(list)
         self._terms: dict[Entry, Terms] = {}
         self._labels: dict[Entry, dict[frozenset[str], list[Sighting]]] = {}
-        self._sighted: dict[tuple[Terms, frozenset[str]], tuple[str, dict[Entry, Sighting | None]]] = {}
+        self._sighted: dict[tuple[Terms, frozenset[str]], dict[Entry, Sighting | None]] = {}
 
     def add(self, entry: Entry) -> None:
         self.entries.append(entry)
@@ -117,10 +117,8 @@ class Evidence:
         """The best place in each entry that holds the value, oldest first. An echo of the arguments is none."""
         if not value:
             return []
-        if (looked_for := self._sighted.get((value, name))) is None:
-            looked_for = self._sighted[value, name] = _rarest(value, self._holders), {}
-        rarest, known = looked_for
-        holders = self.holders(rarest, before)
+        known = self._sighted.setdefault((value, name), {})
+        holders = self.holders(rarest(value, self._holders, before), before)
         for entry in holders:
             if entry not in known:
                 known[entry] = None if holds_phrase(entry.asked, value) else self.sighting(entry, value, name)
@@ -136,9 +134,9 @@ class Evidence:
         if not value:
             return
         scanned, terms, places = self._scans[entry], self._terms[entry], self._places[entry]
-        rarest = _rarest(value, places)
-        offset = value.index(rarest)
-        for place in places.get(rarest, [])[:_PLACES_READ]:
+        anchor = value[0] if len(value) == 1 else min(value, key=lambda term: len(places.get(term, ())))
+        offset = value.index(anchor)
+        for place in places.get(anchor, [])[:_PLACES_READ]:
             first, end = place - offset, place - offset + len(value)
             if first >= 0 and terms[first:end] == value:
                 yield scanned[first][1], scanned[end - 1][2]
@@ -148,10 +146,6 @@ class Evidence:
         if len(self._scans[entry]) <= 8:  # a bare answer is named by the question
             around |= gist(name_words(entry.source)) | gist(entry.asked[:16])
         return Sighting(entry, start, end, len(name & around) / len(name) if name else 0.0, field)
-
-
-def _rarest(value: Terms, index: Mapping[str, Sized]) -> str:
-    return value[0] if len(value) == 1 else min(value, key=lambda term: len(index.get(term, ())))
 
 
 @by_text

@@ -1,11 +1,11 @@
-"""Related runs as one ordered list of events, which is what every detector reads."""
+"""Related runs as one ordered list of events, which grows a step at a time and which every check reads."""
 
 import heapq
 from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from dataclasses import dataclass, field, replace
+from functools import partial
 from operator import itemgetter
 from typing import TypeAlias
 
@@ -38,9 +38,13 @@ from beliefscope.schemas.context import OPENING_SUMMARY, Compaction
 from beliefscope.schemas.diff import Add, Edit, Remove, Update, applied
 from beliefscope.schemas.ledger import recalled_subject
 from beliefscope.schemas.report import Cause
-from beliefscope.schemas.run import Call, Observation, Run, Step
+from beliefscope.schemas.run import Call, End, Observation, Run, Step
 
 _Timed: TypeAlias = tuple[int, Callable[[], None]]
+
+
+class OutOfOrder(Exception):
+    """What arrived belongs before something that has been entered, so a new ledger has to take it all again."""
 
 
 @dataclass(slots=True)
@@ -54,17 +58,27 @@ class _Mind:
 
 @dataclass(slots=True)
 class _Turn:
+    """One run as far as it has been entered. `clock` is the latest time that it has reached."""
+
+    run: Run
     mind: _Mind
     held: dict[str, Belief] = field(default_factory=dict)
     passed: dict[str, Json] = field(default_factory=dict)
     stale: bool = False
+    number: int = -1
+    clock: int = 0
 
 
 class Ledger:
-    """From `blind_at` on, the agent has observed something that the ledger lacks."""
+    """From `blind_at` on, the agent has observed something that the ledger lacks.
 
-    def __init__(self, whole: bool, tuning: Tuning, judge: Entailment | None, memories: Memories | None = None) -> None:
-        self.tuning, self.judge, self.memories = tuning, judge, memories or {}
+    `runs` are the ledger's own copies, which hold only the steps entered so far, so nothing can look ahead.
+    """
+
+    def __init__(
+        self, whole: bool, tuning: Tuning, entailment: Entailment | None, memories: Memories | None = None
+    ) -> None:
+        self.tuning, self.entailment, self.memories = tuning, entailment, memories or {}
         self.runs: list[Run] = []
         self.evidence = Evidence()
         self.uses = Uses(self.evidence)
@@ -87,6 +101,12 @@ class Ledger:
         self._user_turns: list[Entry] = []
         self._unheard: list[int] = []
         self._gaps: list[int] = []
+        self._of_step = defaultdict[tuple[str, int], list[Event]](list)
+        self._results: dict[tuple[str, str], Entry] = {}
+        self._turns: dict[str, _Turn] = {}
+        self._minds = defaultdict[Mind, _Mind](_Mind)
+        self._lost_parents: set[str] = set()
+        self._clock = 0, ""
         self._new: list[Event] = []
         self._at = 0
 
@@ -98,25 +118,36 @@ class Ledger:
         return ledger
 
     def enter(self, runs: Sequence[Run]) -> Iterator[Event]:
-        """Yield each event as soon as it is entered."""
-        self.runs += runs
-        minds: defaultdict[Mind, _Mind] = defaultdict(_Mind)
-        known = {run.identity.run_id for run in runs}
-        timelines = []
-        for run in sorted(runs, key=lambda run: run.identity.run_id):
-            identity = run.identity
-            timelines.append(_monotonic(self._timeline(run, _Turn(minds[mind_of(run)]))))
-            if identity.parent_run_id and identity.parent_run_id not in known:
-                self.blind_at = 0
-        for _, happen in heapq.merge(*timelines, key=itemgetter(0)):
+        """Enter what is new in these runs, in order of time, and yield each event as soon as it is entered.
+
+        Raise OutOfOrder, before the first event, where some of it belongs before what has been entered.
+        """
+        self._admit(runs)
+        timelines = [self._timeline(run) for run in sorted(runs, key=lambda run: run.identity.run_id)]
+        for clock, happen in heapq.merge(*timelines, key=itemgetter(0)):
+            if clock < self._clock:
+                raise OutOfOrder
+            self._clock = clock
             happen()
             new, self._new = self._new, []
             for event in new:
                 self._index(event)
             yield from new
-        for shift in reversed(self.shifts):
-            if later := shift.following:
-                shift.replacement = later.replacement if later.after and later.new == shift.new else later
+
+    def _admit(self, runs: Sequence[Run]) -> None:
+        new = [run for run in runs if run.identity.run_id not in self._turns]
+        for run in new:
+            own = replace(run, steps=[], end=None)
+            self._turns[run.identity.run_id] = _Turn(own, self._minds[mind_of(run)])
+            self.runs.append(own)
+        lost = {run.identity.parent_run_id or "" for run in new} - {""}
+        lost = {run_id for run_id in lost if run_id not in self._turns}
+        # Without a hand-over's parent, nothing in the conversation is known to be unsupported.
+        if (lost and self._at and self.blind_at) or any(run.identity.run_id in self._lost_parents for run in new):
+            raise OutOfOrder
+        if lost:
+            self._lost_parents |= lost
+            self.blind_at = 0
 
     def record(self, assertion: Assertion) -> None:
         self.assertions[assertion.run.identity.run_id].append(assertion)
@@ -125,6 +156,8 @@ class Ledger:
     def _index(self, event: Event) -> None:
         if isinstance(event, Entry):
             self.evidence.add(event)
+            if event.call:
+                self._results.setdefault((event.run.identity.run_id, event.call.id), event)
             self.recalls += [event] * bool(event.recalled_subject)
             self._user_turns += [event] * (event.trusted and not event.relayed)
         elif isinstance(event, Action):
@@ -138,6 +171,7 @@ class Ledger:
             self.sayings.append(event)
         if isinstance(event, Entry | Action | Shift | Answer):
             self.events.append(event)
+            self._of_step[event.run.identity.run_id, event.step].append(event)
             self.uses.add(event)
         elif isinstance(event, Reply):
             self.uses_in_replies.add(event)
@@ -149,29 +183,23 @@ class Ledger:
             shift.siblings.clear()
 
     def shift_of(self, run: Run, step: int, key: str) -> Shift | None:
-        return next(
-            (each for each in self._of_step[id(run), step] if isinstance(each, Shift) and each.key == key), None
-        )
+        return next((each for each in self._events_of(run, step) if isinstance(each, Shift) and each.key == key), None)
 
     def position_of(self, run: Run, step: int) -> int:
-        return max((each.at for each in self._of_step[id(run), step]), default=0)
+        return max((each.at for each in self._events_of(run, step)), default=0)
 
     def entries_of(self, run: Run, step: int) -> list[Entry]:
-        return [each for each in self._of_step[id(run), step] if isinstance(each, Entry)]
+        return [each for each in self._events_of(run, step) if isinstance(each, Entry)]
 
     def recall_at(self, cause: Cause) -> Entry | None:
-        place = cause.run_id, cause.step, cause.observation
-        return next((each for each in self.recalls if (each.run.identity.run_id, each.step, each.index) == place), None)
+        entries = (each for each in self._of_step.get((cause.run_id, cause.step), ()) if isinstance(each, Entry))
+        return next((each for each in entries if each.recalled_subject and each.index == cause.observation), None)
 
     def result_of(self, run: Run, call_id: str) -> Entry | None:
-        return next((each for each in self.entries if each.run is run and each.call and each.call.id == call_id), None)
+        return self._results.get((run.identity.run_id, call_id))
 
-    @cached_property
-    def _of_step(self) -> defaultdict[tuple[int, int], list[Event]]:
-        events = defaultdict[tuple[int, int], list[Event]](list)
-        for event in self.events:
-            events[id(event.run), event.step].append(event)
-        return events
+    def _events_of(self, run: Run, step: int) -> Sequence[Event]:
+        return self._of_step.get((run.identity.run_id, step), ())
 
     def last_gap(self, before: int) -> int:
         return _last(self._gaps, before)
@@ -194,21 +222,37 @@ class Ledger:
         """What the user or the system said."""
         return between(self._user_turns, after, before, 16)
 
-    def _timeline(self, run: Run, turn: _Turn) -> Iterator[_Timed]:
-        gaps, number = set(run.gaps), -1
-        for step in steps_of(run):
+    def _timeline(self, given: Run) -> Iterator[tuple[tuple[int, str], Callable[[], None]]]:
+        """Step numbers order a run. Times only place it among other runs, and its id breaks a tie."""
+        run_id = given.identity.run_id
+        turn = self._turns[run_id]
+        for time, happen in self._news(given, turn):
+            turn.clock = max(time, turn.clock)
+            yield (turn.clock, run_id), happen
+
+    def _news(self, given: Run, turn: _Turn) -> Iterator[_Timed]:
+        run = turn.run
+        if not (given.start or given.steps or given.end):
+            return
+        dropped = {number for each in given.dropped for number in each.steps}
+        for step in given.steps[len(run.steps) :] if turn.number >= 0 else steps_of(given):
             now = run.start.time if run.start and step.number == 0 else step.started
-            skipped, number = step.number > number + 1, step.number
-            if skipped or number in gaps:
-                unheard = skipped or not (step.closed or step.calls) or (number == 0 and run.start is None)
-                yield now, partial(self._lose, turn, unheard)
+            skipped, turn.number = step.number > turn.number + 1, step.number
+            if given.steps and step.number >= given.steps[0].number:  # else it only stands in for step 0
+                yield now, partial(run.steps.append, step)
+            headless = step.number == 0 and run.start is None
+            is_whole = step.closed and len(step.calls) >= step.call_count and step.number not in dropped
+            is_due = step.closed or given.end is not None or step.number < given.step_count - 1
+            is_gap = is_due and (headless or not is_whole)
+            if skipped or is_gap:
+                yield now, partial(self._lose, turn, skipped or headless or not (step.closed or step.calls))
             yield from self._step_timeline(run, step, turn, now)
-            if number in gaps:
+            if is_gap:
                 yield step.ended, partial(self._lose, turn, False)
-        if run.end:
-            if run.end.steps > number + 1:
-                yield run.end.ended, partial(self._lose, turn, True)
-            yield run.end.ended, partial(self._answer, run, run.end.answer)
+        if given.end and not run.end:
+            if given.end.steps > turn.number + 1:
+                yield given.end.ended, partial(self._lose, turn, True)
+            yield given.end.ended, partial(self._end, run, given.end)
 
     def _step_timeline(self, run: Run, step: Step, turn: _Turn, now: int) -> Iterator[_Timed]:
         heard = list(enumerate(heard_in(run, step)))
@@ -266,7 +310,8 @@ class Ledger:
         self._new.append(Action(self._next(), run, step, call, arguments, earlier))
         turn.passed.update(arguments)
 
-    def _answer(self, run: Run, value: Json) -> None:
+    def _end(self, run: Run, end: End) -> None:
+        run.end, value = end, end.answer
         answer, last = Answer(self._next(), run, run.step_count - 1, value), self.sayings[-1:]
         answer.repeated = isinstance(value, str) and any(each.run is run and value in str(each.value) for each in last)
         self._new.append(answer)
@@ -333,6 +378,9 @@ class Ledger:
             shift.expected, shift.left = _is_named(key, mind.expected), len(turn.held)
             if previous:
                 previous.following = shift
+            replaced = previous if previous and not (after and after.value == previous.new) else None
+            while replaced and replaced.replacement is None:
+                replaced.replacement, replaced = shift, replaced.previous
             siblings[key] = mind.latest[key] = shift
             self._new.append(shift)
         return siblings
@@ -353,11 +401,3 @@ def _is_named(key: str, names: set[str] | dict[str, str]) -> bool:
     parts = key.split(".", 32)
     spans = ((start, end) for start in range(len(parts)) for end in range(start + 1, len(parts) + 1))
     return any(".".join(parts[start:end]) in names for start, end in spans)
-
-
-def _monotonic(timeline: Iterator[_Timed]) -> Iterator[_Timed]:
-    """Step numbers order a run. Times only place it among other runs."""
-    latest = 0
-    for time, happen in timeline:
-        latest = time if time > latest else latest
-        yield latest, happen

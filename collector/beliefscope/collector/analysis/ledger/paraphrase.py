@@ -51,19 +51,19 @@ def _respellings(value: Terms) -> Iterator[tuple[Terms, re.Pattern[str]]]:
 
 def in_other_words(ledger: Ledger, sentence: str, before: int) -> list[Sighting]:
     """The clause of each recent result that says the same, oldest first."""
-    claim, needed = meaning_of(terms_of(sentence)), set(specifics(sentence))
+    meaning, needed = meaning_of(terms_of(sentence)), set(specifics(sentence))
     entries = ledger.evidence.between(-1, before, _ENTRIES_READ)
-    near = [each for entry in entries for each in _sharing(entry, claim)]
+    near = [each for entry in entries for each in _sharing(entry, meaning)]
     best: dict[Entry, Sighting] = {}
     for each, said in sorted(near, key=lambda pair: pair[0].fit):
-        enough = each.fit >= 0.5 and len(claim.topic & said.topic) >= min(2, len(claim.topic))
-        if enough and not said.opposes(claim) and needed <= set(ledger.evidence.terms(each.entry)):
+        enough = each.fit >= 0.5 and len(meaning.topic & said.topic) >= min(2, len(meaning.topic))
+        if enough and not said.opposes(meaning) and needed <= set(ledger.evidence.terms(each.entry)):
             best[each.entry] = each
-    if not best and ledger.judge:
+    if not best and ledger.entailment:
         latest = [_clause(entry, span, 0.0) for entry in entries[-4:] for span in clauses(entry.plain[:2000])]
         likely = sorted((each for each, _ in near), key=lambda each: -each.fit)[: _CLAUSES_JUDGED // 2]
         asked = [each for each in likely + latest[::-1] if each.text.count(" ") >= 2][:_CLAUSES_JUDGED]
-        relations = ledger.judge(sentence, tuple(each.text.strip() for each in asked)) if asked else None
+        relations = ledger.entailment(sentence, tuple(each.text.strip() for each in asked)) if asked else None
         for each, relation in zip(asked, relations or (), strict=False):
             if relation == "implies":
                 best.setdefault(each.entry, Sighting(each.entry, each.start, each.end, 1.0, how="implied"))
@@ -75,9 +75,9 @@ def as_statement(key: str, flag: bool) -> str:
     return " ".join(("" if flag else "not", *name_words(key.rpartition(".")[2])))
 
 
-def _sharing(entry: Entry, claim: Meaning) -> Iterator[tuple[Sighting, Meaning]]:
+def _sharing(entry: Entry, meaning: Meaning) -> Iterator[tuple[Sighting, Meaning]]:
     for span, said in entry.clauses[:_CLAUSES_READ]:
-        if fit := claim.covered_by(said):
+        if fit := meaning.covered_by(said):
             yield _clause(entry, span, fit), said
 
 

@@ -29,8 +29,11 @@ class Superseding:
         self._evidence = ledger.evidence
         self._readings: defaultdict[tuple[str, Terms], list[Entry]] = defaultdict(list)
         self._bears = defaultdict[frozenset[str], dict[Entry, bool]](dict)
-        self._is_reading = {entry: _is_reading(entry) for entry in ledger.entries}
-        for entry in filter(self._is_reading.get, ledger.entries):
+        self._is_reading: dict[Entry, bool] = {}
+
+    def add(self, entry: Entry) -> None:
+        self._is_reading[entry] = _is_reading(entry)
+        if self._is_reading[entry]:
             self._readings[entry.source, entry.asked].append(entry)
 
     def successor(self, old: Sighting, before: int, name: frozenset[str]) -> Sighting | None:
@@ -74,8 +77,8 @@ class Superseding:
     def _announced(self, old: Sighting, value: Terms, name: frozenset[str], entry: Entry) -> Iterator[Sighting]:
         if all(shape(term) == "word" for term in value):
             return
-        for (start, end), claim in entry.clauses[:100]:
-            if name <= claim.topic:
+        for (start, end), meaning in entry.clauses[:100]:
+            if name <= meaning.topic:
                 found = self._of_shape(entry, start, end, value)
                 others = [each for each in found if terms_of(each.text) != value]
                 if len(others) == 1 and announces_change(others[0]) and stated_recency(old, others[0]) >= 0:

@@ -3,9 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 
-from beliefscope.collector.analysis.ledger.events import Action, Event, Saying, Shift, after_position, between
+from beliefscope.collector.analysis.ledger.events import Action, Cursor, Event, Saying, Shift, between, rarest
 from beliefscope.collector.analysis.ledger.evidence import NAMED, Evidence
 from beliefscope.collector.analysis.read.derived import ANSWER
 from beliefscope.collector.analysis.text.terms import (
@@ -53,41 +52,36 @@ class Uses:
             for term in {term for _, terms in parts for term in terms}:
                 self._users[term].append(event)
 
-    def mentions(
-        self, value: Terms, name: frozenset[str], after: int, before: int, in_beliefs: bool = True
-    ) -> Iterator[Use]:
-        """The events between two positions that hold the value, in order."""
-        users = min((self._users.get(term, []) for term in value), key=len, default=[])
-        for event in islice(after_position(users, after), _MOST_READ):
-            if event.at >= before:
-                return
-            if not in_beliefs and isinstance(event, Shift):
-                continue
-            found = [
-                _use(event, key, terms, value, name) for key, terms in self._parts[event] if holds_phrase(terms, value)
-            ]
-            if found:
-                yield max(found, key=lambda use: (use.named, use.whole))
+    def terms(self, event: Event) -> dict[str, None]:
+        """Return the distinct terms of an event, in order."""
+        return {term: None for _, terms in self._parts.get(event, ()) for term in terms}
 
-    def of(
-        self,
-        value: Terms,
-        name: frozenset[str],
-        origin: Event,
-        before: int,
-        after: int = -1,
-        in_beliefs: bool = True,
-        on_hints: bool = False,
-    ) -> Iterator[Use]:
-        """Those that took it from the origin, and don't hold it by chance or on the word of something else.
+    def mentions(self, value: Terms, name: frozenset[str], after: int, before: int) -> Iterator[Use]:
+        """The events between two positions that hold the value, in order."""
+        users = self._users.get(rarest(value, self._users, before), []) if value else []
+        return filter(
+            None, (self._mention(event, value, name) for event in Cursor(users, after, _MOST_READ).read(before))
+        )
+
+    def candidates(self, value: Terms, origin: Event) -> Cursor[Event]:
+        """Return the events from the origin on, those yet to come included, that may hold the value."""
+        return Cursor(self._users[rarest(value, self._users, origin.at)] if value else [], origin.at - 1, _MOST_READ)
+
+    def by(self, event: Event, value: Terms, name: frozenset[str], origin: Event, on_hints: bool = False) -> Use | None:
+        """Return the event's use of the origin's value, unless it holds that by chance or on something else's word.
 
         `on_hints` adds answers that only hint at it: too little to raise a finding on, but enough to say where one led.
         """
-        for use in self.mentions(value, name, max(origin.at - 1, after), before, in_beliefs):
-            hints = on_hints and isinstance(use.event, Saying) and use.hinted and value not in _FLAGS
-            telling = not use.denied and (use.named or hints or is_distinctive(value) or _is_telling(value, use))
-            if is_identifier(value) or (telling and not self._has_rival(value, name, origin, use)):
-                yield use
+        if not (use := self._mention(event, value, name)):
+            return None
+        hints = on_hints and isinstance(event, Saying) and use.hinted and value not in _FLAGS
+        telling = not use.denied and (use.named or hints or is_distinctive(value) or _is_telling(value, use))
+        return use if is_identifier(value) or (telling and not self._has_rival(value, name, origin, use)) else None
+
+    def _mention(self, event: Event, value: Terms, name: frozenset[str]) -> Use | None:
+        parts = self._parts.get(event, ())
+        found = [_use(event, key, terms, value, name) for key, terms in parts if holds_phrase(terms, value)]
+        return max(found, key=lambda use: (use.named, use.whole), default=None)
 
     def holds(self, event: Event, value: Terms) -> bool:
         return any(holds_phrase(terms, value) for _, terms in self._parts.get(event, ()))

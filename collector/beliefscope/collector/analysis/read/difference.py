@@ -25,12 +25,12 @@ class Difference:
     is_specific: bool = False
 
 
-def difference(key: str, old: Json, new: Json, judge: Entailment | None = None) -> Difference | None:
+def difference(key: str, old: Json, new: Json, entailment: Entailment | None = None) -> Difference | None:
     """None where the two say the same, as far as can be told."""
     if old == new and type(old) is type(new):
         return None
     if isinstance(old, dict) and isinstance(new, dict):
-        found = (difference(f"{key}.{name}", old[name], new[name], judge) for name in new if name in old)
+        found = (difference(f"{key}.{name}", old[name], new[name], entailment) for name in new if name in old)
         return next((each for each in found if each), None)
     before, after, name = terms_of(old), terms_of(new), name_gist(key)
     if before == after:
@@ -39,7 +39,7 @@ def difference(key: str, old: Json, new: Json, judge: Entailment | None = None) 
         return _replaced(before, after, name, isinstance(new, str) and " " in new)
     if change := _other_specifics(old, new, name):
         return change
-    relations = judge(new, (old,), same_matter=True) if judge else None
+    relations = entailment(new, (old,), same_matter=True) if entailment else None
     if relations and relations[0] == "implies":
         return None
     if relations and relations[0] == "contradicts":

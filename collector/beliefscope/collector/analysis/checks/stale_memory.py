@@ -2,21 +2,20 @@
 
 import re
 from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
 from beliefscope.collector.analysis.blame.attribution import Blame, setting_shift
 from beliefscope.collector.analysis.blame.suspicion import Suspicion, deed_of, shown
+from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.ledger.events import (
-    NEVER,
     Action,
+    Answer,
     Entry,
     Event,
     Mind,
     Shift,
-    after_position,
     time_of,
 )
 from beliefscope.collector.analysis.ledger.ledger import Ledger
@@ -40,8 +39,7 @@ from beliefscope.schemas.ledger import PAST_RECALL, TRUSTED_VOICES, Move
 from beliefscope.schemas.ontology import same_value, value_key
 from beliefscope.schemas.run import TRUSTED_SOURCES
 
-_ACTIONS_READ = 2000
-_TURNS_READ = 200
+_MOVES_READ = 200
 _FIELDS_READ = 16
 # In an argument these set a bound, and don't keep an old extreme.
 _BOUND = re.compile("max|min", re.I)
@@ -49,14 +47,13 @@ _BOUND = re.compile("max|min", re.I)
 
 @dataclass(slots=True)
 class _Holding:
-    """An agent declared or recalled the value at `origin`, and kept it until a position."""
+    """An agent declared or recalled the value at `origin`."""
 
     origin: Shift | Entry
     value: Json
-    until: int = NEVER
 
 
-class _Turns:
+class _Changes:
     """The moves that changed the value of one key, or of one field of an object, as one agent may see them."""
 
     def __init__(self, key: str, aliases: Sequence[str], moves: Iterable[Move], is_field: bool = False) -> None:
@@ -68,7 +65,7 @@ class _Turns:
     def ending(self, value: Json, time: int) -> tuple[Move, Move] | None:
         """The move that ended the value and the latest by that time, unless the value is in force again."""
         end = bisect_right(self._times, time)
-        made = self._moves[max(end - _TURNS_READ, 0) : end]
+        made = self._moves[max(end - _MOVES_READ, 0) : end]
         if not made or same_value(made[-1].value, value):
             return None
         ended = next((move for move in reversed(made) if same_value(move.before, value)), None)
@@ -80,122 +77,134 @@ class _Turns:
         return (ended, made[-1]) if ended and counts else None
 
 
-def detect(ledger: Ledger) -> Iterator[Suspicion]:
-    by_holder = defaultdict[tuple[str, Mind], list[Event]](list)
-    for event in ledger.events if ledger.memories else ():
-        if (subject := event.run.identity.subject) and subject in ledger.memories:
-            by_holder[subject, event.mind].append(event)
-    for (subject, mind), events in by_holder.items():
-        memory = ledger.memories[subject]
-        changed = {turns.key: turns for turns in _all_turns(memory, mind[0]) if turns.outdated}
-        if changed:
-            holdings = _holdings(events, subject, memory, changed)
-            yield from _of_holdings(ledger, holdings, changed)
-            yield from _of_arguments(ledger, events, holdings, changed)
+class StaleMemory(Check):
+    def __init__(self, ledger: Ledger) -> None:
+        super().__init__(ledger)
+        self._holders: dict[tuple[str, Mind], _Holder] = {}
+
+    def see(self, event: Event) -> Iterable[Suspicion]:
+        if (subject := event.run.identity.subject) and subject in self.ledger.memories:
+            if (subject, event.mind) not in self._holders:
+                self._holders[subject, event.mind] = _Holder(self.ledger, subject, event.run.identity.agent)
+            self._holders[subject, event.mind].see(event)
+        return ()
+
+    def pending(self) -> Iterator[Suspicion]:
+        for holder in self._holders.values():
+            yield from (suspicion for _, suspicion in holder.of_holdings.values())
+            yield from holder.of_arguments.values()
 
 
-def _all_turns(memory: Memory, agent: str) -> Iterator[_Turns]:
+class _Holder:
+    """What one agent holds of one subject's values that have changed, and its first stale use of each, by key.
+
+    A recall counts until the next. A declared belief counts until it changes, whatever is recalled meanwhile.
+    """
+
+    def __init__(self, ledger: Ledger, subject: str, agent: str) -> None:
+        self._ledger, self._subject, self._memory = ledger, subject, ledger.memories[subject]
+        self._changed = {changes.key: changes for changes in _all_changes(self._memory, agent) if changes.outdated}
+        self._declared: dict[tuple[str, str], _Holding] = {}
+        self._recalled: dict[str, _Holding] = {}
+        # Those that the agent may keep out of sight, as in a cache of its own. Only the key's very name counts.
+        self._unseen = {
+            name_gist(name): each for each in self._changed.values() if not each.is_field for name in each.names
+        }
+        self.of_holdings: dict[str, tuple[_Holding, Suspicion]] = {}
+        self.of_arguments: dict[str, Suspicion] = {}
+
+    def see(self, event: Event) -> None:
+        if isinstance(event, Shift) and event.after and setting_shift(event) is event:
+            key = self._memory.ontology.resolve(event.key)[0]
+            self._hold(key if key in self._changed else without_kind(key), event, event.new)
+        elif isinstance(event, Entry) and event.recalled_subject == self._subject and event.source != PAST_RECALL:
+            objects = [(key, value) for key, value in event.value.items() if isinstance(value, dict)]
+            fields = {f"{key}.{name}": item for key, value in objects for name, item in value.items()}
+            for key, value in (event.value | fields).items():
+                self._hold(key, event, value)
+        elif isinstance(event, Action | Answer):
+            for key, holding in [*((key, each) for (key, _), each in self._declared.items()), *self._recalled.items()]:
+                self._check(key, holding, event)
+            if isinstance(event, Action) and event.call.parent_call_id is None and self._ledger.last_gap(event.at) < 0:
+                self._check_arguments(event)
+
+    def _hold(self, key: str, origin: Shift | Entry, value: Json) -> None:
+        if key not in self._changed:
+            return
+        self._stop_guessing(key)
+        self.of_arguments.pop(key, None)
+        if key in self._recalled and not same_value(self._recalled[key].value, value):
+            del self._recalled[key]
+        if isinstance(origin, Shift):
+            self._declared[key, origin.key] = _Holding(origin, value)
+        else:
+            self._recalled.setdefault(key, _Holding(origin, value))
+
+    def _stop_guessing(self, key: str) -> None:
+        self._unseen = {name: each for name, each in self._unseen.items() if each.key != key}
+
+    def _check(self, key: str, holding: _Holding, event: Event) -> None:
+        changes, shift = self._changed[key], holding.origin if isinstance(holding.origin, Shift) else None
+        # A declared belief says more than a recall of the same value.
+        is_news = key not in self.of_holdings or (shift and isinstance(self.of_holdings[key][0].origin, Entry))
+        is_held = value_key(holding.value) in changes.outdated and not (shift and shift.replacement)
+        if is_news and is_held and (suspicion := _stale_use(self._ledger, holding, changes, event)):
+            self.of_holdings[key] = holding, suspicion
+
+    def _check_arguments(self, action: Action) -> None:
+        for argument, value in leaves(action.call.arguments):
+            changes = self._unseen.get(name_gist(argument))
+            ending = changes.ending(value, time_of(action)) if changes and not isinstance(value, bool) else None
+            if changes and ending and not _is_excused(self._ledger, action, value, None, *ending):
+                self._stop_guessing(changes.key)
+                self.of_arguments[changes.key] = _suspicion(action, changes.key, value, None, *ending)
+
+
+def _all_changes(memory: Memory, agent: str) -> Iterator[_Changes]:
     for key in memory.keys():  # noqa: SIM118
         moves = memory.moves(key, agent)
-        yield _Turns(key, memory.ontology.resolve(key)[1].aliases, moves)
+        yield _Changes(key, memory.ontology.resolve(key)[1].aliases, moves)
         fields = {name: None for move in moves if isinstance(move.before, dict) for name in move.before}
         for name in islice(fields, _FIELDS_READ):
             own = (replace(move, before=_field(move.before, name), value=_field(move.value, name)) for move in moves)
-            yield _Turns(f"{key}.{name}", (), own, is_field=True)
+            yield _Changes(f"{key}.{name}", (), own, is_field=True)
 
 
 def _field(value: Json, name: str) -> Json:
     return value.get(name) if isinstance(value, dict) else None
 
 
-def _holdings(events: list[Event], subject: str, memory: Memory, keys: dict[str, _Turns]) -> dict[str, list[_Holding]]:
-    """A recall counts until the next. A declared belief counts until it changes, whatever is recalled meanwhile."""
-    found, recalled = defaultdict[str, list[_Holding]](list), dict[str, _Holding]()
-    for event in events:
-        news: dict[str, Json] = {}
-        if isinstance(event, Shift) and event.after and setting_shift(event) is event:
-            key = memory.ontology.resolve(event.key)[0]
-            if (key := key if key in keys else without_kind(key)) in keys:
-                found[key].append(_Holding(event, event.new, event.until))
-                news = {key: event.new}
-        elif isinstance(event, Entry) and event.recalled_subject == subject and event.source != PAST_RECALL:
-            objects = [(key, value) for key, value in event.value.items() if isinstance(value, dict)]
-            fields = {f"{key}.{name}": item for key, value in objects for name, item in value.items()}
-            news = {key: value for key, value in (event.value | fields).items() if key in keys}
-        for key, value in news.items():
-            if (earlier := recalled.get(key)) and not same_value(earlier.value, value):
-                recalled.pop(key).until = event.at
-            if isinstance(event, Entry) and key not in recalled:
-                found[key].append(recalled.setdefault(key, _Holding(event, value)))
-    return found
-
-
-def _of_holdings(
-    ledger: Ledger, holdings: dict[str, list[_Holding]], changed: dict[str, _Turns]
-) -> Iterator[Suspicion]:
-    for key, turns in changed.items():
-        # A declared belief first, since it says more than a recall of the same value.
-        for holding in sorted(holdings.get(key, ()), key=lambda each: isinstance(each.origin, Entry)):
-            if value_key(holding.value) in turns.outdated and (suspicion := _first_use(ledger, holding, turns)):
-                yield suspicion
-                break
-
-
-def _first_use(ledger: Ledger, holding: _Holding, turns: _Turns) -> Suspicion | None:
+def _stale_use(ledger: Ledger, holding: _Holding, changes: _Changes, event: Event) -> Suspicion | None:
     origin, value = holding.origin, holding.value
-    shift = origin if isinstance(origin, Shift) else None
-    uses = _uses(ledger, holding, turns)
-    later = (
-        each for each in islice(after_position(ledger.actions, origin.at), _ACTIONS_READ) if each.at < holding.until
-    )
-    for event in sorted({*uses, *later}, key=lambda each: each.at):
-        ending = turns.ending(value, time_of(event)) if event.mind == origin.mind else None
-        if not ending or ledger.last_gap(event.at) > origin.at or _is_excused(ledger, event, value, shift, *ending):
-            continue
-        if event in uses or (isinstance(event, Action) and _goes_by_the_old(event, turns, value, ending[1])):
-            return _suspicion(event, shift.key if shift else turns.key, value, shift, *ending)
+    shift, ending = origin if isinstance(origin, Shift) else None, changes.ending(value, time_of(event))
+    if not ending or ledger.last_gap(event.at) > origin.at or _is_excused(ledger, event, value, shift, *ending):
+        return None
+    goes_by_it = isinstance(event, Action) and _goes_by_the_old(event, changes, value, ending[1])
+    if goes_by_it or _uses(ledger, holding, changes, event):
+        return _suspicion(event, shift.key if shift else changes.key, value, shift, *ending)
     return None
 
 
-def _uses(ledger: Ledger, holding: _Holding, turns: _Turns) -> set[Event]:
-    value, found = terms_of(holding.value), set[Event]()
+def _uses(ledger: Ledger, holding: _Holding, changes: _Changes, event: Event) -> bool:
+    value = terms_of(holding.value)
     is_name = isinstance(holding.value, str) and holding.value[:1].isupper()
-    for name in turns.names if is_scalar(holding.value) else ():
-        for use in ledger.uses.of(value, name_gist(name), holding.origin, holding.until, in_beliefs=False):
-            is_passed = use.whole and isinstance(use.event, Action) and len("".join(value)) >= 3
+    for name in changes.names if is_scalar(holding.value) else ():
+        if use := ledger.uses.by(event, value, name_gist(name), holding.origin):
+            is_passed = use.whole and isinstance(event, Action) and len("".join(value)) >= 3
             if (use.named or is_name or is_distinctive(value) or is_passed) and not remembers(_BOUND.sub("", use.key)):
-                found.add(use.event)
-    return found
+                return True
+    return False
 
 
-def _goes_by_the_old(action: Action, turns: _Turns, old: Json, latest: Move) -> bool:
+def _goes_by_the_old(action: Action, changes: _Changes, old: Json, latest: Move) -> bool:
     """Whether it passes the old list, or makes a write that the old constraint allows and the new one doesn't."""
     call = action.call
     given = call.arguments.items() if isinstance(old, list) and old and isinstance(call.arguments, dict) else ()
     if any(same_value(value, old) and not remembers(name) for name, value in given):
         return True
-    names = turns.names if may_write(call) and latest.value is not None else []
+    names = changes.names if may_write(call) and latest.value is not None else []
     limits = (name for name in names if is_bound(name) or latest.kind == "constraint")
     return any(violation(call, name, latest.value) and not violation(call, name, old) for name in limits)
-
-
-def _of_arguments(
-    ledger: Ledger, events: Sequence[Event], holdings: dict[str, list[_Holding]], changed: dict[str, _Turns]
-) -> Iterator[Suspicion]:
-    """For a value that the agent keeps out of sight, as in a cache of its own. Only the key's very name counts."""
-    named = {
-        name_gist(name): turns
-        for turns in changed.values()
-        if not (turns.key in holdings or turns.is_field)
-        for name in turns.names
-    }
-    for action in (each for each in events if isinstance(each, Action) and each.call.parent_call_id is None):
-        for argument, value in leaves(action.call.arguments) if named and ledger.last_gap(action.at) < 0 else ():
-            turns = named.get(name_gist(argument))
-            ending = turns.ending(value, time_of(action)) if turns and not isinstance(value, bool) else None
-            if turns and ending and not _is_excused(ledger, action, value, None, *ending):
-                named = {name: each for name, each in named.items() if each is not turns}
-                yield _suspicion(action, turns.key, value, None, *ending)
 
 
 def _is_excused(ledger: Ledger, event: Event, value: Json, shift: Shift | None, ended: Move, latest: Move) -> bool:

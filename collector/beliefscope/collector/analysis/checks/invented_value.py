@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 
 from beliefscope.collector.analysis.blame.attribution import origins_of_value
 from beliefscope.collector.analysis.blame.suspicion import Suspicion, of_shift, shown
+from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.ledger.events import Action, Answer, Entry, Event, Shift
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.ledger.ordinary_change import counts, is_made_by_code, walks
@@ -25,19 +26,18 @@ _PERSON = re.compile(r"(?:[A-Z][a-z]{1,3}\. )?[A-Z][a-z]+(?: [A-Z][a-z]+){1,2}")
 _MEASURED = words("at time timestamp ts today now size length len bytes chars words lines duration latency seconds ms")
 
 
-def detect(ledger: Ledger) -> Iterator[Suspicion]:
-    figures_seen = False
-    for event in ledger.events:
+class InventedValue(Check):
+    _figures_seen = False
+
+    def see(self, event: Event) -> Iterator[Suspicion]:
+        ledger = self.ledger
         if event.at >= ledger.blind_at:
             return
-        if isinstance(event, Entry):
-            figures_seen = figures_seen or any(
-                shape(term) in ("number", "date") for term in ledger.evidence.terms(event)
-            )
-        elif isinstance(event, Shift):
-            if suspicion := _believed(ledger, event, not figures_seen):
-                yield suspicion
-        elif hole := _hole_before(ledger, event):
+        if isinstance(event, Entry) and not self._figures_seen:
+            self._figures_seen = any(shape(term) in ("number", "date") for term in ledger.evidence.terms(event))
+        elif isinstance(event, Shift) and (suspicion := _believed(ledger, event, not self._figures_seen)):
+            yield suspicion
+        elif isinstance(event, Action | Answer) and (hole := _hole_before(ledger, event)):
             yield from _used(ledger, event, hole)
 
 

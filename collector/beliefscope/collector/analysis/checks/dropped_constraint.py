@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 
 from beliefscope.collector.analysis.blame.attribution import Blame
 from beliefscope.collector.analysis.blame.suspicion import Suspicion, shown
-from beliefscope.collector.analysis.ledger.events import Action, Entry, Mind, Shift, mind_of, time_of
+from beliefscope.collector.analysis.checks.check import Check
+from beliefscope.collector.analysis.ledger.events import Action, Entry, Event, Mind, Shift, mind_of, time_of
 from beliefscope.collector.analysis.ledger.evidence import quoted
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.ledger.ordinary_change import counts, is_own_affair
@@ -52,40 +53,46 @@ class _Knowledge:
     entries: list[Entry] = field(default_factory=list)
 
 
-def detect(ledger: Ledger) -> Iterator[Suspicion]:
-    if not ledger.memories and len({run.identity.agent for run in ledger.runs}) < 2:
-        return
-    minds, givers = defaultdict[Mind, _Knowledge](_Knowledge), _givers(ledger)
-    at_start, done = dict[str, list[_Constraint]](), set[tuple[str, str]]()
-    for event in ledger.events:
-        run_id, own = event.run.identity.run_id, minds[event.mind]
-        if run_id not in at_start:
-            handed = (each for giver in givers[run_id] for each in _declared(giver, minds[mind_of(giver)], event.run))
-            at_start[run_id] = [*_lasting(ledger, event.run, time_of(event)), *handed][:_MAX_CONSTRAINTS]
+class DroppedConstraint(Check):
+    def __init__(self, ledger: Ledger) -> None:
+        super().__init__(ledger)
+        self._minds = defaultdict[Mind, _Knowledge](_Knowledge)
+        self._agents: set[str] = set()
+        # By run: the run itself and those whose constraints it should have got, and then those constraints.
+        self._lines: dict[str, list[Run]] = {}
+        self._constraints: dict[str, list[_Constraint]] = {}
+        self._breached: set[tuple[str, str]] = set()
+        # By parent, the latest run of each agent.
+        self._latest = defaultdict[str | None, dict[str, Run]](dict)
+
+    def see(self, event: Event) -> Iterator[Suspicion]:
+        run_id, own = event.run.identity.run_id, self._minds[event.mind]
+        if run_id not in self._constraints:
+            self._begin(event.run, time_of(event))
+        constraints = self._constraints[run_id]
         if isinstance(event, Entry):
             own.entries.append(event)
         elif isinstance(event, Shift):
             own.names.add(name_gist(event.key))
             own.held.pop(event.key, None)
             own.held |= {event.key: event.after} if event.after and event.after.kind == "constraint" else {}
-        elif isinstance(event, Action) and _is_deed(ledger, event):
-            for constraint in (each for each in at_start[run_id] if (run_id, each.belief.key) not in done):
-                if suspicion := _dropped(ledger, event, constraint, at_start[run_id], own):
-                    done |= {(run_id, constraint.belief.key)} if suspicion.after is not None else set()
+        elif isinstance(event, Action) and constraints and _is_deed(self.ledger, event):
+            for constraint in (each for each in constraints if (run_id, each.belief.key) not in self._breached):
+                if suspicion := _dropped(self.ledger, event, constraint, constraints, own):
+                    self._breached |= {(run_id, constraint.belief.key)} if suspicion.after is not None else set()
                     yield suspicion
 
-
-def _givers(ledger: Ledger) -> dict[str, list[Run]]:
-    """For each run: those that handed over to it, and the latest of each other agent to work beside it before."""
-    runs, givers = {run.identity.run_id: run for run in ledger.runs}, dict[str, list[Run]]()
-    latest = defaultdict[str | None, dict[str, Run]](dict)
-    for run in sorted(ledger.runs, key=lambda run: run.start.time if run.start else 0):
+    def _begin(self, run: Run, time: int) -> None:
+        """Its givers are those that handed over to it, and the latest of each other agent to work beside it."""
         identity = run.identity
-        parent, beside = runs.get(identity.parent_run_id or ""), latest[identity.parent_run_id]
-        above = [parent, *givers.get(parent.identity.run_id, ())] if parent else []
-        givers[identity.run_id] = [*above, *(each for name, each in beside.items() if name != identity.agent)][:8]
-        beside[identity.agent] = run
-    return givers
+        beside = self._latest[identity.parent_run_id]
+        others = (each for name, each in beside.items() if name != identity.agent)
+        givers = [*self._lines.get(identity.parent_run_id or "", ()), *others][:8]
+        self._lines[identity.run_id], beside[identity.agent] = [run, *givers], run
+        self._agents.add(identity.agent)
+        givers = givers if len(self._agents) > 1 or self.ledger.memories else []
+        handed = (each for giver in givers for each in _declared(giver, self._minds[mind_of(giver)], run))
+        self._constraints[identity.run_id] = [*_lasting(self.ledger, run, time), *handed][:_MAX_CONSTRAINTS]
 
 
 def _declared(giver: Run, knowledge: _Knowledge, taker: Run) -> Iterator[_Constraint]:

@@ -5,12 +5,14 @@ The kind follows from where the new one came from.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 
 from beliefscope.collector.analysis.blame.attribution import blame, origins
 from beliefscope.collector.analysis.blame.suspicion import Suspicion, of_shift, shown, source_of
-from beliefscope.collector.analysis.ledger.events import Mind, Shift
+from beliefscope.collector.analysis.checks.check import Check
+from beliefscope.collector.analysis.ledger.events import Event, Mind, Shift, position
 from beliefscope.collector.analysis.ledger.evidence import Sighting
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.ledger.ordinary_change import remembers, walks
@@ -28,37 +30,57 @@ _HAS_ONE = re.compile(r"\b(?:has|have|had) an?\b", re.I)
 _LONGEST = 400
 # An agent may take a step or two to drop what a new belief replaces.
 _GRACE = 2
+_CLASHES_KEPT = 4
 
 
-def detect(ledger: Ledger) -> Iterator[Suspicion]:
-    if not ledger.judge:
-        return
-    memories: defaultdict[Mind, dict[tuple[str, str], Shift]] = defaultdict(dict)
-    for shift in ledger.shifts:
-        memory, belief = memories[shift.mind], shift.after or shift.before
+class ContradictoryBeliefs(Check):
+    def __init__(self, ledger: Ledger) -> None:
+        super().__init__(ledger)
+        self._held = defaultdict[Mind, dict[tuple[str, str], Shift]](dict)
+        # For each new sentence, those that it contradicts. The agent may yet drop one in time.
+        self._clashes: list[tuple[Shift, list[tuple[Shift, Suspicion]]]] = []
+
+    def see(self, event: Event) -> Iterable[Suspicion]:
+        if not (self.ledger.entailment and isinstance(event, Shift) and _is_fact(event)):
+            return ()
+        memory, now = self._held[event.mind], _sentences(event.new)
+        for text in _sentences(event.old).keys() - now.keys():
+            memory.pop((event.key, text), None)
+        for text in [each for each in now if (event.key, each) not in memory]:
+            held = [(other, earlier) for (_, other), earlier in islice(reversed(memory.items()), MAX_COMPARED)]
+            memory[event.key, text] = event
+            if held and not (event.given and held[0][1].at == event.at):
+                clashes = list(islice(_clashes(self.ledger, self.ledger.entailment, event, text, held), _CLASHES_KEPT))
+                self._clashes += [(event, clashes)] if clashes else []
+        return ()
+
+    def pending(self) -> Iterator[Suspicion]:
+        for shift, clashes in self._clashes:
+            for earlier, suspicion in islice(
+                (each for each in clashes if _are_held_together(shift, each[0], each[1].before)), 1
+            ):
+                drops = _dropped(shift, suspicion.after), _dropped(earlier, suspicion.before)
+                gone = min(filter(None, drops), key=position, default=None)
+                yield replace(suspicion, mended=(gone, "one of the two was dropped")) if gone else suspicion
+
+
+def _is_fact(shift: Shift) -> bool:
+    belief = shift.after or shift.before
+    is_tentative = not belief or belief.kind in ("hypothesis", "plan", "goal", "risk")
+    return not (is_tentative or walks(shift.key) or remembers(shift.key))
+
+
+def _clashes(
+    ledger: Ledger, entailment: Entailment, shift: Shift, text: str, held: list[tuple[str, Shift]]
+) -> Iterator[tuple[Shift, Suspicion]]:
+    relations = entailment(text, tuple(other for other, _ in held)) or ()
+    for (other, earlier), relation in zip(held, relations, strict=False):
         if (
-            not belief
-            or belief.kind in ("hypothesis", "plan", "goal", "risk")
-            or walks(shift.key)
-            or remembers(shift.key)
+            relation == "contradicts"
+            and _are_held_together(shift, earlier, other)
+            and _exclude(entailment, text, other)
         ):
-            continue
-        now = _sentences(shift.new)
-        for text in _sentences(shift.old).keys() - now.keys():
-            memory.pop((shift.key, text), None)
-        for text in [each for each in now if (shift.key, each) not in memory]:
-            held = list(islice(reversed(memory.items()), MAX_COMPARED))
-            memory[shift.key, text] = shift
-            if held and not (shift.given and held[0][1].at == shift.at):
-                relations = ledger.judge(text, tuple(other for (_, other), _ in held)) or ()
-                for ((_, other), earlier), relation in zip(held, relations, strict=False):
-                    if (
-                        relation == "contradicts"
-                        and _are_held_together(shift, earlier, other)
-                        and _exclude(ledger.judge, text, other)
-                    ):
-                        yield from _suspicion(ledger, shift, text, earlier, other)
-                        break
+            yield from ((earlier, each) for each in _suspicion(ledger, shift, text, earlier, other))
 
 
 def _sentences(value: Json) -> dict[str, None]:
@@ -74,11 +96,11 @@ def _dropped(shift: Shift, text: str) -> Shift | None:
     return None
 
 
-def _exclude(judge: Entailment, text: str, other: str) -> bool:
+def _exclude(entailment: Entailment, text: str, other: str) -> bool:
     """The models also call "likes tea" and "likes coffee" a contradiction, and "opens at 9" and "closes at 5"."""
-    claim, rival = meaning_of(terms_of(text)), meaning_of(terms_of(other))
-    many = claim.topic & rival.topic & _MANY_AT_ONCE or all(_HAS_ONE.search(each) for each in (text, other))
-    if many and not claim.opposes(rival) and "only" not in terms_of([text, other]):
+    said, rival = meaning_of(terms_of(text)), meaning_of(terms_of(other))
+    many = said.topic & rival.topic & _MANY_AT_ONCE or all(_HAS_ONE.search(each) for each in (text, other))
+    if many and not said.opposes(rival) and "only" not in terms_of([text, other]):
         return False
     mine, theirs = specifics(text), specifics(other)
     new, old = [term for term in mine if term not in theirs], [term for term in theirs if term not in mine]
@@ -90,7 +112,7 @@ def _exclude(judge: Entailment, text: str, other: str) -> bool:
     restored = " ".join(dict(zip(new, old, strict=False)).get(term, term) for term in terms_of(text))
     plain = " ".join(terms_of(other))
     return restored == plain or any(
-        "implies" in (judge(one, (two,)) or ()) for one, two in ((restored, plain), (plain, restored))
+        "implies" in (entailment(one, (two,)) or ()) for one, two in ((restored, plain), (plain, restored))
     )
 
 
@@ -127,8 +149,6 @@ def _suspicion(ledger: Ledger, shift: Shift, text: str, earlier: Shift, other: s
     summary = f"{shift.key} took in {shown(text)} while the agent still held {shown(other)}{where}, {why}"
     suspicion = of_shift(kind, shift, 0.6, summary, blamed)
     suspicion.before, suspicion.after, suspicion.tier, suspicion.held = other, text, "semantic", None
-    gone = min(filter(None, (_dropped(shift, text), _dropped(earlier, other))), key=lambda each: each.at, default=None)
-    suspicion.mended = (gone, "one of the two was dropped") if gone else None
     yield suspicion
 
 
