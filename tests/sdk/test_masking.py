@@ -161,3 +161,13 @@ def test_the_arguments_of_an_earlier_turns_call_are_masked(received):
     run()(lambda: bs.messages([*earlier, {"role": "user", "content": "Go on."}]))
     assert received.run().steps[0].observations[0].arguments["user"] == "ana"
     assert "tr0ub4dor" not in received.sent()
+
+
+@pytest.mark.parametrize("capture_content", [True, False])
+def test_reasoning_and_summaries_are_masked_and_withheld_like_replies(received, capture_content):
+    bs.configure(capture_content=capture_content)
+    summary = {"role": "user", "content": f"Summary of the conversation so far: the key is {KEY}."}
+    run()(lambda: bs.messages([summary, {"role": "assistant", "reasoning_content": f"I could use {KEY}."}]))
+    [step] = received.run().steps
+    assert KEY not in repr([step, step.reasoning])
+    assert (len(step.reasoning), "the key is" in repr(step)) == (capture_content, capture_content)

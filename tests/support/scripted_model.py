@@ -8,19 +8,22 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from support import scenario
 
+THOUGHT = "Perhaps the printer is out of paper."
+
 
 class ScriptedModel:
     """Each of `turns` is a list of (tool, arguments), or the words of an answer. The turn that is played is the one
     after those whose results, or words, are in the request, so any number of runs can share it. `turns` may also be
     a function of the request that returns them, to give each agent a script of its own.
 
+    With `thinks` set, it reasons before each turn.
     `errors` holds statuses to answer with before it goes on. `before_event`, if set, is called with the number of each
     event of a stream before that is sent, and cuts the connection by returning False."""
 
     def __init__(self, turns=(*scenario.TURNS, scenario.ANSWER)):
         self.turns, self.requests = turns if callable(turns) else list(turns), []
         self.errors, self.before_event, self._stored = [], None, {}
-        model = self
+        self.thinks, model = False, self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
@@ -30,6 +33,8 @@ class ScriptedModel:
                     return self.send_json(model.errors.pop(0), {"error": {"type": "api_error", "message": "Busy."}})
                 path = self.path.partition("?")[0]
                 reply = _WRITERS[path](model.turn_after(request))
+                if model.thinks:
+                    _add_thought(reply)
                 if path == "/v1/responses":
                     model.store(request, reply)
                 return self.send_events(_EVENTS[path](reply)) if request.get("stream") else self.send_json(200, reply)
@@ -103,6 +108,16 @@ class ScriptedModel:
         return turns[-1]
 
 
+def _add_thought(reply):
+    if "choices" in reply:
+        reply["choices"][0]["message"]["reasoning_content"] = THOUGHT
+    elif "output" in reply:
+        summary = [{"type": "summary_text", "text": THOUGHT}]
+        reply["output"].insert(0, {"type": "reasoning", "id": _id("rs"), "summary": summary})
+    else:
+        reply["content"].insert(0, {"type": "thinking", "thinking": THOUGHT, "signature": "none"})
+
+
 def _id(prefix):
     return f"{prefix}_{uuid.uuid4().hex[:24]}"
 
@@ -161,6 +176,7 @@ def _sse(event):
 def _chat_events(reply):
     [choice] = reply["choices"]
     deltas = [{"role": "assistant"}, *({"content": piece} for piece in _pieces(choice["message"]["content"] or ""))]
+    deltas += [{"reasoning_content": piece} for piece in _pieces(choice["message"].get("reasoning_content", ""))]
     for index, call in enumerate(choice["message"].get("tool_calls", [])):
         deltas.append({"tool_calls": [call | {"index": index, "function": call["function"] | {"arguments": ""}}]})
         pieces = _pieces(call["function"]["arguments"])
@@ -185,7 +201,7 @@ def _response_events(reply):
             events += [("output_text.delta", at | {"delta": each, "logprobs": []}) for each in _pieces(part["text"])]
             events.append(("output_text.done", at | {"text": part["text"], "logprobs": []}))
             events.append(("content_part.done", at | {"part": part}))
-        else:
+        elif item["type"] == "function_call":
             events += [("function_call_arguments.delta", at | {"delta": each}) for each in _pieces(item["arguments"])]
             events.append(("function_call_arguments.done", at | {"name": item["name"], "arguments": item["arguments"]}))
         events.append(("output_item.done", {"output_index": index, "item": item}))
@@ -198,6 +214,9 @@ def _message_events(reply):
     for index, block in enumerate(reply["content"]):
         if block["type"] == "text":
             empty, deltas = {"text": ""}, [{"type": "text_delta", "text": each} for each in _pieces(block["text"])]
+        elif block["type"] == "thinking":
+            deltas = [{"type": "thinking_delta", "thinking": each} for each in _pieces(block["thinking"])]
+            empty = {"thinking": ""}
         else:
             pieces = _pieces(json.dumps(block["input"]))
             empty, deltas = {"input": {}}, [{"type": "input_json_delta", "partial_json": each} for each in pieces]

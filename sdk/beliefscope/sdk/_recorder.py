@@ -88,6 +88,7 @@ class Recorder:
         self._turn_has_step = False
         self._adopted_ids: set[str] = set()
         self._summaries: set[int] = set()
+        self._has_acted = False
         self._snapshot_at = 0
         # From then on a recall waits for its spans, since any of them may show a claim to be contaminated.
         self._has_claimed = False
@@ -190,6 +191,7 @@ class Recorder:
                 # A dispatcher such as run_tool(name, arguments) answers for the tool that it was told to run.
                 answers_for = next((each.tool for each in self._asked if each.tool in arguments.values()), tool)
             self.step.call_count += 1
+            self._has_acted = True
             self.unclaimed_calls[answers_for] += 1
             now = self._now()
             call = Call(self._call_id(ask.id if ask else call_id), tool, self.step.number, arguments, now, now)
@@ -327,6 +329,7 @@ class Recorder:
     def aside(self, text: str, reasoning: str = "") -> None:
         """A model's reply that is no turn of the agent's, and so leaves the calls that it has asked for standing."""
         with self.lock:
+            self._has_acted |= bool(text)
             if text and self._has_room(len(text)):
                 self.step.replies.append(text)
             if reasoning and self._has_room(len(reasoning)):
@@ -358,7 +361,7 @@ class Recorder:
             if known and known[0].kept is not None:
                 return
             del self.step.context_events[len(self.step.context_events) - len(known) :]
-            if self.step.number == 0 and not self.step.replies:
+            if not self._has_acted:
                 self.observe(Observation(OPENING_SUMMARY, summary), len(summary), None, opens_step=False)
             elif opens_step and not self._shares_step():
                 self._next_step()

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from support import scenario
-from support.scripted_model import ScriptedModel
+from support.scripted_model import THOUGHT, ScriptedModel
 from support.server import ROOT, Server, eventually, python
 
 SINGLE = """genai-attributes genai-in-a-span-grpc genai-structured-event genai-responses older-events-grpc openllmetry
@@ -18,6 +18,9 @@ SWITCHES = {
     "openinference-in-a-span-off": "OPENINFERENCE_HIDE_INPUTS",
     "pydantic-ai-off": "include_content",
 }
+# The instrumentations that export it.
+REASONED = """genai-responses openllmetry openllmetry-responses openinference openinference-responses
+openinference-anthropic openinference-agents pydantic-ai""".split()  # noqa: SIM905
 LIMITED = {
     "openinference-in-a-span-short": "request_lost",
     "genai-in-a-span-short": "request_lost",
@@ -32,6 +35,7 @@ def collector(tmp_path_factory):
         ScriptedModel() as model,
     ):
         grpc = "http://" + re.search(r"gRPC at (127\.0\.0\.1:\d+)", server.output)[1]
+        model.thinks = True
         names = [*SINGLE, *SWITCHES, *LIMITED, "openinference-handoff", "pydantic-ai-delegation"]
         program = ROOT / "tests" / "support" / "project" / "exporters.py"
         python(program, None, server.url, grpc, *names, PYTHONPATH=str(ROOT / "tests"), **model.environment)
@@ -61,6 +65,14 @@ def test_the_scenario_is_one_run_with_each_result_once_and_the_same_finding(coll
     assert scenario.top_finding(report) == scenario.TOP_FINDING
     called = [[each["source"] for each in step] for step in calls_of(collector, run, project)]
     assert called == [[], *([tool for tool, _ in turn] for turn in scenario.TURNS)]
+
+
+@pytest.mark.parametrize("project", REASONED)
+def test_reasoning_is_read_once_and_is_no_reply(collector, project):
+    [run] = finished(collector, project)
+    steps = [collector.get(f"/runs/{run['run_id']}/steps/{number}", project=project) for number in range(4)]
+    assert [step["reasoning"] for step in steps] == [[THOUGHT]] * 4
+    assert [reply for step in steps for reply in step["replies"]] == [scenario.ANSWER]
 
 
 @pytest.mark.parametrize("project", SWITCHES)

@@ -16,4 +16,5 @@ def model_server():
 @pytest.fixture
 def model(model_server):
     model_server.turns, model_server.requests, model_server.errors, model_server.before_event = SCRIPT, [], [], None
+    model_server.thinks = False
     return model_server

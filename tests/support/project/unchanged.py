@@ -47,7 +47,7 @@ def anthropic_loop():
         )
         history.append({"role": "assistant", "content": reply.content})
         if not (calls := [block for block in reply.content if block.type == "tool_use"]):
-            return reply.content[0].text
+            return reply.content[-1].text
         results = [{"tool_use_id": call.id, "content": TOOLS[call.name](**call.input)} for call in calls]
         history.append({"role": "user", "content": [{"type": "tool_result", **result} for result in results]})
 

@@ -9,6 +9,7 @@ from beliefscope.collector.analysis.read.english.language import is_foreign
 from beliefscope.schemas.coverage import WHY_UNCHECKED, Coverage, Skipped, Unchecked
 from beliefscope.schemas.report import KINDS
 from beliefscope.schemas.run import Run
+from beliefscope.schemas.text import unwrapped
 
 _NEED_DECLARED = ("expired", "unstable", "wandered", "diverged", "wrong")
 _NEED_WORDS = ("false_success", "off_target", "misread", "miscomputed")
@@ -68,7 +69,8 @@ def _skipped(ledger: Ledger, run: Run, unchecked: Unchecked | None) -> Iterator[
     calls = [call for step in run.steps for call in step.calls]
     if calls and not any(call.arguments for call in calls):
         yield Skipped([*_USE_ARGUMENTS], "no call has arguments on record", partly=True)
-    if is_foreign(" ".join(each[:_SAMPLED_LENGTH] for each in words)):
+    request = unwrapped(run.start.request) if run.start else None
+    if is_foreign(" ".join(each[:_SAMPLED_LENGTH] for each in [request, *words] if isinstance(each, str))):
         yield Skipped([*_USE_ENGLISH], "the run isn't in English", partly=True)
 
 

@@ -44,7 +44,8 @@ def _from_parts(parts: list[dict[str, Json]], role: str) -> Message:
         elif kind in _REPLIES:
             message.replies.append(Reply(call_id, tool, part.get("response", part.get("result", part.get(kind)))))
         elif kind in ("reasoning", "thinking") or part.get("thought") is True:
-            message.add_reasoning(part)
+            content = part.get("content")  # OpenLLMetry writes a reasoning item's summary as JSON
+            message.add_reasoning(parsed(content) if str(content).startswith(("[{", '{"', "[]")) else part)
         elif kind == "compaction" and isinstance(part.get("content"), str):
             message.summary = part["content"]
         elif kind in ("text", "refusal") or (kind is None and "text" in part):

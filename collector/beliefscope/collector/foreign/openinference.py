@@ -3,6 +3,7 @@
 from beliefscope.collector.foreign.activity import Doing, Invocation, ModelCall, Retrieval, ToolRun
 from beliefscope.collector.foreign.attributes import Attributes, as_name, field_of, objects_in
 from beliefscope.collector.foreign.messages import message_of
+from beliefscope.collector.formats.shapes import response_in
 from beliefscope.collector.formats.transcript import transcript_of
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.chat import Message
@@ -31,8 +32,18 @@ def doing_of(name: str, span: Attributes) -> Doing | None:
 def _model_call(span: Attributes) -> ModelCall:
     inputs = [_message(field_of(each, "message"), "user") for each in span.indexed("llm.input_messages")]
     outputs = [_message(field_of(each, "message"), "assistant") for each in span.indexed("llm.output_messages")]
+    if outputs and not any(each.reasoning for each in outputs):
+        outputs[0].reasoning = _reasoning_in(span)
     uses_tools = span.has_under("llm.tools.") or "tool_" in str(span.first("llm.finish_reason"))
     return ModelCall(inputs, outputs, uses_tools, is_flat=True)
+
+
+def _reasoning_in(span: Attributes) -> str:
+    """A completion's `reasoning_content` is in no attribute of its own."""
+    if not any(key in str(span.first("output.value")) for key in ('"reasoning_content"', '"reasoning"')):
+        return ""
+    _, said = response_in(span.content("output.value")) or ({}, [])
+    return "\n".join(filter(None, (message_of(each, "assistant").reasoning for each in said)))
 
 
 def whole_call(span: Attributes) -> ModelCall | None:
@@ -59,7 +70,9 @@ def _message(raw: Json, role: str) -> Message:
         asks.append({"name": tool, "arguments": raw.get("function_call_arguments_json")})
     # Anthropic sends results in a user's message.
     named = "tool" if raw.get("tool_call_id") else raw.get("role")
-    return message_of(raw | {"role": named, "content": raw.get("content") or texts or None, "tool_calls": asks}, role)
+    thoughts = [block for block in blocks if block.get("type") == "reasoning"]
+    fields = {"role": named, "content": raw.get("content") or texts or None, "tool_calls": asks}
+    return message_of(raw | fields | ({"reasoning": thoughts} if thoughts else {}), role)
 
 
 def _tool_run(tool: str, span: Attributes) -> ToolRun:

@@ -147,7 +147,7 @@ def _search_lines(result: Analyzed) -> list[str]:
         line = searchable(f"{change.belief.key} {value}")
         size += len(line) * (line not in lines)
         lines[line] = None
-    for reply in (each for step in result.run.steps for each in step.replies):
+    for reply in (each for step in result.run.steps for each in step.replies + step.reasoning):
         if size < _SEARCHED_RUN:
             line = searchable(reply[:_SEARCHED_VALUE])
             size, lines[line] = size + len(line), None

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from beliefscope.schemas.chat import Ask, Message
 from beliefscope.schemas.run import Observation
+from beliefscope.schemas.shrinking import outline_of, summary_place
 from beliefscope.sdk._history import _Entry, _entry, _record_result, _record_size, _seen_before, _take_ask
 from beliefscope.sdk._integrations.langgraph_heard import Heard
 from beliefscope.sdk._integrations.langgraph_state import readable
@@ -65,7 +66,10 @@ class Transcript:
     def add(self, histories: Histories) -> None:
         """What nodes added. They often pass a result or a model's words on as the user's or the system's."""
         for history in histories:
-            for entry in self._new(history):
+            new = self._new(history)
+            if new and self._measured[0]:
+                self._mark_summary(history)
+            for entry in new:
                 message = entry.message
                 if message.role == "system" or (message.summary and message.role == "user"):
                     self._instruct(message)
@@ -102,6 +106,14 @@ class Transcript:
             characters.update(entry.message.characters())
         self._measured = entries, characters
         _record_size(self._run, characters, unshortened)
+
+    def _mark_summary(self, history: Sequence[object]) -> None:
+        before, after = self._measured[0], [self._entry(raw) for raw in history]
+        if len(after) >= len(before) and after[len(before) - 1].print == before[-1].print:
+            return
+        outline = [outline_of(each.message, each.print) for each in before]
+        if (at := summary_place(outline, [(each.message, each.print) for each in after], lambda _: False)) is not None:
+            after[at].message = after[at].message.as_summary()
 
     def _instruct(self, message: Message) -> None:
         if message.summary:
