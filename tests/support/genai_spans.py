@@ -52,7 +52,7 @@ class Tracer:
         for at, raw in enumerate(messages):
             message = read_message(raw)
             self.trace = self.trace if parent else os.urandom(16)
-            if message.role == "assistant":
+            if at and message.role == "assistant":
                 self.chat(parent, [each for each in messages[:at] if told or each["role"] != "tool"], raw, encode)
                 asks |= {ask.id: ask for ask in message.asks}
             for reply in message.replies if tool_spans else ():

@@ -113,7 +113,7 @@ def _add_thought(reply):
         reply["choices"][0]["message"]["reasoning_content"] = THOUGHT
     elif "output" in reply:
         summary = [{"type": "summary_text", "text": THOUGHT}]
-        reply["output"].insert(0, {"type": "reasoning", "id": _id("rs"), "summary": summary})
+        reply["output"].insert(0, {"type": "reasoning", "id": _id("rs"), "summary": summary, "status": "completed"})
     else:
         reply["content"].insert(0, {"type": "thinking", "thinking": THOUGHT, "signature": "none"})
 

@@ -1,11 +1,15 @@
-"""Tells a summary by its place, where a history is seen before and after it was shortened."""
+"""Tells a summary by its place in a history, or by how the history shrank."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from beliefscope.schemas.chat import Message
+from beliefscope.schemas.summaries import asks_for_summary, split_summary
 
 _ALIKE = 16
+# How an assistant begins when it sums up in its own turn.
+_TO_USER = ("<summary>", "Here", "Below")
 
 
 class Outline(NamedTuple):
@@ -47,3 +51,22 @@ def summary_place(
     # A question that was sent with retrieved passages often comes back without them, just before its answer.
     is_going_on = was_said(following) and (head.role != "user" or bool(following.asks))
     return at if following_print in old or is_going_on or is_last_request else None
+
+
+def with_summaries(messages: Sequence[Message]) -> Iterator[Message]:
+    """Find the summaries that only their place shows: a later system message, or one in the assistant's name."""
+    previous, was_asked = Message("system"), False
+    for at, message in enumerate(messages):
+        is_midway = previous.role != "system"
+        if message.role == "user" and message.text:
+            was_asked = asks_for_summary(message.text)
+        elif message.text and not (message.asks or message.summary):
+            text, summary = split_summary(message.role, message.text, is_midway)
+            is_due = previous.role in ("user", "tool")
+            is_for_user = (
+                was_asked or at + 1 == len(messages) or (is_due and message.text.lstrip().startswith(_TO_USER))
+            )
+            if summary and (message.role == "system" or not is_for_user):
+                message = replace(message, text=text, summary=summary)
+        previous = message if message.text or message.asks or message.replies else previous
+        yield message

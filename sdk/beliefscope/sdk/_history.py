@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from beliefscope.schemas.chat import Ask, Message, Reply, read_message
 from beliefscope.schemas.context import Compaction, estimated_size, tokens_in
 from beliefscope.schemas.run import Incomplete, Observation
-from beliefscope.schemas.shrinking import Outline, outline_of, summary_place
+from beliefscope.schemas.shrinking import Outline, outline_of, summary_place, with_summaries
 from beliefscope.schemas.wire import fitted
 from beliefscope.sdk._built_in_tools import as_ordinary
 from beliefscope.sdk._capture import Capture
@@ -184,10 +184,13 @@ def _new_entries(history: Sequence[object], seen: _Seen) -> tuple[list[_Entry], 
     entries = [_entry(raw) for raw in history[seen.length - width :]]
     if tuple(entry.print for entry in entries[:width]) == seen.tail:
         new = added = entries[width:]
+        if not seen.length:
+            _mark_openings(entries)
     else:  # the history was trimmed or rewritten, so find where it ended last time
         entries = added = [_entry(raw) for raw in history]
         # With no message in common it is another history, such as a second model's, and not this one shortened.
         before = seen.characters.total() if any(entry.print in seen.present for entry in entries) else 0
+        _mark_openings(entries)
         _mark_summaries(entries, seen)
         seen.characters, seen.present, seen.outline = Counter(), set(), []
         prints = tuple(entry.print for entry in entries)
@@ -201,6 +204,12 @@ def _new_entries(history: Sequence[object], seen: _Seen) -> tuple[list[_Entry], 
     seen.prints.update(entry.print for entry in new)
     seen.length, seen.tail = len(history), tuple(entry.print for entry in entries[-2:])
     return new, before
+
+
+def _mark_openings(entries: list[_Entry]) -> None:
+    """They have to be a whole history, since it matters whether the user asked for a summary."""
+    for entry, message in zip(entries, with_summaries([entry.message for entry in entries]), strict=True):
+        entry.message = message
 
 
 def _mark_summaries(entries: list[_Entry], seen: _Seen) -> None:

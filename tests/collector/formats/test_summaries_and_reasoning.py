@@ -29,7 +29,7 @@ def says(role, text):
 def recorded(request):
     def through_sdk(messages):
         received = request.getfixturevalue("received")
-        turns = [at + 1 for at, each in enumerate(messages) if each["role"] == "assistant"]
+        turns = [at + 1 for at, each in enumerate(messages) if at and each["role"] == "assistant"]
         tools.run("Hello")(lambda: [bs.messages(messages[:end]) for end in turns] and None)
         return received.run()
 
@@ -56,7 +56,7 @@ def test_a_summary_is_nobodys_word_and_stands_between_the_turns(recorded, role):
     assert ("Entry", SUMMARY) not in words
 
 
-@pytest.mark.parametrize("role", ["user", "system"])
+@pytest.mark.parametrize("role", ["user", "system", "assistant"])
 def test_a_summary_of_what_was_never_recorded_is_all_that_is_known(recorded, role):
     renew = ("renew_locker", {"locker": "LK-4471"}, "ok")
     mail = ("send_email", {"to": "desk@gym.example"}, "sent")

@@ -15,13 +15,14 @@ _NAMED = 3
 class Checked:
     def __init__(self) -> None:
         self.unchecked = Counter[Unchecked]()
-        self._total = Coverage()
+        self._total, self._runs = Coverage(), 0
         self._skipped = Counter[str]()
         self._examples: dict[Unchecked, list[str]] = {}
 
     def add(self, report: Report) -> None:
         for name in _COUNTS if report.coverage.unchecked != "content_off" else ():
             setattr(self._total, name, getattr(self._total, name) + getattr(report.coverage, name))
+        self._runs += 1
         self._skipped.update(each.sentence for each in report.coverage.skipped)
         if reason := report.unchecked:
             self.unchecked[reason] += 1
@@ -30,7 +31,7 @@ class Checked:
     def lines(self) -> Iterator[str]:
         yield self._total.sentence
         for sentence, runs in self._skipped.most_common():
-            yield f"{sentence.removesuffix('.')} ({counted(runs, 'run')})."
+            yield sentence if runs == self._runs else f"{sentence.removesuffix('.')} ({counted(runs, 'run')})."
         yield from self.not_cleared()
 
     def not_cleared(self) -> Iterator[str]:

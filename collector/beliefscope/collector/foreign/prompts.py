@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.chat import Message
-from beliefscope.schemas.shrinking import outline_of, summary_place
+from beliefscope.schemas.shrinking import outline_of, summary_place, with_summaries
 from beliefscope.schemas.text import canonical
 
 _SHORTEST_PASTED = 24
@@ -60,7 +60,10 @@ class Prompts:
 
     def _with_summaries(self, inputs: list[Message]) -> list[Message]:
         inputs = [each.as_summary() if each.text in self._summaries else each for each in inputs]
-        if inputs[: len(self._history)] != self._history:
+        is_rewritten = inputs[: len(self._history)] != self._history
+        if is_rewritten or not self._history:
+            inputs = list(with_summaries(inputs))
+        if is_rewritten:
             before = [outline_of(each, hash(repr(each))) for each in self._history]
             if (at := summary_place(before, [(each, hash(repr(each))) for each in inputs], self._is_said)) is not None:
                 inputs[at] = inputs[at].as_summary()

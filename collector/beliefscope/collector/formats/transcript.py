@@ -13,7 +13,7 @@ from beliefscope.schemas.belief import Json
 from beliefscope.schemas.chat import Message, Reply, read_message
 from beliefscope.schemas.context import OPENING_SUMMARY, estimated_size, summarised, tokens_in
 from beliefscope.schemas.run import Call, End, Identity, Observation, Run, Start, Step
-from beliefscope.schemas.summaries import asks_for_summary, split_summary
+from beliefscope.schemas.shrinking import with_summaries
 from beliefscope.schemas.wire import MAX_NAME_LENGTH, MAX_STEPS, fitted
 
 DEFAULT_AGENT = "imported"
@@ -21,9 +21,6 @@ DEFAULT_AGENT = "imported"
 _IDS = ("id", "run_id", "custom_id")
 # These say nothing that the messages don't.
 _CONTENT = {"messages", "input", "items", "data", "system", "instructions", "output", "choices", "response", "request"}
-
-# How an assistant begins when it sums up in its own turn.
-_TO_USER = ("<summary>", "Here", "Below")
 
 _dumps = json.JSONEncoder(sort_keys=True).encode
 
@@ -61,7 +58,7 @@ class Transcript:
         # It begins with what the file doesn't show, or with the result of a call that it doesn't.
         if first and not (first.text or first.asks) and (first.replies or (first.opaque and first.role == "assistant")):
             builder.steps[0].history_cut, builder.steps[0].incomplete = True, "opaque"
-        for message in _with_summaries(self.system + self.messages):
+        for message in with_summaries(self.system + self.messages):
             builder.add(message)
         return builder.run(identity)
 
@@ -108,25 +105,6 @@ def checkpoints(transcript: Transcript) -> Iterator[bytes]:
     for message in transcript.system + transcript.messages:
         digest.update(_content(message, with_text=not message.asks))
         yield digest.digest()[:16]
-
-
-def _with_summaries(messages: list[Message]) -> Iterator[Message]:
-    """Find the summaries that only their place shows: a later system message, or one in the assistant's name."""
-    previous, was_asked = Message("system"), False
-    for at, message in enumerate(messages):
-        is_midway = previous.role != "system"
-        if message.role == "user" and message.text:
-            was_asked = asks_for_summary(message.text)
-        elif message.text and not (message.asks or message.summary):
-            text, summary = split_summary(message.role, message.text, is_midway)
-            is_due = previous.role in ("user", "tool")
-            is_for_user = (
-                was_asked or at + 1 == len(messages) or (is_due and message.text.lstrip().startswith(_TO_USER))
-            )
-            if summary and (message.role == "system" or not is_for_user):
-                message = replace(message, text=text, summary=summary)
-        previous = message if message.text or message.asks or message.replies else previous
-        yield message
 
 
 def _read(entries: list[Json]) -> list[Message]:
