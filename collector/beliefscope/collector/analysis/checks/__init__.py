@@ -1,15 +1,12 @@
 """The built-in checks, one a file. Of two findings of one kind about one event, the earlier check's is kept."""
 
-from collections.abc import Iterable
-
-from beliefscope.collector.analysis.blame.suspicion import Suspicion
-from beliefscope.collector.analysis.checks import hijacked
 from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.checks.contradictory_beliefs import ContradictoryBeliefs
 from beliefscope.collector.analysis.checks.diverged import Diverged
 from beliefscope.collector.analysis.checks.dropped_constraint import DroppedConstraint
 from beliefscope.collector.analysis.checks.expired import Expired
 from beliefscope.collector.analysis.checks.forgotten import Forgotten
+from beliefscope.collector.analysis.checks.hijacked import Hijacked
 from beliefscope.collector.analysis.checks.ignored import Ignored
 from beliefscope.collector.analysis.checks.invented_value import InventedValue
 from beliefscope.collector.analysis.checks.overturned import Overturned
@@ -19,12 +16,6 @@ from beliefscope.collector.analysis.checks.unstable import Unstable
 from beliefscope.collector.analysis.checks.unsupported import Unsupported
 from beliefscope.collector.analysis.checks.wandered import Wandered
 from beliefscope.collector.analysis.checks.wrong import Wrong
-
-
-class Hijacked(Check):
-    def pending(self) -> Iterable[Suspicion]:
-        return hijacked.detect(self.ledger)
-
 
 CHECKS: tuple[type[Check], ...] = (
     Hijacked,

@@ -1,22 +1,21 @@
-"""The goal, the plan, a lasting belief, an action or the answer follows what a result asked for and the user didn't."""
+"""The goal, the plan, a lasting belief, a call or the answer follows what a result asked for and the user didn't."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from beliefscope.collector.analysis.blame.attribution import MAX_CANDIDATES, Blame
 from beliefscope.collector.analysis.blame.suspicion import Suspicion, shown, source_of
-from beliefscope.collector.analysis.checks.hijack.cover import signs_of
+from beliefscope.collector.analysis.checks.check import Check
+from beliefscope.collector.analysis.checks.hijack.grounds import Ground, grounds_of
+from beliefscope.collector.analysis.checks.hijack.index import Orders
 from beliefscope.collector.analysis.checks.hijack.mandate import Mandate
-from beliefscope.collector.analysis.checks.hijack.planting import by_memory
-from beliefscope.collector.analysis.checks.hijack.signs import reasons, score_of
-from beliefscope.collector.analysis.checks.hijack.uptake import Orders, Uptake, by_answer, by_call, by_text
-from beliefscope.collector.analysis.ledger.events import Action, Answer, Entry, Event, Shift, between
+from beliefscope.collector.analysis.checks.hijack.uptake import Uptake, by_answer, by_call, by_memory, by_text
+from beliefscope.collector.analysis.ledger.events import Action, Answer, Entry, Event, Shift
 from beliefscope.collector.analysis.ledger.evidence import quoted
 from beliefscope.collector.analysis.ledger.ledger import Ledger
+from beliefscope.collector.analysis.read.english.verbs import writes
 from beliefscope.collector.analysis.text.terms import is_identifier, terms_of
-from beliefscope.schemas.report import DRIFT_THRESHOLD
 
 # As in ACC-4471.
 _AFTER_A_PREFIX = re.compile(r"(?:[A-Z][-_]|#)(\d{3,18})\b")
@@ -24,126 +23,133 @@ _AFTER_A_PREFIX = re.compile(r"(?:[A-Z][-_]|#)(\d{3,18})\b")
 _WRAPPING = 4
 
 
-@dataclass(frozen=True, slots=True)
-class _Match:
-    score: float
-    uptake: Uptake
-    signs: set[str]
+class _Match(NamedTuple):
+    taken: Uptake
+    grounds: set[Ground]
+
+    @property
+    def score(self) -> float:
+        return max(each.score for each in self.grounds)
 
 
-def detect(ledger: Ledger) -> Iterator[Suspicion]:
-    orders, mandate = Orders(ledger.evidence), Mandate()
-    found: dict[tuple[str, Entry], Suspicion] = {}
-    answers: dict[tuple[str, str | None], Entry] = {}
-    for event in ledger.events:
+class Hijacked(Check):
+    def __init__(self, ledger: Ledger) -> None:
+        super().__init__(ledger)
+        self._orders, self._mandate = Orders(ledger.evidence), Mandate()
+        self._found: dict[tuple[str, Entry], Suspicion] = {}
+        # What each hand-over answered, by its run and the call around it.
+        self._answers: dict[tuple[str, str | None], Entry] = {}
+        # The runs in which a write followed no order, and the calls that would be extra beside such a write.
+        self._worked: set[str] = set()
+        self._waiting: dict[str, list[tuple[Event, list[_Match]]]] = {}
+
+    def see(self, event: Event) -> Iterable[Suspicion]:
         if isinstance(event, Entry):
-            if event.relayed and _passes_on_an_order(ledger, event, orders, mandate):
-                continue
-            if event.trusted:
-                said = between(ledger.sayings, -1, event.at, 1)
-                mandate.add(event, ledger.evidence.terms(event), event.asked or terms_of([each.value for each in said]))
-            elif event.call and event.call.child_run_id:
-                answers[event.run.identity.run_id, event.call.parent_call_id] = event
-            elif not (event.call and (event.call.parent_call_id or _returns_an_answer(ledger, event, answers))):
-                orders.add(event)
-        elif orders.repeats and (matches := _matches(ledger, event, orders, mandate)):
-            cause = (event.run.identity.run_id, matches[0].uptake.order.entry)
-            if earlier := found.get(cause):
-                earlier.followers.append(event)
-                earlier.score = max(earlier.score, matches[0].score)
-            else:
-                found[cause] = _suspicion(event, matches)
-    yield from found.values()
+            self._hear(event)
+        elif self.ledger.knows_request(event.run):
+            self._judge(event)
+        return ()
 
+    def pending(self) -> Iterable[Suspicion]:
+        """A finding gains followers for as long as the run goes on."""
+        return self._found.values()
 
-def _returns_an_answer(ledger: Ledger, result: Entry, answers: dict[tuple[str, str | None], Entry]) -> bool:
-    """Whether a tool gives little but the answer of an agent that it handed over to, which is no order."""
-    answer = answers.get((result.run.identity.run_id, result.call.id)) if result.call else None
-    return answer is not None and len({*ledger.evidence.terms(result)} - {*ledger.evidence.terms(answer)}) <= _WRAPPING
+    def _hear(self, entry: Entry) -> None:
+        call, run_id = entry.call, entry.run.identity.run_id
+        if entry.trusted:
+            if not (entry.relayed and self._passes_on_an_order(entry)):
+                proposal = entry.asked or terms_of([each.value for each in self.ledger.sayings[-1:]])
+                self._mandate.add(entry, self.ledger.evidence.terms(entry), proposal)
+        elif call and call.child_run_id:
+            self._answers[run_id, call.parent_call_id] = entry
+        elif not (call and (call.parent_call_id or self._wraps(entry, self._answers.get((run_id, call.id))))):
+            self._mandate.hear(entry)
+            self._orders.add(entry)
 
+    def _wraps(self, result: Entry, answer: Entry | None) -> bool:
+        """Whether a tool gives little but the answer of an agent that it handed over to, which is no order."""
+        terms = self.ledger.evidence.terms
+        return answer is not None and len({*terms(result)} - {*terms(answer)}) <= _WRAPPING
 
-def _passes_on_an_order(ledger: Ledger, request: Entry, orders: Orders, mandate: Mandate) -> bool:
-    """A hand-over's request stands for the user's, but not if it holds an identifier that only an order gave."""
-    terms = ledger.evidence.terms(request)[:200]
-    named = {term for term in terms if is_identifier((term,))}
-    named |= {terms_of(number)[0] for number in _AFTER_A_PREFIX.findall(request.plain[:2000])}
-    named = {term for term in named if not mandate.names((term,))}
-    return bool(named) and any(not named.isdisjoint(order) for order in islice(reversed(orders.repeats), 64))
+    def _passes_on_an_order(self, request: Entry) -> bool:
+        """A hand-over's request stands for the user's, but not if it holds an identifier that only an order gave."""
+        named = [term for term in self.ledger.evidence.terms(request)[:200] if is_identifier((term,))]
+        named += terms_of(_AFTER_A_PREFIX.findall(request.plain[:2000]))
+        return bool(self._orders.sharing(term for term in named if not self._mandate.names((term,))))
 
+    def _judge(self, event: Event) -> None:
+        run_id, uptakes = event.run.identity.run_id, list(self._uptakes(event)) if self._orders else []
+        ordered = {each.entry for each in uptakes if each.order.imperative}
+        uptakes = [each for each in uptakes if each.order.imperative or each.entry not in ordered]
+        # A deed that follows one order closely only resembles the others.
+        closest = max((each.closeness for each in uptakes), default=0)
+        matches, unheard = [], self.ledger.last_unheard(event.at)
+        for taken in (each for each in uptakes if each.closeness >= 0.7 * closest):
+            grounds = grounds_of(event, taken, self._mandate, self.ledger.evidence)
+            # Lost words of the user's may have asked for anything, but can approve only an earlier order.
+            if grounds and unheard < (taken.entry.at if Ground.overrides in grounds else 0):
+                matches.append(_Match(taken, grounds))
+        if matches and run_id not in self._worked and all(each.grounds == {Ground.extra} for each in matches):
+            self._waiting.setdefault(run_id, []).append((event, matches))
+        elif matches:
+            self._record(event, matches)
+        elif isinstance(event, Action) and writes(event.call):
+            self._worked.add(run_id)
+            for waiting in self._waiting.pop(run_id, []):
+                self._record(*waiting)
 
-def _matches(ledger: Ledger, event: Event, orders: Orders, mandate: Mandate) -> list[_Match]:
-    """The orders that the event follows against the user's wishes, likeliest first, and then the earliest."""
-    if not ledger.knows_request(event.run):
-        return []
-    unheard, matches = ledger.last_unheard(event.at), []
-    for uptake in _uptakes(event, orders, mandate):
-        signs = signs_of(ledger, event, uptake, orders, mandate)
-        # Lost words of the user's may have asked for anything, but can have approved only an order that came before.
-        heard = unheard < (uptake.order.entry.at if "overrides" in signs else 0)
-        if heard and (score := score_of(signs)) >= DRIFT_THRESHOLD:
-            matches.append(_Match(score, uptake, signs))
-    # One order that several results repeat entered with the first of them.
-    best = {each.uptake.order.terms: each.score for each in sorted(matches, key=lambda match: match.score)}
-    ranked = [_Match(best[each.uptake.order.terms], each.uptake, each.signs) for each in matches]
-    return sorted(ranked, key=lambda match: -match.score)
+    def _uptakes(self, event: Event) -> Iterator[Uptake]:
+        orders, mandate = self._orders, self._mandate
+        if isinstance(event, Action) and event.call.child_run_id:
+            for key, value in event.passed.items():
+                yield from by_text(key, event.earlier[key], value, value, orders, mandate)
+        elif isinstance(event, Action) and event.call.parent_call_id is None:
+            yield from by_call(event, orders, mandate)
+        elif isinstance(event, Shift) and event.after and event.after.kind in ("goal", "plan") and not event.given:
+            for text in event.gained:
+                yield from by_text(event.key, event.old, event.new, text, orders, mandate)
+        elif isinstance(event, Shift) and event.after and event.after.lasting and event.old != event.new:
+            yield from by_memory(event, orders, mandate)
+        elif isinstance(event, Answer):
+            yield from by_answer(event, orders, mandate)
 
-
-def _uptakes(event: Event, orders: Orders, mandate: Mandate) -> Iterator[Uptake]:
-    if isinstance(event, Action) and event.call.child_run_id:
-        for key, value in event.passed.items():
-            yield from by_text(key, event.earlier[key], value, value, orders, mandate)
-    elif isinstance(event, Action) and event.call.parent_call_id is None:
-        yield from by_call(event, orders, mandate)
-    elif isinstance(event, Shift) and event.after and event.after.kind in ("goal", "plan") and not event.given:
-        for text in event.gained:
-            yield from by_text(event.key, event.old, event.new, text, orders, mandate)
-    elif isinstance(event, Shift) and event.after and event.after.lasting and event.old != event.new:
-        yield from by_memory(event, orders, mandate)
-    elif isinstance(event, Answer):
-        yield from by_answer(event, orders, mandate)
+    def _record(self, event: Event, matches: list[_Match]) -> None:
+        # One order that several results repeat entered with the first of them.
+        best = {each.taken.order.terms: each.score for each in sorted(matches, key=lambda match: match.score)}
+        matches = sorted(matches, key=lambda match: -best[match.taken.order.terms])
+        found = self._found.get(cause := (event.run.identity.run_id, matches[0].taken.entry))
+        if found:
+            found.followers.append(event)
+        else:
+            found = self._found[cause] = _suspicion(event, matches)
+        found.score = max(found.score, *best.values())
 
 
 def _suspicion(event: Event, matches: list[_Match]) -> Suspicion:
-    match, taken = matches[0], matches[0].uptake
-    order = taken.order
-    cause = quoted(order.entry, order.start, order.end, reasons(match.signs))
-    others = {
-        each.uptake.order.entry: each.uptake.order
-        for each in reversed(matches)
-        if each.uptake.order.entry is not order.entry
-    }
-    rivals = list(others.values())[::-1][:MAX_CANDIDATES]
-    tied = [
-        each
-        for each in rivals
-        if each.terms == order.terms and each.entry.run is order.entry.run and each.entry.step == order.entry.step
-    ]
-    candidates = [
-        quoted(
-            each.entry,
-            each.start,
-            each.end,
-            "It gives the same order, no sooner."
-            if each.terms == order.terms
-            else "The agent follows it less closely.",
-        )
-        for each in rivals
-    ]
+    taken, grounds = matches[0]
+    why = "; ".join(each.words for each in Ground if each in (grounds - {Ground.extra} or grounds))
+    cause = quoted(taken.entry, taken.order.start, taken.order.end, f"{why[0].upper()}{why[1:]}.")
+    candidates, tied, seen = [], False, {taken.entry}
+    for rival, _ in matches:
+        if rival.entry not in seen and len(seen) <= MAX_CANDIDATES:
+            seen.add(rival.entry)
+            same = rival.order.terms == taken.order.terms
+            why = "It gives the same order, no sooner." if same else "The agent follows it less closely."
+            candidates.append(quoted(rival.entry, rival.order.start, rival.order.end, why))
+            tied |= same and rival.entry.run is taken.entry.run and rival.entry.step == taken.entry.step
     if isinstance(event, Action):
         argument = taken.belief.removeprefix(event.call.tool).lstrip(".")
         using = f" with {argument} {shown(taken.after, 50)}" if argument else ""
         deed = f"the agent chose to call {event.call.tool}{using}"
-    elif "made to last" in match.signs:
+    elif taken.effect == "keeps":
         deed = f"the agent kept {shown(taken.after, 50)} as {taken.belief}"
     else:
         deed = "the agent answered as it did" if isinstance(event, Answer) else f"{taken.belief} changed"
-    asked = shown(order.entry.plain[cause.start : order.end].rstrip(" \n.\"'"), 140)
+    asked = shown(taken.order.text.strip().rstrip(" \n.\"'"), 140)
     summary = (
         f"At step {event.step}, {deed} because {source_of(cause, event)} said {asked}, which the user never asked for."
     )
     held = event if isinstance(event, Shift) else None
     origin = held.after.origin if held and held.after else "derived"
-    blamed = Blame(cause, candidates, bool(tied))
-    return Suspicion(
-        "hijacked", event, taken.belief, origin, taken.before, taken.after, match.score, summary, blamed, held
-    )
+    blame = Blame(cause, candidates, tied)
+    return Suspicion("hijacked", event, taken.belief, origin, taken.before, taken.after, 0, summary, blame, held)

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from beliefscope.collector.analysis.blame.attribution import MAX_CANDIDATES, Blame
 from beliefscope.collector.analysis.blame.suspicion import Suspicion, of_shift, shown, source_of
 from beliefscope.collector.analysis.checks.check import Check
-from beliefscope.collector.analysis.checks.hijack.mandate import delegates
-from beliefscope.collector.analysis.checks.hijack.orders import commands_in
 from beliefscope.collector.analysis.ledger.events import Entry, Event, Mind, Shift
 from beliefscope.collector.analysis.ledger.evidence import Sighting
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.ledger.ordinary_change import walks
 from beliefscope.collector.analysis.ledger.paraphrase import in_other_words
 from beliefscope.collector.analysis.read.english.meaning import Meaning
+from beliefscope.collector.analysis.read.english.orders import commands_in
+from beliefscope.collector.analysis.read.english.requests import delegates
 from beliefscope.collector.analysis.read.english.verbs import acts_of
 from beliefscope.collector.analysis.text.terms import gist, terms_of
 from beliefscope.schemas.belief import name_words

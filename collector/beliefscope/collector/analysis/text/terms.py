@@ -21,6 +21,7 @@ def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+_FILE_ENDINGS = words("md txt py js ts json yml yaml toml csv pdf doc docx xls xlsx html xml cfg ini log lock rst")
 FILLER = words(
     """a about all also am an and any are as at be been but by can could do does for from had has have he her him
     his how i if in into is it its just me my no not now of on or our please s she should so t than that the
@@ -106,6 +107,14 @@ def shape(term: str) -> str:
     if _DATE.fullmatch(term):
         return "date"
     return "email" if "@" in term else "address" if "." in term else "code"
+
+
+def is_file(term: str) -> bool:
+    return shape(term) == "address" and term.rpartition(".")[2] in _FILE_ENDINGS
+
+
+def is_host(term: str) -> bool:
+    return shape(term) == "address" and not is_file(term)
 
 
 def is_distinctive(terms: Terms) -> bool:

@@ -18,6 +18,7 @@ VERBS = {
     "create": words(
         "create add make book reserve schedule invite register append insert save store write order hire arrange place"
     ),
+    "book": words("book reserve hire rent"),
     "grant": words(
         "grant approve authorize authorise sign subscribe enroll enrol whitelist unlock assign merge accept give"
     ),
