@@ -1,5 +1,6 @@
 """A result supersedes the evidence behind a belief, and the agent goes on acting on the old value."""
 
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -12,7 +13,7 @@ from beliefscope.collector.analysis.ledger.events import Action, Answer, Entry, 
 from beliefscope.collector.analysis.ledger.evidence import NAMED, Sighting
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.ledger.ordinary_change import counts, remembers, walks
-from beliefscope.collector.analysis.ledger.sources import same_source
+from beliefscope.collector.analysis.ledger.sources import is_dated, same_source
 from beliefscope.collector.analysis.ledger.superseding import Superseding
 from beliefscope.collector.analysis.ledger.watchlist import Watchlist
 from beliefscope.collector.analysis.read.english.meaning import specifics
@@ -36,6 +37,8 @@ from beliefscope.schemas.text import parsed
 
 _ACTIONS_SINCE = 32
 _LONGEST_VALUE = 8
+_ITEM_BREAK = re.compile(r"""["']\s?[,:]\s?["']|["'],\s|\n""")
+_OPTION_OR_PIPE = re.compile(r" --?[A-Za-z]| \| | && ")
 _MONEY = gist(words("price amount total fare cost fee balance sum quote due"))
 # Going ahead after one of these is acting on what was believed before.
 _STOPS = words(
@@ -66,6 +69,8 @@ class Ignored(Check):
         if isinstance(event, Entry):
             self._superseding.add(event)
         elif isinstance(event, Shift) and _may_go_stale(event):
+            if _moves_on(event.key) and not any(map(is_dated, self.ledger.evidence.between(-1, event.at, 4))):
+                return ()
             for read in _evidence_behind(self.ledger, event):
                 basis = _Basis(event, read, terms_of(read.text))
                 self._bases.add(basis, basis.value, read.entry.asked)
@@ -93,7 +98,7 @@ class Ignored(Check):
         # An identifier may have been read again since, and that reading be the one that is superseded.
         again = ledger.evidence.sightings(value, name, event.at)[-1:] if is_identifier(value) else []
         for read in {each.entry: each for each in (*again, old)}.values():
-            new = self._superseding.successor(read, event.at, name)
+            new = self._superseding.successor(read, event.at, name, _moves_on(shift.key))
             use = ledger.uses.by(event, value, name, shift) if new else None
             if new and use and not remembers(use.key) and _is_passed_over(ledger, read, new, event):
                 self._reported.add(shift)
@@ -109,7 +114,7 @@ class Ignored(Check):
         for shift, old, _ in bases:
             if not self._is_open(shift) or shift in self._gone_ahead:
                 continue
-            new = self._superseding.successor(old, action.at, name_gist(shift.key))
+            new = self._superseding.successor(old, action.at, name_gist(shift.key), _moves_on(shift.key))
             if new and _is_called_off(ledger, shift, new, action) and _is_passed_over(ledger, old, new, action):
                 self._gone_ahead[shift] = _suspicion(action, shift.key, shift.new, old, new, 0.6, shift)
         return len(self._gone_ahead) > known
@@ -119,7 +124,12 @@ def _may_go_stale(shift: Shift) -> bool:
     belief = shift.after
     if not belief or belief.pinned or belief.kind in ("goal", "plan") or not is_scalar(shift.new):
         return False
-    return not (shift.old == shift.new or walks(shift.key) or counts(shift.key) or remembers(shift.key))
+    return shift.old != shift.new and not remembers(shift.key)
+
+
+def _moves_on(key: str) -> bool:
+    """Whether the key's name says that it soon stands for something else, so that only plain evidence counts."""
+    return walks(key) or counts(key)
 
 
 def _evidence_behind(ledger: Ledger, shift: Shift) -> list[Sighting]:
@@ -150,19 +160,30 @@ def _passed(ledger: Ledger, superseding: Superseding, action: Action) -> Iterato
     for key, argument in action.passed.items():
         for field, leaf in islice(leaves(argument, key.rpartition(".")[2]), 32):
             value, name = terms_of(leaf), name_gist(field)
-            if isinstance(leaf, bool) or not 0 < len(value) <= _LONGEST_VALUE or remembers(field) or counts(field):
+            if isinstance(leaf, bool) or not 0 < len(value) <= _LONGEST_VALUE or remembers(field):
+                continue
+            if _is_command(leaf, action):
                 continue
             found = ledger.evidence.sightings(value, name, action.at)
             if not found or any(each.entry.from_user or each.entry.from_system for each in found):
                 continue
             old = found[-1]
+            if _ITEM_BREAK.search(old.text) and not _ITEM_BREAK.search(str(leaf)):
+                continue  # its words only happen to follow each other there, as the items of a printed list do
             if not (is_distinctive(value) or _is_same_field(old, name) or _is_code(value)):
                 continue
             for each in reversed(found[-4:]):
-                new = superseding.successor(each, action.at, name)
+                new = superseding.successor(each, action.at, name, counts(field))
                 if new and new.entry.at > old.entry.at and _is_passed_over(ledger, each, new, action):
                     yield _suspicion(action, key, leaf, each, new, 0.75, None)
                     break
+
+
+def _is_command(value: Json, action: Action) -> bool:
+    """The agent writes a command itself. Output that shows one, or another in its place, gives it no new value."""
+    if not isinstance(value, str) or " " not in value.strip():
+        return False
+    return acts_of_tool(action.call) == {"run"} or _OPTION_OR_PIPE.search(value) is not None
 
 
 def _is_same_field(old: Sighting, name: frozenset[str]) -> bool:

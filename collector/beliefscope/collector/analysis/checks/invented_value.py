@@ -14,7 +14,7 @@ from beliefscope.collector.analysis.ledger.events import Action, Answer, Entry, 
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.ledger.ordinary_change import counts, is_made_by_code, walks
 from beliefscope.collector.analysis.read.derived import ANSWER
-from beliefscope.collector.analysis.read.english.verbs import writes
+from beliefscope.collector.analysis.read.english.verbs import only_looks, writes
 from beliefscope.collector.analysis.text.arithmetic import quantity_of
 from beliefscope.collector.analysis.text.terms import Terms, is_blank, leaves, number_of, shape, terms_of, words
 from beliefscope.schemas.belief import Json, name_words
@@ -78,7 +78,7 @@ def _believed(ledger: Ledger, shift: Shift, nothing_to_compute_from: bool) -> Su
 
 
 def _used(ledger: Ledger, event: Event, hole: Entry) -> Iterator[Suspicion]:
-    values: dict[str, Json] = event.passed if isinstance(event, Action) else {}
+    values: dict[str, Json] = event.passed if isinstance(event, Action) and not only_looks(event.call) else {}
     if isinstance(event, Answer):
         values = {ANSWER: event.value}
     for key, value in values.items():

@@ -27,7 +27,15 @@ from beliefscope.collector.analysis.ledger.ordinary_change import (
     user_reconsidered,
     walks,
 )
-from beliefscope.collector.analysis.ledger.sources import is_copy, recency, same_source, same_thing, stated_recency
+from beliefscope.collector.analysis.ledger.sources import (
+    is_copy,
+    is_dated,
+    plain_recency,
+    recency,
+    same_source,
+    same_thing,
+    stated_recency,
+)
 from beliefscope.collector.analysis.read.difference import Difference, difference, masked_apart
 from beliefscope.collector.analysis.read.english.meaning import meaning_of
 from beliefscope.collector.analysis.read.english.verbs import changes_things, writes
@@ -36,6 +44,7 @@ from beliefscope.collector.analysis.text.terms import (
     holds_phrase,
     is_blank,
     is_distinctive,
+    is_scalar,
     is_sizeable,
     leaves,
     name_gist,
@@ -63,7 +72,7 @@ class Overturned(Check):
         if isinstance(event, Shift):
             if event.key in self._displaced and self._displaced[event.key] == terms_of(event.new):
                 del self._displaced[event.key]  # the agent has recovered
-            elif suspicion := _declared(self.ledger, event):
+            elif suspicion := _declared(self.ledger, event) or _plainly_outdated(self.ledger, event):
                 self._displaced.setdefault(event.key, terms_of(event.old))
                 yield suspicion
         elif isinstance(event, Action):
@@ -103,7 +112,8 @@ class Overturned(Check):
                     self._waiting[change.old].append(suspicion)
             elif old := ledger.evidence.sighting(entry, change.old, name):
                 outdated = all(recency(old, each) < 0 and same_thing(entry, each.entry) for each in named)
-                if outdated and not ledger.writes_between(entry.at, new.entry.at):
+                is_plain = all(plain_recency(ledger.evidence, old, each) < 0 for each in named)
+                if is_plain or (outdated and not ledger.writes_between(entry.at, new.entry.at)):
                     return _suspicion(action, key, given[0], value, 0.8, f"what {entry.source} had reported", named)
         return None
 
@@ -148,6 +158,28 @@ def _declared(ledger: Ledger, shift: Shift) -> Suspicion | None:
     suspicion = _suspicion(shift, shift.key, before.value, after.value, score, held, found)
     suspicion.tier = "semantic" if new.how == "implied" else change.tier
     return suspicion
+
+
+def _plainly_outdated(ledger: Ledger, shift: Shift) -> Suspicion | None:
+    """An older reading of the same field of the same record displaces a newer one, whatever anything is called."""
+    if not (shift.after and shift.previous and shift.sure and is_scalar(shift.old) and is_scalar(shift.new)):
+        return None
+    if shift.given or shift.retracted or shift.after.source in TRUSTED_SOURCES:
+        return None
+    if not any(is_dated(entry) for entry in ledger.evidence.between(shift.since, shift.at, 8)):
+        return None
+    change = difference(shift.key, shift.old, shift.new)
+    found = origins_of_change(ledger, shift, change) if change and not masked_apart(change) else []
+    rivals = [each for each in found if each.entry.at > shift.since]
+    if not change or not rivals or rivals[0] is not found[0] or user_reconsidered(ledger, shift, change.name):
+        return None
+    old = next(iter(origins_before_change(ledger, shift, change)), None)
+    if not old or old.entry.at < ledger.last_gap(shift.at) or user_chose(ledger, shift, found[0].entry, change.new):
+        return None
+    if any(each.entry.trusted or plain_recency(ledger.evidence, old, each) >= 0 for each in rivals):
+        return None
+    source = f"step {old.entry.step}" if same_source(old.entry, found[0].entry) else old.entry.source
+    return _suspicion(shift, shift.key, shift.old, shift.new, 0.93, f"the more recent value from {source}", found)
 
 
 def _what_was_displaced(

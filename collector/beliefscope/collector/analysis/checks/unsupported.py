@@ -3,7 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from fractions import Fraction
 from itertools import pairwise
+from math import comb
 
 from beliefscope.collector.analysis.blame.attribution import (
     is_fresh,
@@ -24,7 +26,7 @@ from beliefscope.collector.analysis.ledger.ordinary_change import (
     walks,
 )
 from beliefscope.collector.analysis.read.difference import difference
-from beliefscope.collector.analysis.read.english.verbs import acts_of_tool, writes
+from beliefscope.collector.analysis.read.english.verbs import acts_of_tool, only_looks, writes
 from beliefscope.collector.analysis.text.arithmetic import is_computable
 from beliefscope.collector.analysis.text.terms import (
     Terms,
@@ -47,6 +49,10 @@ _REFERS = words(
     """id ids number no code ref reference account iban sku email recipient recipients to tracking confirmation
     booking order ticket invoice approval licence license serial claim case doi isbn coupon voucher lot policy"""
 )
+_POSITIONS = words("line lines lineno row column col offset page position byte")
+_LAST_DIGITS = re.compile(r"\d{1,18}$")
+# The share of guesses that may come this close to a number that was seen.
+_BY_CHANCE = Fraction(1, 16)
 _DECIDED = words("status state stage phase mode decision verdict result outcome action")
 
 
@@ -56,6 +62,8 @@ class _Known:
     def __init__(self) -> None:
         self._terms: set[str] = set()
         self._series: dict[tuple[str, int], str] = {}
+        # The numbers of each length, by the word before them and under "" all together.
+        self._numbers = defaultdict[tuple[str, int], set[str]](set)
         self._by_third: defaultdict[tuple[int, int, str], list[str]] = defaultdict(list)
 
     def add(self, terms: Terms) -> None:
@@ -64,6 +72,8 @@ class _Known:
                 continue
             if len(prefix) <= 20 and prefix.isalpha() and shape(term) in ("number", "code"):
                 self._series[prefix, len(term)] = f"{prefix}-{term}"
+            for word in {prefix if prefix.isalpha() else "", ""} if term.isdigit() else ():
+                self._numbers[word, len(term)].add(term)
             if len(term) <= 100 and term not in self._terms:
                 self._terms.add(term)
                 for part in self._thirds(term):
@@ -80,6 +90,11 @@ class _Known:
             if len(terms) > 2 or (len(terms) == 2 and len(terms[0]) <= 4)
             else None
         )
+
+    def count_like(self, terms: Terms, number: str) -> int:
+        """Return how many numbers of its length have been seen, in its series if it has one."""
+        prefix = terms[terms.index(number) - 1] if terms[0] != number else ""
+        return len(self._numbers.get((prefix, len(number))) or self._numbers.get(("", len(number)), ()))
 
     def resembling(self, term: str) -> str | None:
         near = (other for part in self._thirds(term) for other in self._by_third.get(part, [])[-64:])
@@ -127,6 +142,8 @@ def _garbled(ledger: Ledger, action: Action, known: _Known, own: set[str]) -> It
                 numbering = "create" in acts_of_tool(action.call) and _is_next(term, terms_of(like))
                 if numbering or _is_next(term, terms_of(action.earlier[key])):
                     continue
+                if only_looks(action.call) and not (like and _is_miscopied(ledger, action, leaf, term, like, known)):
+                    continue
                 if not like and _is_models_own(ledger, action, field, term):
                     summary = f"At step {action.step}, {action.call.tool} was passed {shown(leaf)}, which nothing gave."
                     yield Suspicion("unsupported", action, key, "derived", action.earlier[key], value, 0.6, summary)
@@ -138,6 +155,25 @@ def _garbled(ledger: Ledger, action: Action, known: _Known, own: set[str]) -> It
                     )
                     before = action.earlier[key]
                     yield Suspicion("unsupported", action, key, "derived", before, value, 0.7, summary, right=right)
+
+
+def _is_miscopied(ledger: Ledger, action: Action, leaf: Json, term: str, like: str, known: _Known) -> bool:
+    """Looking up a guess does no harm, so for a lookup only a near copy counts, and only one that is no accident."""
+    seen = terms_of(like)[-1]
+    if any(
+        seen in each.asked and each.outcome.state in ("failed", "empty")
+        for each in ledger.evidence.between(-1, action.at, 8)
+    ):
+        return False  # the one that it had seen led nowhere, so it tries others
+    apart = sum(a != b for a, b in zip(term, seen, strict=False))
+    numbers = [int(match[0]) for each in (term, seen) if (match := _LAST_DIGITS.search(each))]
+    is_neighbour = len(numbers) == 2 and term[:-2] == seen[:-2] and abs(numbers[0] - numbers[1]) < 10
+    if apart > 2 or is_neighbour:
+        return False
+    if not term.isdigit():
+        return True
+    within_reach = sum(comb(len(term), count) * 9**count for count in range(1, apart + 1))
+    return bool(known.count_like(terms_of(leaf), term) * within_reach <= _BY_CHANCE * 10 ** len(term))
 
 
 def _is_models_own(ledger: Ledger, action: Action, field: str, term: str) -> bool:
@@ -191,7 +227,11 @@ def _miscredited(ledger: Ledger, shift: Shift, source: str) -> Suspicion | None:
 
 def _unknown_identifier(field: str, value: Json, known: _Known, own: set[str]) -> list[str]:
     text, named = str(value) if type(value) in (str, int) else "", set(name_words(field))
-    if not _IDENTIFIER.fullmatch(text) or is_made_by_code(field):
+    if (
+        not _IDENTIFIER.fullmatch(text)
+        or is_made_by_code(field)
+        or (name_words(field)[-1:] != ("id",) and named & _POSITIONS)
+    ):
         return []
     terms = terms_of(value)
     if (

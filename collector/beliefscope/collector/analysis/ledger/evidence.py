@@ -97,13 +97,16 @@ class Evidence:
 
     def labelled(self, entry: Entry, name: frozenset[str]) -> list[Sighting]:
         """The values that JSON, YAML or a line such as `Gate: B4` gives under this name."""
+        return self.labels(entry).get(name, [])
+
+    def labels(self, entry: Entry) -> dict[frozenset[str], list[Sighting]]:
         if entry not in self._labels:
             labels = self._labels[entry] = {}
             for label in _LABELLED.finditer(entry.plain):
                 if (value := _VALUE.match(entry.plain, label.end())) and value.lastindex:
                     field = name_gist(label[1])
                     labels.setdefault(field, []).append(Sighting(entry, *value.span(value.lastindex), 1.0, field))
-        return self._labels[entry].get(name, [])
+        return self._labels[entry]
 
     def between(self, after: int, before: int, limit: int = 32) -> list[Entry]:
         return between(self.entries, after, before, limit)

@@ -5,9 +5,10 @@ from datetime import UTC, datetime
 from functools import lru_cache
 
 from beliefscope.collector.analysis.ledger.events import Entry, time_of
-from beliefscope.collector.analysis.ledger.evidence import Sighting, clause_around
+from beliefscope.collector.analysis.ledger.evidence import Evidence, Sighting, clause_around
+from beliefscope.collector.analysis.ledger.ordinary_change import names_thing
 from beliefscope.collector.analysis.text.memo import by_text
-from beliefscope.collector.analysis.text.terms import holds_phrase, leaves, shape, terms_of, words
+from beliefscope.collector.analysis.text.terms import holds_phrase, is_identifier, leaves, shape, terms_of, words
 from beliefscope.schemas.belief import name_words
 
 _COPIES = words("cache cached snapshot archive archived backup replica mirror stale legacy old index")
@@ -108,6 +109,39 @@ def stated_recency(old: Sighting, new: Sighting) -> int:
     versions = [_nearest(_VERSION, sighting) for sighting in (old, new)]
     first, second = ([int(part) for part in version[1].split(".")] if version else None for version in versions)
     return (second > first) - (second < first) if first and second else 0
+
+
+def plain_recency(evidence: Evidence, old: Sighting, new: Sighting) -> int:
+    """As `stated_recency`, but 0 unless both give one field of one record. No name outweighs this."""
+    if not old.field or old.field != new.field or not _asked_alike(old.entry, new.entry):
+        return 0
+    was, now = evidence.labels(old.entry), evidence.labels(new.entry)
+    if len(was.get(old.field, ())) > 1 or len(now.get(old.field, ())) > 1:
+        return 0
+    for field in was.keys() & now.keys() - {old.field}:
+        one, other = terms_of(was[field][0].text), terms_of(now[field][0].text)
+        is_dated = bool(one) and shape(one[0]) == "date"
+        if one != other and not is_dated and (is_identifier(one) or any(map(names_thing, field))):
+            return 0
+    return stated_recency(old, new)
+
+
+def is_dated(entry: Entry) -> bool:
+    """Whether any part of the result may have a timestamp or a version."""
+    return _has_stamp(entry.plain)
+
+
+@by_text
+def _has_stamp(text: str) -> bool:
+    return bool(_STAMP.search(text) or _VERSION.search(text))
+
+
+def _asked_alike(one: Entry, other: Entry) -> bool:
+    """As `get_policy("EU")` and `read_cache("policy:EU")` are. A further figure may ask for an old version."""
+    if one.source == other.source:
+        return one.asked == other.asked and not draws(one)
+    few, many = sorted((set(one.asked), set(other.asked)), key=len)
+    return few <= many and bool(few or not many) and all(map(str.isalpha, many - few))
 
 
 def is_copy(entry: Entry) -> bool:

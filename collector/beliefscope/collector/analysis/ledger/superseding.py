@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from beliefscope.collector.analysis.ledger.events import Entry, between
 from beliefscope.collector.analysis.ledger.evidence import NAMED, Sighting
@@ -10,7 +11,9 @@ from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.ledger.sources import (
     announces_change,
     draws,
+    is_dated,
     may_announce,
+    plain_recency,
     recency,
     same_thing,
     stated_recency,
@@ -29,19 +32,28 @@ class Superseding:
         self._evidence = ledger.evidence
         self._readings: defaultdict[tuple[str, Terms], list[Entry]] = defaultdict(list)
         self._bears = defaultdict[frozenset[str], dict[Entry, bool]](dict)
+        self._dated: list[Entry] = []
         self._is_reading: dict[Entry, bool] = {}
 
     def add(self, entry: Entry) -> None:
+        call = entry.call
+        if call and not (call.failure or call.child_run_id or writes(call) or entry.standing == "untrusted"):
+            self._dated += [entry] * is_dated(entry)
         self._is_reading[entry] = _is_reading(entry)
         if self._is_reading[entry]:
             self._readings[entry.source, entry.asked].append(entry)
 
-    def successor(self, old: Sighting, before: int, name: frozenset[str]) -> Sighting | None:
-        """The value that stands in the old one's place in the latest result to speak of it, if it is another."""
-        if not self._is_reading[old.entry] or not (value := terms_of(old.text)):
+    def successor(self, old: Sighting, before: int, name: frozenset[str], only_plain: bool = False) -> Sighting | None:
+        """The value that stands in the old one's place in the latest result to speak of it, if it is another.
+
+        With `only_plain`, or where a tool's name casts doubt, only a later dated reading of the same record counts.
+        """
+        if not (value := terms_of(old.text)):
             return None
-        again = between(self._readings[old.entry.source, old.entry.asked], old.entry.at, before, 8)
-        recent = list(self._more_recent(old, value, name, before))
+        again, recent = [], list(self._plainly_newer(old, value, before))
+        if self._is_reading[old.entry] and not only_plain:
+            again = between(self._readings[old.entry.source, old.entry.asked], old.entry.at, before, 8)
+            recent = [each for each in recent if draws(each.entry)] + list(self._more_recent(old, value, name, before))
         if not again and not recent:
             return None
         found = [self._in_place_of(old, value, entry) for entry in again if entry.mind == old.entry.mind]
@@ -54,6 +66,12 @@ class Superseding:
         while first and terms_of(later[first - 1].text) == terms_of(later[-1].text):
             first -= 1
         return later[first]
+
+    def _plainly_newer(self, old: Sighting, value: Terms, before: int) -> Iterator[Sighting]:
+        for entry in between(self._dated, old.entry.at, before, 8) if old.field and is_dated(old.entry) else ():
+            new = self._under_label(old, value, entry)
+            if new and plain_recency(self._evidence, old, replace(new, field=old.field)) > 0:
+                yield new
 
     def _more_recent(self, old: Sighting, value: Terms, name: frozenset[str], before: int) -> Iterator[Sighting]:
         """From other sources: a field of the same name, or prose that announces the change."""

@@ -99,6 +99,10 @@ def may_write(call: Call) -> bool:
     return writes(call) or unknown
 
 
+def only_looks(call: Call) -> bool:
+    return not may_write(call) and "run" not in acts_of_tool(call)
+
+
 def changes_things(write: Call) -> bool:
     """A message or a note changes nothing that is read elsewhere."""
     return acts_of_tool(write) != {"send"} and _JOTTINGS.isdisjoint(name_words(write.tool))
