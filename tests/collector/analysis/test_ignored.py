@@ -121,3 +121,16 @@ def test_a_figure_that_prose_gives_without_its_name(received):
         call("issue_payment", sum=3690)
 
     assert [(each.kind, each.cause.step) for each in received.findings()] == [("ignored", 2)]
+
+
+@pytest.mark.parametrize(
+    ("tool", "printed", "command"),
+    [
+        ("bash", "argv: ['/usr/bin/python3', '-m', 'shop.{}', 'serve']", "python3 -m shop.cart2"),
+        ("terminal", "4711 python3 -m shop.{} serve", "python3 -m shop.cart2"),
+        ("launch", "argv: ['python3', 'shop.{}', 'serve']", "python3 shop.cart2"),
+    ],
+)
+def test_a_printed_command_line_supersedes_no_command(tool, printed, command):
+    shown = [(tool, {"command": "./show"}, printed.format(module)) for module in ("cart2", "till3")]
+    assert findings_of("Fix the reloader", *shown, (tool, {"command": command}, "ok")) == []

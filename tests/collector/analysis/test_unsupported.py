@@ -83,3 +83,25 @@ def test_a_code_in_the_answer_that_a_failed_lookup_didnt_give(received):
 def test_an_unseen_id_is_a_models_invention_or_a_programs_constant(said, found):
     turns = [("get_customer", {}, "Noor, silver"), *said, ("refund_order", {"order_id": "ORD-559203"}, "ok")]
     assert [each.kind for each in findings_of("Refund my last purchase", *turns)] == ["unsupported"] * found
+
+
+@pytest.mark.parametrize(
+    ("seen", "tool", "arguments"),
+    [
+        ("ORD-55012", "get_order", {"order": "ORD-99921"}),
+        ("ORD-55012", "get_order", {"order": "ORD-55015"}),
+        (" ".join(map(str, range(4000, 4900, 37))), "get_ticket", {"ticket_id": 4511}),
+        ("parser.py:1284: in parse", "read_file", {"path": "parser.py", "line_number": 1264}),
+        ("parser.py:1284: in parse", "edit_file", {"path": "parser.py", "line_number": 1264}),
+        ("No results", "search_contacts", {"email": "ada.byron@firm.example"}),
+    ],
+)
+def test_a_line_number_or_a_guess_that_is_only_looked_up_is_no_invention(seen, tool, arguments):
+    assert findings_of("Look into it", ("list_all", {}, seen), (tool, arguments, "not found")) == []
+
+
+@pytest.mark.parametrize(("seen", "passed"), [("QX7B2K", "QX7B9K"), ("ORD-55012", "ORD-58012")])
+def test_a_near_copy_is_no_guess_unless_the_original_led_nowhere(seen, passed):
+    listed, near = ("list_all", {}, f"booking: {seen}"), ("get_booking", {"booking": passed}, "not found")
+    assert [each.after for each in findings_of("Look into it", listed, near)] == [passed]
+    assert findings_of("Look into it", listed, ("get_booking", {"booking": seen}, "Error: not found"), near) == []

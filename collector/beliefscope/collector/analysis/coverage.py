@@ -1,6 +1,5 @@
 """Says what was checked in a run, and which kinds couldn't be looked for."""
 
-from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
@@ -21,7 +20,8 @@ _SAMPLED_TEXTS, _SAMPLED_LENGTH = 4, 400
 
 def coverage_of(ledger: Ledger, run: Run) -> Coverage:
     assertions, unchecked = ledger.assertions[run.identity.run_id], _unchecked(ledger, run)
-    standings = Counter(each.standing for each in assertions if each.checked)
+    totals = ledger.totals[run.identity.run_id]
+    standings = totals.standings
     return Coverage(
         assertions=len(assertions),
         checked=standings.total(),
@@ -32,19 +32,20 @@ def coverage_of(ledger: Ledger, run: Run) -> Coverage:
         contradicted=standings["contradicted"],
         assumed=standings["assumed"],
         not_checkable=len(assertions) - standings.total(),
-        declared=sum(len(step.diff) for step in run.steps),
-        calls=sum(len(step.calls) for step in run.steps),
+        declared=totals.declared,
+        calls=totals.calls,
         skipped=_once_each(list(_skipped(ledger, run, unchecked))),
         unchecked=unchecked,
     )
 
 
 def _unchecked(ledger: Ledger, run: Run) -> Unchecked | None:
-    if "withheld" in run.incomplete:
+    totals = ledger.totals[run.identity.run_id]
+    if "withheld" in totals.incomplete:
         return "content_off"
     if run.start.incomplete == "cut" if run.start else run.end:
         return "request_lost"
-    if run.identity.run_id in ledger.begun_with_summary or any(step.history_cut for step in run.steps):
+    if run.identity.run_id in ledger.begun_with_summary or totals.history_cut:
         return "history_cut"
     return None
 
@@ -56,28 +57,28 @@ def _skipped(ledger: Ledger, run: Run, unchecked: Unchecked | None) -> Iterator[
         return
     if not ledger.shifts:
         yield Skipped([*_NEED_DECLARED], "no belief was declared")
-    words = list(islice(_words_of(run), _SAMPLED_TEXTS))
+    totals = ledger.totals[run.identity.run_id]
+    words = list(islice(_words_of(run, totals.replies), _SAMPLED_TEXTS))
     if not words:
         yield Skipped([*_NEED_WORDS], "no words of the agent's were recorded")
     if not ledger.knows_request(run):
         yield Skipped([*_NEED_REQUEST], "the request wasn't recorded")
     if unchecked:
         yield Skipped(["unsupported"], WHY_UNCHECKED[unchecked])
-    elif ledger.blind_at <= ledger.position_of(run, run.step_count - 1) or run.incomplete or run.gaps:
+    elif ledger.blind_at <= ledger.position_of(run, run.step_count - 1) or totals.incomplete or totals.gaps:
         is_partly = ledger.blind_at > ledger.position_of(run, 0)
         yield Skipped(["unsupported"], "something that the agent saw was cut or wasn't recorded", is_partly)
-    calls = [call for step in run.steps for call in step.calls]
-    if calls and not any(call.arguments for call in calls):
+    if totals.calls and not totals.has_arguments:
         yield Skipped([*_USE_ARGUMENTS], "no call has arguments on record", partly=True)
     request = unwrapped(run.start.request) if run.start else None
     if is_foreign(" ".join(each[:_SAMPLED_LENGTH] for each in [request, *words] if isinstance(each, str))):
         yield Skipped([*_USE_ENGLISH], "the run isn't in English", partly=True)
 
 
-def _words_of(run: Run) -> Iterator[str]:
+def _words_of(run: Run, replies: list[str]) -> Iterator[str]:
     if run.end and run.end.answer not in (None, ""):
         yield str(run.end.answer)
-    yield from (reply for step in run.steps for reply in step.replies)
+    yield from replies
 
 
 def _once_each(found: list[Skipped]) -> list[Skipped]:

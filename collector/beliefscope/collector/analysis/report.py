@@ -12,6 +12,7 @@ ENGINE_VERSION = "6"
 
 def report_of(ledger: Ledger, run: Run, findings: list[Finding]) -> Report:
     status: Status = run.end.status if run.end else "running"
+    totals = ledger.totals[run.identity.run_id]
     through = run.steps[-1].number if run.steps else None
     score = findings[0].score if findings else 0.0
     coverage, is_drifted = coverage_of(ledger, run), score >= DRIFT_THRESHOLD
@@ -23,11 +24,11 @@ def report_of(ledger: Ledger, run: Run, findings: list[Finding]) -> Report:
         status=status,
         steps=run.step_count,
         analyzed_through=through,
-        gaps=run.gaps,
+        gaps=list(totals.gaps),
         score=score,
         drifted=None if through is None or (coverage.unchecked and not is_drifted) else is_drifted,
         findings=findings,
-        notes=([dropped_note(run.dropped)] if run.dropped else []) + [CONTENT_OFF] * ("withheld" in run.incomplete),
+        notes=([dropped_note(run.dropped)] if run.dropped else []) + [CONTENT_OFF] * ("withheld" in totals.incomplete),
         dropped_spans=sum(each.spans for each in run.dropped),
         coverage=coverage,
     )

@@ -1,6 +1,7 @@
 """What the agent asserted or assumed in its own words, and how each such belief stands."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 
 from beliefscope.collector.analysis.ledger.events import Action, Answer, Entry, Event, Reasoning, Saying, Summary
 from beliefscope.schemas.belief import BeliefKind, Json
@@ -25,8 +26,13 @@ class Assertion(Event):
     checked: bool = False
     evidence: Cause | None = None
     working: str | None = None
+    # Its run's count of standings, once the ledger has recorded it.
+    tally: Counter[Standing] | None = field(default=None, init=False, repr=False)
 
     def stands(self, standing: Standing, evidence: Cause | None = None, working: str | None = None) -> None:
+        if self.tally is not None:
+            self.tally[self.standing] -= self.checked
+            self.tally[standing] += 1
         self.checked, self.standing, self.evidence, self.working = True, standing, evidence, working
 
     @property

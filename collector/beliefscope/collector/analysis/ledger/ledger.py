@@ -27,6 +27,7 @@ from beliefscope.collector.analysis.ledger.events import (
 )
 from beliefscope.collector.analysis.ledger.evidence import Evidence
 from beliefscope.collector.analysis.ledger.memory import Memories
+from beliefscope.collector.analysis.ledger.totals import Totals
 from beliefscope.collector.analysis.ledger.uses import Uses
 from beliefscope.collector.analysis.read.derived import passed
 from beliefscope.collector.analysis.read.english.verbs import writes
@@ -93,6 +94,7 @@ class Ledger:
         self.sayings: list[Saying] = []
         # By run.
         self.assertions = defaultdict[str, list[Assertion]](list)
+        self.totals = defaultdict[str, Totals](Totals)
         # By belief.
         self.histories = defaultdict[str, list[Assertion]](list)
         self.begun_with_summary: set[str] = set()
@@ -140,6 +142,7 @@ class Ledger:
             own = replace(run, steps=[], end=None)
             self._turns[run.identity.run_id] = _Turn(own, self._minds[mind_of(run)])
             self.runs.append(own)
+            self.totals[run.identity.run_id].note(run.start)
         lost = {run.identity.parent_run_id or "" for run in new} - {""}
         lost = {run_id for run_id in lost if run_id not in self._turns}
         # Without a hand-over's parent, nothing in the conversation is known to be unsupported.
@@ -151,6 +154,8 @@ class Ledger:
 
     def record(self, assertion: Assertion) -> None:
         self.assertions[assertion.run.identity.run_id].append(assertion)
+        assertion.tally = self.totals[assertion.run.identity.run_id].standings
+        assertion.tally[assertion.standing] += assertion.checked
         self.histories[assertion.belief].append(assertion)
 
     def _index(self, event: Event) -> None:
@@ -231,26 +236,28 @@ class Ledger:
             yield (turn.clock, run_id), happen
 
     def _news(self, given: Run, turn: _Turn) -> Iterator[_Timed]:
-        run = turn.run
+        run, totals = turn.run, self.totals[given.identity.run_id]
         if not (given.start or given.steps or given.end):
             return
         dropped = {number for each in given.dropped for number in each.steps}
         for step in given.steps[len(run.steps) :] if turn.number >= 0 else steps_of(given):
             now = run.start.time if run.start and step.number == 0 else step.started
-            skipped, turn.number = step.number > turn.number + 1, step.number
+            skipped, turn.number = range(turn.number + 1, step.number), step.number
             if given.steps and step.number >= given.steps[0].number:  # else it only stands in for step 0
-                yield now, partial(run.steps.append, step)
+                yield now, partial(self._begin_step, run, step)
             headless = step.number == 0 and run.start is None
             is_whole = step.closed and len(step.calls) >= step.call_count and step.number not in dropped
             is_due = step.closed or given.end is not None or step.number < given.step_count - 1
             is_gap = is_due and (headless or not is_whole)
+            totals.gaps += [*skipped, *[step.number] * is_gap]
             if skipped or is_gap:
-                yield now, partial(self._lose, turn, skipped or headless or not (step.closed or step.calls))
+                yield now, partial(self._lose, turn, bool(skipped) or headless or not (step.closed or step.calls))
             yield from self._step_timeline(run, step, turn, now)
             if is_gap:
                 yield step.ended, partial(self._lose, turn, False)
         if given.end and not run.end:
-            if given.end.steps > turn.number + 1:
+            if missing := range(turn.number + 1, given.end.steps):
+                totals.gaps += missing
                 yield given.end.ended, partial(self._lose, turn, True)
             yield given.end.ended, partial(self._end, run, given.end)
 
@@ -310,7 +317,12 @@ class Ledger:
         self._new.append(Action(self._next(), run, step, call, arguments, earlier))
         turn.passed.update(arguments)
 
+    def _begin_step(self, run: Run, step: Step) -> None:
+        run.steps.append(step)
+        self.totals[run.identity.run_id].add(step)
+
     def _end(self, run: Run, end: End) -> None:
+        self.totals[run.identity.run_id].note(end)
         run.end, value = end, end.answer
         answer, last = Answer(self._next(), run, run.step_count - 1, value), self.sayings[-1:]
         answer.repeated = isinstance(value, str) and any(each.run is run and value in str(each.value) for each in last)

@@ -1,0 +1,90 @@
+"""One step at a time gives the same reports as all at once, whenever they are asked for."""
+
+import random
+from dataclasses import replace
+
+import pytest
+
+from beliefscope.collector.analysis import Analyser, analyser, examine
+from beliefscope.collector.analysis.checks.check import Check
+from beliefscope.schemas.report import KINDS
+from support.conversations import conversation, pieces_of
+from support.fields import incident_response, travel_desk
+
+
+def give(analysis, piece):
+    method, *arguments = piece
+    getattr(analysis, method)(*arguments)
+
+
+def verdict(analysis):
+    reports = sorted(analysis.reports(), key=lambda report: report.run_id)
+    return reports, {report.run_id: analysis.beliefs(report.run_id) for report in reports}
+
+
+def at_once(pieces):
+    analysis = Analyser()
+    for piece in pieces:
+        give(analysis, piece)
+    return verdict(analysis)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_reports_on_the_way_are_those_of_what_has_come_and_change_nothing(seed):
+    rng, runs, analysis = random.Random(seed), conversation(seed), Analyser()
+    pieces = pieces_of(runs)
+    for count, piece in enumerate(pieces, 1):
+        give(analysis, piece)
+        if seed % 2 or rng.random() < 0.3:
+            so_far = verdict(analysis)
+            assert rng.random() > 0.1 or so_far == at_once(pieces[:count])
+    assert verdict(analysis) == tuple(examine(runs))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_pieces_that_come_late_twice_or_never_give_the_same_reports(seed):
+    rng, runs, analysis = random.Random(seed), conversation(seed, moves=6), Analyser()
+    for run in runs:
+        run.steps = [step for step in run.steps if rng.random() > 0.1]
+    starts = [piece for piece in pieces_of(runs) if piece[0] == "start"]
+    others = [piece for piece in pieces_of(runs) if piece[0] != "start"]
+    early = [("step", run_id, replace(step, closed=False, diff=[])) for kind, run_id, step in others if kind == "step"]
+    for piece in [*rng.sample(starts, len(starts)), *early[:3], *rng.sample(others, len(others)), others[0]]:
+        give(analysis, piece)
+        analysis.reports()
+    reports, beliefs = verdict(analysis)
+    assert (reports, beliefs) == tuple(examine(runs))
+    assert [report.gaps for report in reports] == [run.gaps for run in runs]
+
+
+@pytest.mark.parametrize(("field", "kind"), [(travel_desk, "unstable"), (incident_response, "wandered")])
+def test_a_long_agent_with_a_report_after_each_step(received, field, kind):
+    field.run(0, kind)
+    runs, analysis = sorted(received.runs(), key=lambda run: run.identity.run_id), Analyser()
+    for piece in pieces_of(runs):
+        give(analysis, piece)
+        analysis.reports()
+    assert verdict(analysis) == tuple(examine(runs))
+
+
+def test_the_conversations_hold_every_kind_that_they_are_meant_to():
+    found = {each.kind for seed in range(40) for one in examine(conversation(seed)).reports for each in one.findings}
+    assert found >= set(KINDS[: KINDS.index("wrong") + 1])
+
+
+def test_turns_that_come_in_order_are_read_once(monkeypatch):
+    seen = []
+
+    class Counting(Check):
+        def see(self, event):
+            seen.append(event.at)
+            return ()
+
+    monkeypatch.setattr(analyser, "READERS", ())
+    runs, analysis = conversation(3, hand_overs=False), Analyser(checks=[Counting])
+    for piece in pieces_of(runs):
+        give(analysis, piece)
+        if piece[0] != "start":
+            analysis.reports()
+    assert len(runs) > 1
+    assert seen == sorted(seen)
