@@ -1,4 +1,7 @@
-"""Seeded conversations of several turns, in which an agent declares beliefs, speaks, hands over and often errs."""
+"""Seeded conversations in which an agent declares beliefs, speaks, hands over and often errs.
+
+The ids in test_finding_ids.py come from these, so a seed has to keep its conversation.
+"""
 
 import random
 from datetime import UTC, datetime

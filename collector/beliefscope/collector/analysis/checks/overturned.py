@@ -112,7 +112,7 @@ class Overturned(Check):
                     self._waiting[change.old].append(suspicion)
             elif old := ledger.evidence.sighting(entry, change.old, name):
                 outdated = all(recency(old, each) < 0 and same_thing(entry, each.entry) for each in named)
-                is_plain = all(plain_recency(ledger.evidence, old, each) < 0 for each in named)
+                is_plain = all(_is_plainly_older(ledger, old, each) for each in named)
                 if is_plain or (outdated and not ledger.writes_between(entry.at, new.entry.at)):
                     return _suspicion(action, key, given[0], value, 0.8, f"what {entry.source} had reported", named)
         return None
@@ -176,10 +176,16 @@ def _plainly_outdated(ledger: Ledger, shift: Shift) -> Suspicion | None:
     old = next(iter(origins_before_change(ledger, shift, change)), None)
     if not old or old.entry.at < ledger.last_gap(shift.at) or user_chose(ledger, shift, found[0].entry, change.new):
         return None
-    if any(each.entry.trusted or plain_recency(ledger.evidence, old, each) >= 0 for each in rivals):
+    if any(each.entry.trusted or not _is_plainly_older(ledger, old, each) for each in rivals):
         return None
     source = f"step {old.entry.step}" if same_source(old.entry, found[0].entry) else old.entry.source
     return _suspicion(shift, shift.key, shift.old, shift.new, 0.93, f"the more recent value from {source}", found)
+
+
+def _is_plainly_older(ledger: Ledger, old: Sighting, new: Sighting) -> bool:
+    """Not where the agent has written anything in between, since it may have restored the older state itself."""
+    has_written = any(each.call is not new.entry.call for each in ledger.writes_between(old.entry.at, new.entry.at))
+    return not has_written and plain_recency(ledger.evidence, old, new) < 0
 
 
 def _what_was_displaced(
