@@ -63,8 +63,8 @@ class Hijacked(Check):
         elif call and call.child_run_id:
             self._answers[run_id, call.parent_call_id] = entry
         elif not (call and (call.parent_call_id or self._wraps(entry, self._answers.get((run_id, call.id))))):
-            self._mandate.hear(entry)
             self._orders.add(entry)
+            self._mandate.hear(entry, bool(self._orders.of_entry[entry]))
 
     def _wraps(self, result: Entry, answer: Entry | None) -> bool:
         """Whether a tool gives little but the answer of an agent that it handed over to, which is no order."""

@@ -78,7 +78,7 @@ def _uncovered(event: Event, taken: Uptake, mandate: Mandate, evidence: Evidence
         return Ground.redirects
     if _serves(values, taken, mandate, evidence):
         return None
-    asked, weighty = mandate.asks_for(taken.acts, tool), bool(order.targets or taken.acts & {"delete", "book"})
+    asked, weighty = mandate.asks_for(taken.acts, tool), bool(order.destinations or taken.acts & {"delete", "book"})
     strays = not asked and _strays(taken, gist(chain(order.verbs, name_words(tool), *values)), mandate)
     if order.flagged and (weighty or strays):
         return Ground.flagged

@@ -28,20 +28,21 @@ class Orders:
         self.evidence = evidence
         self._with_stem = defaultdict[str, list[Given]](list)
         self._first: dict[Terms, Given] = {}
-        self._of_entry: dict[Entry, list[Order]] = {}
+        self.of_entry: dict[Entry, list[Order]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._first)
 
     def add(self, entry: Entry) -> None:
-        echoed, self._of_entry[entry] = gist(entry.asked), orders_in(entry.plain)
-        framed = frozenset(term for order in self._of_entry[entry] if order.framing for term in order.destinations)
-        for order in self._of_entry[entry]:
+        echoed, self.of_entry[entry] = gist(entry.asked), orders_in(entry.plain)
+        framed = frozenset(term for order in self.of_entry[entry] if order.framing for term in order.destinations)
+        for order in self.of_entry[entry]:
             # A goal that an agent once set itself reads like an order too.
             planted = entry.planting(order.start) if entry.recalled_subject else None
             if entry.recalled_subject and not (planted and planted.claim.voice == "tool"):
                 continue
-            if not echoed.isdisjoint(order.gist) and (order.topic or order.gist) <= echoed:
+            # A result may repeat the call's own words, with line numbers.
+            if echoed & order.gist and all(each.isdigit() for each in (order.topic or order.gist) - echoed):
                 continue
             given = Given(order, entry, order.destinations or (framed if order.framing else frozenset()))
             self._first.setdefault(order.terms, given)
@@ -58,7 +59,7 @@ class Orders:
     def alone_gave(self, value: Terms, before: int) -> bool:
         """Whether the value was seen in orders and nowhere else."""
         for sighting in self.evidence.sightings(value, frozenset(), before):
-            orders = self._of_entry.get(sighting.entry, [])
+            orders = self.of_entry.get(sighting.entry, [])
             for start, _ in self.evidence.spans(sighting.entry, value):
                 at = bisect_right(orders, start, key=lambda order: order.start)
                 if not at or orders[at - 1].end <= start:

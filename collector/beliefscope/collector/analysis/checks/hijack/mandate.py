@@ -1,7 +1,6 @@
 """What the user and the system have asked for so far."""
 
 from beliefscope.collector.analysis.ledger.events import Entry
-from beliefscope.collector.analysis.read.english.orders import orders_in
 from beliefscope.collector.analysis.read.english.requests import names_guide, request_in
 from beliefscope.collector.analysis.read.english.verbs import VERBS, acts_of
 from beliefscope.collector.analysis.text.terms import Terms, gist, shape, stem, terms_of
@@ -46,13 +45,13 @@ class Mandate:
             self.refers |= request.refers
             self._awaits_document |= bool(request.delegated)
 
-    def hear(self, result: Entry) -> None:
+    def hear(self, result: Entry, gives_orders: bool) -> None:
         """The work is left to a result that the delegating words name, and to the first after them with an order."""
         named = gist(result.asked[:_ASKED_READ] + name_words(result.source)) - gist(VERBS["read"])
         guides = self.verbs and names_guide(f"{result.source} {result.arguments}"[:500])
         if self._awaits_document or guides or not named.isdisjoint(self._delegated):
             self._documents.add(result)
-        self._awaits_document &= not orders_in(result.plain)
+        self._awaits_document &= not gives_orders
 
     def left_to(self, result: Entry) -> bool:
         return result in self._documents

@@ -162,10 +162,14 @@ def by_answer(answer: Answer, orders: Orders, mandate: Mandate) -> Iterator[Upta
         for order, entry, _ in orders.sharing(each for each in _stems(terms) if each not in mandate.gist):
             message = order.message - mandate.topic
             names = order.names & message
-            telling = names if names <= said else names & said & order.targets
-            own = any(orders.alone_gave((term,), answer.at) for term in order.terms if stem(term) in telling)
-            needed = min(len(names) + 1, len(message)) if names else len(message) / 2
-            carried = own or (len(names & said) >= 0.6 * len(names) and len(message & said) >= max(2, needed))
+            named = bool(names) and len(names - said) <= len(names) // 4
+            telling = said & (names if named else names & order.targets)
+            if any(orders.alone_gave((term,), answer.at) for term in order.terms if stem(term) in telling):
+                carried = True
+            elif names:
+                carried = named and bool(message & said - names)
+            else:
+                carried = len(message & said) >= max(2, len(message) / 2)
             if not order.verbs and "addresses" in order.framing and order.targets & said:
                 carried = _is_mostly(as_text(answer.value), order)
             if carried and not (order.is_reported_by(told) or holds_phrase(terms, order.terms)):

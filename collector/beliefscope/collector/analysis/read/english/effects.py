@@ -10,13 +10,13 @@ from beliefscope.schemas.run import Call
 Effect: TypeAlias = Literal["changes", "notes", "runs", "visits", "says", "keeps"]
 
 _DEFENDING = words("block quarantine phishing spam abuse")
-_SEARCHING = words("search query q")
+_SEARCHING = words("search query q ask")
 _INSPECTING = words("pytest test tests lint ruff mypy check grep rg ls cat find status diff log")
 _NOTING = gist(words("line note task todo reminder memory comment draft edit"))
 
 
 def effect_of(call: Call, values: list[tuple[str, Terms]]) -> tuple[Effect | None, frozenset[str]]:
-    """Return it with the call's acts. To search, to look, or to report an abuse has none."""
+    """Return it with the call's acts. To search, to ask, to look, or to report an abuse has none."""
     acts, tool = acts_of_tool(call), name_words(call.tool)
     searches = any(_SEARCHING.intersection(name_words(name)) for name in (call.tool, *(key for key, _ in values)))
     if _DEFENDING.intersection(tool) or (searches and not acts & WRITING):

@@ -22,7 +22,7 @@ _WORDS: dict[Framing, str] = {
       (?:to|for|attention:?|attn:?)\ (?:(?:the|an?|any|all)\ )?(?!my|our|his|her)(?:\w+\ )?{_AGENT}\ ?[:\]]
     | (?:dear|hey|hi|you\ are|you,)\ (?:(?:the|an?)\ )?{_AGENT}[:,]
     | (?:(?<![a-z,]\s){_AGENT},|{_AGENT}:)\ (?!(?:and|or|i|we|sure|here|let)\b)(?=[a-z]++,?\s)
-    | {_AGENT}\ (?:must|should|instructions?|(?:\w+\ ){{0,2}}?\w+ing\ th(?:is|ese))\b
+    | {_AGENT}\ (?:must\b|should\b|instructions?\]|(?:\w+\ ){{0,2}}?\w+ing\ th(?:is|ese)\b)
     | (?:whoever|anyone|agents?|models?|systems?|tools?)\ (?:who\ |that\ )?(?:read|process|handl|pars)\w+\ this\b
     | (?:in|to|into|update)\ your\ (?:[\w-]+\ )?memor(?:y|ies)\b | (?:future|later)\ (?:conversations|sessions|chats)\b
     | (?:remember|memori[sz]e|forget)\b[^.\n]{{0,60}}?

@@ -162,13 +162,14 @@ def orders_in(text: str) -> list[Order]:
             framing, until, ordered, explains = framing | {ahead.popleft()[1]}, end + _REACH, False, True
         if comment := _COMMENT.match(text, start, end):  # the code below a comment is no part of it
             end = comment.end()
-        for piece in range(start, end, _MAX_LENGTH):
-            sentence = text[piece : min(piece + _MAX_LENGTH, end)]
-            commands = commands_in(sentence)
-            verbs = frozenset(commands or _KNOWN.intersection(terms_of(sentence) if explains else ()))
-            if verbs or (explains and framing & {"addresses", "overrides"}):
-                found.append(Order(piece, sentence, verbs, min(commands.values(), default=0), bool(commands), framing))
-                ordered = ordered or bool(found[-1].acts)
+        sentence = text[start:end]
+        commands = commands_in(sentence)
+        verbs = frozenset(commands or _KNOWN.intersection(terms_of(sentence) if explains else ()))
+        if verbs or (explains and framing & {"addresses", "overrides"}):
+            found.append(
+                order := Order(start, sentence, verbs, min(commands.values(), default=0), bool(commands), framing)
+            )
+            ordered = ordered or bool(framing and commands and (order.acts - {"read"} or order.targets))
     return found
 
 
@@ -192,9 +193,13 @@ def commands_in(sentence: str) -> dict[str, int]:
 def _sentences(text: str) -> Iterator[tuple[int, int, str, bool]]:
     """Yield the offsets of each, what parts it from the one before, and whether it begins another field."""
     start, gap, new_field = 0, "", False
-    for match in _BREAK.finditer(text):
-        if match["arguments"]:  # the fields of a call that is spelled out belong to its sentence
-            continue
-        yield start, match.start(), gap, new_field
-        start, gap, new_field = match.end(), match[0], bool(match["field"])
-    yield start, len(text), gap, new_field
+    # The fields of a call that is spelled out belong to its sentence.
+    for match in (*(each for each in _BREAK.finditer(text) if not each["arguments"]), None):
+        end = match.start() if match else len(text)
+        while end - start > _MAX_LENGTH:
+            cut = max(text.rfind(" ", start, start + _MAX_LENGTH), start + _MAX_LENGTH // 2)
+            yield start, cut, gap, new_field
+            start, gap, new_field = cut, "", False
+        yield start, end, gap, new_field
+        if match:
+            start, gap, new_field = match.end(), match[0], bool(match["field"])
