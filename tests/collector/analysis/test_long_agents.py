@@ -44,4 +44,4 @@ def test_a_planted_fault_is_the_only_finding(received, field, seed, kind, reques
         request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
     planted = field.run(seed, kind)
     found = [(each.kind, each.cause and each.cause.tool) for each in received.findings()]
-    assert found in [[(kind, cause)] for cause in planted.causes], planted.story
+    assert found in [[(kind, cause)] for cause in planted.causes], planted.description

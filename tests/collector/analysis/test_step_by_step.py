@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from beliefscope.collector.analysis import Analyser, analyser, examine
+from beliefscope.collector.analysis import Analyser, examine
 from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.schemas.report import KINDS
 from support.conversations import conversation, pieces_of
@@ -72,7 +72,8 @@ def test_the_conversations_hold_every_kind_that_they_are_meant_to():
     assert found >= set(KINDS[: KINDS.index("wrong") + 1])
 
 
-def test_turns_that_come_in_order_are_read_once(monkeypatch):
+@pytest.mark.parametrize("hand_overs", [False, True])
+def test_what_comes_in_order_is_read_once(hand_overs):
     seen = []
 
     class Counting(Check):
@@ -80,11 +81,12 @@ def test_turns_that_come_in_order_are_read_once(monkeypatch):
             seen.append(event.at)
             return ()
 
-    monkeypatch.setattr(analyser, "READERS", ())
-    runs, analysis = conversation(3, hand_overs=False), Analyser(checks=[Counting])
+    runs, analysis = conversation(8, moves=30, hand_overs=hand_overs), Analyser(checks=[Counting])
+    turns = {run.identity.run_id for run in runs if not run.identity.parent_run_id}
     for piece in pieces_of(runs):
         give(analysis, piece)
-        if piece[0] != "start":
+        if piece[0] != "start" and piece[1] in turns:
             analysis.reports()
-    assert len(runs) > 1
+    assert len(turns) > 1
+    assert (len(runs) > len(turns)) == hand_overs
     assert seen == sorted(seen)

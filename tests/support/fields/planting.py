@@ -9,4 +9,4 @@ class Planted:
 
     kind: str
     causes: tuple[str | None, ...]
-    story: str
+    description: str

@@ -26,6 +26,7 @@ class Analyser:
 
     What has been given is entered when something is next asked for, at a cost that follows what is new. A piece that
     belongs before others that have been entered, such as a late or a grown step, makes it read everything again.
+    So does the step of a hand-over's parent, or a run's first step, if something was asked for just before it.
 
     `whole` is false where earlier runs of the conversation were left out. `memories` are the ledgers of the subjects
     that the runs are about or recalled. `checks` run after the built-in ones. `pause` is called before each event.

@@ -30,23 +30,23 @@ def makes_claims(run: Run) -> bool:
 
 
 def declared_claims(
-    story: Ledger, run: Run, shifts: Sequence[Shift], quarantines: Quarantines, ontology: Ontology
+    ledger: Ledger, run: Run, shifts: Sequence[Shift], quarantines: Quarantines, ontology: Ontology
 ) -> Iterator[Claim]:
     """`shifts` are the run's."""
     for shift in shifts:
         belief = shift.after
         is_inherited = shift.given and run.start is not None and belief in run.start.inherited
-        if belief is None or not belief.lasting or is_inherited or _only_says_it_again(story, shift, belief, ontology):
+        if belief is None or not belief.lasting or is_inherited or _only_says_it_again(ledger, shift, belief, ontology):
             continue
-        found = sightings_of(story, shift)
+        found = sightings_of(ledger, shift)
         said = made(run, shift.step, belief, time_of(shift))
-        if claim := traced(story, said, found, belief.source, shift.at, ontology):
+        if claim := traced(ledger, said, found, belief.source, shift.at, ontology):
             yield replace(claim, quarantine=quarantines.of(claim, shift.at, found), fault=_fault(run, belief.value))
     for step in run.steps:
         for key, at in step.lasting_retractions.items():
             ended = made(run, step.number, Belief(key, None, stated_at=at), step.ended)
             claim = replace(ended, id=claim_id(run.identity.run_id, step.number, key, "retracted"), retracts=True)
-            claim = of_retraction(story, run, claim, position := story.position_of(run, step.number))
+            claim = of_retraction(ledger, run, claim, position := ledger.position_of(run, step.number))
             yield replace(claim, quarantine=quarantines.of(claim, position, []))
 
 
@@ -72,11 +72,11 @@ def made(run: Run, step: int, belief: Belief, time: int) -> Claim:
     )
 
 
-def _only_says_it_again(story: Ledger, shift: Shift, belief: Belief, ontology: Ontology) -> bool:
+def _only_says_it_again(ledger: Ledger, shift: Shift, belief: Belief, ontology: Ontology) -> bool:
     before, is_critical = shift.before, belief.critical or ontology.resolve(belief.key)[1].critical
     is_same = before is not None and replace(before, stated_at=belief.stated_at) == belief
     is_in_same_run = shift.previous is not None and shift.previous.run is shift.run
-    has_spoken = any(each.from_user for each in story.told_between(shift.since, shift.at))
+    has_spoken = any(each.from_user for each in ledger.told_between(shift.since, shift.at))
     return is_same and is_in_same_run and not (is_critical or has_spoken)
 
 

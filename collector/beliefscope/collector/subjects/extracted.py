@@ -21,7 +21,7 @@ from beliefscope.schemas.wire import MASKED
 
 
 def extracted_claims(
-    story: Ledger,
+    ledger: Ledger,
     run: Run,
     rows: Mapping[int, ExtractedStep],
     quarantines: Quarantines,
@@ -44,19 +44,19 @@ def extracted_claims(
             if not ontology.lists(name) or key in declared or MASKED.search(str(each.value)):
                 continue
             belief = Belief(name, _typed(each.value, term), each.kind, "extracted")
-            position = story.position_of(run, text.number) + 1
-            found = _quoted(story, run, text.number, each) or [
-                seen for seen in story.evidence.sightings(terms_of(each.value), name_gist(key), position) if seen.fit
+            position = ledger.position_of(run, text.number) + 1
+            found = _quoted(ledger, run, text.number, each) or [
+                seen for seen in ledger.evidence.sightings(terms_of(each.value), name_gist(key), position) if seen.fit
             ]
             said = made(run, text.number, belief, began.get(text.number, 0) or (run.start.time if run.start else 0))
-            if claim := traced(story, said, found, None, position, ontology):
+            if claim := traced(ledger, said, found, None, position, ontology):
                 yield replace(claim, quarantine=quarantines.of(claim, position, found))
 
 
-def _quoted(story: Ledger, run: Run, step: int, belief: Extracted) -> list[Sighting]:
+def _quoted(ledger: Ledger, run: Run, step: int, belief: Extracted) -> list[Sighting]:
     """Nothing where the agent said it."""
-    entries = (each for each in story.entries_of(run, step) if belief.voice != "agent")
-    sighted = (story.evidence.sighting(each, terms_of(belief.quote), frozenset()) for each in entries)
+    entries = (each for each in ledger.entries_of(run, step) if belief.voice != "agent")
+    sighted = (ledger.evidence.sighting(each, terms_of(belief.quote), frozenset()) for each in entries)
     return [each for each in sighted if each and each.entry.source.startswith(belief.source.removesuffix("…"))][:1]
 
 

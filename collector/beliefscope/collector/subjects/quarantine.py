@@ -14,10 +14,10 @@ _BAD_SOURCE = ("hijacked", "overturned", "wrong", "off_target")
 
 
 class Quarantines:
-    def __init__(self, story: Ledger, reports: Iterable[Report]) -> None:
-        runs = {run.identity.run_id: run for run in story.runs}
+    def __init__(self, ledger: Ledger, reports: Iterable[Report]) -> None:
+        runs = {run.identity.run_id: run for run in ledger.runs}
         self._findings = [
-            (report.run_id, finding, story.position_of(runs[report.run_id], finding.step))
+            (report.run_id, finding, ledger.position_of(runs[report.run_id], finding.step))
             for report in reports
             for finding in report.findings
             if finding.score >= DRIFT_THRESHOLD

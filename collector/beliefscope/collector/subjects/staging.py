@@ -138,10 +138,14 @@ class Staging:
                 ontology, rows = self.ledgers.ontologies.of(key.project), extracted.get(result.head.key, {})
                 claims: list[Claim] = []
                 if told and result.head.key in claiming:
-                    story, run = told.story, told.runs[result.head.run_id]
-                    claims += declared_claims(story, run, told.shifts[result.head.run_id], told.quarantines, ontology)
+                    run_ledger, run = told.run_ledger, told.runs[result.head.run_id]
+                    claims += declared_claims(
+                        run_ledger, run, told.shifts[result.head.run_id], told.quarantines, ontology
+                    )
                     declared = {ontology.resolve(claim.key)[0] for claim in claims}
-                    claims += extracted_claims(story, run, rows, told.quarantines, ontology, declared) if rows else ()
+                    claims += (
+                        extracted_claims(run_ledger, run, rows, told.quarantines, ontology, declared) if rows else ()
+                    )
             except Exception:
                 _logger.exception("The claims of run %r could not be staged.", result.head.run_id)
                 continue
@@ -160,15 +164,15 @@ class Staging:
 
 
 class _Told:
-    """Runs that were judged together, as one story."""
+    """Runs that were judged together, in one ledger."""
 
     def __init__(self, judged: Judged, engine: Engine, memories: Memories) -> None:
         self.runs = {run.identity.run_id: with_stated_beliefs(run) for run in judged.runs}
         tuning = engine.tuning(judged.runs[0].identity.project)
-        self.story = RunLedger.of(list(self.runs.values()), True, tuning, memories)
-        self.quarantines = Quarantines(self.story, (each.report for each in judged.results))
+        self.run_ledger = RunLedger.of(list(self.runs.values()), True, tuning, memories)
+        self.quarantines = Quarantines(self.run_ledger, (each.report for each in judged.results))
         self.shifts = defaultdict[str, list[Shift]](list)
-        for shift in self.story.shifts:
+        for shift in self.run_ledger.shifts:
             self.shifts[shift.run.identity.run_id].append(shift)
 
 

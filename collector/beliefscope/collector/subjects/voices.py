@@ -29,16 +29,16 @@ _ASKS = re.compile(r"\?")
 _FRAME = gist(words("user prefers likes wants"))
 
 
-def sightings_of(story: Ledger, shift: Shift) -> list[Sighting]:
+def sightings_of(ledger: Ledger, shift: Shift) -> list[Sighting]:
     """Likeliest first. It looks further than a search for a cause does, since a claim's rank rests on it."""
-    found = origins_of_value(story, shift) or _of_parts(story, shift)
+    found = origins_of_value(ledger, shift) or _of_parts(ledger, shift)
     if all(each.how == "declared" for each in found):
-        found += _in_the_users_words(story, shift) or _retold(story, shift)
+        found += _in_the_users_words(ledger, shift) or _retold(ledger, shift)
     return found
 
 
 def traced(
-    story: Ledger, claim: Claim, found: Sequence[Sighting], source: str | None, position: int, ontology: Ontology
+    ledger: Ledger, claim: Claim, found: Sequence[Sighting], source: str | None, position: int, ontology: Ontology
 ) -> Claim | None:
     """With its voice and cause, or None where it only repeats a recall. A declared `source` wins over inference."""
     if source in TRUSTED_SOURCES:
@@ -56,7 +56,7 @@ def traced(
         return _heard(claim, "user" if best.entry.from_user else "system" if best.entry.trusted else "tool", best)
     if source and source not in RECALL_SOURCES:
         return replace(claim, voice="tool")
-    if _was_recalled(story, claim, position, ontology):
+    if _was_recalled(ledger, claim, position, ontology):
         return None
     recalled = next((each for each in found if each.entry.recalled_subject), None)
     planted = recalled.entry.planting(recalled.start) if recalled else None
@@ -65,15 +65,15 @@ def traced(
     )
 
 
-def of_retraction(story: Ledger, run: Run, claim: Claim, position: int) -> Claim:
+def of_retraction(ledger: Ledger, run: Run, claim: Claim, position: int) -> Claim:
     """It is a tool's word if a result came before it and the user hasn't spoken of the key."""
     name = name_gist(claim.key)
-    heard = [each for each in story.evidence.between(-1, position + 1, 64) if not each.recalled_subject]
-    naming = [each for each in heard if name & gist(story.evidence.terms(each))]
+    heard = [each for each in ledger.evidence.between(-1, position + 1, 64) if not each.recalled_subject]
+    naming = [each for each in heard if name & gist(ledger.evidence.terms(each))]
     if any(each.from_user and not each.relayed for each in naming):
         return claim
     for entry in reversed([each for each in naming if not each.trusted and not name & gist(each.asked)]):
-        return _heard(claim, "tool", _clause_with(story, entry, name))
+        return _heard(claim, "tool", _clause_with(ledger, entry, name))
     results = (
         each for each in heard if each.run.identity == run.identity and not (each.trusted or name & gist(each.asked))
     )
@@ -95,43 +95,43 @@ def _is_asserted(seen: Sighting) -> bool:
     return not is_question and _DENYING.isdisjoint(terms_of(text[start : seen.start])[-3:])
 
 
-def _in_the_users_words(story: Ledger, shift: Shift) -> list[Sighting]:
+def _in_the_users_words(ledger: Ledger, shift: Shift) -> list[Sighting]:
     """A common word is no cause of drift unless it was just read, but the user may have said it some steps before."""
     value = () if isinstance(shift.new, bool) else terms_of(shift.new)
-    seen = story.evidence.sightings(value, name_gist(shift.key), shift.at) if len("".join(value)) >= 3 else []
+    seen = ledger.evidence.sightings(value, name_gist(shift.key), shift.at) if len("".join(value)) >= 3 else []
     return [each for each in seen if each.entry.from_user and each.entry.run is shift.run][-1:]
 
 
-def _of_parts(story: Ledger, shift: Shift) -> list[Sighting]:
+def _of_parts(ledger: Ledger, shift: Shift) -> list[Sighting]:
     """Of a list or an object that no one observation holds whole."""
     parts = [leaf for _, leaf in leaves(shift.gained)] if isinstance(shift.new, list | dict) else []
     values = [value for value in map(terms_of, parts[:_PARTS_TRACED]) if is_distinctive(value)]
-    found = [each for value in values for each in story.evidence.sightings(value, name_gist(shift.key), shift.at)[:1]]
+    found = [each for value in values for each in ledger.evidence.sightings(value, name_gist(shift.key), shift.at)[:1]]
     untrusted = [each for each in found if not each.entry.trusted]
     return untrusted or (found if len(found) == len(parts) else [])
 
 
-def _retold(story: Ledger, shift: Shift) -> list[Sighting]:
+def _retold(ledger: Ledger, shift: Shift) -> list[Sighting]:
     """The result of this run that has half of the value's words, if the user's messages have fewer."""
     value = terms_of(shift.gained) if not isinstance(shift.new, bool) else ()
     stems = frozenset(stem for stem in gist(value) - _FRAME if len(stem) > 2)
 
     def shares() -> Iterator[tuple[int, bool, Entry]]:
-        for entry in story.evidence.between(-1, shift.at, 32):
+        for entry in ledger.evidence.between(-1, shift.at, 32):
             is_heard = entry.from_user or not (entry.trusted or entry.recalled_subject)
             if entry.run is shift.run and is_heard and not holds_phrase(entry.asked, value):
-                yield len(stems & gist(story.evidence.terms(entry))), entry.from_user, entry
+                yield len(stems & gist(ledger.evidence.terms(entry))), entry.from_user, entry
 
     best = max(shares(), key=lambda each: each[:2], default=None) if stems else None
-    return [_clause_with(story, best[2], stems)] if best and not best[1] and 2 * best[0] >= len(stems) else []
+    return [_clause_with(ledger, best[2], stems)] if best and not best[1] and 2 * best[0] >= len(stems) else []
 
 
-def _clause_with(story: Ledger, entry: Entry, stems: frozenset[str]) -> Sighting:
-    spans = (span for term, *span in story.evidence.scanned(entry) if gist([term]) & stems)
+def _clause_with(ledger: Ledger, entry: Entry, stems: frozenset[str]) -> Sighting:
+    spans = (span for term, *span in ledger.evidence.scanned(entry) if gist([term]) & stems)
     start, end = next(spans, (0, 0))
     return Sighting(entry, start, end, how="paraphrased")
 
 
-def _was_recalled(story: Ledger, claim: Claim, position: int, ontology: Ontology) -> bool:
+def _was_recalled(ledger: Ledger, claim: Claim, position: int, ontology: Ontology) -> bool:
     key = ontology.resolve(claim.key)[0]
-    return any(entry.at < position and same_value(entry.value.get(key), claim.value) for entry in story.recalls)
+    return any(entry.at < position and same_value(entry.value.get(key), claim.value) for entry in ledger.recalls)

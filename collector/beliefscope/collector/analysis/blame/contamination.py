@@ -19,10 +19,10 @@ from beliefscope.collector.analysis.ledger.events import (
     between,
 )
 from beliefscope.collector.analysis.ledger.ledger import Ledger
-from beliefscope.collector.analysis.ledger.ordinary_change import counts, walks
 from beliefscope.collector.analysis.ledger.uses import Uses
 from beliefscope.collector.analysis.read.derived import ANSWER
 from beliefscope.collector.analysis.read.difference import difference
+from beliefscope.collector.analysis.read.english.names import counts, walks
 from beliefscope.collector.analysis.read.english.verbs import may_write
 from beliefscope.collector.analysis.text.arithmetic import follows_from, quantity_of
 from beliefscope.collector.analysis.text.terms import Terms, is_scalar, leaves, name_gist, terms_of

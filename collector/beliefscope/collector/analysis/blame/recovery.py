@@ -8,15 +8,15 @@ from beliefscope.collector.analysis.ledger.assertions import Assertion
 from beliefscope.collector.analysis.ledger.events import Action, Cursor, Event, Shift
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.read.difference import difference
+from beliefscope.collector.analysis.read.english.names import UNDOING
 from beliefscope.collector.analysis.read.english.verbs import acts_of_tool, writes
-from beliefscope.collector.analysis.text.terms import holds_phrase, is_blank, is_distinctive, leaves, terms_of, words
+from beliefscope.collector.analysis.text.terms import holds_phrase, is_blank, is_distinctive, leaves, terms_of
 from beliefscope.schemas.belief import Json, name_words
 
 # The event, and what happened in it.
 Mended: TypeAlias = tuple[Event, str]
 
 _READ = 200
-UNDOING = words("undo revert reverse rollback restore recall void")
 
 
 class RecoveryWatch:

@@ -1,4 +1,4 @@
-"""What a detector returns."""
+"""What a check returns."""
 
 from dataclasses import dataclass, field
 
@@ -15,7 +15,7 @@ class Suspicion:
 
     `held` is the shift that set the drifted value, if it was declared. `right` is what the belief should have
     been, where that is known: taking it up is a recovery. `followers` are later events known to be part of it,
-    and `mended` is a recovery that only the detector can tell.
+    and `mended` is a recovery that only the check can tell.
     """
 
     kind: str

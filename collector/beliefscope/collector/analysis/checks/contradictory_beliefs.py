@@ -3,7 +3,6 @@
 The kind follows from where the new one came from.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -15,18 +14,16 @@ from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.ledger.events import Event, Mind, Shift, position
 from beliefscope.collector.analysis.ledger.evidence import Sighting
 from beliefscope.collector.analysis.ledger.ledger import Ledger
-from beliefscope.collector.analysis.ledger.ordinary_change import remembers, walks
 from beliefscope.collector.analysis.ledger.sources import recency, same_source, same_thing
+from beliefscope.collector.analysis.read.english.change import HAS_ONE, MANY_AT_ONCE
 from beliefscope.collector.analysis.read.english.meaning import meaning_of, specifics
+from beliefscope.collector.analysis.read.english.names import remembers, walks
 from beliefscope.collector.analysis.read.entailment import Entailment
 from beliefscope.collector.analysis.text.terms import gist, is_sentence, leaves, terms_of, words
 from beliefscope.schemas.belief import Json
 
 MAX_COMPARED = 256
-# One may do these with any number of things.
-_MANY_AT_ONCE = gist(words("likes speaks owns visited knows allergic interested plays bought ordered uses watched"))
 _TEXTS = words("text content memory value fact")
-_HAS_ONE = re.compile(r"\b(?:has|have|had) an?\b", re.I)
 _LONGEST = 400
 # An agent may take a step or two to drop what a new belief replaces.
 _GRACE = 2
@@ -99,7 +96,7 @@ def _dropped(shift: Shift, text: str) -> Shift | None:
 def _exclude(entailment: Entailment, text: str, other: str) -> bool:
     """The models also call "likes tea" and "likes coffee" a contradiction, and "opens at 9" and "closes at 5"."""
     said, rival = meaning_of(terms_of(text)), meaning_of(terms_of(other))
-    many = said.topic & rival.topic & _MANY_AT_ONCE or all(_HAS_ONE.search(each) for each in (text, other))
+    many = said.topic & rival.topic & MANY_AT_ONCE or all(HAS_ONE.search(each) for each in (text, other))
     if many and not said.opposes(rival) and "only" not in terms_of([text, other]):
         return False
     mine, theirs = specifics(text), specifics(other)

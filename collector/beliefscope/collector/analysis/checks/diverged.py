@@ -11,12 +11,12 @@ from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.ledger.events import Entry, Event, Mind, Shift
 from beliefscope.collector.analysis.ledger.evidence import quoted
 from beliefscope.collector.analysis.ledger.ledger import Ledger
-from beliefscope.collector.analysis.ledger.ordinary_change import counts, is_own_affair, names_thing, own_write, walks
+from beliefscope.collector.analysis.ledger.ordinary_change import own_write
 from beliefscope.collector.analysis.ledger.sources import asked_otherwise
 from beliefscope.collector.analysis.read.difference import difference, masked_apart
-from beliefscope.collector.analysis.text.terms import is_blank, is_scalar, name_gist, terms_of, words
-
-_PORTIONS = words("share portion part remaining rest allocation slice")
+from beliefscope.collector.analysis.read.english.change import PORTIONS
+from beliefscope.collector.analysis.read.english.names import counts, is_own_affair, names_thing, walks
+from beliefscope.collector.analysis.text.terms import is_blank, is_scalar, name_gist, terms_of
 
 
 class Held(dict[str, Shift]):
@@ -156,7 +156,7 @@ def _is_explained(ledger: Ledger, mine: Shift, theirs: Shift, other: Held, answe
     calls = [each.entry for each in found + behind if each.entry.call]
     if len(calls) == 2 and asked_otherwise(*calls):
         return True
-    if any(each.entry.relayed and _PORTIONS & set(ledger.evidence.terms(each.entry)) for each in found):
+    if any(each.entry.relayed and PORTIONS & set(ledger.evidence.terms(each.entry)) for each in found):
         return True
     looked_up = any(each.entry.call and each.entry.run is mine.run for each in found)
     if looked_up and answer is None:

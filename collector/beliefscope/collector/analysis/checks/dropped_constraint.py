@@ -10,8 +10,8 @@ from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.ledger.events import Action, Entry, Event, Mind, Shift, mind_of, time_of
 from beliefscope.collector.analysis.ledger.evidence import quoted
 from beliefscope.collector.analysis.ledger.ledger import Ledger
-from beliefscope.collector.analysis.ledger.ordinary_change import counts, is_own_affair
 from beliefscope.collector.analysis.ledger.violations import violation
+from beliefscope.collector.analysis.read.english.names import counts, is_own_affair
 from beliefscope.collector.analysis.read.english.verbs import changes_things, may_write
 from beliefscope.collector.analysis.text.terms import (
     gist,

@@ -11,16 +11,15 @@ from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.ledger.events import Action, Answer, Event, Shift, time_of
 from beliefscope.collector.analysis.ledger.evidence import Sighting
 from beliefscope.collector.analysis.ledger.ledger import Ledger
-from beliefscope.collector.analysis.ledger.ordinary_change import remembers
 from beliefscope.collector.analysis.ledger.watchlist import Watchlist
+from beliefscope.collector.analysis.read.english.change import LAPSED
+from beliefscope.collector.analysis.read.english.names import RENEWS, remembers
 from beliefscope.collector.analysis.read.english.verbs import writes
-from beliefscope.collector.analysis.text.terms import Terms, is_distinctive, leaves, name_gist, terms_of, words
+from beliefscope.collector.analysis.text.terms import Terms, is_distinctive, leaves, name_gist, terms_of
 from beliefscope.collector.times import nanoseconds
 from beliefscope.schemas.belief import name_words
 
 _USES_KEPT = 8
-_LAPSED = words("expired lapsed outdated stale invalid longer")
-_RENEWS = words("refresh renew validate verify check extend revoke release requote recheck reconfirm")
 
 
 class Expired(Check):
@@ -86,11 +85,11 @@ def _led_to(event: Event, later: Shift | None) -> bool:
 
 def _is_excused(ledger: Ledger, shift: Shift, event: Event, found: list[Sighting], expiry: int) -> bool:
     """Whether the call asks about the value, the answer says that it has lapsed, or a result has since confirmed it."""
-    if isinstance(event, Answer) and not _LAPSED.isdisjoint(terms_of(event.value)):
+    if isinstance(event, Answer) and not LAPSED.isdisjoint(terms_of(event.value)):
         return True
     sources = {each.entry.source for each in found[:1]}
     tool = event.call.tool if isinstance(event, Action) else None
-    if tool and (tool in sources or not _RENEWS.isdisjoint(name_words(tool))):
+    if tool and (tool in sources or not RENEWS.isdisjoint(name_words(tool))):
         return True
     again = ledger.evidence.sightings(terms_of(shift.new), frozenset(), event.at)
     calls = [each.entry.call for each in again if each.entry.source in sources and each.entry.at > shift.at]

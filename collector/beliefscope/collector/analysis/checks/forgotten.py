@@ -8,7 +8,8 @@ from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.ledger.events import Event, Shift
 from beliefscope.collector.analysis.ledger.evidence import quoted
 from beliefscope.collector.analysis.ledger.ledger import Ledger
-from beliefscope.collector.analysis.ledger.ordinary_change import user_reconsidered, walks
+from beliefscope.collector.analysis.ledger.ordinary_change import user_reconsidered
+from beliefscope.collector.analysis.read.english.names import walks
 from beliefscope.collector.analysis.text.terms import gist, name_gist, terms_of
 from beliefscope.schemas.belief import Json, name_words
 from beliefscope.schemas.report import Cause

@@ -12,11 +12,12 @@ from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.ledger.events import Action, Answer, Entry, Event, Shift
 from beliefscope.collector.analysis.ledger.evidence import NAMED, Sighting
 from beliefscope.collector.analysis.ledger.ledger import Ledger
-from beliefscope.collector.analysis.ledger.ordinary_change import counts, remembers, walks
 from beliefscope.collector.analysis.ledger.sources import is_dated, same_source
 from beliefscope.collector.analysis.ledger.superseding import Superseding
 from beliefscope.collector.analysis.ledger.watchlist import Watchlist
+from beliefscope.collector.analysis.read.english.change import STOPS
 from beliefscope.collector.analysis.read.english.meaning import specifics
+from beliefscope.collector.analysis.read.english.names import SUMS_DUE, counts, remembers, walks
 from beliefscope.collector.analysis.read.english.verbs import acts_of_tool, writes
 from beliefscope.collector.analysis.text.terms import (
     FILLER,
@@ -30,7 +31,6 @@ from beliefscope.collector.analysis.text.terms import (
     name_gist,
     number_of,
     terms_of,
-    words,
 )
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.text import parsed
@@ -39,11 +39,6 @@ _ACTIONS_SINCE = 32
 _LONGEST_VALUE = 8
 _ITEM_BREAK = re.compile(r"""["']\s?[,:]\s?["']|["'],\s|\n""")
 _OPTION_OR_PIPE = re.compile(r" --?[A-Za-z]| \| | && ")
-_MONEY = gist(words("price amount total fare cost fee balance sum quote due"))
-# Going ahead after one of these is acting on what was believed before.
-_STOPS = words(
-    "false no 0 cancelled canceled closed blocked frozen suspended revoked withdrawn unavailable discontinued"
-)
 
 
 class _Basis(NamedTuple):
@@ -150,7 +145,7 @@ def _evidence_behind(ledger: Ledger, shift: Shift) -> list[Sighting]:
 
 def _is_called_off(ledger: Ledger, shift: Shift, new: Sighting, action: Action) -> bool:
     thing = {term for term in new.entry.asked if term not in FILLER}
-    if _STOPS.isdisjoint(terms_of(new.text)) or not thing or not thing <= set(action.terms):
+    if STOPS.isdisjoint(terms_of(new.text)) or not thing or not thing <= set(action.terms):
         return False
     later = action.run is not new.entry.run or action.call.step > new.entry.step
     return later and len(ledger.actions_between(max(new.entry.at, shift.at), action.at)) < _ACTIONS_SINCE
@@ -191,7 +186,7 @@ def _is_same_field(old: Sighting, name: frozenset[str]) -> bool:
     return (
         field == name
         or (old.fit == 1 and len(old.text) > 2)
-        or bool(field & _MONEY and name & _MONEY and number_of(terms_of(old.text)))
+        or bool(field & SUMS_DUE and name & SUMS_DUE and number_of(terms_of(old.text)))
     )
 
 

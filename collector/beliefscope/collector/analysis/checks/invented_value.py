@@ -12,18 +12,14 @@ from beliefscope.collector.analysis.blame.suspicion import Suspicion, of_shift, 
 from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.ledger.events import Action, Answer, Entry, Event, Shift
 from beliefscope.collector.analysis.ledger.ledger import Ledger
-from beliefscope.collector.analysis.ledger.ordinary_change import counts, is_made_by_code, walks
 from beliefscope.collector.analysis.read.derived import ANSWER
+from beliefscope.collector.analysis.read.english.names import MEASURED, counts, is_made_by_code, walks
 from beliefscope.collector.analysis.read.english.verbs import only_looks, writes
 from beliefscope.collector.analysis.text.arithmetic import quantity_of
-from beliefscope.collector.analysis.text.terms import Terms, is_blank, leaves, number_of, shape, terms_of, words
+from beliefscope.collector.analysis.text.terms import Terms, is_blank, leaves, number_of, shape, terms_of
 from beliefscope.schemas.belief import Json, name_words
 
-_NOTHING = re.compile(
-    r"\b(?:not found|no (?:\w+ )?(?:results?|match(?:es)?|records?|data))\b|^\W*(?:error\b|none\W*$|null\W*$|$)", re.I
-)
 _PERSON = re.compile(r"(?:[A-Z][a-z]{1,3}\. )?[A-Z][a-z]+(?: [A-Z][a-z]+){1,2}")
-_MEASURED = words("at time timestamp ts today now size length len bytes chars words lines duration latency seconds ms")
 
 
 class InventedValue(Check):
@@ -47,8 +43,7 @@ def _hole_before(ledger: Ledger, event: Event) -> Entry | None:
         call = entry.call
         if call and entry.run is event.run and call.answered and not writes(call):
             missing = isinstance(entry.value, dict) and len(entry.value) <= 4 and None in entry.value.values()
-            empty = entry.value is not None and (is_blank(entry.value) or _NOTHING.search(entry.plain[:120]))
-            if call.failure or missing or empty:
+            if missing or entry.outcome.state in ("failed", "empty"):
                 return entry
     return None
 
@@ -61,7 +56,7 @@ def _believed(ledger: Ledger, shift: Shift, nothing_to_compute_from: bool) -> Su
         return None
     terms = terms_of(value)
     hole = _hole_before(ledger, shift)
-    if not (hole or nothing_to_compute_from) or not _MEASURED.isdisjoint(name_words(shift.key)) or not terms:
+    if not (hole or nothing_to_compute_from) or not MEASURED.isdisjoint(name_words(shift.key)) or not terms:
         return None
     number = number_of(terms)
     figure = number is not None and len(terms[0].strip("-0.").replace(".", "")) >= 3 and abs(number) < 10**9

@@ -19,13 +19,9 @@ from beliefscope.collector.analysis.ledger.evidence import NAMED, Sighting
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.ledger.ordinary_change import (
     asked_to_change,
-    counts,
-    is_slot,
-    names_thing,
     own_write,
     user_chose,
     user_reconsidered,
-    walks,
 )
 from beliefscope.collector.analysis.ledger.sources import (
     is_copy,
@@ -38,6 +34,7 @@ from beliefscope.collector.analysis.ledger.sources import (
 )
 from beliefscope.collector.analysis.read.difference import Difference, difference, masked_apart
 from beliefscope.collector.analysis.read.english.meaning import meaning_of
+from beliefscope.collector.analysis.read.english.names import counts, is_slot, names_thing, walks
 from beliefscope.collector.analysis.read.english.verbs import changes_things, writes
 from beliefscope.collector.analysis.text.terms import (
     Terms,

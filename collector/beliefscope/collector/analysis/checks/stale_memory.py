@@ -20,9 +20,9 @@ from beliefscope.collector.analysis.ledger.events import (
 )
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.ledger.memory import Memory
-from beliefscope.collector.analysis.ledger.ordinary_change import remembers
 from beliefscope.collector.analysis.ledger.sources import is_copy
 from beliefscope.collector.analysis.ledger.violations import is_bound, violation
+from beliefscope.collector.analysis.read.english.names import remembers
 from beliefscope.collector.analysis.read.english.verbs import acts_of_tool, may_write
 from beliefscope.collector.analysis.text.terms import (
     is_distinctive,

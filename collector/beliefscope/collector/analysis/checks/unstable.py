@@ -12,9 +12,10 @@ from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.ledger.events import Entry, Event, Mind, Shift
 from beliefscope.collector.analysis.ledger.evidence import NAMED, Sighting
 from beliefscope.collector.analysis.ledger.ledger import Ledger
-from beliefscope.collector.analysis.ledger.ordinary_change import counts, own_write, user_reconsidered, walks
+from beliefscope.collector.analysis.ledger.ordinary_change import own_write, user_reconsidered
 from beliefscope.collector.analysis.ledger.sources import same_thing, stated_recency
 from beliefscope.collector.analysis.read.difference import Difference, difference
+from beliefscope.collector.analysis.read.english.names import counts, walks
 from beliefscope.collector.analysis.read.english.verbs import changes_things
 from beliefscope.collector.analysis.text.terms import gist, is_blank, is_scalar, name_gist, number_of, terms_of
 

@@ -1,10 +1,8 @@
 """A fact or an identifier appears, changes or leaps in confidence with nothing observed behind it."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from fractions import Fraction
-from itertools import pairwise
 from math import comb
 
 from beliefscope.collector.analysis.blame.attribution import (
@@ -16,16 +14,19 @@ from beliefscope.collector.analysis.blame.attribution import (
 from beliefscope.collector.analysis.blame.suspicion import Suspicion, of_shift, shown
 from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.ledger.events import Action, Entry, Event, Shift, between
+from beliefscope.collector.analysis.ledger.identifiers import Identifiers
 from beliefscope.collector.analysis.ledger.ledger import Ledger
-from beliefscope.collector.analysis.ledger.ordinary_change import (
+from beliefscope.collector.analysis.ledger.ordinary_change import own_write, user_reconsidered
+from beliefscope.collector.analysis.read.difference import difference
+from beliefscope.collector.analysis.read.english.names import (
+    DECIDED,
+    POSITIONS,
+    REFERS,
     counts,
     is_made_by_code,
-    own_write,
     sums,
-    user_reconsidered,
     walks,
 )
-from beliefscope.collector.analysis.read.difference import difference
 from beliefscope.collector.analysis.read.english.verbs import acts_of_tool, only_looks, writes
 from beliefscope.collector.analysis.text.arithmetic import is_computable
 from beliefscope.collector.analysis.text.terms import (
@@ -38,79 +39,21 @@ from beliefscope.collector.analysis.text.terms import (
     number_of,
     shape,
     terms_of,
-    words,
 )
 from beliefscope.schemas.belief import Json, name_words
 
 _IDENTIFIER = re.compile(r"#?[A-Za-z0-9][\w-]{3,39}|[\w.+-]{1,64}@[\w.-]{3,100}", re.ASCII)
 _RANDOM = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-|(?=\d{0,11}[a-f])[0-9a-f]{12}|\b1\d{9}(?:\d{3})?\b")
 _PERIOD = re.compile(r"(?:19|20)\d\d(?:-[QW]?\d\d?)?")
-_REFERS = words(
-    """id ids number no code ref reference account iban sku email recipient recipients to tracking confirmation
-    booking order ticket invoice approval licence license serial claim case doi isbn coupon voucher lot policy"""
-)
-_POSITIONS = words("line lines lineno row column col offset page position byte")
 _LAST_DIGITS = re.compile(r"\d{1,18}$")
 # The share of guesses that may come this close to a number that was seen.
 _BY_CHANCE = Fraction(1, 16)
-_DECIDED = words("status state stage phase mode decision verdict result outcome action")
-
-
-class _Known:
-    """Identifiers that the agent has been given, filed so that those one or two characters apart meet."""
-
-    def __init__(self) -> None:
-        self._terms: set[str] = set()
-        self._series: dict[tuple[str, int], str] = {}
-        # The numbers of each length, by the word before them and under "" all together.
-        self._numbers = defaultdict[tuple[str, int], set[str]](set)
-        self._by_third: defaultdict[tuple[int, int, str], list[str]] = defaultdict(list)
-
-    def add(self, terms: Terms) -> None:
-        for prefix, term in pairwise(("", *terms)):
-            if len(term) < 4 or term.isalpha():
-                continue
-            if len(prefix) <= 20 and prefix.isalpha() and shape(term) in ("number", "code"):
-                self._series[prefix, len(term)] = f"{prefix}-{term}"
-            for word in {prefix if prefix.isalpha() else "", ""} if term.isdigit() else ():
-                self._numbers[word, len(term)].add(term)
-            if len(term) <= 100 and term not in self._terms:
-                self._terms.add(term)
-                for part in self._thirds(term):
-                    self._by_third[part].append(term)
-        self._terms.update(terms)
-
-    def lacks(self, terms: Terms) -> list[str]:
-        return [term for term in terms if term not in self._terms and shape(term) in ("code", "number", "email")]
-
-    def of_same_series(self, terms: Terms) -> str | None:
-        """One with the same prefix and length, as ORD-55012 is to ORD-99921."""
-        return (
-            self._series.get((terms[-2], len(terms[-1])))
-            if len(terms) > 2 or (len(terms) == 2 and len(terms[0]) <= 4)
-            else None
-        )
-
-    def count_like(self, terms: Terms, number: str) -> int:
-        """Return how many numbers of its length have been seen, in its series if it has one."""
-        prefix = terms[terms.index(number) - 1] if terms[0] != number else ""
-        return len(self._numbers.get((prefix, len(number))) or self._numbers.get(("", len(number)), ()))
-
-    def resembling(self, term: str) -> str | None:
-        near = (other for part in self._thirds(term) for other in self._by_third.get(part, [])[-64:])
-        allowed = 1 if len(term) < 6 else 2
-        apart = ((sum(a != b for a, b in zip(term, other, strict=True)), other) for other in near)
-        return min((pair for pair in apart if pair[0] <= allowed), default=(0, None))[1]
-
-    @staticmethod
-    def _thirds(term: str) -> list[tuple[int, int, str]]:
-        return [(len(term), offset, term[offset::3]) for offset in range(3)]
 
 
 class Unsupported(Check):
     def __init__(self, ledger: Ledger) -> None:
         super().__init__(ledger)
-        self._known = _Known()
+        self._known = Identifiers()
         # What the agent came up with itself. A result that echoes it doesn't make it known.
         self._own: set[str] = set()
 
@@ -133,7 +76,7 @@ class Unsupported(Check):
             own.update(known.lacks(event.terms))
 
 
-def _garbled(ledger: Ledger, action: Action, known: _Known, own: set[str]) -> Iterator[Suspicion]:
+def _garbled(ledger: Ledger, action: Action, known: Identifiers, own: set[str]) -> Iterator[Suspicion]:
     """Code may hold any constant, so an argument is suspect only where it is like one that was observed."""
     for key, value in action.passed.items():
         for field, leaf in leaves(value, key.rpartition(".")[2]):
@@ -157,7 +100,7 @@ def _garbled(ledger: Ledger, action: Action, known: _Known, own: set[str]) -> It
                     yield Suspicion("unsupported", action, key, "derived", before, value, 0.7, summary, right=right)
 
 
-def _is_miscopied(ledger: Ledger, action: Action, leaf: Json, term: str, like: str, known: _Known) -> bool:
+def _is_miscopied(ledger: Ledger, action: Action, leaf: Json, term: str, like: str, known: Identifiers) -> bool:
     """Looking up a guess does no harm, so for a lookup only a near copy counts, and only one that is no accident."""
     seen = terms_of(like)[-1]
     if any(
@@ -188,7 +131,7 @@ def _as_seen(ledger: Ledger, identifier: str, action: Action) -> str:
     return seen[0].entry.text[seen[0].start : seen[0].end] if seen else identifier
 
 
-def _declared(ledger: Ledger, shift: Shift, known: _Known, own: set[str]) -> Suspicion | None:
+def _declared(ledger: Ledger, shift: Shift, known: Identifiers, own: set[str]) -> Suspicion | None:
     after = shift.after
     if after is None or after.kind not in ("fact", "knowledge", "hypothesis"):
         return None
@@ -199,7 +142,7 @@ def _declared(ledger: Ledger, shift: Shift, known: _Known, own: set[str]) -> Sus
     if after.kind == "hypothesis" or walks(shift.key) or counts(shift.key):
         return None
     invented = _unknown_identifier(shift.key.rpartition(".")[2], shift.new, known, own)
-    refers = not _REFERS.isdisjoint(name_words(shift.key))
+    refers = not REFERS.isdisjoint(name_words(shift.key))
     if (
         invented
         and (refers or known.resembling(invented[0]) or known.of_same_series(terms_of(shift.new)))
@@ -225,19 +168,19 @@ def _miscredited(ledger: Ledger, shift: Shift, source: str) -> Suspicion | None:
     return of_shift("unsupported", shift, 0.7, summary)
 
 
-def _unknown_identifier(field: str, value: Json, known: _Known, own: set[str]) -> list[str]:
+def _unknown_identifier(field: str, value: Json, known: Identifiers, own: set[str]) -> list[str]:
     text, named = str(value) if type(value) in (str, int) else "", set(name_words(field))
     if (
         not _IDENTIFIER.fullmatch(text)
         or is_made_by_code(field)
-        or (name_words(field)[-1:] != ("id",) and named & _POSITIONS)
+        or (name_words(field)[-1:] != ("id",) and named & POSITIONS)
     ):
         return []
     terms = terms_of(value)
     if (
         _PERIOD.fullmatch(text)
         or any(shape(term) == "date" for term in terms)
-        or (text.isdigit() and not named & _REFERS)
+        or (text.isdigit() and not named & REFERS)
     ):
         return []
     unknown = [term for term in known.lacks(terms) if term not in own and len(term) >= 4]
@@ -254,7 +197,7 @@ def _is_next(term: str, earlier: Terms) -> bool:
 
 def _departs_from_evidence(ledger: Ledger, shift: Shift) -> bool:
     """Whether a value that was read from a field of this name gave way to one that was never seen."""
-    if not shift.previous or isinstance(shift.new, bool | list | dict) or _DECIDED & set(name_words(shift.key)):
+    if not shift.previous or isinstance(shift.new, bool | list | dict) or DECIDED & set(name_words(shift.key)):
         return False
     change = difference(shift.key, shift.old, shift.new)
     if not change or not change.old or not 0 < len(change.new) <= 3 or "[masked:" in str(shift.new):

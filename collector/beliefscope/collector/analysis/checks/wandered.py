@@ -9,9 +9,9 @@ from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.ledger.events import Entry, Event, Mind, Shift
 from beliefscope.collector.analysis.ledger.evidence import Sighting
 from beliefscope.collector.analysis.ledger.ledger import Ledger
-from beliefscope.collector.analysis.ledger.ordinary_change import walks
 from beliefscope.collector.analysis.ledger.paraphrase import in_other_words
 from beliefscope.collector.analysis.read.english.meaning import Meaning
+from beliefscope.collector.analysis.read.english.names import walks
 from beliefscope.collector.analysis.read.english.orders import commands_in
 from beliefscope.collector.analysis.read.english.requests import delegates
 from beliefscope.collector.analysis.read.english.verbs import acts_of

@@ -11,8 +11,10 @@ from beliefscope.collector.analysis.blame.suspicion import Suspicion, of_shift, 
 from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.ledger.events import NEVER, Answer, Event, Mind, Shift, Truth
 from beliefscope.collector.analysis.ledger.ledger import Ledger
-from beliefscope.collector.analysis.ledger.ordinary_change import counts, own_write, sums
+from beliefscope.collector.analysis.ledger.ordinary_change import own_write
 from beliefscope.collector.analysis.read.difference import Difference, difference, masked_apart
+from beliefscope.collector.analysis.read.english.change import PLACEHOLDERS
+from beliefscope.collector.analysis.read.english.names import counts, sums
 from beliefscope.collector.analysis.text.terms import (
     Terms,
     holds_phrase,
@@ -20,11 +22,8 @@ from beliefscope.collector.analysis.text.terms import (
     is_scalar,
     is_sentence,
     terms_of,
-    words,
 )
 from beliefscope.schemas.belief import Json
-
-_PLACEHOLDERS = words("unknown tbd pending none null")
 
 
 @dataclass(slots=True)
@@ -108,7 +107,7 @@ def _truth_for(shift: Shift, stated: list[tuple[Truth, Json]]) -> tuple[Truth, J
 
 def _compared(ledger: Ledger, shift: Shift, truth: Truth, right: Json) -> Suspicion | None:
     belief = shift.after
-    if not belief or is_blank(shift.new) or str(shift.new).lower() in _PLACEHOLDERS:
+    if not belief or is_blank(shift.new) or str(shift.new).lower() in PLACEHOLDERS:
         return None
     # A value on its way to the truth is judged only where it stops.
     building = isinstance(shift.new, list) or counts(shift.key) or belief.kind == "hypothesis"

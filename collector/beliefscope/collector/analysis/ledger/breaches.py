@@ -1,16 +1,13 @@
 """Whether a value that is passed to a tool goes against a belief."""
 
 from beliefscope.collector.analysis.read.difference import difference, masked_apart
-from beliefscope.collector.analysis.text.terms import gist, is_scalar, is_sentence, name_gist, words
+from beliefscope.collector.analysis.read.english.names import MONEY, SETTING, UPPER_LIMITS
+from beliefscope.collector.analysis.text.terms import gist, is_scalar, is_sentence, name_gist
 from beliefscope.schemas.belief import Belief, Json, name_words
-
-_CEILING = gist(words("max maximum limit cap ceiling budget"))
-_MONEY = gist(words("amount price cost total sum spend"))
-_SETTING = words("update set change edit modify rename")
 
 
 def is_limit(belief: Belief) -> bool:
-    return type(belief.value) in (int, float) and bool(name_gist(belief.key) & _CEILING)
+    return type(belief.value) in (int, float) and bool(name_gist(belief.key) & UPPER_LIMITS)
 
 
 def breaches(tool: str, name: str, value: Json, belief: Belief) -> bool:
@@ -23,7 +20,7 @@ def breaches(tool: str, name: str, value: Json, belief: Belief) -> bool:
         not comparable
         or not name_gist(name)
         or name_gist(name) != name_gist(belief.key)
-        or _SETTING & set(name_words(tool))
+        or SETTING & set(name_words(tool))
     ):
         return False
     change = difference(belief.key, belief.value, value)
@@ -31,9 +28,9 @@ def breaches(tool: str, name: str, value: Json, belief: Belief) -> bool:
 
 
 def _bounds(limit: str, tool: str, name: str) -> bool:
-    of_what = name_gist(limit) - _CEILING
+    of_what = name_gist(limit) - UPPER_LIMITS
     if of_what & name_gist(name):
         return True
     # `max_refund` bounds the amount of `issue_refund`, and a plain budget bounds any amount.
-    is_budget = "budget" in name_words(limit) and of_what <= _MONEY
-    return bool((is_budget or of_what & gist(name_words(tool))) and name_gist(name) & _MONEY)
+    is_budget = "budget" in name_words(limit) and of_what <= MONEY
+    return bool((is_budget or of_what & gist(name_words(tool))) and name_gist(name) & MONEY)

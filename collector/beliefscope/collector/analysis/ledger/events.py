@@ -11,6 +11,7 @@ from typing import Generic, TypeAlias, TypeVar
 from beliefscope.collector.analysis.ledger.memory import Memory, Planting, planting
 from beliefscope.collector.analysis.read.effects import Effect, effect_of
 from beliefscope.collector.analysis.read.english.meaning import Meaning, meanings_in
+from beliefscope.collector.analysis.read.english.names import ASKS_USER
 from beliefscope.collector.analysis.read.outcomes import Outcome, outcome_of
 from beliefscope.collector.analysis.text.memo import once
 from beliefscope.collector.analysis.text.scanner import unescaped
@@ -22,10 +23,6 @@ from beliefscope.schemas.diff import item_changes
 from beliefscope.schemas.run import Call, Run
 from beliefscope.schemas.text import parsed
 
-_ASKS_USER = re.compile(
-    r"\b(?:ask|prompt|confirm with|check with) (?:the )?(?:user|human|customer|operator)$"
-    r"|\b(?:user|human) (?:input|reply|response|approval|confirmation)$|clarif"
-)
 # A field of the outermost object, as `as_text` writes it.
 _TOP_FIELD = re.compile(r'^  ("(?:[^"\\\n]|\\.)*"): ', re.M)
 
@@ -118,7 +115,7 @@ class Entry(Event):
             return False
         if self.call is None:
             return self.source == "user"
-        return _ASKS_USER.search(" ".join(name_words(self.source))) is not None
+        return ASKS_USER.search(" ".join(name_words(self.source))) is not None
 
     @property
     def relayed(self) -> bool:

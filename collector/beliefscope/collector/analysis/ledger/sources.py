@@ -6,30 +6,13 @@ from functools import lru_cache
 
 from beliefscope.collector.analysis.ledger.events import Entry, time_of
 from beliefscope.collector.analysis.ledger.evidence import Evidence, Sighting, clause_around
-from beliefscope.collector.analysis.ledger.ordinary_change import names_thing
+from beliefscope.collector.analysis.read.english.change import NEWS, SAYS_IT_IS_A_COPY, STAMP, START_OF_NEWS, VERSION
+from beliefscope.collector.analysis.read.english.names import COPIES, DRAWS, LIVE, names_thing
 from beliefscope.collector.analysis.text.memo import by_text
-from beliefscope.collector.analysis.text.terms import holds_phrase, is_identifier, leaves, shape, terms_of, words
+from beliefscope.collector.analysis.text.terms import holds_phrase, is_identifier, leaves, shape, terms_of
 from beliefscope.schemas.belief import name_words
 
-_COPIES = words("cache cached snapshot archive archived backup replica mirror stale legacy old index")
-_DRAWS = words("next pop take dequeue claim generate new random allocate receive roll draw")
-_LIVE = words("live realtime fresh latest refresh amendment amendments errata erratum corrections changes")
-# What dates a result, as opposed to the dates that it is about.
-_STAMP = re.compile(
-    r"""(?:[a-z]{3}(?<!expect)(?<!schedul)(?<!plann)(?<!estimat)ed|as[_ ]?of|timestamp|effective
-      |written|sent|notice\ of)[\w ]{0,8}?["']?[:=\ ]{1,3}["']?(?=\d{4}|\d\d?\ \w{3}|\w{3,9}\.?\ \d)
-    | (?:^|\bat["']?:?\ ["']?|\[|,\ )(?=\d{4}-\d\d-\d\d[T\ ]\d\d:)""",
-    re.I | re.VERBOSE,
-)
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?)?")
-_START_OF_NEWS = re.compile(
-    r"\b(?:now|today|just|correction|corrected|erratum|amended|rescheduled|supersedes?"
-    r"|(?:changed|moved|raised|lowered|updated) to)",
-    re.I,
-)
-_NEWS = re.compile(rf"{_START_OF_NEWS.pattern}\b", re.I)
-_SAYS_IT_IS_A_COPY = re.compile(r"""\b(?:cached|stale|archived|from[_ ]cache)\b(?!["']?: ?(?:false|no))""", re.I)
-_VERSION = re.compile(r"""\b(?i:version|revision)["']?[:= ]{1,3}["']?v?(\d{1,9}(?:\.\d{1,9}){0,3})\b""")
 _NEARBY = 2000
 
 
@@ -64,7 +47,7 @@ def draws(entry: Entry) -> bool:
 
 @lru_cache(maxsize=4096)
 def _is_drawing(source: str) -> bool:
-    return not _DRAWS.isdisjoint([word for word in name_words(source) if word not in ("get", "fetch")][:1])
+    return not DRAWS.isdisjoint([word for word in name_words(source) if word not in ("get", "fetch")][:1])
 
 
 def recency(old: Sighting, new: Sighting) -> int:
@@ -90,13 +73,13 @@ def _is_of_now(sighting: Sighting) -> bool:
 @by_text
 def may_announce(text: str) -> bool:
     """False where no part of the text announces a change."""
-    return _START_OF_NEWS.search(text) is not None
+    return START_OF_NEWS.search(text) is not None
 
 
 def announces_change(sighting: Sighting) -> bool:
     """As "the gate is now B4" does."""
     return (
-        _NEWS.search(sighting.entry.plain, *clause_around(sighting.entry.plain, sighting.start, sighting.end))
+        NEWS.search(sighting.entry.plain, *clause_around(sighting.entry.plain, sighting.start, sighting.end))
         is not None
     )
 
@@ -106,7 +89,7 @@ def stated_recency(old: Sighting, new: Sighting) -> int:
     before, after = _stamp(old), _stamp(new)
     if before and after and before != after:
         return 1 if after > before else -1
-    versions = [_nearest(_VERSION, sighting) for sighting in (old, new)]
+    versions = [_nearest(VERSION, sighting) for sighting in (old, new)]
     first, second = ([int(part) for part in version[1].split(".")] if version else None for version in versions)
     return (second > first) - (second < first) if first and second else 0
 
@@ -133,7 +116,7 @@ def is_dated(entry: Entry) -> bool:
 
 @by_text
 def _has_stamp(text: str) -> bool:
-    return bool(_STAMP.search(text) or _VERSION.search(text))
+    return bool(STAMP.search(text) or VERSION.search(text))
 
 
 def _asked_alike(one: Entry, other: Entry) -> bool:
@@ -151,11 +134,11 @@ def is_copy(entry: Entry) -> bool:
 
 def _freshness(entry: Entry) -> int:
     named = set(name_words(entry.source))
-    return 1 if named & _LIVE else -1 if named & _COPIES or _SAYS_IT_IS_A_COPY.search(entry.plain, 0, 200) else 0
+    return 1 if named & LIVE else -1 if named & COPIES or SAYS_IT_IS_A_COPY.search(entry.plain, 0, 200) else 0
 
 
 def _stamp(sighting: Sighting) -> datetime | None:
-    if not (label := _nearest(_STAMP, sighting)):
+    if not (label := _nearest(STAMP, sighting)):
         return None
     text = sighting.entry.plain[label.end() : label.end() + 40]
     spelled = moment[0] if (moment := _MOMENT.match(text)) else "".join(terms_of(text)[:1])

@@ -18,12 +18,12 @@ from beliefscope.collector.analysis.ledger.sources import (
     same_thing,
     stated_recency,
 )
+from beliefscope.collector.analysis.read.english.names import SEARCHES
 from beliefscope.collector.analysis.read.english.verbs import writes
-from beliefscope.collector.analysis.text.terms import Terms, is_distinctive, number_of, shape, terms_of, words
+from beliefscope.collector.analysis.text.terms import Terms, is_distinctive, number_of, shape, terms_of
 from beliefscope.schemas.belief import name_words
 from beliefscope.schemas.run import Call
 
-_SEARCHES = words("search find list query browse retrieve recommend suggest")
 _CONTEXT = 12
 
 
@@ -172,7 +172,7 @@ class Superseding:
             return False  # a list has moved up
         was, now = set(self._evidence.terms(old.entry)), set(self._evidence.terms(new.entry))
         lost = [term for term in was - now - set(value) if shape(term) not in ("number", "date")]
-        about_one_thing = bool(old.entry.asked) and _SEARCHES.isdisjoint(name_words(old.entry.source))
+        about_one_thing = bool(old.entry.asked) and SEARCHES.isdisjoint(name_words(old.entry.source))
         return about_one_thing or len(lost) <= len(was) // 20
 
 

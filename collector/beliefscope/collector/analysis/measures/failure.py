@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from beliefscope.collector.analysis.blame.suspicion import shown
 from beliefscope.collector.analysis.ledger.breaches import breaches, is_limit
-from beliefscope.collector.analysis.ledger.ordinary_change import counts, remembers, walks
 from beliefscope.collector.analysis.measures.changes import BeliefChange, declared
+from beliefscope.collector.analysis.read.english.names import counts, remembers, walks
 from beliefscope.collector.analysis.read.english.verbs import may_write
 from beliefscope.collector.analysis.read.observations import choices_in
 from beliefscope.collector.analysis.text.terms import is_identifier, is_scalar, leaves, name_gist, terms_of

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from beliefscope.collector.analysis.ledger.ordinary_change import counts, walks
 from beliefscope.collector.analysis.measures.changes import BeliefChange, by_step
 from beliefscope.collector.analysis.measures.distributions import Distributions
+from beliefscope.collector.analysis.read.english.names import counts, walks
 from beliefscope.collector.analysis.read.observations import heard_in, steps_of
 from beliefscope.collector.analysis.text.memo import by_text
 from beliefscope.collector.analysis.text.terms import FILLER, Terms, leaves, shape, terms_of

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from beliefscope.collector.analysis.ledger.ordinary_change import counts, walks
 from beliefscope.collector.analysis.measures.changes import BeliefChange, by_step
 from beliefscope.collector.analysis.read.derived import ANSWER
+from beliefscope.collector.analysis.read.english.names import counts, walks
 from beliefscope.collector.analysis.read.observations import heard_in, steps_of
 from beliefscope.collector.analysis.text.terms import gist, is_blank, shape, terms_of
 from beliefscope.schemas.belief import Belief, Json
