@@ -38,6 +38,7 @@ def test_reports_on_the_way_are_those_of_what_has_come_and_change_nothing(seed):
         if seed % 2 or rng.random() < 0.3:
             so_far = verdict(analysis)
             assert rng.random() > 0.1 or so_far == at_once(pieces[:count])
+    assert analysis.report(runs[0].identity.run_id) == examine(runs).reports[0]
     assert verdict(analysis) == tuple(examine(runs))
 
 

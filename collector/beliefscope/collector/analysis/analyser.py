@@ -87,15 +87,21 @@ class Analyser:
 
     def reports(self) -> list[Report]:
         """Return a report for each run, in the order of their starts here. Asking changes no later report."""
-        ledger = self.ledger
-        findings = self._findings.by_run(
-            [each for check, settled in self._checks for each in (*settled, *check.pending())]
-        )
-        return [report_of(ledger, run, list(findings.get(run.identity.run_id, ()))) for run in ledger.runs]
+        return self._reports(self._given)
+
+    def report(self, run_id: str) -> Report:
+        """Return one run's report, without the cost of those of the conversation's other runs."""
+        return self._reports([run_id])[0]
 
     def beliefs(self, run_id: str) -> list[BeliefPoint]:
         """Return what the run's agent asserted or assumed in words, in order."""
         return [each.point() for each in self.ledger.assertions[run_id]]
+
+    def _reports(self, run_ids: Iterable[str]) -> list[Report]:
+        ledger = self.ledger
+        suspicions = [each for check, settled in self._checks for each in (*settled, *check.pending())]
+        findings = self._findings.by_run(suspicions)
+        return [report_of(ledger, ledger.run_of(run_id), list(findings.get(run_id, ()))) for run_id in run_ids]
 
     def _begin(self) -> None:
         self._ledger = ledger = self._new_ledger()

@@ -187,6 +187,9 @@ class Ledger:
             shift.previous = shift.following = shift.replacement = None
             shift.siblings.clear()
 
+    def run_of(self, run_id: str) -> Run:
+        return self._turns[run_id].run
+
     def shift_of(self, run: Run, step: int, key: str) -> Shift | None:
         return next((each for each in self._events_of(run, step) if isinstance(each, Shift) and each.key == key), None)
 
