@@ -103,8 +103,9 @@ def assert_sendable(runs):
 def assert_readable(rows):
     assert_storable(rows)
     stored = [StoredSpan(*(getattr(row, name, 0) for name in StoredSpan._fields)) for row in rows if row.run_id]
-    keys = sorted({span[:2] for span in stored})
-    assert_analysable([assemble([span for span in stored if span[:2] == key])[0] for key in keys])
+    for project in sorted({span.project for span in stored}):  # runs of two projects are never analysed together
+        keys = sorted({span[:2] for span in stored if span.project == project})
+        assert_analysable([assemble([span for span in stored if span[:2] == key])[0] for key in keys])
     if foreign := [row for row in rows if not row.run_id]:
         thread_links(foreign)
         assert_sendable(runs := runs_of("trace", foreign))

@@ -45,7 +45,8 @@ def _from_parts(parts: list[dict[str, Json]], role: str) -> Message:
             message.replies.append(Reply(call_id, tool, part.get("response", part.get("result", part.get(kind)))))
         elif kind in ("reasoning", "thinking") or part.get("thought") is True:
             content = part.get("content")  # OpenLLMetry writes a reasoning item's summary as JSON
-            message.add_reasoning(parsed(content) if str(content).startswith(("[{", '{"', "[]")) else part)
+            is_json = isinstance(content, str) and content.startswith(("[{", '{"', "[]"))
+            message.add_reasoning(parsed(str(content)) if is_json else part)
         elif kind == "compaction" and isinstance(part.get("content"), str):
             message.summary = part["content"]
         elif kind in ("text", "refusal") or (kind is None and "text" in part):
