@@ -19,11 +19,11 @@ _DID = {
     "wandered": "led astray",
     "diverged": "is where agents parted on",
     "wrong": "gave a wrong",
-    "violated": "led to a breach of",
-    "false_success": "belies the reported",
+    "violated": "set the broken",
+    "false_success": "didn't bear out the reported",
     "off_target": "answered off target on",
     "misread": "was misread on",
-    "miscomputed": "gave figures against",
+    "miscomputed": "doesn't add up to the stated",
     "stuck": "kept failing on",
 }
 _WAS = {
@@ -32,12 +32,21 @@ _WAS = {
     "unstable": "kept flipping",
     "wrong": "was wrong",
     "false_success": "was falsely reported as done",
+    "violated": "was violated",
+    "misread": "was misread",
+    "miscomputed": "was miscomputed",
+    "stuck": "kept failing",
     "violated": "was breached",
     "off_target": "was answered off target",
     "misread": "was misread",
     "miscomputed": "was miscomputed",
     "stuck": "kept failing",
 }
+
+
+def names_tool(kind: str, tool: str | None, belief: str) -> bool:
+    """Whether a cause is told with its tool. A call that kept failing is its own belief, and is named once."""
+    return bool(tool) and not (kind == "stuck" and tool == belief)
 
 
 def cause_verb(kind: str, has_tool: bool) -> str:

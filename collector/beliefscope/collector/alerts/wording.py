@@ -1,7 +1,7 @@
 """An alert in words, for the channels that people read."""
 
 from beliefscope.schemas.alerts import Message
-from beliefscope.schemas.statistics import cause_verb
+from beliefscope.schemas.statistics import cause_verb, names_tool
 from beliefscope.schemas.text import preview
 
 _STATUS = {"firing": "Firing", "acknowledged": "Acknowledged", "resolved": "Resolved", "test": "Test"}
@@ -13,8 +13,9 @@ def one_line(value: object, length: int) -> str:
 
 
 def cause_title(kind: str, tool: str | None, belief: str) -> str:
-    verb, key = cause_verb(kind, bool(tool)), preview(belief, 100)
-    return f"{preview(tool, 100)} {verb} {key}" if tool else f"{key} {verb}"
+    has_tool = names_tool(kind, tool, belief)
+    verb, key = cause_verb(kind, has_tool), preview(belief, 100)
+    return f"{preview(tool, 100)} {verb} {key}" if has_tool else f"{key} {verb}"
 
 
 def duration(seconds: float) -> str:

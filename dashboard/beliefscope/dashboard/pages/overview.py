@@ -15,7 +15,16 @@ from beliefscope.dashboard.parts.states import Content, card, empty, loading, no
 from beliefscope.dashboard.parts.welcome import no_runs
 from beliefscope.dashboard.parts.wording import MISSING, day, decimal, moment, percent
 from beliefscope.schemas.paths import run_link
-from beliefscope.schemas.statistics import NO_CAUSE, Causes, Figures, RecurringCause, Series, Trends, cause_verb
+from beliefscope.schemas.statistics import (
+    NO_CAUSE,
+    Causes,
+    Figures,
+    RecurringCause,
+    Series,
+    Trends,
+    cause_verb,
+    names_tool,
+)
 from beliefscope.schemas.text import counted, preview
 
 _FILTERS = FilterBar("overview", "agent", "version")
@@ -115,7 +124,7 @@ def _causes(found: Causes, figures: Figures, address: Address) -> list[Component
 def _cause(cause: RecurringCause, address: Address) -> html.Div:
     belief = html.Code(preview(cause.belief, 60))
     what: list[Content] = [belief, f" {cause_verb(cause.kind, has_tool=False)}"]
-    if cause.tool:
+    if names_tool(cause.kind, cause.tool, cause.belief):
         what = [html.Code(preview(cause.tool, 60)), f" {cause_verb(cause.kind, has_tool=True)} ", belief]
     how_often = html.Strong(f"{cause.runs:,} of {counted(cause.of_runs, 'run')}")
     runs = address.elsewhere("/runs", kind=cause.kind, cause=cause.tool or NO_CAUSE, belief=cause.belief)

@@ -6,13 +6,12 @@ from dash import html
 from dash.development.base_component import Component
 
 from beliefscope.dashboard.parts.badges import badge
-from beliefscope.dashboard.parts.standings import grounds_of, standing_badge, words_of
 from beliefscope.dashboard.parts.states import note
 from beliefscope.dashboard.parts.wording import shortened
 from beliefscope.schemas.paths import link, run_link
 from beliefscope.schemas.report import Cause
 from beliefscope.schemas.text import preview
-from beliefscope.schemas.views import ChangeView, ObservationView, RunSummary
+from beliefscope.schemas.views import ChangeView, ObservationView
 
 MAX_TEXT = 12_000
 
@@ -64,19 +63,11 @@ def gone(cause: Cause) -> html.Div:
     return html.Div([html.Blockquote(cause.quote), said], className="observation")
 
 
-def change_box(change: ChangeView, drift: str | None, history: str | None, run: RunSummary) -> html.Div:
+def change_box(change: ChangeView, drift: str | None, history: str | None) -> html.Div:
     """`history` is the address of the belief's history."""
     key = html.A(change.key, href=history, className="key") if history else html.Code(change.key)
-    heading: list[Component] = [key, html.Span(change_notes(change), className="muted")]
-    heading += [badge(drift, "drifted")] if drift else []
-    body = diff(change)
-    if change.standing:
-        heading[1:2] = [html.Strong(preview(change.after, 120)), standing_badge(change.standing)]
-        if change.op == "update":
-            heading.append(html.Span(f"was {preview(change.before, 60)}", className="muted"))
-        body = [html.Div([words_of(change), html.Div(grounds_of(change, run))], className="columns")]
-    is_bad = bool(drift) or change.standing == "contradicted"
-    return html.Div([html.Div(heading, className="heading"), *body], className=f"change {'bad' * is_bad}")
+    heading = [key, html.Span(change_notes(change), className="muted"), *([badge(drift, "drifted")] if drift else [])]
+    return html.Div([html.Div(heading, className="heading"), *diff(change)], className=f"change {'bad' * bool(drift)}")
 
 
 def change_notes(change: ChangeView) -> str:

@@ -3,11 +3,13 @@
 from dash import html
 from dash.development.base_component import Component
 
+from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.states import note
 from beliefscope.dashboard.parts.wording import shortened
 from beliefscope.schemas.paths import link, run_link
 from beliefscope.schemas.report import Cause
 from beliefscope.schemas.standing import Place, Standing
+from beliefscope.schemas.text import preview
 from beliefscope.schemas.views import ChangeView, RunSummary, Timeline
 
 MEANINGS: dict[Standing, str] = {
@@ -63,6 +65,19 @@ def grounds_of(change: ChangeView, run: RunSummary) -> list[Component]:
         lead = "Contradicted by " if change.standing == "contradicted" else "From "
         parts += [html.Blockquote(cause.quote), note(lead, evidence_link(cause, run))]
     return parts + working_of(change) or [note(without_evidence(change))]
+
+
+def point_row(change: ChangeView, drift: str | None, history: str | None, run: RunSummary) -> html.Div:
+    """A belief in brief, to stand under the words that it was read from."""
+    assert change.standing
+    key = html.A(change.key, href=history, className="key") if history else html.Code(change.key)
+    heading: list[Component] = [key, html.Strong(preview(change.after, 80)), standing_badge(change.standing)]
+    heading += [badge(drift, "drifted")] if drift else []
+    heading += [html.Span(f"was {preview(change.before, 60)}", className="muted")] * (change.op == "update")
+    grounds = working_of(change)
+    if cause := change.evidence:
+        grounds.append(note(evidence_link(cause, run), ": ", html.Code(preview(cause.quote, 160))))
+    return html.Div([html.Div(heading, className="heading"), *grounds], className="said-row")
 
 
 def working_of(change: ChangeView) -> list[Component]:

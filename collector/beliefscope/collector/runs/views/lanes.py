@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from beliefscope.collector.analysis.measures.changes import BeliefChange
 from beliefscope.collector.analysis.read.derived import is_argument
+from beliefscope.collector.analysis.text.terms import is_sentence
 from beliefscope.schemas.report import Finding
 from beliefscope.schemas.standing import BeliefPoint
 from beliefscope.schemas.text import as_text, preview
@@ -18,12 +19,13 @@ def lanes_of(changes: Sequence[BeliefChange], findings: Sequence[Finding] = ()) 
     lanes: dict[tuple[str, str], Lane] = {}
     carrying = _carrying_beliefs(changes) | {each.belief for each in findings}
     for change in changes:
-        belief, standing = change.belief, change.point.standing if change.point else None
+        belief, point = change.belief, change.point
         if (lane := lanes.get((belief.origin, belief.key))) is None:
-            plain = change.is_derived and is_argument(belief.key) and belief.key not in carrying
-            lane = lanes[belief.origin, belief.key] = Lane(belief.key, belief.kind, belief.origin, [], plain)
-        lane.marks.append(Mark(change.step, change.op, _outline(change), belief.confidence, standing))
-    return list(lanes.values())
+            is_passed = point is not None or (change.is_derived and is_argument(belief.key))
+            lane = Lane(belief.key, belief.kind, belief.origin, [], is_passed and belief.key not in carrying)
+            lanes[belief.origin, belief.key] = lane
+        lane.marks.append(Mark(change.step, change.op, _outline(change), belief.confidence, point and point.standing))
+    return [*lanes.values(), *_of_deeds([each for each in findings if (each.origin, each.belief) not in lanes])]
 
 
 def said_of(findings: Sequence[Finding], points: Sequence[BeliefPoint]) -> dict[str, str]:
@@ -38,17 +40,32 @@ def said_of(findings: Sequence[Finding], points: Sequence[BeliefPoint]) -> dict[
     return said
 
 
+def _of_deeds(findings: Sequence[Finding]) -> list[Lane]:
+    """Return a lane for each finding that is about what the agent did, such as a call that it kept making."""
+    lanes: dict[str, Lane] = {}
+    for each in sorted(findings, key=lambda each: each.step):
+        if each.origin == "derived":
+            lane = lanes.setdefault(each.belief, Lane(each.belief, "fact", "derived", []))
+            lane.marks.append(Mark(each.step, "update" if lane.marks else "add", each.kind))
+    return list(lanes.values())
+
+
 def _carrying_beliefs(changes: Sequence[BeliefChange]) -> set[str]:
-    """Return the keys that were read from words, and those of the arguments in which such words stand."""
-    keys, quoted = set[str](), defaultdict[int, list[str]](list)
-    for point in (each.point for each in changes if each.point):
+    """Return the keys of what the agent asserted, and those of the arguments in which it did so."""
+    keys, passed = set[str](), defaultdict[int, list[str]](list)
+    for point in (each.point for each in changes if each.point and not _is_passed_on(each.point)):
         keys.add(point.belief)
-        quoted[point.step] += [point.quote] * (point.place == "call" and point.quote != "")
+        passed[point.step] += [as_text(point.value)] * (point.place == "call")
     for change in changes:
-        if change.is_derived and not change.point and (quotes := quoted.get(change.step)):
-            passed = as_text(change.belief.value)
-            keys |= {change.belief.key} if any(each in passed for each in quotes[:_POINTS_A_CALL]) else set()
+        if change.is_derived and not change.point and (values := passed.get(change.step)):
+            argument = as_text(change.belief.value)
+            keys |= {change.belief.key} if any(each in argument for each in values[:_POINTS_A_CALL]) else set()
     return keys
+
+
+def _is_passed_on(point: BeliefPoint) -> bool:
+    """Whether it is only a value that was given to the agent and that it gave to a tool, such as an id."""
+    return point.place == "call" and point.standing in ("observed", "told") and not is_sentence(point.quote)
 
 
 def _outline(change: BeliefChange) -> str:

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from dash import html
 from dash.development.base_component import Component
 
+from beliefscope.dashboard.api import unless_missing
 from beliefscope.dashboard.pages.run.selection import Selection
 from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.evidence import change_notes, diff
@@ -25,7 +26,8 @@ def history_tab(chosen: Selection) -> list[Component]:
     # The page that holds the selected step, so that stepping through the run turns the pages.
     steps = [mark.step for mark in lane.marks]
     offset = max(bisect_right(steps, chosen.step) - 1, 0) // _PAGE_SIZE * _PAGE_SIZE
-    history = chosen.api.history(lane.key, lane.origin, offset, _PAGE_SIZE)
+    if (history := unless_missing(lambda: chosen.api.history(lane.key, lane.origin, offset, _PAGE_SIZE))) is None:
+        return [empty("No history", "This lane is there for a finding about what the agent did, and holds no value.")]
     origin, unit = ("read from words", "point") if lane.marks[0].standing else (lane.origin, "change")
     about = f" · {lane.kind} · {origin} · {counted(history.total, unit)}. Click a name for another."
     in_force = max((step for step in steps if step <= chosen.step), default=None)

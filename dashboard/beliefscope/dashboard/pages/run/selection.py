@@ -115,6 +115,7 @@ class Selection:
                 not in_view,
                 lane.origin == "derived",
                 lane.origin == "derived" and not said,
+                bool(said) and lane.kind not in ("hypothesis", "constraint"),
                 len(said) == 1,
                 len(lane.marks) < 2,
                 drift is None,

@@ -1,5 +1,6 @@
 """One step: its diff, beside what came in, with the quotes that findings rest on highlighted."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from beliefscope.dashboard.pages.run.point import chosen_points, point_box
 from beliefscope.dashboard.pages.run.selection import Selection, arguments_fold
 from beliefscope.dashboard.parts.evidence import MAX_TEXT, change_box, gone, observation_box, text_link
 from beliefscope.dashboard.parts.finding import place
+from beliefscope.dashboard.parts.standings import point_row, words_of
 from beliefscope.dashboard.parts.states import note
 from beliefscope.dashboard.parts.wording import shortened
 from beliefscope.schemas.report import Cause
@@ -57,11 +59,19 @@ def changes_of(
         is_found = (change.origin, change.key) in kinds
         return not is_found, change.standing != "contradicted", change.op in ("inherit", "repeat")
 
-    boxes = [
-        change_box(each, kinds.get((each.origin, each.key)), history(each.key, each.origin), timeline.run)
-        for each in sorted(detail.changes, key=rank)[:limit]
-    ]
-    return [*boxes] or [note("No belief changed.")]
+    # What was read from the same words stands under them, once.
+    groups = defaultdict[object, list[ChangeView]](list)
+    for at, change in enumerate(sorted(detail.changes, key=rank)[:limit]):
+        groups[change.quote if change.standing else at].append(change)
+    boxes: list[Component] = []
+    for group in groups.values():
+        about = [(each, kinds.get((each.origin, each.key)), history(each.key, each.origin)) for each in group]
+        if group[0].standing is None:
+            boxes.append(change_box(*about[0]))
+        else:
+            rows = [point_row(*each, timeline.run) for each in about]
+            boxes.append(html.Div([words_of(group[0]), *rows], className="change"))
+    return boxes or [note("No belief changed.")]
 
 
 def observations_of(
