@@ -1,5 +1,12 @@
 """The built-in readers of assertions."""
 
+from beliefscope.collector.analysis.read.constraints import Constraints
+from beliefscope.collector.analysis.read.hypotheses import Hypotheses
 from beliefscope.collector.analysis.read.reader import Reader
+from beliefscope.collector.analysis.read.successes import Successes
 
-READERS: tuple[type[Reader], ...] = ()
+READERS: tuple[type[Reader], ...] = (
+    Constraints,
+    Hypotheses,
+    Successes,
+)

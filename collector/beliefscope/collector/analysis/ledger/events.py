@@ -13,6 +13,7 @@ from beliefscope.collector.analysis.read.effects import Effect, effect_of
 from beliefscope.collector.analysis.read.english.meaning import Meaning, meanings_in
 from beliefscope.collector.analysis.read.english.names import ASKS_USER
 from beliefscope.collector.analysis.read.outcomes import Outcome, outcome_of
+from beliefscope.collector.analysis.read.records import Records
 from beliefscope.collector.analysis.text.memo import once
 from beliefscope.collector.analysis.text.scanner import unescaped
 from beliefscope.collector.analysis.text.terms import Terms, is_blank, leaves, name_gist, terms_of
@@ -132,6 +133,10 @@ class Entry(Event):
             return outcome_of(self.text, looks=True)
         sent = "" if self.arguments is None else str(self.arguments)
         return outcome_of(self.text, bool(self.call.failure), self.effect.looks, sent)
+
+    @once
+    def records(self) -> Records:
+        return Records(self.text)
 
     @once
     def effect(self) -> Effect:

@@ -19,7 +19,7 @@ _LOOKING = words(
     get describe log logs status show list ls-files blame info inspect open goto search scroll view read"""
 )
 _DELETING = words("rm rmdir unlink del delete drop truncate shred")
-_EDITING = words("mv tee touch patch chmod update alter insert")
+_EDITING = words("mv tee touch patch chmod update alter insert create")
 # Programs whose verb is a later word, as in `kubectl -n shop get pods`.
 _PREFIXES = words("sudo xargs time git kubectl docker helm systemctl gh aws gcloud az npm pip terraform redis-cli")
 _HEREDOC = re.compile(r"<<-?\s?['\"]?(\w{1,40})['\"]?([^\n]*)\n.*?(?:^\1$|\Z)", re.S | re.M)
@@ -52,8 +52,8 @@ def effect_of(call: Call) -> Effect:
     if call.writes is not None:
         return Effect(not call.writes)
     acts = acts_of_tool(call)
-    if acts:
-        return Effect(acts == {"read"})
+    if acts:  # `book_visit` and `valve_open` read nothing
+        return Effect(acts == {"read"} and (len(named) == 1 or named[-1] not in ("visit", "open", "load", "go")))
     return Effect(bool(pattern("look").search(" ".join(named))) or (len(named) > 1 and not may_write(call)))
 
 

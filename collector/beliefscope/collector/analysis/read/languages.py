@@ -8,6 +8,12 @@ from importlib.resources import files
 _TABLES: dict[str, dict[str, str]] = tomllib.loads(files(__package__).joinpath("languages.toml").read_text("utf-8"))
 # Japanese, Chinese and Korean put no space around a word or before its ending.
 UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
+# Kana come first, since Japanese has Chinese characters too.
+_RANGES = {"ja": "\u3040-\u30ff", "ko": "\uac00-\ud7af", "zh": "\u3400-\u9fff", "ru": "\u0400-\u04ff"}
+_SCRIPTS = {language: re.compile(f"[{letters}]") for language, letters in _RANGES.items()}
+# Addresses, paths and ids are in no language.
+_NAME = re.compile(r"(?<![!-~])[!-~]*?(?:\w[./@_]\w|\d)[!-~]*", re.ASCII)
+_TELLING = "common negation success all"
 
 
 def listed(role: str, language: str) -> list[str]:
@@ -30,8 +36,15 @@ def pattern_of(*words: str) -> re.Pattern[str]:
     return re.compile("|".join([rf"(?<![^\W_])(?:{'|'.join(spaced) or '(?!)'})(?![^\W_])", *unspaced]), re.I)
 
 
-def language_of(text: str) -> str:
-    """Return the language whose common words the text has most of, or English where it has none."""
-    if re.search(r"[\u3040-\u30ff]", text[:400]):  # Chinese has no kana
-        return "ja"
-    return max(_TABLES, key=lambda each: len(pattern("common negation", each).findall(text, 0, 400)))
+def language_of(*texts: str) -> str:
+    """Return the language of the first text that shows one, by its script or its common words, or else English."""
+    for text in (_NAME.sub("", each[:400]) for each in texts):
+        if script := next(
+            (each for each, letters in _SCRIPTS.items() if len(letters.findall(text)) > len(text) / 12),
+            None,
+        ):
+            return script
+        counts = {each: len(pattern(_TELLING, each).findall(text)) for each in _TABLES if each not in _SCRIPTS}
+        if any(counts.values()):
+            return max(counts, key=counts.__getitem__)
+    return "en"

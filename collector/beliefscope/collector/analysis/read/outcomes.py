@@ -27,6 +27,7 @@ _STATUS = words(
     "status state result outcome code severity esito estado statut resultado ergebnis статус 状态 状態 상태"
 )
 _FLAGS = words("ok success successful succeeded")
+_DEEDS = words("sent delivered created updated saved applied accepted deleted booked published cancelled merged")
 _ENVELOPE = words("request trace correlation error span")
 _PAYLOAD = words("results result items rows data records matches hits entries documents value")
 _COUNTS = words("count total rowcount affected matched")
@@ -35,13 +36,14 @@ _LEFT_OUT = words("skipped waitlisted unprocessed")
 
 _EXIT = re.compile(r"\b(?:exit(?:ed)?(?: with)?[ _]?(?:code|status)?|return[ _]?code|rc)\W{1,4}(-?\d{1,3})\b", re.I)
 _HTTP = re.compile(
-    r"\W{0,4}(?:(?:HTTP(?:/[\d.]+)?|status(?: code)?|Response)\W{1,3}([1-5]\d\d)\b|([45]\d\d)\W{1,3}(?:"
+    r"\W{0,4}(?:(?:HTTP(?:/[\d.]+)?|status(?: code)?|Response)\W{1,3}([1-5]\d\d)\b|([45]\d\d)\W{1,3}(?:\d\.\d\.\d|"
     + "|".join(re.escape(each.phrase) for each in HTTPStatus)
     + rf"|{pattern('failure transient', 'en').pattern})).*",
     re.I,
 )
 _TESTS_FAILED = re.compile(
-    r"(?<![\w.#-])(?<!run )(?<!attempt )[1-9]\d{0,5} (?:tests? |specs? |examples? )?(?:failed|failing|failures?|errors?(?= in \d))\b"
+    r"(?<![\w.#-])(?<!run )(?<!attempt )[1-9]\d{0,5} (?:tests? |specs? |examples? )?"
+    r"(?:failed|failing|failures?|errors?(?= in \d))\b"
     r"|^FAILED\b|^(?:--- )?FAIL\b|\b(?:[Ff]ailures|Failed)[:=] *[1-9]|\bBUILD FAIL|^not ok \d",
     re.M,
 )
@@ -167,7 +169,7 @@ def _is_identity(key: str) -> bool:
 
 def _says_failed(field: _Field, looks: bool) -> bool:
     named, value = name_words(field.key.removeprefix("is_").replace("isE", "e")) or (field.key,), field.value
-    if named[-1] in _FLAGS and len(named) <= 2:
+    if (named[-1] in _FLAGS and len(named) <= 2) or (field.key in _DEEDS and field.start < 8 and not looks):
         return value in ("false", "no")
     if value in _BLANK:
         return False

@@ -1,0 +1,1 @@
+"""Whether a call goes against a constraint that was set in words."""

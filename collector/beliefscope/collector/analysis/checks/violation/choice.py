@@ -1,0 +1,107 @@
+"""What a call chose. It shows in the arguments, in the record that one of them names, or in the result."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from beliefscope.collector.analysis.ledger.events import Action, Entry
+from beliefscope.collector.analysis.read.constraints import acts_in
+from beliefscope.collector.analysis.read.effects import Command
+from beliefscope.collector.analysis.read.english.verbs import acts_of_tool
+from beliefscope.collector.analysis.read.records import MAX_CHARACTERS, Field, Records
+from beliefscope.collector.analysis.text.memo import once
+from beliefscope.collector.analysis.text.terms import leaves
+from beliefscope.collector.analysis.text.words import roots_in
+from beliefscope.schemas.belief import name_words
+
+SHORT = 100
+_OPTION = re.compile(r"--(\w[\w-]{0,40})[= ]([^\s-]\S{0,80})")
+_ACTS = {"send": "send", "delete": "delete", "pay": "pay", "update": "change"}
+
+
+class Breach(NamedTuple):
+    """`marks` are what a user would say to allow it. `shown_in` is the result that holds the words, if one does."""
+
+    words: str
+    marks: frozenset[str | float]
+    shown_in: tuple[Entry, int, int] | None = None
+
+
+@dataclass
+class Choice:
+    """`seen` are the latest observations before the call, and `own_files` the names of files that the agent made."""
+
+    action: Action
+    seen: Sequence[Entry]
+    own_files: set[str]
+    result: Entry | None = None
+
+    @once
+    def commands(self) -> list[Command]:
+        effect = self.action.effect
+        return [each for each in effect.commands if effect.looks or not each.looks][:16]
+
+    @once
+    def name(self) -> str:
+        return " ".join(
+            [word for each in self.commands for word in each.words[:8]] or name_words(self.action.call.tool)
+        )[:400]
+
+    @once
+    def acts(self) -> frozenset[str]:
+        if self.action.effect.looks:
+            return frozenset({"read"})
+        if self.commands:
+            deletes, changes = any(each.deletes for each in self.commands), any(each.changed for each in self.commands)
+            return frozenset(["delete"] * deletes + ["change"] * changes)
+        named = {_ACTS[act] for act in acts_of_tool(self.action.call) if act in _ACTS}
+        return frozenset(named | acts_in(self.name.split(" ")[0]) or acts_in(self.name))
+
+    @property
+    def is_known(self) -> bool:
+        """Whether its name shows what it does. If not, only its result can tell it from a lookup."""
+        return bool(self.acts or self.commands or acts_of_tool(self.action.call) or self.action.call.writes)
+
+    @once
+    def passed(self) -> list[Field]:
+        given = self.action.call.arguments
+        if self.commands:
+            given = dict(_OPTION.findall(" ".join(word for each in self.commands for word in each.words)))
+        return Records(json.dumps(given, ensure_ascii=False)[:8000]).root.all_fields()[:64]
+
+    @once
+    def named(self) -> dict[Field, Entry]:
+        """The fields of each record that an argument names, with the result that it is in."""
+        values = [word for each in self.commands for word in each.words[1:]]
+        values = values or [str(leaf) for _, leaf in leaves(self.action.call.arguments) if type(leaf) in (str, int)]
+        found: dict[Field, Entry] = {}
+        for value in [each for each in values[:16] if 1 < len(each) <= SHORT]:
+            for entry in [each for each in reversed(self.seen) if each.call and value in each.text[:MAX_CHARACTERS]][
+                :1
+            ]:
+                records = (each for alike in entry.records.by_path.values() for each in alike)
+                named = [each for each in records if value in (each.key, each.identity and each.identity.text)]
+                found |= dict.fromkeys(named[0].fields[:32] if len(named) == 1 else (), entry)
+        return found
+
+    @property
+    def returned(self) -> list[Field]:
+        return self.result.records.root.fields[:32] if self.result and self.acts - {"delete", "read"} else []
+
+    @property
+    def fields(self) -> list[Field]:
+        return [*self.passed, *self.named, *self.returned]
+
+    @once
+    def marks(self) -> frozenset[str]:
+        fields = [*self.passed, *self.named]
+        return roots_in(self.name).union(*(roots_in(f"{each.name} {each.text[:SHORT]}") for each in fields))
+
+    def breach(self, field: Field, marks: frozenset[str | float]) -> Breach:
+        words = f"{field.name} {field.text}".strip()
+        if (entry := None if field in self.passed else self.named.get(field, self.result)) is None:
+            return Breach(words, marks)
+        identity = field.record.identity
+        return Breach(words, marks | identity.marks if identity else marks, (entry, field.start, field.end))
