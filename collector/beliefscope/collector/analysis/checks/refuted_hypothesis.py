@@ -123,6 +123,13 @@ class RefutedHypothesis(Check):
                 said = meaning_of(_statement(event, item))
                 if topic := said.topic - _HEDGES:
                     self._open.append(_Open(event, item, replace(said, topic=topic), event))
+            self._prefer_declared()
+
+    def _prefer_declared(self) -> None:
+        """A hypothesis that is both said and declared is held for as long as the declared one is."""
+        declared = [each.meaning for each in self._open if isinstance(each.stated, Shift)]
+        for each in (each for each in self._open if isinstance(each.stated, Hypothesis)):
+            each.dropped |= any(each.meaning.covered_by(other) > 0.6 for other in declared)
 
     def _said(self, said: Hypothesis) -> Iterator[Suspicion]:
         spoken = [each for each in self._open if isinstance(each.stated, Hypothesis)]
@@ -136,6 +143,7 @@ class RefutedHypothesis(Check):
             self._open = [each for each in self._open if each not in spoken[:-_SPOKEN]] + [held]
             for entry in self.ledger.evidence.between(-1, said.at, 8):
                 self._weigh(held, entry)
+            self._prefer_declared()
         elif held.bearing:
             said.stands("contradicted" if held.refutation else "observed", held.bearing.cause)
         if said.flat and held.refutation:

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 _FENCED = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)", re.M | re.S)
 # A stop after a list's number, an initial or a short abbreviation ends nothing.
 _END = re.compile(
-    r"\n|[。\uff01\uff1f]|(?:[!?]|(?<!^\d)(?<!^\d\d)(?<!(?<![\w'\u2019])[A-Za-z])(?<!\b[A-Z][a-z])\.)[*\"')]*(?=\s+[^a-z\s]|$)", re.M
+    r"\n|[。\uff01\uff1f]|(?:[!?]|(?<!^\d)(?<!^\d\d)(?<!(?<![\w'\u2019])[A-Za-z])(?<!\b[A-Z][a-z])\.)"
+    r"[*\"')]*(?=\s+[^a-z\s]|$)",
+    re.M,
 )
 
 

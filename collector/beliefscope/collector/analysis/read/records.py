@@ -1,0 +1,190 @@
+"""A result as records, each with its fields, whatever format it came in."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+from beliefscope.collector.analysis.read.figures import Figure, figures_in
+from beliefscope.collector.analysis.read.layouts import Node, layout_of
+from beliefscope.collector.analysis.read.units import UNITS, Unit
+from beliefscope.collector.analysis.text.words import roots_in, words_in
+from beliefscope.schemas.belief import name_words
+
+# A root of a word, or a figure's key.
+Mark: TypeAlias = str | float
+Path: TypeAlias = tuple[str, ...]
+
+MAX_CHARACTERS = 64_000
+_SHORT = 60
+_IDS = ("id", "no", "nr", "number", "ref", "reference", "code", "sku", "key", "identifier")
+_NAMES = ("name", "title", "label", "nombre", "nom", "nome")
+_UNIT_FIELDS = frozenset({"unit", "units", "uom", "currency"})
+
+
+@dataclass(eq=False, slots=True)
+class Field:
+    """`name` is empty for an item of a list or a line of prose."""
+
+    record: "Record"
+    name: str
+    text: str
+    start: int
+    end: int
+    column: int
+    readings: list["Reading"] = field(default_factory=list)
+
+    @property
+    def path(self) -> Path:
+        return *self.record.path, self.name or str(self.column)
+
+    @property
+    def is_prose(self) -> bool:
+        return len(self.text) > _SHORT or (not self.name and self.text.count(" ") > 3)
+
+    @property
+    def number(self) -> float | None:
+        """Its value, if it is one number."""
+        numbers = [each.figure for each in self.readings if each.figure.kind == "number"]
+        if len(self.readings) != 1 or not numbers or len(self.text) > len(numbers[0].text) + 8:
+            return None
+        return -numbers[0].value if numbers[0].negative else numbers[0].value
+
+    @property
+    def marks(self) -> frozenset[Mark]:
+        return roots_in(self.text).union(key for each in self.readings for key in each.figure.keys)
+
+
+@dataclass(eq=False, slots=True)
+class Reading:
+    """A figure in a field. `names` are the roots of the field's name, and of the words beside the figure."""
+
+    field: Field
+    figure: Figure
+    names: frozenset[str]
+
+
+@dataclass(eq=False, slots=True)
+class Record:
+    """Records of one `path` are alike: the path has a * for an index, and for a `key` that names one of many.
+
+    `marks` are all its values, with those of the records inside it. `identity` says which thing it is: the first
+    field that is named as an id or a name, or else a row's first words.
+    """
+
+    parent: "Record | None"
+    key: str
+    path: Path
+    start: int
+    end: int
+    fields: list[Field] = field(default_factory=list)
+    children: list["Record"] = field(default_factory=list)
+    marks: set[Mark] = field(default_factory=set)
+    identity: Field | None = None
+
+    def lineage(self) -> list["Record"]:
+        """Return itself, and then each record that it stands in."""
+        return [self, *(self.parent.lineage() if self.parent else ())]
+
+    def all_fields(self) -> list[Field]:
+        return [*self.fields, *(each for child in self.children for each in child.all_fields())]
+
+    def at(self, path: Path) -> list[Field]:
+        return [each for each in self.all_fields() if each.path == path]
+
+    def _identity(self) -> Field | None:
+        short = [each for each in self.fields[:8] if 0 < len(each.text) <= _SHORT and not each.is_prose]
+        named = (each for each in short if name_words(each.name)[-1:] and name_words(each.name)[-1] in _IDS + _NAMES)
+        if found := next(named, None) or next(filter(_has_code, short[:1]), None):
+            return found
+        if self.path[-1:] != ("*",) or self.key or len(self.fields) < 2:
+            return None
+        worded = (
+            each
+            for each in short[:3]
+            if each.number is None and not any(one.figure.kind in ("date", "time") for one in each.readings)
+        )
+        return next(worded, None) or next((each for each in short[:1] if each.number is None), None)
+
+
+class Records:
+    """All those of one result. Text beyond MAX_CHARACTERS isn't read as records, and makes it `cut`."""
+
+    def __init__(self, text: str) -> None:
+        self.cut = len(text) > MAX_CHARACTERS
+        self.readings: list[Reading] = []
+        self.by_key = defaultdict[Mark, list[Reading]](list)
+        # Of the fields that aren't prose.
+        self.by_mark = defaultdict[Mark, list[Field]](list)
+        self.all: list[Record] = []
+        self.by_path = defaultdict[Path, list[Record]](list)
+        self._text = text[:MAX_CHARACTERS]
+        self.root = self._record(layout_of(self._text), None, ())
+
+    def _record(self, node: Node, parent: Record | None, path: Path) -> Record:
+        record, nodes = Record(parent, node.key, path, node.start, node.end), node.children or []
+        self.by_path[path].append(record)
+        self.all.append(record)
+        many = _are_alike([each for each in nodes if each.children])
+        units = (UNITS.get(self._text[each.start : each.end].lower()) for each in nodes if each.key in _UNIT_FIELDS)
+        unit = next(units, None)
+        record.marks.update(roots_in(node.key) if path[-1:] == ("*",) else ())
+        for child in nodes:
+            if child.children is None and len(path) < 8 and self._text.count("\n", child.start, child.end) > 1:
+                child = _shifted(layout_of(self._text[child.start : child.end]), child.start, child.key)  # a printout
+            if child.children is None:
+                self._field(record, child, unit)
+            elif (
+                child.children and all(each.children is None and not each.key for each in child.children) and child.key
+            ):
+                for item in child.children:  # a list of plain values is so many fields of one name
+                    self._field(record, replace(item, key=child.key), unit)
+            else:
+                record.children.append(
+                    self._record(child, record, (*path, "*" if many or not child.key else child.key))
+                )
+                record.marks |= record.children[-1].marks
+        record.identity = record._identity()
+        return record
+
+    def _field(self, record: Record, node: Node, unit: Unit | None) -> None:
+        made = Field(record, node.key, self._text[node.start : node.end], node.start, node.end, len(record.fields))
+        figures = figures_in(made.text, node.start)
+        names = roots_in(node.key) | roots_in(record.key) if figures else frozenset()
+        beside = list(words_in(made.text)) if figures and len(made.text) > len(figures[0].text) else []
+        named_unit, at = _unit_in(node.key) or _unit_in(record.key), 0
+        for figure in figures:
+            while at < len(beside) and beside[at].start + node.start < figure.start:
+                at += 1
+            if figure.kind == "number" and not figure.unit and len(figures) == 1:
+                figure = replace(figure, unit=named_unit or unit)
+            reading = Reading(made, figure, names.union(word.root for word in beside[max(at - 4, 0) : at + 2]))
+            made.readings.append(reading)
+            self.readings.append(reading)
+            for key in figure.keys:
+                self.by_key[key].append(reading)
+        record.fields.append(made)
+        record.marks |= (marks := made.marks)
+        for mark in () if made.is_prose else marks:
+            self.by_mark[mark].append(made)
+
+
+def _shifted(node: Node, offset: int, key: str) -> Node:
+    children = None if node.children is None else [_shifted(each, offset, each.key) for each in node.children]
+    return Node(key, node.start + offset, node.end + offset, children)
+
+
+def _are_alike(nodes: list[Node]) -> bool:
+    shapes = {tuple(each.key for each in node.children or ()) for node in nodes}
+    keyed_by_id = all(any(map(str.isdigit, node.key)) for node in nodes)
+    return keyed_by_id or (len(nodes) > 1 and len(shapes) == 1 and all(next(iter(shapes))))
+
+
+def _unit_in(name: str) -> Unit | None:
+    """As in `timeout_ms` and `Total (EUR)`. A rate, such as `usd_per_mile`, has the first."""
+    parts = name_words(name)
+    parts = parts[: parts.index("per")] if "per" in parts else parts
+    return UNITS.get(parts[-1]) if parts and (len(parts) > 1 or len(parts[-1]) > 1) else None
+
+
+def _has_code(found: Field) -> bool:
+    return bool(found.name) and len(found.readings) == 1 and found.readings[0].figure.kind == "code"
