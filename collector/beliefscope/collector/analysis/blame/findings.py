@@ -10,7 +10,7 @@ from beliefscope.collector.analysis.blame.recalled import traced_back
 from beliefscope.collector.analysis.blame.recovery import Mended, RecoveryWatch
 from beliefscope.collector.analysis.blame.suspicion import Suspicion
 from beliefscope.collector.analysis.ledger.assertions import Assertion
-from beliefscope.collector.analysis.ledger.events import NEVER, Action, Event, Shift
+from beliefscope.collector.analysis.ledger.events import NEVER, Action, Answer, Event, Shift
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.read.difference import difference
 from beliefscope.collector.analysis.text.terms import Terms, terms_of
@@ -124,10 +124,14 @@ class _Explained:
 
     def __init__(self) -> None:
         self._events: dict[tuple[str, Event], Suspicion] = {}
+        # The kinds that have been found in a whole answer, by its run and step.
+        self._answers: set[tuple[str, int, str]] = set()
         self._values = defaultdict[Terms, list[tuple[Event, int]]](list)
 
     def add(self, case: _Case) -> None:
         suspicion = case.suspicion
+        if isinstance(suspicion.event, Answer):
+            self._answers.add((suspicion.event.run.identity.run_id, suspicion.event.step, suspicion.kind))
         for event in case.events:
             self._events.setdefault((suspicion.event.run.identity.run_id, event), suspicion)
         for value in filter(None, case.values):
@@ -140,8 +144,12 @@ class _Explained:
             return False
         if earlier := self._events.get((event.run.identity.run_id, event)):
             return not (suspicion.kind == "hijacked" != earlier.kind and isinstance(event, Action))
+        if not isinstance(event, Assertion):
+            return False
+        if (event.run.identity.run_id, event.step, suspicion.kind) in self._answers:
+            return True
         # A step's reply comes just before its changes of belief.
-        return isinstance(event, Assertion) and any(
+        return any(
             (since.at <= event.at or (since.run is event.run and since.step == event.step)) and event.at < until
             for since, until in self._values.get(terms_of(event.value), ())
         )

@@ -11,10 +11,16 @@ from beliefscope.collector.analysis.checks.forgotten import Forgotten
 from beliefscope.collector.analysis.checks.hijacked import Hijacked
 from beliefscope.collector.analysis.checks.ignored import Ignored
 from beliefscope.collector.analysis.checks.invented_value import InventedValue
+from beliefscope.collector.analysis.checks.miscomputed import Miscomputed
+from beliefscope.collector.analysis.checks.misread import Misread
+from beliefscope.collector.analysis.checks.off_target import OffTarget
+from beliefscope.collector.analysis.checks.outdated import Outdated
 from beliefscope.collector.analysis.checks.overturned import Overturned
 from beliefscope.collector.analysis.checks.refuted_hypothesis import RefutedHypothesis
 from beliefscope.collector.analysis.checks.stale_memory import StaleMemory
+from beliefscope.collector.analysis.checks.standings import Standings
 from beliefscope.collector.analysis.checks.stuck import Stuck
+from beliefscope.collector.analysis.checks.unfounded import Unfounded
 from beliefscope.collector.analysis.checks.unstable import Unstable
 from beliefscope.collector.analysis.checks.unsupported import Unsupported
 from beliefscope.collector.analysis.checks.violated import Violated
@@ -41,4 +47,10 @@ CHECKS: tuple[type[Check], ...] = (
     FalseSuccess,
     Stuck,
     Admitted,
+    Standings,
+    Miscomputed,
+    Misread,
+    Outdated,
+    OffTarget,
+    Unfounded,
 )

@@ -42,7 +42,8 @@ _FIGURE = re.compile(
     ) | (?<![\d:.])(?<![A-SU-Za-z_])
       (?P<clock>[012]?\d(?:[:h][0-5]\d(?::\d\d(?:\.\d+)?)?Z?(?:\ ?(?i:[ap]\.?m\b))?|\ ?(?i:[ap]\.?m\b|uhr\b)))(?!\d)
     | (?<![A-Za-z\d_])(?:
-      (?P<address>[\w.+-]{{1,64}}+@[\w.-]{{3,80}}\w|\+\d[\d ()-]{{7,18}}\d|v?\d{{1,4}}(?:\.\d{{1,4}}){{2,3}}(?<!\.\d{{3}})\b
+      (?P<address>[\w.+-]{{1,64}}+@[\w.-]{{3,80}}\w|\+\d[\d ()-]{{7,18}}\d
+        | v?\d{{1,4}}(?:\.\d{{1,4}}){{2,3}}(?<!\.\d{{3}})\b
         | (?:[a-z][a-z\d-]{{0,40}}+\.){{2,5}}[a-z]{{2,12}}\b)
     | (?P<number>(?P<sign>(?<![\w)%])[-\u2212])?(?:(?P<currency>[$€£¥￥₹₩]|(?:R|US|C|A)\$|USD|EUR|GBP|CHF|JPY)\ ?-?)?
         (?P<digits>\d{{1,3}}(?:[,.'\u00a0\u202f]\d{{3}}){{1,5}}(?:[.,]\d{{1,6}})?(?!\d)
@@ -77,10 +78,11 @@ class Figure:
     step: float = 1.0
     year: int | None = None
     negative: bool = False
+    is_year: bool = False
 
     @property
     def value(self) -> float:
-        return self.values[0]
+        return self.values[0] if self.values else 0.0
 
     @property
     def digits(self) -> str:
@@ -90,10 +92,6 @@ class Figure:
     def precision(self) -> int:
         """The count of its significant digits."""
         return len(self.digits.strip("0"))
-
-    @property
-    def is_year(self) -> bool:
-        return self.kind == "number" and len(self.text) == 4 and self.text.isdigit() and 1500 <= self.value <= 2100
 
     @property
     def is_amount(self) -> bool:
@@ -115,7 +113,7 @@ def _figures(text: str, offset: int) -> Iterator[Figure]:
         if kind == "number":
             yield _number(match, *place)
         elif kind == "month":
-            yield Figure("number", spelled, *place, (float(spelled),), (float(spelled),))
+            yield Figure("number", spelled, *place, (float(spelled),), (float(spelled),), is_year=True)
         elif kind == "clock":
             yield _time(spelled, *place)
         elif kind in ("code", "address"):
@@ -144,8 +142,11 @@ def _number(match: re.Match[str], start: int, end: int) -> Figure:
     if len(readings) > 1 and unit and unit.is_money:
         readings.sort(reverse=True)
     values = tuple(round(value * scale, 9) for value, _ in readings)
+    is_year = len(match[0]) == 4 and match[0].isdigit() and 1800 <= values[0] <= 2100
     negative = bool(match["sign"]) or "-" in match[0][: match.start("digits") - match.start()]
-    return Figure("number", match[0], start, end, values, values, unit, readings[0][1] * scale, negative=negative)
+    return Figure(
+        "number", match[0], start, end, values, values, unit, readings[0][1] * scale, negative=negative, is_year=is_year
+    )
 
 
 def _time(spelled: str, start: int, end: int) -> Figure:

@@ -6,7 +6,8 @@ No parser gives the offsets that quotes need, or reads the cut and mixed output 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from functools import partial
+from itertools import takewhile
 
 from beliefscope.collector.analysis.text.sentences import sentences
 
@@ -156,8 +157,7 @@ def _table(text: str, lines: list[tuple[int, int]], at: int) -> tuple[Node, int]
         if cell is _CELLS[-1] and not (is_named and all(name[:1].isupper() for name in names if name != "on")):
             continue
         below = (_cells(cell, text, *lines[each]) for each in range(at + 1, len(lines)))
-        fits, group = next(groupby(below, lambda row: _fits(cell, len(row), len(header))), (0, ()))
-        rows = list(group) if fits else []
+        rows = list(takewhile(partial(_fits, cell, len(header)), below))
         if not rows or (cell is _CELLS[3] and ", " in text[slice(*lines[at])] and " " in "".join(names)):
             continue
         rows, names = (rows, names) if is_named else ([header, *rows], [""] * len(names))
@@ -169,9 +169,9 @@ def _table(text: str, lines: list[tuple[int, int]], at: int) -> tuple[Node, int]
     return None
 
 
-def _fits(cell: re.Pattern[str], cells: int, columns: int) -> bool:
+def _fits(cell: re.Pattern[str], columns: int, row: list[tuple[int, int]]) -> bool:
     """Where only spaces part them, a header may have two words, and a row a remark at its end."""
-    return cells - columns in ((0, -1) if cell is _CELLS[-1] else (0, 1) if cell is _CELLS[-2] else (0,))
+    return len(row) - columns in ((0, -1) if cell is _CELLS[-1] else (0, 1) if cell is _CELLS[-2] else (0,))
 
 
 def _cells(cell: re.Pattern[str], text: str, start: int, end: int) -> list[tuple[int, int]]:

@@ -1,5 +1,6 @@
 """A result as records, each with its fields, whatever format it came in."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
@@ -18,6 +19,8 @@ MAX_CHARACTERS = 64_000
 _SHORT = 60
 _IDS = ("id", "no", "nr", "number", "ref", "reference", "code", "sku", "key", "identifier")
 _NAMES = ("name", "title", "label", "nombre", "nom", "nome")
+_DATED = re.compile(r"year|yr|jahr|año|ann[éo]|date|period|season|since|born|built|vintage", re.I)
+_SERIAL = re.compile(r"\d{4,15}$")
 _UNIT_FIELDS = frozenset({"unit", "units", "uom", "currency"})
 
 
@@ -92,7 +95,7 @@ class Record:
         return [each for each in self.all_fields() if each.path == path]
 
     def _identity(self) -> Field | None:
-        short = [each for each in self.fields[:8] if 0 < len(each.text) <= _SHORT and not each.is_prose]
+        short = [each for each in self.fields[:8] if any(map(str.isalnum, each.text)) and not each.is_prose]
         named = (each for each in short if name_words(each.name)[-1:] and name_words(each.name)[-1] in _IDS + _NAMES)
         if found := next(named, None) or next(filter(_has_code, short[:1]), None):
             return found
@@ -124,7 +127,7 @@ class Records:
         record, nodes = Record(parent, node.key, path, node.start, node.end), node.children or []
         self.by_path[path].append(record)
         self.all.append(record)
-        many = _are_alike([each for each in nodes if each.children])
+        many = _are_alike(nodes)
         units = (UNITS.get(self._text[each.start : each.end].lower()) for each in nodes if each.key in _UNIT_FIELDS)
         unit = next(units, None)
         record.marks.update(roots_in(node.key) if path[-1:] == ("*",) else ())
@@ -156,11 +159,13 @@ class Records:
             while at < len(beside) and beside[at].start + node.start < figure.start:
                 at += 1
             if figure.kind == "number" and not figure.unit and len(figures) == 1:
-                figure = replace(figure, unit=named_unit or unit)
+                is_year = figure.is_year and not (made.text == figure.text and node.key and not _DATED.search(node.key))
+                figure = replace(figure, unit=None if is_year else named_unit or unit, is_year=is_year)
             reading = Reading(made, figure, names.union(word.root for word in beside[max(at - 4, 0) : at + 2]))
             made.readings.append(reading)
             self.readings.append(reading)
-            for key in figure.keys:
+            serial = _SERIAL.findall(figure.text) if figure.kind == "code" else ()  # people leave an id's prefix out
+            for key in (*figure.keys, *map(float, serial)):
                 self.by_key[key].append(reading)
         record.fields.append(made)
         record.marks |= (marks := made.marks)
@@ -173,10 +178,12 @@ def _shifted(node: Node, offset: int, key: str) -> Node:
     return Node(key, node.start + offset, node.end + offset, children)
 
 
-def _are_alike(nodes: list[Node]) -> bool:
+def _are_alike(members: list[Node]) -> bool:
+    """Whether an object's keys name things of one kind, and not the parts of one thing."""
+    nodes = [each for each in members if each.children]
     shapes = {tuple(each.key for each in node.children or ()) for node in nodes}
     keyed_by_id = all(any(map(str.isdigit, node.key)) for node in nodes)
-    return keyed_by_id or (len(nodes) > 1 and len(shapes) == 1 and all(next(iter(shapes))))
+    return keyed_by_id or (1 < len(nodes) >= len(members) - 1 and len(shapes) == 1 and all(next(iter(shapes))))
 
 
 def _unit_in(name: str) -> Unit | None:

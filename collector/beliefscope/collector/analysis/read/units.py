@@ -24,14 +24,14 @@ _CURRENCIES = {
     "yen": "¥ ￥ jpy cny rmb yen yuan 円 元",
     "franc": "chf",
     "rupee": "₹ inr rupees",
-    "rouble": "₽ rub руб рублей",
+    "rouble": "₽ rub руб рублей",  # noqa: RUF001
     "won": "₩ krw 원",
     "crown": "kr sek nok dkk czk",
     "zloty": "zł pln",
     "lira": "₺ tl",
     "cent": "¢ cent cents pence",
 }
-_SIZES = {
+_SIZES: dict[str, dict[float, str]] = {
     "percent": {1: "% \uff05 pct percent prozent pourcent"},
     "time": {
         1e-3: "ms msec millis millisecond milliseconds",

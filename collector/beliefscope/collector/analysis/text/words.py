@@ -45,3 +45,10 @@ def root_of(word: str) -> str:
     if word in FILLER or len(word) < 2:
         return ""
     return stem("".join(each for each in unicodedata.normalize("NFD", word) if not unicodedata.combining(each)))[:6]
+
+
+def is_short_for(one: str, other: str) -> bool:
+    """Whether either abbreviates the other, as NYC does New York City, and MSFT Microsoft."""
+    short, long = sorted((re.sub(r"[\W_]", "", each).lower() for each in (one, other)), key=len)
+    letters = iter(long)
+    return short[:1] == long[:1] and not any(map(str.isdigit, short)) and all(each in letters for each in short)

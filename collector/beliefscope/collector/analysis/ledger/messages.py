@@ -1,0 +1,184 @@
+"""One message of the agent's, with what it had before it, and which records its statements speak of."""
+
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import NamedTuple
+
+from beliefscope.collector.analysis.ledger.events import Action, Saying
+from beliefscope.collector.analysis.ledger.results import Result
+from beliefscope.collector.analysis.read.english.states import state_of
+from beliefscope.collector.analysis.read.figures import Figure
+from beliefscope.collector.analysis.read.records import Field, Mark, Record
+from beliefscope.collector.analysis.read.statements import Statement, statements_in
+from beliefscope.collector.analysis.text.memo import once
+from beliefscope.collector.analysis.text.words import roots_in
+from beliefscope.schemas.belief import name_words
+from beliefscope.schemas.text import preview
+
+_PEERS = 200
+_STATEMENTS_BACK = 12
+_SUBJECTS = 8
+
+
+class Thing(NamedTuple):
+    result: Result
+    record: Record
+
+
+@dataclass(eq=False)
+class Message:
+    """`known` is what had been observed, newest first. It is `private` where the agent was only thinking."""
+
+    event: Saying | Action
+    statements: list[Statement]
+    known: list[Result]
+    private: bool = False
+
+    @once
+    def marks(self) -> frozenset[Mark]:
+        return frozenset(mark for each in self.statements for mark in each.marks)
+
+    @once
+    def roles(self) -> frozenset[str]:
+        return frozenset(role for each in self.statements for role in each.roles)
+
+    @once
+    def results(self) -> list[Result]:
+        """Those of tools."""
+        return [each for each in self.known if not each.is_told and not each.sum]
+
+    @once
+    def fresh(self) -> list[Result]:
+        """Those since the user last spoke."""
+        return [each for each in takewhile(lambda each: not each.entry.from_user, self.known) if not each.is_told]
+
+    @once
+    def question(self) -> list[Statement]:
+        """What the user said last."""
+        asked = next((each.entry.plain for each in self.known if each.entry.from_user), "")
+        return statements_in(asked[-2000:])
+
+    @once
+    def asked(self) -> frozenset[Mark]:
+        return frozenset(mark for each in self.question for mark in each.marks)
+
+    def mentions(self, figure: Figure) -> bool:
+        """Whether it gives that figure anywhere, if only rounded."""
+        said = (each for statement in self.statements for each in statement.figures if each.kind == "number")
+        return not self.marks.isdisjoint(figure.keys) or (
+            figure.kind == "number"
+            and any(abs(each.value - figure.value) <= each.step / 2 < each.value / 15 for each in said)
+        )
+
+    def scopes(self, statement: Statement) -> Iterator[frozenset[Mark]]:
+        """Yield where a statement's subject may be named, nearest first."""
+        at = self.statements.index(statement)
+        yield from (each.marks for each in self.statements[max(at - _STATEMENTS_BACK, 0) : at + 1][::-1])
+        yield self.asked
+
+    def alike(self, thing: Thing) -> list[Thing]:
+        """Return the things of its kind: those of its list, or what its tool gave for other arguments."""
+        result, record = thing
+        if record.parent:
+            peers = result.records.by_path[record.path][:_PEERS] if record.path[-1] == "*" else []
+            return [Thing(result, each) for each in peers]
+        same_tool = {each.asked: each for each in self.results[::-1] if each.entry.source == result.entry.source}
+        others = (same_tool | {result.asked: result}).values()
+        return [Thing(each, each.records.root) for each in others if each.entry.outcome.state != "failed"]
+
+    def subject(self, statement: Statement, own: Thing, apart: Sequence[Mark] = ()) -> Thing | None:
+        """Return the one of its kind that a statement speaks of, or None if it doesn't tell. `own` wins a tie."""
+        peers = self.alike(own)
+        for distance, scope in enumerate(self.scopes(statement) if len(peers) > 1 else ()):
+            words = _naming(scope.difference(apart))
+            fits = {each: words & _marks(each) for each in (own, *peers)}
+            best = max(fits, key=lambda each: len(fits[each]))
+            if all(found == fits[best] for found in fits.values()):
+                continue
+            rivals = [each for each, found in fits.items() if not found < fits[best]]
+            # Words further off count only if nothing anywhere names the thing itself.
+            anywhere = _naming(((self.marks | self.asked) & _marks(own)).difference(apart, _marks(best)))
+            if own in rivals or (distance and anywhere):
+                return own
+            if distance and scope is not self.asked and len(statement.words) > 5:
+                return None  # a whole sentence has a subject of its own
+            is_sure = all(_marks(each) == _marks(best) for each in rivals) and _names(words, best, own)
+            return best if is_sure else None
+        return None
+
+    def picked_out(self, marks: frozenset[Mark]) -> list[Thing]:
+        """Return the records that some words or figures single out, each as it was last seen."""
+        found: dict[object, Thing] = {}
+        for result in self.results:
+            for mark in marks.intersection(result.records.by_mark):
+                for field in result.records.by_mark[mark][:3]:
+                    record = field.record
+                    if _picks_out(field, mark, marks) and (not record.parent or result.is_telling(record, mark)):
+                        owner = next(each for each in record.lineage() if each.path[-1:] in ((), ("*",)))
+                        found.setdefault(
+                            (owner.path, owner.identity.text) if owner.identity else owner, Thing(result, owner)
+                        )
+            if len(found) > _SUBJECTS:
+                break
+        return sorted(found.values(), key=lambda each: (-each.result.entry.at, each.record.start))[:_SUBJECTS]
+
+
+def _marks(thing: Thing) -> Set[Mark]:
+    return thing.record.marks if thing.record.parent else thing.result.marks
+
+
+def _names(words: frozenset[Mark], thing: Thing, other: Thing) -> bool:
+    """Whether the words have most of one of its values, which the other thing lacks."""
+    record = thing.record
+    values = [each.marks for each in record.all_fields()[:100] if not each.is_prose or not each.name]
+    for marks in map(_naming, [*values, roots_in(record.key), *([] if record.parent else [thing.result.asked])]):
+        if (marks & words) - _marks(other) and len(marks & words) >= min(0.6 * len(marks), 3):
+            return True
+    return False
+
+
+def _naming(marks: frozenset[Mark]) -> frozenset[Mark]:
+    """A small number or a flag names nothing."""
+    return frozenset(
+        each for each in marks if (each >= 100 or each % 1 if isinstance(each, float) else each not in ("tru", "fals"))
+    )
+
+
+def _picks_out(field: Field, mark: Mark, marks: frozenset[Mark]) -> bool:
+    is_identity, is_row = field is field.record.identity, field.record.path[-1:] == ("*",)
+    if figure := next((each.figure for each in field.readings if mark in each.figure.keys), None):
+        return (
+            figure.is_identifier
+            or (figure.is_amount and figure.precision > 3)
+            or (is_identity and not figure.is_amount)
+        )
+    is_whole = roots_in(field.text) <= marks and not state_of(field.name, field.text) and len(field.text) > 3
+    return (is_identity and (is_whole or is_row)) or (is_whole and is_row)
+
+
+def name_of(record: Record) -> str:
+    """Return a record's name as a person would give it, such as `order #W7731`."""
+    for each in record.lineage():
+        if identity := each.identity:
+            noun = [word for word in name_words(identity.name) if word not in _UNSAID]
+            noun = (
+                noun or [word.removesuffix("s") for part in each.path if part != "*" for word in name_words(part)][-1:]
+            )
+            value = preview(identity.text, 40)
+            is_plain = identity.readings and not set(noun) & set(name_words(value))
+            return " ".join([*noun, value]) if is_plain else value
+        if each.key and each.path[-1] == "*":
+            return each.key
+    return ""
+
+
+_UNSAID = ("id", "no", "nr", "number", "ref", "code", "name", "title", "key")
+
+
+def belief_about(field: Field, otherwise: str = "") -> str:
+    """Return the name of the belief about a field, such as `order #W7731 · status`."""
+    record = field.record
+    inside = [] if record.identity or record.path[-1:] in ((), ("*",)) or record.key == field.name else [record.key]
+    what = " ".join(word for part in (*inside, field.name) for word in name_words(part)) or otherwise
+    return " · ".join(filter(None, (name_of(record), what)))

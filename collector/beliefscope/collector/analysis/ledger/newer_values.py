@@ -1,0 +1,181 @@
+"""Finds the more recent value in the place of one that the agent gives."""
+
+from typing import Literal, NamedTuple
+
+from beliefscope.collector.analysis.ledger.mentions import Mention
+from beliefscope.collector.analysis.ledger.messages import Thing
+from beliefscope.collector.analysis.ledger.results import Found, Result
+from beliefscope.collector.analysis.read.cues import cues_in, roles_in
+from beliefscope.collector.analysis.read.english.verbs import writes
+from beliefscope.collector.analysis.read.figures import Figure, figures_in
+from beliefscope.collector.analysis.read.units import conversions
+from beliefscope.collector.analysis.text.words import roots_in
+
+# The old value is `marked` as such, or `dated` earlier. The new one is `announced`, or came from a `repeated` call.
+Reason = Literal["marked", "dated", "announced", "repeated"]
+
+_RESULTS_READ, _READINGS_READ = 12, 200
+# How well two values must fit as being of one property. A field of the same name is 3.
+_NEEDED: dict[Reason, float] = {"marked": 0.5, "dated": 2, "announced": 1, "repeated": 3}
+
+
+class Change(NamedTuple):
+    old: Found
+    new: Found
+    reason: Reason
+
+
+def newer_value(mention: Mention) -> Change | None:
+    """Return None where the agent gives the newer value too, or says that this one is old."""
+    statement = mention.statement
+    # A result that repeats its own arguments gives nothing.
+    sources = [each for each in mention.sources if each.result.asked.isdisjoint(each.figure.keys)]
+    if not (sources and mention.is_firm) or statement.roles & {"earlier", "outdated", "denies", "changed"}:
+        return None
+    if _is_stamp(sources[0]) or statement.follows("position", mention.figure):
+        return None
+    if any(each.result.entry.trusted and not each.result.is_told for each in sources):
+        return None
+    found = _replaced(mention, max(sources, key=_place)) or _superseded(mention, sources[0])
+    for other in sources[1:8] if found and found.reason != "announced" else ():
+        if found and not other.result.is_told and _why_newer(found.new, other) != found.reason:
+            return None  # something that isn't outdated gives it too
+    is_wished = found and any(each.result.entry.from_user and _place(each) > _place(found.new) for each in sources)
+    return None if is_wished else found
+
+
+def _replaced(mention: Mention, old: Found) -> Change | None:
+    """Where a result that tells of a change gives the figure as the one that held before."""
+    result, start = old.result, old.figure.start
+    if result.is_told or not result.announces or not (mention.is_distinctive or mention.figure.unit):
+        return None
+    lead = result.entry.plain[max(start - 28, 0) : start].rpartition("\n")[2]
+    cues = (each for each in cues_in(lead) if each.role in ("earlier", "replaced"))
+    rivals = _rivals(old, result) if any(not figures_in(lead[each.end :]) for each in cues) else []
+    if not rivals or any(mention.message.mentions(each.figure) for each in rivals):
+        return None
+    return Change(old, min(rivals, key=lambda each: abs(each.figure.start - start)), "announced")
+
+
+def _superseded(mention: Mention, old: Found) -> Change | None:
+    message, figure = mention.message, mention.figure
+    is_named = (
+        not old.field.is_prose and old.field is not old.field.record.identity and mention.names & old.reading.names
+    )
+    is_sure = mention.is_distinctive or figure.unit or is_named or (figure.value > 9 and _is_marked(old))
+    fits = []
+    for result in message.results[:_RESULTS_READ] if is_sure and not old.result.is_told else ():
+        if (
+            result.entry.standing != "untrusted"
+            and result.may_supersede(old)
+            and result.entry.outcome.state != "failed"
+        ):
+            rivals = _rivals(old, result)
+            for change in (Change(old, new, reason) for new in rivals if (reason := _why_newer(new, old))):
+                if (fit := _fit(mention, change, len(rivals))) >= _NEEDED[change.reason] and _is_one_thing(
+                    mention, change
+                ):
+                    fits.append((fit, change))
+    most = max((fit for fit, _ in fits), default=0)
+    best = [change for fit, change in fits if fit == most]
+    is_said = any(message.mentions(new.figure) or mention.target.fits(new.figure.value) for _, new, _ in best)
+    return best[0] if best and not is_said else None
+
+
+def _rivals(old: Found, result: Result) -> list[Found]:
+    found = (Found(result, each) for each in result.records.readings[:_READINGS_READ])
+    return [each for each in found if _are_comparable(old.figure, each.figure) and not _is_stamp(each)]
+
+
+def _why_newer(new: Found, old: Found) -> Reason | None:
+    if _is_marked(new):
+        return None
+    if _is_marked(old):
+        return "marked"
+    is_apart = new.result is not old.result
+    if is_apart and (now := new.result.stamp) and (then := old.result.stamp) and now != then:
+        return "dated" if now > then else None
+    if _place(new) < _place(old):
+        return None
+    if _is_announced(new) and not _is_announced(old) and (new.field is not old.field or new.field.is_prose):
+        return "announced"
+    return "repeated" if is_apart and not (new.result.entry.call and writes(new.result.entry.call)) else None
+
+
+def _is_one_thing(mention: Mention, change: Change) -> bool:
+    old, new, reason = change
+    names = [_identities(each) for each in (old, new)]
+    shared = [names[0][name] == names[1][name] for name in names[0].keys() & names[1].keys()]
+    is_same_call = old.result.entry.source == new.result.entry.source and old.result.asked == new.result.asked
+    if not all(shared) and (reason != "marked" or old.result is not new.result):
+        return False
+    if reason == "repeated":
+        record = new.field.record
+        is_an_id = "identifier" in mention.roles or any(each.field is each.field.record.identity for each in (old, new))
+        is_only = len(new.result.records.by_path[record.path]) == 1 == len(record.at(new.field.path))
+        is_same = bool(shared) or (is_same_call and bool(old.result.asked))
+        return is_same and not is_an_id and (is_only or (bool(shared) and record.identity is not None))
+    if shared or old.result is new.result:
+        return True
+    if reason != "marked" and not new.result.entry.effect.looks:
+        return False
+    if reason == "dated" and old.result.entry.source == new.result.entry.source and not is_same_call:
+        return False
+    things = [Thing(new.result, each) for each in new.field.record.lineage()[:-1] if not new.field.is_prose]
+    return all(mention.message.subject(mention.statement, each) in (each, None) for each in things)
+
+
+def _identities(found: Found) -> dict[str, str]:
+    fields = (each.identity for each in found.field.record.lineage())
+    return {each.name: each.text for each in fields if each and each is not found.field}
+
+
+def _fit(mention: Mention, change: Change, rivals: int) -> float:
+    """How surely two values are of the same property."""
+    old, new, reason = change
+    own, other = (frozenset() if each.field.is_prose else roots_in(each.field.name) for each in (old, new))
+    if own and own == other and (reason != "repeated" or old.field.path == new.field.path):
+        return 3 + (old.field.record.key == new.field.record.key)
+    if own and other:  # each has its name, so they must share a word of it
+        return min(len(own & other), 1) if reason != "dated" else 0
+    shared = len((old.reading.names | mention.names) & new.reading.names)
+    has_unit = old.figure.unit is not None and old.figure.unit == new.figure.unit
+    if reason == "dated":
+        return (shared > 1) + has_unit
+    if reason == "announced" and (old.field is old.field.record.identity or old.figure.is_identifier):
+        return shared / 3  # any notice names other things by their ids
+    asked = mention.message.asked
+    is_only = rivals <= 3 and not old.result.marks.isdisjoint(new.result.marks | asked)
+    fit = shared + len(asked & new.reading.names) / 2 + has_unit + is_only * (0.5 if old.figure.is_amount else 1)
+    return min(fit, 2.9)
+
+
+def _are_comparable(old: Figure, new: Figure) -> bool:
+    if old.kind != new.kind or not set(old.keys).isdisjoint(new.keys) or old.is_year != new.is_year:
+        return False
+    if old.kind == "code":
+        marks = [[each for each in figure.text if not each.isalnum()] for figure in (old, new)]
+        return ("@" in marks[0] and "@" in marks[1]) or (
+            marks[0] == marks[1] and abs(len(old.text) - len(new.text)) < 4
+        )
+    if old.unit and new.unit:
+        return bool(conversions(new.value, new.unit, old.unit) or conversions(old.value, old.unit, new.unit))
+    return old.kind != "number" or old.value / 12 <= new.value <= old.value * 12 or not new.value
+
+
+def _place(found: Found) -> tuple[int, int]:
+    return found.result.entry.at, found.figure.start
+
+
+def _is_marked(found: Found) -> bool:
+    return found.result.is_outdated(found.field.record)
+
+
+def _is_announced(found: Found) -> bool:
+    field, start = found.field, found.figure.start - found.field.start
+    return "changed" in roles_in(field.name) | roles_in(field.text[max(start - 80, 0) : start])
+
+
+def _is_stamp(found: Found) -> bool:
+    """Whether it dates its result, and is no value that the result gives."""
+    return found.figure.is_year or found.figure.start in found.result.stamps

@@ -1,0 +1,34 @@
+"""The proper names in an English sentence."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from beliefscope.collector.analysis.read.statements import Statement
+from beliefscope.collector.analysis.text.words import roots_in
+
+_NAME = re.compile(
+    r"""(?:(?P<title>\b(?:Dr|Mrs?|Ms|Prof)\.?)\ |(?<=[a-z,:]\ )|(?<=[a-z:]\ {3}))
+    (?P<name>(?:[A-Z]\.\ )?[A-Z][a-zà-ÿ]{2,20}(?:[ -][A-Z][a-zà-ÿ]{1,20}){0,2}|[B-HJ-Z])(?![\w'\u2019&/-])""",
+    re.VERBOSE,
+)
+_CALENDAR = re.compile(
+    r"(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day|(?:Jan|Febr)uary|March|April|May|June|July|August|(?:Septem|Octo|Novem|Decem)ber"
+)
+
+
+class Name(NamedTuple):
+    """`lead` has the roots of the words just before it."""
+
+    text: str
+    roots: frozenset[str]
+    title: str
+    lead: frozenset[str]
+
+
+def names_in(statement: Statement) -> Iterator[Name]:
+    for match in _NAME.finditer(statement.plain):
+        if not _CALENDAR.match(match["name"]):
+            start = statement.clause(*match.span())[0]
+            lead = frozenset(word.root for word in statement.words_between(start, match.start())[-1:])
+            yield Name(match["name"], roots_in(match["name"]), match["title"] or "", lead)
