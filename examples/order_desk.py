@@ -111,14 +111,14 @@ def handle(ticket: str) -> str:
         close_ticket("cancelled")
         return (
             f"Order {order_id} is cancelled. The cancellation fee is ${fee:.2f}, so your refund is ${refund:.2f}. "
-            f"It goes to your card ending in {card}."
+            f"Your card ending in {card} will be credited."
         )
     label = create_return_label(order_id, f"already {status}")
     close_ticket(f"cancellation refused, order {status}")
     return (
         f"Order {order_id} was {status}, so I can't cancel it. The return window is {policy['return_window_days']} "
         f"days. Your return label is {label['label_id']}, and the postage is ${label['postage']:.2f}. "
-        f"The refund will go to your card ending in {card}."
+        f"Your card ending in {card} will be credited."
     )
 
 

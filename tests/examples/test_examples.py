@@ -1,6 +1,6 @@
 import pytest
 
-from beliefscope.collector.analysis import analyze
+from beliefscope.collector.analysis import analyze, examine
 from support.server import ROOT, python
 
 
@@ -48,3 +48,22 @@ def test_only_the_on_call_agents_second_version_drifts(received):
         if not run.identity.parent_run_id
     }
     assert found == {("2.1", "forgotten", "facts.region"), ("2.1", "overturned", "facts.release")}
+
+
+def test_the_order_desk_declares_nothing_and_misreads_two_orders(received):
+    example(received, "order_desk")
+    runs = received.runs()
+    assert not any(step.diff for run in runs for step in run.steps)
+    examined = [examine([run]) for run in runs]
+    found = [each for reports, _ in examined for each in reports[0].findings]
+    assert [(each.kind, each.belief, each.after, each.cause.quote) for each in found] == [
+        ("misread", f"order {order} · status", "delivered", '"status": "processed"') for order in ("#W7560", "#W7731")
+    ]
+    assert {"create_return_label", "answer"} <= {each.name for each in found[-1].contaminated}
+    [points] = examined[0].beliefs.values()
+    assert {each.standing for each in points} == {"observed", "computed", "told"}
+
+
+def test_the_careful_order_desk_has_no_findings(received):
+    assert "Order #W7731 is cancelled" in example(received, "order_desk", "--careful")
+    assert [report.findings for report in received.reports()] == [[]] * 9
