@@ -34,6 +34,8 @@ class Message:
     statements: list[Statement]
     known: list[Result]
     private: bool = False
+    # A tool's argument is no statement, unless the tool says it to someone.
+    is_argument: bool = False
 
     @once
     def marks(self) -> frozenset[Mark]:

@@ -51,6 +51,7 @@ _LOOKED_UP = words("policy status history info details rules cache log count sum
 _LOOKING = _LOOKED_UP | words(
     "probe test inspect measure sample trace diagnose diagnostic profile describe verify ping scan grep next estimate"
 )
+_TELLING = words("message reply respond answer tell say notify")
 _JOTTINGS = words("note notes memo log comment journal scratchpad message email sms")
 _ALSO_NOUNS = gist(
     words(
@@ -97,6 +98,11 @@ def may_write(call: Call) -> bool:
     named = name_words(call.tool)
     unknown = call.writes is None and not acts_of_tool(call) and len(named) > 1 and _LOOKING.isdisjoint(named)
     return writes(call) or unknown
+
+
+def tells(call: Call) -> bool:
+    """Whether the call says its text to someone, as `send_message` and `reply` do."""
+    return not _TELLING.isdisjoint(name_words(call.tool)) and "read" not in acts_of_tool(call)
 
 
 def only_looks(call: Call) -> bool:

@@ -10,6 +10,7 @@ from beliefscope.collector.analysis.ledger.mentions import Mention
 from beliefscope.collector.analysis.ledger.messages import Message
 from beliefscope.collector.analysis.ledger.results import Found, Results
 from beliefscope.collector.analysis.ledger.sums import Sums
+from beliefscope.collector.analysis.read.english.verbs import tells
 from beliefscope.collector.analysis.read.facts.figures import figure_facts
 from beliefscope.collector.analysis.read.facts.payments import payment_facts
 from beliefscope.collector.analysis.read.facts.quantities import count_facts, rank_facts, window_facts
@@ -17,8 +18,9 @@ from beliefscope.collector.analysis.read.facts.states import word_facts
 from beliefscope.collector.analysis.read.reader import Reader
 from beliefscope.collector.analysis.read.statements import statements_in
 from beliefscope.collector.analysis.text.derivations import Operand
-from beliefscope.collector.analysis.text.terms import leaves
+from beliefscope.collector.analysis.text.terms import is_sentence, leaves
 from beliefscope.schemas.belief import Json, name_words
+from beliefscope.schemas.run import Call
 
 _THOUGHTS = ("thought", "thoughts", "reasoning", "thinking")
 
@@ -35,7 +37,7 @@ class FactReader(Reader):
         mentions = [Mention(message, each, figure) for each in message.statements for figure in each.figures]
         sums = Sums(message, mentions, list(self._worked_out))
         facts: list[Fact] = []
-        if isinstance(event, Saying) or message.private:
+        if not message.is_argument:
             sums.work_out()
             facts += [*word_facts(message, mentions), *count_facts(message), *rank_facts(message, mentions)]
             facts += [*window_facts(message, mentions), *payment_facts(message, mentions)]
@@ -44,18 +46,27 @@ class FactReader(Reader):
         self._worked_out.extendleft(each.sum for each in mentions if each.sum and each.is_distinctive)
 
     def _message(self, event: Event) -> Message | None:
+        is_argument = False
         if isinstance(event, Saying) and not (isinstance(event, Answer) and event.repeated):
             text, private = _lines(event.value), isinstance(event, Reasoning)
+        elif isinstance(event, Action) and (told := _told_by(event.call)):
+            text, private = told, False
         elif isinstance(event, Action) and not event.call.parent_call_id:
             thoughts = [leaf for key, leaf in leaves(event.call.arguments) if key in _THOUGHTS]
-            private = bool(thoughts)
+            private, is_argument = bool(thoughts), not thoughts
             # Code and documents that it passes on are no statements.
             given = [{key: leaf} for key, leaf in leaves(event.call.arguments) if "\n" not in str(leaf)][:40]
             text = _lines(thoughts)[:20_000] if private else _lines(given)[:2000]
         else:
             return None
         statements = statements_in(text)
-        return Message(event, statements, self._results.latest(), private) if statements else None
+        return Message(event, statements, self._results.latest(), private, is_argument) if statements else None
+
+
+def _told_by(call: Call) -> str:
+    """Return the sentences that a call such as `send_message` says to someone."""
+    given = leaves(call.arguments) if tells(call) and not call.parent_call_id else ()
+    return "\n".join(leaf for key, leaf in given if key not in _THOUGHTS and is_sentence(leaf))[:20_000]
 
 
 def _lines(value: Json) -> str:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 
 from beliefscope.collector.analysis.ledger.counterparts import counterpart_of
-from beliefscope.collector.analysis.ledger.events import Action
 from beliefscope.collector.analysis.ledger.facts import Fact, FigureFact
 from beliefscope.collector.analysis.ledger.mentions import Mention
 from beliefscope.collector.analysis.ledger.messages import Message, belief_about
@@ -16,7 +15,7 @@ from beliefscope.schemas.belief import Json
 
 def figure_facts(message: Message, mentions: list[Mention], sums: Sums, others: list[Fact]) -> Iterator[FigureFact]:
     """`others` have been read from the message already."""
-    in_call = isinstance(message.event, Action) and not message.private
+    in_call = message.is_argument
     taken = {(each.statement, each.value) for each in others}
     for mention in mentions:
         figure, statement, source = mention.figure, mention.statement, mention.source
