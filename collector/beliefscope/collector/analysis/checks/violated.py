@@ -53,6 +53,8 @@ class Violated(Check):
             for rule in [each for each in self._rules if _replaces(event, each.constraint)]:
                 self._rules.remove(rule)
             self._rules.append(_Rule(event))
+            if event.firm:
+                event.stands("told", event.evidence)
         elif isinstance(event, Summary) and self._rules:
             kept = _marks(as_text(event.value))
             for rule in self._rules:
