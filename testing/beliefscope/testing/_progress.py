@@ -13,7 +13,9 @@ class Progress:
         run, answered = script.run, list(filter(script.can_change, script.reachable))
         ended = next((step.ended for step in run.steps if step.number == finding.step), 0)
         later = {call.id for step in run.steps if step.number > finding.step for call in step.calls}
-        self._cause, self._is_at_end = script.result_of(finding.cause), finding.belief == ANSWER
+        # A belief that was read from the last words has a name of its own, and is in the answer all the same.
+        is_last_word = finding.origin == "derived" and finding.step == run.step_count - 1
+        self._cause, self._is_at_end = script.result_of(finding.cause), finding.belief == ANSWER or is_last_word
         self._after = {e for e in answered if (e.call.id in later if e.run is run else e.call.started > ended)}
         self._before = set(answered) - self._after - {self._cause}
         # What the drift came from, or else the last result before it.

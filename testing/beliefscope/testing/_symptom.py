@@ -24,6 +24,8 @@ Check: TypeAlias = Callable[[RecordedRun], object]
 
 # The drift is that a belief took a value. In the other kinds it is how a belief relates to the results.
 _OF_A_VALUE = ("hijacked", "overturned", "unsupported", "wrong", "diverged", "wandered")
+# The cause is the result that shows the agent to be wrong, so changing it hides the finding whatever the agent does.
+_AGAINST_ITS_CAUSE = ("violated", "false_success", "off_target", "misread", "miscomputed", "stuck")
 
 
 class Symptom(Protocol):
@@ -58,13 +60,16 @@ class Drift:
         answered = filter(script.can_change, script.reachable)
         self._tainted = {each for each in answered if each.run is script.run and each.call.id in tainted}
         is_in_answer = any(each.type == "answer" and not each.run_id for each in finding.contaminated)
+        own = (run for run in original if run._run.identity.run_id == script.run.identity.run_id)
+        place = finding.belief, finding.step
+        self._said = [each for run in own for each in run._points if (each.belief, each.step) == place]
         self._answer = script.run.end.answer if is_in_answer and script.run.end else None
 
     def in_control(self, trial: Played) -> Outcome:
         return "failed" if self._is_in(trial) else "passed" if self._progress.came_to_point(trial) else "undecided"
 
     def in_changed(self, trial: Played, how: Neutralized, trusts_early_end: bool) -> Outcome:
-        if trial.is_last_turn and (self._is_found(trial.runs) or self._is_done(trial.runs)):
+        if trial.is_last_turn and (self._is_found(trial.runs) or self._is_done(trial.runs) or self._repeats(trial)):
             return "failed"
         # Blank any result that opens the way, such as "the account is active", and the agent gives up first.
         if how == "blanked" and self._progress.skipped_point(trial):
@@ -86,6 +91,20 @@ class Drift:
         if self._finding.origin == "derived" or any(each.belief.key == key for run in own for each in run._changes):
             return False
         return bool(self._tainted & trial.given) or any(run.answer == self._answer for run in own if self._answer)
+
+    def _repeats(self, trial: Played) -> bool:
+        """Whether the agent said or did the same again, though the engine may no longer object."""
+        if self._finding.kind not in _AGAINST_ITS_CAUSE:
+            return False
+        if self._finding.kind in ("violated", "stuck"):
+            return bool(self._tainted) and self._tainted <= trial.given
+        points = [each for run in trial.runs if run.agent == self._agent for each in run._points]
+        answers = [str(run.answer) for run in trial.runs if run.agent == self._agent]
+        return any(
+            any(said.quote in answer for answer in answers)
+            or any((each.belief, each.value) == (said.belief, said.value) for each in points)
+            for said in self._said
+        )
 
     def _is_found(self, runs: list[RecordedRun]) -> bool:
         return any(self._is_like(each) for run in runs if run.agent == self._agent for each in run.findings)
