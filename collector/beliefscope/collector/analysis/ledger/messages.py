@@ -155,6 +155,8 @@ def _picks_out(field: Field, mark: Mark, marks: frozenset[Mark]) -> bool:
             or (figure.is_amount and figure.precision > 3)
             or (is_identity and not figure.is_amount)
         )
+    if any(each.figure.is_identifier and marks.isdisjoint(each.figure.keys) for each in field.readings):
+        return False  # the letters of INV-17 are those of every invoice
     is_whole = roots_in(field.text) <= marks and not state_of(field.name, field.text) and len(field.text) > 3
     return (is_identity and (is_whole or is_row)) or (is_whole and is_row)
 
