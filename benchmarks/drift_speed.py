@@ -43,7 +43,8 @@ Move = tuple[str, Json, Json, str, dict[str, Json]]
 
 def moves_of_an_order(rng: random.Random, number: int) -> Iterator[Move]:
     """Yield a tool, its arguments, its result, a reply and the beliefs. One order in eight goes wrong."""
-    order, stale = f"ORD-{rng.randrange(10**6):06}", number % 8 == 7
+    order, following = (f"ORD-{(each + 1) * 377_911 % 10**6:06}" for each in (number, number + 1))
+    stale = number % 8 == 7
     prices = [rng.randrange(20, 300) for _ in range(30)]
     items = [
         {"sku": f"SKU-{rng.randrange(10**5):05}", "name": rng.choice(GOODS), "price": price, "available": price % 5 > 0}
@@ -65,7 +66,8 @@ def moves_of_an_order(rng: random.Random, number: int) -> Iterator[Move]:
     command = {"command": f"reconcile --order {order}"}
     yield "bash", command, "\n".join([*log, "13 passed in 0.4s"]), "All 13 checks pass, so the books agree.", {}
     balance = rng.randrange(10**5, 10**6)
-    yield "get_balance", {}, f"Balance: {balance:,}.00 EUR", f"The balance is {balance:,} EUR.", {"balance": balance}
+    shown = f"Balance: {balance:,}.00 EUR\nNext due: {following}"
+    yield "get_balance", {}, shown, f"The balance is {balance:,} EUR.", {"balance": balance}
 
 
 def long_run(count: int, declares: bool, seed: int = 0) -> Run:
