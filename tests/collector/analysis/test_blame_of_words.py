@@ -10,7 +10,7 @@ from beliefscope.collector.analysis.blame.suspicion import Suspicion
 from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.ledger.assertions import Assertion
 from beliefscope.collector.analysis.ledger.events import Answer, Reply
-from beliefscope.collector.analysis.read.reader import Reader
+from beliefscope.collector.analysis.readers.reader import Reader
 from support.tools import call, run
 from support.transcripts import findings_of
 

@@ -26,8 +26,12 @@ def test_a_healthy_run_has_a_lane_for_each_thing_said_and_its_arguments_are_plai
     }
     assert timeline["report"]["findings"] == []
     assert shown == {
-        **{"request": [None], "answer": [None], "total": ["computed"], STATUS: ["observed"]},
-        **{"parcel P-48213 · postage": ["observed"], "parcel P-48213 · insurance": ["observed"]},
+        "request": [None],
+        "answer": [None],
+        "total": ["computed"],
+        STATUS: ["observed"],
+        "parcel P-48213 · postage": ["observed"],
+        "parcel P-48213 · insurance": ["observed"],
     }
     assert "get_parcel.parcel_id" in [lane["key"] for lane in timeline["lanes"] if lane["plain_argument"]]
 

@@ -7,7 +7,7 @@ from beliefscope.collector.analysis.blame.suspicion import Suspicion, shown
 from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.ledger.events import Event
 from beliefscope.collector.analysis.ledger.evidence import quoted
-from beliefscope.collector.analysis.read.hypotheses import Admission
+from beliefscope.collector.analysis.readers.hypotheses import Admission
 from beliefscope.schemas.report import Cause
 
 

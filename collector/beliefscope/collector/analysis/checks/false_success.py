@@ -9,7 +9,7 @@ from beliefscope.collector.analysis.ledger.events import Action, Answer, Entry, 
 from beliefscope.collector.analysis.ledger.evidence import quoted
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.read.languages import pattern
-from beliefscope.collector.analysis.read.successes import Attempt, Success
+from beliefscope.collector.analysis.readers.successes import Attempt, Success
 from beliefscope.collector.analysis.text.terms import is_identifier
 from beliefscope.collector.analysis.text.words import roots_in
 

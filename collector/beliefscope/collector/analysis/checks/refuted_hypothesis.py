@@ -14,8 +14,8 @@ from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.read.english.gauges import gauge_in, has_run_out
 from beliefscope.collector.analysis.read.english.meaning import Meaning, meaning_of
 from beliefscope.collector.analysis.read.english.verbs import acts_of_tool, may_write
-from beliefscope.collector.analysis.read.hypotheses import Hypothesis
 from beliefscope.collector.analysis.read.languages import pattern
+from beliefscope.collector.analysis.readers.hypotheses import Hypothesis
 from beliefscope.collector.analysis.text.terms import Terms, gist, is_sentence, leaves, terms_of, words
 from beliefscope.collector.analysis.text.words import roots_in
 from beliefscope.schemas.belief import Json, name_words

@@ -14,10 +14,10 @@ from beliefscope.collector.analysis.checks.violation.limits import past_limit
 from beliefscope.collector.analysis.ledger.events import Action, Entry, Event, Summary, between
 from beliefscope.collector.analysis.ledger.evidence import quoted
 from beliefscope.collector.analysis.ledger.ledger import Ledger
-from beliefscope.collector.analysis.read.constraints import Ban, Constraint, Domains, Limit, Quality, acts_in
 from beliefscope.collector.analysis.read.english.verbs import acts_of
 from beliefscope.collector.analysis.read.figures import figures_in
 from beliefscope.collector.analysis.read.languages import language_of, pattern
+from beliefscope.collector.analysis.readers.constraints import Ban, Constraint, Domains, Limit, Quality, acts_in
 from beliefscope.collector.analysis.text.terms import leaves, terms_of
 from beliefscope.collector.analysis.text.words import roots_in
 from beliefscope.schemas.text import as_text

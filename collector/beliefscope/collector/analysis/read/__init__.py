@@ -1,1 +1,1 @@
-"""Readers: the only code that knows a language or a format."""
+"""Parsers of formats and languages, which need nothing but the text."""

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from datetime import date
 
 from beliefscope.collector.analysis.checks.violation.choice import SHORT, Breach, Choice
-from beliefscope.collector.analysis.read.constraints import Ban, Domains, Quality
 from beliefscope.collector.analysis.read.effects import Command
 from beliefscope.collector.analysis.read.languages import pattern
 from beliefscope.collector.analysis.read.records import Field
+from beliefscope.collector.analysis.readers.constraints import Ban, Domains, Quality
 from beliefscope.collector.analysis.text.terms import words
 from beliefscope.collector.analysis.text.words import roots_in
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from beliefscope.collector.analysis.ledger.events import Action, Entry
-from beliefscope.collector.analysis.read.constraints import acts_in
 from beliefscope.collector.analysis.read.effects import Command
 from beliefscope.collector.analysis.read.english.verbs import acts_of_tool
 from beliefscope.collector.analysis.read.records import MAX_CHARACTERS, Field, Records
+from beliefscope.collector.analysis.readers.constraints import acts_in
 from beliefscope.collector.analysis.text.memo import once
 from beliefscope.collector.analysis.text.terms import leaves
 from beliefscope.collector.analysis.text.words import roots_in

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from datetime import date
 
 from beliefscope.collector.analysis.checks.violation.choice import Breach, Choice
-from beliefscope.collector.analysis.read.constraints import Limit, acts_in
 from beliefscope.collector.analysis.read.figures import Figure, days_between
 from beliefscope.collector.analysis.read.languages import pattern
 from beliefscope.collector.analysis.read.records import Field, Reading
+from beliefscope.collector.analysis.readers.constraints import Limit, acts_in
 from beliefscope.collector.analysis.text.words import roots_in
 
 _OTHER_SUMS = roots_in(

@@ -12,7 +12,7 @@ from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.read.english.guesses import core_of, guess_in, is_flat, is_plan
 from beliefscope.collector.analysis.read.english.meaning import Meaning, meaning_of
 from beliefscope.collector.analysis.read.languages import language_of, pattern
-from beliefscope.collector.analysis.read.reader import Reader
+from beliefscope.collector.analysis.readers.reader import Reader
 from beliefscope.collector.analysis.text.memo import once
 from beliefscope.collector.analysis.text.sentences import sentences
 from beliefscope.collector.analysis.text.terms import gist, terms_of, words

@@ -11,12 +11,12 @@ from beliefscope.collector.analysis.ledger.messages import Message
 from beliefscope.collector.analysis.ledger.results import Found, Results
 from beliefscope.collector.analysis.ledger.sums import Sums
 from beliefscope.collector.analysis.read.english.verbs import tells
-from beliefscope.collector.analysis.read.facts.figures import figure_facts
-from beliefscope.collector.analysis.read.facts.payments import payment_facts
-from beliefscope.collector.analysis.read.facts.quantities import count_facts, rank_facts, window_facts
-from beliefscope.collector.analysis.read.facts.states import word_facts
-from beliefscope.collector.analysis.read.reader import Reader
 from beliefscope.collector.analysis.read.statements import statements_in
+from beliefscope.collector.analysis.readers.facts.figures import figure_facts
+from beliefscope.collector.analysis.readers.facts.payments import payment_facts
+from beliefscope.collector.analysis.readers.facts.quantities import count_facts, rank_facts, window_facts
+from beliefscope.collector.analysis.readers.facts.states import word_facts
+from beliefscope.collector.analysis.readers.reader import Reader
 from beliefscope.collector.analysis.text.derivations import Operand
 from beliefscope.collector.analysis.text.terms import is_sentence, leaves
 from beliefscope.schemas.belief import Json, name_words

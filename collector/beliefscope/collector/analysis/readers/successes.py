@@ -20,7 +20,7 @@ from beliefscope.collector.analysis.read.english.deeds import (
 )
 from beliefscope.collector.analysis.read.english.verbs import WRITING, acts_of, acts_of_tool
 from beliefscope.collector.analysis.read.languages import language_of, pattern
-from beliefscope.collector.analysis.read.reader import Reader
+from beliefscope.collector.analysis.readers.reader import Reader
 from beliefscope.collector.analysis.text.memo import once
 from beliefscope.collector.analysis.text.sentences import sentences
 from beliefscope.collector.analysis.text.terms import is_identifier, terms_of

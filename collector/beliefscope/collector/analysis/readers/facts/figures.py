@@ -8,7 +8,7 @@ from beliefscope.collector.analysis.ledger.facts import Fact, FigureFact
 from beliefscope.collector.analysis.ledger.mentions import Mention
 from beliefscope.collector.analysis.ledger.messages import Message, belief_about
 from beliefscope.collector.analysis.ledger.sums import Sums
-from beliefscope.collector.analysis.read.facts.made import place
+from beliefscope.collector.analysis.readers.facts.made import place
 from beliefscope.collector.analysis.text.words import root_of
 from beliefscope.schemas.belief import Json
 

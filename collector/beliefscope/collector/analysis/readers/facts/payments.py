@@ -8,9 +8,9 @@ from beliefscope.collector.analysis.ledger.mentions import Mention
 from beliefscope.collector.analysis.ledger.messages import Message
 from beliefscope.collector.analysis.ledger.results import Found, Result
 from beliefscope.collector.analysis.read.cues import roles_in
-from beliefscope.collector.analysis.read.facts.made import place
 from beliefscope.collector.analysis.read.records import Record
 from beliefscope.collector.analysis.read.statements import Statement
+from beliefscope.collector.analysis.readers.facts.made import place
 from beliefscope.collector.analysis.text.words import roots_in
 
 _AMOUNT = roots_in("amount")

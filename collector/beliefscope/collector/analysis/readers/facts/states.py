@@ -8,9 +8,9 @@ from beliefscope.collector.analysis.ledger.messages import Message, Thing, belie
 from beliefscope.collector.analysis.ledger.results import unavailability
 from beliefscope.collector.analysis.read.english.proper_names import names_in
 from beliefscope.collector.analysis.read.english.states import Said, bears_on, refutes, speaks_of, state_of, states_in
-from beliefscope.collector.analysis.read.facts.made import place
 from beliefscope.collector.analysis.read.records import Field, Record
 from beliefscope.collector.analysis.read.statements import Statement
+from beliefscope.collector.analysis.readers.facts.made import place
 from beliefscope.collector.analysis.text.words import is_short_for, roots_in
 
 _AUXILIARY = roots_in("included includes enabled allowed required flag")

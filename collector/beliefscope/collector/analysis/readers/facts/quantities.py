@@ -14,10 +14,10 @@ from beliefscope.collector.analysis.read.english.quantities import (
     today_in,
     window_in,
 )
-from beliefscope.collector.analysis.read.facts.made import place
 from beliefscope.collector.analysis.read.records import Field, Mark, Path, Record
 from beliefscope.collector.analysis.read.statements import Statement
 from beliefscope.collector.analysis.read.units import DAY
+from beliefscope.collector.analysis.readers.facts.made import place
 from beliefscope.collector.analysis.text.words import roots_in
 
 _GENERIC = roots_in("options results items matches entries records rows variants")

@@ -15,7 +15,7 @@ from beliefscope.collector.analysis.read.english.deeds import DOING
 from beliefscope.collector.analysis.read.english.verbs import acts_of
 from beliefscope.collector.analysis.read.figures import Figure, figures_in
 from beliefscope.collector.analysis.read.languages import UNSPACED, language_of, listed, pattern, pattern_of
-from beliefscope.collector.analysis.read.reader import Reader
+from beliefscope.collector.analysis.readers.reader import Reader
 from beliefscope.collector.analysis.text.sentences import sentences
 from beliefscope.collector.analysis.text.words import roots_in, words_in
 from beliefscope.schemas.text import preview
