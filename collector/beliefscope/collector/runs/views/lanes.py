@@ -1,5 +1,6 @@
 """A lane for each belief of a run."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -13,6 +14,8 @@ from beliefscope.schemas.views import Lane, Mark
 
 _MAX_QUOTE = 600
 _POINTS_A_CALL = 16
+# As an argument is quoted: `start line: 1840`.
+_NAMED_VALUE = re.compile(r"[a-z0-9 ]{1,60}: ")
 
 
 def lanes_of(changes: Sequence[BeliefChange], findings: Sequence[Finding] = ()) -> list[Lane]:
@@ -65,7 +68,8 @@ def _carrying_beliefs(changes: Sequence[BeliefChange]) -> set[str]:
 
 def _is_passed_on(point: BeliefPoint) -> bool:
     """Whether it is only a value that was given to the agent and that it gave to a tool, such as an id."""
-    return point.place == "call" and point.standing in ("observed", "told") and not is_sentence(point.quote)
+    is_prose = is_sentence(point.quote) and not _NAMED_VALUE.match(point.quote)
+    return point.place == "call" and point.standing in ("observed", "told") and not is_prose
 
 
 def _outline(change: BeliefChange) -> str:

@@ -120,6 +120,7 @@ class Selection:
                 len(lane.marks) < 2,
                 drift is None,
                 -len(lane.marks) if said else 0,
+                -lane.marks[-1].step if said else 0,  # an agent comes to its conclusions last
             )
 
         folded, asked = self.folded_arguments, self.address.get("key")
