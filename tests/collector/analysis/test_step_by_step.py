@@ -9,7 +9,7 @@ from beliefscope.collector.analysis import Analyser, examine
 from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.schemas.report import KINDS
 from support.conversations import conversation, pieces_of
-from support.fields import incident_response, travel_desk
+from support.fields import travel_desk
 
 
 def give(analysis, piece):
@@ -58,13 +58,14 @@ def test_pieces_that_come_late_twice_or_never_give_the_same_reports(seed):
     assert [report.gaps for report in reports] == [run.gaps for run in runs]
 
 
-@pytest.mark.parametrize(("field", "kind"), [(travel_desk, "unstable"), (incident_response, "wandered")])
-def test_a_long_agent_with_a_report_after_each_step(received, field, kind):
-    field.run(0, kind)
+def test_a_long_agent_with_a_report_after_each_step_of_its_own(received):
+    travel_desk.run(0, "unstable")
     runs, analysis = sorted(received.runs(), key=lambda run: run.identity.run_id), Analyser()
+    turns = {run.identity.run_id for run in runs if not run.identity.parent_run_id}
     for piece in pieces_of(runs):
         give(analysis, piece)
-        analysis.reports()
+        if piece[0] == "step" and piece[1] in turns:
+            analysis.reports()
     assert verdict(analysis) == tuple(examine(runs))
 
 

@@ -100,7 +100,7 @@ def run_router(store: Store, reader: Reader, writer: Writer, engine: Engine) -> 
             raise HTTPException(404, f"The run has no belief {key!r}.")
         origin = min(each.belief.origin for each in changes)
         changes = [each for each in changes if each.belief.origin == origin]
-        entries = history_entries(lambda: run.story, run.run, changes[offset : offset + limit])
+        entries = history_entries(lambda: run.ledger, run.run, changes[offset : offset + limit])
         return BeliefHistory(key, origin, len(changes), entries)
 
     @router.get("/runs/{run_id:text}/peers")

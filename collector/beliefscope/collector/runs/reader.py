@@ -104,12 +104,12 @@ class OpenRun:
         return self._shown("changes", lambda: sorted(recorded + extracted.changes, key=lambda change: change.step))
 
     @property
-    def story(self) -> Ledger:
-        def told() -> Ledger:
+    def ledger(self) -> Ledger:
+        def entered() -> Ledger:
             runs = [with_stated_beliefs(run) for run, _ in self._assembled().values()]
             return Ledger.of(runs, self.window.whole, self._engine.tuning(self.head.project))
 
-        return self._memo.get("story", told)
+        return self._memo.get("ledger", entered)
 
     @cached_property
     def replays(self) -> list[Replay]:
