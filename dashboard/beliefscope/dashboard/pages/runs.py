@@ -107,7 +107,7 @@ def _row(run: RunSummary) -> dict[str, Any]:
     verdict, tone = verdict_of(run)
     # The kind is in the badge, and the step is no reason to cut off the cause.
     finding = run.matched and run.matched.summary.removeprefix(f"At step {run.matched.step}, ").removeprefix(
-        "the agent chose to "
+        "the agent "
     )
     return {
         "id": f"{run.project} {run.run_id}",
