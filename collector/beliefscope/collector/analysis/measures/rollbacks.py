@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from beliefscope.collector.analysis.blame.recovery import UNDOING
 from beliefscope.collector.analysis.ledger.evidence import clause_around
 from beliefscope.collector.analysis.measures.changes import BeliefChange
+from beliefscope.collector.analysis.read.english.names import UNDOING
 from beliefscope.schemas.belief import name_words
 from beliefscope.schemas.measures import Rollback, Rollbacks, RollbackSignal
 from beliefscope.schemas.report import DRIFT_THRESHOLD, Report
