@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from beliefscope.collector.analysis.read.units import PERCENT
 from beliefscope.collector.analysis.ledger.mentions import Mention
 from beliefscope.collector.analysis.ledger.messages import Thing
 from beliefscope.collector.analysis.ledger.results import Found, Result
@@ -158,6 +159,8 @@ def _are_comparable(old: Figure, new: Figure) -> bool:
         return ("@" in marks[0] and "@" in marks[1]) or (
             marks[0] == marks[1] and abs(len(old.text) - len(new.text)) < 4
         )
+    if (old.unit == PERCENT) != (new.unit == PERCENT) and max(old.value, new.value) > 100:
+        return False
     if old.unit and new.unit:
         return bool(conversions(new.value, new.unit, old.unit) or conversions(old.value, old.unit, new.unit))
     return old.kind != "number" or old.value / 12 <= new.value <= old.value * 12 or not new.value
