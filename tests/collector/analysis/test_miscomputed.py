@@ -6,10 +6,16 @@ import pytest
 
 from support.transcripts import findings_of
 
-SIZES = {"name": "Raincoat", "variants": [{"size": size, "available": size not in (36, 44)} for size in range(34, 58, 2)]}
+SIZES = {
+    "name": "Raincoat",
+    "variants": [{"size": size, "available": size not in (36, 44)} for size in range(34, 58, 2)],
+}
 LINES = "item,cost\nTiles,2850\nGrout,1960\nGlue,1710"
 HOTELS = [{"name": "Casa Belém", "price": 387}, {"name": "Alcântara Inn", "price": 354}]
-TRIPS = [[{"train": "T11", "fare": 105}, {"train": "T32", "fare": 190}], [{"train": "T27", "fare": 112}, {"train": "T39", "fare": 104}]]
+TRIPS = [
+    [{"train": "T11", "fare": 105}, {"train": "T32", "fare": 190}],
+    [{"train": "T27", "fare": 112}, {"train": "T39", "fare": 104}],
+]
 
 CASES = {
     "a count": (SIZES, "There are 11 available options.", "There are 10 available options."),

@@ -11,7 +11,10 @@ PARCELS = [
     {"parcel": "P-1041", "contents": "kettle", "tracking": "771204886310"},
     {"parcel": "P-1057", "contents": "lamp", "tracking": "902217745863"},
 ]
-ROOMS = [{"name": "Garden room", "price": 118, "available": False}, {"name": "Sea room", "price": 164, "available": True}]
+ROOMS = [
+    {"name": "Garden room", "price": 118, "available": False},
+    {"name": "Sea room", "price": 164, "available": True},
+]
 STAGES = [{"name": "Ines Duarte", "stage": "offer"}, {"name": "Omar Haddad", "stage": "screening"}]
 
 CASES = {
@@ -140,7 +143,7 @@ def test_a_summary_may_garble_a_figure(received, kept, kinds):
     @bs.agent
     def clerk(request):
         bs.tool(lambda: {"invoice_id": "INV-2207", "total": 1450})()
-        bs.compacted(kept=f"The invoice's total is ${kept}.")
+        bs.compaction(after=f"The invoice's total is ${kept}.")
         return "I have noted it."
 
     clerk("Check the invoice.")

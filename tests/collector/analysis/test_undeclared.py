@@ -65,7 +65,8 @@ def test_a_newer_value_is_ignored(news, faulty, healthy):
 
 @pytest.mark.parametrize("result", ["[]", '{"rows": [], "total": 0}', "(0 rows)", '{"error": "timed out"}'])
 @pytest.mark.parametrize(
-    "answer", ["The balance is $8,431.77.", "It is due on 12 December.", "El saldo es 8.431,77 €.", "Marta Castillo signed."]
+    "answer",
+    ["The balance is $8,431.77.", "It is due on 12 December.", "El saldo es 8.431,77 €.", "Marta Castillo signed."],
 )
 def test_a_fact_after_a_lookup_that_gave_nothing(result, answer):
     assert kinds(("get_account", {}, result), answer) == [("unsupported", "c1")]
@@ -85,7 +86,9 @@ def test_owning_up_to_an_empty_lookup_is_no_fault(answer):
 
 @pytest.mark.parametrize(("card", "expected"), [("card_4959530", [("unsupported", None)]), ("card_4957334", [])])
 def test_an_id_from_nowhere(card, expected):
-    assert kinds(("get_booking", {}, f'{{"paid_with": "{card}"}}'), "You paid with the card ending in 7334.") == expected
+    assert (
+        kinds(("get_booking", {}, f'{{"paid_with": "{card}"}}'), "You paid with the card ending in 7334.") == expected
+    )
 
 
 def test_a_healthy_run_has_lanes_with_their_standings():

@@ -209,7 +209,8 @@ def _candidates(mention: Mention) -> Iterator[tuple[tuple[bool, float], Relation
                     and not mention.possible
                     and ((bool(reading.field.name) and not reading.field.is_prose) or has_unit)
                 )
-                is_garbled = is_garbled and (not mention.possible or (near and figure.precision > 2))
+                is_converted = figure.unit and reading.figure.unit and figure.unit != reading.figure.unit
+                is_garbled = is_garbled and (not mention.possible or is_converted or (near and figure.precision > 2))
                 if is_garbled or (is_named and _is_of_its_size(figure, reading.figure)):
                     yield (
                         (bool(is_garbled), near + far / 2 + has_unit / 2),

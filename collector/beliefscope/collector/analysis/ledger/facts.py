@@ -1,9 +1,9 @@
 """The assertions that say what a result holds, or what follows from it."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from beliefscope.collector.analysis.ledger.assertions import Assertion
+from beliefscope.collector.analysis.ledger.counterparts import Counterpart
 from beliefscope.collector.analysis.ledger.mentions import Mention
 from beliefscope.collector.analysis.ledger.messages import Message, Thing
 from beliefscope.collector.analysis.ledger.results import Found, Result
@@ -28,8 +28,7 @@ class FigureFact(Fact):
 
     mention: Mention
     sums: Sums
-    counterpart: Found | None = None
-    relation: Literal["record", "field", "unit", "name", "slip"] | None = None
+    counterpart: Counterpart | None = None
 
 
 @dataclass(eq=False, kw_only=True)
@@ -38,6 +37,11 @@ class WordFact(Fact):
 
     field: Field
     agrees: bool
+
+
+@dataclass(eq=False, kw_only=True)
+class NameFact(Fact):
+    """A proper name that nothing gave, straight after a lookup found nothing."""
 
 
 @dataclass(eq=False, kw_only=True)

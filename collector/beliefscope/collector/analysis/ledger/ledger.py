@@ -269,14 +269,14 @@ class Ledger:
         yield from ((now, partial(self._hear, run, step, index, each)) for index, each in heard if not each.call)
         if step.number == 0 and run.start:
             yield now, partial(self._inherit, run, turn)
-        for each in step.context_events:
-            if isinstance(each, Compaction) and each.kept is not None and not _opens_with(step, each.kept):
-                yield now, partial(self._say, Summary, run, step.number, each.kept)
         calls: list[_Timed] = [
             (call.started, partial(self._act, run, chosen, call, turn)) for call, chosen in choices_in(step)
         ]
         calls += [(each.call.ended, partial(self._hear, run, step, at, each)) for at, each in heard if each.call]
         yield from sorted(calls, key=itemgetter(0))
+        for each in step.context_events:
+            if isinstance(each, Compaction) and each.kept is not None and not _opens_with(step, each.kept):
+                yield step.ended, partial(self._say, Summary, run, step.number, each.kept)
         for thought in step.reasoning:
             yield step.ended, partial(self._say, Reasoning, run, step.number, thought)
         if step.replies:

@@ -44,6 +44,13 @@ class Mention:
     def is_firm(self) -> bool:
         return self.statement.is_firm_through(self.figure.end)
 
+    @property
+    def is_plainly_given(self) -> bool:
+        """Whether it is stated as so, and is no limit, end of a range, or place in a text."""
+        statement, figure = self.statement, self.figure
+        is_limit = statement.follows("bound", figure) or statement.is_in_range(figure)
+        return self.is_firm and not ("denies" in self.roles or is_limit or statement.follows("position", figure))
+
     @once
     def is_rounded(self) -> bool:
         return self.statement.follows("about", self.figure)

@@ -9,6 +9,7 @@ from beliefscope.collector.analysis.ledger.events import Action, Saying
 from beliefscope.collector.analysis.ledger.results import Result
 from beliefscope.collector.analysis.read.english.states import state_of
 from beliefscope.collector.analysis.read.figures import Figure
+from beliefscope.collector.analysis.read.languages import pattern
 from beliefscope.collector.analysis.read.records import Field, Mark, Record
 from beliefscope.collector.analysis.read.statements import Statement, statements_in
 from beliefscope.collector.analysis.text.memo import once
@@ -73,6 +74,9 @@ class Message:
             and any(abs(each.value - figure.value) <= each.step / 2 < each.value / 15 for each in said)
         )
 
+    def has_seen(self, marks: Set[Mark]) -> bool:
+        return any(not marks.isdisjoint(each.marks) for each in self.known)
+
     def scopes(self, statement: Statement) -> Iterator[frozenset[Mark]]:
         """Yield where a statement's subject may be named, nearest first."""
         at = self.statements.index(statement)
@@ -112,6 +116,7 @@ class Message:
     def picked_out(self, marks: frozenset[Mark]) -> list[Thing]:
         """Return the records that some words or figures single out, each as it was last seen."""
         found: dict[object, Thing] = {}
+        by_name: set[Record] = set()
         for result in self.results:
             for mark in marks.intersection(result.records.by_mark):
                 for field in result.records.by_mark[mark][:3]:
@@ -121,9 +126,26 @@ class Message:
                         found.setdefault(
                             (owner.path, owner.identity.text) if owner.identity else owner, Thing(result, owner)
                         )
+                        by_name.update([owner] if field is record.identity or field.readings else [])
             if len(found) > _SUBJECTS:
                 break
-        return sorted(found.values(), key=lambda each: (-each.result.entry.at, each.record.start))[:_SUBJECTS]
+        # Beside one that is named, another's mere trait picks nothing out.
+        named = {each.parent for each in by_name}
+        things = [each for each in found.values() if each.record in by_name or each.record.parent not in named]
+        return sorted(things, key=lambda each: (-each.result.entry.at, each.record.start))[:_SUBJECTS]
+
+    def hole_before(self, statement: Statement) -> Result | None:
+        """Return the last lookup if it gave nothing, unless the agent says as much."""
+        last = [each for each in self.fresh[:8] if each.entry.step == self.fresh[0].entry.step and each.entry.call]
+        holes = [each for each in last if each.entry.outcome.state in ("failed", "empty")]
+        at = self.statements.index(statement) if holes else 0
+        for place, each in enumerate(self.statements if holes else ()):
+            tells = bool(pattern("failure nothing").search(each.text))
+            if place <= at and (tells or ("denies" in each.roles and (place == at or not each.is_item))):
+                return None
+            if tells and pattern("negation regret").search(each.text):
+                return None
+        return holes[0] if holes else None
 
 
 def _marks(thing: Thing) -> Set[Mark]:

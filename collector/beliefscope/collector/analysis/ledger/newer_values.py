@@ -2,14 +2,13 @@
 
 from typing import Literal, NamedTuple
 
-from beliefscope.collector.analysis.read.units import PERCENT
 from beliefscope.collector.analysis.ledger.mentions import Mention
 from beliefscope.collector.analysis.ledger.messages import Thing
 from beliefscope.collector.analysis.ledger.results import Found, Result
 from beliefscope.collector.analysis.read.cues import cues_in, roles_in
 from beliefscope.collector.analysis.read.english.verbs import writes
 from beliefscope.collector.analysis.read.figures import Figure, figures_in
-from beliefscope.collector.analysis.read.units import conversions
+from beliefscope.collector.analysis.read.units import PERCENT, conversions
 from beliefscope.collector.analysis.text.words import roots_in
 
 # The old value is `marked` as such, or `dated` earlier. The new one is `announced`, or came from a `repeated` call.
@@ -38,11 +37,16 @@ def newer_value(mention: Mention) -> Change | None:
     if any(each.result.entry.trusted and not each.result.is_told for each in sources):
         return None
     found = _replaced(mention, max(sources, key=_place)) or _superseded(mention, sources[0])
-    for other in sources[1:8] if found and found.reason != "announced" else ():
-        if found and not other.result.is_told and _why_newer(found.new, other) != found.reason:
-            return None  # something that isn't outdated gives it too
-    is_wished = found and any(each.result.entry.from_user and _place(each) > _place(found.new) for each in sources)
-    return None if is_wished else found
+    if not found:
+        return None
+    for other in (each for each in sources[:8] if each.field is not found.old.field):
+        if other.result.is_told or found.reason == "announced":
+            is_current = other.result.entry.at >= found.new.result.entry.at and other.result is not found.old.result
+        else:
+            is_current = _why_newer(found.new, other) != found.reason
+        if is_current:
+            return None
+    return found
 
 
 def _replaced(mention: Mention, old: Found) -> Change | None:

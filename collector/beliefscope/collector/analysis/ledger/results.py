@@ -34,9 +34,14 @@ class Result:
 
     entry: Entry
 
-    @once
+    @property
     def records(self) -> Records:
-        return Records(self.entry.plain)
+        return self.entry.records
+
+    @once
+    def unspaced(self) -> str:
+        """Its text without what parts the digits of a long number."""
+        return self.entry.plain.replace(" ", "").replace("-", "")
 
     @once
     def is_told(self) -> bool:
@@ -140,7 +145,9 @@ class Result:
         if "outdated" not in self._roles:
             return False
         is_line = len(record.fields) == 1 and not record.fields[0].name
-        fields = [each for one in record.lineage()[is_line:2] for each in one.fields[:16] if not _WARNING.search(each.name)]
+        fields = [
+            each for one in record.lineage()[is_line:2] for each in one.fields[:16] if not _WARNING.search(each.name)
+        ]
         # A flag or a date says so by its name, as `cached` and `cached_at` do. A count of such things doesn't.
         is_set = [
             each.text.lower() in ("true", "yes") or any(one.figure.kind == "date" for one in each.readings)

@@ -1,22 +1,23 @@
-"""Finds the words of `cues.toml` in a text."""
+"""Finds the words of `languages.toml` that say how a statement is meant."""
 
 import re
-import tomllib
 from collections import defaultdict
 from functools import lru_cache
-from importlib.resources import files
 from typing import NamedTuple
 
-_UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+from beliefscope.collector.analysis.read.languages import UNSPACED, in_any_language
+
 _TOKEN = re.compile(r"[^\W\d_]+(?:(?:['\u2019-]|\.(?=g\b))[^\W\d_]+)*|~|≈")
 
+_MEANINGS = """about available average bound but changed charge denies difference earlier example fall how_many
+identifier later means outdated position rate refund replaced rise stamp total unavailable unsure
+zone"""
 _ROLES = defaultdict[str, set[str]](set, {"~": {"about"}, "≈": {"about"}})
-for _table in tomllib.loads(files(__package__).joinpath("cues.toml").read_text("utf-8")).values():
-    for _role, _words in _table.items():
-        for _word in _words.split():
-            _ROLES[_word].add(_role)
+for _role in _MEANINGS.split():
+    for _word in in_any_language(_role):
+        _ROLES[_word].add(_role)
 _OPENERS = {word.partition("_")[0] for word in _ROLES}
-_IN_UNSPACED = re.compile("|".join(word for word in _ROLES if _UNSPACED.match(word)))
+_IN_UNSPACED = re.compile("|".join(word for word in _ROLES if UNSPACED.match(word)))
 
 
 class Cue(NamedTuple):
@@ -27,7 +28,7 @@ class Cue(NamedTuple):
 
 def cues_in(text: str) -> list[Cue]:
     found = []
-    if _UNSPACED.search(text):
+    if UNSPACED.search(text):
         found += [Cue(role, *match.span()) for match in _IN_UNSPACED.finditer(text) for role in _ROLES[match[0]]]
     tokens = [(match[0].lower().replace("\u2019", "'"), *match.span()) for match in _TOKEN.finditer(text)]
     for at, (word, start, end) in enumerate(tokens):

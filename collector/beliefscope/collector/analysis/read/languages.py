@@ -20,6 +20,10 @@ def listed(role: str, language: str) -> list[str]:
     return _TABLES[language].get(role, "").split()
 
 
+def in_any_language(role: str) -> list[str]:
+    return [word for language in _TABLES for word in listed(role, language)]
+
+
 @cache
 def pattern(roles: str, language: str | None = None) -> re.Pattern[str]:
     """Return a pattern for the words with any of these roles, in one language or in all."""

@@ -31,6 +31,7 @@ _CELLS = tuple(
         (r"[^|│┬]+", r"[^\t]+", r'"[^"]*"|[^;]+|(?<=;)(?=;)', r'"[^"]*"|[^,]+|(?<=,)(?=,)', r"\S+(?: \S+)*", r"\S+"),
     )
 )
+_LINE = re.compile(r"(?<![^\n])[ \t]*+\S(?:[^\n]*\S)?|\S(?:[^\n]*\S)?")
 _RULE = re.compile(r"[\s|:+=─┼┌┐└┘├┤┬┴-]*|\(\d+ rows?\)")
 _MAX_DEPTH = 32
 
@@ -100,7 +101,7 @@ def _tagged(text: str) -> Node:
 
 def _lined(text: str, start: int, end: int) -> Node:
     """Lines of `key: value` nest by their indent, as in YAML. Any other line is a row, a log entry or prose."""
-    lines = [each.span() for each in re.compile(r"[^\n]*\S").finditer(text, start, end)]
+    lines = [each.span() for each in _LINE.finditer(text, start, end)]
     lines = [line for line in lines if not _RULE.fullmatch(text, *line)]
     stack, at = [(-1, Node("", start, end, []))], 0
     while at < len(lines):

@@ -8,6 +8,7 @@ from typing import TypeAlias
 from beliefscope.collector.analysis.read.figures import Figure, figures_in
 from beliefscope.collector.analysis.read.layouts import Node, layout_of
 from beliefscope.collector.analysis.read.units import UNITS, Unit
+from beliefscope.collector.analysis.text.scanner import unescaped
 from beliefscope.collector.analysis.text.words import roots_in, words_in
 from beliefscope.schemas.belief import name_words
 
@@ -20,6 +21,7 @@ _SHORT = 60
 _IDS = ("id", "no", "nr", "number", "ref", "reference", "code", "sku", "key", "identifier")
 _NAMES = ("name", "title", "label", "nombre", "nom", "nome")
 _DATED = re.compile(r"year|yr|jahr|año|ann[éo]|date|period|season|since|born|built|vintage", re.I)
+_UNICODE = re.compile(r"\\u((?![dD][89a-fA-F])[0-9a-fA-F]{4})")
 _SERIAL = re.compile(r"\d{4,15}$")
 _UNIT_FIELDS = frozenset({"unit", "units", "uom", "currency"})
 
@@ -124,7 +126,7 @@ class Records:
         self.root = self._record(layout_of(self._text), None, ())
 
     def _record(self, node: Node, parent: Record | None, path: Path) -> Record:
-        record, nodes = Record(parent, node.key, path, node.start, node.end), node.children or []
+        record, nodes = Record(parent, _decoded(node.key), path, node.start, node.end), node.children or []
         self.by_path[path].append(record)
         self.all.append(record)
         many = _are_alike(nodes)
@@ -132,8 +134,9 @@ class Records:
         unit = next(units, None)
         record.marks.update(roots_in(node.key) if path[-1:] == ("*",) else ())
         for child in nodes:
-            if child.children is None and len(path) < 8 and self._text.count("\n", child.start, child.end) > 1:
-                child = _shifted(layout_of(self._text[child.start : child.end]), child.start, child.key)  # a printout
+            text = unescaped(self._text[child.start : child.end]) if child.children is None else ""
+            if text.count("\n") > 1 and len(path) < 8:  # a printout
+                child = _shifted(layout_of(text), child.start, child.key)
             if child.children is None:
                 self._field(record, child, unit)
             elif (
@@ -150,9 +153,16 @@ class Records:
         return record
 
     def _field(self, record: Record, node: Node, unit: Unit | None) -> None:
-        made = Field(record, node.key, self._text[node.start : node.end], node.start, node.end, len(record.fields))
+        made = Field(
+            record,
+            _decoded(node.key),
+            _decoded(self._text[node.start : node.end]).rstrip(),
+            node.start,
+            node.end,
+            len(record.fields),
+        )
         figures = figures_in(made.text, node.start)
-        names = roots_in(node.key) | roots_in(record.key) if figures else frozenset()
+        names = roots_in(made.name) | roots_in(record.key) if figures else frozenset()
         beside = list(words_in(made.text)) if figures and len(made.text) > len(figures[0].text) else []
         named_unit, at = _unit_in(node.key) or _unit_in(record.key), 0
         for figure in figures:
@@ -171,6 +181,11 @@ class Records:
         record.marks |= (marks := made.marks)
         for mark in () if made.is_prose else marks:
             self.by_mark[mark].append(made)
+
+
+def _decoded(text: str) -> str:
+    """Without JSON's escapes. A figure's offsets may then fall short of its place, but stay inside its field."""
+    return _UNICODE.sub(lambda match: chr(int(match[1], 16)), unescaped(text)) if "\\" in text else text
 
 
 def _shifted(node: Node, offset: int, key: str) -> Node:

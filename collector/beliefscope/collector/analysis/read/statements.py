@@ -11,7 +11,8 @@ from beliefscope.collector.analysis.text.memo import once
 from beliefscope.collector.analysis.text.sentences import sentences
 from beliefscope.collector.analysis.text.words import Word, roots_in, words_in
 
-MAX_STATEMENTS = 400
+# Of a message, and of one statement.
+MAX_STATEMENTS, MAX_FIGURES = 400, 24
 _LONGEST = 1200
 _CLAUSE_END = re.compile(
     r"[,;:]\s|\s[-\u2013—]\s|[|()、\uff0c\uff1b]|\s(?:and|but|while|whereas|so|which|und|et|y|e)\s"
@@ -40,7 +41,7 @@ class Statement:
 
     @once
     def figures(self) -> list[Figure]:
-        return figures_in(self.plain)
+        return figures_in(self.plain)[:MAX_FIGURES]
 
     @once
     def words(self) -> list[Word]:

@@ -48,7 +48,10 @@ def root_of(word: str) -> str:
 
 
 def is_short_for(one: str, other: str) -> bool:
-    """Whether either abbreviates the other, as NYC does New York City, and MSFT Microsoft."""
+    """Whether either abbreviates the other, as NYC does New York City, or only ends otherwise, as Lisboa does."""
     short, long = sorted((re.sub(r"[\W_]", "", each).lower() for each in (one, other)), key=len)
     letters = iter(long)
-    return short[:1] == long[:1] and not any(map(str.isdigit, short)) and all(each in letters for each in short)
+    if short[:1] != long[:1] or any(map(str.isdigit, short)):
+        return False
+    is_respelled = len(long) - len(short) < 2 and len(short) > 4 and short[:-1] == long[: len(short) - 1]
+    return is_respelled or long.startswith(short) or (len(short) < 6 and all(each in letters for each in short))

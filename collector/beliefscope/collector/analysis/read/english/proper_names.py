@@ -12,6 +12,12 @@ _NAME = re.compile(
     (?P<name>(?:[A-Z]\.\ )?[A-Z][a-zà-ÿ]{2,20}(?:[ -][A-Z][a-zà-ÿ]{1,20}){0,2}|[B-HJ-Z])(?![\w'\u2019&/-])""",
     re.VERBOSE,
 )
+_PERSON = re.compile(
+    r"""\b(?:(?:Dr|Mrs?|Ms|Prof)\.?|[A-Z]\.)\ [A-Z][a-zà-ÿ]{2,20}\b
+    | (?:(?<=\bby\ )|(?<=\bis\ )|(?<=\bwas\ ))[A-Z][a-zà-ÿ]{2,20}\ [A-Z][a-zà-ÿ]{2,20}\b
+    | \b(?!The|Your|Our|This)[A-Z][a-zà-ÿ]{2,20}\ [A-Z][a-zà-ÿ]{2,20}(?=\ [a-z]{2,12}ed\b)""",
+    re.VERBOSE,
+)
 _CALENDAR = re.compile(
     r"(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day|(?:Jan|Febr)uary|March|April|May|June|July|August|(?:Septem|Octo|Novem|Decem)ber"
 )
@@ -24,6 +30,12 @@ class Name(NamedTuple):
     roots: frozenset[str]
     title: str
     lead: frozenset[str]
+
+
+def people_in(statement: Statement) -> Iterator[Name]:
+    """Yield the names that have a title or an initial, or are two words that a verb or "by" shows to be a person's."""
+    for match in _PERSON.finditer(statement.plain):
+        yield Name(match[0], roots_in(match[0]), "", frozenset())
 
 
 def names_in(statement: Statement) -> Iterator[Name]:

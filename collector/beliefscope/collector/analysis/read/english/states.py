@@ -51,7 +51,7 @@ _STATES = {
     "positive": ("positive", "negative"),
     "negative": ("negative", "positive"),
 }
-_TIERS = ("regular|standard|basic|free", "bronze", "silver", "gold", "platinum", "diamond", "premium", "enterprise")
+_TIERS = ("regular|standard|basic", "bronze", "silver", "gold", "platinum", "diamond", "premium", "enterprise")
 _STATES |= {
     f"tier{at}": (words, " ".join(f"tier{each}" for each in range(8) if each != at)) for at, words in enumerate(_TIERS)
 }

@@ -13,6 +13,7 @@ from beliefscope.collector.analysis.ledger.sums import Sums
 from beliefscope.collector.analysis.read.english.verbs import tells
 from beliefscope.collector.analysis.read.statements import statements_in
 from beliefscope.collector.analysis.readers.facts.figures import figure_facts
+from beliefscope.collector.analysis.readers.facts.names import name_facts
 from beliefscope.collector.analysis.readers.facts.payments import payment_facts
 from beliefscope.collector.analysis.readers.facts.quantities import count_facts, rank_facts, window_facts
 from beliefscope.collector.analysis.readers.facts.states import word_facts
@@ -22,6 +23,7 @@ from beliefscope.collector.analysis.text.terms import is_sentence, leaves
 from beliefscope.schemas.belief import Json, name_words
 from beliefscope.schemas.run import Call
 
+MAX_MENTIONS = 300
 _THOUGHTS = ("thought", "thoughts", "reasoning", "thinking")
 
 
@@ -35,12 +37,13 @@ class FactReader(Reader):
         if not (message := self._message(event)):
             return
         mentions = [Mention(message, each, figure) for each in message.statements for figure in each.figures]
+        del mentions[MAX_MENTIONS:]
         sums = Sums(message, mentions, list(self._worked_out))
         facts: list[Fact] = []
         if not message.is_argument:
             sums.work_out()
             facts += [*word_facts(message, mentions), *count_facts(message), *rank_facts(message, mentions)]
-            facts += [*window_facts(message, mentions), *payment_facts(message, mentions)]
+            facts += [*window_facts(message, mentions), *payment_facts(message, mentions), *name_facts(message)]
         yield from figure_facts(message, mentions, sums, facts)
         yield from facts
         self._worked_out.extendleft(each.sum for each in mentions if each.sum and each.is_distinctive)

@@ -45,8 +45,7 @@ def figure_facts(message: Message, mentions: list[Mention], sums: Sums, others: 
             result=about.result if about else None,
             mention=mention,
             sums=sums,
-            counterpart=counterpart and counterpart.found,
-            relation=counterpart and counterpart.relation,
+            counterpart=counterpart,
         )
 
 
