@@ -18,7 +18,7 @@ def test_extracted_beliefs_and_an_outage_show_on_the_run_page(page, tmp_path):
         server.post(spans(record))
         page.goto(f"{server.url}/runs/refund?step=2")
         expect(page.locator("#extraction")).to_contain_text("0 of 3 steps. The model's endpoint answered HTTP 503")
-        expect(page.locator("#lanes .ytick", has_text="get_policy.region")).to_be_visible()
+        expect(page.locator("#lanes .ytick", has_text="answer")).to_be_visible()
         model.before = lambda _: None
         expect(page.locator("#extraction")).to_contain_text("stand-in has read 3 of 3 steps.")
         expect(page.locator("#lanes .legendtext", has_text="extracted")).to_be_visible()

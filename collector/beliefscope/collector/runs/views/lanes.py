@@ -27,7 +27,8 @@ def lanes_of(changes: Sequence[BeliefChange], findings: Sequence[Finding] = ()) 
             is_passed = point is not None or (change.is_derived and is_argument(belief.key))
             lane = Lane(belief.key, belief.kind, belief.origin, [], is_passed and belief.key not in carrying)
             lanes[belief.origin, belief.key] = lane
-        lane.marks.append(Mark(change.step, change.op, _outline(change), belief.confidence, point and point.standing))
+        standing = point.standing if point else None
+        lane.marks.append(Mark(change.step, change.op, _outline(change), belief.confidence, standing))
     return [*lanes.values(), *_of_deeds([each for each in findings if (each.origin, each.belief) not in lanes])]
 
 
