@@ -134,3 +134,12 @@ def test_a_figure_that_prose_gives_without_its_name(received):
 def test_a_printed_command_line_supersedes_no_command(tool, printed, command):
     shown = [(tool, {"command": "./show"}, printed.format(module)) for module in ("cart2", "till3")]
     assert findings_of("Fix the reloader", *shown, (tool, {"command": command}, "ok")) == []
+
+
+def test_a_broken_limit_hides_no_stale_value_in_a_later_call():
+    fares = [("get_fare", {"flight": "ZX1"}, f'{{"fare": {fare}}}') for fare in (1450, 1540)]
+    booking = ("book_flight", {"fare": 1450}, "ok")
+    findings = findings_of(
+        "Book flight ZX1. Spend at most 150 EUR.", ("book_flight", {"fare": 900}, "ok"), *fares, booking
+    )
+    assert {each.kind for each in findings} == {"violated", "ignored"}

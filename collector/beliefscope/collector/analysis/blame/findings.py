@@ -19,6 +19,8 @@ from beliefscope.schemas.report import KINDS, Finding, Recovery
 MAX_FINDINGS = 100
 
 _PRECEDENCE: dict[str, int] = {kind: at for at, kind in enumerate(KINDS)}
+# These say what was wrong with a call, and leave open where a value in it came from.
+_OF_DEEDS = "violated", "stuck"
 _TRACED_BY = "kind", "event", "before", "after", "right", "held", "mended"
 
 
@@ -126,14 +128,16 @@ class _Explained:
         self._events: dict[tuple[str, Event], Suspicion] = {}
         # The kinds that have been found in a whole answer, by its run and step.
         self._answers: set[tuple[str, int, str]] = set()
+        self._deeds: dict[tuple[str, Event], Suspicion] = {}
         self._values = defaultdict[Terms, list[tuple[Event, int]]](list)
 
     def add(self, case: _Case) -> None:
         suspicion = case.suspicion
         if isinstance(suspicion.event, Answer):
             self._answers.add((suspicion.event.run.identity.run_id, suspicion.event.step, suspicion.kind))
+        events = self._deeds if suspicion.kind in _OF_DEEDS else self._events
         for event in case.events:
-            self._events.setdefault((suspicion.event.run.identity.run_id, event), suspicion)
+            events.setdefault((suspicion.event.run.identity.run_id, event), suspicion)
         for value in filter(None, case.values):
             self._values[value].append((suspicion.held or suspicion.event, case.until))
 
@@ -142,7 +146,10 @@ class _Explained:
         event = suspicion.event
         if suspicion.tier == "custom":
             return False
-        if earlier := self._events.get((event.run.identity.run_id, event)):
+        place = event.run.identity.run_id, event
+        if place in self._deeds and (suspicion.kind in _OF_DEEDS or isinstance(event, Assertion)):
+            return True
+        if earlier := self._events.get(place):
             return not (suspicion.kind == "hijacked" != earlier.kind and isinstance(event, Action))
         if not isinstance(event, Assertion):
             return False
