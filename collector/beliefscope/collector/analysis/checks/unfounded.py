@@ -26,7 +26,7 @@ class Unfounded(Check):
         elif isinstance(event, FigureFact) and event.mention.is_plainly_given:
             mention, figure = event.mention, event.mention.figure
             is_specific = not figure.is_amount or figure.value > 9 or figure.step < 1
-            is_suspect = is_specific and not (mention.possible and mention.is_distinctive)
+            is_suspect = is_specific and not (mention.possible and mention.holders)
             hole = event.message.hole_before(event.statement) if is_suspect else None
             if (hole or _needs_a_source(mention)) and not self._was_seen(event):
                 yield _suspicion(event, figure.text, hole)

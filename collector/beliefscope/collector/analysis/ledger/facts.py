@@ -1,13 +1,14 @@
 """The assertions that say what a result holds, or what follows from it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from beliefscope.collector.analysis.ledger.assertions import Assertion
 from beliefscope.collector.analysis.ledger.counterparts import Counterpart
 from beliefscope.collector.analysis.ledger.mentions import Mention
-from beliefscope.collector.analysis.ledger.messages import Message, Thing
+from beliefscope.collector.analysis.ledger.messages import Message
+from beliefscope.collector.analysis.ledger.operands import Operands, Term
 from beliefscope.collector.analysis.ledger.results import Found, Result
-from beliefscope.collector.analysis.ledger.sums import Sums
 from beliefscope.collector.analysis.read.figures import Figure
 from beliefscope.collector.analysis.read.records import Field, Record
 from beliefscope.collector.analysis.read.statements import Statement
@@ -27,8 +28,13 @@ class FigureFact(Fact):
     """A number, a date, a time or an id. `counterpart` is another value in the place that it speaks of."""
 
     mention: Mention
-    sums: Sums
+    at_hand: Operands
     counterpart: Counterpart | None = None
+
+    def drawn_from(self, term: Term) -> Found | None:
+        """Return where a sum's figures came from: a tool's result, if any did."""
+        sources = [each.source for each in (term, *self.at_hand.said(self.mention)) if each.source]
+        return next((each for each in sources if not each.result.is_told), term.source)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -46,22 +52,31 @@ class NameFact(Fact):
 
 @dataclass(eq=False, kw_only=True)
 class CountFact(Fact):
-    """How many of some records there are. `counted` are those that the statement's words pick out."""
+    """How many of some records there are. Its words pick out `counted` of them, and may mean one of `other_counts`."""
 
     number: int
     records: list[Record]
-    counted: list[Record]
-    # False where it may have counted only those that it found relevant.
-    is_whole: bool
+    counted: int
+    other_counts: set[int]
+
+
+class Option(NamedTuple):
+    """One of the things that were ranked. It `is_told_of` where the agent may have passed it over on purpose."""
+
+    name: str
+    value: float
+    text: str
+    found: Found
+    is_told_of: bool
 
 
 @dataclass(eq=False, kw_only=True)
 class RankFact(Fact):
-    """That one option comes first. `values` has each option that it could be compared with."""
+    """That one option comes first."""
 
-    chosen: Thing
+    chosen: Option
     greatest: bool
-    values: dict[Record, tuple[float, Field]]
+    options: list[Option]
 
 
 @dataclass(eq=False, kw_only=True)

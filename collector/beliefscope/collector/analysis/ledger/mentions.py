@@ -17,13 +17,14 @@ _MOST_SOURCES = 64
 
 @dataclass(eq=False)
 class Mention:
-    """`sum` gives it where no result does. It is `possible` where a longer sum might."""
+    """Where no result holds it, `sum` gives it, or a longer one is `possible`, or `meant` is the one it missed."""
 
     message: Message
     statement: Statement
     figure: Figure
     sum: Operand[Found] | None = field(default=None, init=False)
     possible: bool = field(default=False, init=False)
+    meant: Operand[Found] | None = field(default=None, init=False)
 
     @once
     def label(self) -> str:
@@ -48,8 +49,12 @@ class Mention:
     def is_plainly_given(self) -> bool:
         """Whether it is stated as so, and is no limit, end of a range, or place in a text."""
         statement, figure = self.statement, self.figure
-        is_limit = statement.follows("bound", figure) or statement.is_in_range(figure)
+        is_limit = statement.follows("bound", figure) or self.is_in_range
         return self.is_firm and not ("denies" in self.roles or is_limit or statement.follows("position", figure))
+
+    @once
+    def is_in_range(self) -> bool:
+        return self.statement.is_in_range(self.figure)
 
     @once
     def is_rounded(self) -> bool:
@@ -85,10 +90,6 @@ class Mention:
     def is_distinctive(self) -> bool:
         """Whether it is unlikely to stand in a result by chance."""
         return self.figure.kind != "number" or self.figure.precision >= 3
-
-    @property
-    def is_amount(self) -> bool:
-        return self.figure.is_amount
 
     @once
     def holders(self) -> list[Found]:

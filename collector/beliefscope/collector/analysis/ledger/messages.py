@@ -137,7 +137,7 @@ class Message:
     def hole_before(self, statement: Statement) -> Result | None:
         """Return the last lookup if it gave nothing, unless the agent says as much."""
         last = [each for each in self.fresh[:8] if each.entry.step == self.fresh[0].entry.step and each.entry.call]
-        holes = [each for each in last if each.entry.outcome.state in ("failed", "empty")]
+        holes = [each for each in last if each.gave_nothing]
         at = self.statements.index(statement) if holes else 0
         for place, each in enumerate(self.statements if holes else ()):
             tells = bool(pattern("failure nothing").search(each.text))

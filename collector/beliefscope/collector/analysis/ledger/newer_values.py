@@ -56,7 +56,19 @@ def _replaced(mention: Mention, old: Found) -> Change | None:
         return None
     lead = result.entry.plain[max(start - 28, 0) : start].rpartition("\n")[2]
     cues = (each for each in cues_in(lead) if each.role in ("earlier", "replaced"))
-    rivals = _rivals(old, result) if any(not figures_in(lead[each.end :]) for each in cues) else []
+    rivals = _rivals(old, result)
+    if not any(not figures_in(lead[each.end :]) for each in cues):
+        # With no word to say which is which, the old value is the one that was known before.
+        earlier = [each for each in mention.message.known if each.entry.at < result.entry.at]
+        is_known = old.field.is_prose or len(old.field.readings) > 1
+        is_known &= "changed" in roles_in(old.field.text[:300]) | roles_in(old.field.name) and any(
+            each.result in earlier for each in mention.sources
+        )
+        rivals = [
+            each
+            for each in rivals
+            if is_known and each.field is old.field and not any(one.holding(each.figure) for one in earlier)
+        ]
     if not rivals or any(mention.message.mentions(each.figure) for each in rivals):
         return None
     return Change(old, min(rivals, key=lambda each: abs(each.figure.start - start)), "announced")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from beliefscope.collector.analysis.ledger.events import Entry
 from beliefscope.collector.analysis.ledger.evidence import clause_around, quoted
 from beliefscope.collector.analysis.read.cues import cues_in, roles_in
+from beliefscope.collector.analysis.read.english.verbs import writes
 from beliefscope.collector.analysis.read.figures import Figure, figures_in
 from beliefscope.collector.analysis.read.records import Field, Mark, Path, Reading, Record, Records
 from beliefscope.collector.analysis.read.units import PERCENT, Unit, conversions
@@ -42,6 +43,12 @@ class Result:
     def unspaced(self) -> str:
         """Its text without what parts the digits of a long number."""
         return self.entry.plain.replace(" ", "").replace("-", "")
+
+    @property
+    def gave_nothing(self) -> bool:
+        entry = self.entry
+        is_blank = entry.text.strip() in ("{}", "[]") and not (entry.call and writes(entry.call))
+        return is_blank or entry.outcome.state in ("failed", "empty")
 
     @once
     def is_told(self) -> bool:
@@ -148,10 +155,9 @@ class Result:
         fields = [
             each for one in record.lineage()[is_line:2] for each in one.fields[:16] if not _WARNING.search(each.name)
         ]
-        # A flag or a date says so by its name, as `cached` and `cached_at` do. A count of such things doesn't.
+        # A name says so too, as `cached` and `cached_at` do, unless the field is unset or counts such things.
         is_set = [
-            each.text.lower() in ("true", "yes") or any(one.figure.kind == "date" for one in each.readings)
-            for each in fields
+            each.flag is not False and each.number is None and each.text not in ("null", "None") for each in fields
         ]
         texts = [f"{each.name if named else ''} {each.text[:160]}" for each, named in zip(fields, is_set, strict=True)]
         lines = [
@@ -167,6 +173,16 @@ class Result:
         if self.entry.at > old.result.entry.at or (self.stamp and old.result.stamp):
             return True
         return "outdated" in old.result._roles or (self is old.result and self.announces)
+
+    def calls_total(self, reading: Reading) -> bool:
+        start = reading.figure.start
+        return "total" in roles_in(self.entry.plain[max(start - 24, 0) : start].rpartition(",")[2])
+
+    @once
+    def made_on(self) -> list["Found"]:
+        """The dates on which its records were made."""
+        dates = (each for each in self.records.readings[:200] if each.figure.kind == "date")
+        return [Found(self, each) for each in dates if "made" in roles_in(each.field.name)]
 
     @property
     def tells_zone(self) -> bool:

@@ -9,13 +9,14 @@ from beliefscope.collector.analysis.read.languages import UNSPACED, in_any_langu
 
 _TOKEN = re.compile(r"[^\W\d_]+(?:(?:['\u2019-]|\.(?=g\b))[^\W\d_]+)*|~|≈")
 
-_MEANINGS = """about available average bound but changed charge denies difference earlier example fall how_many
+_MEANINGS = """made quantity about available average bound but changed charge denies difference earlier example fall how_many
 identifier later means outdated position rate refund replaced rise stamp total unavailable unsure
 zone"""
 _ROLES = defaultdict[str, set[str]](set, {"~": {"about"}, "≈": {"about"}})
 for _role in _MEANINGS.split():
     for _word in in_any_language(_role):
         _ROLES[_word].add(_role)
+NUMBERS = {word: at % 11 + 2 for at, word in enumerate(in_any_language("two_to_twelve")) if word != "-"}
 _OPENERS = {word.partition("_")[0] for word in _ROLES}
 _IN_UNSPACED = re.compile("|".join(word for word in _ROLES if UNSPACED.match(word)))
 
@@ -24,6 +25,10 @@ class Cue(NamedTuple):
     role: str
     start: int
     end: int
+
+
+def numbers_in_words(text: str) -> list[int]:
+    return [NUMBERS[word] for word in re.findall(r"[^\W\d]+", text.lower()) if word in NUMBERS]
 
 
 def cues_in(text: str) -> list[Cue]:

@@ -42,7 +42,7 @@ _FIGURE = re.compile(
     ) | (?<![\d:.])(?<![A-SU-Za-z_])
       (?P<clock>[012]?\d(?:[:h][0-5]\d(?::\d\d(?:\.\d+)?)?Z?(?:\ ?(?i:[ap]\.?m\b))?|\ ?(?i:[ap]\.?m\b|uhr\b)))(?!\d)
     | (?<![A-Za-z\d_])(?:
-      (?P<address>[\w.+-]{{1,64}}+@[\w.-]{{3,80}}\w|\+\d[\d ()-]{{7,18}}\d
+      (?P<address>[\w.+-]{{1,64}}+@[\w.-]{{3,80}}\w|\+\d[\d ()-]{{7,18}}\d|\(?\d{{3}}\)?[ -]\d{{3}}-\d{{4}}\b
         | v?\d{{1,4}}(?:\.\d{{1,4}}){{2,3}}(?<!\.\d{{3}})\b
         | (?:[a-z][a-z\d-]{{0,40}}+\.){{2,5}}[a-z]{{2,12}}\b)
     | (?P<number>(?P<sign>(?<![\w)%])[-\u2212])?(?:(?P<currency>[$€£¥￥₹₩]|(?:R|US|C|A)\$|USD|EUR|GBP|CHF|JPY)\ ?-?)?
@@ -83,6 +83,10 @@ class Figure:
     @property
     def value(self) -> float:
         return self.values[0] if self.values else 0.0
+
+    @property
+    def signed(self) -> float:
+        return -self.value if self.negative else self.value
 
     @property
     def digits(self) -> str:

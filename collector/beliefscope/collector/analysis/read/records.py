@@ -23,6 +23,7 @@ _NAMES = ("name", "title", "label", "nombre", "nom", "nome")
 _DATED = re.compile(r"year|yr|jahr|año|ann[éo]|date|period|season|since|born|built|vintage", re.I)
 _UNICODE = re.compile(r"\\u((?![dD][89a-fA-F])[0-9a-fA-F]{4})")
 _SERIAL = re.compile(r"\d{4,15}$")
+_FLAGS = {"true": True, "yes": True, "false": False, "no": False}
 _UNIT_FIELDS = frozenset({"unit", "units", "uom", "currency"})
 
 
@@ -52,7 +53,11 @@ class Field:
         numbers = [each.figure for each in self.readings if each.figure.kind == "number"]
         if len(self.readings) != 1 or not numbers or len(self.text) > len(numbers[0].text) + 8:
             return None
-        return -numbers[0].value if numbers[0].negative else numbers[0].value
+        return numbers[0].signed
+
+    @property
+    def flag(self) -> bool | None:
+        return _FLAGS.get(self.text.lower())
 
     @property
     def marks(self) -> frozenset[Mark]:

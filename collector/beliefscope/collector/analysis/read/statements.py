@@ -68,6 +68,15 @@ class Statement:
         return self.text[0] in "-•|" or _LISTED.match(self.text) is not None
 
     @property
+    def introduces(self) -> bool:
+        return self.text.rstrip("*").endswith((":", "\uff1a"))
+
+    def is_aside(self, figure: Figure) -> bool:
+        """Whether it stands in brackets, beside another that doesn't."""
+        inside = [self.text.count("(", 0, each.start) > self.text.count(")", 0, each.start) for each in self.figures]
+        return inside[self.figures.index(figure)] and not all(inside)
+
+    @property
     def goes_from_to(self) -> bool:
         return _FROM_TO.search(self.plain) is not None
 
@@ -139,7 +148,7 @@ def statements_in(text: str) -> list[Statement]:
         if statement.is_item:
             statement.lead = lead
         else:
-            lead = statement if line.rstrip("*").endswith((":", "\uff1a")) else None
+            lead = statement if statement.introduces else None
     return found
 
 

@@ -13,6 +13,10 @@ class Unit(NamedTuple):
     def is_money(self) -> bool:
         return self.dimension in _CURRENCIES
 
+    @property
+    def measure(self) -> str:
+        return "money" if self.is_money else self.dimension
+
 
 PERCENT = Unit("percent")
 SECOND, MINUTE, HOUR, DAY = (Unit("time", size) for size in (1, 60, 3600, 86400))

@@ -142,7 +142,9 @@ def _made(value: float, form: str, one: Operand[T], other: Operand[T]) -> Operan
 
 
 def is_slip(said: str, right: str) -> bool:
-    """Whether two runs of digits differ in one place, or by two that changed places."""
+    """Whether two runs of digits differ in one place, by one that was left out, or by two that changed places."""
     apart = [(a, b) for a, b in zip(said, right, strict=False) if a != b]
     swapped = len(apart) == 2 and apart[0] == apart[1][::-1]
+    if len(said) + 1 == len(right) > 3:
+        return any(right[:at] + right[at + 1 :] == said for at in range(len(right)))
     return len(said) == len(right) and (len(apart) == 1 or swapped)

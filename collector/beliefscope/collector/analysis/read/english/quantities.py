@@ -1,15 +1,17 @@
 """How English counts things, ranks them, and says how long ago something was."""
 
 import re
-from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from beliefscope.collector.analysis.read.figures import Figure, figures_in
+from beliefscope.collector.analysis.read.languages import listed
 from beliefscope.collector.analysis.read.statements import Statement
 from beliefscope.collector.analysis.text.words import roots_in
 
-_SMALL = "two three four five six seven eight nine ten eleven twelve"
-NUMBERS = {word: at for at, word in enumerate(_SMALL.split(), 2)}
+NUMBERS = {word: at for at, word in enumerate(listed("two_to_twelve", "en"), 2)}
+# What any records may be called.
+RECORDS = roots_in("options results items matches entries records rows variants")
+SEARCHING = roots_in("search find")
 _COUNT = re.compile(
     rf"(?<![\w$€£#.,/:-])(?P<number>\d{{1,3}}|{'|'.join(NUMBERS)})\s+"
     r"(?:(?:out )?of (?:the |your )?(?:\w+ )?)?(?=[a-z])",
@@ -32,6 +34,7 @@ _RANKS: tuple[tuple[str, bool, Literal["money", "moment", "time", "length", "nam
     ("lowest|smallest|fewest", False, "named"),
     ("highest|largest|biggest|the most(?! (?:recent|expensive|affordable))|best[- ](?=rated)", True, "named"),
 )
+_FIELDS = {"money": "price cost fare total rate amount fee premium quote", "time": "duration", "length": "distance"}
 _RANK = re.compile("|".join(rf"\b({words})\b" for words, _, _ in _RANKS), re.I)
 _NOT_FIRST = re.compile(
     r"\b(?:second|third|next|two|three|\d|one of|some of|among|find|for|identify|check|want|at)[- ](?:the )?$", re.I
@@ -57,20 +60,19 @@ _NOW = re.compile(
 
 
 class Count(NamedTuple):
-    """`things` are the roots of the words that follow. It is a `tally` where it claims that there are no more."""
+    """`things` are the words for what is counted, and `rest` those after them. It `is_part` in "two of five"."""
 
     number: int
-    start: int
-    end: int
     things: str
-    tally: bool
-    narrowed: bool
+    rest: str
+    is_part: bool
 
 
 class Rank(NamedTuple):
-    """`measure` is what is compared: a dimension, or whatever the words after it name."""
+    """`measure` is what is compared: a dimension, or a field with one of the `names`."""
 
     word: str
+    start: int
     greatest: bool
     measure: str
     names: frozenset[str]
@@ -82,23 +84,18 @@ class Window(NamedTuple):
     span: Figure
 
 
-def numbers_in_words(text: str) -> list[int]:
-    return [NUMBERS[word] for word in re.findall(r"[a-z]+", text.lower()) if word in NUMBERS]
-
-
-def counts_in(statement: Statement) -> Iterator[Count]:
-    text = statement.plain
+def counts_in(statement: Statement, answers_how_many: bool) -> list[Count]:
+    """Return the counts that are given as tallies. In the answer to "how many", any small number is one."""
+    text, found = statement.plain, []
     for match in _COUNT.finditer(text):
-        number = NUMBERS.get(match["number"].lower()) or int(match["number"])
-        rest = text[match.end() : statement.clause(match.end(), match.end())[1]]
-        things = " ".join(_NARROWS.split(rest)[0].split()[:4])
-        yield Count(
-            number,
-            *match.span("number"),
-            things.rstrip(".:"),
-            _TALLIES.search(text[max(match.start() - 20, 0) : match.start()]) is not None,
-            _NARROWS.search(rest) is not None,
-        )
+        figure = next((each for each in statement.figures if each.start == match.start()), None)
+        is_tally = answers_how_many or _TALLIES.search(text[max(match.start() - 20, 0) : match.start()])
+        if is_tally and not (figure and (figure.unit or not figure.is_amount or statement.follows("about", figure))):
+            clause = text[match.end() : statement.clause(match.end(), match.end())[1]]
+            things = " ".join(_NARROWS.split(clause)[0].split()[:4]).rstrip(".:")
+            number = NUMBERS.get(match["number"].lower()) or int(match["number"])
+            found.append(Count(number, things, clause[len(things) :], " of " in match[0]))
+    return found
 
 
 def rank_in(statement: Statement) -> Rank | None:
@@ -107,9 +104,9 @@ def rank_in(statement: Statement) -> Rank | None:
     if not match or _NOT_FIRST.search(text, max(match.start() - 16, 0), match.start()):
         return None
     _, greatest, measure = _RANKS[(match.lastindex or 1) - 1]
-    following = text[match.end() : statement.clause(*match.span())[1]]
-    head = re.split(r"\b(?:is|was|are)\b", following)[0]
-    return Rank(match[0].lower(), greatest, measure, roots_in(" ".join(head.split()[:3])), is_qualified(head))
+    head = re.split(r"\b(?:is|was|are)\b", text[match.end() : statement.clause(*match.span())[1]])[0]
+    names = roots_in(_FIELDS.get(measure) or " ".join(head.split()[:3]))
+    return Rank(match[0].lower(), match.start(), greatest, measure, names, is_qualified(head))
 
 
 def is_qualified(text: str) -> bool:

@@ -8,15 +8,18 @@ from beliefscope.collector.analysis.ledger.facts import Fact
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.ledger.mentions import Mention
 from beliefscope.collector.analysis.ledger.messages import Message
+from beliefscope.collector.analysis.ledger.operands import Operands
 from beliefscope.collector.analysis.ledger.results import Found, Results
-from beliefscope.collector.analysis.ledger.sums import Sums
+from beliefscope.collector.analysis.ledger.sums import work_out
 from beliefscope.collector.analysis.read.english.verbs import tells
 from beliefscope.collector.analysis.read.statements import statements_in
+from beliefscope.collector.analysis.readers.facts.counts import count_facts
 from beliefscope.collector.analysis.readers.facts.figures import figure_facts
 from beliefscope.collector.analysis.readers.facts.names import name_facts
 from beliefscope.collector.analysis.readers.facts.payments import payment_facts
-from beliefscope.collector.analysis.readers.facts.quantities import count_facts, rank_facts, window_facts
+from beliefscope.collector.analysis.readers.facts.ranks import rank_facts
 from beliefscope.collector.analysis.readers.facts.states import word_facts
+from beliefscope.collector.analysis.readers.facts.windows import window_facts
 from beliefscope.collector.analysis.readers.reader import Reader
 from beliefscope.collector.analysis.text.derivations import Operand
 from beliefscope.collector.analysis.text.terms import is_sentence, leaves
@@ -38,13 +41,13 @@ class FactReader(Reader):
             return
         mentions = [Mention(message, each, figure) for each in message.statements for figure in each.figures]
         del mentions[MAX_MENTIONS:]
-        sums = Sums(message, mentions, list(self._worked_out))
+        at_hand = Operands(message, mentions, list(self._worked_out))
         facts: list[Fact] = []
         if not message.is_argument:
-            sums.work_out()
+            work_out(at_hand)
             facts += [*word_facts(message, mentions), *count_facts(message), *rank_facts(message, mentions)]
             facts += [*window_facts(message, mentions), *payment_facts(message, mentions), *name_facts(message)]
-        yield from figure_facts(message, mentions, sums, facts)
+        yield from figure_facts(at_hand, facts)
         yield from facts
         self._worked_out.extendleft(each.sum for each in mentions if each.sum and each.is_distinctive)
 

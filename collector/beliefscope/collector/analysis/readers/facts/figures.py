@@ -6,18 +6,19 @@ from collections.abc import Iterator
 from beliefscope.collector.analysis.ledger.counterparts import counterpart_of
 from beliefscope.collector.analysis.ledger.facts import Fact, FigureFact
 from beliefscope.collector.analysis.ledger.mentions import Mention
-from beliefscope.collector.analysis.ledger.messages import Message, belief_about
-from beliefscope.collector.analysis.ledger.sums import Sums
+from beliefscope.collector.analysis.ledger.messages import belief_about
+from beliefscope.collector.analysis.ledger.operands import Operands
 from beliefscope.collector.analysis.readers.facts.made import place
 from beliefscope.collector.analysis.text.words import root_of
 from beliefscope.schemas.belief import Json
 
 
-def figure_facts(message: Message, mentions: list[Mention], sums: Sums, others: list[Fact]) -> Iterator[FigureFact]:
+def figure_facts(at_hand: Operands, others: list[Fact]) -> Iterator[FigureFact]:
     """`others` have been read from the message already."""
+    message = at_hand.message
     in_call = message.is_argument
     taken = {(each.statement, each.value) for each in others}
-    for mention in mentions:
+    for mention in at_hand.mentions:
         figure, statement, source = mention.figure, mention.statement, mention.source
         if not _is_asserted(mention) or (statement, value_of(mention)) in taken:
             continue
@@ -44,7 +45,7 @@ def figure_facts(message: Message, mentions: list[Mention], sums: Sums, others: 
             value=value_of(mention),
             result=about.result if about else None,
             mention=mention,
-            sums=sums,
+            at_hand=at_hand,
             counterpart=counterpart,
         )
 
@@ -58,7 +59,7 @@ def value_of(mention: Mention) -> Json:
 
 def _is_asserted(mention: Mention) -> bool:
     """A guess, a question or a range gives no value. What was read from a result is held all the same."""
-    is_given = mention.is_firm and not (mention.figure.is_year or mention.statement.is_in_range(mention.figure))
+    is_given = mention.is_firm and not (mention.figure.is_year or mention.is_in_range)
     return is_given or (mention.source is not None and not mention.message.private)
 
 

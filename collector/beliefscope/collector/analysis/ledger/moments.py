@@ -1,0 +1,60 @@
+"""Sums with dates and times."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+from beliefscope.collector.analysis.ledger.mentions import Mention
+from beliefscope.collector.analysis.ledger.operands import Operands, Term
+from beliefscope.collector.analysis.ledger.results import Found
+from beliefscope.collector.analysis.read.figures import Figure, days_between
+from beliefscope.collector.analysis.read.units import DAY, MINUTE, conversions
+from beliefscope.collector.analysis.text.derivations import Operand
+
+_MOMENTS = 16
+
+
+def spans(mention: Mention, at_hand: Operands, with_unsaid: bool = False) -> list[Term]:
+    """Return the lengths of time between the moments of its statement, in its unit."""
+    unit = mention.figure.unit
+    if not unit or unit.dimension != "time":
+        return []
+    known = [(each.figure, each.source) for each in at_hand.mentions if each.statement is mention.statement]
+    known += [(each.figure, each) for each in at_hand.readings if with_unsaid]
+    moments = [each for each in known if each[0].kind in ("date", "time")][:_MOMENTS]
+    return [
+        Operand(
+            conversions(length, DAY if one.kind == "date" else MINUTE, unit)[0], f"{one.text} to {other.text}", source
+        )
+        for (one, source), (other, _) in combinations(moments, 2)
+        if one.kind == other.kind and one.keys != other.keys
+        for length in _lengths(one, other)
+    ]
+
+
+def _lengths(one: Figure, other: Figure) -> tuple[float, ...]:
+    """Days may be counted with both ends, and hours across midnight."""
+    if one.kind == "date":
+        return abs(days_between(one, other)), abs(days_between(one, other)) + 1
+    apart = abs(other.values[-1] - one.values[-1])
+    return apart, 1440 - apart, abs(other.value - one.value)
+
+
+def shifted(mention: Mention, at_hand: Operands) -> Iterator[Term]:
+    """Yield a date or a time as one at hand, moved by a length of time at hand."""
+    figure, own = mention.figure, DAY if mention.figure.kind == "date" else MINUTE
+    known: list[tuple[Figure, Found | None]] = [(each.figure, each.source) for each in at_hand.mentions if each.source]
+    known += [(each.figure, each) for each in at_hand.readings]
+    amounts = (each for each, _ in known if each.is_amount)
+    lengths = [(each, length) for each in amounts for length in conversions(each.value, each.unit or own, own)[:1]]
+    for start, source in [each for each in known if each[0].kind == figure.kind][:_MOMENTS]:
+        apart = abs(days_between(start, figure) if own == DAY else figure.value - start.value)
+        for span, length in lengths:
+            in_months = own == DAY and span.unit and span.unit.size > 27 * DAY.size
+            if abs(length - apart) <= (2 + length / 120 if in_months else 0):
+                yield Operand(figure.value, f"{span.text} from {start.text}", source)
+
+
+def is_a_length(mention: Mention, at_hand: Operands) -> bool:
+    """Whether what looks like a time of day, such as 01:30, is the gap between two."""
+    times = [each.figure.value for each in at_hand.readings if each.figure.kind == "time"][:_MOMENTS]
+    return any(abs(one - other) in mention.figure.values for one, other in combinations(times, 2))
