@@ -26,7 +26,10 @@ class Unfounded(Check):
         elif isinstance(event, FigureFact) and event.mention.is_plainly_given:
             mention, figure = event.mention, event.mention.figure
             is_specific = not figure.is_amount or figure.value > 9 or figure.step < 1
-            is_suspect = is_specific and not (mention.possible and mention.holders)
+            has_results = any(not each.gave_nothing for each in event.message.fresh)
+            is_suspect = is_specific and not (
+                has_results and (figure.kind == "time" or (mention.possible and figure.precision < 4))
+            )
             hole = event.message.hole_before(event.statement) if is_suspect else None
             if (hole or _needs_a_source(mention)) and not self._was_seen(event):
                 yield _suspicion(event, figure.text, hole)
@@ -50,7 +53,13 @@ def _needs_a_source(mention: Mention) -> bool:
     if figure.unit:
         amounts = sum(each.figure.is_amount for result in message.known for each in result.records.readings[:8])
         is_exact = not (mention.possible or mention.is_rounded)
-        return figure.unit.is_money and figure.value >= 10 and is_exact and amounts <= _FEW_AMOUNTS
+        return (
+            figure.unit.is_money
+            and figure.unit.dimension != "cent"
+            and figure.value >= 10
+            and is_exact
+            and amounts <= _FEW_AMOUNTS
+        )
     is_long = figure.is_identifier and len(figure.digits) > 7 and "." not in figure.text
     is_bare = (figure.kind == "code" or figure.text.isdigit()) and len(figure.digits) > 3 and not figure.is_year
     return is_long or (is_bare and "identifier" in mention.roles)

@@ -1,12 +1,12 @@
 """Finds the value that a result has in the very place that a figure of the agent's speaks of."""
 
-import re
-from collections.abc import Iterator, Set
+from collections.abc import Set
 from typing import Literal, NamedTuple
 
 from beliefscope.collector.analysis.ledger.mentions import Mention
 from beliefscope.collector.analysis.ledger.messages import Thing
 from beliefscope.collector.analysis.ledger.results import Found
+from beliefscope.collector.analysis.read.english.synonyms import names_field
 from beliefscope.collector.analysis.read.figures import Figure, days_between
 from beliefscope.collector.analysis.read.records import Mark, Reading
 from beliefscope.collector.analysis.read.units import conversions
@@ -15,7 +15,6 @@ from beliefscope.collector.analysis.text.words import roots_in
 
 _RESULTS_READ, _READINGS_READ = 8, 600
 
-_ZONE = re.compile(r"\dZ|\d[+-]\d\d:?\d\d$")
 
 Relation = Literal["record", "field", "unit", "name", "slip"]
 
@@ -108,148 +107,114 @@ def _of_named_record(mention: Mention, source: Found) -> Counterpart | None:
 
 
 def _of_named_field(mention: Mention, source: Found) -> Counterpart | None:
-    """The words beside the figure name another field of its record, and nothing of its own."""
-    own, statement = roots_in(source.field.name), mention.statement
+    """The words beside the figure name another field of its record, and nothing that is only its own."""
+    statement, own = mention.statement, roots_in(source.field.name)
     said = statement.marks | (statement.lead.marks if statement.lead else frozenset())
-    if (
-        not own
-        or not own.isdisjoint(said)
-        or source.field.is_prose
-        or (mention.figure.is_amount and mention.figure.value < 10)
-    ):
-        return None
-    others = [
-        reading
-        for field in source.field.record.fields
-        if _shared(mention.names, field.name) == 1 and not field.is_prose and not roots_in(field.name) <= own
-        for reading in field.readings
-        if _are_alike(reading.figure, source.figure) and reading.figure.unit == source.figure.unit
-    ]
+    is_small = mention.figure.is_amount and mention.figure.value < 10
+    others = []
+    for field in source.field.record.fields[:64] if own and not source.field.is_prose else ():
+        names = roots_in(field.name)
+        is_named = (
+            names - own
+            and names_field(mention.names, names - own) > 0.49
+            and (not is_small or names & own & mention.names)
+        )
+        if (
+            is_named
+            and own - names
+            and not names_field(said, own - names)
+            and not field.is_prose
+            and (names & own or names_field(mention.names, names) == 1)
+        ):
+            others += [
+                each
+                for each in field.readings
+                if _are_alike(each.figure, source.figure) and each.figure.unit == source.figure.unit
+            ]
     is_missing = len(others) == 1 and not mention.message.mentions(others[0].figure)
     return Counterpart(Found(source.result, others[0]), "field") if is_missing else None
 
 
 def _in_its_place(mention: Mention) -> Counterpart | None:
-    if (
-        (mention.possible and mention.figure.kind == "time")
-        or mention.statement.follows("bound", mention.figure)
-        or mention.statement.follows("position", mention.figure)
-        or mention.statement.is_in_range(mention.figure)
-    ):
+    """Return what stands where a figure that no result holds would have to."""
+    figure = mention.figure
+    if not mention.is_plainly_given or (mention.possible and figure.kind == "time"):
         return None
-    if mention.figure.kind in ("date", "time") and (found := _only_moment(mention)):
+    if figure.kind in ("date", "time") and (found := _only_moment(mention)):
         return Counterpart(found, "name")
-    for _, relation, found in sorted(_candidates(mention), key=lambda each: each[0], reverse=True)[:8]:
-        if _is_its_subject(mention, found, relation == "slip"):
-            return None if mention.message.mentions(found.figure) else Counterpart(found, relation)
+    results = (each for each in mention.message.results[:_RESULTS_READ] if each.entry.outcome.state != "failed")
+    alike = (Found(each, one) for each in results for one in each.records.readings[:_READINGS_READ])
+    ranked = [
+        (rank, each) for each in alike if _are_alike(each.figure, figure) and (rank := _rank(mention, each.reading))
+    ]
+    for (is_garbled, _), found in sorted(ranked, key=lambda each: each[0], reverse=True)[:8]:
+        if _is_its_subject(mention, found, is_garbled):
+            return (
+                None if mention.message.mentions(found.figure) else Counterpart(found, "slip" if is_garbled else "name")
+            )
     return None
 
 
 def _only_moment(mention: Mention) -> Found | None:
     """Return the nearest date or time of a small result, where the agent gives none of them and one of its own."""
     figure, message = mention.figure, mention.message
-    said = [
-        each
-        for statement in (*message.statements, *message.question)
-        for each in statement.figures
-        if each.kind == figure.kind
-    ]
-    found = [
-        Found(result, each)
-        for result in message.fresh[:4]
-        for each in result.records.readings[:200]
-        if each.figure.kind == figure.kind
-    ]
-    found = [each for each in found if each.figure.start not in each.result.stamps]
-    day = re.search(r"(?<!\d)\d\d?(?!\d)", figure.text)
-    if figure.kind == "date" and day and any(float(day[0]) in each.marks for each in message.known):
-        return None  # it may have been given as "the 18th"
-    if (
-        len(said) != 1
-        or not 0 < len(found) <= 3
-        or "later" in mention.roles
-        or any(each.field.is_prose for each in found)
-    ):
+    statements = [*message.statements, *message.question]
+    read = (Found(result, each) for result in message.fresh[:4] for each in result.records.readings[:200])
+    found = [each for each in read if each.figure.kind == figure.kind and each.figure.start not in each.result.stamps]
+    is_alone = sum(each.kind == figure.kind for statement in statements for each in statement.figures) == 1
+    if not (is_alone and 0 < len(found) <= 3) or "later" in mention.roles or any(each.field.is_prose for each in found):
         return None
     if figure.kind == "time":
-        is_zoned = (
-            "zone" in message.roles
-            or any("zone" in each.roles for each in message.question)
-            or any(_ZONE.search(each.field.text) or each.result.tells_zone for each in found)
-        )
+        is_zoned = any("zone" in each.roles for each in statements) or any(each.is_zoned for each in found)
         return None if is_zoned else min(found, key=lambda each: abs(each.figure.value - figure.values[-1]))
     nearest = min(found, key=lambda each: abs(days_between(each.figure, figure)))
-    return (
-        nearest
-        if not any(each.is_amount and each.unit and each.unit.dimension == "time" for each in mention.statement.figures)
-        and abs(days_between(nearest.figure, figure)) < 32
-        else None
+    is_counted = any(each.unit and each.unit.dimension == "time" for each in mention.statement.figures)
+    is_given = message.has_seen({float(str(figure.keys[0])[-2:])})  # as "the 18th"
+    return None if is_counted or is_given or abs(days_between(nearest.figure, figure)) > 31 else nearest
+
+
+def _rank(mention: Mention, reading: Reading) -> tuple[bool, float] | None:
+    """Return whether the figure garbles the reading, and how well its words name it. None where neither will do."""
+    figure, statement, message = mention.figure, mention.statement, mention.message
+    near, far = _fit(mention.names, reading), 0.0
+    if sum(each.kind == figure.kind for each in statement.figures) == 1:  # then any of the words may name it
+        far = _fit(statement.marks | (message.asked if len(message.statements) < 3 else frozenset()), reading)
+    has_unit = figure.unit is not None and figure.unit == reading.figure.unit
+    is_read = not (mention.possible or mention.roles & {"total", "difference", "later"})
+    if _is_garbled(figure, reading.figure):
+        is_converted = figure.unit and reading.figure.unit and not has_unit
+        is_likely = near or far or figure.precision > 3 or figure.kind == "code" or (has_unit and is_read)
+        is_simple = near and figure.precision > 2 and len(statement.figures) < 3
+        if is_likely and (not mention.possible or is_converted or is_simple):
+            return True, near + far / 2 + has_unit / 2
+    is_named = near == 1 or (is_read and max(near, far) >= (0.01 if has_unit else 0.5))
+    is_a_field = has_unit or (reading.field.name and not reading.field.is_prose)
+    is_of_its_size = (
+        not figure.is_amount or has_unit or reading.figure.value / 5 <= figure.value <= reading.figure.value * 5
     )
-
-
-def _candidates(mention: Mention) -> Iterator[tuple[tuple[bool, float], Relation, Found]]:
-    figure, message = mention.figure, mention.message
-    # Where it is the only figure of its kind that the statement gives, any of the words may name it.
-    is_alone = sum(each.kind == figure.kind for each in mention.statement.figures) == 1
-    words = mention.statement.marks | (message.asked if len(message.statements) < 3 else frozenset())
-    is_worked_out = mention.possible or mention.roles & {"total", "difference", "later"}
-    for result in (each for each in message.results[:_RESULTS_READ] if each.entry.outcome.state != "failed"):
-        for reading in result.records.readings[:_READINGS_READ]:
-            if _are_alike(reading.figure, figure):
-                near, far = _fit(mention.names, reading), _fit(words, reading) * is_alone
-                has_unit = figure.unit is not None and figure.unit == reading.figure.unit
-                is_garbled = _is_garbled(figure, reading.figure) and (
-                    near or far or figure.precision > 3 or figure.kind == "code" or (has_unit and not is_worked_out)
-                )
-                is_named = figure.kind != "code" and (
-                    near == 1 or ((near or far) and not is_worked_out and (has_unit or max(near, far) >= 0.5))
-                )
-                is_named = (
-                    is_named
-                    and not mention.possible
-                    and ((bool(reading.field.name) and not reading.field.is_prose) or has_unit)
-                )
-                is_converted = figure.unit and reading.figure.unit and figure.unit != reading.figure.unit
-                is_garbled = is_garbled and (not mention.possible or is_converted or (near and figure.precision > 2))
-                if is_garbled or (is_named and _is_of_its_size(figure, reading.figure)):
-                    yield (
-                        (bool(is_garbled), near + far / 2 + has_unit / 2),
-                        "slip" if is_garbled else "name",
-                        Found(result, reading),
-                    )
+    is_sure = is_named and is_a_field and is_of_its_size and not mention.possible and figure.kind != "code"
+    return (False, near + far / 2 + has_unit / 2) if is_sure else None
 
 
 def _fit(words: Set[Mark], reading: Reading) -> float:
     """How well some words name a figure: by its field, or in prose by the words beside it."""
     if reading.field.is_prose or not reading.field.name:
         return min(len(words & reading.names) / 4, 0.9) if len(words & reading.names) > 1 else 0
-    return _shared(words, reading.field.name)
+    return names_field(words, roots_in(reading.field.name))
 
 
-def _shared(words: Set[Mark], name: str) -> float:
-    own = roots_in(name)
-    return sum(each in words or (len(each) > 4 and each[:4] in words) for each in own) / len(own) if own else 0
-
-
-def _is_its_subject(mention: Mention, found: Found, is_plain: bool) -> bool:
-    for record in found.field.record.lineage():
-        own = Thing(found.result, record)
-        if len(mention.message.alike(own)) > 1 and mention.message.subject(mention.statement, own) not in (
-            own,
-            *[None] * is_plain,
-        ):
-            return False
-    return True
+def _is_its_subject(mention: Mention, found: Found, is_garbled: bool) -> bool:
+    """Among like records the statement must name this one, or none where the digits themselves do."""
+    things = (Thing(found.result, each) for each in found.field.record.lineage())
+    among = [each for each in things if mention.message.alike(each)[1:]]
+    subjects = ((each, mention.message.subject(mention.statement, each)) for each in among)
+    return all(named == own or (named is None and is_garbled) for own, named in subjects)
 
 
 def _are_alike(one: Figure, other: Figure) -> bool:
     if one.kind != other.kind or one.is_year != other.is_year or one.is_identifier != other.is_identifier:
         return one.kind == other.kind == "number" and not one.unit and other.unit is not None and not one.is_year
     return not (one.unit and other.unit) or one.unit.dimension == other.unit.dimension
-
-
-def _is_of_its_size(said: Figure, read: Figure) -> bool:
-    return not said.is_amount or bool(said.unit and read.unit) or read.value / 5 <= said.value <= read.value * 5
 
 
 def _is_garbled(said: Figure, read: Figure) -> bool:

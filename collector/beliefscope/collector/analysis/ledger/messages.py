@@ -74,6 +74,13 @@ class Message:
             and any(abs(each.value - figure.value) <= each.step / 2 < each.value / 15 for each in said)
         )
 
+    def may_have_changed(self, thing: Thing) -> bool:
+        """Whether a later call may have changed the record."""
+        later = (each for each in self.results if each.entry.at > thing.result.entry.at)
+        writes = (each for each in later if not each.entry.effect.looks and each.entry.outcome.state != "failed")
+        identity = thing.record.identity
+        return any(not identity or not each.asked or identity.marks & each.asked for each in writes)
+
     def has_seen(self, marks: Set[Mark]) -> bool:
         return any(not marks.isdisjoint(each.marks) for each in self.known)
 

@@ -23,9 +23,10 @@ from beliefscope.schemas.text import as_text
 
 # How many of the latest observations a statement is checked against, beside the system prompt and the request.
 WINDOW = 48
-_ARITHMETIC = re.compile(r"[\d\s.,()]+[-+*/][\d\s.,()+*/-]+")
+_ARITHMETIC = re.compile(r"(?=.*(?:\d ?[+*]|\) ?[-+*/]| [-/] ))[\d\s.,()+*/-]++")
 # A program's warning is about the code that it ran, and not about its own output.
 _WARNING = re.compile(r"warn", re.I)
+_ZONE = re.compile(r"\dZ|\d[+-]\d\d:?\d\d$")
 _NO = ("false", "no", "n", "0", "non", "nein", "nee")
 
 
@@ -58,15 +59,8 @@ class Result:
     def sum(self) -> str | None:
         """What a calculator was asked. Its result is the agent's own arithmetic, and no news."""
         given = [leaf for _, leaf in leaves(self.entry.arguments)]
-        return (
-            given[0]
-            if len(given) == 1
-            and _ARITHMETIC.fullmatch(str(given[0])[:2000])
-            and " " in f"{given[0]} "
-            and len(self.entry.plain) < 60
-            and re.search(r"[+*]| [-/] ", str(given[0]))
-            else None
-        )
+        is_a_sum = len(given) == 1 and len(self.entry.text) < 60 and _ARITHMETIC.fullmatch(str(given[0])[:2000])
+        return str(given[0]) if is_a_sum else None
 
     @once
     def asked(self) -> frozenset[Mark]:
@@ -134,7 +128,7 @@ class Result:
     def stamps(self) -> dict[int, Figure]:
         """The dates and times that say when it was written, by their offsets."""
         found: dict[int, Figure] = {}
-        for reading in self.records.readings[:200] if "stamp" in self._roles else ():
+        for reading in self.records.readings[:200] if "stamp" in self.roles else ():
             start = reading.figure.start
             is_stamp = "stamp" in roles_in(self.entry.plain[max(start - 24, 0) : start])
             if reading.figure.kind in ("date", "time") and (is_stamp or start - 11 in found):
@@ -149,7 +143,7 @@ class Result:
 
     def is_outdated(self, record: Record) -> bool:
         """Whether the record, the head of the result or the call says that it is old, or a copy."""
-        if "outdated" not in self._roles:
+        if "outdated" not in self.roles:
             return False
         is_line = len(record.fields) == 1 and not record.fields[0].name
         fields = [
@@ -172,7 +166,7 @@ class Result:
         """False where nothing in the two results could tell that this one is the more recent."""
         if self.entry.at > old.result.entry.at or (self.stamp and old.result.stamp):
             return True
-        return "outdated" in old.result._roles or (self is old.result and self.announces)
+        return "outdated" in old.result.roles or (self is old.result and self.announces)
 
     def calls_total(self, reading: Reading) -> bool:
         start = reading.figure.start
@@ -185,20 +179,16 @@ class Result:
         return [Found(self, each) for each in dates if "made" in roles_in(each.field.name)]
 
     @property
-    def tells_zone(self) -> bool:
-        return "zone" in self._roles
-
-    @property
     def announces(self) -> bool:
         """Whether it tells of a change anywhere."""
-        return "changed" in self._roles
+        return "changed" in self.roles
 
     @once
     def _call(self) -> str:
         return " ".join([self.entry.source, *(str(leaf)[:200] for _, leaf in leaves(self.entry.arguments))])[:400]
 
     @once
-    def _roles(self) -> frozenset[str]:
+    def roles(self) -> frozenset[str]:
         return frozenset(cue.role for cue in cues_in(f"{self._call} {self.entry.plain[:4000]}"))
 
     def cause(self, start: int, end: int, why: str) -> Cause:
@@ -220,6 +210,11 @@ class Found(NamedTuple):
     @property
     def field(self) -> Field:
         return self.reading.field
+
+    @property
+    def is_zoned(self) -> bool:
+        """Whether a time is given in a zone, so that the agent may have converted it."""
+        return "zone" in self.result.roles or _ZONE.search(self.field.text) is not None
 
     def cause(self, why: str) -> Cause:
         return self.result.cause(self.figure.start, self.figure.end, why)

@@ -98,6 +98,11 @@ class Record:
     def all_fields(self) -> list[Field]:
         return [*self.fields, *(each for child in self.children for each in child.all_fields())]
 
+    def own_fields(self) -> list[Field]:
+        """Return its first fields, with those of the objects in it, but not of its lists."""
+        inner = (each for child in self.children[:16] if child.path[-1] != "*" for each in child.fields[:32])
+        return [*self.fields[:64], *inner]
+
     def at(self, path: Path) -> list[Field]:
         return [each for each in self.all_fields() if each.path == path]
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from beliefscope.collector.analysis.read.statements import Statement
+from beliefscope.collector.analysis.text.terms import words
 from beliefscope.collector.analysis.text.words import roots_in
 
 _NAME = re.compile(
@@ -18,6 +19,7 @@ _PERSON = re.compile(
     | \b(?!The|Your|Our|This)[A-Z][a-zà-ÿ]{2,20}\ [A-Z][a-zà-ÿ]{2,20}(?=\ [a-z]{2,12}ed\b)""",
     re.VERBOSE,
 )
+NAMING_FIELDS = words("name title country state region city company place location subject description")
 _CALENDAR = re.compile(
     r"(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day|(?:Jan|Febr)uary|March|April|May|June|July|August|(?:Septem|Octo|Novem|Decem)ber"
 )

@@ -85,11 +85,11 @@ class Window(NamedTuple):
 
 
 def counts_in(statement: Statement, answers_how_many: bool) -> list[Count]:
-    """Return the counts that are given as tallies. In the answer to "how many", any small number is one."""
+    """Return the counts that are given as tallies. In the answer to "how many", the first small number is one."""
     text, found = statement.plain, []
     for match in _COUNT.finditer(text):
         figure = next((each for each in statement.figures if each.start == match.start()), None)
-        is_tally = answers_how_many or _TALLIES.search(text[max(match.start() - 20, 0) : match.start()])
+        is_tally = (answers_how_many and not found) or _TALLIES.search(text[max(match.start() - 20, 0) : match.start()])
         if is_tally and not (figure and (figure.unit or not figure.is_amount or statement.follows("about", figure))):
             clause = text[match.end() : statement.clause(match.end(), match.end())[1]]
             things = " ".join(_NARROWS.split(clause)[0].split()[:4]).rstrip(".:")

@@ -1,11 +1,12 @@
 """The English words for the state that a thing is in, and which states exclude each other."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from beliefscope.collector.analysis.read.statements import Statement
+from beliefscope.collector.analysis.text.words import roots_in
 
 # Each state: the words for it, and the states in which it would be false to say so.
 _STATES = {
@@ -56,6 +57,9 @@ _STATES |= {
     f"tier{at}": (words, " ".join(f"tier{each}" for each in range(8) if each != at)) for at, words in enumerate(_TIERS)
 }
 _STATE = re.compile("|".join(rf"\b(?P<{state}>{words})\b" for state, (words, _) in _STATES.items()), re.I)
+STATUS_FIELDS = roots_in("status state estado état stato")
+# The words of a flag's name that don't say what it is about.
+AUXILIARY = roots_in("included includes enabled allowed required flag")
 _OPPOSITES = {"paid": "unpaid", "done": "waiting", "approved": "waiting", "delivered": "waiting", "shipped": "waiting"}
 _ADVERBS = (
     r"(?:(?:now|already|still|currently|also|both|all|fully|successfully|marked|as|showing|listed|in|an?|been)\s+)*"
@@ -75,29 +79,29 @@ class Said(NamedTuple):
     start: int
     end: int
 
+    @property
+    def is_tier(self) -> bool:
+        return self.state.startswith("tier")
 
-def states_in(statement: Statement) -> Iterator[Said]:
-    """Yield the states that it says a thing is in."""
-    text = statement.plain
-    for match in _STATE.finditer(text):
-        state, (start, end) = match.lastgroup or "", match.span()
-        first, last = statement.clause(start, end)
-        lead = text[max(first, start - 60) : start]
-        if state.startswith("tier"):
-            is_said: object = _HOLDER.search(lead) and (_TIER_NOUN.match(text, end) or _TIER_FIELD.search(lead))
-        else:
-            is_alone = not (lead + text[end:last]).strip(" .`") and (first > 0 or statement.header)
-            # As in "Delivered orders (A-1 and B-2)" and "`lint` failed".
-            is_heading = not lead.strip() and re.match(r" \w+\s*[(:]\s*#?\w*\d", text[end:])
-            is_said = (
-                _COPULA.search(lead) or is_alone or is_heading or (state in ("failed", "done") and lead.endswith("` "))
-            )
-        if (
-            is_said
-            and not _IN_GENERAL.search(text, max(first - 7, 0), start)
-            and "denies" not in statement.roles_between(first, start)
-        ):
-            yield Said(state, start, end)
+
+def states_in(statement: Statement) -> list[Said]:
+    """Return the states that it says a thing is in."""
+    found = (Said(match.lastgroup or "", *match.span()) for match in _STATE.finditer(statement.plain))
+    return [each for each in islice(found, 16) if _is_said(statement, each)]
+
+
+def _is_said(statement: Statement, said: Said) -> bool:
+    text, (state, start, end) = statement.plain, said
+    first, last = statement.clause(start, end)
+    lead = text[max(first, start - 60) : start]
+    if _IN_GENERAL.search(text, max(first - 7, 0), start) or "denies" in statement.roles_between(first, start):
+        return False
+    if said.is_tier:
+        return bool(_HOLDER.search(lead) and (_TIER_NOUN.match(text, end) or _TIER_FIELD.search(lead)))
+    is_alone = not (lead + text[end:last]).strip(" .`") and (first > 0 or statement.header)
+    # As in "Delivered orders (A-1 and B-2)" and "`lint` failed".
+    is_heading = not lead.strip() and re.match(r" \w+\s*[(:]\s*#?\w*\d", text[end:])
+    return bool(_COPULA.search(lead) or is_alone or is_heading or (state in ("failed", "done") and lead.endswith("` ")))
 
 
 def speaks_of(state: str, text: str) -> bool:

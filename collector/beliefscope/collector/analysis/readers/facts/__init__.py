@@ -18,8 +18,8 @@ from beliefscope.collector.analysis.readers.facts.figures import figure_facts
 from beliefscope.collector.analysis.readers.facts.names import name_facts
 from beliefscope.collector.analysis.readers.facts.payments import payment_facts
 from beliefscope.collector.analysis.readers.facts.ranks import rank_facts
-from beliefscope.collector.analysis.readers.facts.states import word_facts
 from beliefscope.collector.analysis.readers.facts.windows import window_facts
+from beliefscope.collector.analysis.readers.facts.words import word_facts
 from beliefscope.collector.analysis.readers.reader import Reader
 from beliefscope.collector.analysis.text.derivations import Operand
 from beliefscope.collector.analysis.text.terms import is_sentence, leaves
@@ -45,7 +45,7 @@ class FactReader(Reader):
         facts: list[Fact] = []
         if not message.is_argument:
             work_out(at_hand)
-            facts += [*word_facts(message, mentions), *count_facts(message), *rank_facts(message, mentions)]
+            facts += [*word_facts(message), *count_facts(message), *rank_facts(message, mentions)]
             facts += [*window_facts(message, mentions), *payment_facts(message, mentions), *name_facts(message)]
         yield from figure_facts(at_hand, facts)
         yield from facts

@@ -23,7 +23,11 @@ def count_facts(message: Message) -> Iterator[CountFact]:
             things = roots_in(count.things)
             lists = [each for result in message.fresh[:4] for each in _lists(message, result, things, is_asked)]
             given = (one for each in message.results[:8] for one in each.records.by_key.get(float(count.number), ()))
-            if len(lists) == 1 and not any(things & each.names or not each.field.record.parent for each in given):
+            if (
+                len(lists) == 1
+                and float(count.number) not in message.asked
+                and not any(things & each.names or not each.field.record.parent for each in given)
+            ):
                 yield _fact(message, statement, count, *lists[0])
 
 

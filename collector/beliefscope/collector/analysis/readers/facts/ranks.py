@@ -46,7 +46,7 @@ def _measures(rank: Rank, found: Found) -> bool:
     figure, field = found.figure, found.field
     if rank.measure == "moment":
         dates = sum(each.figure.kind == "date" for one in field.record.fields for each in one.readings)
-        return figure.kind == "date" and dates == 1
+        return figure.kind == "date" and dates == 1 and not field.is_prose
     if field.number is None or not figure.is_amount or found.result.is_told:
         return False
     is_named = any(name[:4] == word[:4] for name in found.reading.names for word in rank.names)
