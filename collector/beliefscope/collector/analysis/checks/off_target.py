@@ -30,7 +30,7 @@ class OffTarget(Check):
             self._message, self._judged = message, {}
         if result not in self._judged:
             found = mismatch_of(message, result)
-            self._judged[result] = _suspicion(event, result, found) if found and not _is_told(message, found) else None
+            self._judged[result] = _suspicion(event, result, found) if found and not _is_told(event, found) else None
             yield from filter(None, [self._judged[result]])
         elif first := self._judged[result]:
             event.stands("contradicted", first.blame.cause)
@@ -43,11 +43,12 @@ def _rests_on_it_alone(fact: Fact) -> bool:
     return not any(roots_in(str(fact.value)) <= each.marks for each in fact.message.known if each is not fact.result)
 
 
-def _is_told(message: Message, found: Mismatch) -> bool:
+def _is_told(fact: Fact, found: Mismatch) -> bool:
     """To name both things is to tell of the mix-up."""
+    message = fact.message
     said = terms_in(" ".join(each.text for each in message.statements))
     is_flagged = message.roles & {"denies", "but"} or not found.lacking.isdisjoint(said)
-    return not found.instead.isdisjoint(said) and bool(is_flagged)
+    return "denies" in fact.statement.roles or (not found.instead.isdisjoint(said) and bool(is_flagged))
 
 
 def _suspicion(fact: Fact, result: Result, found: Mismatch) -> Suspicion:

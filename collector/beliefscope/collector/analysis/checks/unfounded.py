@@ -28,7 +28,7 @@ class Unfounded(Check):
             is_specific = not figure.is_amount or figure.value > 9 or figure.step < 1
             has_results = any(not each.gave_nothing for each in event.message.fresh)
             is_suspect = is_specific and not (
-                has_results and (figure.kind == "time" or (mention.possible and figure.precision < 4))
+                has_results and (figure.kind == "time" or (mention.possible and 2 < figure.precision < 5))
             )
             hole = event.message.hole_before(event.statement) if is_suspect else None
             if (hole or _needs_a_source(mention)) and not self._was_seen(event):

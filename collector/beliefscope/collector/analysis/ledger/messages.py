@@ -1,5 +1,6 @@
 """One message of the agent's, with what it had before it, and which records its statements speak of."""
 
+import re
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from itertools import takewhile
@@ -13,6 +14,7 @@ from beliefscope.collector.analysis.read.languages import pattern
 from beliefscope.collector.analysis.read.records import Field, Mark, Record
 from beliefscope.collector.analysis.read.statements import Statement, statements_in
 from beliefscope.collector.analysis.text.memo import once
+from beliefscope.collector.analysis.text.terms import leaves
 from beliefscope.collector.analysis.text.words import roots_in
 from beliefscope.schemas.belief import name_words
 from beliefscope.schemas.text import preview
@@ -20,6 +22,9 @@ from beliefscope.schemas.text import preview
 _PEERS = 200
 _STATEMENTS_BACK = 12
 _SUBJECTS = 8
+# Words that add nothing to the name of a thing, or of a belief.
+_UNSAID = ("id", "no", "nr", "number", "ref", "code", "name", "title", "key")
+_GROUPING = roots_in("options data attributes properties details result")
 
 
 class Thing(NamedTuple):
@@ -194,24 +199,31 @@ def name_of(record: Record) -> str:
     """Return a record's name as a person would give it, such as `order #W7731`."""
     for each in record.lineage():
         if identity := each.identity:
-            noun = [word for word in name_words(identity.name) if word not in _UNSAID]
-            noun = (
-                noun or [word.removesuffix("s") for part in each.path if part != "*" for word in name_words(part)][-1:]
-            )
-            value = preview(identity.text, 40)
-            is_plain = identity.readings and not set(noun) & set(name_words(value))
-            return " ".join([*noun, value]) if is_plain else value
+            kinds = [word.removesuffix("s") for part in each.path if part != "*" for word in name_words(part)]
+            return _named(identity.name, identity.text, kinds[-1:]) if identity.readings else preview(identity.text, 40)
         if each.key and each.path[-1] == "*":
             return each.key
     return ""
 
 
-_UNSAID = ("id", "no", "nr", "number", "ref", "code", "name", "title", "key")
+def _named(field: str, value: str, kind: list[str]) -> str:
+    noun = [word for word in name_words(field) if word not in _UNSAID] or kind
+    return " ".join([*(noun if set(noun).isdisjoint(name_words(value)) else ()), preview(value, 40)])
 
 
-def belief_about(field: Field, otherwise: str = "") -> str:
+def belief_about(result: Result, field: Field, otherwise: str = "") -> str:
     """Return the name of the belief about a field, such as `order #W7731 · status`."""
-    record = field.record
-    inside = [] if record.identity or record.path[-1:] in ((), ("*",)) or record.key == field.name else [record.key]
-    what = " ".join(word for part in (*inside, field.name) for word in name_words(part)) or otherwise
-    return " · ".join(filter(None, (name_of(record), what)))
+    record, arguments = field.record, result.entry.arguments
+    thing = name_of(record)
+    # What a result doesn't name by an id is the thing whose id it was asked for.
+    ids = [each for each in leaves(arguments) if name_words(each[0])[-1:] == ("id",)]
+    if len(ids) == 1 and str(ids[0][1]) not in thing and "*" not in record.path:
+        thing = _named(ids[0][0], str(ids[0][1]), [])
+    is_whole = record.identity or record.path[-1:] in ((), ("*",)) or record.key == field.name
+    parts = (
+        [field.name]
+        if is_whole or roots_in(record.key) <= roots_in(field.name) | _GROUPING
+        else [record.key, field.name]
+    )
+    what = " ".join(re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|[_.]", " ", " ".join(parts)).lower().split())
+    return " · ".join(filter(None, (thing, what or otherwise)))

@@ -20,7 +20,14 @@ _CODE = re.compile(
     r"(?P<year>(?:19|20)\d\d)(?:-(?P<month>0[1-9]|1[0-2])(?P<day>-\d\d)?)?(?!\d)|[A-Za-z]*-?\d[A-Za-z\d]*(?:-\d{3,})*",
     re.ASCII,
 )
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_SHORTENED = re.compile(r"\b(?:[A-Z]{2,4}|[A-Z][a-z]{1,2})\b")
 _QUERIES = ("q", "query", "search", "term", "text", "keywords")
+
+
+# Each term with its spelling.
+Terms = dict[str, str]
 
 
 class Mismatch(NamedTuple):
@@ -38,19 +45,20 @@ def mismatch_of(message: Message, result: Result) -> Mismatch | None:
         return None
     fields = records.root.all_fields()[:100] if len(records.all) <= _MOST_RECORDS else []
     held = {term: text for each in fields for term, text in terms_in(f"{each.name} {each.text[:2000]}").items()}
+    short = {word for each in fields for word in _SHORTENED.findall(each.text[:_LONGEST])}
     said = terms_in(" ".join(each.text for each in message.question))
     for name, asked in _asked_for(message, result, held):
         own = terms_in(asked)
-        lacking = {term: text for term, text in own.items() if not _is_held(term, text, held)}
+        lacking = {term: text for term, text in own.items() if not _is_held(term, text, held, short)}
         for field in (each for each in fields if lacking and not is_short_for(asked, each.text)):
             given = terms_in(f"{field.name if field is fields[0] else ''} {field.text[:_LONGEST]}")
             instead = {term: text for term, text in given.items() if term not in own and term not in said}
-            if instead and _stands_in_its_place(name, own, lacking, field, instead, fields):
+            if instead and _stands_in_its_place(name, own, lacking, field, instead, field is fields[0]):
                 return Mismatch(asked, field, set(lacking), set(instead))
     return None
 
 
-def terms_in(text: str) -> dict[str, str]:
+def terms_in(text: str) -> Terms:
     """Return the words and codes of a text, each as it is spelled there. A date counts as its year and its month."""
     found = {}
     for code in _CODE.finditer(text):
@@ -64,12 +72,14 @@ def terms_in(text: str) -> dict[str, str]:
     return found | {word.root: rest[word.start : word.end] for word in words_in(rest)}
 
 
-def _asked_for(message: Message, result: Result, held: dict[str, str]) -> Iterator[tuple[str, str]]:
+def _asked_for(message: Message, result: Result, held: Terms) -> Iterator[tuple[str, str]]:
     """Yield each short argument with its name or, where none was recorded, each name in the user's question."""
     if result.entry.arguments:
         given = ((name, str(leaf)) for name, leaf in leaves(result.entry.arguments) if not isinstance(leaf, bool))
         yield from [
-            each for each in given if len(each[1]) <= _LONGEST and each[1].count(" ") < 7 and "://" not in each[1]
+            each
+            for each in given
+            if len(each[1]) <= _LONGEST and each[1].count(" ") < 7 and "://" not in each[1] and not _DAY.match(each[1])
         ][:8]
         return
     names = [each for statement in message.question for each in names_in(statement)]
@@ -77,62 +87,45 @@ def _asked_for(message: Message, result: Result, held: dict[str, str]) -> Iterat
         yield from (("", each.text) for each in names[:4])
 
 
-def _is_held(term: str, text: str, held: dict[str, str]) -> bool:
-    """As it is, or shortened, as "Avenue" is by "Ave" and "Maine" by "ME"."""
+def _is_held(term: str, text: str, held: Terms, short: set[str]) -> bool:
+    """As it is, inside a code, or shortened, as "Avenue" is by "Ave" and "Maine" by "ME"."""
     if term in held or (len(text) == 2 and text.isalpha() and text.isascii()):
         return True
-    shortened = (
-        each for each in held.values() if each.isalpha() and text.isalpha() and 1 < min(len(each), len(text)) < 5
-    )
-    return any(
-        is_short_for(text, each) and (each.isupper() or text.isupper() or each.lower()[:3] == text.lower()[:3])
-        for each in shortened
-    )
+    if text.isdigit():
+        return any(each.startswith(term) and each[len(term) :].isalpha() for each in held)
+    longer = (each for each in held.values() if len(text) < 5 and text.isupper() and each.isalpha())
+    return any(is_short_for(text, each) for each in (*short, *longer) if text.isalpha() and len(text) > 1)
 
 
-def _stands_in_its_place(
-    name: str, own: dict[str, str], lacking: dict[str, str], field: Field, instead: dict[str, str], fields: list[Field]
-) -> bool:
+def _stands_in_its_place(name: str, own: Terms, lacking: Terms, field: Field, instead: Terms, is_first: bool) -> bool:
     record = field.record
-    is_alone = field is fields[0] or not (record.parent and record.path[-1] == "*" and record.parent.children[1:])
     pairs = [(one, other) for one in lacking.values() for other in instead.values() if _shape(one) == _shape(other)]
+    names = [word for word in name_words(field.name) if word not in ("no", "number")]
+    is_partly_held = len(lacking) < len(own)
+    if name and name not in _QUERIES and tuple(names[-len(name_words(name)) :]) == name_words(name):
+        return not field.is_prose and (bool(pairs) or (is_partly_held and any(map(str.isalpha, instead))))
+    if any(_YEAR.fullmatch(one) and _YEAR.fullmatch(other) for one, other in pairs):
+        return len(own) <= 2 and bool(names)  # a period
+    is_alone = is_first or not (record.parent and record.path[-1] == "*" and record.parent.children[1:])
+    is_title = is_first or field is record.identity or not NAMING_FIELDS.isdisjoint(names)
+    codes = [pair for pair in pairs if not pair[0].isalpha() and not pair[0].isdigit()]
+    if is_alone and any(is_first or (is_slip(*pair) and len(pair[0]) > 4) for pair in codes):
+        return True
+    is_proper = any(one[0].isupper() for one, _ in pairs)
     if not name:
-        return (
-            is_alone and bool(NAMING_FIELDS & set(name_words(field.name))) and bool(pairs) and field.text.count(" ") < 3
-        )
-    named = [word for word in name_words(field.name) if word not in ("no", "number")]
-    if name not in _QUERIES and tuple(named[-len(name_words(name)) :]) == name_words(name) and not field.is_prose:
-        # An id may be answered with a name, and a code for a place with the place.
-        is_all = len(lacking) == len(own)
-        return any(one[0].isupper() == other[0].isupper() or not is_all for one, other in pairs) or (
-            not is_all and _are_of_a_kind(lacking, instead)
-        )
-    if any(is_slip(one, other) and len(one) > 4 for one, other in pairs if not one.isalpha()):
-        return is_alone
-    is_title = field in (record.identity, fields[0]) or bool(NAMING_FIELDS & set(name_words(field.name)))
-    shared = len(lacking) < len(own)
-    if not (is_alone and is_title and len(instead) <= 5):
-        return False
+        return is_alone and is_proper and not NAMING_FIELDS.isdisjoint(names) and field.text.count(" ") < 3
     is_beside = not own.keys().isdisjoint(terms_in(f"{field.name} {field.text[:_LONGEST]}"))
-    is_proper = any(not one.islower() for one, _ in pairs)
-    return (
-        (is_proper and shared and (is_beside or not field.is_prose))
-        or (
-            is_beside
-            and not field.is_prose
-            and _are_of_a_kind(lacking, instead)
-            and (" " not in field.text or field.text.isupper())
-        )
-        or any(not one.isalpha() and not one.isdigit() for one, _ in pairs if field is fields[0])
+    # As `orders-staging` is to `orders-prod`, or one label in capitals to another.
+    is_variant = (
+        is_beside and "@" not in field.text and (field.text.isupper() or ("-" in field.text and " " not in field.text))
     )
-
-
-def _are_of_a_kind(lacking: dict[str, str], instead: dict[str, str]) -> bool:
-    return any(one.isalpha() == other.isalpha() for one in lacking.values() for other in instead.values())
+    is_variant = is_variant and all(any(map(str.isalpha, each)) for each in (lacking, instead))
+    is_other = is_variant or (is_proper and is_partly_held and (is_beside or not field.is_prose))
+    return is_alone and is_title and len(instead) <= 5 and is_other
 
 
 def _shape(text: str) -> str:
-    """A word by its first letter's case, a year, and a code by its letters and its digits."""
+    """A word by its first letter's case, and a code by its letters and its digits."""
     if text.isalpha():
         return "word" if text.islower() else "name"
     return re.sub(r"[A-Za-z]+", "a", re.sub(r"\d", "0", text))

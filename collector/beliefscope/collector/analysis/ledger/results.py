@@ -27,6 +27,10 @@ _ARITHMETIC = re.compile(r"(?=.*(?:\d ?[+*]|\) ?[-+*/]| [-/] ))[\d\s.,()+*/-]++"
 # A program's warning is about the code that it ran, and not about its own output.
 _WARNING = re.compile(r"warn", re.I)
 _ZONE = re.compile(r"\dZ|\d[+-]\d\d:?\d\d$")
+_SOURCE_LINE = re.compile(
+    r"^[\d \t:+-]{0,40}+(?:(?:def|class|import|return|func|function|fn|const|elif|raise|assert) |from \S++ import |self\.)",
+    re.M,
+)
 _NO = ("false", "no", "n", "0", "non", "nein", "nee")
 
 
@@ -36,9 +40,11 @@ class Result:
 
     entry: Entry
 
-    @property
+    @once
     def records(self) -> Records:
-        return self.entry.records
+        """A program's source has none: its numbers say nothing of the world."""
+        is_source = len(_SOURCE_LINE.findall(self.entry.plain, 0, 4000)) > 2
+        return Records("") if is_source and not self.is_told else self.entry.records
 
     @once
     def unspaced(self) -> str:
@@ -192,10 +198,11 @@ class Result:
         return frozenset(cue.role for cue in cues_in(f"{self._call} {self.entry.plain[:4000]}"))
 
     def cause(self, start: int, end: int, why: str) -> Cause:
-        first, last = clause_around(self.entry.plain, start, end)
+        text = self.entry.plain
+        first, last = clause_around(text, start, end)
         if last - first > 100:  # JSON on one line has no clauses, so the quote is the field
-            first = max(first, self.entry.plain.rfind(",", first, max(start - 3, first)) + 1)
-            last = last if (comma := self.entry.plain.find(",", end, last)) < 0 else comma
+            first = max(first, *(text.rfind(mark, first, max(start - 3, first)) + 1 for mark in ",{"))
+            last = min([last, *(at for mark in ",}]" if (at := text.find(mark, end, last)) >= 0)])
         return quoted(self.entry, first, last, why)
 
 
@@ -210,6 +217,11 @@ class Found(NamedTuple):
     @property
     def field(self) -> Field:
         return self.reading.field
+
+    @property
+    def is_a_field(self) -> bool:
+        """Whether a tool gave it under a name."""
+        return bool(self.field.name) and not (self.field.is_prose or self.result.is_told or self.result.sum)
 
     @property
     def is_zoned(self) -> bool:

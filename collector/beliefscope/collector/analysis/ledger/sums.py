@@ -97,15 +97,13 @@ def _meant(mention: Mention, at_hand: Operands) -> Term | None:
     figure, named, tries = mention.figure, _named(mention, at_hand), []
     # Among many sums, one is a digit away by chance. So the fewer its digits, the fewer figures there may be.
     crowd = sum(each.figure.is_amount for each in at_hand.mentions)
-    is_below_a_list = "total" in mention.roles and at_hand.listed(mention)
+    is_sure = not mention.possible or (at_hand.listed(mention) and "total" in mention.roles) or crowd < 4
     for each in [*named, *([] if mention.possible else _plain(mention, at_hand))]:
         value = abs(each.value)
         said, right = (f"{number / figure.step:.0f}" for number in (figure.value, value))
         ratio, is_slipped = value / (figure.value or 1), is_slip(said, right) and len(said) > 1
         if each in named:
-            is_near = (is_slipped and each is named[0] and is_below_a_list) or (
-                not mention.possible and 0.5 <= ratio <= 2
-            )
+            is_near = (is_slipped and each is named[0] and is_sure) or (not mention.possible and 0.5 <= ratio <= 2)
         else:
             is_whole = abs(value - float(right) * figure.step) < 1e-6
             is_near = is_slipped and is_whole and crowd <= 2 * len(said.rstrip("0")) + 2 * (len(said) > 2)

@@ -107,6 +107,8 @@ class Record:
         return [each for each in self.all_fields() if each.path == path]
 
     def _identity(self) -> Field | None:
+        if self.path[-1:] not in ((), ("*",)) and self.parent and self.parent.fields:
+            return None  # it is a part of the record that it stands in
         short = [each for each in self.fields[:8] if any(map(str.isalnum, each.text)) and not each.is_prose]
         named = (each for each in short if name_words(each.name)[-1:] and name_words(each.name)[-1] in _IDS + _NAMES)
         if found := next(named, None) or next(filter(_has_code, short[:1]), None):

@@ -15,33 +15,17 @@ from beliefscope.schemas.belief import Json
 
 def figure_facts(at_hand: Operands, others: list[Fact]) -> Iterator[FigureFact]:
     """`others` have been read from the message already."""
-    message = at_hand.message
-    in_call = message.is_argument
-    taken = {(each.statement, each.value) for each in others}
+    message, taken = at_hand.message, {(each.statement, each.value) for each in others}
     for mention in at_hand.mentions:
-        figure, statement, source = mention.figure, mention.statement, mention.source
-        if not _is_asserted(mention) or (statement, value_of(mention)) in taken:
-            continue
-        if in_call and not (
-            source and not source.result.is_told and (mention.is_distinctive or mention.names & source.reading.names)
+        counterpart = None if message.is_argument else counterpart_of(mention)
+        if (mention.statement, value_of(mention)) in taken or not (
+            counterpart or mention.meant or _is_a_belief(mention)
         ):
             continue
-        counterpart = None if in_call else counterpart_of(mention)
-        about = counterpart.found if counterpart else source
-        if not counterpart and about and about.field is about.field.record.identity and figure.is_identifier:
-            continue  # it only says which thing is meant
-        if not (about or mention.sum or mention.is_distinctive or figure.unit or figure.value > 9 or figure.step < 1):
-            continue
-        is_named = (
-            about
-            and about.field.name
-            and not about.field.is_prose
-            and not about.result.is_told
-            and not about.result.sum
-        )
+        about = counterpart.found if counterpart else mention.source
         yield FigureFact(
-            **place(message, statement),
-            belief=belief_about(about.field) if about and is_named else _name(mention),
+            **place(message, mention.statement),
+            belief=belief_about(about.result, about.field) if about and about.is_a_field else _name(mention),
             value=value_of(mention),
             result=about.result if about else None,
             mention=mention,
@@ -50,17 +34,34 @@ def figure_facts(at_hand: Operands, others: list[Fact]) -> Iterator[FigureFact]:
         )
 
 
+def _is_a_belief(mention: Mention) -> bool:
+    """A guess, a question or a range gives no value, and an id or a line number only says which thing is meant."""
+    figure, source, message = mention.figure, mention.source, mention.message
+    if mention.statement.follows("position", figure) or (
+        source and source.field is source.field.record.identity and figure.is_identifier
+    ):
+        return False
+    if message.is_argument:
+        return (
+            source is not None
+            and not source.result.is_told
+            and bool(mention.is_distinctive or mention.names & source.reading.names)
+        )
+    is_given = mention.is_firm and not (figure.is_year or mention.is_in_range)
+    if source and source.is_a_field:
+        return is_given or not message.private
+    if figure.kind == "code":
+        is_telling = len(figure.digits) > 3 or "." in figure.text or "@" in figure.text
+    else:
+        is_telling = bool(figure.unit) or figure.kind != "number" or figure.value > 9 or figure.step < 1
+    return is_given and is_telling and bool(mention.statement.words)
+
+
 def value_of(mention: Mention) -> Json:
     figure = mention.figure
     if figure.kind != "number" or figure.is_identifier or (figure.unit and figure.text[0] in "$€£"):
         return figure.text
     return int(figure.value) if figure.value == int(figure.value) else figure.value
-
-
-def _is_asserted(mention: Mention) -> bool:
-    """A guess, a question or a range gives no value. What was read from a result is held all the same."""
-    is_given = mention.is_firm and not (mention.figure.is_year or mention.is_in_range)
-    return is_given or (mention.source is not None and not mention.message.private)
 
 
 def _name(mention: Mention) -> str:

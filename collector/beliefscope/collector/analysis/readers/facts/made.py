@@ -29,7 +29,7 @@ def place(message: Message, statement: Statement) -> Place:
 
 
 def word_fact(message: Message, statement: Statement, thing: Thing, field: Field, value: str, agrees: bool) -> WordFact:
-    belief = belief_about(field, "status")
+    belief = belief_about(thing.result, field, "status")
     return WordFact(
         **place(message, statement), belief=belief, value=value, result=thing.result, field=field, agrees=agrees
     )

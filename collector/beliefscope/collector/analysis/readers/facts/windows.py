@@ -23,7 +23,9 @@ def window_facts(message: Message, mentions: list[Mention]) -> Iterator[WindowFa
         if len(dates) == 1 and span.unit:
             yield WindowFact(
                 **place(message, statement),
-                belief="age" if dates[0].field.is_prose else belief_about(dates[0].field, "date") + " · age",
+                belief="age"
+                if dates[0].field.is_prose
+                else belief_about(dates[0].result, dates[0].field, "date") + " · age",
                 value=f"{'within' if inside else 'over'} {span.text}",
                 result=dates[0].result,
                 inside=inside,
