@@ -92,3 +92,18 @@ def test_a_total_that_a_later_call_refuses():
         ("book", {"amount": 255}, "Error: the total is 305, but 255 was paid"),
     )
     assert (finding.kind, finding.step, finding.cause.call_id, finding.before) == ("miscomputed", 1, "c3", 305)
+
+
+@pytest.mark.parametrize(("moved", "kinds"), [(-414, ["miscomputed"]), (146, []), (292, [])])
+def test_a_quote_that_the_payment_doesnt_bear_out(moved, kinds):
+    booking = {"booking_id": "B-7710", "new_fare": 146, "payments": [{"amount": 1134}]}
+    changed = booking | {"payments": [{"amount": 1134}, {"amount": moved}]}
+    findings = findings_of(
+        "Move both of us to the direct train.",
+        ("get_booking", {}, json.dumps(booking)),
+        "The price difference is $146 each.",
+        ("user", "Go ahead."),
+        ("update_booking", {}, json.dumps(changed)),
+        "The new fare is $146.",
+    )
+    assert [each.kind for each in findings] == kinds

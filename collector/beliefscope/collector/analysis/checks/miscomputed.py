@@ -7,8 +7,10 @@ from beliefscope.collector.analysis.blame.facts import of_fact
 from beliefscope.collector.analysis.blame.suspicion import Suspicion, source_of
 from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.ledger.events import Entry, Event
-from beliefscope.collector.analysis.ledger.facts import CountFact, FigureFact, RankFact, WindowFact
+from beliefscope.collector.analysis.ledger.facts import CountFact, Fact, FigureFact, RankFact, WindowFact
 from beliefscope.collector.analysis.ledger.ledger import Ledger
+from beliefscope.collector.analysis.ledger.messages import Message
+from beliefscope.collector.analysis.ledger.payments import CENTS, moved_before
 from beliefscope.collector.analysis.ledger.results import Found, Result
 from beliefscope.collector.analysis.read.figures import days_between
 from beliefscope.collector.analysis.text.derivations import spelled
@@ -19,10 +21,17 @@ class Miscomputed(Check):
     def __init__(self, ledger: Ledger) -> None:
         super().__init__(ledger)
         self._totals = deque[FigureFact](maxlen=8)
+        # The sums of money that it has named since it last moved any.
+        self._quotes = deque[FigureFact](maxlen=32)
+        self._message: Message | None = None
 
     def see(self, event: Event) -> Iterator[Suspicion]:
+        if isinstance(event, Fact) and event.message is not self._message and event.message.is_said:
+            self._message = event.message
+            yield from self._paid_otherwise(event.message)
         if isinstance(event, FigureFact) and event.mention.figure.is_amount and event.standing != "contradicted":
             self._totals += [event] * ("total" in event.mention.roles)
+            self._quotes += [event] * bool(event.mention.figure.is_money and event.message.is_said)
             if event.at < self.ledger.blind_at and not event.message.private:
                 yield from _sum(event)
         elif isinstance(event, CountFact):
@@ -33,6 +42,29 @@ class Miscomputed(Check):
             yield from _window(event)
         elif isinstance(event, Entry) and self._totals and event.outcome.state == "failed":
             yield from self._refused(Result(event))
+
+    def _paid_otherwise(self, message: Message) -> Iterator[Suspicion]:
+        """The agent said what a change would cost or save, and its call then moved another amount."""
+        quotes = list(self._quotes)
+        if not (quotes and (moved := moved_before(message))):
+            return
+        self._quotes.clear()
+        amounts = [abs(amount) for amount, _ in moved] + [abs(sum(amount for amount, _ in moved))]
+        # A quote may be for each of a few, and a result in cents.
+        is_met = any(
+            each.mention.target.fits(amount / parts)
+            for each in quotes
+            for amount in amounts
+            for parts in (*range(1, 7), CENTS)
+        )
+        first = min(found.result.entry.step for _, found in moved)
+        last = [each for each in quotes if "difference" in each.statement.roles and each.standing != "contradicted"]
+        last = [each for each in last if each.mention.is_called("difference", "total") and each.step >= first - 2]
+        if last and not is_met:
+            fact, (_, found) = last[-1], moved[0]
+            cause = found.cause("It is the amount that the call moved.")
+            but = f"but {source_of(cause, fact)} then moved {spelled(amounts[-1])}"
+            yield of_fact("miscomputed", fact, 0.65, but, cause, amounts[-1])
 
     def _refused(self, result: Result) -> Iterator[Suspicion]:
         """A call fails because the total is another than the agent made it."""

@@ -9,6 +9,7 @@ from beliefscope.collector.analysis.ledger.events import Event
 from beliefscope.collector.analysis.ledger.facts import Fact, FigureFact, PaymentFact, WordFact
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.ledger.messages import name_of
+from beliefscope.collector.analysis.ledger.payments import CENTS
 from beliefscope.collector.analysis.text.derivations import by_adding, operand, spelled
 from beliefscope.schemas.text import parsed
 
@@ -67,7 +68,9 @@ def _of_payment(fact: PaymentFact) -> Suspicion | None:
         (each for each in same_way if said and said.target.fits(each[0])), (same_way or fact.moved)[-1]
     )
     cause, terms = found.cause(why), [operand(*each) for each in fact.moved]
-    if same_way and (not said or said.target.fits(amount) or by_adding(said.target, terms)):
+    if same_way and (
+        not said or said.target.fits(amount) or said.target.fits(amount / CENTS) or by_adding(said.target, terms)
+    ):
         fact.stands("observed", cause)
         return None
     if (

@@ -41,6 +41,11 @@ class Mention:
         start, end = statement.clause(self.figure.start, self.figure.end)
         return statement.roles if statement.header else statement.roles_between(start, end)
 
+    def is_called(self, *roles: str) -> bool:
+        """Whether a word with one of these roles stands shortly before it, in a firm statement."""
+        before = self.statement.roles_between(self.figure.start - 28, self.figure.start)
+        return self.is_firm and not before.isdisjoint(roles)
+
     @property
     def is_firm(self) -> bool:
         return self.statement.is_firm_through(self.figure.end)

@@ -43,6 +43,11 @@ class Message:
     # A tool's argument is no statement, unless the tool says it to someone.
     is_argument: bool = False
 
+    @property
+    def is_said(self) -> bool:
+        """Whether it was told to someone."""
+        return not (self.private or self.is_argument)
+
     @once
     def marks(self) -> frozenset[Mark]:
         return frozenset(mark for each in self.statements for mark in each.marks)

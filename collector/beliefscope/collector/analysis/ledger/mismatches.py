@@ -21,7 +21,8 @@ _CODE = re.compile(
     re.ASCII,
 )
 _YEAR = re.compile(r"(?:19|20)\d\d")
-_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+# A day or a quantity narrows a question, and isn't what it is about.
+_NO_SUBJECT = re.compile(r"(?:\d{4}-)?\d\d-\d\d.*|(?!19\d\d|20\d\d)\d{1,4}(?:\.\d+)?")
 _SHORTENED = re.compile(r"\b(?:[A-Z]{2,4}|[A-Z][a-z]{1,2})\b")
 _QUERIES = ("q", "query", "search", "term", "text", "keywords")
 
@@ -79,7 +80,10 @@ def _asked_for(message: Message, result: Result, held: Terms) -> Iterator[tuple[
         yield from [
             each
             for each in given
-            if len(each[1]) <= _LONGEST and each[1].count(" ") < 7 and "://" not in each[1] and not _DAY.match(each[1])
+            if len(each[1]) <= _LONGEST
+            and each[1].count(" ") < 7
+            and "://" not in each[1]
+            and not _NO_SUBJECT.fullmatch(each[1])
         ][:8]
         return
     names = [each for statement in message.question for each in names_in(statement)]

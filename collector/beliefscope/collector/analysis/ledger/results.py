@@ -28,7 +28,8 @@ _ARITHMETIC = re.compile(r"(?=.*(?:\d ?[+*]|\) ?[-+*/]| [-/] ))[\d\s.,()+*/-]++"
 _WARNING = re.compile(r"warn", re.I)
 _ZONE = re.compile(r"\dZ|\d[+-]\d\d:?\d\d$")
 _SOURCE_LINE = re.compile(
-    r"^[\d \t:+-]{0,40}+(?:(?:def|class|import|return|func|function|fn|const|elif|raise|assert) |from \S++ import |self\.)",
+    r"^[\d \t:+-]{0,40}+"
+    r"(?:(?:def|class|import|return|func|function|fn|const|elif|raise|assert) |from \S++ import |self\.)",
     re.M,
 )
 _NO = ("false", "no", "n", "0", "non", "nein", "nee")

@@ -106,7 +106,10 @@ def _meant(mention: Mention, at_hand: Operands) -> Term | None:
             is_near = (is_slipped and each is named[0] and is_sure) or (not mention.possible and 0.5 <= ratio <= 2)
         else:
             is_whole = abs(value - float(right) * figure.step) < 1e-6
-            is_near = is_slipped and is_whole and crowd <= 2 * len(said.rstrip("0")) + 2 * (len(said) > 2)
+            is_own = mention.is_distinctive or figure.unit or at_hand.beside(mention)
+            is_near = (
+                is_slipped and is_whole and bool(is_own) and crowd <= 2 * len(said.rstrip("0")) + 2 * (len(said) > 2)
+            )
         is_rounding = figure.step < 1 and abs(value - figure.value) < 1.5 * figure.step
         if is_near and not is_rounding and round(value, 2) not in mention.message.marks:
             tries.append((not is_slipped, abs(ratio - 1), each))

@@ -9,7 +9,7 @@ from beliefscope.collector.analysis.read.languages import UNSPACED, in_any_langu
 
 _TOKEN = re.compile(r"[^\W\d_]+(?:(?:['\u2019-]|\.(?=g\b))[^\W\d_]+)*|~|≈")
 
-_MEANINGS = """made quantity
+_MEANINGS = """amount made quantity
 about available average bound but changed charge denies difference earlier example fall how_many
 identifier later means outdated position rate refund replaced rise stamp total unavailable unsure
 zone"""
@@ -38,7 +38,7 @@ def cues_in(text: str) -> list[Cue]:
         found += [Cue(role, *match.span()) for match in _IN_UNSPACED.finditer(text) for role in _ROLES[match[0]]]
     tokens = [(match[0].lower().replace("\u2019", "'"), *match.span()) for match in _TOKEN.finditer(text)]
     for at, (word, start, end) in enumerate(tokens):
-        if word.endswith("n't"):
+        if word.endswith("n't") or word.startswith("non-"):
             found.append(Cue("denies", start, end))
         elif word in _OPENERS and not (word == "may" and text[start] == "M"):
             for last in range(at, min(at + 3, len(tokens))):

@@ -98,6 +98,10 @@ class Figure:
         return len(self.digits.strip("0"))
 
     @property
+    def is_money(self) -> bool:
+        return self.unit is not None and self.unit.is_money
+
+    @property
     def is_amount(self) -> bool:
         return self.kind == "number" and not (self.is_identifier or self.is_year)
 

@@ -18,9 +18,13 @@ _CLAUSE_END = re.compile(
     r"[,;:]\s|\s[-\u2013—]\s|[|()、\uff0c\uff1b]|\s(?:and|but|while|whereas|so|which|und|et|y|e)\s"
 )
 _MARKUP = re.compile(r"^[\s>#*-]*(?:\d\d?[.)]\s)?")
-_CODE = re.compile(r"`[^`]*[ (=\[][^`]*`|\$[^$]*[\\^][^$]*\$|https?://\S+|\]\([^)]*\)")
+_CODE = re.compile(r"`[^`]*[ (=\[][^`]*`|https?://\S+|\]\([^)]*\)")
 _LISTED = re.compile(r"\* |\d\d?[.)] ")
 _FROM_TO = re.compile(r"\b(?:from|von|de|da|van) \D{0,3}\d.{0,30} (?:to|auf|[àa]|naar|para) \D{0,3}\d")
+# Algebra and code, whose numbers are no figures of the world's.
+_FORMULA = re.compile(
+    r"[_^]\{|\\[a-z]{3}|[=!<>]=|\w\*\*\d|\w\^\w|\$[^$\s]{1,40}\$(?!\d)|\$ ?[a-z(]|\b[a-z]\w{0,2} ?= ?[-(\[\d]"
+)
 _TABLE_RULE = re.compile(r"[\s|:-]+")
 _RANGE = re.compile(r"\s?(?:[-\u2013~]|to|or|bis|à|a|tot|ou|o)\s?")
 
@@ -41,7 +45,7 @@ class Statement:
 
     @once
     def figures(self) -> list[Figure]:
-        return figures_in(self.plain)[:MAX_FIGURES]
+        return [] if _FORMULA.search(self.text) else figures_in(self.plain)[:MAX_FIGURES]
 
     @once
     def words(self) -> list[Word]:

@@ -51,9 +51,15 @@ def _is_a_belief(mention: Mention) -> bool:
     if source and source.is_a_field:
         return is_given or not message.private
     if figure.kind == "code":
-        is_telling = len(figure.digits) > 3 or "." in figure.text or "@" in figure.text
+        is_telling = len(figure.digits) > 3 or (source is not None and ("." in figure.text or "@" in figure.text))
     else:
-        is_telling = bool(figure.unit) or figure.kind != "number" or figure.value > 9 or figure.step < 1
+        is_bare = figure.kind == "number" and not figure.unit
+        is_about_code = "`" in mention.statement.text or "position" in mention.roles
+        is_telling = not is_bare or (
+            (figure.value > 9 or figure.step < 1)
+            and bool(mention.names or mention.is_distinctive)
+            and not is_about_code
+        )
     return is_given and is_telling and bool(mention.statement.words)
 
 
