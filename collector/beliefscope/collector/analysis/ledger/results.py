@@ -150,7 +150,7 @@ class Result:
 
     def is_outdated(self, record: Record) -> bool:
         """Whether the record, the head of the result or the call says that it is old, or a copy."""
-        if "outdated" not in self.roles:
+        if "outdated" not in self.roles or (self.entry.call and writes(self.entry.call)):
             return False
         is_line = len(record.fields) == 1 and not record.fields[0].name
         fields = [
@@ -192,7 +192,10 @@ class Result:
 
     @once
     def _call(self) -> str:
-        return " ".join([self.entry.source, *(str(leaf)[:200] for _, leaf in leaves(self.entry.arguments))])[:400]
+        """What it is called, and what was asked for. A command or a written text may speak of anything."""
+        effect = self.entry.effect
+        given = leaves(self.entry.arguments) if effect.looks and not effect.commands else ()
+        return " ".join([self.entry.source, *(str(leaf)[:200] for _, leaf in given)])[:400]
 
     @once
     def roles(self) -> frozenset[str]:
