@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from beliefscope.collector.analysis.blame.facts import of_fact
 from beliefscope.collector.analysis.blame.suspicion import Suspicion, shown, source_of
 from beliefscope.collector.analysis.checks.check import Check
-from beliefscope.collector.analysis.ledger.events import Action, Event
+from beliefscope.collector.analysis.ledger.events import Event
 from beliefscope.collector.analysis.ledger.facts import FigureFact
 from beliefscope.collector.analysis.ledger.newer_values import newer_value
-from beliefscope.collector.analysis.read.effects import effect_of
 from beliefscope.schemas.text import parsed
 
 
@@ -19,8 +18,6 @@ class Outdated(Check):
     def see(self, event: Event) -> Iterator[Suspicion]:
         if not isinstance(event, FigureFact) or event.standing not in ("observed", "told") or event.message.private:
             return
-        if isinstance(event.made_in, Action) and effect_of(event.made_in.call).looks:
-            return  # to look at the old thing does no harm
         if not (found := newer_value(event.mention)):
             return
         old, new, reason = found

@@ -8,9 +8,10 @@ from beliefscope.collector.analysis.ledger.facts import Fact
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.ledger.mentions import Mention
 from beliefscope.collector.analysis.ledger.messages import Message
-from beliefscope.collector.analysis.ledger.operands import Operands
-from beliefscope.collector.analysis.ledger.results import Found, Results
+from beliefscope.collector.analysis.ledger.operands import Operands, Term
+from beliefscope.collector.analysis.ledger.results import Results
 from beliefscope.collector.analysis.ledger.sums import work_out
+from beliefscope.collector.analysis.read.effects import effect_of
 from beliefscope.collector.analysis.read.english.verbs import tells
 from beliefscope.collector.analysis.read.statements import statements_in
 from beliefscope.collector.analysis.readers.facts.counts import count_facts
@@ -21,12 +22,11 @@ from beliefscope.collector.analysis.readers.facts.ranks import rank_facts
 from beliefscope.collector.analysis.readers.facts.windows import window_facts
 from beliefscope.collector.analysis.readers.facts.words import word_facts
 from beliefscope.collector.analysis.readers.reader import Reader
-from beliefscope.collector.analysis.text.derivations import Operand
 from beliefscope.collector.analysis.text.terms import is_sentence, leaves
 from beliefscope.schemas.belief import Json, name_words
-from beliefscope.schemas.run import Call
 
 MAX_MENTIONS = 300
+_LONGEST_TEXT, _LONGEST_ARGUMENTS = 20_000, 2000
 _THOUGHTS = ("thought", "thoughts", "reasoning", "thinking")
 
 
@@ -34,45 +34,52 @@ class FactReader(Reader):
     def __init__(self, ledger: Ledger) -> None:
         super().__init__(ledger)
         self._results = Results(ledger.entries)
-        self._worked_out = deque[Operand[Found]](maxlen=32)
+        self._worked_out = deque[Term](maxlen=32)
 
     def read(self, event: Event) -> Iterator[Fact]:
-        if not (message := self._message(event)):
+        if isinstance(event, Saying) and not (isinstance(event, Answer) and event.repeated):
+            yield from self._of_words(event, _lines(event.value), private=isinstance(event, Reasoning))
+        elif isinstance(event, Action) and not event.call.parent_call_id:
+            given = list(leaves(event.call.arguments))
+            thoughts = [str(leaf) for key, leaf in given if key in _THOUGHTS]
+            # A call such as `send_message` says its sentences to someone.
+            told = [leaf for key, leaf in given if key not in _THOUGHTS and is_sentence(leaf)]
+            if told and tells(event.call):
+                yield from self._of_words(event, "\n".join(told)[:_LONGEST_TEXT], private=False)
+            elif thoughts:
+                yield from self._of_words(event, "\n".join(thoughts)[:_LONGEST_TEXT], private=True)
+            elif not effect_of(event.call).looks:
+                yield from self._of_arguments(event, given)
+
+    def _of_words(self, event: Saying | Action, text: str, private: bool) -> Iterator[Fact]:
+        if not (statements := statements_in(text)):
             return
-        mentions = [Mention(message, each, figure) for each in message.statements for figure in each.figures]
-        del mentions[MAX_MENTIONS:]
-        at_hand = Operands(message, mentions, list(self._worked_out))
-        facts: list[Fact] = []
-        if not message.is_argument:
-            work_out(at_hand)
-            facts += [*word_facts(message), *count_facts(message), *rank_facts(message, mentions)]
-            facts += [*window_facts(message, mentions), *payment_facts(message, mentions), *name_facts(message)]
+        message = Message(event, statements, self._results.latest(), private)
+        mentions = _mentions(message)
+        work_out(at_hand := Operands(message, mentions, list(self._worked_out)))
+        facts = [*word_facts(message), *count_facts(message), *rank_facts(message, mentions)]
+        facts += [*window_facts(message, mentions), *payment_facts(message, mentions), *name_facts(message)]
         yield from figure_facts(at_hand, facts)
         yield from facts
         self._worked_out.extendleft(each.sum for each in mentions if each.sum and each.is_distinctive)
 
-    def _message(self, event: Event) -> Message | None:
-        is_argument = False
-        if isinstance(event, Saying) and not (isinstance(event, Answer) and event.repeated):
-            text, private = _lines(event.value), isinstance(event, Reasoning)
-        elif isinstance(event, Action) and (told := _told_by(event.call)):
-            text, private = told, False
-        elif isinstance(event, Action) and not event.call.parent_call_id:
-            thoughts = [leaf for key, leaf in leaves(event.call.arguments) if key in _THOUGHTS]
-            private, is_argument = bool(thoughts), not thoughts
+    def _of_arguments(self, action: Action, given: list[tuple[str, Json]]) -> Iterator[Fact]:
+        """An argument carries a belief where it comes from a result that is old, or that tells of a change."""
+        known = self._results.latest()
+        if doubtful := [each for each in known[:12] if not each.is_told and each.roles & {"outdated", "changed"}]:
             # Code and documents that it passes on are no statements.
-            given = [{key: leaf} for key, leaf in leaves(event.call.arguments) if "\n" not in str(leaf)][:40]
-            text = _lines(thoughts)[:20_000] if private else _lines(given)[:2000]
-        else:
-            return None
-        statements = statements_in(text)
-        return Message(event, statements, self._results.latest(), private, is_argument) if statements else None
+            text = _lines([{key: leaf} for key, leaf in given[:40] if "\n" not in str(leaf)])[:_LONGEST_ARGUMENTS]
+            message = Message(action, statements_in(text), known, is_argument=True)
+            mentions = [
+                each
+                for each in _mentions(message)
+                if any(one.announces or one.holding(each.figure) for one in doubtful)
+            ]
+            yield from figure_facts(Operands(message, mentions, []), [])
 
 
-def _told_by(call: Call) -> str:
-    """Return the sentences that a call such as `send_message` says to someone."""
-    given = leaves(call.arguments) if tells(call) and not call.parent_call_id else ()
-    return "\n".join(leaf for key, leaf in given if key not in _THOUGHTS and is_sentence(leaf))[:20_000]
+def _mentions(message: Message) -> list[Mention]:
+    return [Mention(message, each, figure) for each in message.statements for figure in each.figures][:MAX_MENTIONS]
 
 
 def _lines(value: Json) -> str:
