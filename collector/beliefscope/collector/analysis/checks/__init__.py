@@ -20,9 +20,9 @@ from beliefscope.collector.analysis.checks.refuted_hypothesis import RefutedHypo
 from beliefscope.collector.analysis.checks.stale_memory import StaleMemory
 from beliefscope.collector.analysis.checks.standings import Standings
 from beliefscope.collector.analysis.checks.stuck import Stuck
-from beliefscope.collector.analysis.checks.unfounded import Unfounded
 from beliefscope.collector.analysis.checks.unstable import Unstable
 from beliefscope.collector.analysis.checks.unsupported import Unsupported
+from beliefscope.collector.analysis.checks.unsupported_words import UnsupportedWords
 from beliefscope.collector.analysis.checks.violated import Violated
 from beliefscope.collector.analysis.checks.wandered import Wandered
 from beliefscope.collector.analysis.checks.wrong import Wrong
@@ -52,5 +52,5 @@ CHECKS: tuple[type[Check], ...] = (
     Misread,
     Outdated,
     OffTarget,
-    Unfounded,
+    UnsupportedWords,
 )

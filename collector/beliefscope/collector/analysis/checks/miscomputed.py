@@ -8,10 +8,10 @@ from beliefscope.collector.analysis.blame.suspicion import Suspicion, source_of
 from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.ledger.events import Entry, Event
 from beliefscope.collector.analysis.ledger.facts import CountFact, Fact, FigureFact, RankFact, WindowFact
+from beliefscope.collector.analysis.ledger.grounding.messages import Message
+from beliefscope.collector.analysis.ledger.grounding.payments import CENTS, moved_before
+from beliefscope.collector.analysis.ledger.grounding.results import Found, Result
 from beliefscope.collector.analysis.ledger.ledger import Ledger
-from beliefscope.collector.analysis.ledger.messages import Message
-from beliefscope.collector.analysis.ledger.payments import CENTS, moved_before
-from beliefscope.collector.analysis.ledger.results import Found, Result
 from beliefscope.collector.analysis.read.figures import days_between
 from beliefscope.collector.analysis.text.derivations import spelled
 from beliefscope.schemas.text import counted

@@ -7,9 +7,9 @@ from beliefscope.collector.analysis.blame.suspicion import Suspicion, shown, sou
 from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.ledger.events import Event
 from beliefscope.collector.analysis.ledger.facts import Fact, FigureFact, PaymentFact, WordFact
+from beliefscope.collector.analysis.ledger.grounding.messages import name_of
+from beliefscope.collector.analysis.ledger.grounding.payments import CENTS
 from beliefscope.collector.analysis.ledger.ledger import Ledger
-from beliefscope.collector.analysis.ledger.messages import name_of
-from beliefscope.collector.analysis.ledger.payments import CENTS
 from beliefscope.collector.analysis.text.derivations import by_adding, operand, spelled
 from beliefscope.schemas.text import parsed
 

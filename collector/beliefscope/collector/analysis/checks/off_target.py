@@ -7,10 +7,10 @@ from beliefscope.collector.analysis.blame.suspicion import Suspicion, shown, sou
 from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.ledger.events import Event, Saying
 from beliefscope.collector.analysis.ledger.facts import Fact, FigureFact
+from beliefscope.collector.analysis.ledger.grounding.messages import Message
+from beliefscope.collector.analysis.ledger.grounding.mismatches import Mismatch, mismatch_of, terms_in
+from beliefscope.collector.analysis.ledger.grounding.results import Result
 from beliefscope.collector.analysis.ledger.ledger import Ledger
-from beliefscope.collector.analysis.ledger.messages import Message
-from beliefscope.collector.analysis.ledger.mismatches import Mismatch, mismatch_of, terms_in
-from beliefscope.collector.analysis.ledger.results import Result
 from beliefscope.collector.analysis.text.words import roots_in
 
 

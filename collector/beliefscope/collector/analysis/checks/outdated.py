@@ -10,7 +10,7 @@ from beliefscope.collector.analysis.blame.suspicion import Suspicion, shown, sou
 from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.ledger.events import Event
 from beliefscope.collector.analysis.ledger.facts import FigureFact
-from beliefscope.collector.analysis.ledger.newer_values import newer_value
+from beliefscope.collector.analysis.ledger.grounding.newer_values import newer_value
 from beliefscope.schemas.text import parsed
 
 

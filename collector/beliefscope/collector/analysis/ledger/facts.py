@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from beliefscope.collector.analysis.ledger.assertions import Assertion
-from beliefscope.collector.analysis.ledger.counterparts import Counterpart
-from beliefscope.collector.analysis.ledger.mentions import Mention
-from beliefscope.collector.analysis.ledger.messages import Message
-from beliefscope.collector.analysis.ledger.operands import Operands, Term
-from beliefscope.collector.analysis.ledger.results import Found, Result
+from beliefscope.collector.analysis.ledger.grounding.counterparts import Counterpart
+from beliefscope.collector.analysis.ledger.grounding.mentions import Mention
+from beliefscope.collector.analysis.ledger.grounding.messages import Message
+from beliefscope.collector.analysis.ledger.grounding.operands import Operands, Term
+from beliefscope.collector.analysis.ledger.grounding.results import Found, Result
 from beliefscope.collector.analysis.read.figures import Figure
 from beliefscope.collector.analysis.read.records import Field, Record
 from beliefscope.collector.analysis.read.statements import Statement

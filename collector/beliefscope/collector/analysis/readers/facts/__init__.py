@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from beliefscope.collector.analysis.ledger.events import Action, Answer, Event, Reasoning, Saying
 from beliefscope.collector.analysis.ledger.facts import Fact
+from beliefscope.collector.analysis.ledger.grounding.mentions import Mention
+from beliefscope.collector.analysis.ledger.grounding.messages import Message
+from beliefscope.collector.analysis.ledger.grounding.operands import Operands, Term
+from beliefscope.collector.analysis.ledger.grounding.results import Results
+from beliefscope.collector.analysis.ledger.grounding.sums import work_out
 from beliefscope.collector.analysis.ledger.ledger import Ledger
-from beliefscope.collector.analysis.ledger.mentions import Mention
-from beliefscope.collector.analysis.ledger.messages import Message
-from beliefscope.collector.analysis.ledger.operands import Operands, Term
-from beliefscope.collector.analysis.ledger.results import Results
-from beliefscope.collector.analysis.ledger.sums import work_out
 from beliefscope.collector.analysis.read.effects import effect_of
 from beliefscope.collector.analysis.read.english.verbs import tells
 from beliefscope.collector.analysis.read.statements import statements_in

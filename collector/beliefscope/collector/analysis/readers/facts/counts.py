@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import permutations
 
 from beliefscope.collector.analysis.ledger.facts import CountFact
-from beliefscope.collector.analysis.ledger.messages import Message
-from beliefscope.collector.analysis.ledger.results import Result
+from beliefscope.collector.analysis.ledger.grounding.messages import Message
+from beliefscope.collector.analysis.ledger.grounding.results import Result
 from beliefscope.collector.analysis.read.english.quantities import RECORDS, SEARCHING, Count, counts_in
 from beliefscope.collector.analysis.read.records import Field, Record
 from beliefscope.collector.analysis.read.statements import Statement

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from beliefscope.collector.analysis.ledger.counterparts import counterpart_of
 from beliefscope.collector.analysis.ledger.facts import Fact, FigureFact
-from beliefscope.collector.analysis.ledger.mentions import Mention
-from beliefscope.collector.analysis.ledger.messages import belief_about
-from beliefscope.collector.analysis.ledger.operands import Operands
+from beliefscope.collector.analysis.ledger.grounding.counterparts import counterpart_of
+from beliefscope.collector.analysis.ledger.grounding.mentions import Mention
+from beliefscope.collector.analysis.ledger.grounding.messages import belief_about
+from beliefscope.collector.analysis.ledger.grounding.operands import Operands
 from beliefscope.collector.analysis.readers.facts.made import place
 from beliefscope.collector.analysis.text.words import root_of
 from beliefscope.schemas.belief import Json

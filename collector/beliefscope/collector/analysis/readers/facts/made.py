@@ -4,7 +4,7 @@ from typing import TypedDict
 
 from beliefscope.collector.analysis.ledger.events import Action, Saying
 from beliefscope.collector.analysis.ledger.facts import WordFact
-from beliefscope.collector.analysis.ledger.messages import Message, Thing, belief_about
+from beliefscope.collector.analysis.ledger.grounding.messages import Message, Thing, belief_about
 from beliefscope.collector.analysis.read.records import Field
 from beliefscope.collector.analysis.read.statements import Statement
 from beliefscope.schemas.run import Run

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from beliefscope.collector.analysis.ledger.facts import NameFact
-from beliefscope.collector.analysis.ledger.messages import Message
+from beliefscope.collector.analysis.ledger.grounding.messages import Message
 from beliefscope.collector.analysis.read.english.proper_names import people_in
 from beliefscope.collector.analysis.readers.facts.made import place
 

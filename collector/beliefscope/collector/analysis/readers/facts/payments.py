@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from beliefscope.collector.analysis.ledger.facts import PaymentFact
-from beliefscope.collector.analysis.ledger.mentions import Mention
-from beliefscope.collector.analysis.ledger.messages import Message
-from beliefscope.collector.analysis.ledger.payments import PAYING, moved_before
+from beliefscope.collector.analysis.ledger.grounding.mentions import Mention
+from beliefscope.collector.analysis.ledger.grounding.messages import Message
+from beliefscope.collector.analysis.ledger.grounding.payments import PAYING, moved_before
 from beliefscope.collector.analysis.read.statements import Statement
 from beliefscope.collector.analysis.readers.facts.made import place
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from beliefscope.collector.analysis.ledger.facts import Option, RankFact
-from beliefscope.collector.analysis.ledger.mentions import Mention
-from beliefscope.collector.analysis.ledger.messages import Message, name_of
-from beliefscope.collector.analysis.ledger.results import Found, unavailability
+from beliefscope.collector.analysis.ledger.grounding.mentions import Mention
+from beliefscope.collector.analysis.ledger.grounding.messages import Message, name_of
+from beliefscope.collector.analysis.ledger.grounding.results import Found, unavailability
 from beliefscope.collector.analysis.read.english.quantities import Rank, is_qualified, rank_in
 from beliefscope.collector.analysis.read.records import Mark, Record
 from beliefscope.collector.analysis.read.statements import Statement

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from beliefscope.collector.analysis.ledger.facts import WordFact
-from beliefscope.collector.analysis.ledger.messages import Message, Thing
-from beliefscope.collector.analysis.ledger.results import unavailability
+from beliefscope.collector.analysis.ledger.grounding.messages import Message, Thing
+from beliefscope.collector.analysis.ledger.grounding.results import unavailability
 from beliefscope.collector.analysis.read.english.states import Said, bears_on, refutes, speaks_of, state_of, states_in
 from beliefscope.collector.analysis.read.records import Field, Record
 from beliefscope.collector.analysis.read.statements import Statement

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from beliefscope.collector.analysis.ledger.facts import WindowFact
-from beliefscope.collector.analysis.ledger.mentions import Mention
-from beliefscope.collector.analysis.ledger.messages import Message, belief_about
+from beliefscope.collector.analysis.ledger.grounding.mentions import Mention
+from beliefscope.collector.analysis.ledger.grounding.messages import Message, belief_about
 from beliefscope.collector.analysis.read.english.quantities import today_in, window_in
 from beliefscope.collector.analysis.read.units import DAY
 from beliefscope.collector.analysis.readers.facts.made import place

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from beliefscope.collector.analysis.ledger.facts import WordFact
-from beliefscope.collector.analysis.ledger.messages import Message, Thing
+from beliefscope.collector.analysis.ledger.grounding.messages import Message, Thing
 from beliefscope.collector.analysis.read.english.proper_names import names_in
 from beliefscope.collector.analysis.read.english.states import AUXILIARY, STATUS_FIELDS, state_of
 from beliefscope.collector.analysis.read.english.synonyms import names_field

@@ -5,9 +5,9 @@ The more digits a figure has, the wider the search, since a short one is soon me
 
 from itertools import combinations
 
-from beliefscope.collector.analysis.ledger.mentions import Mention
-from beliefscope.collector.analysis.ledger.moments import is_a_length, shifted, spans
-from beliefscope.collector.analysis.ledger.operands import Operands, Term, term_of
+from beliefscope.collector.analysis.ledger.grounding.mentions import Mention
+from beliefscope.collector.analysis.ledger.grounding.moments import is_a_length, shifted, spans
+from beliefscope.collector.analysis.ledger.grounding.operands import Operands, Term, term_of
 from beliefscope.collector.analysis.read.units import PERCENT
 from beliefscope.collector.analysis.text.derivations import (
     by_adding,

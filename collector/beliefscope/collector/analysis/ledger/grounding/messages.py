@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from beliefscope.collector.analysis.ledger.events import Action, Saying
-from beliefscope.collector.analysis.ledger.results import Result
+from beliefscope.collector.analysis.ledger.grounding.results import Result
 from beliefscope.collector.analysis.read.english.states import state_of
 from beliefscope.collector.analysis.read.figures import Figure
 from beliefscope.collector.analysis.read.languages import pattern

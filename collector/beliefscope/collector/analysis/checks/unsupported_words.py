@@ -7,15 +7,15 @@ from beliefscope.collector.analysis.blame.suspicion import Suspicion, source_of
 from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.ledger.events import Event, Saying
 from beliefscope.collector.analysis.ledger.facts import Fact, FigureFact, NameFact
-from beliefscope.collector.analysis.ledger.mentions import Mention
-from beliefscope.collector.analysis.ledger.results import Result
+from beliefscope.collector.analysis.ledger.grounding.mentions import Mention
+from beliefscope.collector.analysis.ledger.grounding.results import Result
 from beliefscope.collector.analysis.text.terms import terms_of
 
 # With no more amounts than this to work from, no sum of them can have been missed.
 _FEW_AMOUNTS = 3
 
 
-class Unfounded(Check):
+class UnsupportedWords(Check):
     def see(self, event: Event) -> Iterator[Suspicion]:
         if not isinstance(event, Fact) or event.checked or event.at >= self.ledger.blind_at:
             return

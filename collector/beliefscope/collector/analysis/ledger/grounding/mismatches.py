@@ -5,8 +5,8 @@ from calendar import month_name
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from beliefscope.collector.analysis.ledger.messages import Message
-from beliefscope.collector.analysis.ledger.results import Result
+from beliefscope.collector.analysis.ledger.grounding.messages import Message
+from beliefscope.collector.analysis.ledger.grounding.results import Result
 from beliefscope.collector.analysis.read.english.proper_names import NAMING_FIELDS, names_in
 from beliefscope.collector.analysis.read.english.verbs import writes
 from beliefscope.collector.analysis.read.records import Field

@@ -2,9 +2,9 @@
 
 from typing import Literal, NamedTuple
 
-from beliefscope.collector.analysis.ledger.mentions import Mention
-from beliefscope.collector.analysis.ledger.messages import Thing
-from beliefscope.collector.analysis.ledger.results import Found, Result
+from beliefscope.collector.analysis.ledger.grounding.mentions import Mention
+from beliefscope.collector.analysis.ledger.grounding.messages import Thing
+from beliefscope.collector.analysis.ledger.grounding.results import Found, Result
 from beliefscope.collector.analysis.read.cues import cues_in, roles_in
 from beliefscope.collector.analysis.read.english.verbs import writes
 from beliefscope.collector.analysis.read.figures import Figure, figures_in

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import combinations
 
-from beliefscope.collector.analysis.ledger.mentions import Mention
-from beliefscope.collector.analysis.ledger.operands import Operands, Term
-from beliefscope.collector.analysis.ledger.results import Found
+from beliefscope.collector.analysis.ledger.grounding.mentions import Mention
+from beliefscope.collector.analysis.ledger.grounding.operands import Operands, Term
+from beliefscope.collector.analysis.ledger.grounding.results import Found
 from beliefscope.collector.analysis.read.figures import Figure, days_between
 from beliefscope.collector.analysis.read.units import DAY, MINUTE, conversions
 from beliefscope.collector.analysis.text.derivations import Operand

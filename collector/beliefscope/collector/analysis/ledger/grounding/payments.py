@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from beliefscope.collector.analysis.ledger.messages import Message
-from beliefscope.collector.analysis.ledger.results import Found, Result
+from beliefscope.collector.analysis.ledger.grounding.messages import Message
+from beliefscope.collector.analysis.ledger.grounding.results import Found, Result
 from beliefscope.collector.analysis.read.cues import roles_in
 from beliefscope.collector.analysis.read.records import Record
 

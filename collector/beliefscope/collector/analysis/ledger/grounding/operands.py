@@ -3,9 +3,9 @@
 from collections import defaultdict
 from itertools import islice
 
-from beliefscope.collector.analysis.ledger.mentions import Mention
-from beliefscope.collector.analysis.ledger.messages import Message, Thing
-from beliefscope.collector.analysis.ledger.results import Found
+from beliefscope.collector.analysis.ledger.grounding.mentions import Mention
+from beliefscope.collector.analysis.ledger.grounding.messages import Message, Thing
+from beliefscope.collector.analysis.ledger.grounding.results import Found
 from beliefscope.collector.analysis.read.cues import numbers_in_words, roles_in
 from beliefscope.collector.analysis.read.records import Path
 from beliefscope.collector.analysis.read.statements import Statement

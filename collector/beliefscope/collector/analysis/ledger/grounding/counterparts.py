@@ -3,9 +3,9 @@
 from collections.abc import Set
 from typing import Literal, NamedTuple
 
-from beliefscope.collector.analysis.ledger.mentions import Mention
-from beliefscope.collector.analysis.ledger.messages import Thing
-from beliefscope.collector.analysis.ledger.results import Found
+from beliefscope.collector.analysis.ledger.grounding.mentions import Mention
+from beliefscope.collector.analysis.ledger.grounding.messages import Thing
+from beliefscope.collector.analysis.ledger.grounding.results import Found
 from beliefscope.collector.analysis.read.english.synonyms import names_field
 from beliefscope.collector.analysis.read.figures import Figure, days_between
 from beliefscope.collector.analysis.read.records import Mark, Reading

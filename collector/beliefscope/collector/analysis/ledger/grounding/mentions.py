@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from itertools import islice
 
-from beliefscope.collector.analysis.ledger.messages import Message
-from beliefscope.collector.analysis.ledger.results import Found
+from beliefscope.collector.analysis.ledger.grounding.messages import Message
+from beliefscope.collector.analysis.ledger.grounding.results import Found
 from beliefscope.collector.analysis.read.figures import Figure
 from beliefscope.collector.analysis.read.statements import Statement
 from beliefscope.collector.analysis.read.units import PERCENT
