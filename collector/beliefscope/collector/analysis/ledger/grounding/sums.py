@@ -146,5 +146,5 @@ def _change(mention: Mention, at_hand: Operands) -> Term | None:
     start, end = sorted(map(term_of, ends[:2]), key=lambda each: each.value, reverse="fall" in way)
     is_like = ends[0].figure.unit == ends[1].figure.unit != PERCENT and start.value / 5 < end.value < start.value * 5
     # "Up $20 to $100" gives the change itself, and not where it began.
-    is_plain = not any(statement.follows(*way, each.figure) for each in ends[:2])
+    is_plain = not any(statement.follows(min(way), each.figure) for each in ends[:2])
     return next(each for each in results_of(end, start, True) if "-" in each.working) if is_like and is_plain else None

@@ -86,7 +86,7 @@ class Window(NamedTuple):
 
 def counts_in(statement: Statement, answers_how_many: bool) -> list[Count]:
     """Return the counts that are given as tallies. In the answer to "how many", the first small number is one."""
-    text, found = statement.plain, []
+    text, found = statement.plain, list[Count]()
     for match in _COUNT.finditer(text):
         figure = next((each for each in statement.figures if each.start == match.start()), None)
         is_tally = (answers_how_many and not found) or _TALLIES.search(text[max(match.start() - 20, 0) : match.start()])
