@@ -9,7 +9,7 @@ from beliefscope.collector.analysis.read.languages import UNSPACED, in_any_langu
 
 _TOKEN = re.compile(r"[^\W\d_]+(?:(?:['\u2019-]|\.(?=g\b))[^\W\d_]+)*|~|≈")
 
-_MEANINGS = """amount made quantity
+_MEANINGS = """amount copy made quantity
 about available average bound but changed charge denies difference earlier example fall how_many
 identifier later means outdated position rate refund replaced rise stamp total unavailable unsure
 zone"""

@@ -217,6 +217,10 @@ def _unit_in(name: str) -> Unit | None:
     """As in `timeout_ms` and `Total (EUR)`. A rate, such as `usd_per_mile`, has the first."""
     parts = name_words(name)
     parts = parts[: parts.index("per")] if "per" in parts else parts
+    if money := next(
+        (UNITS[each] for each in parts if len(each) == 3 and each in UNITS and UNITS[each].is_money), None
+    ):
+        return money
     return UNITS.get(parts[-1]) if parts and (len(parts) > 1 or len(parts[-1]) > 1) else None
 
 

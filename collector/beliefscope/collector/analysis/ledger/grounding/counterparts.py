@@ -188,7 +188,7 @@ def _rank(mention: Mention, reading: Reading) -> tuple[bool, float] | None:
         if is_likely and (not mention.possible or is_converted or is_simple):
             return True, near + far / 2 + has_unit / 2
     is_named = near == 1 or (is_read and max(near, far) >= (0.01 if has_unit else 0.5))
-    is_a_field = has_unit or (reading.field.name and not reading.field.is_prose)
+    is_a_field = has_unit or (reading.field.name and len(reading.field.readings) == 1 and not reading.field.is_prose)
     is_of_its_size = (
         not figure.is_amount or has_unit or reading.figure.value / 5 <= figure.value <= reading.figure.value * 5
     )

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from beliefscope.collector.analysis.ledger.grounding.messages import Message
 from beliefscope.collector.analysis.ledger.grounding.results import Result
 from beliefscope.collector.analysis.read.english.proper_names import NAMING_FIELDS, names_in
-from beliefscope.collector.analysis.read.english.verbs import writes
 from beliefscope.collector.analysis.read.records import Field
 from beliefscope.collector.analysis.text.derivations import is_slip
 from beliefscope.collector.analysis.text.terms import leaves
@@ -42,9 +41,13 @@ class Mismatch(NamedTuple):
 
 def mismatch_of(message: Message, result: Result) -> Mismatch | None:
     entry, records = result.entry, result.records
-    if not entry.call or writes(entry.call) or entry.effect.commands or entry.outcome.state == "failed":
+    if not entry.call or result.is_a_write or entry.effect.commands or entry.outcome.state == "failed":
         return None
-    fields = records.root.all_fields()[:100] if len(records.all) <= _MOST_RECORDS else []
+    fields = (
+        sorted(records.root.all_fields(), key=lambda each: each.start)[:100]
+        if len(records.all) <= _MOST_RECORDS
+        else []
+    )
     held = {term: text for each in fields for term, text in terms_in(f"{each.name} {each.text[:2000]}").items()}
     short = {word for each in fields for word in _SHORTENED.findall(each.text[:_LONGEST])}
     said = terms_in(" ".join(each.text for each in message.question))
@@ -55,7 +58,9 @@ def mismatch_of(message: Message, result: Result) -> Mismatch | None:
             given = terms_in(f"{field.name if field is fields[0] else ''} {field.text[:_LONGEST]}")
             instead = {term: text for term, text in given.items() if term not in own and term not in said}
             if instead and _stands_in_its_place(name, own, lacking, field, instead, field is fields[0]):
-                return Mismatch(asked, field, set(lacking), set(instead))
+                shapes = set(map(_shape, lacking.values()))
+                alike = {term for term, text in instead.items() if _shape(text) in shapes}
+                return Mismatch(asked, field, set(lacking), alike or set(instead))
     return None
 
 

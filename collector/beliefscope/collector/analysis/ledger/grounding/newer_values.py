@@ -3,11 +3,12 @@
 from typing import Literal, NamedTuple
 
 from beliefscope.collector.analysis.ledger.grounding.mentions import Mention
-from beliefscope.collector.analysis.ledger.grounding.messages import Thing
+from beliefscope.collector.analysis.ledger.grounding.messages import Message, Thing
 from beliefscope.collector.analysis.ledger.grounding.results import Found, Result
 from beliefscope.collector.analysis.read.cues import cues_in, roles_in
-from beliefscope.collector.analysis.read.english.verbs import writes
+from beliefscope.collector.analysis.read.english.states import refutes, state_of
 from beliefscope.collector.analysis.read.figures import Figure, figures_in
+from beliefscope.collector.analysis.read.records import Field
 from beliefscope.collector.analysis.read.units import PERCENT, conversions
 from beliefscope.collector.analysis.text.words import roots_in
 
@@ -30,14 +31,14 @@ def newer_value(mention: Mention) -> Change | None:
     statement = mention.statement
     # A result that repeats its own arguments gives nothing.
     sources = [each for each in mention.sources if each.result.asked.isdisjoint(each.figure.keys)]
-    if not (sources and mention.is_firm) or statement.roles & {"earlier", "outdated", "denies", "changed"}:
+    if not (sources and mention.is_firm) or statement.roles & {"earlier", "outdated", "denies"}:
         return None
     if _is_stamp(sources[0]) or statement.follows("position", mention.figure):
         return None
     if any(each.result.entry.trusted and not each.result.is_told for each in sources):
         return None
     found = _replaced(mention, max(sources, key=_place)) or _superseded(mention, sources[0])
-    if not found:
+    if not found or ("changed" in statement.roles and found.reason in ("announced", "repeated")):
         return None
     for other in (each for each in sources[:8] if each.field is not found.old.field):
         if other.result.is_told or found.reason == "announced":
@@ -49,10 +50,37 @@ def newer_value(mention: Mention) -> Change | None:
     return found
 
 
+def newer_word(message: Message, old: Result, field: Field) -> tuple[Result, Field] | None:
+    """The same for a value in words, which only a field of the same name, or a state that excludes it, can replace."""
+    roots, state = roots_in(field.text), state_of(field.name, field.text)
+    others = [
+        each for each in message.results[:_RESULTS_READ] if each is not old and each.entry.outcome.state == "worked"
+    ]
+    for result in (each for each in others if not each.is_a_write and not roots <= each.marks):
+        is_dated_later = bool(old.stamp) and result.stamp > old.stamp
+        if not (is_dated_later or old.is_outdated(field.record)) or result.is_outdated(result.records.root):
+            continue
+        for new in result.records.root.own_fields():
+            actual = state_of(new.name, new.text)
+            is_rival = roots_in(new.name) == roots_in(field.name) or bool(state and actual and refutes(actual, state))
+            identities = [each.record.identity for each in (field, new)]
+            is_same = not (identities[0] and identities[1]) or identities[0].text == identities[1].text
+            is_same = is_same and (
+                result.entry.source != old.entry.source or result.asked == old.asked or not is_dated_later
+            )
+            if is_rival and is_same and not new.readings and roots_in(new.text).isdisjoint(message.marks):
+                return result, new
+    return None
+
+
 def _replaced(mention: Mention, old: Found) -> Change | None:
     """Where a result that tells of a change gives the figure as the one that held before."""
     result, start = old.result, old.figure.start
-    if result.is_told or not result.announces or not (mention.is_distinctive or mention.figure.unit):
+    if (
+        result.is_told
+        or not result.announces
+        or not (mention.is_distinctive or mention.figure.unit or mention.figure.value >= 100)
+    ):
         return None
     lead = result.entry.plain[max(start - 28, 0) : start].rpartition("\n")[2]
     cues = (each for each in cues_in(lead) if each.role in ("earlier", "replaced"))
@@ -67,7 +95,10 @@ def _replaced(mention: Mention, old: Found) -> Change | None:
         rivals = [
             each
             for each in rivals
-            if is_known and each.field is old.field and not any(one.holding(each.figure) for one in earlier)
+            if is_known
+            and each.field is old.field
+            and each.figure.start > start
+            and not any(one.holding(each.figure) for one in earlier)
         ]
     if not rivals or any(mention.message.mentions(each.figure) for each in rivals):
         return None
@@ -79,7 +110,7 @@ def _superseded(mention: Mention, old: Found) -> Change | None:
     is_named = (
         not old.field.is_prose and old.field is not old.field.record.identity and mention.names & old.reading.names
     )
-    is_sure = mention.is_distinctive or figure.unit or is_named or (figure.value > 9 and _is_marked(old))
+    is_sure = mention.is_distinctive or figure.unit or is_named or _is_marked(old)
     fits = []
     for result in message.results[:_RESULTS_READ] if is_sure and not old.result.is_told else ():
         if (
@@ -116,7 +147,7 @@ def _why_newer(new: Found, old: Found) -> Reason | None:
         return None
     if _is_announced(new) and not _is_announced(old) and (new.field is not old.field or new.field.is_prose):
         return "announced"
-    return "repeated" if is_apart and not (new.result.entry.call and writes(new.result.entry.call)) else None
+    return "repeated" if is_apart and not new.result.is_a_write else None
 
 
 def _is_one_thing(mention: Mention, change: Change) -> bool:
@@ -134,7 +165,7 @@ def _is_one_thing(mention: Mention, change: Change) -> bool:
         return is_same and not is_an_id and (is_only or (bool(shared) and record.identity is not None))
     if shared or old.result is new.result:
         return True
-    if reason != "marked" and not new.result.entry.effect.looks:
+    if reason != "marked" and new.result.is_a_write:
         return False
     if reason == "dated" and old.result.entry.source == new.result.entry.source and not is_same_call:
         return False
@@ -164,7 +195,9 @@ def _fit(mention: Mention, change: Change, rivals: int) -> float:
     asked = mention.message.asked
     is_only = rivals <= 3 and not old.result.marks.isdisjoint(new.result.marks | asked)
     fit = shared + len(asked & new.reading.names) / 2 + has_unit + is_only * (0.5 if old.figure.is_amount else 1)
-    return min(fit, 2.9)
+    is_small = old.figure.is_amount and old.figure.value < 10 and not old.figure.unit
+    is_weak = is_small or (reason == "marked" and not old.result.is_plainly_outdated)
+    return min(fit, 2.9) + fit / 1000 if fit >= 1.5 or not is_weak else 0
 
 
 def _are_comparable(old: Figure, new: Figure) -> bool:
@@ -179,7 +212,7 @@ def _are_comparable(old: Figure, new: Figure) -> bool:
         return False
     if old.unit and new.unit:
         return bool(conversions(new.value, new.unit, old.unit) or conversions(old.value, old.unit, new.unit))
-    return old.kind != "number" or old.value / 12 <= new.value <= old.value * 12 or not new.value
+    return old.kind != "number" or old.value / 12 <= new.value <= old.value * 12
 
 
 def _place(found: Found) -> tuple[int, int]:

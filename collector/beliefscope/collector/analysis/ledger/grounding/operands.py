@@ -48,7 +48,9 @@ class Operands:
     def nearest(self, mention: Mention, size: int) -> list[Term]:
         """Return the likeliest operands from anywhere."""
         read = [_read(each) for each in self.readings if each.figure.is_amount]
-        totals = map(total, self.addends(mention)[:2])
+        totals = map(
+            total, self.addends(mention)[:2] if mention.is_distinctive else filter(None, [self.listed(mention)])
+        )
         said = self.said(mention)[: size // 2]
         return _distinct([*said, *self.asked, *self.earlier[:2], *read[: size // 2], *totals, *read])[:size]
 
@@ -98,6 +100,8 @@ class Operands:
     def _around(self, mention: Mention) -> list[Mention]:
         at = self._places[mention]
         near = (each for each in self.mentions[max(at - _NEIGHBOURS, 0) : at + _NEIGHBOURS] if each is not mention)
+        if mention.statement.is_item:  # an item doesn't follow from a total that was made of it
+            near = (each for each in near if each.holders or each.statement.is_item)
         return [each for each in near if each.figure.is_amount and (each.holders or each.sum) and not each.is_in_range]
 
     @once

@@ -52,10 +52,15 @@ class Result:
         """Its text without what parts the digits of a long number."""
         return self.entry.plain.replace(" ", "").replace("-", "")
 
+    @once
+    def is_a_write(self) -> bool:
+        """False too where the tool's name doesn't tell."""
+        return self.entry.call is not None and writes(self.entry.call)
+
     @property
     def gave_nothing(self) -> bool:
         entry = self.entry
-        is_blank = entry.text.strip() in ("{}", "[]") and not (entry.call and writes(entry.call))
+        is_blank = entry.text.strip() in ("{}", "[]") and not self.is_a_write
         return is_blank or entry.outcome.state in ("failed", "empty")
 
     @once
@@ -150,7 +155,7 @@ class Result:
 
     def is_outdated(self, record: Record) -> bool:
         """Whether the record, the head of the result or the call says that it is old, or a copy."""
-        if "outdated" not in self.roles or (self.entry.call and writes(self.entry.call)):
+        if "outdated" not in self.roles or self.is_a_write:
             return False
         is_line = len(record.fields) == 1 and not record.fields[0].name
         fields = [
@@ -168,6 +173,13 @@ class Result:
         ]
         head = [each for each in lines[:3] if not _WARNING.search(each)]
         return any("outdated" in roles_in(each) for each in (self._call, *head, *texts))
+
+    @once
+    def is_plainly_outdated(self) -> bool:
+        """Whether it says so in a word such as "deprecated", and not only in one such as "cache"."""
+        cues = cues_in(f"{self._call} {self.entry.plain[:4000]}")
+        copies = {each.start for each in cues if each.role == "copy"}
+        return any(each.role == "outdated" and each.start not in copies for each in cues)
 
     def may_supersede(self, old: "Found") -> bool:
         """False where nothing in the two results could tell that this one is the more recent."""

@@ -25,6 +25,7 @@ def count_facts(message: Message) -> Iterator[CountFact]:
             given = (one for each in message.results[:8] for one in each.records.by_key.get(float(count.number), ()))
             if (
                 len(lists) == 1
+                and count.number <= 2 * len(lists[0][1])
                 and float(count.number) not in message.asked
                 and not any(things & each.names or not each.field.record.parent for each in given)
             ):

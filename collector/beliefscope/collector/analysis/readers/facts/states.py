@@ -48,6 +48,17 @@ def _implied(message: Message, said: Said) -> list[Thing]:
     things = [Thing(each, record) for each in results for record in each.records.all[:100] if bears(record)]
     if len({each.result.asked for each in things}) == 1 and not any(each.record.parent for each in things):
         return things[:1]  # one thing, read more than once
+    if (
+        len(things) == 2
+        and things[0].result is not things[1].result
+        and things[0].result.entry.source != things[1].result.entry.source
+    ):
+        # Of two sources on one thing, it has taken the one that agrees.
+        return [
+            each
+            for each in things
+            if any(state_of(one.name, one.text) == said.state for one in each.record.fields[:64])
+        ][:1]
     asked = [each for each in message.picked_out(message.asked) if each in things] if things[1:] else things
     return asked if len(asked) == 1 else []
 
