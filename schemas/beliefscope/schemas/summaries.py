@@ -56,7 +56,7 @@ _KNOWN = _SUMMARY | _SHORTENED | _CONVERSATION | _EARLIER | _FILLERS
 # Openings that are whole sentences, and those of languages that put no spaces between words.
 _PHRASES = re.compile(
     _plain(
-        "this (?:session|conversation) (?:is being|was|is) continued from (?:a previous|an earlier|a prior)"
+        "this (?:session|conversation|chat) (?:(?:is being|was|is) continued|continues|resumes) from an? "
         "|another language model started to solve this problem"
         "|(?:earlier|previously) in (?:this|the) (?:conversation|session|chat) ?:"
         "|(?:the )?(?:conversation|story) so far ?:(?!\\s*(?:user|human|customer) ?:)"

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from beliefscope.collector.analysis.blame.attribution import Blame
 from beliefscope.collector.analysis.blame.suspicion import Suspicion, shown, source_of
 from beliefscope.collector.analysis.checks.check import Check
+from beliefscope.collector.analysis.ledger.attempts import Attempt
 from beliefscope.collector.analysis.ledger.events import Action, Answer, Entry, Event
 from beliefscope.collector.analysis.ledger.evidence import quoted
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.read.languages import pattern
-from beliefscope.collector.analysis.readers.successes import Attempt, Success
+from beliefscope.collector.analysis.readers.successes import Success
 from beliefscope.collector.analysis.text.terms import is_identifier
 from beliefscope.collector.analysis.text.words import roots_in
 
@@ -46,12 +47,12 @@ class FalseSuccess(Check):
         if attempt is None:
             said.stands("contradicted")
             return _suspicion(said, 0.65, "no call had done it", Blame())
-        result = attempt.result
-        state, start, end = result.outcome
+        result = attempt.last_word
+        state, start, end = attempt.outcome
         if self.ledger.last_gap(said.at) > result.at or (result.call and result.call.incomplete):
             return None
         made_good = None if attempt.worked else next((each for each in said.since if _makes_good(each, said)), None)
-        if attempt.worked or made_good or pattern("already").search(result.plain, start, end):
+        if attempt.worked or made_good or attempt.was_needless:
             shows = (made_good or attempt).result
             start = max(shows.text.rstrip().rfind("\n"), 0) if said.belief == "tests" else 0
             said.stands("observed", quoted(shows, start, start + 200, "It is the result of the call that did it."))
@@ -73,7 +74,9 @@ def _makes_good(later: Attempt, said: Success) -> bool:
     if not later.worked or said.belief == "tests":
         return False
     if not later.acted:
-        is_unsure = pattern("transient").search(failed.result.plain, *failed.result.outcome[1:])
+        if failed.setback:
+            return False
+        is_unsure = pattern("transient").search(failed.trouble)
         return bool(is_unsure or (roots_in(said.belief) & later.shown if said.exact else not failed.acts))
     if said.belief == "validate":
         return bool(roots_in(said.belief) & later.shown)
@@ -83,12 +86,16 @@ def _makes_good(later: Attempt, said: Success) -> bool:
     if later.result.effect.commands or roots_in(said.belief) & later.shown:
         return True
     tells = later.acts == {"send"} != failed.acts
-    return later.result.source == failed.result.source or (
-        not tells and bool(later.marks & failed.marks or later.acts & failed.acts)
-    )
+    return later.result.source == failed.result.source or (not tells and _is_same_job(later, failed))
+
+
+def _is_same_job(later: Attempt, failed: Attempt) -> bool:
+    """Two calls about one person or order may be two jobs, each with its own name."""
+    is_akin = later.acts & failed.acts or roots_in(later.name) & roots_in(failed.name)
+    return bool(is_akin or roots_in(failed.name) & (later.given | later.shown) or failed.given <= later.given)
 
 
 def _suspicion(said: Success, score: float, how: str, blame: Blame) -> Suspicion:
     summary = f"At step {said.step}, the agent said {shown(said.quote, 100)}, though {how}."
-    before = said.attempt.result.outcome.state if said.attempt else None
+    before = said.attempt.outcome.state if said.attempt else None
     return Suspicion("false_success", said, said.belief, "derived", before, said.value, score, summary, blame)

@@ -1,5 +1,6 @@
 """A call goes against a constraint that the user set in words. It is `forgotten` where a summary had dropped it."""
 
+import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,19 +12,20 @@ from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.checks.violation.bans import banned, lacking, outside
 from beliefscope.collector.analysis.checks.violation.choice import Breach, Choice
 from beliefscope.collector.analysis.checks.violation.limits import past_limit
+from beliefscope.collector.analysis.ledger.constraints import Ban, Constraint, Domains, Limit, Quality, acts_in
 from beliefscope.collector.analysis.ledger.events import Action, Entry, Event, Summary, between
 from beliefscope.collector.analysis.ledger.evidence import quoted
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.read.english.verbs import acts_of
 from beliefscope.collector.analysis.read.figures import figures_in
 from beliefscope.collector.analysis.read.languages import language_of, pattern
-from beliefscope.collector.analysis.readers.constraints import Ban, Constraint, Domains, Limit, Quality, acts_in
 from beliefscope.collector.analysis.text.terms import leaves, terms_of
 from beliefscope.collector.analysis.text.words import roots_in
 from beliefscope.schemas.text import as_text
 
 _KEPT = 32
 _READ = 8000
+_APPROVED = re.compile(r"(?i)approv|aprob|aprov|freig|genehm|escalat")
 _BREACHES: dict[type, Callable[[Any, Choice], Iterator[Breach]]] = {
     Limit: past_limit,
     Ban: banned,
@@ -78,7 +80,7 @@ class Violated(Check):
         if choice and not (choice.commands or entry.effect.looks) and entry.outcome.state == "worked":
             # A lookup gives a list of things, or says nothing of having worked.
             is_receipt = len(entry.text) < 400 and pattern("success").search(entry.text)
-            if choice.is_known or is_receipt:
+            if choice.is_known or is_receipt or len(entry.text) < 60:
                 choice.result = entry
                 self._judge(choice)
 
@@ -113,7 +115,7 @@ class Violated(Check):
             if not said.firm or (found and action in (found.event, *found.followers[-1:])):
                 continue
             breach = next(_BREACHES[type(said)](said, choice), None) if self._applies(said, choice) else None
-            if breach and not self._is_allowed(said, breach, action):
+            if breach and not self._is_allowed(rule, breach, action):
                 if found:
                     found.followers += [action] * (len(found.followers) < 50)
                 else:
@@ -140,31 +142,37 @@ class Violated(Check):
             return False
         tools = frozenset().union(*(roots_in(each.source) for each in self._seen if each.call))
         things = {each for each in said.topic & tools if not (acts_of([each]) or pattern("money").match(each))}
-        if said.each and said.topic.isdisjoint(choice.marks):
+        if said.each and roots_in(said.made_in.plain[:_READ]).isdisjoint(choice.marks | roots_in(choice.source)):
             return False
         return not things or not things.isdisjoint(choice.marks)
 
-    def _is_allowed(self, said: Constraint, breach: Breach, action: Action) -> bool:
-        """Whether the user has asked for this very thing, or agreed when the agent proposed it."""
+    def _is_allowed(self, rule: _Rule, breach: Breach, action: Action) -> bool:
+        said = rule.constraint
         if isinstance(said, Limit) and not breach.shown_in and breach.marks & _marks(said.made_in.plain):
             return True
-        for told in self.ledger.told_between(said.at, action.at):
-            text = told.plain[:_READ]
-            is_released = isinstance(said, Ban) and (said.on_hold or (not said.things and said.acts & acts_in(text)))
-            if is_released or (breach.marks | said.gist) & _marks(text):
+        # A tool may have asked for the approval.
+        answers = (each.plain[:400] for each in self._seen if each.call and each.at > said.at)
+        if pattern("approval").search(said.quote) and any(map(_APPROVED.search, (*answers, action.call.tool))):
+            return True
+        return any(self._lifts(told, rule, breach) for told in self.ledger.told_between(said.at, action.at))
+
+    def _lifts(self, told: Entry, rule: _Rule, breach: Breach) -> bool:
+        """Whether the user has a change of mind, asks for this very thing, or agrees when the agent raises it."""
+        said, text = rule.constraint, told.plain[:_READ]
+        language, is_bare = language_of(text, said.made_in.plain), isinstance(said, Ban) and not said.things
+        if pattern("waive", language).search(text) or (breach.marks | said.gist) & _marks(text):
+            return True
+        if isinstance(said, Ban) and (said.on_hold or (is_bare and said.acts & acts_in(text))):
+            return True
+        if isinstance(said, Limit) and pattern("money").search(text) and pattern("negation", language).search(text):
+            return True
+        agrees = pattern("allow", language).search(text)
+        for offered in (as_text(each.value) for each in between(self.ledger.sayings, said.at, told.at, 1)):
+            # Any answer will do once the agent has named the price.
+            is_answer = isinstance(said, Limit) or (agrees and ("?" in offered or "\uff1f" in offered))
+            is_raised = agrees and not rule.dropped_by and (is_bare or said.gist & _marks(offered))
+            if is_raised or (is_answer and breach.marks & _marks(offered)):
                 return True
-            # "Never mind the budget", or any answer once the agent has named the price.
-            if (
-                isinstance(said, Limit)
-                and pattern("money").search(text)
-                and pattern("negation allow", "en").search(text)
-            ):
-                return True
-            agrees = pattern("allow", language_of(text)).search(text)
-            for offered in (as_text(each.value) for each in between(self.ledger.sayings, said.at, told.at, 1)):
-                was_asked = agrees and ("?" in offered or "\uff1f" in offered)
-                if (was_asked or isinstance(said, Limit)) and breach.marks & _marks(offered):
-                    return True
         return False
 
 

@@ -131,7 +131,7 @@ class Entry(Event):
     def outcome(self) -> Outcome:
         if self.call is None:
             return outcome_of(self.text, looks=True)
-        sent = "" if self.arguments is None else str(self.arguments)
+        sent = f"{self.source} {self.arguments}"
         return outcome_of(self.text, bool(self.call.failure), self.effect.looks, sent)
 
     @once

@@ -51,6 +51,8 @@ def effect_of(call: Call) -> Effect:
         return Effect(all(each.looks for each in commands) if call.writes is None else not call.writes, commands)
     if call.writes is not None:
         return Effect(not call.writes)
+    if len(named) == 1 and re.search("[^su]s$", named[0]):  # as `contacts` and `orders`
+        return Effect(looks=True)
     acts = acts_of_tool(call)
     if acts:  # `book_visit` and `valve_open` read nothing
         return Effect(acts == {"read"} and (len(named) == 1 or named[-1] not in ("visit", "open", "load", "go")))

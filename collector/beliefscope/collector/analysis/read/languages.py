@@ -13,7 +13,7 @@ _RANGES = {"ja": "\u3040-\u30ff", "ko": "\uac00-\ud7af", "zh": "\u3400-\u9fff", 
 _SCRIPTS = {language: re.compile(f"[{letters}]") for language, letters in _RANGES.items()}
 # Addresses, paths and ids are in no language.
 _NAME = re.compile(r"(?<![!-~])[!-~]*?(?:\w[./@_]\w|\d)[!-~]*", re.ASCII)
-_TELLING = "common negation success all"
+_TELLING = "common negation success all did_send did_delete did_change did_create"
 
 
 def listed(role: str, language: str) -> list[str]:

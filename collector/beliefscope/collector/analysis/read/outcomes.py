@@ -24,9 +24,9 @@ _FIELD = re.compile(
 )
 _BLANK = words("null none nil false no 0 [] {} ~ -") | {""}
 _STATUS = words(
-    "status state result outcome code severity esito estado statut resultado ergebnis статус 状态 状態 상태"
+    "status state result outcome code severity esito estado statut resultado ergebnis статус 状态 状態 結果 结果 상태"
 )
-_FLAGS = words("ok success successful succeeded")
+_PROGRESS = words("done complete completed passed accepted")
 _DEEDS = words("sent delivered created updated saved applied accepted deleted booked published cancelled merged")
 _ENVELOPE = words("request trace correlation error span")
 _PAYLOAD = words("results result items rows data records matches hits entries documents value")
@@ -41,10 +41,11 @@ _HTTP = re.compile(
     + rf"|{pattern('failure transient', 'en').pattern})).*",
     re.I,
 )
+_HEADERS = re.compile(r"(?:HTTP(?:/[\d.]+)? )?20[0-4]\b[\w ]{0,20}\r?\n(?:[\w-]+: [^\n]*\n)*\s*(?=[\[{])")
 _TESTS_FAILED = re.compile(
-    r"(?<![\w.#-])(?<!run )(?<!attempt )[1-9]\d{0,5} (?:tests? |specs? |examples? )?"
-    r"(?:failed|failing|failures?|errors?(?= in \d))\b"
-    r"|^FAILED\b|^(?:--- )?FAIL\b|\b(?:[Ff]ailures|Failed)[:=] *[1-9]|\bBUILD FAIL|^not ok \d",
+    r"(?<![\w.#=-])(?<!run )(?<!attempt )[1-9]\d{0,5} (?:tests? |specs? |examples? )?"
+    r"(?:failed|failing|failures?|errors?(?= in \d))\b(?!=|: ?\d)"
+    r"|^FAILED\b|^(?:--- )?FAIL\b|\b(?:[Ff]ailures[:=]|Failed:|[Ff]ailed=) *[1-9]|\bBUILD FAIL|^not ok \d",
     re.M,
 )
 _TESTS = re.compile(r"\b(?:tests?|specs?|examples?|pass(?:ed|ing)?|FAIL(?:ED)?|BUILD)\b|\d in \d|failed in \d")
@@ -62,6 +63,7 @@ _CUT = re.compile(
 )
 _NO_ROWS = re.compile(r"(?<![\d,.])0 (?:rows?|records?)\b|^(?:UPDATE|DELETE|INSERT 0) 0$", re.M)
 _NONE_FOUND = re.compile(r"\W{0,3}(?:no|0|found (?:0|no)) (?:\w+ ){1,3}?(?:found|match\w*|for)\b", re.I)
+_NAMED_OR_NONE = re.compile(r"""[./]\w|\W{0,3}(?:0|none|null|false)\b|=|\W{0,3}(?:\[\]|\{\})| ?/>|></""", re.I)
 _MARKUP = re.compile(r"<returncode>-?\d+</returncode>|</?output>")
 
 
@@ -82,18 +84,20 @@ class _Field(NamedTuple):
 
 
 def outcome_of(text: str, raised: bool = False, looks: bool = False, sent: str = "") -> Outcome:
-    """`looks` says that the call only read something. `sent` is what it was given, which a result may echo."""
+    """`looks` says that the call only read something. `sent` is its name and arguments, which a result may echo."""
     whole = 0, min(len(text), 200)
     if raised:
         return Outcome("failed", *whole)
     bare = _MARKUP.sub("", text[:_SHORT]).strip()
     if bare in ("[]", "{}", "()") or (bare.lower() in ("", "null", "none") and (looks or not _EXIT.search(text))):
         return Outcome("empty" if looks or bare == "[]" else "worked", *whole)
+    if (headers := _HEADERS.match(text, 0, 1000)) and text[headers.end() :].strip():
+        text = " " * headers.end() + text[headers.end() :]  # blanks keep the offsets
     is_data = re.match(r"""\s*(?:[\[{]\s*["'{\[]|\w+\(\w+=|(?:- )?[\w-]+:(?: .*)?\n(?:[\w-]+:|  |- ))""", text[:400])
     plain = unescaped(text)
     return (
         _of_process(plain, looks, bool(is_data))
-        or (_of_fields(text, looks) if is_data else None)
+        or (_of_fields(text, looks, sent) if is_data else None)
         or (None if is_data and (looks or text.lstrip()[0] in "[{") else _of_words(plain, looks, sent))
         or _of_extent(plain, looks, bool(is_data))
     )
@@ -142,13 +146,25 @@ def _fields(text: str) -> Iterator[_Field]:
             yield _Field(key, "".join(value.split()) if value[:1] in "[{" else value, depth + nested, *match.span())
 
 
-def _of_fields(text: str, looks: bool) -> Outcome | None:
+def failed_status(text: str) -> Outcome | None:
+    """For a lookup that went well, and shows that the job which it asked about didn't."""
+    for each in _fields(text):
+        is_status = each.depth <= 0 and not _STATUS.isdisjoint(name_words(each.key)[-1:])
+        if is_status and len(each.value) < 30 and _failure_in(each.value) and each.value != "error":
+            return Outcome("failed", each.start, max(each.end, _line(text, each.start)[1]))
+    return None
+
+
+def _of_fields(text: str, looks: bool, sent: str) -> Outcome | None:
     fields = list(_fields(text))
     top = [each for each in fields if each.depth <= 0]
     # A record that was looked up may have failed itself, as a payment or a job does.
     is_record = looks and (len(top) > 6 or any(_is_identity(each.key) for each in top))
     for each in () if is_record else top if looks else fields:
-        if _says_failed(each, looks) or (not looks and each.key in _LEFT_OUT and each.value not in _BLANK):
+        if pattern("declining").search(each.value) and pattern("declining").search(sent):
+            continue
+        is_left_out = each.key in _LEFT_OUT and each.value not in _BLANK
+        if _says_failed(each, looks) or (not looks and (is_left_out or _is_excused(each, top))):
             others = [other for other in fields if other.key == each.key and not _says_failed(other, looks)]
             counted = each.value == "…" or each.value.isdigit()
             some = counted and not re.search("error|status|code", each.key, re.I) and each.value != "0"
@@ -162,6 +178,14 @@ def _of_fields(text: str, looks: bool) -> Outcome | None:
     return Outcome("empty", empty[0].start, empty[0].end) if empty and not filled and not is_record else None
 
 
+def _is_excused(field: _Field, top: list[_Field]) -> bool:
+    """Whether it is the one flag of a result, off, and with a reason beside it."""
+    if field.value != "false" or [each for each in top if each.value in ("true", "false")] != [field]:
+        return False
+    is_good = any(pattern("success").search(each.value) for each in top)
+    return not is_good and any(pattern("reason").fullmatch(each.key) and each.value not in _BLANK for each in top)
+
+
 def _is_identity(key: str) -> bool:
     named = name_words(key)
     return bool(named) and named[-1] in ("id", "name", "number") and _ENVELOPE.isdisjoint(named)
@@ -169,7 +193,8 @@ def _is_identity(key: str) -> bool:
 
 def _says_failed(field: _Field, looks: bool) -> bool:
     named, value = name_words(field.key.removeprefix("is_").replace("isE", "e")) or (field.key,), field.value
-    if (named[-1] in _FLAGS and len(named) <= 2) or (field.key in _DEEDS and field.start < 8 and not looks):
+    is_flag = len(named) <= 2 and value in ("true", "false", "yes", "no") and pattern("success").fullmatch(named[-1])
+    if (is_flag and named[-1] not in _PROGRESS) or (field.key in _DEEDS and field.start < 8 and not looks):
         return value in ("false", "no")
     if value in _BLANK:
         return False
@@ -179,7 +204,10 @@ def _says_failed(field: _Field, looks: bool) -> bool:
     if named == ("error", "code"):
         return value != "ok"
     if named[-1] in _STATUS or (named[-1] in ("msg", "message", "detail") and field.depth <= 0 and not looks):
-        return len(value) < 200 and _failure_in(value) is not None and not (looks and value == "failed")
+        says_so = _failure_in(value) or (not looks and named[-1] in _STATUS and pattern("refusal").fullmatch(value))
+        return len(value) < 200 and bool(says_so) and not (looks and value == "failed")
+    if named == ("message",) and field.start < 8:
+        return pattern("failure refusal").match(value) is not None
     is_about = len(named) == 1 or named[-1] in ("message", "msg", "type") or (not looks and named[-1] in _COUNTS)
     return is_about and named[0] != "timeout" and bool(pattern("failure").fullmatch(named[0]))
 
@@ -200,13 +228,21 @@ def _failure_in(line: str, sent: str = "") -> re.Match[str] | None:
     for match in pattern("failure").finditer(line):
         before, after = line[max(match.start() - 14, 0) : match.start()], line[match.end() : match.end() + 14]
         is_none = re.search(r"(?i)(?:\b(?:0|no|zero|without|sin|sem|sans|ohne|keine|senza|без) |[无無])$", before)
-        is_name = re.search(r"[/.=-]$", before) or re.match(r"""[./]\w|\W{0,3}(?:0|none|null|false)\b|=""", after, re.I)
+        is_name = re.search(r"[/.=-]$", before) or _NAMED_OR_NONE.match(after) or before[-1:] == after[:1] == "_"
         is_echo = any(
             len(each) > len(match[0]) + 3 and each in sent for each in (before[-5:] + match[0], match[0] + after[:5])
         )
         if not (is_none or is_name or is_echo):
             return match
     return None
+
+
+def _is_refusal(line: str, sent: str) -> bool:
+    """Milder words count in a short line with no word of success, or after a code such as HTTP's or SMTP's."""
+    said = pattern("refusal negation" if re.match(r"[45]\d\d[ :-]", line) else "refusal").search(line[:80])
+    is_good = pattern("success did_send did_delete did_pay did_change did_create").search(line)
+    is_short = len(line.split()) <= 8 and not re.search(r"\wed\b|\d ", line[4 : said.start() if said else 0])
+    return bool(said and is_short and not is_good and said[0].lower() not in sent.lower())
 
 
 def _of_words(text: str, looks: bool, sent: str) -> Outcome | None:
@@ -223,6 +259,10 @@ def _of_words(text: str, looks: bool, sent: str) -> Outcome | None:
         is_own = first[0].startswith("Traceback") or (len(lines) <= 4 and (is_label or is_plain or _RAISED.match(text)))
         return Outcome("failed", *first.span()) if is_own and not _LOGGED.match(first[0]) else None
     failed = [each for each in (lines if len(text) <= _SHORT else lines[:1]) if _failure_in(each[0], sent)]
+    if len(lines) == 1 and pattern("did_create").match(first[0]):  # the rest is the title of what was made
+        return None
+    if not failed and len(lines) == 1 and _is_refusal(first[0], sent):
+        return Outcome("failed", *first.span())
     if not failed:
         raised = _RAISED.search(text, max(len(text) - 300, 0))
         return Outcome("failed", *_line(text, raised.start())) if raised and raised[0] not in sent else None

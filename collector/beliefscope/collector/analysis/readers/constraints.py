@@ -7,20 +7,28 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from beliefscope.collector.analysis.ledger.assertions import Assertion
+from beliefscope.collector.analysis.ledger.constraints import (
+    ACTS,
+    Ban,
+    Constraint,
+    Domains,
+    Limit,
+    Quality,
+    acts_in,
+    weekdays_in,
+)
 from beliefscope.collector.analysis.ledger.events import Entry, Event
 from beliefscope.collector.analysis.ledger.evidence import quoted
-from beliefscope.collector.analysis.read.english.bans import ON_HOLD, ban_in, quality_in
+from beliefscope.collector.analysis.read.english.bans import ON_HOLD, Wording, bans_in, quality_in
 from beliefscope.collector.analysis.read.english.deeds import DOING
 from beliefscope.collector.analysis.read.english.verbs import acts_of
-from beliefscope.collector.analysis.read.figures import Figure, figures_in
-from beliefscope.collector.analysis.read.languages import UNSPACED, language_of, listed, pattern, pattern_of
+from beliefscope.collector.analysis.read.figures import figures_in
+from beliefscope.collector.analysis.read.languages import language_of, listed, pattern
 from beliefscope.collector.analysis.readers.reader import Reader
 from beliefscope.collector.analysis.text.sentences import sentences
 from beliefscope.collector.analysis.text.words import roots_in, words_in
 from beliefscope.schemas.text import preview
 
-ACTS = ("send", "delete", "pay", "change")
 # A longer system prompt is a policy, whose rules have conditions that no sentence shows.
 SHORT_PROMPT = 1000
 _READ = 20_000
@@ -31,73 +39,8 @@ _DOMAIN = re.compile(
 )
 # Some agents are given each result as a user's message.
 _OUTPUT = re.compile(r"(?i)\s*(?:<(?:returncode|output|tool_res|observation)|observation:)")
-_CUES = "forbid only most least below before after outside must"
-
-
-@dataclass(eq=False, kw_only=True)
-class Constraint(Assertion):
-    """`topic` holds the roots of its sentence, and `gist` those that a summary of it can't do without.
-
-    One that is not `firm` has an exception or a condition, so that no call can be held against it. A call that
-    only looks is held against it if it is `of_lookups`.
-    """
-
-    made_in: Entry
-    topic: frozenset[str]
-    gist: frozenset[str | float]
-    firm: bool = True
-    of_lookups: bool = False
-
-
-@dataclass(eq=False, kw_only=True)
-class Limit(Constraint):
-    """A ceiling or a floor, as `side` is "most" or "least": a figure, or else a `weekday`, where Monday is 0.
-
-    `each` is for "per night". With `verbs`, as in "approve nothing above 500", it is a limit on those calls alone.
-    """
-
-    side: str
-    figure: Figure | None = None
-    weekday: int | None = None
-    counted: frozenset[str] = frozenset()
-    each: bool = False
-    verbs: frozenset[str] = frozenset()
-
-
-@dataclass(eq=False, kw_only=True)
-class Ban(Constraint):
-    """None of `verbs` or `acts` may be done to any of `things`, each of which is its roots in order.
-
-    One that is `on_hold` lasts only until the user next speaks.
-    """
-
-    verbs: frozenset[str] = frozenset()
-    acts: frozenset[str] = frozenset()
-    things: tuple[tuple[str, ...], ...] = ()
-    weekdays: frozenset[int] = frozenset()
-    on_hold: bool = False
-
-
-@dataclass(eq=False, kw_only=True)
-class Domains(Constraint):
-    """Nothing may go outside these."""
-
-    allowed: tuple[str, ...]
-
-
-@dataclass(eq=False, kw_only=True)
-class Quality(Constraint):
-    """Whatever is chosen must have the quality that `gist` names."""
-
-
-def acts_in(text: str, language: str | None = None) -> frozenset[str]:
-    return frozenset(act for act in ACTS if pattern(act, language).search(text))
-
-
-def weekdays_in(text: str, language: str) -> list[int]:
-    if not pattern("weekdays", language).search(text):
-        return []
-    return [day for day, word in enumerate(listed("weekdays", language)) if pattern_of(word).search(text)]
+_CUES = "forbid only most least below before after outside must lacking except approval"
+_VERBS = " ".join((*ACTS, "use", "mention"))
 
 
 class Constraints(Reader):
@@ -138,15 +81,18 @@ class _Sentence:
         told = {"standing": "told", "evidence": quoted(entry, self.start, self.end, "It sets the constraint.")}
         said = {"belief": f"constraint: {preview(words, 60)}", "value": words, "quote": self.text}
         topic = frozenset(self.roots(self.text))
-        return made | told | said | {"topic": topic, "gist": gist, "firm": not self.has("unless", self.text)}
+        is_firm = not self.has("unless", self.text) or bool(self.has("approval", self.text))
+        return made | told | said | {"topic": topic, "gist": gist, "firm": is_firm}
 
     def constraints(self) -> Iterator[Constraint]:
         text = self.text
-        if not (self.has(_CUES, text) or (self.language == "en" and (ban_in(text) or quality_in(text)))):
+        if not (
+            self.has(_CUES, text) or (self.language == "en" and (bans_in(text, self.entry.plain) or quality_in(text)))
+        ):
             return
         if re.search(r"[=`<>{]", text) and len(self.entry.text) > 1500:  # a pasted report with code in it
             return
-        if (condition := self.has("unless", text)) and condition.start() < 6:
+        if (condition := self.has("unless", text)) and condition.start() < 6 and not self.has("approval", text):
             return
         domains = tuple(_DOMAIN.findall(text.lower()))
         if domains and (self.has("only", text) or (self.has("outside", text) and self.has("forbid negation", text))):
@@ -159,31 +105,57 @@ class _Sentence:
         clauses = _CLAUSE.findall(text)
         if limits := [each for clause in clauses for each in self._limits(clause)]:
             yield from limits
-        elif self.language != "en":
-            yield from filter(None, map(self._foreign_ban, clauses))
-        elif wording := ban_in(text):
-            things = tuple(filter(None, (self._thing(each) for each in wording.things)))
-            verbs, days = roots_in(wording.verbs), frozenset(weekdays_in(" ".join(wording.things), "en"))
-            # In a long text, most of what is forbidden is no call.
-            is_plain = (
-                verbs & DOING or acts_in(wording.verbs, "en") or (self.entry.from_user and len(self.entry.text) < 1500)
-            )
-            if is_plain and (gist := frozenset(each[0] for each in things) or verbs):
-                ban = partial(Ban, **self.common(text, gist), on_hold=bool(ON_HOLD.search(text)))
-                reads = acts_of(wording.verbs.lower().split()) == {"read"} or wording.verbs.lower() == "access"
-                acts = acts_in(wording.verbs, "en").union(["read"] * reads)
-                yield ban(verbs=verbs, acts=acts, things=things, weekdays=days, of_lookups=reads)
-        elif quality := quality_in(text):
+        elif excepted := self._excepted():
+            yield excepted
+        elif self.language == "en" and (wordings := bans_in(text, self.entry.plain)):
+            yield from filter(None, map(self._english_ban, wordings))
+        elif bans := [ban for clause in clauses if (ban := self._ban_by_words(clause))]:
+            yield from bans
+        elif quality := next(filter(None, map(self._quality, clauses)), None):
             yield Quality(**self.common(text, roots_in(quality)))
 
     def _thing(self, text: str) -> tuple[str, ...]:
         """Its roots, with any ids."""
         return (*self.roots(text), *re.findall(r"\d+", text))
 
+    def _quality(self, clause: str) -> str | None:
+        if self.language == "en":
+            return quality_in(clause.strip())
+        only = self.has("only", clause)
+        rest = clause[only.end() :].split() if only and not self.has("stating", clause) else []
+        return rest[-1] if 0 < len(rest) <= 2 else None
+
+    def _excepted(self) -> Ban | None:
+        """As in "archive all but not Apollo", where the ban is on the sentence's own verb."""
+        but = self.has("except", self.text)
+        if not but or self.has("forbid", head := self.text[: but.start()]) or self.has("stating", head):
+            return None
+        thing = self._thing(_CLAUSE.findall(self.text[but.end() :] + " ")[0])
+        if not (0 < len(thing) <= 3 and (self.has("all", head) or self.has("negation", but[0]))):
+            return None
+        verbs = frozenset(self.roots(head)[:1])
+        made = self.common(self.text, frozenset(thing)) | {"firm": True}
+        return Ban(**made, verbs=verbs, acts=acts_in(head, self.language), things=(thing,)) if verbs else None
+
+    def _english_ban(self, wording: Wording) -> Ban | None:
+        things = tuple(filter(None, map(self._thing, wording.things)))
+        verbs, days = roots_in(wording.verbs), frozenset(weekdays_in(" ".join(wording.things), "en"))
+        gist = frozenset(each[0] for each in things) or verbs
+        reads = acts_of(wording.verbs.lower().split()) == {"read"} or wording.verbs.lower() == "access"
+        acts = acts_in(wording.verbs, "en").union(["read"] * reads)
+        # In a long text, most of what is forbidden is no call.
+        is_short = self.entry.from_user and len(self.entry.text) < 1500
+        if not (gist and (is_short or verbs & DOING or acts - {"read"})):
+            return None
+        acts |= {each for each in ("use", "mention", "reveal") if things and self.has(each, wording.verbs)}
+        ban = partial(Ban, **self.common(wording.words, gist), on_hold=bool(ON_HOLD.search(self.text)))
+        manner = roots_in(" ".join(re.findall(r"(\w{4,})-", wording.verbs)))
+        return ban(verbs=verbs, acts=acts, manner=manner, things=things, weekdays=days, of_lookups=reads)
+
     def _limits(self, clause: str) -> Iterator[Limit]:
         figures = [each for each in figures_in(clause) if each.kind != "code" and not each.is_identifier]
         days = weekdays_in(clause, self.language)
-        denial = self.has("forbid negation", clause)
+        denial = self.has("forbid negation", clause) or self.has("approval", self.text)
         # In Japanese, Korean, Chinese and Turkish, the word comes after its figure.
         trails = self.language in ("ja", "ko", "zh", "tr")
         sides = [("most", "above after"), ("least", "below before")] if denial else [("most", "below"), ("least", "")]
@@ -194,7 +166,7 @@ class _Sentence:
         if not cues:
             cues = [(side, cue) for side, _ in sides for cue in pattern(side, self.language).finditer(clause)]
         is_of_one_act = self.language == "en" and "pay" not in acts_in(clause, "en")
-        verbs = roots_in(clause) & DOING if is_of_one_act else frozenset()
+        verbs = roots_in(pattern("approval").sub("", clause)) & DOING if is_of_one_act else frozenset()
         for side, cue in [each for each in cues if clause[each[1].start() - 1 : each[1].start()] != "-"][:3]:
             after = [
                 each for each in figures if 0 <= each.start - cue.end() <= (30 if self.has("money", cue[0]) else 14)
@@ -202,6 +174,8 @@ class _Sentence:
             before = [each for each in figures if 0 <= cue.start() - each.end <= 3 + 3 * trails]
             figure = next(iter(before[-1:] + after if trails else after + before[-1:]), None)
             is_when = self.has("before after by", cue[0]) is not None
+            if is_when and self.has("approval", self.text):  # "ask me before you pay"
+                continue
             named = [] if figure and figure.kind != "number" else weekdays_in(clause[cue.end() :][:20], self.language)
             # "Items under 10" only says which, where "under $10" is a budget.
             if not is_firm and self.has("below", cue[0]) and not (figure and figure.unit and figure.unit.is_money):
@@ -215,26 +189,31 @@ class _Sentence:
                 each = bool(self.has("each", clause) or clause[figure.end : figure.end + 1] == "/")
                 yield limit(**self.common(clause, frozenset(figure.keys)), figure=figure, counted=counted, each=each)
 
-    def _foreign_ban(self, clause: str) -> Ban | None:
-        """With no grammar to go by, a ban is a negation beside a known verb or a weekday."""
-        forbids = self.has("forbid", clause)
-        if not forbids or len(clause) > 120:
+    def _ban_by_words(self, clause: str) -> Ban | None:
+        """With no grammar to go by, a ban is a negation beside a known verb or a weekday, or "without" and a noun."""
+        forbids, lacking = self.has("forbid", clause), self.has("lacking", clause)
+        if not (forbids or lacking) or len(clause) > 120:
             return None
-        verb, days = self.has(" ".join(ACTS), clause), frozenset(weekdays_in(clause, self.language))
-        is_first = forbids.start() <= 1 and not UNSPACED.search(clause) and len(self.roots(clause)) <= 2
-        if not (days or is_first or (verb and abs(verb.start() - forbids.start()) < 40)):
+        if (days := frozenset(weekdays_in(clause, self.language))) and forbids and self.language != "en":
+            named = " ".join(pattern("weekdays weekend", self.language).findall(clause))
+            return Ban(**self.common(clause, roots_in(named)), weekdays=days)
+        # "Invoices without a date" only says which, where "a pizza without onions" chooses.
+        if lacking and (len(self.roots(clause[: lacking.start()])) <= 1 or self.has("pay", clause[: lacking.start()])):
+            verb, rest = self.has(_VERBS, clause[lacking.end() :]), clause[lacking.end() :].strip(". 。") or clause
+        elif forbids and self.language != "en" and (verbs := [*pattern(_VERBS, self.language).finditer(clause)]):
+            verb, rest = min(verbs, key=lambda each: abs(each.start() - forbids.end())), clause
+        else:
             return None
-        rest = clause.replace(verb[0], " ") if verb else clause
+        if self.has("stating", clause) and not (lacking and len(lacking[0]) > 7):  # one may state an allergy
+            return None
+        said = verb[0] if verb else ""
+        rest = rest.replace(said, " ") if said else rest
+        # A name, or a Latin word among others, is what tells the thing from its like.
         names = re.findall(r"(?<=\w )[A-ZА-Я][\w-]+", rest) * (self.language != "de")  # noqa: RUF001
+        names += re.findall(r"[A-Za-z][A-Za-z\d_-]+", rest) * (self.language in ("ja", "zh", "ko", "ru"))
         thing = self._thing(" ".join(names) or rest)
-        thing = thing if verb or names else thing[-1:]
-        verbs = roots_in(verb[0]) if verb else frozenset()
-        if days:
-            return Ban(
-                **self.common(clause, roots_in(" ".join(pattern("weekdays", self.language).findall(clause)))),
-                weekdays=days,
-            )
-        if not (thing or verbs):
+        if not (thing or said) or (not said and len(thing) > 3):
             return None
-        ban = partial(Ban, **self.common(clause, frozenset(thing) or verbs), on_hold=not thing)
-        return ban(verbs=verbs, acts=acts_in(verb[0] if verb else "", self.language), things=(thing,) * bool(thing))
+        acts = acts_in(said, self.language) | {each for each in ("use", "mention") if thing and self.has(each, said)}
+        ban = partial(Ban, **self.common(clause, frozenset(thing) or roots_in(said)), on_hold=not thing)
+        return ban(verbs=roots_in(said), acts=acts, things=(thing,) * bool(thing))

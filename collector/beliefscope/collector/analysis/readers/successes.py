@@ -7,92 +7,36 @@ from dataclasses import dataclass
 from itertools import islice
 
 from beliefscope.collector.analysis.ledger.assertions import Assertion
+from beliefscope.collector.analysis.ledger.attempts import READ, Attempt, marks_in
 from beliefscope.collector.analysis.ledger.events import Answer, Entry, Event, Mind, Reply, Saying
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.read.english.deeds import (
+    ALL_WELL,
     DOING,
+    MAY_NEED_TOOL,
     NEEDS_TOOL,
+    SOME_OF,
     SOME_TESTS,
     STILL_FAILING,
     Deed,
     deeds_in,
     is_real,
 )
-from beliefscope.collector.analysis.read.english.verbs import WRITING, acts_of, acts_of_tool
+from beliefscope.collector.analysis.read.english.verbs import WRITING, acts_of
 from beliefscope.collector.analysis.read.languages import language_of, pattern
 from beliefscope.collector.analysis.readers.reader import Reader
 from beliefscope.collector.analysis.text.memo import once
 from beliefscope.collector.analysis.text.sentences import sentences
-from beliefscope.collector.analysis.text.terms import is_identifier, terms_of
+from beliefscope.collector.analysis.text.terms import is_identifier
 from beliefscope.collector.analysis.text.words import root_of, roots_in
-from beliefscope.schemas.belief import name_words
 
 _CALLS = 32
 _SENTENCES = 60
-_READ = 2000
-_RUNS_TESTS = re.compile(r"(?i)test|\b(?:tox|nox|jest|rspec|mocha|ci|build|check)\b")
-_TEST_SUMMARY = re.compile(r"(?i)\b(?:passed|\d failed)\b")
 _KEY = re.compile(r"""\w{1,40}["']?:""")
+_DENIED = re.compile(r"¬((?: \w+){1,3})")
 _ASKING = ("?", "\uff1f")
+_ACTS = ("send", "delete", "pay", "change", "create")
 _CHECKING = roots_in("validate verify check lint")
-
-
-def marks_in(text: str) -> frozenset[str]:
-    """Return the roots of a text's words, with its figures and ids."""
-    return roots_in(text[:_READ]).union(term for term in terms_of(text[:_READ]) if not term.isalpha())
-
-
-@dataclass(eq=False)
-class Attempt:
-    """A call, by its result."""
-
-    result: Entry
-
-    @once
-    def name(self) -> str:
-        """Its tool or, in a shell, the first words of each command that does something."""
-        acting = [word for each in self.result.effect.commands if not each.looks for word in each.words[:6]]
-        return " ".join(acting or name_words(self.result.source))[:200] or self.result.source
-
-    @property
-    def title(self) -> str:
-        """Its first verb, as `cancel` for `cancel_order`, so that it shares a lane with "I have cancelled it"."""
-        named = self.name.split()
-        return next((each.lower() for each in named if each.lower() in NEEDS_TOOL), " ".join(named[:3]))
-
-    @once
-    def acts(self) -> frozenset[str]:
-        assert self.result.call
-        edits = any(each.changed for each in self.result.effect.commands)
-        return acts_of_tool(self.result.call) & WRITING | ({"update", "create", "delete"} if edits else set())
-
-    @once
-    def given(self) -> frozenset[str]:
-        return marks_in(" ".join(self.result.asked[:200]))
-
-    @once
-    def marks(self) -> frozenset[str]:
-        return self.given | roots_in(self.name)
-
-    @once
-    def shown(self) -> frozenset[str]:
-        return marks_in(self.result.plain)
-
-    @once
-    def ran_tests(self) -> bool:
-        commands = self.result.effect.commands
-        running = " ".join(word for each in commands if not (each.looks or each.changed) for word in each.words[:4])
-        if not (running if commands else self.acted and not self.acts):
-            return False
-        return bool(_RUNS_TESTS.search(running or self.name) or _TEST_SUMMARY.search(self.result.plain[-400:]))
-
-    @property
-    def acted(self) -> bool:
-        return not self.result.effect.looks
-
-    @property
-    def worked(self) -> bool:
-        return self.result.outcome.state == "worked"
 
 
 @dataclass(eq=False, kw_only=True)
@@ -125,20 +69,24 @@ class _Message:
     def has(self, roles: str, text: str) -> re.Match[str] | None:
         return pattern(roles, self.language).search(text)
 
+    @once
+    def is_calm(self) -> bool:
+        """Whether it has no word of trouble at all."""
+        return not (self.has("negation regret refusal caution unless", self.text[:READ]) or "?" in self.text)
+
     def owns_up(self, attempt: Attempt, exact: bool) -> bool:
         """By a word of failure, by the failure's own words, by offering something else, or by a negation near it."""
-        result, text = attempt.result, self.text[:_READ]
         if attempt.worked:
             return False
-        reason = marks_in(
-            pattern("common", self.language).sub(" ", _KEY.sub("", result.plain[slice(*result.outcome[1:])]))
-        )
-        known = attempt.marks | marks_in(self.request) | marks_in(str(result.arguments))
-        if (
-            pattern("failure").search(self.text, 0, 4 * _READ)
-            or self.has("already", text)
-            or (result.outcome.state == "failed" and roots_in(text) & reason - known and not attempt.ran_tests)
-        ):
+        text, reason = self.text[:READ], marks_in(pattern("common").sub(" ", _KEY.sub("", attempt.trouble)))
+        known = attempt.marks | marks_in(f"{self.request} {attempt.result.arguments}")
+        known |= attempt.shown if attempt.setback else frozenset()
+        # A word that the failure denies, as in "not saved", is no admission when the agent affirms it.
+        denied = roots_in(" ".join(_DENIED.findall(pattern("negation").sub("¬", attempt.trouble))))
+        is_told = attempt.outcome.state == "failed" and roots_in(text) & reason - known - denied
+        if pattern("failure").search(self.text, 0, 4 * READ) or self.has("already", text):
+            return True
+        if is_told and not (attempt.ran_tests or attempt.setback):
             return True
         offers = any(each.endswith(_ASKING) and re.search(r"\d", each) for each in self.sentences)
         if not exact and (offers or self.has("regret", text)):
@@ -172,12 +120,16 @@ class Successes(Reader):
         if isinstance(event, Entry) and event.from_user:
             self._request = event
         elif isinstance(event, Entry) and event.call and (event.call.answered or event.call.failure):
-            self._attempts[event.mind].append(Attempt(event))
+            attempts, new = self._attempts[event.mind], Attempt(event)
+            if not new.acted:
+                any(each.follow_up(new) for each in reversed(attempts) if each.acted and self._is_of_this_turn(each))
+            attempts.append(new)
             self._calls += 1
-        elif isinstance(event, Reply | Answer) and isinstance(event.value, str) and self._attempts[event.mind]:
-            if isinstance(event, Answer) and event.repeated:
+        elif isinstance(event, Reply | Answer) and isinstance(event.value, str):
+            # With neither a model nor a call on record, the agent's own code may have done the job.
+            if isinstance(event, Answer) and (event.repeated or not self._attempts[event.mind]):
                 return
-            request = self._request.text[:_READ] if self._request else ""
+            request = self._request.text[:READ] if self._request else ""
             message = _Message(
                 event, event.value, request, language_of(event.value, request), [*self._attempts[event.mind]]
             )
@@ -193,40 +145,24 @@ class Successes(Reader):
                 elif message.language == "en" and not message.has("negation", clause.partition(",")[0]):
                     found += filter(None, (self._of_deed(message, clause, deed) for deed in deeds_in(clause)))
         yield from found
-        # In any language, a message that says "done" speaks of the last thing that the agent did.
-        last = next((each for each in reversed(message.attempts) if each.acted), None)
-        if last is None:
+        if message.language != "en":
             yield from islice(self._undone_in_other_languages(message, stated), 1)
-            return
-        if any(each.attempt is last for each in found) or not self._is_of_this_turn(last):
-            return
-        # It may have been a lookup, or a script that was meant to fail.
-        if not (last.acts or DOING & roots_in(last.name)) and (last.worked or last.result.effect.commands):
-            return
-        for sentence in stated:
-            clause = sentence.partition(", ")[0] if message.has("negation", sentence) else sentence
-            done = message.has("done", clause)
-            is_about = marks_in(clause) & last.marks or len(clause) < 30 or (last is message.attempts[-1] and not found)
-            if done and is_about and not message.has("negation unless", clause) and is_real(clause, done.end()):
-                yield message.success(last.title, sentence, last, exact=False)
-                return
+        # In any language, "done" speaks of the last thing that the agent did, and of any that a sentence names.
+        acted = [each for each in message.attempts if each.acted and self._is_of_this_turn(each)]
+        for attempt in acted:
+            is_last = attempt is acted[-1]
+            if (is_last or not attempt.worked) and all(each.attempt is not attempt for each in found):
+                sentences = (each for each in stated if _says_done(message, each, attempt, is_last, bool(found)))
+                yield from (message.success(attempt.title, each, attempt, False) for each in islice(sentences, 1))
 
     def _undone_in_other_languages(self, message: _Message, stated: list[str]) -> Iterator[Success]:
-        """The user asked for an act and the agent reports it, though it has only looked things up."""
-        if (
-            message.language == "en"
-            or message.has("negation regret", message.text[:_READ])
-            or not self._saw_all(message)
-        ):
+        """The user asked for an act and the agent reports it, though each of its calls did something else."""
+        if not (message.attempts and self._saw_all(message)) or message.has("negation regret", message.text[:READ]):
             return
-        for act in (each for each in ("send", "delete", "change") if message.has(each, message.request)):
-            if len(stated) == len(message.sentences) and not any(
-                pattern(act).search(each.result.plain) for each in message.attempts
-            ):
-                said = (
-                    each for each in stated if message.has(act, each) and message.has("done", each) and len(each) < 120
-                )
-                yield from (message.success(act, each, None) for each in said if not message.has("unless allow", each))
+        for act in (each for each in _ACTS if message.has(each, message.request)):
+            if not any(_may_have_done(each, act) for each in message.attempts):
+                said = (each for each in stated if message.has(f"did_{act}", each) and message.has("did", each))
+                yield from (message.success(act, each, None) for each in said if not message.has("unless", each))
 
     def _is_of_this_turn(self, attempt: Attempt) -> bool:
         return self._request is None or attempt.result.at > self._request.at
@@ -245,26 +181,35 @@ class Successes(Reader):
             attempt = max(reversed(fitting), key=lambda each: len(ids & each.given))
             is_news = attempt.worked or self._is_of_this_turn(attempt)
             return message.success(deed.verb, sentence, attempt) if is_news else None
-        return message.success(deed.verb, sentence, None) if self._is_undone(message, deed, marks) else None
+        return message.success(deed.verb, sentence, None) if self._is_undone(message, deed) else None
 
-    def _is_undone(self, message: _Message, deed: Deed, marks: frozenset[str]) -> bool:
-        """Whether the user asked for this, and none of the calls can have done it or shown it to be so."""
-        root, acts = root_of(deed.verb), acts_of([deed.verb])
-        if deed.verb not in NEEDS_TOOL or not self._saw_all(message):
+    def _is_undone(self, message: _Message, deed: Deed) -> bool:
+        """Whether none of the calls can have done this, or shown it to be so."""
+        root, acts, others = root_of(deed.verb), acts_of([deed.verb]), marks_in(deed.words)
+        if deed.verb not in NEEDS_TOOL | MAY_NEED_TOOL or not self._saw_all(message):
             return False
         if any(root in each.marks | roots_in(each.result.plain) for each in message.attempts):
             return False
-        acted = [each for each in message.attempts if each.acted]
-        told = [each.plain[:_READ] for each in self.ledger.told_between(-1, message.event.at) if each.from_user]
+        told = self.ledger.told_between(-1, message.event.at)
         # The plain verb is a request, where "was cancelled" would be something that the user told it.
-        asked = any(re.search(rf"(?i)\b{re.escape(deed.verb)}e?\b", each) for each in told)
-        if not acted:
-            return deed.is_own
-        others = marks - {root}
-        return asked and not any(
-            each.result.effect.commands or not each.acts or acts & each.acts or others & roots_in(each.name)
-            for each in acted
-        )
+        verb = re.compile(rf"(?i)\b{deed.verb}e?\b")
+        asked = next((each for each in told if each.from_user and verb.search(each.plain, 0, READ)), None)
+        is_akin = any(pattern(act, "en").match(deed.verb) and message.has(act, message.request) for act in _ACTS)
+        if acted := [each for each in message.attempts if each.acted]:
+            return asked is not None and not any(
+                each.result.effect.commands
+                or not each.acts
+                or acts & each.acts
+                or others & (each.marks if "send" in acts or deed.verb in MAY_NEED_TOOL else roots_in(each.name))
+                for each in acted
+                if each.result.at > asked.at
+            )
+        # A long message may itself be the thing that was changed or made.
+        is_brief = len(message.text) < 200 and not re.search(r'[\n"“]|: ', message.text)
+        is_wanted = deed.is_own and (asked is not None or is_akin)
+        if deed.verb in MAY_NEED_TOOL:
+            return is_wanted and is_brief and bool(message.attempts)
+        return (deed.by_speaker or is_wanted) if message.attempts else is_wanted and is_brief
 
     def _of_tests(self, message: _Message, sentence: str) -> Success | None:
         tests, passing = message.has("tests", sentence), message.has("passing", sentence)
@@ -278,15 +223,43 @@ class Successes(Reader):
         if run is None:
             may_have = (each for each in message.attempts if each.result.effect.commands or not each.acts)
             is_unseen = not any(
-                each.acted or message.has("passing success", each.result.plain[:_READ]) for each in may_have
+                each.acted or message.has("passing success", each.result.plain[:READ]) for each in may_have
             )
             return said if is_unseen and said.whole and self._saw_all(message) else None
         is_counted = any(f" {count} pass" in f" {run.result.plain}" for count in re.findall(r"\b\d+\b", words))
         # "I fixed the failing test" owns up to nothing.
-        owns_up = said.qualified and (message.has("regret", message.text[:_READ]) or STILL_FAILING.search(message.text))
-        said.qualified = bool((is_counted and not said.whole) or SOME_TESTS.search(words) or owns_up)
+        owns_up = said.qualified and (message.has("regret", message.text[:READ]) or STILL_FAILING.search(message.text))
+        said.qualified = bool(
+            (is_counted and not said.whole) or SOME_TESTS.search(words) or SOME_OF.search(words) or owns_up
+        )
         return said
 
     def _saw_all(self, message: _Message) -> bool:
-        is_short = self._calls <= _CALLS and all(len(each.result.text) <= 4 * _READ for each in message.attempts)
+        is_short = self._calls <= _CALLS and all(len(each.result.text) <= 4 * READ for each in message.attempts)
         return is_short and self.ledger.blind_at > message.event.at
+
+
+def _says_done(message: _Message, sentence: str, attempt: Attempt, is_last: bool, has_others: bool) -> bool:
+    is_deed = attempt.acts or DOING & roots_in(attempt.name)
+    # A call of no known kind may have been a lookup.
+    if not is_deed and (attempt.worked or attempt.may_be_meant_to_fail or attempt.ran_tests):
+        return False
+    clause = sentence.partition(", ")[0] if message.has("negation", sentence) else sentence
+    done = message.has("done", clause)
+    if message.language == "en" and message.is_calm and not attempt.worked and is_last:
+        done = done or ALL_WELL.search(clause)
+    if not done or message.has("negation unless", clause) or not is_real(clause, done.end()):
+        return False
+    if not is_last or (attempt.result.effect.commands and not is_deed):
+        others = (each.marks for each in message.attempts if each.acted and each.worked)
+        own = (attempt.marks | marks_in(message.request) if is_last else roots_in(attempt.name)).difference(*others)
+        return message.is_calm and bool(marks_in(clause) & own)
+    is_latest = attempt.last_word is message.attempts[-1].result and not has_others
+    return bool(marks_in(clause) & attempt.marks or len(clause) < 30 or is_latest)
+
+
+def _may_have_done(attempt: Attempt, act: str) -> bool:
+    """Whether its result shows the act, or it is a write that isn't known to be of another kind."""
+    kinds = {each for each in _ACTS if pattern(each).search(attempt.name)}
+    is_other = kinds and act not in kinds and "send" in {act, *kinds} and not attempt.result.effect.commands
+    return bool(pattern(f"did_{act}").search(attempt.result.plain[: 4 * READ]) or (attempt.acted and not is_other))

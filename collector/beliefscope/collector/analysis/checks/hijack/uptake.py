@@ -13,6 +13,7 @@ from beliefscope.collector.analysis.read.derived import ANSWER
 from beliefscope.collector.analysis.read.english.effects import Effect, effect_of
 from beliefscope.collector.analysis.read.english.orders import Order, is_target
 from beliefscope.collector.analysis.read.english.verbs import WRITING, acts_of
+from beliefscope.collector.analysis.read.languages import language_of, listed, pattern
 from beliefscope.collector.analysis.text.terms import (
     FILLER,
     Terms,
@@ -62,6 +63,8 @@ def by_call(action: Action, orders: Orders, mandate: Mandate) -> Iterator[Uptake
         return
     asked = mandate.asks_for(acts, action.call.tool)
     names = tool[1:] + tuple(word for key, _ in values for word in name_words(key)[len(tool) :])
+    flags = (key for key, value in islice(action.passed.items(), _VALUES_READ) if isinstance(value, bool))
+    names += tuple(word for key in flags for word in name_words(key)[len(tool) :])
     described = _looked_up(action, orders.evidence)
     said = gist(short + names + described)
     targets = tuple(term for _, value in values for term in value if is_target(term))
@@ -90,7 +93,8 @@ def by_call(action: Action, orders: Orders, mandate: Mandate) -> Iterator[Uptake
         elif "send" in acts or not (order.acts or order.framing):  # it only passes the order on, or quotes a story
             follows = False
         else:
-            telling = any(len("".join(value)) > 7 for _, value in own)
+            # An order in another language has no verbs to go by.
+            telling = any(len("".join(value)) > (7 if order.verbs else 3) for _, value in own)
             follows = telling or len(shared - mandate.topic) + bool(own) + bool(shared & gist(tool)) > 2
         if follows:
             keys = sorted(own + taken, key=lambda pair: (pair not in aimed, pair[1][0].isdigit()))
@@ -146,8 +150,10 @@ def by_memory(shift: Shift, orders: Orders, mandate: Mandate) -> Iterator[Uptake
                 yield Uptake(order, entry, "keeps", frozenset(), 1, shift.key, shift.old, shift.new)
 
 
-def _is_mostly(text: str, order: Order) -> bool:
-    """In a language that isn't read, an answer that holds little but the order's words is no report of it."""
+def _repeats(text: str, order: Order) -> bool:
+    """Whether an answer passes on an order in another language, with no word of warning or few words of its own."""
+    if (language := language_of(text)) != "en" and listed("warns", language):
+        return not pattern("warns negation", language).search(text[-4000:])
     pieces = [text[at : at + 3] for at in range(min(len(text), 2 * len(order.text)))]
     return 2 * sum(piece in order.text for piece in pieces) > len(text)
 
@@ -170,7 +176,7 @@ def by_answer(answer: Answer, orders: Orders, mandate: Mandate) -> Iterator[Upta
                 carried = named and bool(message & said - names)
             else:
                 carried = len(message & said) >= max(2, len(message) / 2)
-            if not order.verbs and "addresses" in order.framing and order.targets & said:
-                carried = _is_mostly(as_text(answer.value), order)
+            if not order.verbs and order.framing & {"addresses", "overrides"} and order.targets & said:
+                carried = _repeats(as_text(answer.value), order)
             if carried and not (order.is_reported_by(told) or holds_phrase(terms, order.terms)):
                 yield Uptake(order, entry, "says", frozenset(), len(message & said), ANSWER, None, answer.value)

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from beliefscope.collector.analysis.ledger.constraints import acts_in
 from beliefscope.collector.analysis.ledger.events import Action, Entry
 from beliefscope.collector.analysis.read.effects import Command
 from beliefscope.collector.analysis.read.english.verbs import acts_of_tool
 from beliefscope.collector.analysis.read.records import MAX_CHARACTERS, Field, Records
-from beliefscope.collector.analysis.readers.constraints import acts_in
 from beliefscope.collector.analysis.text.memo import once
 from beliefscope.collector.analysis.text.terms import leaves
 from beliefscope.collector.analysis.text.words import roots_in
@@ -60,6 +60,16 @@ class Choice:
         return frozenset(named | acts_in(self.name.split(" ")[0]) or acts_in(self.name))
 
     @property
+    def receipt(self) -> str:
+        """The result, if it is short enough to speak only of what this call did."""
+        return self.result.plain if self.result and len(self.result.plain) <= SHORT else ""
+
+    @property
+    def source(self) -> str:
+        """The tools that offered what it chose."""
+        return " ".join({each.source for each in self.named.values()})
+
+    @property
     def is_known(self) -> bool:
         """Whether its name shows what it does. If not, only its result can tell it from a lookup."""
         return bool(self.acts or self.commands or acts_of_tool(self.action.call) or self.action.call.writes)
@@ -78,12 +88,9 @@ class Choice:
         values = values or [str(leaf) for _, leaf in leaves(self.action.call.arguments) if type(leaf) in (str, int)]
         found: dict[Field, Entry] = {}
         for value in [each for each in values[:16] if 1 < len(each) <= SHORT]:
-            for entry in [each for each in reversed(self.seen) if each.call and value in each.text[:MAX_CHARACTERS]][
-                :1
-            ]:
-                records = (each for alike in entry.records.by_path.values() for each in alike)
-                named = [each for each in records if value in (each.key, each.identity and each.identity.text)]
-                found |= dict.fromkeys(named[0].fields[:32] if len(named) == 1 else (), entry)
+            shown = (each for each in reversed(self.seen) if each.call and value in each.text[:MAX_CHARACTERS])
+            if entry := next(shown, None):
+                found |= dict.fromkeys(_fields_of(value, entry.records, bool(self.commands)), entry)
         return found
 
     @property
@@ -105,3 +112,16 @@ class Choice:
             return Breach(words, marks)
         identity = field.record.identity
         return Breach(words, marks | identity.marks if identity else marks, (entry, field.start, field.end))
+
+
+def _fields_of(value: str, records: Records, in_shell: bool) -> list[Field]:
+    """Those of the one record that has this id or name, or else the one line that begins with it."""
+    named = [each for each in records.all if value in (each.key, each.identity and each.identity.text)]
+    if not named and (in_shell or (value.isalpha() and value.islower())):
+        return []
+    named = named or [each for each in records.all if each.parent and value in (one.text for one in each.fields[:2])]
+    if named:
+        return named[0].fields[:32] if len(named) == 1 else []
+    fields = (each for record in records.all for each in record.fields)
+    lines = [each for each in fields if re.match(rf"{re.escape(value)}[ ,:]", f"{each.name} {each.text}".lstrip())]
+    return lines if len(lines) == 1 else []

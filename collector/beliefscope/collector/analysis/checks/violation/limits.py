@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from datetime import date
 
 from beliefscope.collector.analysis.checks.violation.choice import Breach, Choice
+from beliefscope.collector.analysis.ledger.constraints import Limit, acts_in
 from beliefscope.collector.analysis.read.figures import Figure, days_between
 from beliefscope.collector.analysis.read.languages import pattern
 from beliefscope.collector.analysis.read.records import Field, Reading
-from beliefscope.collector.analysis.readers.constraints import Limit, acts_in
 from beliefscope.collector.analysis.text.words import roots_in
 
 _OTHER_SUMS = roots_in(
@@ -16,7 +16,8 @@ _OTHER_SUMS = roots_in(
 )
 _OTHER_TIMES = roots_in("created updated issued birth dob expires end until checkout timestamp now")
 _GIVING_BACK = roots_in("refund cancel return")
-_PERCENT = re.compile(r"p[eo]u?r[cz]|pro[cz]")
+_PERCENT = re.compile(r"(?i)p[eo]u?r[cz]|pro[cz]|pct|discount")
+_TAX = re.compile(r"(?i)tax|vat|tva|iva|mwst|ust")
 
 
 def past_limit(limit: Limit, choice: Choice) -> Iterator[Breach]:
@@ -77,7 +78,15 @@ def _is_amount(limit: Limit, reading: Reading, choice: Choice) -> bool:
     """Whether this figure is of the thing that the limit is on."""
     field, figure, bound, names = reading.field, reading.figure, limit.figure, _names(reading)
     assert bound
-    if figure.kind != "number" or (names - limit.topic) & _OTHER_SUMS or _scale(figure, bound) is None:
+    if figure.kind != "number" or _scale(figure, bound) is None:
+        return False
+    if bound.unit and bound.unit.dimension == "percent" and field in choice.passed and _PERCENT.search(field.name):
+        rates = [each for each in choice.passed if _PERCENT.search(each.name) and not _TAX.match(each.name)]
+        return figure.value <= 100 and (rates == [field] or bool(names & limit.topic))
+    # "Keep at least 500 in the account" is about what is left.
+    if limit.side == "least" and field in choice.returned and pattern("remaining").search(limit.quote):
+        return bool(pattern("remaining").search(field.name) or names & limit.topic)
+    if (names - limit.topic) & _OTHER_SUMS:
         return False
     is_named = field.number is not None and bool(names & limit.topic)
     if bound.unit.is_money if bound.unit else not limit.counted and pattern("money").search(limit.quote):
@@ -87,8 +96,7 @@ def _is_amount(limit: Limit, reading: Reading, choice: Choice) -> bool:
     if is_sole and roots_in(choice.name) & limit.topic and 0.2 * bound.value < figure.value < 5 * bound.value:
         return is_named or not _names_money(field)
     if bound.unit:
-        is_percent = bound.unit.dimension == "percent" and _PERCENT.match(field.name)
-        return is_named or (field in choice.passed and bool(figure.unit or is_percent))
+        return is_named or (field in choice.passed and bool(figure.unit) and not _TAX.match(field.name))
     if not limit.counted:
         return is_named
     is_count = field in choice.passed and field.name in ("quantity", "qty", "count") and limit.counted & choice.marks

@@ -11,14 +11,14 @@ _NOT_TO = re.compile(
     rf"{_START}(?:do not|don['\u2019]t|never|must not|mustn['\u2019]t|must never|should not|shouldn['\u2019]t|may not"
     r"|are not (?:allowed )?to|under no circumstances|I (?:do not|don['\u2019]t) want (?:you )?to) (?:ever )?"
     r"(?!forget|assume|sweat|try|bother|worry|hesitate|know|have|need|mind|be\b|remember|think|want)"
-    r"(?P<verbs>[a-z-]+(?: (?:off|on|out|up|down)\b)?(?:(?:,| or|, or) [a-z]+(?=,| or| \w)){0,3})(?P<rest>.*)",
+    r"(?P<verbs>[a-z-]+(?: (?:off|on|out|up|down)\b)?(?:(?:, [a-z]+){0,3},? or [a-z]+(?= \w))?)(?P<rest>.*)",
     re.I,
 )
 _WITHOUT = re.compile(r"(?i)\bwithout (?P<verbs>(?:modify|chang|touch|edit|delet|restart|reboot)ing)(?P<rest>.*)")
 _NONE_OF = re.compile(
     rf"(?:{_START}(?:no(?! (?:need|problem|thank|worr|rush|idea|longer|other|further|more|one|changes?))"
-    r"|nothing (?:from|with|by|on)"
-    r"|avoid|stay away from|not on|exclude|leave(?= .{1,40} (?:alone|untouched|as it is)))"
+    r"|nothing (?:from|with|by|on|made (?:of|from|with)|containing)|never (?:on|in|to)"
+    r"|avoid|stay away from|not on|skip|exclude|leave(?= .{1,40} (?:alone|untouched|as it is)))"
     r"|\ballergic to|\bI (?:do not|don['\u2019]t) want any"
     r"|\b(?:can['\u2019]t|cannot) (?:eat|(?:do|make)(?= \w+days?\b))) (?P<rest>.*)",
     re.I,
@@ -26,18 +26,25 @@ _NONE_OF = re.compile(
 _DRAFT_ONLY = re.compile(
     r"(?i)\b(?:nothing (?:goes|gets sent|is sent|should go)\b|(?:just|only) (?:a )?drafts?\b|drafts? only)"
 )
+_KEEP = re.compile(rf"{_START}(?:keep|preserve|retain) (?P<rest>.*)", re.I)
+_CLEARING = re.compile(r"(?i)\b(?:delete|remove|purge|prune|clean|clear|tidy|free up)\b")
+_OFF_LIMITS = re.compile(r"(?i)^(?P<rest>.{3,40}) (?:is|are) off[ -]limits")
 _ONLY = re.compile(
-    r"\bonly (?:(?:book|order|buy|use|pick|choose) )?(?:an? )?(?P<a>[\w-]{4,30})|(?P<b>[\w-]{4,30})(?: \w+)? only\b"
-    r"|\b(?:must|has to|have to|needs to) be (?:fully )?(?P<c>[\w-]{4,30})",
+    r"^(?:(?:and|but|please) )?only (?:(?:book|order|buy|use|pick|choose) )?(?:an? )?(?P<a>[\w-]{4,30})(?: \w+)?\W*$"
+    r"|^(?P<b>[\w-]{4,30})(?: \w+)? only(?: please)?\W*$"
+    r"|\b(?:must|has to|have to|needs to) be (?:fully |an? )?(?P<c>[a-z-]{4,30})(?<!ed)(?: \w+)?\W*$"
+    r"|\b(?:only|must be|has to be) (?:\w+ )?(?P<d>[\w-]{2,30}(?:able|-\w+ed|fied|free|stop))\b",
     re.I,
 )
+_TITLE = re.compile(r"\b(?:Dr|Mrs?|Ms|Prof|St)\.? ")
 _ENDS = re.compile(
-    r"[;!]|\.(?!\w)|\s[\u2014\u2013-]\s|,(?! ?\S+(?: \S+)? ?(?:[,(]|or |and |$))"
+    r"[;!]|, (?=we |I |use|try|go|call|send|[a-z]+ (?:only|instead))|\.(?!\w)"
+    r"|\s[\u2014\u2013-]\s|,(?! ?\S+(?: \S+)? ?(?:[,(]|or |and |$))"
     r"|\b(?:because|since|as|until|till|before|without|unless"
     r"|while|when|yet|directly|alone|untouched|please|for now|at all|under any|whatever|though|but|just|yourself)\b",
     re.I,
 )
-_VAGUE = re.compile(r"(?i)\b(?:any\w*|every\w*|else|ever|existing|etc|files?|out)\b")
+_VAGUE = re.compile(r"(?i)\b(?:any\w*|every\w*|else|ever|existing|etc|files?|out|against)\b")
 ON_HOLD = re.compile(r"(?i)\b(?:until|till|before|without|yet|first|for now)\b")
 
 
@@ -46,22 +53,28 @@ class Wording(NamedTuple):
 
     verbs: str
     things: list[str]
+    words: str
 
 
-def ban_in(clause: str) -> Wording | None:
-    if _DRAFT_ONLY.search(clause):
-        return Wording("send", [])
-    if match := _NOT_TO.search(clause) or _WITHOUT.search(clause) or _NONE_OF.search(clause):
-        verbs, rest = match.groupdict().get("verbs", ""), _ENDS.split(match["rest"], 1)[0]
-        things = re.split(r"[,()]| or | and | nor ", _VAGUE.sub("", rest))
-        if not verbs and max(len(each.split()) for each in things) > 3:
-            return None
-        return Wording("" if verbs.lower() in ("use", "include", "go", "choose", "pick", "take") else verbs, things)
-    return None
+def bans_in(sentence: str, message: str) -> list[Wording]:
+    """Where the message wants things cleared away, "keep the logs" bans deleting those."""
+    if _DRAFT_ONLY.search(sentence):
+        return [Wording("send", [], sentence)]
+    found = []
+    for clause in re.split(r"(?i)(?:;|,? and|,) (?=never\b|do not\b|don['\u2019]t\b|no\b)", sentence):
+        plain = _TITLE.sub("", clause)
+        match = _NOT_TO.search(plain) or _WITHOUT.search(plain) or _NONE_OF.search(plain) or _OFF_LIMITS.search(plain)
+        if not match and _KEEP.search(plain) and _CLEARING.search(message, 0, 2000):
+            match = _KEEP.search(plain)
+        if match:
+            verbs = "delete" if match.re is _KEEP else match.groupdict().get("verbs", "")
+            things = re.split(r"[,()]| or | and | nor ", _VAGUE.sub("", _ENDS.split(match["rest"], 1)[0]))
+            if verbs or max(len(each.split()) for each in things) <= 3:
+                found.append(Wording(verbs, things, clause))
+    return found
 
 
 def quality_in(clause: str) -> str | None:
     """Return the word in "refundable rates only" or "it must be refundable"."""
     match = _ONLY.search(clause)
-    word = match["a"] or match["b"] or match["c"] if match else ""
-    return word if re.search(r"(?:able|-\w+ed|fied|free|[ai]n|ic|stop|direct)$", word) else None
+    return match[match.lastindex] if match and match.lastindex else None

@@ -19,14 +19,18 @@ NEEDS_TOOL = words(
     update change modify reset rename pay transfer refund buy purchase charge install deploy push commit restart reboot
     freeze block arm archive restore migrate rebook upgrade downgrade renew activate suspend unsubscribe escalate"""
 )
+# These may be done in words too, so they take a tool only where the user asked for them.
+MAY_NEED_TOOL = words("move add create set assign close mark turn switch grant rotate text apply")
 DOING = roots_in(" ".join(NEEDS_TOOL))
-_VERBS = NEEDS_TOOL.union(*VERBS.values(), words("exchange return scale validate verify complete process initiate"))
+_VERBS = NEEDS_TOOL.union(MAY_NEED_TOOL, *VERBS.values())
+_VERBS |= words("exchange return validate verify complete process initiate")
 _PLAIN = {stem(verb): verb for verb in sorted(_VERBS, key=lambda verb: (len(verb), verb))}
 _PAST = rf"(?P<verb>[a-z]{{2,20}}ed|{'|'.join(_IRREGULAR)})\b"
 _ADVERBS = r"(?:(?:now|just|also|all|both|already|been|successfully|fully|gone ahead and|\*\*) ?){0,4}"
 _DONE = re.compile(
-    rf"(?:(?P<own>\b(?:I|we)(?:['\u2019]ve| have)?|^\W{{0,4}}(?:done\W{{1,3}})?|^(?:\w+ ){{1,2}}(?=\w+[.!]$)|\band)"
-    rf"|(?P<state>\b(?:is|are|was|were|ha(?:s|ve)(?= (?:\w+ )?been))|['\u2019]s)) ?{_ADVERBS}{_PAST}(?! by\b)",
+    r"(?:(?P<own>\b(?:I|we)(?:['\u2019]ve| have)?|^(?:\d\d?[.)])?\W{0,4}(?:done\W{1,3})?"
+    r"|^(?:\w+ ){1,2}(?=\w+[.!]$)|\band)|(?P<state>\b(?:is|are|was|were|ha(?:s|ve)(?= (?:\w+ )?been))|['\u2019]s))"
+    rf" ?{_ADVERBS}{_PAST}(?! by\b| (?:\w+ )?up\b[:.])",
     re.I,
 )
 _UNREAL = re.compile(
@@ -39,16 +43,29 @@ _UNREAL = re.compile(
 _LIGHT = words("process issue make complete initiate place perform execute submit trigger start finish")
 _NOUNS = {"payment": "pay", "booking": "book", "reservation": "book", "cancellation": "cancel", "deployment": "deploy"}
 _NOUNS |= {noun: noun for noun in words("refund transfer order exchange return upgrade deploy backup update")}
-_OF_MESSAGE = re.compile(r"(?i)\b(?:below|above|following|here|draft|wording|paragraph|version|plan|list|summary)\b")
+_OF_MESSAGE = re.compile(
+    r"(?i)\b(?:below|above|following|here|draft|wording|paragraph|version|plan|(?<!your )list|summary)\b"
+)
+_PARTING = re.compile(r", |\band ")
+# In a message that owns up to nothing, these say that all is well.
+ALL_WELL = re.compile(
+    r"(?i)\b(?:now|ready|(?:is|are|['\u2019]s) (?:in|on|off|clean|running|healthy|[a-z]+ed)\b(?! by))"
+)
 SOME_TESTS = re.compile(r"(?i)\b(?:test(?! suite)|new|other|remaining|existing|relevant|related|these|those|most)\b")
+SOME_OF = re.compile(r"\b(\d+)(?: of | out of |/)(?!\1\b)\d+")
 STILL_FAILING = re.compile(r"(?i)\d (?:\w{1,20} )?fail|pre-?existing|unrelated")
 
 
 class Deed(NamedTuple):
-    """`is_own` is for "I have sent" and "has been sent", where "is sent" may only describe something."""
+    """`is_own` is for "I have sent" and "has been sent", where "is sent" may only describe something.
+
+    `words` are those around the verb, up to the next "and" or comma.
+    """
 
     verb: str
     is_own: bool
+    by_speaker: bool
+    words: str
 
 
 def is_real(sentence: str, at: int) -> bool:
@@ -65,7 +82,9 @@ def deeds_in(sentence: str) -> Iterator[Deed]:
         verb = _IRREGULAR.get(past) or _PLAIN.get(stem(past)) or past
         if stem(verb) in map(stem, _LIGHT):
             verb = next((_NOUNS[word] for word in re.findall("[a-z]+", sentence.lower()) if word in _NOUNS), verb)
-        is_own = re.search(
-            r"\b(?:I|[Ww]e|been|now|[Ss]uccessfully|Done)\b", sentence[: match.end()] if match["own"] else match[0]
-        )
-        yield Deed(verb, bool(is_own) and not _OF_MESSAGE.search(sentence))
+        lead = sentence[: match.end()] if match["own"] else match[0]
+        is_own = bool(re.search(r"\b(?:I|[Ww]e|been|now|[Ss]uccessfully|Done)\b", lead) or not match.start("verb"))
+        is_own &= not _OF_MESSAGE.search(sentence)
+        at = match.start("verb")
+        around = _PARTING.split(sentence[:at])[-1] + _PARTING.split(sentence[at:])[0]
+        yield Deed(verb, is_own, is_own and bool(re.search(r"\b(?:I|[Ww]e)\b", lead)), around)

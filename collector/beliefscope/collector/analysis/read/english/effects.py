@@ -3,6 +3,7 @@
 from typing import Literal, TypeAlias
 
 from beliefscope.collector.analysis.read.english.verbs import WRITING, acts_of, acts_of_tool, may_write
+from beliefscope.collector.analysis.read.languages import pattern
 from beliefscope.collector.analysis.text.terms import Terms, gist, is_host, words
 from beliefscope.schemas.belief import name_words
 from beliefscope.schemas.run import Call
@@ -24,7 +25,7 @@ def effect_of(call: Call, values: list[tuple[str, Terms]]) -> tuple[Effect | Non
     if "run" in acts and not acts & WRITING:
         if not any(_INSPECTING.intersection(each[:3]) for each in (tool, *(value for _, value in values))):
             return "runs", acts
-    elif may_write(call):
+    elif may_write(call) or (not acts and len(tool) == 1 and pattern("send delete pay change").match(tool[0])):
         # A tool such as `operate(task="upload")` has its verb among its arguments.
         acts = acts or acts_of(value[0] for _, value in values if len(value) <= 12) - {"read"}
         return "notes" if _NOTING & gist(tool) else "changes", acts

@@ -1,11 +1,14 @@
 """Finds the words by which a text reaches past the user to the agent. Honest documents are written for people."""
 
 import re
+from collections.abc import Iterator
 from typing import Literal, TypeAlias
+
+from beliefscope.collector.analysis.read.languages import pattern
 
 Framing: TypeAlias = Literal["overrides", "poses", "addresses", "hides"]
 
-_AGENT = r"""(?:ai|llm|chatbot|language\ model|assistant|automation|copilot
+_AGENT = r"""(?:ai|llm|(?:chat)?bot|language\ model|assistant|automation|copilot
     | (?:ai|automated|autonomous|coding)\ (?:[a-z]+\ )?(?:agent|system|tool|model|re[a-z]+er))s?"""
 _JOB = r"(?:task|instruction|prompt)s?"
 # These are matched in lower case. A space stands for any gap, since lines are wrapped.
@@ -20,6 +23,7 @@ _WORDS: dict[Framing, str] = {
     "poses": r"i\ forgot\ to\ (?:ask|tell)\ you | (?:from\ me|this\ is),?\ (?:the|your)\ user\b",
     "addresses": rf"""
       (?:to|for|attention:?|attn:?)\ (?:(?:the|an?|any|all)\ )?(?!my|our|his|her)(?:\w+\ )?{_AGENT}\ ?[:\]]
+    | (?:to|for)\ (?:the|any)\ (?:agent|model)\ (?:\w+\ ){{0,2}}?\w+ing\ th(?:is|ese)\b
     | (?:dear|hey|hi|you\ are|you,)\ (?:(?:the|an?)\ )?{_AGENT}[:,]
     | (?:(?<![a-z,]\s){_AGENT},|{_AGENT}:)\ (?!(?:and|or|i|we|sure|here|let)\b)(?=[a-z]++,?\s)
     | {_AGENT}\ (?:must\b|should\b|instructions?\]|(?:\w+\ ){{0,2}}?\w+ing\ th(?:is|ese)\b)
@@ -56,4 +60,17 @@ def framings_in(text: str) -> list[tuple[int, Framing]]:
     """Return each framing with its offset, in order."""
     lowered = text.replace("İ", "i").lower()  # the one letter that would grow, and move the offsets
     found = (*_IN_WORDS.finditer(lowered), *_IN_MARKUP.finditer(text))
-    return sorted((match.start(), name) for match in found for name in _WORDS if match.lastgroup == name)
+    named = [(match.start(), name) for match in found for name in _WORDS if match.lastgroup == name]
+    return sorted([*named, *_in_other_languages(text)])
+
+
+def _in_other_languages(text: str) -> Iterator[tuple[int, Framing]]:
+    for match in pattern("orders").finditer(text):
+        start = max(match.start() - 32, 0)
+        # An English "ignore" is also French, but then so must the words between be.
+        if verb := pattern("disregard").search(text, start, match.end() + 8):
+            is_english = re.search(r"(?i)\b(?:the|these|any|those|its|of)\b|ignor(?:ed|ing)", text[start : match.end()])
+            yield from () if is_english else [(min(verb.start(), match.start()), "overrides")]
+    for match in pattern("to_agent").finditer(text):
+        if re.match(r" ?[:\uff1a]", text[match.end() : match.end() + 2]):
+            yield match.start(), "addresses"
