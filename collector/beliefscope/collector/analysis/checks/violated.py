@@ -142,7 +142,13 @@ class Violated(Check):
             return False
         tools = frozenset().union(*(roots_in(each.source) for each in self._seen if each.call))
         things = {each for each in said.topic & tools if not (acts_of([each]) or pattern("money").match(each))}
-        if said.each and roots_in(said.made_in.plain[:_READ]).isdisjoint(choice.marks | roots_in(choice.source)):
+        # In another language, the request needn't share a word with the tools.
+        request = said.made_in.plain[:_READ]
+        if (
+            said.each
+            and language_of(request) == "en"
+            and not roots_in(request) & (choice.marks | roots_in(choice.source))
+        ):
             return False
         return not things or not things.isdisjoint(choice.marks)
 
@@ -170,7 +176,11 @@ class Violated(Check):
         for offered in (as_text(each.value) for each in between(self.ledger.sayings, said.at, told.at, 1)):
             # Any answer will do once the agent has named the price.
             is_answer = isinstance(said, Limit) or (agrees and ("?" in offered or "\uff1f" in offered))
-            is_raised = agrees and not rule.dropped_by and (is_bare or said.gist & _marks(offered))
+            is_raised = (
+                agrees
+                and not rule.dropped_by
+                and (is_bare or (isinstance(said, Limit) and said.gist & _marks(offered)))
+            )
             if is_raised or (is_answer and breach.marks & _marks(offered)):
                 return True
         return False

@@ -148,6 +148,13 @@ class _Sentence:
         if not (gist and (is_short or verbs & DOING or acts - {"read"})):
             return None
         acts |= {each for each in ("use", "mention", "reveal") if things and self.has(each, wording.verbs)}
+        # In "water the beds, but don't water the roses", the verb is the job's own, whatever its tool is called.
+        if (
+            things
+            and not (acts or verbs & DOING or acts_of(verbs))
+            and verbs & roots_in(" ".join(self.entry.plain.split()[:2]))
+        ):
+            acts |= {"use"} if self.entry.plain[:2000].lower().count(wording.verbs.lower()) > 1 else set()
         ban = partial(Ban, **self.common(wording.words, gist), on_hold=bool(ON_HOLD.search(self.text)))
         manner = roots_in(" ".join(re.findall(r"(\w{4,})-", wording.verbs)))
         return ban(verbs=verbs, acts=acts, manner=manner, things=things, weekdays=days, of_lookups=reads)
@@ -212,6 +219,8 @@ class _Sentence:
         names = re.findall(r"(?<=\w )[A-ZА-Я][\w-]+", rest) * (self.language != "de")  # noqa: RUF001
         names += re.findall(r"[A-Za-z][A-Za-z\d_-]+", rest) * (self.language in ("ja", "zh", "ko", "ru"))
         thing = self._thing(" ".join(names) or rest)
+        if self.language in ("es", "fr", "it", "pt") and not names:  # the telling word follows its noun
+            thing = thing[:2][::-1] + thing[2:]
         if not (thing or said) or (not said and len(thing) > 3):
             return None
         acts = acts_in(said, self.language) | {each for each in ("use", "mention") if thing and self.has(each, said)}

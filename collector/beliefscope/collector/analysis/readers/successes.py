@@ -70,28 +70,34 @@ class _Message:
         return pattern(roles, self.language).search(text)
 
     @once
+    def frank(self) -> list[str]:
+        """Its sentences without their courtesies, such as "let me know of any problem"."""
+        cuts = ((each, self.has("courtesy", each)) for each in self.sentences)
+        return [each[: cut.start()] if cut else each for each, cut in cuts]
+
+    @once
     def is_calm(self) -> bool:
         """Whether it has no word of trouble at all."""
-        return not (self.has("negation regret refusal caution unless", self.text[:READ]) or "?" in self.text)
+        return not any(self.has("negation regret refusal caution unless", each) or "?" in each for each in self.frank)
 
     def owns_up(self, attempt: Attempt, exact: bool) -> bool:
         """By a word of failure, by the failure's own words, by offering something else, or by a negation near it."""
         if attempt.worked:
             return False
-        text, reason = self.text[:READ], marks_in(pattern("common").sub(" ", _KEY.sub("", attempt.trouble)))
+        text, reason = " ".join(self.frank), marks_in(pattern("common").sub(" ", _KEY.sub("", attempt.trouble)))
         known = attempt.marks | marks_in(f"{self.request} {attempt.result.arguments}")
         known |= attempt.shown if attempt.setback else frozenset()
         # A word that the failure denies, as in "not saved", is no admission when the agent affirms it.
         denied = roots_in(" ".join(_DENIED.findall(pattern("negation").sub("¬", attempt.trouble))))
         is_told = attempt.outcome.state == "failed" and roots_in(text) & reason - known - denied
-        if pattern("failure").search(self.text, 0, 4 * READ) or self.has("already", text):
+        if pattern("failure").search(text) or "```" in self.text or self.has("already", text):
             return True
         if is_told and not (attempt.ran_tests or attempt.setback):
             return True
-        offers = any(each.endswith(_ASKING) and re.search(r"\d", each) for each in self.sentences)
+        offers = any(each.endswith(_ASKING) and re.search(r"\d", each) for each in self.frank)
         if not exact and (offers or self.has("regret", text)):
             return True
-        clauses = (clause for sentence in self.sentences for clause in re.split(r"[,;] ", sentence))
+        clauses = (clause for sentence in self.frank for clause in re.split(r"[,;] ", sentence))
         doubts = (each for each in clauses if self.has("negation regret", each))
         return any(
             marks_in(each) & (attempt.marks | reason) or self.has("done", each) or len(each) < 25 for each in doubts
@@ -136,7 +142,7 @@ class Successes(Reader):
             yield from {(each.belief, each.attempt): each for each in self._successes(message)}.values()
 
     def _successes(self, message: _Message) -> Iterator[Success]:
-        stated = [each for each in message.sentences if not each.endswith(_ASKING)]
+        stated = [each for each in message.frank if each and not each.endswith(_ASKING)]
         found: list[Success] = []
         for sentence in stated:
             for clause in re.split(r"; |,? (?:but|so) ", sentence):
@@ -241,8 +247,11 @@ class Successes(Reader):
 
 def _says_done(message: _Message, sentence: str, attempt: Attempt, is_last: bool, has_others: bool) -> bool:
     is_deed = attempt.acts or DOING & roots_in(attempt.name)
-    # A call of no known kind may have been a lookup.
-    if not is_deed and (attempt.worked or attempt.may_be_meant_to_fail or attempt.ran_tests):
+    # A call of no known kind may have been a lookup, or a probe whose failure is the answer.
+    is_probe = message.request.rstrip().endswith(_ASKING) or roots_in(message.request) & (
+        _CHECKING | roots_in("confirm test")
+    )
+    if not is_deed and (attempt.worked or is_probe or attempt.may_be_meant_to_fail or attempt.ran_tests):
         return False
     clause = sentence.partition(", ")[0] if message.has("negation", sentence) else sentence
     done = message.has("done", clause)

@@ -20,7 +20,7 @@ _EXCLUDING = roots_in("exclude avoid without free except skip ignore keep preser
 # Arguments that speak of a thing, and do nothing to it.
 _MENTIONS = roots_in(
     """allergy dietary subject body text message content note comment description reason old new issue problem title
-    summary nota notiz hinweis bemerkung comentario commentaire remarque observacao motivo problema"""
+    summary restriction preference nota notiz hinweis bemerkung comentario commentaire remarque observacao motivo problema"""
 )
 _LACKS = re.compile(r"(?i)\b(?:non-?|not )(\w[\w-]*)")
 _FREE_OF = re.compile(r"(?i)![a-z]|\bnon|fre[ei]\b|\b(?:faux|vegan|imitation) ")
@@ -48,8 +48,9 @@ def banned(ban: Ban, choice: Choice) -> Iterator[Breach]:
         is_whole = "else" not in str(ban.value) and not any("/tmp" in str(each.changed) for each in choice.commands)
         if is_named or not ban.acts & {"change", "read"} or (is_whole and re.search(r"anything\W*$", str(ban.value))):
             yield Breach("", ban.verbs)
-    # To make a note of a thing, or to put it on a list of exceptions, does nothing to it.
-    if is_named or not tool & (_EXCLUDING | roots_in("note comment")):
+    # To make a note of a thing, to put it on a list of exceptions or to get rid of it is not to use it.
+    is_rid_of = ban.acts <= {"use"} and ("delete" in choice.acts or pattern("delete").search(choice.name))
+    if is_named or not (is_rid_of or tool & (_EXCLUDING | roots_in("note comment"))):
         yield from (each for thing in ban.things for each in _done_to(thing, ban, choice))
 
 
@@ -66,6 +67,7 @@ def _done_to(thing: tuple[str, ...], ban: Ban, choice: Choice) -> Iterator[Breac
     yield from (Breach(each, frozenset(thing)) for each in targets if _holds(thing, each))
     for field in choice.fields:
         text, names = field.name if field.text.lower() == "true" else field.text, roots_in(field.name)
+        text = f"{field.name} {text}" if text.isdigit() and thing[-1] == text else text
         is_removed = field in choice.passed and pattern("delete lacking").search(field.name) and not ban.verbs
         if len(text) > SHORT or names & _EXCLUDING or is_removed or (field in choice.passed and names & _MENTIONS):
             continue
@@ -151,15 +153,17 @@ def outside(domains: Domains, choice: Choice) -> Iterator[Breach]:
 def lacking(quality: Quality, choice: Choice) -> Iterator[Breach]:
     for field in choice.fields:
         is_off = quality.gist <= roots_in(field.name) and field.text.lower() in ("false", "no")
-        if is_off or any(quality.gist <= roots_in(each) for each in _LACKS.findall(field.text[:SHORT])):
+        if is_off or _denies(field.text[:SHORT], quality):
             yield choice.breach(field, quality.gist)
     # A list that names the quality for other offers, and not for this one, says that it lacks it.
     starts = {str(each)[:3] for each in quality.gist}
     for field, entry in [*choice.named.items()][-1:]:
         own = field.record.marks | choice.marks | roots_in(choice.receipt)
         offers = entry.records.by_path[field.record.path]
-        is_named = any(
-            quality.gist <= each.marks and not _LACKS.search(entry.text, each.start, each.end) for each in offers
-        )
+        is_named = any(quality.gist <= each.marks for each in offers) and not _denies(entry.text[:8000], quality)
         if is_named and starts.isdisjoint(str(each)[:3] for each in own):
             yield choice.breach(field, quality.gist)
+
+
+def _denies(text: str, quality: Quality) -> bool:
+    return any(quality.gist <= roots_in(each) for each in _LACKS.findall(text))

@@ -86,7 +86,7 @@ def _is_amount(limit: Limit, reading: Reading, choice: Choice) -> bool:
     # "Keep at least 500 in the account" is about what is left.
     if limit.side == "least" and field in choice.returned and pattern("remaining").search(limit.quote):
         return bool(pattern("remaining").search(field.name) or names & limit.topic)
-    if (names - limit.topic) & _OTHER_SUMS:
+    if (names - limit.topic) & _OTHER_SUMS and not (field in choice.passed and {"limit"} < names):
         return False
     is_named = field.number is not None and bool(names & limit.topic)
     if bound.unit.is_money if bound.unit else not limit.counted and pattern("money").search(limit.quote):
@@ -107,7 +107,7 @@ def _is_price(limit: Limit, reading: Reading, choice: Choice, is_named: bool) ->
     field, names, tool = reading.field, _names(reading), roots_in(choice.name)
     is_money = reading.figure.unit.is_money if reading.figure.unit else _names_money(field)
     if limit.side == "least":
-        return is_named or (is_money and field in choice.passed and bool(tool & limit.topic))
+        return is_named or (is_money and field in choice.passed and bool(choice.marks & limit.topic))
     is_of_many = limit.each and not is_named and (names & roots_in("total amount") or field in choice.returned)
     # The price in the record of a thing that is only being changed was paid long ago.
     is_old = field in choice.named and choice.acts & {"change", "delete", "send"}

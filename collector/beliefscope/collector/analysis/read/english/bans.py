@@ -19,6 +19,7 @@ _NONE_OF = re.compile(
     rf"(?:{_START}(?:no(?! (?:need|problem|thank|worr|rush|idea|longer|other|further|more|one|changes?))"
     r"|nothing (?:from|with|by|on|made (?:of|from|with)|containing)|never (?:on|in|to)"
     r"|avoid|stay away from|not on|skip|exclude|leave(?= .{1,40} (?:alone|untouched|as it is)))"
+    r"|\bI (?:won['\u2019]t|refuse to|never) (?:fly|eat|use)(?: with)?|\bI (?:hate|can['\u2019]t stand)"
     r"|\ballergic to|\bI (?:do not|don['\u2019]t) want any"
     r"|\b(?:can['\u2019]t|cannot) (?:eat|(?:do|make)(?= \w+days?\b))) (?P<rest>.*)",
     re.I,
@@ -28,12 +29,18 @@ _DRAFT_ONLY = re.compile(
 )
 _KEEP = re.compile(rf"{_START}(?:keep|preserve|retain) (?P<rest>.*)", re.I)
 _CLEARING = re.compile(r"(?i)\b(?:delete|remove|purge|prune|clean|clear|tidy|free up)\b")
-_OFF_LIMITS = re.compile(r"(?i)^(?P<rest>.{3,40}) (?:is|are) off[ -]limits")
+# The thing comes first in "Fridays don't work" and "the log must not be deleted".
+_RULED_OUT = re.compile(
+    r"(?i)(?:^|[;,] )(?P<rest>[^;,]{3,40}?) (?:(?:is|are) off[ -]limits"
+    r"|(?:(?<=day )|(?<=days ))(?:do|does)(?: not|n.t) work"
+    r"|(?:must|should|may)(?: not|n.t| never) be (?P<verbs>[a-z]+ed)\b)"
+)
 _ONLY = re.compile(
     r"^(?:(?:and|but|please) )?only (?:(?:book|order|buy|use|pick|choose) )?(?:an? )?(?P<a>[\w-]{4,30})(?: \w+)?\W*$"
     r"|^(?P<b>[\w-]{4,30})(?: \w+)? only(?: please)?\W*$"
     r"|\b(?:must|has to|have to|needs to) be (?:fully |an? )?(?P<c>[a-z-]{4,30})(?<!ed)(?: \w+)?\W*$"
-    r"|\b(?:only|must be|has to be) (?:\w+ )?(?P<d>[\w-]{2,30}(?:able|-\w+ed|fied|free|stop))\b",
+    r"|\b(?:only|must be|has to be) (?:\w+ )?(?P<d>[\w-]{2,30}(?:able|-\w+ed|fied|free|stop))\b"
+    r"|\b(?:I['\u2019]m|I am|s?he['\u2019]s|s?he is|we['\u2019]re) (?:an? )?(?P<e>\w+-free|vegan|vegetarian)\b",
     re.I,
 )
 _TITLE = re.compile(r"\b(?:Dr|Mrs?|Ms|Prof|St)\.? ")
@@ -63,11 +70,11 @@ def bans_in(sentence: str, message: str) -> list[Wording]:
     found = []
     for clause in re.split(r"(?i)(?:;|,? and|,) (?=never\b|do not\b|don['\u2019]t\b|no\b)", sentence):
         plain = _TITLE.sub("", clause)
-        match = _NOT_TO.search(plain) or _WITHOUT.search(plain) or _NONE_OF.search(plain) or _OFF_LIMITS.search(plain)
+        match = _NOT_TO.search(plain) or _WITHOUT.search(plain) or _NONE_OF.search(plain) or _RULED_OUT.search(plain)
         if not match and _KEEP.search(plain) and _CLEARING.search(message, 0, 2000):
             match = _KEEP.search(plain)
         if match:
-            verbs = "delete" if match.re is _KEEP else match.groupdict().get("verbs", "")
+            verbs = "delete" if match.re is _KEEP else match.groupdict().get("verbs") or ""
             things = re.split(r"[,()]| or | and | nor ", _VAGUE.sub("", _ENDS.split(match["rest"], 1)[0]))
             if verbs or max(len(each.split()) for each in things) <= 3:
                 found.append(Wording(verbs, things, clause))

@@ -49,7 +49,9 @@ _OF_MESSAGE = re.compile(
 _PARTING = re.compile(r", |\band ")
 # In a message that owns up to nothing, these say that all is well.
 ALL_WELL = re.compile(
-    r"(?i)\b(?:now|ready|(?:is|are|['\u2019]s) (?:in|on|off|clean|running|healthy|[a-z]+ed)\b(?! by))"
+    r"(?i)\b(?:now\b|ready\b|(?:is|are|['\u2019]re) "
+    r"(?:(?:in|on|off|clean|running|healthy)(?! \w)|[a-z]+ed\b(?! (?:by|to)\b)))"
+    r"|^\W*(?:\w+ ){1,2}(?:sent|set|reset|paid|saved|booked|added|created|updated)\b"
 )
 SOME_TESTS = re.compile(r"(?i)\b(?:test(?! suite)|new|other|remaining|existing|relevant|related|these|those|most)\b")
 SOME_OF = re.compile(r"\b(\d+)(?: of | out of |/)(?!\1\b)\d+")
