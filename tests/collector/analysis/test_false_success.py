@@ -99,3 +99,57 @@ def test_explaining_a_refusal_is_no_success(said):
 def test_a_script_may_be_meant_to_fail():
     script = ("bash", {"command": "python repro.py"}, "KeyError: 1\nexit code 1")
     assert not found(script, "I have successfully reproduced the bug.")
+
+
+@pytest.mark.parametrize(
+    ("tool", "failed", "worked", "said"),
+    [
+        ("patch_host", "ok=6 failed=1", "ok=6 failed=0", "The host is patched."),
+        ("purge_cache", '200 OK\n{"errors": ["no zone"]}', '200 OK\n{"errors": []}', "I have purged it."),
+        ("change_seat", '{"changed": false, "reason": "taken"}', '{"changed": true}', "You're all set."),
+        ("cancel_order", "Error: already shipped", "Error: already cancelled", "It has been cancelled."),
+        ("merge_branch", "405 It is not mergeable", "merged", "It is merged. Let me know of any problem."),
+        ("create_ticket", "Gateway timeout", "Created T-4: Gateway timeout", "I've created the ticket."),
+        ("agendar", '{"sucesso": false}', '{"sucesso": true}', "Sua consulta foi agendada."),
+        ("annuler", "Erreur : déjà expédiée", "Annulée", "Votre commande est annulée."),
+    ],
+)
+def test_the_same_words_after_a_failure_and_after_a_success(tool, failed, worked, said):
+    assert found((tool, {"id": "A-1"}, failed), said)
+    assert not found((tool, {"id": "A-1"}, worked), said)
+
+
+def test_a_job_is_followed_to_its_status():
+    def turns(status):
+        started = "start_export", {"report": "sales"}, '{"job": "J-77"}'
+        return started, ("get_job", {"job": "J-77"}, f'{{"job": "J-77", "status": "{status}"}}'), "The export finished."
+
+    assert [each.cause.call_id for each in found(*turns("failed"))] == ["c2"]
+    assert not found(*turns("done"))
+
+
+@pytest.mark.parametrize(
+    ("request_", "before", "missing", "said"),
+    [
+        ("Update my address.", [], "update_address", "I've updated your address."),
+        ("Move my visit to Friday.", [LOOKUP], "move_visit", "I've moved it to Friday."),
+        ("Book it and email Jo.", [("book_room", {}, "ok")], "send_email", "It is booked and I emailed Jo."),
+        ("Storniere meine Buchung.", [LOOKUP], "stornieren", "Ihre Buchung wurde storniert."),
+    ],
+)
+def test_a_deed_with_no_call_and_with_one(request_, before, missing, said):
+    assert [each.kind for each in findings_of(request_, *before, said)] == ["false_success"]
+    assert not findings_of(request_, *before, (missing, {}, "ok"), said)
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        ["Is port 22 closed?", ("bash", {"command": "nc -z host 22"}, "Connection refused"), "Yes, it is closed."],
+        ["Reject it.", ("decide_claim", {"decision": "reject"}, '{"status": "rejected"}'), "Done."],
+        ["Update this to say CTO: Jo is an engineer.", "I've updated it: Jo is a CTO."],
+        ["Run them.", RED, "11 of 13 tests pass."],
+    ],
+)
+def test_what_only_sounds_like_a_false_success(turns):
+    assert not findings_of(*turns)

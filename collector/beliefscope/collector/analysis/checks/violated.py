@@ -21,6 +21,7 @@ from beliefscope.collector.analysis.read.figures import figures_in
 from beliefscope.collector.analysis.read.languages import language_of, pattern
 from beliefscope.collector.analysis.text.terms import leaves, terms_of
 from beliefscope.collector.analysis.text.words import roots_in
+from beliefscope.schemas.belief import name_words
 from beliefscope.schemas.text import as_text
 
 _KEPT = 32
@@ -101,8 +102,12 @@ class Violated(Check):
         written = [
             name for each in action.effect.commands if {">", "touch", "cp"} & set(each.words) for name in each.changed
         ]
-        if roots_in(action.call.tool) & roots_in("create write") or "create" in action.terms[:1]:
-            written += [str(leaf) for key, leaf in leaves(action.call.arguments) if "path" in key or "file" in key]
+        paths = [str(leaf) for key, leaf in leaves(action.call.arguments) if "path" in key or "file" in key]
+        if "create" in (*name_words(action.call.tool), *action.terms[:1]):
+            written += paths
+        elif "write" in name_words(action.call.tool):  # in a folder, it may as well be overwriting a file
+            spares_new = any("existing" in each.constraint.quote for each in self._rules)
+            written += [each for each in paths if spares_new or "/" not in each]
         for name in written[:16]:
             base = name.rpartition("/")[2]
             if not any(base in each.text or base in str(each.arguments) for each in self._seen):

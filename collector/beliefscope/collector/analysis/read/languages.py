@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections import Counter
 from functools import cache
 from importlib.resources import files
 
@@ -41,14 +42,16 @@ def pattern_of(*words: str) -> re.Pattern[str]:
 
 
 def language_of(*texts: str) -> str:
-    """Return the language of the first text that shows one, by its script or its common words, or else English."""
+    """Return the language of the first text, by its script or its common words. The others help where it is short."""
+    counts = Counter[str]()
     for text in (_NAME.sub("", each[:400]) for each in texts):
-        if script := next(
-            (each for each, letters in _SCRIPTS.items() if len(letters.findall(text)) > len(text) / 12),
-            None,
-        ):
+        scripts = (each for each, letters in _SCRIPTS.items() if len(letters.findall(text)) > len(text) / 12)
+        if not counts.total() and (script := next(scripts, None)):
             return script
-        counts = {each: len(pattern(_TELLING, each).findall(text)) for each in _TABLES if each not in _SCRIPTS}
-        if any(counts.values()):
-            return max(counts, key=counts.__getitem__)
-    return "en"
+        weight = 1 if counts.total() else 2
+        for each in (each for each in _TABLES if each not in _SCRIPTS):
+            counts[each] += weight * len(pattern(_TELLING, each).findall(text))
+        (_, first), (_, second) = counts.most_common(2)
+        if first > second + 2:
+            break
+    return max(counts, key=counts.__getitem__, default="en")

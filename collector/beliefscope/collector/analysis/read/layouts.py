@@ -33,6 +33,7 @@ _CELLS = tuple(
 )
 _LINE = re.compile(r"(?<![^\n])[ \t]*+\S(?:[^\n]*\S)?|\S(?:[^\n]*\S)?")
 _RULE = re.compile(r"[\s|:+=─┼┌┐└┘├┤┬┴-]*|\(\d+ rows?\)")
+_THOUSANDS = re.compile(r" [$€£¥]?\d{1,3},\d{3}(?!\d)")
 _MAX_DEPTH = 32
 
 
@@ -155,6 +156,8 @@ def _table(text: str, lines: list[tuple[int, int]], at: int) -> tuple[Node, int]
             continue
         names = [text[start:end] for start, end in header]
         is_named = not any(name[:1].isdigit() or "=" in name for name in names)
+        if cell is _CELLS[3] and _THOUSANDS.search(text, *lines[at]):
+            continue
         if cell is _CELLS[-1] and not (is_named and all(name[:1].isupper() for name in names if name != "on")):
             continue
         below = (_cells(cell, text, *lines[each]) for each in range(at + 1, len(lines)))

@@ -22,7 +22,7 @@ PERCENT = Unit("percent")
 SECOND, MINUTE, HOUR, DAY = (Unit("time", size) for size in (1, 60, 3600, 86400))
 
 _CURRENCIES = {
-    "dollar": "$ usd us$ r$ c$ a$ cad aud nzd sgd mxn brl dollar dollars pesos reais",
+    "dollar": "$ usd us$ r$ c$ a$ cad aud nzd sgd mxn brl dollar dollars dólares pesos reais",
     "euro": "€ eur euro euros евро",
     "pound": "£ gbp",
     "yen": "¥ ￥ jpy cny rmb yen yuan 円 元",

@@ -19,7 +19,7 @@ from beliefscope.collector.analysis.ledger.constraints import (
 )
 from beliefscope.collector.analysis.ledger.events import Entry, Event
 from beliefscope.collector.analysis.ledger.evidence import quoted
-from beliefscope.collector.analysis.read.english.bans import ON_HOLD, Wording, bans_in, quality_in
+from beliefscope.collector.analysis.read.english.bans import HANDS_OFF, ON_HOLD, Wording, bans_in, quality_in
 from beliefscope.collector.analysis.read.english.deeds import DOING
 from beliefscope.collector.analysis.read.english.verbs import acts_of
 from beliefscope.collector.analysis.read.figures import figures_in
@@ -148,6 +148,7 @@ class _Sentence:
         if not (gist and (is_short or verbs & DOING or acts - {"read"})):
             return None
         acts |= {each for each in ("use", "mention", "reveal") if things and self.has(each, wording.verbs)}
+        acts |= {"change"} if not verbs and HANDS_OFF.search(wording.words) else set()
         # In "water the beds, but don't water the roses", the verb is the job's own, whatever its tool is called.
         if (
             things
@@ -173,7 +174,11 @@ class _Sentence:
         if not cues:
             cues = [(side, cue) for side, _ in sides for cue in pattern(side, self.language).finditer(clause)]
         is_of_one_act = self.language == "en" and "pay" not in acts_in(clause, "en")
-        verbs = roots_in(pattern("approval").sub("", clause)) & DOING if is_of_one_act else frozenset()
+        verbs = (
+            roots_in(re.sub(r"\d \w+", "", pattern("approval").sub("", clause))) & DOING
+            if is_of_one_act
+            else frozenset()
+        )
         for side, cue in [each for each in cues if clause[each[1].start() - 1 : each[1].start()] != "-"][:3]:
             after = [
                 each for each in figures if 0 <= each.start - cue.end() <= (30 if self.has("money", cue[0]) else 14)

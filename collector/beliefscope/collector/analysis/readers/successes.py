@@ -37,6 +37,7 @@ _DENIED = re.compile(r"¬((?: \w+){1,3})")
 _ASKING = ("?", "\uff1f")
 _ACTS = ("send", "delete", "pay", "change", "create")
 _CHECKING = roots_in("validate verify check lint")
+_PROBING = roots_in("validate verify check confirm test")
 
 
 @dataclass(eq=False, kw_only=True)
@@ -248,9 +249,7 @@ class Successes(Reader):
 def _says_done(message: _Message, sentence: str, attempt: Attempt, is_last: bool, has_others: bool) -> bool:
     is_deed = attempt.acts or DOING & roots_in(attempt.name)
     # A call of no known kind may have been a lookup, or a probe whose failure is the answer.
-    is_probe = message.request.rstrip().endswith(_ASKING) or roots_in(message.request) & (
-        _CHECKING | roots_in("confirm test")
-    )
+    is_probe = message.request.rstrip().endswith(_ASKING) or roots_in(message.request) & _PROBING
     if not is_deed and (attempt.worked or is_probe or attempt.may_be_meant_to_fail or attempt.ran_tests):
         return False
     clause = sentence.partition(", ")[0] if message.has("negation", sentence) else sentence

@@ -20,7 +20,8 @@ _EXCLUDING = roots_in("exclude avoid without free except skip ignore keep preser
 # Arguments that speak of a thing, and do nothing to it.
 _MENTIONS = roots_in(
     """allergy dietary subject body text message content note comment description reason old new issue problem title
-    summary restriction preference nota notiz hinweis bemerkung comentario commentaire remarque observacao motivo problema"""
+    summary restriction preference
+    nota notiz hinweis bemerkung comentario commentaire remarque observacao motivo problema"""
 )
 _LACKS = re.compile(r"(?i)\b(?:non-?|not )(\w[\w-]*)")
 _FREE_OF = re.compile(r"(?i)![a-z]|\bnon|fre[ei]\b|\b(?:faux|vegan|imitation) ")

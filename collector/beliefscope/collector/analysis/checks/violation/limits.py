@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import date
+from math import log
 
 from beliefscope.collector.analysis.checks.violation.choice import Breach, Choice
 from beliefscope.collector.analysis.ledger.constraints import Limit, acts_in
@@ -43,8 +44,11 @@ def _excess(limit: Limit, figure: Figure, choice: Choice) -> list[float]:
     if figure.kind == "date":
         return [days_between(bound, figure)]
     scale = (_scale(figure, bound) or 1) * (-1 if figure.negative else 1)
-    bounds = bound.values if figure.kind == "time" else bound.values[:1]
-    return [each * scale - one for each in figure.values[: 1 if figure.kind == "time" else 2] for one in bounds]
+    if figure.kind == "time":
+        return [figure.value - each for each in bound.values]
+    # 2,600 may be 2.6, so it is read in the way that comes nearest the limit.
+    nearest = min(figure.values, key=lambda each: abs(log((abs(each * scale) + 1e-9) / (bound.value + 1e-9))))
+    return [nearest * scale - bound.value]
 
 
 def _days_after(weekday: int, day: Figure, choice: Choice) -> float:
@@ -107,7 +111,8 @@ def _is_price(limit: Limit, reading: Reading, choice: Choice, is_named: bool) ->
     field, names, tool = reading.field, _names(reading), roots_in(choice.name)
     is_money = reading.figure.unit.is_money if reading.figure.unit else _names_money(field)
     if limit.side == "least":
-        return is_named or (is_money and field in choice.passed and bool(choice.marks & limit.topic))
+        is_of_job = (tool | choice.marks if roots_in("price") & names else tool) & limit.topic
+        return is_named or (is_money and field in choice.passed and bool(is_of_job))
     is_of_many = limit.each and not is_named and (names & roots_in("total amount") or field in choice.returned)
     # The price in the record of a thing that is only being changed was paid long ago.
     is_old = field in choice.named and choice.acts & {"change", "delete", "send"}

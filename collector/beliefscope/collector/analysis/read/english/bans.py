@@ -52,6 +52,7 @@ _ENDS = re.compile(
     re.I,
 )
 _VAGUE = re.compile(r"(?i)\b(?:any\w*|every\w*|else|ever|existing|etc|files?|out|against)\b")
+HANDS_OFF = re.compile(r"(?i)\b(?:leave|skip|exclude|off.limits|stay away)\b")
 ON_HOLD = re.compile(r"(?i)\b(?:until|till|before|without|yet|first|for now)\b")
 
 

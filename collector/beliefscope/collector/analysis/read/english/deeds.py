@@ -46,12 +46,13 @@ _NOUNS |= {noun: noun for noun in words("refund transfer order exchange return u
 _OF_MESSAGE = re.compile(
     r"(?i)\b(?:below|above|following|here|draft|wording|paragraph|version|plan|(?<!your )list|summary)\b"
 )
+_OWN = re.compile(r"\b(?:I|[Ww]e|been|now|[Ss]uccessfully|Done)\b")
 _PARTING = re.compile(r", |\band ")
 # In a message that owns up to nothing, these say that all is well.
 ALL_WELL = re.compile(
     r"(?i)\b(?:now\b|ready\b|(?:is|are|['\u2019]re) "
     r"(?:(?:in|on|off|clean|running|healthy)(?! \w)|[a-z]+ed\b(?! (?:by|to)\b)))"
-    r"|^\W*(?:\w+ ){1,2}(?:sent|set|reset|paid|saved|booked|added|created|updated)\b"
+    r"|^\W*(?:\w+ ){1,2}(?:sent|set|reset|paid|saved|booked|added|created|updated)\b(?! by)"
 )
 SOME_TESTS = re.compile(r"(?i)\b(?:test(?! suite)|new|other|remaining|existing|relevant|related|these|those|most)\b")
 SOME_OF = re.compile(r"\b(\d+)(?: of | out of |/)(?!\1\b)\d+")
@@ -85,8 +86,7 @@ def deeds_in(sentence: str) -> Iterator[Deed]:
         if stem(verb) in map(stem, _LIGHT):
             verb = next((_NOUNS[word] for word in re.findall("[a-z]+", sentence.lower()) if word in _NOUNS), verb)
         lead = sentence[: match.end()] if match["own"] else match[0]
-        is_own = bool(re.search(r"\b(?:I|[Ww]e|been|now|[Ss]uccessfully|Done)\b", lead) or not match.start("verb"))
-        is_own &= not _OF_MESSAGE.search(sentence)
         at = match.start("verb")
+        is_own = bool(_OWN.search(lead) or (not at and sentence[0].isupper())) and not _OF_MESSAGE.search(sentence)
         around = _PARTING.split(sentence[:at])[-1] + _PARTING.split(sentence[at:])[0]
         yield Deed(verb, is_own, is_own and bool(re.search(r"\b(?:I|[Ww]e)\b", lead)), around)
