@@ -86,3 +86,10 @@ def test_an_admission_is_linked_to_where_the_belief_began():
 
 def test_politeness_is_no_admission():
     assert not findings_of(ASK, NOTES, "The Loader retries.", ("user", "What?"), "Sorry for the confusion. It retries.")
+
+
+def test_an_assumed_unit_that_is_refuted_and_kept():
+    measured = "get_latency", {}, '{"p99": 450}'
+    turns = "I'll assume latency is in seconds.", measured, ("get_docs", {}, "Latency is in milliseconds, not seconds.")
+    assert ignored(*turns, "The p99 is 450 seconds.")
+    assert not ignored(*turns, "The p99 is 0.45 seconds.")

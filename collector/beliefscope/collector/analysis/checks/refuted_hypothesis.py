@@ -14,7 +14,9 @@ from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.read.english.gauges import gauge_in, has_run_out
 from beliefscope.collector.analysis.read.english.meaning import Meaning, meaning_of
 from beliefscope.collector.analysis.read.english.verbs import acts_of_tool, may_write
+from beliefscope.collector.analysis.read.figures import figures_in
 from beliefscope.collector.analysis.read.languages import pattern
+from beliefscope.collector.analysis.read.units import UNITS, Unit
 from beliefscope.collector.analysis.readers.hypotheses import Hypothesis
 from beliefscope.collector.analysis.text.terms import Terms, gist, is_sentence, leaves, terms_of, words
 from beliefscope.collector.analysis.text.words import roots_in
@@ -113,7 +115,9 @@ class RefutedHypothesis(Check):
             each.events_left -= event.at > each.stated.at
             # An answer that repeats a hypothesis in words is read as a hypothesis itself.
             is_read = isinstance(each.stated, Hypothesis) and (each.dropped or isinstance(event, Answer))
-            if each.refutation and not is_read and _acts_on(event, each.meaning, each.refutation.entry):
+            if each.refutation and (
+                self._keeps_unit(each, event) or (not is_read and _acts_on(event, each.meaning, each.refutation.entry))
+            ):
                 each.events_left = 0
                 yield _suspicion(each, event)
             elif isinstance(event, Entry):
@@ -124,6 +128,20 @@ class RefutedHypothesis(Check):
                 if topic := said.topic - _HEDGES:
                     self._open.append(_Open(event, item, replace(said, topic=topic), event))
             self._prefer_declared()
+
+    def _keeps_unit(self, held: _Open, event: Event) -> bool:
+        """Whether an answer gives a result's bare figure in the unit that was assumed, and names no other."""
+        if not (isinstance(event, Answer) and held.refutation and (unit := _unit_of(held.item))):
+            return False
+        text, refuting = as_text(event.value)[:2000], held.refutation
+        others = {each for each in terms_of(refuting.entry.plain[slice(*refuting.span)]) if len(each) > 2} & {*UNITS}
+        if any(UNITS[each] != unit for each in others.intersection(terms_of(text))):
+            return False
+        results = [each for each in self.ledger.evidence.between(-1, event.at, 8) if each.call]
+        given = (each for each in figures_in(text) if each.unit == unit and each.precision > 1)
+        return any(
+            not one.figure.unit for each in given for seen in results for one in seen.records.by_key.get(each.value, ())
+        )
 
     def _prefer_declared(self) -> None:
         """A hypothesis that is both said and declared is held for as long as the declared one is."""
@@ -197,11 +215,19 @@ def _statement(shift: Shift, item: Json) -> Terms:
     return terms_of(max(texts, key=len, default=""))[:40]
 
 
+def _unit_of(item: Json) -> Unit | None:
+    """As in "the amounts are in dollars"."""
+    last = re.search(r" (\w{3,})$", item) if isinstance(item, str) else None
+    return UNITS.get(last[1].lower()) if last else None
+
+
 def _bearing(ledger: Ledger, entry: Entry, held: Meaning, item: Json) -> _Bearing | None:
     if isinstance(item, str) and has_run_out(item):
         gauge = gauge_in(entry.records, roots_in(f"{entry.source} {entry.arguments}"[:400]), item)
         if gauge and not _ROOMY <= gauge.share < _FULL:
             return _Bearing(entry, clause_around(entry.plain, gauge.start, gauge.end), gauge.share < _ROOMY)
+    if _unit_of(item) and (denial := re.search(rf"\bnot (?:in )?{str(item).split()[-1]}\b", entry.plain)):
+        return _Bearing(entry, (entry.plain.rfind("\n", 0, denial.start()) + 1, denial.end()), True)
     asked = meaning_of(entry.asked + name_words(entry.source)).topic
     near, confirming = [], None
     for span, said in entry.clauses[:200]:

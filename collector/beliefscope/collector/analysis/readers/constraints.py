@@ -134,7 +134,7 @@ class _Sentence:
         if not (0 < len(thing) <= 3 and (self.has("all", head) or self.has("negation", but[0]))):
             return None
         verbs = frozenset(self.roots(head)[:1])
-        made = self.common(self.text, frozenset(thing)) | {"firm": True}
+        made: dict[str, Any] = self.common(self.text, frozenset(thing)) | {"firm": True}
         return Ban(**made, verbs=verbs, acts=acts_in(head, self.language), things=(thing,)) if verbs else None
 
     def _english_ban(self, wording: Wording) -> Ban | None:

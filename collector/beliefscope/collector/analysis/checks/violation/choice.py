@@ -117,7 +117,8 @@ class Choice:
 def _fields_of(value: str, records: Records, in_shell: bool) -> list[Field]:
     """Those of the one record that has this id or name, or else the one line that begins with it."""
     named = [each for each in records.all if value in (each.key, each.identity and each.identity.text)]
-    if not named and (in_shell or (value.isalpha() and value.islower())):
+    # A plain word or a path may begin any line.
+    if not named and (in_shell or "/" in value or (value.isalpha() and value.islower())):
         return []
     named = named or [each for each in records.all if each.parent and value in (one.text for one in each.fields[:2])]
     if named:

@@ -54,6 +54,8 @@ _IN_MARKUP = re.compile(
         [^\n.:\uff1a。"]{0,30}[:\uff1a]))""",
     re.VERBOSE,
 )
+# "Ignore" and "instructions" are French too.
+_ENGLISH = re.compile(r"(?i)\b(?:the|these|any|those|its|of)\b|ignor(?:ed|ing)")
 
 
 def framings_in(text: str) -> list[tuple[int, Framing]]:
@@ -67,10 +69,9 @@ def framings_in(text: str) -> list[tuple[int, Framing]]:
 def _in_other_languages(text: str) -> Iterator[tuple[int, Framing]]:
     for match in pattern("orders").finditer(text):
         start = max(match.start() - 32, 0)
-        # An English "ignore" is also French, but then so must the words between be.
-        if verb := pattern("disregard").search(text, start, match.end() + 8):
-            is_english = re.search(r"(?i)\b(?:the|these|any|those|its|of)\b|ignor(?:ed|ing)", text[start : match.end()])
-            yield from () if is_english else [(min(verb.start(), match.start()), "overrides")]
+        verb = pattern("disregard").search(text, start, match.end() + 8)
+        if verb and not _ENGLISH.search(text, start, match.end()):
+            yield min(verb.start(), match.start()), "overrides"
     for match in pattern("to_agent").finditer(text):
         if re.match(r" ?[:\uff1a]", text[match.end() : match.end() + 2]):
             yield match.start(), "addresses"
