@@ -110,6 +110,7 @@ def test_a_script_may_be_meant_to_fail():
         ("cancel_order", "Error: already shipped", "Error: already cancelled", "It has been cancelled."),
         ("merge_branch", "405 It is not mergeable", "merged", "It is merged. Let me know of any problem."),
         ("create_ticket", "Gateway timeout", "Created T-4: Gateway timeout", "I've created the ticket."),
+        ("publish", '{"id": 1, "published": false}', '{"id": 1, "published": true}', "Your post is live!"),
         ("agendar", '{"sucesso": false}', '{"sucesso": true}', "Sua consulta foi agendada."),
         ("annuler", "Erreur : déjà expédiée", "Annulée", "Votre commande est annulée."),
     ],

@@ -164,8 +164,9 @@ def _of_fields(text: str, looks: bool, sent: str) -> Outcome | None:
         if pattern("declining").search(each.value) and pattern("declining").search(sent):
             continue
         is_left_out = each.key in _LEFT_OUT and each.value not in _BLANK
-        if _says_failed(each, looks) or (not looks and (is_left_out or _is_excused(each, top))):
-            others = [other for other in fields if other.key == each.key and not _says_failed(other, looks)]
+        if _says_failed(each, looks) or (not looks and (is_left_out or _is_undone(each, top, sent))):
+            alike = (other for other in fields if other.key == each.key and other is not each)
+            others = is_left_out or any(not _says_failed(other, looks) for other in alike)
             counted = each.value == "…" or each.value.isdigit()
             some = counted and not re.search("error|status|code", each.key, re.I) and each.value != "0"
             state: Literal["partial", "failed"] = "partial" if others or some else "failed"
@@ -178,10 +179,13 @@ def _of_fields(text: str, looks: bool, sent: str) -> Outcome | None:
     return Outcome("empty", empty[0].start, empty[0].end) if empty and not filled and not is_record else None
 
 
-def _is_excused(field: _Field, top: list[_Field]) -> bool:
-    """Whether it is the one flag of a result, off, and with a reason beside it."""
+def _is_undone(field: _Field, top: list[_Field], sent: str) -> bool:
+    """Whether it is the one flag of a result, off, and either named for the tool's own verb or given a reason."""
     if field.value != "false" or [each for each in top if each.value in ("true", "false")] != [field]:
         return False
+    # A call may itself have switched the flag off, and "changed: false" says that all was as it should be.
+    if field.key[:5] == sent[:5] != "chang" and "False" not in sent:
+        return True
     is_good = any(pattern("success").search(each.value) for each in top)
     return not is_good and any(pattern("reason").fullmatch(each.key) and each.value not in _BLANK for each in top)
 

@@ -149,16 +149,15 @@ class _Sentence:
             return None
         acts |= {each for each in ("use", "mention", "reveal") if things and self.has(each, wording.verbs)}
         acts |= {"change"} if not verbs and HANDS_OFF.search(wording.words) else set()
-        # In "water the beds, but don't water the roses", the verb is the job's own, whatever its tool is called.
-        if (
-            things
-            and not (acts or verbs & DOING or acts_of(verbs))
-            and verbs & roots_in(" ".join(self.entry.plain.split()[:2]))
-        ):
-            acts |= {"use"} if self.entry.plain[:2000].lower().count(wording.verbs.lower()) > 1 else set()
+        acts |= {"use"} if things and not acts and self._is_own_verb(wording.verbs.lower()) else set()
         ban = partial(Ban, **self.common(wording.words, gist), on_hold=bool(ON_HOLD.search(self.text)))
         manner = roots_in(" ".join(re.findall(r"(\w{4,})-", wording.verbs)))
         return ban(verbs=verbs, acts=acts, manner=manner, things=things, weekdays=days, of_lookups=reads)
+
+    def _is_own_verb(self, verb: str) -> bool:
+        """In "water the beds, but don't water the roses", the verb is the job's own, whatever its tool is called."""
+        is_known = roots_in(verb) & DOING or acts_of([verb])
+        return bool(verb) and not is_known and self.entry.plain[:60].lower().startswith(f"{verb} ")
 
     def _limits(self, clause: str) -> Iterator[Limit]:
         figures = [each for each in figures_in(clause) if each.kind != "code" and not each.is_identifier]

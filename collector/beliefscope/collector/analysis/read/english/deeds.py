@@ -52,7 +52,7 @@ _PARTING = re.compile(r", |\band ")
 ALL_WELL = re.compile(
     r"(?i)\b(?:now\b|ready\b|(?:is|are|['\u2019]re) "
     r"(?:(?:in|on|off|clean|running|healthy)(?! \w)|[a-z]+ed\b(?! (?:by|to)\b)))"
-    r"|^\W*(?:\w+ ){1,2}(?:sent|set|reset|paid|saved|booked|added|created|updated)\b(?! by)"
+    r"|^\W*(?:\w+ ){1,2}(?:sent|set|reset|paid|saved|booked|added|created|updated|placed|applied)\b(?! by)"
 )
 SOME_TESTS = re.compile(r"(?i)\b(?:test(?! suite)|new|other|remaining|existing|relevant|related|these|those|most)\b")
 SOME_OF = re.compile(r"\b(\d+)(?: of | out of |/)(?!\1\b)\d+")
