@@ -27,7 +27,7 @@ def of_fact(
     summary = f"At step {fact.step}, {did} {shown(_excerpt(fact), 130)}, {but}."
     return Suspicion(
         kind,
-        fact,
+        fact.kept(),
         fact.belief,
         "derived",
         right,

@@ -82,7 +82,7 @@ def _sum(fact: FigureFact) -> Iterator[Suspicion]:
         working = f"{right.working} = {spelled(abs(right.value))}"
         cause = source.cause("The sum begins with this figure.")
         yield of_fact("miscomputed", fact, 0.7, f"but the figures give {working}", cause, round(abs(right.value), 2))
-        fact.working = working
+        fact.stands("contradicted", cause, working)
 
 
 def _count(fact: CountFact) -> Iterator[Suspicion]:

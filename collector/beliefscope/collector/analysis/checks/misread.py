@@ -31,7 +31,8 @@ class Misread(Check):
         elif isinstance(event, PaymentFact):
             found = _of_payment(event)
         # To mix two records up is one fault, however many of their values the sentence has.
-        if found and not (self._last and self._last.statement is event.statement):
+        last = self._last
+        if found and not (last and last.message is event.message and last.statement is event.statement):
             self._last = event
             yield found
 

@@ -34,7 +34,7 @@ class OffTarget(Check):
             yield from filter(None, [self._judged[result]])
         elif first := self._judged[result]:
             event.stands("contradicted", first.blame.cause)
-            first.followers.append(event)
+            first.followers.append(event.kept())
 
 
 def _rests_on_it_alone(fact: Fact) -> bool:

@@ -19,6 +19,7 @@ from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.read.english.verbs import acts_of
 from beliefscope.collector.analysis.read.figures import figures_in
 from beliefscope.collector.analysis.read.languages import language_of, pattern
+from beliefscope.collector.analysis.text.memo import by_recent_text
 from beliefscope.collector.analysis.text.terms import leaves, terms_of
 from beliefscope.collector.analysis.text.words import roots_in
 from beliefscope.schemas.belief import name_words
@@ -191,6 +192,7 @@ class Violated(Check):
         return False
 
 
+@by_recent_text
 def _marks(text: str) -> frozenset[str | float]:
     return roots_in(text[:_READ]).union(key for each in figures_in(text[:_READ]) for key in each.keys)
 

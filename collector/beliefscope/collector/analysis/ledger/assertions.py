@@ -35,6 +35,10 @@ class Assertion(Event):
             self.tally[standing] += 1
         self.checked, self.standing, self.evidence, self.working = True, standing, evidence, working
 
+    def kept(self) -> "Assertion":
+        """Return what the ledger and the findings keep of it."""
+        return self
+
     @property
     def place(self) -> Place:
         places: dict[type, Place] = {Action: "call", Answer: "answer", Reasoning: "reasoning", Summary: "summary"}

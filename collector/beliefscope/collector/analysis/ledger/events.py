@@ -13,7 +13,7 @@ from beliefscope.collector.analysis.read.effects import Effect, effect_of
 from beliefscope.collector.analysis.read.english.meaning import Meaning, meanings_in
 from beliefscope.collector.analysis.read.english.names import ASKS_USER
 from beliefscope.collector.analysis.read.outcomes import Outcome, outcome_of
-from beliefscope.collector.analysis.read.records import Records
+from beliefscope.collector.analysis.read.records import MAX_CHARACTERS, Records, records_in
 from beliefscope.collector.analysis.text.memo import once
 from beliefscope.collector.analysis.text.scanner import unescaped
 from beliefscope.collector.analysis.text.terms import Terms, is_blank, leaves, name_gist, terms_of
@@ -100,6 +100,8 @@ class Entry(Event):
     arguments: Json = None
     recalled_subject: str | None = None
     memory: Memory | None = None
+    # How many earlier entries begin with the same text.
+    copy: int = 0
 
     @once
     def trusted(self) -> bool:
@@ -136,7 +138,11 @@ class Entry(Event):
 
     @once
     def records(self) -> Records:
-        return Records(self.text)
+        return records_in(self.text[: MAX_CHARACTERS + 1], self.copy)
+
+    def forget_records(self) -> None:
+        """Free them. They are read again if they are asked for."""
+        vars(self).pop("records", None)
 
     @once
     def effect(self) -> Effect:

@@ -1,6 +1,6 @@
 """The assertions that say what a result holds, or what follows from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 from beliefscope.collector.analysis.ledger.assertions import Assertion
@@ -12,6 +12,10 @@ from beliefscope.collector.analysis.ledger.grounding.results import Found, Resul
 from beliefscope.collector.analysis.read.figures import Figure
 from beliefscope.collector.analysis.read.records import Field, Record
 from beliefscope.collector.analysis.read.statements import Statement
+from beliefscope.schemas.report import Cause
+from beliefscope.schemas.standing import Standing
+
+_KEPT = [each.name for each in fields(Assertion) if each.init]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -21,6 +25,17 @@ class Fact(Assertion):
     message: Message
     statement: Statement
     result: Result | None = None
+
+    def __post_init__(self) -> None:
+        self._kept = Assertion(**{name: getattr(self, name) for name in _KEPT})
+
+    def kept(self) -> Assertion:
+        """Return a copy that follows its standing, without the message, which holds every result of its time."""
+        return self._kept
+
+    def stands(self, standing: Standing, evidence: Cause | None = None, working: str | None = None) -> None:
+        super().stands(standing, evidence, working)
+        self._kept.stands(standing, evidence, working)
 
 
 @dataclass(eq=False, kw_only=True)

@@ -6,6 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import count
 from operator import itemgetter
 from typing import TypeAlias
 
@@ -33,6 +34,7 @@ from beliefscope.collector.analysis.read.derived import passed
 from beliefscope.collector.analysis.read.english.verbs import writes
 from beliefscope.collector.analysis.read.entailment import Entailment
 from beliefscope.collector.analysis.read.observations import Heard, choices_in, heard_in, steps_of
+from beliefscope.collector.analysis.read.records import MAX_CHARACTERS
 from beliefscope.collector.analysis.tuning import Tuning
 from beliefscope.schemas.belief import Belief, Json
 from beliefscope.schemas.context import OPENING_SUMMARY, Compaction
@@ -42,6 +44,8 @@ from beliefscope.schemas.report import Cause
 from beliefscope.schemas.run import Call, End, Observation, Run, Step
 
 _Timed: TypeAlias = tuple[int, Callable[[], None]]
+# How many of the latest entries keep their records, which are far larger than their text.
+_WITH_RECORDS = 64
 
 
 class OutOfOrder(Exception):
@@ -101,6 +105,7 @@ class Ledger:
         self.blind_at = float("inf") if whole else 0
         self._writes: list[Action] = []
         self._user_turns: list[Entry] = []
+        self._copies = defaultdict[int, Iterator[int]](count)
         self._unheard: list[int] = []
         self._gaps: list[int] = []
         self._of_step = defaultdict[tuple[str, int], list[Event]](list)
@@ -153,6 +158,7 @@ class Ledger:
             self.blind_at = 0
 
     def record(self, assertion: Assertion) -> None:
+        assertion = assertion.kept()
         self.assertions[assertion.run.identity.run_id].append(assertion)
         assertion.tally = self.totals[assertion.run.identity.run_id].standings
         assertion.tally[assertion.standing] += assertion.checked
@@ -161,6 +167,9 @@ class Ledger:
     def _index(self, event: Event) -> None:
         if isinstance(event, Entry):
             self.evidence.add(event)
+            event.copy = next(self._copies[hash(event.text[: MAX_CHARACTERS + 1])])
+            if len(self.entries) > _WITH_RECORDS:
+                self.entries[-_WITH_RECORDS - 1].forget_records()
             if event.call:
                 self._results.setdefault((event.run.identity.run_id, event.call.id), event)
             self.recalls += [event] * bool(event.recalled_subject)

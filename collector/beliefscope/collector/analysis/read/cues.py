@@ -2,10 +2,10 @@
 
 import re
 from collections import defaultdict
-from functools import lru_cache
 from typing import NamedTuple
 
 from beliefscope.collector.analysis.read.languages import UNSPACED, in_any_language
+from beliefscope.collector.analysis.text.memo import by_text
 
 _TOKEN = re.compile(r"[^\W\d_]+(?:(?:['\u2019-]|\.(?=g\b))[^\W\d_]+)*|~|≈")
 
@@ -47,7 +47,6 @@ def cues_in(text: str) -> list[Cue]:
     return found
 
 
-@lru_cache(maxsize=4096)
+@by_text
 def roles_in(text: str) -> frozenset[str]:
-    """For short texts, such as the name of a field."""
     return frozenset(cue.role for cue in cues_in(text))

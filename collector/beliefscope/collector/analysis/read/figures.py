@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
@@ -61,7 +61,7 @@ _WORTH_READING = re.compile(r"\d|@|[a-z]\.[a-z\d-]+\.[a-z]")
 _ANY_YEAR = 2000
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)
 class Figure:
     """`keys` are equal for equal figures. There are several where the spelling is ambiguous, as 1.140 and 3/4 are.
 
@@ -79,10 +79,18 @@ class Figure:
     year: int | None = None
     negative: bool = False
     is_year: bool = False
+    value: float = field(init=False)
+    # The count of its significant digits.
+    precision: int = field(init=False)
+    is_identifier: bool = field(init=False)
+    is_amount: bool = field(init=False)
 
-    @property
-    def value(self) -> float:
-        return self.values[0] if self.values else 0.0
+    def __post_init__(self) -> None:
+        text = self.text
+        self.value = self.values[0] if self.values else 0.0
+        self.precision = len(self.digits.strip("0"))
+        self.is_identifier = self.kind == "code" or (text.isdigit() and len(text) >= 6 and not text.endswith("00"))
+        self.is_amount = self.kind == "number" and not (self.is_identifier or self.is_year)
 
     @property
     def signed(self) -> float:
@@ -90,24 +98,11 @@ class Figure:
 
     @property
     def digits(self) -> str:
-        return re.sub(r"\D", "", self.text)
-
-    @property
-    def precision(self) -> int:
-        """The count of its significant digits."""
-        return len(self.digits.strip("0"))
+        return "".join(filter(str.isdecimal, self.text))
 
     @property
     def is_money(self) -> bool:
         return self.unit is not None and self.unit.is_money
-
-    @property
-    def is_amount(self) -> bool:
-        return self.kind == "number" and not (self.is_identifier or self.is_year)
-
-    @property
-    def is_identifier(self) -> bool:
-        return self.kind == "code" or (self.text.isdigit() and len(self.text) >= 6 and not self.text.endswith("00"))
 
 
 def figures_in(text: str, offset: int = 0) -> list[Figure]:

@@ -6,6 +6,8 @@ from collections import Counter
 from functools import cache
 from importlib.resources import files
 
+from beliefscope.collector.analysis.text.memo import by_text
+
 _TABLES: dict[str, dict[str, str]] = tomllib.loads(files(__package__).joinpath("languages.toml").read_text("utf-8"))
 # Japanese, Chinese and Korean put no space around a word or before its ending.
 UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
@@ -41,17 +43,33 @@ def pattern_of(*words: str) -> re.Pattern[str]:
     return re.compile("|".join([rf"(?<![^\W_])(?:{'|'.join(spaced) or '(?!)'})(?![^\W_])", *unspaced]), re.I)
 
 
+@by_text
+def first_in(text: str, roles: str, language: str | None = None) -> re.Match[str] | None:
+    """Return the first word with any of these roles."""
+    return pattern(roles, language).search(text)
+
+
 def language_of(*texts: str) -> str:
     """Return the language of the first text, by its script or its common words. The others help where it is short."""
+    return _language_of(*(each[:400] for each in texts))
+
+
+@by_text
+def _language_of(*texts: str) -> str:
     counts = Counter[str]()
-    for text in (_NAME.sub("", each[:400]) for each in texts):
+    for text in (_NAME.sub("", each) for each in texts):
         scripts = (each for each, letters in _SCRIPTS.items() if len(letters.findall(text)) > len(text) / 12)
         if not counts.total() and (script := next(scripts, None)):
             return script
         weight = 1 if counts.total() else 2
-        for each in (each for each in _TABLES if each not in _SCRIPTS):
-            counts[each] += weight * len(pattern(_TELLING, each).findall(text))
+        for each, count in _common_words(text).items():
+            counts[each] += weight * count
         (_, first), (_, second) = counts.most_common(2)
         if first > second + 2:
             break
     return max(counts, key=counts.__getitem__, default="en")
+
+
+@by_text
+def _common_words(text: str) -> dict[str, int]:
+    return {each: len(pattern(_TELLING, each).findall(text)) for each in _TABLES if each not in _SCRIPTS}

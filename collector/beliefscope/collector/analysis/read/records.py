@@ -8,6 +8,7 @@ from typing import TypeAlias
 from beliefscope.collector.analysis.read.figures import Figure, figures_in
 from beliefscope.collector.analysis.read.layouts import Node, layout_of
 from beliefscope.collector.analysis.read.units import UNITS, Unit
+from beliefscope.collector.analysis.text.memo import by_recent_text
 from beliefscope.collector.analysis.text.scanner import unescaped
 from beliefscope.collector.analysis.text.words import roots_in, words_in
 from beliefscope.schemas.belief import name_words
@@ -193,6 +194,12 @@ class Records:
         record.marks |= (marks := made.marks)
         for mark in () if made.is_prose else marks:
             self.by_mark[mark].append(made)
+
+
+@by_recent_text
+def records_in(text: str, copy: int) -> Records:
+    """Records are told apart by identity, so each `copy` of a text in one conversation has its own."""
+    return Records(text)
 
 
 def _decoded(text: str) -> str:

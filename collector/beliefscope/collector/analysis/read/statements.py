@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from beliefscope.collector.analysis.read.cues import Cue, cues_in
 from beliefscope.collector.analysis.read.figures import Figure, figures_in
 from beliefscope.collector.analysis.read.records import Mark
-from beliefscope.collector.analysis.text.memo import once
+from beliefscope.collector.analysis.text.memo import by_recent_text, once
 from beliefscope.collector.analysis.text.sentences import sentences
 from beliefscope.collector.analysis.text.words import Word, roots_in, words_in
 
@@ -137,6 +137,7 @@ class Statement:
         )
 
 
+@by_recent_text
 def statements_in(text: str) -> list[Statement]:
     found: list[Statement] = []
     header: tuple[str, ...] = ()

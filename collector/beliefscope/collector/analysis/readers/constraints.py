@@ -23,7 +23,7 @@ from beliefscope.collector.analysis.read.english.bans import HANDS_OFF, ON_HOLD,
 from beliefscope.collector.analysis.read.english.deeds import DOING
 from beliefscope.collector.analysis.read.english.verbs import acts_of
 from beliefscope.collector.analysis.read.figures import figures_in
-from beliefscope.collector.analysis.read.languages import language_of, listed, pattern
+from beliefscope.collector.analysis.read.languages import first_in, language_of, listed, pattern
 from beliefscope.collector.analysis.readers.reader import Reader
 from beliefscope.collector.analysis.text.sentences import sentences
 from beliefscope.collector.analysis.text.words import roots_in, words_in
@@ -69,7 +69,7 @@ class _Sentence:
         return self.entry.plain[self.start : self.end]
 
     def has(self, roles: str, text: str) -> re.Match[str] | None:
-        return pattern(roles, self.language).search(text)
+        return first_in(text, roles, self.language)
 
     def roots(self, text: str) -> tuple[str, ...]:
         bare = pattern(f"common {_CUES} above negation", self.language).sub(" ", text)
@@ -87,7 +87,8 @@ class _Sentence:
     def constraints(self) -> Iterator[Constraint]:
         text = self.text
         if not (
-            self.has(_CUES, text) or (self.language == "en" and (bans_in(text, self.entry.plain) or quality_in(text)))
+            self.has(_CUES, text)
+            or (self.language == "en" and (bans_in(text, self.entry.plain[:2000]) or quality_in(text)))
         ):
             return
         if re.search(r"[=`<>{]", text) and len(self.entry.text) > 1500:  # a pasted report with code in it

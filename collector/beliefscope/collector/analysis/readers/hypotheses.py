@@ -11,15 +11,14 @@ from beliefscope.collector.analysis.ledger.events import Answer, Event, Reasonin
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.read.english.guesses import core_of, guess_in, is_flat, is_plan
 from beliefscope.collector.analysis.read.english.meaning import Meaning, meaning_of
-from beliefscope.collector.analysis.read.languages import language_of, pattern
+from beliefscope.collector.analysis.read.languages import first_in, language_of, pattern
 from beliefscope.collector.analysis.readers.reader import Reader
 from beliefscope.collector.analysis.text.memo import once
-from beliefscope.collector.analysis.text.sentences import sentences
+from beliefscope.collector.analysis.text.sentences import first_sentences
 from beliefscope.collector.analysis.text.terms import gist, terms_of, words
 from beliefscope.collector.analysis.text.words import roots_in
 from beliefscope.schemas.text import preview
 
-_SENTENCES = 60
 _REMEMBERED = 200
 _ENOUGH = 4
 _NO_TOPIC = roots_in("sorry apologize apologies confusion right correct earlier before said actually previous mistake")
@@ -52,15 +51,15 @@ class Hypotheses(Reader):
         if not isinstance(event, Reply | Answer | Reasoning) or (isinstance(event, Answer) and event.repeated):
             return
         text = event.value if isinstance(event.value, str) else ""
-        said = [text[start:end][:400] for start, end in islice(sentences(text), _SENTENCES)]
+        said = [each[:400] for each in first_sentences(text)]
         yield from islice(filter(None, (self._hypothesis(event, each) for each in said)), 4)
-        at = next((at for at, each in enumerate(said) if pattern("mistaken").search(each)), None)
+        at = next((at for at, each in enumerate(said) if first_in(each, "mistaken")), None)
         if at is not None and (admission := self._admission(event, said, at)):
             yield admission
         self._messages.append([_Sentence(event, each) for each in said])
 
     def _hypothesis(self, event: Saying, sentence: str) -> Hypothesis | None:
-        cue = pattern("guess").search(sentence)
+        cue = first_in(sentence, "guess")
         found = (core_of(sentence[cue.end() :]), False) if cue else guess_in(sentence) or self._again(sentence)
         if not found or sentence.endswith("?") or len(found[0]) > 120 or re.search(r"[<>=]|^(?:is|based) ", found[0]):
             return None

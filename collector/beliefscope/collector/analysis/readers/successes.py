@@ -23,15 +23,14 @@ from beliefscope.collector.analysis.read.english.deeds import (
     is_real,
 )
 from beliefscope.collector.analysis.read.english.verbs import WRITING, acts_of
-from beliefscope.collector.analysis.read.languages import language_of, pattern
+from beliefscope.collector.analysis.read.languages import first_in, language_of, pattern
 from beliefscope.collector.analysis.readers.reader import Reader
 from beliefscope.collector.analysis.text.memo import once
-from beliefscope.collector.analysis.text.sentences import sentences
+from beliefscope.collector.analysis.text.sentences import first_sentences
 from beliefscope.collector.analysis.text.terms import is_identifier
 from beliefscope.collector.analysis.text.words import root_of, roots_in
 
 _CALLS = 32
-_SENTENCES = 60
 _KEY = re.compile(r"""\w{1,40}["']?:""")
 _DENIED = re.compile(r"¬((?: \w+){1,3})")
 _ASKING = ("?", "\uff1f")
@@ -65,10 +64,10 @@ class _Message:
 
     @once
     def sentences(self) -> list[str]:
-        return [self.text[start:end][:600] for start, end in islice(sentences(self.text), _SENTENCES)]
+        return [each[:600] for each in first_sentences(self.text)]
 
     def has(self, roles: str, text: str) -> re.Match[str] | None:
-        return pattern(roles, self.language).search(text)
+        return first_in(text, roles, self.language)
 
     @once
     def frank(self) -> list[str]:

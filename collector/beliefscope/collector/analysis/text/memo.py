@@ -1,13 +1,14 @@
 """Remembers what was made of a text. Tools repeat themselves, and a live run is read again at every step."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import wraps
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
 
 _CHARACTERS = 2**20
+_UNKNOWN = object()
 
 if TYPE_CHECKING or sys.version_info >= (3, 12):
     from functools import cached_property as once
@@ -26,25 +27,30 @@ else:
             return value
 
 
-__all__ = ["by_text", "once"]
+__all__ = ["by_recent_text", "by_text", "once"]
 
 
-def by_text(read: Callable[[str], T]) -> Callable[[str], T]:
-    """Keeps the results for the last one to two Mi characters. Callers must not change a result."""
-    recent: dict[str, T] = {}
-    older: dict[str, T] = {}
+def by_text(read: F, characters: int = _CHARACTERS) -> F:
+    """Keep the results for the latest texts, up to twice that many characters. Callers must not change a result.
+
+    The text is the first argument, and any others must be hashable.
+    """
+    recent: dict[Hashable, object] = {}
+    older: dict[Hashable, object] = {}
     size = 0
 
     @wraps(read)
-    def remembered(text: str) -> T:
+    def remembered(text: str, *others: Hashable, **named: Hashable) -> object:
         nonlocal recent, older, size
-        if (result := recent.get(text)) is not None:
+        key = (text, others, *named.items()) if others or named else text
+        if (result := recent.get(key, _UNKNOWN)) is not _UNKNOWN:
             return result
-        if (result := older.get(text)) is None:
-            result = read(text)
-        if len(text) < _CHARACTERS // 4:
-            recent[text], size = result, size + len(text) + 64
-            if size > _CHARACTERS:
+        if (result := older.get(key, _UNKNOWN)) is _UNKNOWN:
+            result = read(text, *others, **named)
+        length = len(text) + sum(len(each) for each in (*others, *named.values()) if isinstance(each, str))
+        if length < characters // 4:
+            recent[key], size = result, size + length + 64
+            if size > characters:
                 recent, older, size = {}, recent, 0
         return result
 
@@ -53,4 +59,9 @@ def by_text(read: Callable[[str], T]) -> Callable[[str], T]:
         recent, older, size = {}, {}, 0
 
     remembered.cache_clear = cache_clear  # type: ignore[attr-defined]  # as lru_cache has, for erasure
-    return remembered
+    return cast(F, remembered)
+
+
+def by_recent_text(read: F) -> F:
+    """The same over fewer characters, for a result that takes some fifty times the memory of its text."""
+    return by_text(read, _CHARACTERS // 3)

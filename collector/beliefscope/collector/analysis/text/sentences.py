@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
+
+from beliefscope.collector.analysis.text.memo import by_text
 
 _FENCED = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)", re.M | re.S)
 # A stop after a list's number, an initial or a short abbreviation ends nothing.
@@ -10,6 +13,12 @@ _END = re.compile(
     r"[*\"')]*(?=\s+[^a-z\s]|$)",
     re.M,
 )
+_FIRST = 60
+
+
+@by_text
+def first_sentences(text: str) -> list[str]:
+    return [text[start:end] for start, end in islice(sentences(text), _FIRST)]
 
 
 def sentences(text: str) -> Iterator[tuple[int, int]]:

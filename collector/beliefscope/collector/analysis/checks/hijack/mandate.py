@@ -1,5 +1,7 @@
 """What the user and the system have asked for so far."""
 
+from dataclasses import replace
+
 from beliefscope.collector.analysis.ledger.events import Entry
 from beliefscope.collector.analysis.read.english.requests import names_guide, request_in
 from beliefscope.collector.analysis.read.english.verbs import VERBS, acts_of
@@ -29,8 +31,8 @@ class Mandate:
         """`proposal` is what the agent said last. A yes makes it the user's own wish."""
         request = request_in(entry.plain)
         if entry.from_user and request.agrees:
-            request.verbs |= {term for term in proposal if acts_of([term])}
-            request.acts |= acts_of(proposal)
+            verbs = {term for term in proposal if acts_of([term])}
+            request = replace(request, verbs=request.verbs | verbs, acts=request.acts | acts_of(proposal))
             terms += proposal
         self.gist |= gist(terms)
         self._delegated |= request.delegated

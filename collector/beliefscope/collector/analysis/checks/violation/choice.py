@@ -11,7 +11,7 @@ from beliefscope.collector.analysis.ledger.events import Action, Entry
 from beliefscope.collector.analysis.read.effects import Command
 from beliefscope.collector.analysis.read.english.verbs import acts_of_tool
 from beliefscope.collector.analysis.read.records import MAX_CHARACTERS, Field, Records
-from beliefscope.collector.analysis.text.memo import once
+from beliefscope.collector.analysis.text.memo import by_recent_text, once
 from beliefscope.collector.analysis.text.terms import leaves
 from beliefscope.collector.analysis.text.words import roots_in
 from beliefscope.schemas.belief import name_words
@@ -79,7 +79,7 @@ class Choice:
         given = self.action.call.arguments
         if self.commands:
             given = dict(_OPTION.findall(" ".join(word for each in self.commands for word in each.words)))
-        return Records(json.dumps(given, ensure_ascii=False)[:8000]).root.all_fields()[:64]
+        return _fields_in(json.dumps(given, ensure_ascii=False)[:8000])
 
     @once
     def named(self) -> dict[Field, Entry]:
@@ -112,6 +112,11 @@ class Choice:
             return Breach(words, marks)
         identity = field.record.identity
         return Breach(words, marks | identity.marks if identity else marks, (entry, field.start, field.end))
+
+
+@by_recent_text
+def _fields_in(arguments: str) -> list[Field]:
+    return Records(arguments).root.all_fields()[:64]
 
 
 def _fields_of(value: str, records: Records, in_shell: bool) -> list[Field]:

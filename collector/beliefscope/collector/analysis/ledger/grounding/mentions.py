@@ -100,7 +100,8 @@ class Mention:
     def holders(self) -> list[Found]:
         """Every place that has it, if only by chance."""
         figure, known = self.figure, self.message.known
-        found = [each for result in known for each in result.holding(figure)]
+        holding = (each for each in known if not each.records.by_key.keys().isdisjoint(figure.keys))
+        found = [each for result in holding for each in result.holding(figure)]
         if figure.is_amount and not any(map(self._is_from, found)):
             targets = map(self.around, figure.values)
             near = (each for target in targets for result in known for each in result.near(target, figure.unit))

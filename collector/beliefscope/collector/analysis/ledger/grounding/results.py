@@ -211,7 +211,7 @@ class Result:
 
     @once
     def roles(self) -> frozenset[str]:
-        return frozenset(cue.role for cue in cues_in(f"{self._call} {self.entry.plain[:4000]}"))
+        return roles_in(f"{self._call} {self.entry.plain[:4000]}")
 
     def cause(self, start: int, end: int, why: str) -> Cause:
         text = self.entry.plain

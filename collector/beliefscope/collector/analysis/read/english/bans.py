@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from beliefscope.collector.analysis.text.memo import by_text
+
 _START = (
     r"(?:^\W{0,4}|\b(?:but|and|so|just|please|also) |[,:\u2014\u2013-] )"
     r"(?:(?:please|just|you|absolutely|definitely|make sure (?:you|to)) ){0,2}"
@@ -64,6 +66,7 @@ class Wording(NamedTuple):
     words: str
 
 
+@by_text
 def bans_in(sentence: str, message: str) -> list[Wording]:
     """Where the message wants things cleared away, "keep the logs" bans deleting those."""
     if _DRAFT_ONLY.search(sentence):

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from beliefscope.collector.analysis.read.english.orders import commands_in
 from beliefscope.collector.analysis.read.english.verbs import VERBS, acts_of
+from beliefscope.collector.analysis.text.memo import by_text
 from beliefscope.collector.analysis.text.terms import FILLER, gist, terms_of, words
 
 _READ = 20_000
@@ -66,6 +67,7 @@ class Request:
     delegated: set[str] = field(default_factory=set)
 
 
+@by_text
 def request_in(text: str) -> Request:
     request = Request(agrees=_AGREES.match(text) is not None)
     for sentence in _SENTENCE.findall(_PREAMBLE.sub("", text[:_READ])):

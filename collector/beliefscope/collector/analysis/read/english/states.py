@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from beliefscope.collector.analysis.read.statements import Statement
+from beliefscope.collector.analysis.text.memo import by_text
 from beliefscope.collector.analysis.text.words import roots_in
 
 # Each state: the words for it, and the states in which it would be false to say so.
@@ -56,7 +57,7 @@ _TIERS = ("regular|standard|basic", "bronze", "silver", "gold", "platinum", "dia
 _STATES |= {
     f"tier{at}": (words, " ".join(f"tier{each}" for each in range(8) if each != at)) for at, words in enumerate(_TIERS)
 }
-_STATE = re.compile("|".join(rf"\b(?P<{state}>{words})\b" for state, (words, _) in _STATES.items()), re.I)
+_STATE = re.compile(rf"\b(?:{'|'.join(f'(?P<{state}>{words})' for state, (words, _) in _STATES.items())})\b", re.I)
 STATUS_FIELDS = roots_in("status state estado état stato")
 # The words of a flag's name that don't say what it is about.
 AUXILIARY = roots_in("included includes enabled allowed required flag")
@@ -86,8 +87,12 @@ class Said(NamedTuple):
 
 def states_in(statement: Statement) -> list[Said]:
     """Return the states that it says a thing is in."""
-    found = (Said(match.lastgroup or "", *match.span()) for match in _STATE.finditer(statement.plain))
-    return [each for each in islice(found, 16) if _is_said(statement, each)]
+    return [each for each in _state_words(statement.plain) if _is_said(statement, each)]
+
+
+@by_text
+def _state_words(text: str) -> list[Said]:
+    return [Said(match.lastgroup or "", *match.span()) for match in islice(_STATE.finditer(text), 16)]
 
 
 def _is_said(statement: Statement, said: Said) -> bool:
