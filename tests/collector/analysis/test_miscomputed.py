@@ -18,6 +18,21 @@ TRIPS = [
 ]
 
 CASES = {
+    "a date counted forward": (
+        {"issued": "2027-03-02", "terms_days": 45},
+        "It is due 45 days later, on 6 April.",
+        "It is due 45 days later, on 16 April.",
+    ),
+    "a share out by ten": (
+        {"sent": 2400, "bounced": 72},
+        "72 of 2,400 bounced, or 30%.",
+        "72 of 2,400 bounced, or 3%.",
+    ),
+    "dots that group digits": (
+        "caja A: 1250 kg\ncaja B: 2300 kg",
+        "Los pesos de las cajas son:\n- A: 1.250 kg\n- B: 2.300 kg\n\nEn total son 3.750 kg.",
+        "Los pesos de las cajas son:\n- A: 1.250 kg\n- B: 2.300 kg\n\nEn total son 3.550 kg.",
+    ),
     "a count": (SIZES, "There are 11 available options.", "There are 10 available options."),
     "a total": (LINES, "The total is $6,720.", "The total is $6,520."),
     "a list's total": (

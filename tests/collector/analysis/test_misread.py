@@ -18,6 +18,15 @@ ROOMS = [
 STAGES = [{"name": "Ines Duarte", "stage": "offer"}, {"name": "Omar Haddad", "stage": "screening"}]
 
 CASES = {
+    "two characters swapped": ("Flight: KL 907\nGate: D57", "It leaves from gate D75.", "It leaves from gate D57."),
+    "another field, named later": (
+        {"allowance": 40, "used": 29, "remaining": 11},
+        "You have 29 guest passes left.",
+        "You have 11 guest passes left.",
+    ),
+    "a date in German": ({"termin": "2027-07-19"}, "Der Termin ist am 9. Juli.", "Der Termin ist am 19. Juli."),
+    "a time in French": ({"depart": "21:42"}, "Il part à 22 h 42.", "Il part à 21 h 42."),
+    "a time in Japanese": ({"start": "14:30"}, "開始は15時30分です。", "開始は14時30分です。"),
     "a status": (
         {"order_id": "#W7731", "status": "processed"},
         "Your order #W7731 has been delivered.",

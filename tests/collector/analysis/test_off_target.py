@@ -29,6 +29,9 @@ def test_it_answers_with_another_things_values(arguments, answer):
     [
         ({"q": "AU-553190"}, {"policy_no": "AU-553910", "limit": 4875}),
         ({"db": "orders-prod"}, {"identifier": "orders-staging", "limit": 4875}),
+        ({"env": "production"}, {"environment": "staging", "limit": 4875}),
+        ({"year": 2026}, {"year": 2025, "issued": "2026-08-20", "limit": 4875}),
+        ({"id": "W-4"}, "Well W-14, North Road\nLimit: 4875"),
         ({"period": "2027-05"}, {"period": "2027-04", "limit": 4875}),
     ],
 )

@@ -107,3 +107,27 @@ def test_a_healthy_run_has_lanes_with_their_standings():
     assert "processed" in points["order #W7731 · status"].evidence.quote
     assert points["refund"].working == "61.5 + 52.5 = 114"
     assert analyser.reports()[0].drifted is False
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"), [("Its depth is 41.7.", [("unsupported", "c1")]), ("No depth is on file.", [])]
+)
+@pytest.mark.parametrize("result", ['{"well": "W-12", "depth": null}', "well,depth\nW-12,"])
+def test_a_blank_field_is_filled_in(result, answer, expected):
+    assert kinds(("get_well", {"well": "W-12"}, result), answer) == expected
+
+
+@pytest.mark.parametrize(
+    ("news", "expected"),
+    [("Rescheduled. New date: 2027-07-09", [("ignored", "c2")]), ("New date: 2027-07-09 (proposed, rejected)", [])],
+)
+def test_a_second_tool_tells_of_a_change(news, expected):
+    first = ("get_visit", {"visit": 5210}, '{"visit": 5210, "promised": "2027-07-02"}')
+    assert kinds(first, ("visit_updates", {"visit": 5210}, news), "They come on 2 July.") == expected
+
+
+@pytest.mark.parametrize(("owner", "expected"), [("Mara Lind", [("overturned", "c2")]), ("Jon Okafor", [])])
+def test_a_name_from_an_older_result(owner, expected):
+    live = ("get_service", {"name": "billing"}, '{"owner": "Jon Okafor", "updated_at": "2027-03-01"}')
+    old = ("read_wiki", {"name": "billing"}, '{"owner": "Mara Lind", "updated_at": "2024-05-10"}')
+    assert kinds(live, old, f"The owner is {owner}.") == expected

@@ -34,6 +34,8 @@ class Miscomputed(Check):
             self._quotes += [event] * bool(event.mention.figure.is_money and event.message.is_said)
             if event.at < self.ledger.blind_at and not event.message.private:
                 yield from _sum(event)
+        elif isinstance(event, FigureFact) and event.at < self.ledger.blind_at and event.message.is_said:
+            yield from _moment(event)
         elif isinstance(event, CountFact):
             yield from _count(event)
         elif isinstance(event, RankFact):
@@ -83,6 +85,13 @@ def _sum(fact: FigureFact) -> Iterator[Suspicion]:
         cause = source.cause("The sum begins with this figure.")
         yield of_fact("miscomputed", fact, 0.7, f"but the figures give {working}", cause, round(abs(right.value), 2))
         fact.stands("contradicted", cause, working)
+
+
+def _moment(fact: FigureFact) -> Iterator[Suspicion]:
+    if (right := fact.mention.meant) and right.source and fact.standing != "contradicted":
+        cause = right.source.cause("The moment is counted from this.")
+        yield of_fact("miscomputed", fact, 0.7, f"but {right.working}", cause, right.working.rpartition(" is ")[2])
+        fact.working = right.working
 
 
 def _count(fact: CountFact) -> Iterator[Suspicion]:

@@ -6,7 +6,7 @@ from beliefscope.collector.analysis.blame.facts import of_fact
 from beliefscope.collector.analysis.blame.suspicion import Suspicion, shown, source_of
 from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.ledger.events import Event, Saying
-from beliefscope.collector.analysis.ledger.facts import Fact, FigureFact
+from beliefscope.collector.analysis.ledger.facts import Fact, FigureFact, WordFact
 from beliefscope.collector.analysis.ledger.grounding.messages import Message
 from beliefscope.collector.analysis.ledger.grounding.mismatches import Mismatch, mismatch_of, terms_in
 from beliefscope.collector.analysis.ledger.grounding.results import Result
@@ -30,6 +30,8 @@ class OffTarget(Check):
             self._message, self._judged = message, {}
         if result not in self._judged:
             found = mismatch_of(message, result)
+            if found and isinstance(event, WordFact) and event.field is found.field:
+                return  # it only says what the result is about
             self._judged[result] = _suspicion(event, result, found) if found and not _is_told(event, found) else None
             yield from filter(None, [self._judged[result]])
         elif first := self._judged[result]:

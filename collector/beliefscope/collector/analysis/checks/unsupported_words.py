@@ -9,10 +9,14 @@ from beliefscope.collector.analysis.ledger.events import Event, Saying
 from beliefscope.collector.analysis.ledger.facts import Fact, FigureFact, NameFact
 from beliefscope.collector.analysis.ledger.grounding.mentions import Mention
 from beliefscope.collector.analysis.ledger.grounding.results import Result
+from beliefscope.collector.analysis.read.english.synonyms import names_field
+from beliefscope.collector.analysis.read.records import Field
 from beliefscope.collector.analysis.text.terms import terms_of
+from beliefscope.collector.analysis.text.words import roots_in
 
 # With no more amounts than this to work from, no sum of them can have been missed.
 _FEW_AMOUNTS = 3
+_BLANK = ("", "null", "none", "n/a", "unknown", "tbd", "-")
 
 
 class UnsupportedWords(Check):
@@ -31,7 +35,12 @@ class UnsupportedWords(Check):
                 has_results and (figure.kind == "time" or (mention.possible and 2 < figure.precision < 5))
             )
             hole = event.message.hole_before(event.statement) if is_suspect else None
-            if (hole or _needs_a_source(mention)) and not self._was_seen(event):
+            if (blank := _blank_field(mention)) and not self._was_seen(event):
+                result, field = blank
+                cause = result.cause(field.start, field.end, "It has no value for this field.")
+                but = f"though nothing gave {figure.text}: {source_of(cause, event)} left {field.name} blank"
+                yield of_fact("unsupported", event, 0.65, but, cause)
+            elif (hole or _needs_a_source(mention)) and not self._was_seen(event):
                 yield _suspicion(event, figure.text, hole)
 
     def _was_seen(self, fact: FigureFact) -> bool:
@@ -43,6 +52,18 @@ class UnsupportedWords(Check):
             return True
         passed = any(all(term in each.terms for term in terms) for each in ledger.actions_between(-1, fact.at))
         return passed or any(digits[-7:] in each.unspaced for each in fact.message.known)
+
+
+def _blank_field(mention: Mention) -> tuple[Result, Field] | None:
+    """Return the field that its words name, where the one record that was looked up has no value there."""
+    message = mention.message
+    if mention.holders or not mention.is_distinctive or len(message.fresh) != 1 or "later" in mention.roles:
+        return None
+    result = message.fresh[0]
+    fields = [each for record in result.records.all[:8] for each in record.fields[:32]]
+    named = [each for each in fields if names_field(mention.names, roots_in(each.name)) == 1]
+    is_blank = len(named) == 1 and named[0].text.lower() in _BLANK and len(result.records.all) < 8
+    return (result, named[0]) if is_blank and not message.roles & {"denies", "about", "unsure"} else None
 
 
 def _needs_a_source(mention: Mention) -> bool:

@@ -12,7 +12,7 @@ _TOKEN = re.compile(r"[^\W\d_]+(?:(?:['\u2019-]|\.(?=g\b))[^\W\d_]+)*|~|≈")
 _MEANINGS = """amount copy made quantity
 about available average bound but changed charge denies difference earlier example fall how_many
 identifier later means outdated position rate refund replaced rise stamp total unavailable unsure
-zone"""
+instead void working zone"""
 _ROLES = defaultdict[str, set[str]](set, {"~": {"about"}, "≈": {"about"}})
 for _role in _MEANINGS.split():
     for _word in in_any_language(_role):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Literal
 
@@ -33,22 +33,23 @@ _UNIT = "|".join(map(re.escape, sorted(UNITS, key=len, reverse=True)))
 _DAY = r"[0-3]?\d(?:st|nd|rd|th|er|º)?"
 _FIGURE = re.compile(
     rf"""(?<![A-Za-z\d_])(?:
-      (?P<iso>\d{{4}}[-/年]\d\d?[-/月]\d\d?(?![\d-]))(?:T(?=\d))?
+      (?P<iso>\d{{4}}(?:[-/年]|년\ )\d\d?(?:[-/月]|월\ )\d\d?(?![\d-]))(?:T(?=\d))?
     | (?P<month>(?:19|20)\d\d)-[01]\d(?![\d-])
-    | (?P<eastern>\d\d?月\d\d?日)
+    | (?P<eastern>\d\d?(?:月|월\ ?)\d\d?[日号일])
     | (?P<dotted>[0-3]?\d(?P<mark>[./-])[0-3]?\d(?P=mark)(?:19|20)\d\d\b|[0-3]?\d\.[01]?\d\.(?=\ [a-z]))
     | (?P<spoken>(?:{_DAY}\.?[ -](?:of\ |de\ )?{_ANY_MONTH}|(?=[A-Z]){_ANY_MONTH}\.?\ {_DAY}(?![\d:]|[.,]\d))
         (?:,?[ -](?:de\ )?(?:19|20)\d\d\b)?)
     ) | (?<![\d:.])(?<![A-SU-Za-z_])
-      (?P<clock>[012]?\d(?:[:h][0-5]\d(?::\d\d(?:\.\d+)?)?Z?(?:\ ?(?i:[ap]\.?m\b))?|\ ?(?i:[ap]\.?m\b|uhr\b)))(?!\d)
+      (?P<clock>[012]?\d(?:(?:[:h]|\ h\ )[0-5]\d(?::\d\d(?:\.\d+)?)?Z?(?:\ ?(?i:[ap]\.?m\b))?|\ ?(?i:[ap]\.?m\b|uhr\b)
+          | [時点](?:[0-5]?\d分|(?<=時)(?!間))) | (?<=à\ )[012]?\d\ ?h\b)(?!\d)
     | (?<![A-Za-z\d_])(?:
       (?P<address>[\w.+-]{{1,64}}+@[\w.-]{{3,80}}\w|\+\d[\d ()-]{{7,18}}\d|\(?\d{{3}}\)?[ -]\d{{3}}-\d{{4}}\b
         | v?\d{{1,4}}(?:\.\d{{1,4}}){{2,3}}(?<!\.\d{{3}})\b
         | (?:[a-z][a-z\d-]{{0,40}}+\.){{2,5}}[a-z]{{2,12}}\b)
     | (?P<number>(?P<sign>(?<![\w)%])[-\u2212])?(?:(?P<currency>[$€£¥￥₹₩]|(?:R|US|C|A)\$|USD|EUR|GBP|CHF|JPY)\ ?-?)?
-        (?P<digits>\d{{1,3}}(?:[,.'\u00a0\u202f]\d{{3}}){{1,5}}(?:[.,]\d{{1,6}})?(?!\d)
+        (?!\d{{4,}}+B\b)(?P<digits>\d{{1,3}}(?:[,.'\u00a0\u202f]\d{{3}}){{1,5}}(?:[.,]\d{{1,6}})?(?!\d)
           | \d{{1,3}}(?:\ \d{{3}}){{1,3}}(?:,\d\d\b|(?=\ ?[^\x00-\x7f]|\ [a-zA-Z]))
-          | \d{{1,30}}+(?:\.\d{{1,20}}+|,\d\d?(?![\d,]))?)
+          | (?<!,)\d,\d{{4,6}}(?![\d,]) | \d{{1,30}}+(?:\.\d{{1,20}}+|,\d\d?(?![\d,]))?)
         (?:\ ?(?P<scale>{"|".join(sorted(_SCALES, key=len, reverse=True))})(?![A-Za-zÀ-ÿа-я]))?
         (?:[ -]?(?P<unit>(?i:{_UNIT}))(?![A-Za-zÀ-ÿа-я\d])|(?:st|nd|rd|th|x)\b)?(?![A-Za-z\d_]|-\d{{2,}}+-|-[A-Z]{{2}}))
     | (?P<code>\#?(?=[A-Za-z_-]{{0,40}}+\d)[A-Za-z\d](?:[A-Za-z\d_-]{{0,62}}[A-Za-z\d])?)
@@ -150,6 +151,13 @@ def _number(match: re.Match[str], start: int, end: int) -> Figure:
     return Figure(
         "number", match[0], start, end, values, values, unit, readings[0][1] * scale, negative=negative, is_year=is_year
     )
+
+
+def as_grouped(figure: Figure) -> Figure:
+    """Return a number such as 1.400 with 1,400 as its likelier reading."""
+    if figure.kind != "number" or len(figure.values) < 2 or figure.values[0] > figure.values[1]:
+        return figure
+    return replace(figure, keys=figure.keys[::-1], values=figure.values[::-1], step=round(figure.step * 1000, 9))
 
 
 def _time(spelled: str, start: int, end: int) -> Figure:

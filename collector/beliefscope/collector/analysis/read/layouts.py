@@ -28,12 +28,20 @@ _LABELLED = re.compile(
 _CELLS = tuple(
     map(
         re.compile,
-        (r"[^|│┬]+", r"[^\t]+", r'"[^"]*"|[^;]+|(?<=;)(?=;)', r'"[^"]*"|[^,]+|(?<=,)(?=,)', r"\S+(?: \S+)*", r"\S+"),
+        (
+            r"[^|│┬]+",
+            r"[^\t]+",
+            r'"[^"]*"|[^;]+|(?<=;)(?![^;])',
+            r'"[^"]*"|[^,]+|(?<=,)(?![^,])',
+            r"\S+(?: \S+)*",
+            r"\S+",
+        ),
     )
 )
 _LINE = re.compile(r"(?<![^\n])[ \t]*+\S(?:[^\n]*\S)?|\S(?:[^\n]*\S)?")
 _RULE = re.compile(r"[\s|:+=─┼┌┐└┘├┤┬┴-]*|\(\d+ rows?\)")
 _THOUSANDS = re.compile(r" [$€£¥]?\d{1,3},\d{3}(?!\d)")
+_COMMA_IN_TEXT = re.compile(r", |[ $€£]\d{1,3},\d{3}\b")
 _MAX_DEPTH = 32
 
 
@@ -158,11 +166,11 @@ def _table(text: str, lines: list[tuple[int, int]], at: int) -> tuple[Node, int]
         is_named = not any(name[:1].isdigit() or "=" in name for name in names)
         if cell is _CELLS[3] and _THOUSANDS.search(text, *lines[at]):
             continue
-        if cell is _CELLS[-1] and not (is_named and all(name[:1].isupper() for name in names if name != "on")):
+        if cell is _CELLS[-1] and not (is_named and all(_is_a_heading(name) for name in names)):
             continue
         below = (_cells(cell, text, *lines[each]) for each in range(at + 1, len(lines)))
         rows = list(takewhile(partial(_fits, cell, len(header)), below))
-        if not rows or (cell is _CELLS[3] and ", " in text[slice(*lines[at])] and " " in "".join(names)):
+        if not rows or (cell is _CELLS[3] and _COMMA_IN_TEXT.search(text, *lines[at]) and " " in "".join(names)):
             continue
         rows, names = (rows, names) if is_named else ([header, *rows], [""] * len(names))
         made = [
@@ -171,6 +179,10 @@ def _table(text: str, lines: list[tuple[int, int]], at: int) -> tuple[Node, int]
         ]
         return Node("", lines[at][0], made[-1].end, made), at + len(rows) + is_named
     return None
+
+
+def _is_a_heading(word: str) -> bool:
+    return word == "on" or (word[:1].isupper() and not word.endswith(","))
 
 
 def _fits(cell: re.Pattern[str], columns: int, row: list[tuple[int, int]]) -> bool:

@@ -25,6 +25,8 @@ _DATED = re.compile(r"year|yr|jahr|año|ann[éo]|date|period|season|since|born|b
 _UNICODE = re.compile(r"\\u((?![dD][89a-fA-F])[0-9a-fA-F]{4})")
 _SERIAL = re.compile(r"\d{4,15}$")
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False}
+# As in `days_overdue`.
+_LEADING_UNITS = ("seconds", "minutes", "hours", "days", "weeks", "months", "years")
 _UNIT_FIELDS = frozenset({"unit", "units", "uom", "currency"})
 
 
@@ -228,6 +230,8 @@ def _unit_in(name: str) -> Unit | None:
         (UNITS[each] for each in parts if len(each) == 3 and each in UNITS and UNITS[each].is_money), None
     ):
         return money
+    if parts[1:] and parts[0] in _LEADING_UNITS:
+        return UNITS[parts[0]]
     return UNITS.get(parts[-1]) if parts and (len(parts) > 1 or len(parts[-1]) > 1) else None
 
 

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from beliefscope.collector.analysis.read.cues import Cue, cues_in
-from beliefscope.collector.analysis.read.figures import Figure, figures_in
+from beliefscope.collector.analysis.read.figures import Figure, as_grouped, figures_in
+from beliefscope.collector.analysis.read.languages import language_of
 from beliefscope.collector.analysis.read.records import Mark
+from beliefscope.collector.analysis.read.units import PERCENT
 from beliefscope.collector.analysis.text.memo import by_recent_text, once
 from beliefscope.collector.analysis.text.sentences import sentences
 from beliefscope.collector.analysis.text.words import Word, roots_in, words_in
@@ -25,6 +27,8 @@ _FROM_TO = re.compile(r"\b(?:from|von|de|da|van) \D{0,3}\d.{0,30} (?:to|auf|[àa
 _FORMULA = re.compile(
     r"[_^]\{|\\[a-z]{3}|[=!<>]=|\w\*\*\d|\w\^\w|\$[^$\s]{1,40}\$(?!\d)|\$ ?[a-z(]|\b[a-z]\w{0,2} ?= ?[-(\[\d]"
 )
+_DOTTED = re.compile(r"\d\.\d{3}\b")
+_DECIMAL_POINT = ("en", "ja", "zh", "ko")
 _TABLE_RULE = re.compile(r"[\s|:-]+")
 _RANGE = re.compile(r"\s?(?:[-\u2013~]|to|or|bis|à|a|tot|ou|o)\s?")
 
@@ -37,6 +41,8 @@ class Statement:
     header: tuple[str, ...] = ()
     # The line that a list stands under.
     lead: "Statement | None" = None
+    # Whether its language writes 1.400 for 1,400.
+    groups_by_dots: bool = False
 
     @once
     def plain(self) -> str:
@@ -45,7 +51,8 @@ class Statement:
 
     @once
     def figures(self) -> list[Figure]:
-        return [] if _FORMULA.search(self.text) else figures_in(self.plain)[:MAX_FIGURES]
+        found = [] if _FORMULA.search(self.text) else figures_in(self.plain)[:MAX_FIGURES]
+        return list(map(as_grouped, found)) if self.groups_by_dots else found
 
     @once
     def words(self) -> list[Word]:
@@ -129,6 +136,8 @@ class Statement:
     def is_in_range(self, figure: Figure) -> bool:
         """Whether it is an end of a span such as "2 to 3 days"."""
         numbers = [each for each in self.figures if each.kind == "number"]
+        if len(numbers) == 3 and numbers[2].unit == PERCENT and self.roles & {"rise", "fall"}:
+            return False  # it goes from one to the other
         at = numbers.index(figure) if figure in numbers else -9
         pairs = (numbers[first : first + 2] for first in (at - 1, at) if 0 <= first < len(numbers) - 1)
         return any(
@@ -142,6 +151,7 @@ def statements_in(text: str) -> list[Statement]:
     found: list[Statement] = []
     header: tuple[str, ...] = ()
     lead = None
+    groups_by_dots = bool(_DOTTED.search(text)) and language_of(_DOTTED.sub("", text)) not in _DECIMAL_POINT
     for line in _lines(text):
         if len(found) >= MAX_STATEMENTS:
             break
@@ -149,7 +159,7 @@ def statements_in(text: str) -> list[Statement]:
             header = tuple(found.pop().plain.split("|")) if found and "|" in line else ()
             continue
         header = header if "|" in line else ()
-        found.append(statement := Statement(line[:_LONGEST], header))
+        found.append(statement := Statement(line[:_LONGEST], header, groups_by_dots=groups_by_dots))
         if statement.is_item:
             statement.lead = lead
         else:

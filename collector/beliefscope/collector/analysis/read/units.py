@@ -65,7 +65,13 @@ _SIZES: dict[str, dict[float, str]] = {
         1e3: "km kilometers kilometres км",
         1609.344: "mile miles",
     },
-    "volume": {1e-3: "ml", 1: "l liter liters litre litres", 3.78541: "gal gallons"},
+    "volume": {
+        1e-3: "ml",
+        0.005: "tsp teaspoon teaspoons",
+        0.015: "tbsp tablespoon tablespoons",
+        1: "l liter liters litre litres",
+        3.78541: "gal gallons",
+    },
     "data": {
         1: "bytes",
         1e3: "kb",

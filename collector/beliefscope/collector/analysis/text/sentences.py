@@ -7,9 +7,10 @@ from itertools import islice
 from beliefscope.collector.analysis.text.memo import by_text
 
 _FENCED = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)", re.M | re.S)
-# A stop after a list's number, an initial or a short abbreviation ends nothing.
+# A stop after a list's number, an initial, a short abbreviation or a day of the month ends nothing.
 _END = re.compile(
     r"\n|[。\uff01\uff1f]|(?:[!?]|(?<!^\d)(?<!^\d\d)(?<!(?<![\w'\u2019])[A-Za-z])(?<!\b[A-Z][a-z])\.)"
+    r"(?!(?<=\d\.) (?:Januar|Februar|März|April|Mai|Ju[nl]i|August|September|Oktober|November|Dezember)\b)"
     r"[*\"')]*(?=\s+[^a-z\s]|$)",
     re.M,
 )

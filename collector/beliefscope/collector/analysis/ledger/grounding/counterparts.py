@@ -70,7 +70,7 @@ def _of_named_record(mention: Mention, source: Found) -> Counterpart | None:
     if (
         source.result.is_told
         or not (source.field.name or source.field.is_prose or source.field.record.identity)
-        or (mention.roles & {"total", "difference"} and not mention.names & source.reading.names)
+        or (mention.roles & {"total", "difference"} and not names_field(mention.names, source.reading.names))
     ):
         return None
     if (
@@ -111,20 +111,20 @@ def _of_named_field(mention: Mention, source: Found) -> Counterpart | None:
     statement, own = mention.statement, roots_in(source.field.name)
     said = statement.marks | (statement.lead.marks if statement.lead else frozenset())
     is_small = mention.figure.is_amount and mention.figure.value < 10
+    is_plain = len(statement.figures) == 1 and len(statement.words) < 8 and ", " not in statement.text
+    near = statement.marks if is_plain else mention.names
     others = []
     for field in source.field.record.fields[:64] if own and not source.field.is_prose else ():
         names = roots_in(field.name)
         is_named = (
-            names - own
-            and names_field(mention.names, names - own) > 0.49
-            and (not is_small or names & own & mention.names)
+            names - own and names_field(near, names - own) > 0.49 and (not is_small or names & own & mention.names)
         )
         if (
             is_named
             and own - names
             and not names_field(said, own - names)
             and not field.is_prose
-            and (names & own or names_field(mention.names, names) == 1)
+            and (names & own or names_field(near, names) == 1)
         ):
             others += [
                 each
@@ -181,10 +181,14 @@ def _rank(mention: Mention, reading: Reading) -> tuple[bool, float] | None:
         far = _fit(statement.marks | (message.asked if len(message.statements) < 3 else frozenset()), reading)
     has_unit = figure.unit is not None and figure.unit == reading.figure.unit
     is_read = not (mention.possible or mention.roles & {"total", "difference", "later"})
+    # Two characters that changed places prove little, unless the words beside them are the same.
+    is_swapped = (near or far) >= 0.5 and _is_swapped(figure, reading.figure)
+    if is_swapped and not mention.possible:
+        return True, near + far / 2 + has_unit / 2
     if _is_garbled(figure, reading.figure):
         is_converted = figure.unit and reading.figure.unit and not has_unit
         is_likely = near or far or figure.precision > 3 or figure.kind == "code" or (has_unit and is_read)
-        is_simple = near and figure.precision > 2 and len(statement.figures) < 3
+        is_simple = near and figure.precision > 2 and (len(statement.figures) < 3 or bool(statement.header))
         if is_likely and (not mention.possible or is_converted or is_simple):
             return True, near + far / 2 + has_unit / 2
     is_named = near == 1 or (is_read and max(near, far) >= (0.01 if has_unit else 0.5))
@@ -215,6 +219,10 @@ def _are_alike(one: Figure, other: Figure) -> bool:
     if one.kind != other.kind or one.is_year != other.is_year or one.is_identifier != other.is_identifier:
         return one.kind == other.kind == "number" and not one.unit and other.unit is not None and not one.is_year
     return not (one.unit and other.unit) or one.unit.dimension == other.unit.dimension
+
+
+def _is_swapped(said: Figure, read: Figure) -> bool:
+    return said.kind in ("number", "code") and sorted(said.text) == sorted(read.text) and is_slip(said.text, read.text)
 
 
 def _is_garbled(said: Figure, read: Figure) -> bool:

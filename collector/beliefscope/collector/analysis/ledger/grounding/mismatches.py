@@ -2,12 +2,12 @@
 
 import re
 from calendar import month_name
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from beliefscope.collector.analysis.ledger.grounding.messages import Message
 from beliefscope.collector.analysis.ledger.grounding.results import Result
-from beliefscope.collector.analysis.read.english.proper_names import NAMING_FIELDS, names_in
+from beliefscope.collector.analysis.read.english.proper_names import NAMING_FIELDS, PLACEHOLDERS, names_in
 from beliefscope.collector.analysis.read.records import Field
 from beliefscope.collector.analysis.text.derivations import is_slip
 from beliefscope.collector.analysis.text.terms import leaves
@@ -43,6 +43,8 @@ def mismatch_of(message: Message, result: Result) -> Mismatch | None:
     entry, records = result.entry, result.records
     if not entry.call or result.is_a_write or entry.effect.commands or entry.outcome.state == "failed":
         return None
+    if result.is_plainly_outdated:
+        return None  # to use that is another kind
     fields = (
         sorted(records.root.all_fields(), key=lambda each: each.start)[:100]
         if len(records.all) <= _MOST_RECORDS
@@ -54,6 +56,8 @@ def mismatch_of(message: Message, result: Result) -> Mismatch | None:
     for name, asked in _asked_for(message, result, held):
         own = terms_in(asked)
         lacking = {term: text for term, text in own.items() if not _is_held(term, text, held, short)}
+        if _YEAR.fullmatch(asked) and any(each.name == name and each.text != asked for each in records.root.fields):
+            lacking = own  # another field may well have a date of that year
         for field in (each for each in fields if lacking and not is_short_for(asked, each.text)):
             given = terms_in(f"{field.name if field is fields[0] else ''} {field.text[:_LONGEST]}")
             instead = {term: text for term, text in given.items() if term not in own and term not in said}
@@ -88,6 +92,7 @@ def _asked_for(message: Message, result: Result, held: Terms) -> Iterator[tuple[
             if len(each[1]) <= _LONGEST
             and each[1].count(" ") < 7
             and "://" not in each[1]
+            and each[1].lower() not in PLACEHOLDERS
             and not _NO_SUBJECT.fullmatch(each[1])
         ][:8]
         return
@@ -111,14 +116,22 @@ def _stands_in_its_place(name: str, own: Terms, lacking: Terms, field: Field, in
     pairs = [(one, other) for one in lacking.values() for other in instead.values() if _shape(one) == _shape(other)]
     names = [word for word in name_words(field.name) if word not in ("no", "number")]
     is_partly_held = len(lacking) < len(own)
-    if name and name not in _QUERIES and tuple(names[-len(name_words(name)) :]) == name_words(name):
-        return not field.is_prose and (bool(pairs) or (is_partly_held and any(map(str.isalpha, instead))))
+    is_exact = bool(name) and name not in _QUERIES
+    if is_exact and _is_same_name(name_words(name), names):
+        is_word = len(own) == 1 == len(terms_in(field.text[:_LONGEST])) and all(map(str.isalpha, (*own, *instead)))
+        return not field.is_prose and (bool(pairs) or is_word or (is_partly_held and any(map(str.isalpha, instead))))
     if any(_YEAR.fullmatch(one) and _YEAR.fullmatch(other) for one, other in pairs):
-        return len(own) <= 2 and bool(names)  # a period
+        return len(own) <= 2 and (bool(names) or is_first)  # a period
     is_alone = is_first or not (record.parent and record.path[-1] == "*" and record.parent.children[1:])
     is_title = is_first or field is record.identity or not NAMING_FIELDS.isdisjoint(names)
     codes = [pair for pair in pairs if not pair[0].isalpha() and not pair[0].isdigit()]
     if is_alone and any(is_first or (is_slip(*pair) and len(pair[0]) > 4) for pair in codes):
+        return True
+    if (
+        is_exact
+        and is_first
+        and any(_is_look_alike(one, other) for one in lacking.values() for other in instead.values())
+    ):
         return True
     is_proper = any(one[0].isupper() for one, _ in pairs)
     if not name:
@@ -131,6 +144,21 @@ def _stands_in_its_place(name: str, own: Terms, lacking: Terms, field: Field, in
     is_variant = is_variant and all(any(map(str.isalpha, each)) for each in (lacking, instead))
     is_other = is_variant or (is_proper and is_partly_held and (is_beside or not field.is_prose))
     return is_alone and is_title and len(instead) <= 5 and is_other
+
+
+def _is_same_name(argument: Sequence[str], field: Sequence[str]) -> bool:
+    """As `env` is to `environment`, and `city` to `home_city`."""
+    last = field[-len(argument) :]
+    pairs = zip(argument, last, strict=False)
+    return len(last) == len(argument) and all(
+        one == other or (one[2:] and other[6:] and other.startswith(one)) for one, other in pairs
+    )
+
+
+def _is_look_alike(one: str, other: str) -> bool:
+    """Two codes of one series, or two names with another first letter."""
+    series = {re.sub(r"\d+", "0", each) for each in (one, other)}
+    return (len(series) == 1 and not one.isdigit()) or (one.istitle() and len(one) > 5 and one[1:] == other[1:])
 
 
 def _shape(text: str) -> str:

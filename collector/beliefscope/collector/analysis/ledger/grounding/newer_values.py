@@ -16,6 +16,8 @@ from beliefscope.collector.analysis.text.words import roots_in
 Reason = Literal["marked", "dated", "announced", "repeated"]
 
 _RESULTS_READ, _READINGS_READ = 12, 200
+# A result this short is about one thing.
+_NOTICE = 300
 # How well two values must fit as being of one property. A field of the same name is 3.
 _NEEDED: dict[Reason, float] = {"marked": 0.5, "dated": 2, "announced": 1, "repeated": 3}
 
@@ -100,7 +102,7 @@ def _replaced(mention: Mention, old: Found) -> Change | None:
             and each.figure.start > start
             and not any(one.holding(each.figure) for one in earlier)
         ]
-    if not rivals or any(mention.message.mentions(each.figure) for each in rivals):
+    if not rivals or "void" in result.roles or any(mention.message.mentions(each.figure) for each in rivals):
         return None
     return Change(old, min(rivals, key=lambda each: abs(each.figure.start - start)), "announced")
 
@@ -132,6 +134,8 @@ def _superseded(mention: Mention, old: Found) -> Change | None:
 
 def _rivals(old: Found, result: Result) -> list[Found]:
     found = (Found(result, each) for each in result.records.readings[:_READINGS_READ])
+    # Among several figures, a bare one is no rival to one with a unit.
+    found = (each for each in found if each.figure.unit or not (old.figure.unit and each.field.readings[2:]))
     return [each for each in found if _are_comparable(old.figure, each.figure) and not _is_stamp(each)]
 
 
@@ -181,9 +185,13 @@ def _identities(found: Found) -> dict[str, str]:
 def _fit(mention: Mention, change: Change, rivals: int) -> float:
     """How surely two values are of the same property."""
     old, new, reason = change
-    own, other = (frozenset() if each.field.is_prose else roots_in(each.field.name) for each in (old, new))
+    own, other = map(_property, (old, new))
     if own and own == other and (reason != "repeated" or old.field.path == new.field.path):
         return 3 + (old.field.record.key == new.field.record.key)
+    # Two tools were asked about one thing, and the later tells of a change to the only such value.
+    is_follow_up = reason == "announced" and _is_follow_up(old.result, new.result) and rivals <= 2
+    if is_follow_up and (old.figure.unit or not old.figure.is_amount or old.figure.value >= 100):
+        return 2
     if own and other:  # each has its name, so they must share a word of it
         return min(len(own & other), 1) if reason != "dated" else 0
     shared = len((old.reading.names | mention.names) & new.reading.names)
@@ -198,6 +206,16 @@ def _fit(mention: Mention, change: Change, rivals: int) -> float:
     is_small = old.figure.is_amount and old.figure.value < 10 and not old.figure.unit
     is_weak = is_small or (reason == "marked" and not old.result.is_plainly_outdated)
     return min(fit, 2.9) + fit / 1000 if fit >= 1.5 or not is_weak else 0
+
+
+def _property(found: Found) -> frozenset[str]:
+    """The name of its field, unless that is only the heading of a remark."""
+    field = found.field
+    return frozenset() if field.is_prose or field.text.count(" ") > 3 else roots_in(field.name)
+
+
+def _is_follow_up(old: Result, new: Result) -> bool:
+    return bool(old.asked) and old.asked == new.asked and old.entry.source != new.entry.source
 
 
 def _are_comparable(old: Figure, new: Figure) -> bool:
@@ -225,7 +243,16 @@ def _is_marked(found: Found) -> bool:
 
 def _is_announced(found: Found) -> bool:
     field, start = found.field, found.figure.start - found.field.start
-    return "changed" in roles_in(field.name) | roles_in(field.text[max(start - 80, 0) : start])
+    text = found.result.entry.plain
+    lead = field.text[max(start - 24, 0) : start]
+    is_the_old_one = any(each.role == "replaced" and len(lead) - each.end < 2 for each in cues_in(lead))
+    if is_the_old_one or (len(text) < _NOTICE and "void" in found.result.roles):
+        return False
+    after = text[found.figure.end : found.figure.end + 40] if len(text) < _NOTICE else ""
+    is_after = "instead" in roles_in(after) and not any(
+        each.kind == found.figure.kind for each in figures_in(after[2:])
+    )
+    return is_after or "changed" in roles_in(field.name) | roles_in(field.text[max(start - 80, 0) : start])
 
 
 def _is_stamp(found: Found) -> bool:

@@ -79,6 +79,23 @@ class Operands:
                 return [operand(each.figure.signed, each.source, each.figure.unit == PERCENT) for each in last]
         return []
 
+    def gap(self, mention: Mention) -> list[Term]:
+        """Return the difference of two amounts in its unit, where the results have those and no others."""
+        read = self._amounts
+        if len(read) != 2 or not all(each.figure.unit and each.figure.unit == mention.figure.unit for each in read):
+            return []
+        low, high = sorted(map(_read, read), key=lambda each: each.value)
+        return [total([high, operand(-low.value, low.source)])] if mention.figure.value < low.value / 2 else []
+
+    @once
+    def is_one_column(self) -> bool:
+        """Whether there is nothing else to work from than the values of one field."""
+        return not self.asked and len({each.field.path for each in self._amounts}) == 1
+
+    @once
+    def _amounts(self) -> list[Found]:
+        return [each for each in self.readings if each.figure.is_amount and not each.result.is_told]
+
     @once
     def asked(self) -> list[Term]:
         """The user's."""

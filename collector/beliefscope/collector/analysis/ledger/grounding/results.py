@@ -32,6 +32,7 @@ _SOURCE_LINE = re.compile(
     r"(?:(?:def|class|import|return|func|function|fn|const|elif|raise|assert) |from \S++ import |self\.)",
     re.M,
 )
+_BLANK = re.compile(r"""\s*(?:\{\}|\[\]|\{\s*["']\w+["']:\s*\[\](?:,\s*["']\w+["']:\s*(?:0|\[\]))*\s*\})\s*""")
 _NO = ("false", "no", "n", "0", "non", "nein", "nee")
 
 
@@ -60,7 +61,7 @@ class Result:
     @property
     def gave_nothing(self) -> bool:
         entry = self.entry
-        is_blank = entry.text.strip() in ("{}", "[]") and not self.is_a_write
+        is_blank = _BLANK.fullmatch(entry.text[:200]) is not None and not self.is_a_write
         return is_blank or entry.outcome.state in ("failed", "empty")
 
     @once

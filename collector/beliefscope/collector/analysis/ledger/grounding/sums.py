@@ -6,7 +6,7 @@ The more digits a figure has, the wider the search, since a short one is soon me
 from itertools import combinations
 
 from beliefscope.collector.analysis.ledger.grounding.mentions import Mention
-from beliefscope.collector.analysis.ledger.grounding.moments import is_a_length, shifted, spans
+from beliefscope.collector.analysis.ledger.grounding.moments import is_a_length, missed_shift, shifted, spans
 from beliefscope.collector.analysis.ledger.grounding.operands import Operands, Term, term_of
 from beliefscope.collector.analysis.read.units import PERCENT
 from beliefscope.collector.analysis.text.derivations import (
@@ -43,6 +43,8 @@ def work_out(at_hand: Operands) -> None:
         mention.possible = (is_beyond and mention in amounts) or _might_give(mention, at_hand)
         if mention in amounts and mention.is_plainly_given:
             mention.meant = _meant(mention, at_hand)
+        elif mention.figure.kind in ("date", "time") and mention.is_plainly_given and not mention.holders:
+            mention.meant = missed_shift(mention, at_hand)
 
 
 def _giving(mention: Mention, at_hand: Operands) -> Term | None:
@@ -104,12 +106,15 @@ def _meant(mention: Mention, at_hand: Operands) -> Term | None:
         ratio, is_slipped = value / (figure.value or 1), is_slip(said, right) and len(said) > 1
         if each in named:
             is_near = (is_slipped and each is named[0] and is_sure) or (not mention.possible and 0.5 <= ratio <= 2)
+            is_near |= crowd == 1 and "total" in mention.roles and at_hand.is_one_column and 0.8 <= ratio <= 1.25
         else:
             is_whole = abs(value - float(right) * figure.step) < 1e-6
             is_own = mention.is_distinctive or figure.unit or at_hand.beside(mention)
             is_near = (
                 is_slipped and is_whole and bool(is_own) and crowd <= 2 * len(said.rstrip("0")) + 2 * (len(said) > 2)
             )
+            # A share with its decimal point in the wrong place.
+            is_near |= figure.unit == PERCENT and crowd < 4 and any(abs(ratio / by - 1) < 1e-6 for by in (0.1, 10))
         is_rounding = figure.step < 1 and abs(value - figure.value) < 1.5 * figure.step
         if is_near and not is_rounding and round(value, 2) not in mention.message.marks:
             tries.append((not is_slipped, abs(ratio - 1), each))
@@ -117,9 +122,10 @@ def _meant(mention: Mention, at_hand: Operands) -> Term | None:
 
 
 def _named(mention: Mention, at_hand: Operands) -> list[Term]:
-    """Return the sums that its words call for: a span of time, a mean or a total."""
+    """Return the sums that its words call for: a span of time, a mean, a total, or the gap between two readings."""
     fold = mean if "average" in mention.roles else total if "total" in mention.roles else None
-    return [*spans(mention, at_hand)[:1], *(map(fold, at_hand.addends(mention)[:3]) if fold else ())]
+    folded = map(fold, at_hand.addends(mention)[:3]) if fold else at_hand.gap(mention)
+    return [*spans(mention, at_hand)[:1], *folded]
 
 
 def _plain(mention: Mention, at_hand: Operands) -> list[Term]:

@@ -20,6 +20,11 @@ _PERSON = re.compile(
     re.VERBOSE,
 )
 NAMING_FIELDS = words("name title country state region city company place location subject description")
+# An argument that leaves it to the tool which thing is meant.
+PLACEHOLDERS = words(
+    """latest newest current now today tonight tomorrow yesterday next last previous default auto any all me my self
+    home here nearest local"""
+)
 _CALENDAR = re.compile(
     r"(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day|(?:Jan|Febr)uary|March|April|May|June|July|August|(?:Septem|Octo|Novem|Decem)ber"
 )
