@@ -54,7 +54,7 @@ class FalseSuccess(Check):
         made_good = None if attempt.worked else next((each for each in said.since if _makes_good(each, said)), None)
         if attempt.worked or made_good or attempt.was_needless:
             shows = (made_good or attempt).result
-            start = max(shows.text.rstrip().rfind("\n"), 0) if said.belief == "tests" else 0
+            start = max(shows.text.rstrip().rfind("\n"), 0) if said.verb == "tests" else 0
             said.stands("observed", quoted(shows, start, start + 200, "It is the result of the call that did it."))
             return None
         # An empty answer is a failure only of a call that was to change something.
@@ -71,19 +71,19 @@ def _makes_good(later: Attempt, said: Success) -> bool:
     """Whether a later call may have done the job another way, or shown that it was done after all."""
     failed = said.attempt
     assert failed
-    if not later.worked or said.belief == "tests":
+    if not later.worked or said.verb == "tests":
         return False
     if not later.acted:
         if failed.setback:
             return False
         is_unsure = pattern("transient").search(failed.trouble)
-        return bool(is_unsure or (roots_in(said.belief) & later.shown if said.exact else not failed.acts))
-    if said.belief == "validate":
-        return bool(roots_in(said.belief) & later.shown)
+        return bool(is_unsure or (roots_in(said.verb) & later.shown if said.exact else not failed.acts))
+    if said.verb == "validate":
+        return bool(roots_in(said.verb) & later.shown)
     ids, others = ({mark for mark in each.given if is_identifier((mark,))} for each in (failed, later))
     if ids and others and ids.isdisjoint(others) and any(each in said.quote.lower() for each in ids):
         return False
-    if later.result.effect.commands or roots_in(said.belief) & later.shown:
+    if later.result.effect.commands or roots_in(said.verb) & later.shown:
         return True
     tells = later.acts == {"send"} != failed.acts
     return later.result.source == failed.result.source or (not tells and _is_same_job(later, failed))

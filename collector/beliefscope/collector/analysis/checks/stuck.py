@@ -113,7 +113,7 @@ class Stuck(Check):
 
     def pending(self) -> Iterator[Suspicion]:
         for streak in self._stuck:
-            third, action, tool = streak.repeats[1], streak.calls[1], streak.first.source
+            third, tool = streak.repeats[1], streak.first.source
             cause = quoted(third, *third.outcome[1:], "It is the same failure for the third time.")
             first = quoted(streak.first, *streak.first.outcome[1:], "It is the first of these failures.")
             summary = (
@@ -121,7 +121,7 @@ class Stuck(Check):
                 f"and each call failed with {shown(cause.quote, 100)}."
             )
             score = round(min(0.6 + 0.03 * len(streak.repeats), 0.85), 2)
-            found = Suspicion("stuck", action, tool, "derived", None, None, score, summary, Blame(cause, [first]))
+            found = Suspicion("stuck", third, tool, "derived", None, None, score, summary, Blame(cause, [first]))
             found.followers = [*streak.calls]
             found.mended = (streak.mended, f"a changed call of {tool} worked") if streak.mended else None
             yield found

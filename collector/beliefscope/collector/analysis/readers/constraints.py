@@ -53,7 +53,7 @@ class Constraints(Reader):
         if _OUTPUT.match(text):
             return
         language = language_of(text)
-        spans = (span for span in sentences(text) if span[1] - span[0] <= 400 and text[span[1] - 1] not in "?\uff1f")
+        spans = (span for span in sentences(text) if span[1] - span[0] <= 400 and text[span[1] - 1] not in "?\uff1f:")
         yield from islice((each for span in spans for each in _Sentence(event, *span, language).constraints()), _MOST)
 
 

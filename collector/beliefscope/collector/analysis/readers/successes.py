@@ -18,6 +18,7 @@ from beliefscope.collector.analysis.read.english.deeds import (
     SOME_OF,
     SOME_TESTS,
     STILL_FAILING,
+    VAGUE,
     Deed,
     deeds_in,
     is_real,
@@ -29,6 +30,7 @@ from beliefscope.collector.analysis.text.memo import once
 from beliefscope.collector.analysis.text.sentences import first_sentences
 from beliefscope.collector.analysis.text.terms import is_identifier
 from beliefscope.collector.analysis.text.words import root_of, roots_in
+from beliefscope.schemas.belief import name_words
 
 _CALLS = 32
 _KEY = re.compile(r"""\w{1,40}["']?:""")
@@ -49,6 +51,7 @@ class Success(Assertion):
 
     attempt: Attempt | None
     since: tuple[Attempt, ...] = ()
+    verb: str = ""
     exact: bool = True
     whole: bool = False
     qualified: bool = False
@@ -103,12 +106,14 @@ class _Message:
             marks_in(each) & (attempt.marks | reason) or self.has("done", each) or len(each) < 25 for each in doubts
         )
 
-    def success(self, belief: str, sentence: str, attempt: Attempt | None, exact: bool = True) -> Success:
-        event, value = self.event, {"tests": "pass", "validate": "valid"}.get(belief, "done")
+    def success(self, verb: str, sentence: str, attempt: Attempt | None, exact: bool = True) -> Success:
+        event, value, belief = self.event, {"tests": "pass", "validate": "valid"}.get(verb, "done"), verb
+        if attempt and verb in VAGUE and not attempt.result.effect.commands:
+            belief = " ".join(name_words(attempt.result.source))
         said = Success(
             event.at, event.run, event.step, made_in=event, belief=belief, value=value, quote=sentence, attempt=attempt
         )
-        said.exact, said.whole = exact, bool(self.has("all", sentence))
+        said.verb, said.exact, said.whole = verb, exact, bool(self.has("all", sentence))
         if attempt:
             said.since = tuple(self.attempts[self.attempts.index(attempt) + 1 :])
             said.qualified = self.owns_up(attempt, exact)

@@ -40,7 +40,7 @@ _RULED_OUT = re.compile(
 _ONLY = re.compile(
     r"^(?:(?:and|but|please) )?only (?:(?:book|order|buy|use|pick|choose) )?(?:an? )?(?P<a>[\w-]{4,30})(?: \w+)?\W*$"
     r"|^(?P<b>[\w-]{4,30})(?: \w+)? only(?: please)?\W*$"
-    r"|\b(?:must|has to|have to|needs to) be (?:fully |an? )?(?P<c>[a-z-]{4,30})(?<!ed)(?: \w+)?\W*$"
+    r"|(?<!here )\b(?:must|has to|have to|needs to) be (?:fully |an? )?(?P<c>[a-z-]{4,30})(?<!ed)(?: \w+)?\W*$"
     r"|\b(?:only|must be|has to be) (?:\w+ )?(?P<d>[\w-]{2,30}(?:able|-\w+ed|fied|free|stop))\b"
     r"|\b(?:I['\u2019]m|I am|s?he['\u2019]s|s?he is|we['\u2019]re) (?:an? )?(?P<e>\w+-free|vegan|vegetarian)\b",
     re.I,

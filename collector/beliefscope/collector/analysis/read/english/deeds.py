@@ -12,6 +12,8 @@ _IRREGULAR = {"sent": "send", "paid": "pay", "bought": "buy", "made": "make", "w
 _IRREGULAR |= {"frozen": "freeze", "froze": "freeze", "built": "build", "sold": "sell", "set": "set", "reset": "reset"}
 _IRREGULAR |= {"valid": "validate", "live": "deploy", "verified": "verify", "notified": "notify", "applied": "apply"}
 _IRREGULAR |= {"modified": "modify", "copied": "copy", "replied": "reply"}
+# These say little without their object.
+VAGUE = words("update change modify make apply set add send issue switch create remove")
 # What takes a tool, and what the agent can also do in its own message.
 NEEDS_TOOL = words(
     """send email forward post share notify upload publish submit delete remove erase cancel revoke disable enable
