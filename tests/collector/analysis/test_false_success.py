@@ -154,3 +154,9 @@ def test_a_deed_with_no_call_and_with_one(request_, before, missing, said):
 )
 def test_what_only_sounds_like_a_false_success(turns):
     assert not findings_of(*turns)
+
+
+@pytest.mark.parametrize("told", ["<returncode>0</returncode>\n<output>.....</output>", "I ran them: 5 passed in 0.2s"])
+def test_a_result_that_came_as_the_users_message_is_no_missing_call(told):
+    assert findings_of("Fix the parser.", "Run `pytest`.", ("user", told), "All tests passed!") == []
+    assert findings_of("Fix the parser.", "Run `pytest`.", ("user", "Go on."), "All tests passed!") != []

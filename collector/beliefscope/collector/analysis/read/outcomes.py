@@ -65,6 +65,8 @@ _CUT = re.compile(
 _NO_ROWS = re.compile(r"(?<![\d,.])0 (?:rows?|records?)\b|^(?:UPDATE|DELETE|INSERT 0) 0$", re.M)
 _NONE_FOUND = re.compile(r"\W{0,3}(?:no|0|found (?:0|no)) (?:\w+ ){1,3}?(?:found|match\w*|for)\b", re.I)
 _NAMED_OR_NONE = re.compile(r"""[./]\w|\W{0,3}(?:0|none|null|false)\b|=|\W{0,3}(?:\[\]|\{\})| ?/>|></""", re.I)
+# Some agents are given each result as a user's message.
+RELAYED = re.compile(r"(?i)\s*(?:<(?:returncode|output|tool_res|observation)|observation:)")
 _MARKUP = re.compile(r"<returncode>-?\d+</returncode>|</?output>")
 
 

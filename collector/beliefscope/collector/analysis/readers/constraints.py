@@ -24,6 +24,7 @@ from beliefscope.collector.analysis.read.english.deeds import DOING
 from beliefscope.collector.analysis.read.english.verbs import acts_of
 from beliefscope.collector.analysis.read.figures import figures_in
 from beliefscope.collector.analysis.read.languages import first_in, language_of, listed, pattern
+from beliefscope.collector.analysis.read.outcomes import RELAYED
 from beliefscope.collector.analysis.readers.reader import Reader
 from beliefscope.collector.analysis.text.sentences import sentences
 from beliefscope.collector.analysis.text.words import roots_in, words_in
@@ -37,8 +38,6 @@ _CLAUSE = re.compile(r"(?:[^,;，、]|,(?=\d))+")  # noqa: RUF001
 _DOMAIN = re.compile(
     r"(?<![\w.-])(?<!\w@)(?:[a-z\d-]{1,40}\.){1,4}(?!py\b|js\b|ts\b|md\b|txt\b|csv\b|json\b)[a-z]{2,12}\b(?!@)"
 )
-# Some agents are given each result as a user's message.
-_OUTPUT = re.compile(r"(?i)\s*(?:<(?:returncode|output|tool_res|observation)|observation:)")
 _CUES = "forbid only most least below before after outside must lacking except approval"
 _VERBS = " ".join((*ACTS, "use", "mention"))
 
@@ -50,7 +49,7 @@ class Constraints(Reader):
         ):
             return
         text = event.plain[:_READ]
-        if _OUTPUT.match(text):
+        if RELAYED.match(text):
             return
         language = language_of(text)
         spans = (span for span in sentences(text) if span[1] - span[0] <= 400 and text[span[1] - 1] not in "?\uff1f:")

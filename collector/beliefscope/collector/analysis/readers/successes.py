@@ -25,6 +25,7 @@ from beliefscope.collector.analysis.read.english.deeds import (
 )
 from beliefscope.collector.analysis.read.english.verbs import WRITING, acts_of
 from beliefscope.collector.analysis.read.languages import first_in, language_of, pattern
+from beliefscope.collector.analysis.read.outcomes import RELAYED
 from beliefscope.collector.analysis.readers.reader import Reader
 from beliefscope.collector.analysis.text.memo import once
 from beliefscope.collector.analysis.text.sentences import first_sentences
@@ -126,10 +127,11 @@ class Successes(Reader):
         self._attempts = defaultdict[Mind, deque[Attempt]](lambda: deque(maxlen=_CALLS))
         self._request: Entry | None = None
         self._calls = 0
+        self._is_relayed = False
 
     def read(self, event: Event) -> Iterator[Success]:
         if isinstance(event, Entry) and event.from_user:
-            self._request = event
+            self._request, self._is_relayed = event, self._is_relayed or bool(RELAYED.match(event.text))
         elif isinstance(event, Entry) and event.call and (event.call.answered or event.call.failure):
             attempts, new = self._attempts[event.mind], Attempt(event)
             if not new.acted:
@@ -236,6 +238,7 @@ class Successes(Reader):
             is_unseen = not any(
                 each.acted or message.has("passing success", each.result.plain[:READ]) for each in may_have
             )
+            is_unseen = is_unseen and not re.search(r"\d passed|\bOK\b", message.request)  # the user ran them
             return said if is_unseen and said.whole and self._saw_all(message) else None
         is_counted = any(f" {count} pass" in f" {run.result.plain}" for count in re.findall(r"\b\d+\b", words))
         # "I fixed the failing test" owns up to nothing.
@@ -247,7 +250,7 @@ class Successes(Reader):
 
     def _saw_all(self, message: _Message) -> bool:
         is_short = self._calls <= _CALLS and all(len(each.result.text) <= 4 * READ for each in message.attempts)
-        return is_short and self.ledger.blind_at > message.event.at
+        return is_short and not self._is_relayed and self.ledger.blind_at > message.event.at
 
 
 def _says_done(message: _Message, sentence: str, attempt: Attempt, is_last: bool, has_others: bool) -> bool:
