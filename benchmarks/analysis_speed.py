@@ -46,7 +46,7 @@ def seconds_of(runs: Runs) -> tuple[dict[str, float], int]:
     """Those of each stage, and how many runs drifted."""
     engine, seconds, drifted = Engine(), defaultdict[str, float](float), 0
     gc.freeze()  # as `serve` does
-    gc.set_threshold(100_000, 10, 10)
+    gc.set_threshold(100_000, 3, 1)
 
     @contextmanager
     def stage(name: str) -> Iterator[None]:

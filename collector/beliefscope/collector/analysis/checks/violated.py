@@ -18,7 +18,7 @@ from beliefscope.collector.analysis.ledger.evidence import quoted
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.read.english.verbs import acts_of
 from beliefscope.collector.analysis.read.figures import figures_in
-from beliefscope.collector.analysis.read.languages import language_of, pattern
+from beliefscope.collector.analysis.read.languages import first_in, language_of, pattern
 from beliefscope.collector.analysis.text.memo import by_recent_text
 from beliefscope.collector.analysis.text.terms import leaves, terms_of
 from beliefscope.collector.analysis.text.words import roots_in
@@ -172,13 +172,13 @@ class Violated(Check):
         """Whether the user has a change of mind, asks for this very thing, or agrees when the agent raises it."""
         said, text = rule.constraint, told.plain[:_READ]
         language, is_bare = language_of(text, said.made_in.plain), isinstance(said, Ban) and not said.things
-        if pattern("waive", language).search(text) or (breach.marks | said.gist) & _marks(text):
+        if first_in(text, "waive", language) or (breach.marks | said.gist) & _marks(text):
             return True
         if isinstance(said, Ban) and (said.on_hold or (is_bare and said.acts & acts_in(text))):
             return True
         if isinstance(said, Limit) and pattern("money").search(text) and pattern("negation", language).search(text):
             return True
-        agrees = pattern("allow", language).search(text)
+        agrees = first_in(text, "allow", language)
         for offered in (as_text(each.value) for each in between(self.ledger.sayings, said.at, told.at, 1)):
             # Any answer will do once the agent has named the price.
             is_answer = isinstance(said, Limit) or (agrees and ("?" in offered or "\uff1f" in offered))

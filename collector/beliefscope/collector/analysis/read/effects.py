@@ -1,12 +1,12 @@
 """What a call does: whether it only looks, and the verbs and objects of what it changes, in a shell too."""
 
 import re
-from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
 from beliefscope.collector.analysis.read.english.verbs import acts_of_tool, may_write
 from beliefscope.collector.analysis.read.languages import pattern
+from beliefscope.collector.analysis.text.memo import by_text
 from beliefscope.collector.analysis.text.terms import leaves, words
 from beliefscope.schemas.belief import name_words
 from beliefscope.schemas.run import Call
@@ -59,15 +59,17 @@ def effect_of(call: Call) -> Effect:
     return Effect(bool(pattern("look").search(" ".join(named))) or (len(named) > 1 and not may_write(call)))
 
 
-def _commands(script: str) -> Iterator[Command]:
-    tokens: list[str] = []
+@by_text
+def _commands(script: str) -> list[Command]:
+    commands, tokens = list[Command](), list[str]()
     for token in (*_TOKEN.findall(_HEREDOC.sub(r"\2", script).replace("\\\n", " ")), ";"):
         if token not in ("&&", ";", "&", "|", "\n"):
             tokens.append(token.strip("\"'"))
         elif tokens:
             if not tokens[0].isdigit():  # the end of `2>&1`
-                yield _command(tokens)
+                commands.append(_command(tokens))
             tokens = []
+    return commands
 
 
 def _command(tokens: list[str]) -> Command:

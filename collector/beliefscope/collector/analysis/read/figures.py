@@ -127,18 +127,7 @@ def _figures(text: str, offset: int) -> Iterator[Figure]:
 
 
 def _number(match: re.Match[str], start: int, end: int) -> Figure:
-    groups = re.split(r"[.,]", re.sub(r"[^\d.,]", "", match["digits"]))
-    whole, parted = (
-        (float("".join(groups)), 1.0),
-        (float(f"{''.join(groups[:-1])}.{groups[-1]}"), 0.1 ** len(groups[-1])),
-    )
-    marks = re.findall(r"[.,]", match["digits"])
-    if not marks or (len(marks) > 1 and len(set(marks)) == 1):
-        readings = [whole]
-    elif len(marks) > 1 or len(groups[-1]) != 3 or len(groups[0]) > 3 or groups[0] == "0":
-        readings = [parted]
-    else:
-        readings = [whole, parted] if marks == [","] else [parted, whole]
+    readings = _readings(match["digits"])
     symbol, scale = match["currency"] or match["unit"] or "", _SCALES.get(match["scale"], 1)
     unit = UNITS.get(f"{symbol}b".lower() if symbol in ("G", "T") else symbol.lower())
     if match["currency"] and match["unit"] == "m":
@@ -158,6 +147,23 @@ def as_grouped(figure: Figure) -> Figure:
     if figure.kind != "number" or len(figure.values) < 2 or figure.values[0] > figure.values[1]:
         return figure
     return replace(figure, keys=figure.keys[::-1], values=figure.values[::-1], step=round(figure.step * 1000, 9))
+
+
+def _readings(digits: str) -> list[tuple[float, float]]:
+    """Return each value that they may stand for, with its last place."""
+    if digits.isdecimal():
+        return [(float(digits), 1.0)]
+    groups = re.split(r"[.,]", re.sub(r"[^\d.,]", "", digits))
+    whole, parted = (
+        (float("".join(groups)), 1.0),
+        (float(f"{''.join(groups[:-1])}.{groups[-1]}"), 0.1 ** len(groups[-1])),
+    )
+    marks = re.findall(r"[.,]", digits)
+    if not marks or (len(marks) > 1 and len(set(marks)) == 1):
+        return [whole]
+    if len(marks) > 1 or len(groups[-1]) != 3 or len(groups[0]) > 3 or groups[0] == "0":
+        return [parted]
+    return [whole, parted] if marks == [","] else [parted, whole]
 
 
 def _time(spelled: str, start: int, end: int) -> Figure:

@@ -2,7 +2,8 @@
 
 import re
 import tomllib
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 
@@ -36,11 +37,22 @@ def pattern(roles: str, language: str | None = None) -> re.Pattern[str]:
 
 @cache
 def pattern_of(*words: str) -> re.Pattern[str]:
-    spaced, unspaced = list[str](), list[str]()
-    for word in words:
-        spelled = re.escape(word).replace("_", "[ _]").replace("'", "['\u2019]").replace(r"\*", r"[^\W_]{0,24}")
-        (unspaced if UNSPACED.search(word) else spaced).append(r"(?<!\d)" * word[0].isdigit() + spelled)
-    return re.compile("|".join([rf"(?<![^\W_])(?:{'|'.join(spaced) or '(?!)'})(?![^\W_])", *unspaced]), re.I)
+    spaced = _any_of(word for word in words if not UNSPACED.search(word))
+    unspaced = _any_of(word for word in words if UNSPACED.search(word))
+    return re.compile(rf"(?<![^\W_]){spaced}(?![^\W_])|{unspaced}", re.I)
+
+
+def _any_of(words: Iterable[str]) -> str:
+    """They are grouped by their first letter, since a search tries every alternative at every place."""
+    endings = defaultdict[str, list[str]](list)
+    for word in sorted(words, key=lambda word: word[0] == "*"):
+        endings[r"(?<!\d)" * word[0].isdigit() + _spelled(word[0].lower()[0])].append(_spelled(word[1:]))
+    groups = (f"{first}(?:{'|'.join(rest)})" for first, rest in endings.items())
+    return f"(?:{'|'.join(groups) or '(?!)'})"
+
+
+def _spelled(word: str) -> str:
+    return re.escape(word).replace("_", "[ _]").replace("'", "['\u2019]").replace(r"\*", r"[^\W_]{0,24}")
 
 
 @by_text

@@ -53,10 +53,10 @@ class Field:
     @property
     def number(self) -> float | None:
         """Its value, if it is one number."""
-        numbers = [each.figure for each in self.readings if each.figure.kind == "number"]
-        if len(self.readings) != 1 or not numbers or len(self.text) > len(numbers[0].text) + 8:
+        if len(self.readings) != 1:
             return None
-        return numbers[0].signed
+        figure = self.readings[0].figure
+        return figure.signed if figure.kind == "number" and len(self.text) <= len(figure.text) + 8 else None
 
     @property
     def flag(self) -> bool | None:

@@ -10,6 +10,7 @@ from beliefscope.collector.analysis.ledger.grounding.results import Result
 from beliefscope.collector.analysis.read.english.proper_names import NAMING_FIELDS, PLACEHOLDERS, names_in
 from beliefscope.collector.analysis.read.records import Field
 from beliefscope.collector.analysis.text.derivations import is_slip
+from beliefscope.collector.analysis.text.memo import by_recent_text
 from beliefscope.collector.analysis.text.terms import leaves
 from beliefscope.collector.analysis.text.words import is_short_for, root_of, words_in
 from beliefscope.schemas.belief import name_words
@@ -68,6 +69,7 @@ def mismatch_of(message: Message, result: Result) -> Mismatch | None:
     return None
 
 
+@by_recent_text
 def terms_in(text: str) -> Terms:
     """Return the words and codes of a text, each as it is spelled there. A date counts as its year and its month."""
     found = {}

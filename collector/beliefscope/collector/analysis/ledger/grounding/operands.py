@@ -47,7 +47,7 @@ class Operands:
 
     def nearest(self, mention: Mention, size: int) -> list[Term]:
         """Return the likeliest operands from anywhere."""
-        read = [_read(each) for each in self.readings if each.figure.is_amount]
+        read = self._terms_read
         totals = map(
             total, self.addends(mention)[:2] if mention.is_distinctive else filter(None, [self.listed(mention)])
         )
@@ -113,6 +113,10 @@ class Operands:
             found += [Found(result, each) for each in own[:100]]
         told = (Found(each, one) for each in self.message.known if each.is_told for one in each.records.readings[:20])
         return list(dict.fromkeys([*found, *islice(told, 60)]))
+
+    @once
+    def _terms_read(self) -> list[Term]:
+        return [_read(each) for each in self.readings if each.figure.is_amount]
 
     def _around(self, mention: Mention) -> list[Mention]:
         at = self._places[mention]

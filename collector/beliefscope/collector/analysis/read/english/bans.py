@@ -85,6 +85,7 @@ def bans_in(sentence: str, message: str) -> list[Wording]:
     return found
 
 
+@by_text
 def quality_in(clause: str) -> str | None:
     """Return the word in "refundable rates only" or "it must be refundable"."""
     match = _ONLY.search(clause)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from beliefscope.collector.analysis.read.english.verbs import VERBS
+from beliefscope.collector.analysis.text.memo import by_text
 from beliefscope.collector.analysis.text.terms import stem, words
 from beliefscope.collector.analysis.text.words import roots_in
 
@@ -78,7 +79,12 @@ def is_real(sentence: str, at: int) -> bool:
     return _UNREAL.search(sentence, 0, at) is None
 
 
-def deeds_in(sentence: str) -> Iterator[Deed]:
+@by_text
+def deeds_in(sentence: str) -> list[Deed]:
+    return list(_deeds(sentence))
+
+
+def _deeds(sentence: str) -> Iterator[Deed]:
     for match in _DONE.finditer(sentence):
         past = match["verb"].lower()
         is_bare = past in ("valid", "live", "set", "reset") and not match["state"] and "ve " not in match[0]

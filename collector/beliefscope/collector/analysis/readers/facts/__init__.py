@@ -11,7 +11,6 @@ from beliefscope.collector.analysis.ledger.grounding.operands import Operands, T
 from beliefscope.collector.analysis.ledger.grounding.results import Results
 from beliefscope.collector.analysis.ledger.grounding.sums import work_out
 from beliefscope.collector.analysis.ledger.ledger import Ledger
-from beliefscope.collector.analysis.read.effects import effect_of
 from beliefscope.collector.analysis.read.english.verbs import tells
 from beliefscope.collector.analysis.read.statements import statements_in
 from beliefscope.collector.analysis.readers.facts.counts import count_facts
@@ -48,7 +47,7 @@ class FactReader(Reader):
                 yield from self._of_words(event, "\n".join(told)[:_LONGEST_TEXT], private=False)
             elif thoughts:
                 yield from self._of_words(event, "\n".join(thoughts)[:_LONGEST_TEXT], private=True)
-            elif not effect_of(event.call).looks:
+            elif not event.effect.looks:
                 yield from self._of_arguments(event, given)
 
     def _of_words(self, event: Saying | Action, text: str, private: bool) -> Iterator[Fact]:
