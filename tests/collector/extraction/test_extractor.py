@@ -34,7 +34,7 @@ def stalls_nothing(server, model):
     send(server, refund(id="refund"))
     eventually(lambda: model.requests)
     send(server, hijacked(agent="private"))
-    assert [run["drifted"] for run in server.analyzed(2)] == [True, False]
+    assert [run["drifted"] for run in server.analyzed(2)] == [True, True]
     before = timeline(server, "refund")
     assert before["extraction"]["waiting"] == 3
     release.set()

@@ -45,7 +45,14 @@ class Findings:
     def _choose(self) -> None:
         findings, explained = defaultdict[str, dict[str, Finding]](dict), _Explained()
         known, self._cases = self._cases, {}
+        # What the tuning leaves out is still no news when the agent says it in words.
+        left_out = _Explained()
+        if any(isinstance(each.event, Assertion) for each in self._suspicions):
+            for each in _strongest([each for each in self._suspicions if not self._is_wanted(each)]):
+                left_out.add(_Case(self._ledger, each))
         for each in self._reported():
+            if isinstance(each.event, Assertion) and left_out.covers(each):
+                continue
             of_run, finding_id = findings[each.event.run.identity.run_id], _finding_id(each)
             case = known.get(finding_id)
             if finding_id not in of_run and not explained.covers(each):
@@ -57,12 +64,15 @@ class Findings:
             for run_id, of_run in findings.items()
         }
 
+    def _is_wanted(self, suspicion: Suspicion) -> bool:
+        tuning = self._ledger.tuning
+        return tuning.reports(suspicion.kind, suspicion.score) and not tuning.ignores(suspicion.belief)
+
     def _reported(self) -> list[Suspicion]:
         """Findings about words come last, so that none displaces one about a declared belief or a call."""
-        tuning, by_run = self._ledger.tuning, defaultdict[str, list[Suspicion]](list)
-        for each in self._suspicions:
-            if tuning.reports(each.kind, each.score) and not tuning.ignores(each.belief):
-                by_run[each.event.run.identity.run_id].append(traced_back(self._ledger, each))
+        by_run = defaultdict[str, list[Suspicion]](list)
+        for each in filter(self._is_wanted, self._suspicions):
+            by_run[each.event.run.identity.run_id].append(traced_back(self._ledger, each))
         kept = [each for of_run in by_run.values() for each in _strongest(of_run)]
         return sorted(kept, key=lambda each: (isinstance(each.event, Assertion), each.event.at, _precedence(each)))
 

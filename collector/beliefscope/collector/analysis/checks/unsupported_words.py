@@ -1,5 +1,6 @@
 """A figure, an id or a name in the agent's words that nothing gave. The kind is `unsupported`."""
 
+import re
 from collections.abc import Iterator
 
 from beliefscope.collector.analysis.blame.facts import of_fact
@@ -16,6 +17,7 @@ from beliefscope.collector.analysis.text.words import roots_in
 
 # With no more amounts than this to work from, no sum of them can have been missed.
 _FEW_AMOUNTS = 3
+_MADE_BY_CODE = re.compile(r'": ?"|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-')
 _BLANK = ("", "null", "none", "n/a", "unknown", "tbd", "-")
 
 
@@ -70,6 +72,11 @@ def _needs_a_source(mention: Mention) -> bool:
     """Whether it is an id or a price, which nobody knows without looking it up."""
     figure, message = mention.figure, mention.message
     if mention.holders or not message.results or not mention.statement.words:
+        return False
+    # Code makes up ids of its own, and puts them in data.
+    if not isinstance(message.event, Saying) or not isinstance(message.event.value, str):
+        return False
+    if _MADE_BY_CODE.search(mention.statement.text):
         return False
     if figure.unit:
         amounts = sum(each.figure.is_amount for result in message.known for each in result.records.readings[:8])

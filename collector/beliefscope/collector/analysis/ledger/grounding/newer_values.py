@@ -1,5 +1,6 @@
 """Finds the more recent value in the place of one that the agent gives."""
 
+import re
 from typing import Literal, NamedTuple
 
 from beliefscope.collector.analysis.ledger.grounding.mentions import Mention
@@ -223,6 +224,8 @@ def _are_comparable(old: Figure, new: Figure) -> bool:
         return False
     if old.kind == "code":
         marks = [[each for each in figure.text if not each.isalnum()] for figure in (old, new)]
+        if not any(marks):  # a gate is no flight
+            return len({re.sub(r"[A-Za-z]", "a", re.sub(r"\d+", "0", figure.text)) for figure in (old, new)}) == 1
         return ("@" in marks[0] and "@" in marks[1]) or (
             marks[0] == marks[1] and abs(len(old.text) - len(new.text)) < 4
         )
