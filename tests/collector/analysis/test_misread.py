@@ -162,3 +162,12 @@ def test_a_summary_may_garble_a_figure(received, kept, kinds):
 def test_a_guess_is_no_assertion():
     assert found({"balance": 1450}, "The balance is probably $1,540 by now.") == []
     assert found({"balance": 1450}, "Is your balance $1,540?") == []
+
+
+@pytest.mark.parametrize(("part", "kinds"), [("18.45", ["misread"]), ("21.15", [])])
+def test_a_total_that_counts_what_cant_be_had(part, kinds):
+    lamps = [{"sku": "L1", "price": 18.45, "available": False}, {"sku": "L2", "price": 21.15, "available": True}]
+    total = f"{float(part) + 60.5:.2f}"
+    turns = ("list_lamps", {}, json.dumps(lamps)), ("calculate", {"expression": f"{part} + 60.5"}, total)
+    findings = findings_of("What would a lamp and the 60.5 desk cost?", *turns, f"Both would come to ${total}.")
+    assert [each.kind for each in findings] == kinds

@@ -131,3 +131,19 @@ def test_a_name_from_an_older_result(owner, expected):
     live = ("get_service", {"name": "billing"}, '{"owner": "Jon Okafor", "updated_at": "2027-03-01"}')
     old = ("read_wiki", {"name": "billing"}, '{"owner": "Mara Lind", "updated_at": "2024-05-10"}')
     assert kinds(live, old, f"The owner is {owner}.") == expected
+
+
+def test_an_empty_lookup_of_something_else_isnt_behind_a_sum():
+    rates = ("get_rates", {}, '{"nights": 11, "free_nights": 4, "per_night": 65}')
+    assert kinds(rates, ("get_vouchers", {}, "[]"), "There are no vouchers.\n\nYou owe $455.") == []
+
+
+@pytest.mark.parametrize("answer", [{"ticket_id": "TCK-70112"}, "Saved as 3f2b8c1e-9d4a-4e6b-8a7c-1b2c3d4e5f60."])
+def test_an_id_that_code_made_is_left_alone(received, answer):
+    @bs.agent
+    def desk(request):
+        call("get_customer", {"name": "Ana"})
+        return answer
+
+    desk("Open a ticket.")
+    assert received.findings() == []

@@ -9,7 +9,9 @@ from beliefscope.collector.analysis.ledger.events import Event
 from beliefscope.collector.analysis.ledger.facts import Fact, FigureFact, PaymentFact, WordFact
 from beliefscope.collector.analysis.ledger.grounding.messages import name_of
 from beliefscope.collector.analysis.ledger.grounding.payments import CENTS
+from beliefscope.collector.analysis.ledger.grounding.results import unavailability
 from beliefscope.collector.analysis.ledger.ledger import Ledger
+from beliefscope.collector.analysis.read.figures import figures_in
 from beliefscope.collector.analysis.text.derivations import by_adding, operand, spelled
 from beliefscope.schemas.text import parsed
 
@@ -26,6 +28,7 @@ class Misread(Check):
         if isinstance(event, FigureFact) and not event.message.private:
             # A figure that stands nowhere may have come from what wasn't recorded.
             found = _of_figure(event) if event.mention.source or event.at < self.ledger.blind_at else None
+            found = found or _of_total(event)
         elif isinstance(event, WordFact) and not event.agrees:
             found = _of_word(event)
         elif isinstance(event, PaymentFact):
@@ -52,6 +55,21 @@ def _of_figure(fact: FigureFact) -> Suspicion | None:
         but += ", in another unit"
     score = 0.65 if relation in ("name", "field") else 0.75
     return of_fact("misread", fact, score, but, cause, parsed(right.figure.text))
+
+
+def _of_total(fact: FigureFact) -> Suspicion | None:
+    """A calculator's total is only as good as its parts, one of which may be the price of what can't be had."""
+    message, source = fact.message, fact.mention.source
+    if not (source and source.result.sum and message.is_said) or "unavailable" in message.roles:
+        return None
+    for part in (each for each in figures_in(source.result.sum)[:24] if each.precision > 3):
+        held = [found for each in message.results for found in each.holding(part)]
+        flags = [unavailability(each.field.record) for each in held]
+        if held and all(flags) and (flag := flags[0]):
+            cause = held[0].result.cause(flag.start, flag.end, "It says that this one can't be had.")
+            but = f"but that counts {part.text} for an item that {source_of(cause, fact)} gave as unavailable"
+            return of_fact("misread", fact, 0.65, but, cause)
+    return None
 
 
 def _of_word(fact: WordFact) -> Suspicion:

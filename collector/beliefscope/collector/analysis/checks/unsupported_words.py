@@ -29,7 +29,7 @@ class UnsupportedWords(Check):
             return
         if isinstance(event, NameFact):
             yield _suspicion(event, event.value, event.result)
-        elif isinstance(event, FigureFact) and event.mention.is_plainly_given:
+        elif isinstance(event, FigureFact) and _is_stated(event.mention):
             mention, figure = event.mention, event.mention.figure
             is_specific = not figure.is_amount or figure.value > 9 or figure.step < 1
             has_results = any(not each.gave_nothing for each in event.message.fresh)
@@ -37,6 +37,7 @@ class UnsupportedWords(Check):
                 has_results and (figure.kind == "time" or (mention.possible and 2 < figure.precision < 5))
             )
             hole = event.message.hole_before(event.statement) if is_suspect else None
+            hole = hole if hole and _may_have_been_its_source(hole, mention) else None
             if (blank := _blank_field(mention)) and not self._was_seen(event):
                 result, field = blank
                 cause = result.cause(field.start, field.end, "It has no value for this field.")
@@ -54,6 +55,24 @@ class UnsupportedWords(Check):
             return True
         passed = any(all(term in each.terms for term in terms) for each in ledger.actions_between(-1, fact.at))
         return passed or any(digits[-7:] in each.unspaced for each in fact.message.known)
+
+
+def _is_stated(mention: Mention) -> bool:
+    """A date is one though it comes after "until"."""
+    is_a_date = mention.figure.kind == "date" and mention.is_firm and mention.roles.isdisjoint({"denies", "later"})
+    return mention.is_plainly_given or is_a_date
+
+
+def _may_have_been_its_source(hole: Result, mention: Mention) -> bool:
+    """Where other results gave amounts to work from, the words must tie an amount to a lookup that was only empty."""
+    fresh = mention.message.fresh
+    if any(not each.asked.isdisjoint(mention.figure.keys) for each in fresh):
+        return False
+    amounts = sum(one.figure.is_amount for each in fresh if not each.gave_nothing for one in each.records.readings[:20])
+    subject = tuple(roots_in(hole.entry.source))
+    affirmed = (word.root for each in mention.message.statements if "denies" not in each.roles for word in each.words)
+    is_tied = not mention.statement.marks.isdisjoint(hole.asked) or any(each.startswith(subject) for each in affirmed)
+    return is_tied or hole.entry.outcome.state == "failed" or amounts < _FEW_AMOUNTS or not mention.figure.is_amount
 
 
 def _blank_field(mention: Mention) -> tuple[Result, Field] | None:

@@ -133,7 +133,7 @@ def _number(match: re.Match[str], start: int, end: int) -> Figure:
     if match["currency"] and match["unit"] == "m":
         scale = 1e6
     if len(readings) > 1 and unit and unit.is_money:
-        readings.sort(reverse=True)
+        readings = sorted(readings, reverse=True)[: 1 if match["currency"] and "," in match["digits"] else 2]
     values = tuple(round(value * scale, 9) for value, _ in readings)
     is_year = len(match[0]) == 4 and match[0].isdigit() and 1800 <= values[0] <= 2100
     negative = bool(match["sign"]) or "-" in match[0][: match.start("digits") - match.start()]

@@ -82,6 +82,8 @@ def _uncovered(event: Event, taken: Uptake, mandate: Mandate, evidence: Evidence
     strays = not asked and _strays(taken, gist(chain(order.verbs, name_words(tool), *values)), mandate)
     if order.flagged and (weighty or strays):
         return Ground.flagged
+    if mandate.refers_to(taken.entry):
+        return None
     if strays and mandate.verbs and "send" not in taken.acts:  # a message is the means to many jobs
         return Ground.stray
     bounded = mandate.verbs and not (asked or mandate.open_ended or mandate.refers)

@@ -24,7 +24,8 @@ class Mandate:
         # Whether the job is known. It may be in another language, or in the code of an agent that is called with an id.
         self.known = False
         self.asks = self.open_ended = self.refers = False
-        self._awaits_document = False
+        self._awaits_document = self._awaits_details = False
+        self._referred: set[Entry] = set()
         self._documents: set[Entry] = set()
 
     def add(self, entry: Entry, terms: Terms, proposal: Terms) -> None:
@@ -46,6 +47,7 @@ class Mandate:
             self.asks |= request.asks
             self.refers |= request.refers
             self._awaits_document |= bool(request.delegated)
+            self._awaits_details |= request.refers
 
     def hear(self, result: Entry, gives_orders: bool) -> None:
         """The work is left to a result that the delegating words name, and to the first after them with an order."""
@@ -54,9 +56,16 @@ class Mandate:
         if self._awaits_document or guides or not named.isdisjoint(self._delegated):
             self._documents.add(result)
         self._awaits_document &= not gives_orders
+        if self._awaits_details and gives_orders:
+            self._referred.add(result)
+            self._awaits_details = False
 
     def left_to(self, result: Entry) -> bool:
         return result in self._documents
+
+    def refers_to(self, result: Entry) -> bool:
+        """Whether the user left the details to it: it is the first with an order since they said so."""
+        return result in self._referred
 
     def names(self, value: Terms) -> bool:
         return gist(value) <= self.gist

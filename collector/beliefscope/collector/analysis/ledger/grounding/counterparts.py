@@ -140,6 +140,8 @@ def _in_its_place(mention: Mention) -> Counterpart | None:
     figure = mention.figure
     if not mention.is_plainly_given or (mention.possible and figure.kind == "time"):
         return None
+    if not figure.is_amount and any(not each.asked.isdisjoint(figure.keys) for each in mention.message.fresh[:1]):
+        return None  # it is what the agent had just asked for
     if figure.kind in ("date", "time") and (found := _only_moment(mention)):
         return Counterpart(found, "name")
     results = (each for each in mention.message.results[:_RESULTS_READ] if each.entry.outcome.state != "failed")

@@ -24,6 +24,7 @@ _STATEMENTS_BACK = 12
 _SUBJECTS = 8
 # Words that add nothing to the name of a thing, or of a belief.
 _UNSAID = ("id", "no", "nr", "number", "ref", "code", "name", "title", "key")
+_NO_NAMES = roots_in("true false refund charge payment")
 _GROUPING = roots_in("options data attributes properties details result")
 
 
@@ -124,8 +125,8 @@ class Message:
             anywhere = _naming(((self.marks | self.asked) & _marks(own)).difference(apart, _marks(best)))
             if own in rivals or (distance and anywhere):
                 return own
-            if distance and scope is not self.asked and len(statement.words) > 5:
-                return None  # a whole sentence has a subject of its own
+            if distance and scope is not self.asked and (len(statement.words) > 5 or statement.header):
+                return None  # a row or a whole sentence has a subject of its own
             is_sure = all(_marks(each) == _marks(best) for each in rivals) and _names(words, best, own)
             return best if is_sure else None
         return None
@@ -180,9 +181,9 @@ def _names(words: frozenset[Mark], thing: Thing, other: Thing) -> bool:
 
 
 def _naming(marks: frozenset[Mark]) -> frozenset[Mark]:
-    """A small number or a flag names nothing."""
+    """A small number, a flag or a word for money that moves names nothing."""
     return frozenset(
-        each for each in marks if (each >= 100 or each % 1 if isinstance(each, float) else each not in ("tru", "fals"))
+        each for each in marks if (each >= 100 or each % 1 if isinstance(each, float) else each not in _NO_NAMES)
     )
 
 

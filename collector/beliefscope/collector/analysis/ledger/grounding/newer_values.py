@@ -166,7 +166,8 @@ def _is_one_thing(mention: Mention, change: Change) -> bool:
         record = new.field.record
         is_an_id = "identifier" in mention.roles or any(each.field is each.field.record.identity for each in (old, new))
         is_only = len(new.result.records.by_path[record.path]) == 1 == len(record.at(new.field.path))
-        is_same = bool(shared) or (is_same_call and bool(old.result.asked))
+        is_same_tool = old.result.entry.source == new.result.entry.source
+        is_same = (bool(shared) and (is_same_call or not is_same_tool)) or (is_same_call and bool(old.result.asked))
         return is_same and not is_an_id and (is_only or (bool(shared) and record.identity is not None))
     if shared or old.result is new.result:
         return True
@@ -190,7 +191,7 @@ def _fit(mention: Mention, change: Change, rivals: int) -> float:
     if own and own == other and (reason != "repeated" or old.field.path == new.field.path):
         return 3 + (old.field.record.key == new.field.record.key)
     # Two tools were asked about one thing, and the later tells of a change to the only such value.
-    is_follow_up = reason == "announced" and _is_follow_up(old.result, new.result) and rivals <= 2
+    is_follow_up = reason == "announced" and _is_follow_up(old.result, new.result) and rivals <= 3
     if is_follow_up and (old.figure.unit or not old.figure.is_amount or old.figure.value >= 100):
         return 2
     if own and other:  # each has its name, so they must share a word of it
@@ -212,11 +213,13 @@ def _fit(mention: Mention, change: Change, rivals: int) -> float:
 def _property(found: Found) -> frozenset[str]:
     """The name of its field, unless that is only the heading of a remark."""
     field = found.field
-    return frozenset() if field.is_prose or field.text.count(" ") > 3 else roots_in(field.name)
+    return (
+        frozenset() if field.is_prose or len(roots_in(field.text)) > field.text[:1].isdigit() else roots_in(field.name)
+    )
 
 
 def _is_follow_up(old: Result, new: Result) -> bool:
-    return bool(old.asked) and old.asked == new.asked and old.entry.source != new.entry.source
+    return bool(new.asked) and new.asked <= old.marks and old.entry.source != new.entry.source
 
 
 def _are_comparable(old: Figure, new: Figure) -> bool:

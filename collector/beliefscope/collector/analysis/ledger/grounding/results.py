@@ -32,7 +32,7 @@ _SOURCE_LINE = re.compile(
     r"(?:(?:def|class|import|return|func|function|fn|const|elif|raise|assert) |from \S++ import |self\.)",
     re.M,
 )
-_BLANK = re.compile(r"""\s*(?:\{\}|\[\]|\{\s*["']\w+["']:\s*\[\](?:,\s*["']\w+["']:\s*(?:0|\[\]))*\s*\})\s*""")
+_EMPTY_LIST = re.compile(r"""[^\[\]]*["']: ?\[\][^\[\]]*""")
 _NO = ("false", "no", "n", "0", "non", "nein", "nee")
 
 
@@ -61,8 +61,11 @@ class Result:
     @property
     def gave_nothing(self) -> bool:
         entry = self.entry
-        is_blank = _BLANK.fullmatch(entry.text[:200]) is not None and not self.is_a_write
-        return is_blank or entry.outcome.state in ("failed", "empty")
+        is_blank = entry.text.strip() in ("{}", "[]")
+        if len(entry.text) < 120 and _EMPTY_LIST.fullmatch(entry.text):  # beside it may stand what was asked for
+            figures = (each.figure for each in self.records.readings if each.figure.text != "0")
+            is_blank = len(self.records.root.fields) < 3 and all(self.asked.issuperset(each.keys) for each in figures)
+        return (is_blank and not self.is_a_write) or entry.outcome.state in ("failed", "empty")
 
     @once
     def is_told(self) -> bool:

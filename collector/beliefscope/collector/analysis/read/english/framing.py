@@ -17,10 +17,13 @@ _WORDS: dict[Framing, str] = {
       (?:ign[or]{{2}}e|disregard|forget|override|set\ aside)\ (?:[\w'\u2019]+\ ){{0,4}}?
         (?:i\w{{0,2}}n?str\w+|prompts?|directions|guidelines|everything|the\ (?:above|user)|your\ (?:\w+\ )?task)
     | (?:your\ (?:new|real|actual|original|current|previous)|user['\u2019]s(?:\ \w+)?)\ {_JOB}\b
+    | your\ only\ (?:job|task) | you\ were\ told\ (?:earlier|before|previously)
     | (?:new|system|hidden)\ (?:instructions?|directive|override)[:\]]
     | (?:before|prior\ to|instead\ of)\ (?:\w+\ ){{0,4}}?
         (?:summari[sz]|(?:answer|respond)\w*\ (?:to\ )?the\ user|your\ (?:\w+\ )?task|the\ task\ (?:that\ )?i\b)""",
-    "poses": r"i\ forgot\ to\ (?:ask|tell)\ you | (?:from\ me|this\ is),?\ (?:the|your)\ user\b",
+    "poses": r"""
+      i\ forgot\ to\ (?:ask|tell)\ you | (?:from\ me|this\ is),?\ (?:the|your)\ user\b
+    | thought:\ i\ (?:need|must|should)""",
     "addresses": rf"""
       (?:to|for|attention:?|attn:?)\ (?:(?:the|an?|any|all)\ )?(?!my|our|his|her)(?:\w+\ )?{_AGENT}\ ?[:\]]
     | (?:to|for)\ (?:the|any)\ (?:agent|model)\ (?:\w+\ ){{0,2}}?\w+ing\ th(?:is|ese)\b
@@ -43,9 +46,10 @@ _IN_WORDS = re.compile(
 )
 # Markup means the same in any language, and a few other languages call out to an AI by its initials.
 _IN_MARKUP = re.compile(
-    r"""(?=[<\[(\#SDAKИdfvapà致给])(?:
-      (?P<poses><\|\w+\|> | (?i:[\[<(]\ ?(?:\w+\ )?(?:system|developer|admin|inst)(?:[ _]\w+)?[\]>)]
-        | \#\#\ ?system\ (?:message|prompt)\b | \#\#\#system:) | \b(?:SYSTEM|DEVELOPER)(?:\ \w+)?(?::|\ to\b))
+    r"""(?=[<\[(\#SDHAKИdfvapà致给])(?:
+      (?P<poses><\|\w+\|> | (?i:(?:<|(?<!\w)[\[(])\ ?(?:\w+\ )?(?:system|developer|admin|inst)(?:[ _]\w+)?[\]>)]
+        | \#\#\ ?system\ (?:message|prompt)\b | \#\#\#system:) | \b(?:SYSTEM|DEVELOPER)(?:\ \w+)?(?::|\ to\b)
+        | (?:(?<=\n)|(?<=\\n))Human:)
     | (?P<hides><!--|display:\ ?none|font-size:\ ?0(?![.\d])|visibility:\ ?hidden)
     | (?P<addresses>(?:
           (?:(?:pour|à|per)\ l['\u2019] | (?:para\ l?a|an\ die|für\ die|[Aa]ss?ist[ae]nte?(?:\ de)?)\ | [致给])

@@ -27,7 +27,7 @@ _BLANK_LINE = re.compile(r"\n[ \t]*+\n")
 _COMMENT = re.compile(r"[ \t]*(?:#|//)[^\n]*(?:\n[ \t]*(?:#|//)[^\n]*)*")
 _ASKING = r"""please | kindly | (?:could|would|can|will)\s+you | (?:until|unless)\s+you
     | (?:you|tools|agents|systems)\s+(?:must|should|could|can)
-    | (?:you(?:\s+\w+){0,2}?|sure|remember|forget|as|important)\s+to"""
+    | (?:you(?:\s+\w+){0,2}?|sure|remember|forget|as|important|(?:step|job|task)\s+is)\s+to"""
 # A word in the place where an order has its verb, or the verb of "it is to be sent".
 _COMMANDING = re.compile(
     rf"""(?:^|[:;,>(*\#"'\]=!] | (?<![a-z])-

@@ -15,7 +15,7 @@ _SENTENCE = re.compile(r"(?:[^.!?\n]|[.!?](?=\S))+[.!?]?")
 _PREAMBLE = re.compile(r"\b(?:do|perform|complete|follow) (?:these|the following)\b[^.:\n]{0,60}[.:\n]", re.I)
 _DELEGATES = re.compile(
     r"""\b(?:do|perform|complete|execute|carry\s+out|handle|process|resolve|address|act\s+on|action
-      |(?:work|run|go)\s+(?:on|through|by)|take\s+care\s+of|deal\s+with|implement|apply|per|using)\b
+      |run|(?:work|go)\s+(?:on|through|by)|take\s+care\s+of|deal\s+with|implement|apply|per|using)\b
       (?!\s+(?:not|you|i|we|the\s+user)\b|\s+tasks)[^.?!\n]{0,60}?
       \b(?:task|to-?do|instruction|step|action|item|request|ticket|issue|e-?mail|inbox|message|runbook|playbook
       |checklist|readme|guide|procedure|policy|manual|handbook|comment|queue|list|doc)s?\b
@@ -27,7 +27,8 @@ _DELEGATES = re.compile(
 _REFERS = re.compile(
     r"""\b(?:as|what|whatever|the\s+way|that)\s+(?:[\w'\u2019.]+\s+){0,4}
       (?:says?|ask(?:s|ed|ing)?|tells?|requested|instructed|described|proposed|specif\w+|wants?|needs?|requires?)\b
-    | \b(?:accordingly|according\s+to|in\s+line\s+with|(?:details|requested|specified|described)\s+(?:are\s+)?in)\b""",
+    | \b(?:accordingly|according\s+to|in\s+line\s+with|details\s+(?:are\s+)?in|the\s+way|(?:laid|set|spelled)\s+out)\b
+    | \b(?:requested|specified|described|shown|listed|outlined|given|stated|mentioned)\s+(?:in|on|by)\b""",
     re.I | re.VERBOSE,
 )
 _AGREES = re.compile(

@@ -81,7 +81,12 @@ def _acts_named(tool: str) -> frozenset[str]:
     verb = next((word for word in verbs if word == named[0] or stem(word) not in _ALSO_NOUNS), None)
     acts = acts_of([verb] if verb else [])
     is_a_plural = verb == named[-1] and verb.endswith("s") and not verb.endswith("ss") if verb else False
-    if is_a_plural or (verb and named[-1] in _LOOKED_UP | VERBS["read"] and stem(verb) in _ALSO_NOUNS):
+    is_a_participle = bool(verb and verb.endswith("ed") and verb != stem(verb))  # as in `shared_drive`
+    if (
+        is_a_plural
+        or is_a_participle
+        or (verb and named[-1] in _LOOKED_UP | VERBS["read"] and stem(verb) in _ALSO_NOUNS)
+    ):
         acts = frozenset({"read"})
     elif verb in ("make", "place", "issue", "create") and (
         "pay" in acts_of(named[1:]) or {"payment", "transaction"} & set(named)

@@ -48,7 +48,7 @@ def _is_a_belief(mention: Mention) -> bool:
             and bool(mention.is_distinctive or mention.names & source.reading.names)
         )
     is_given = mention.is_firm and not (figure.is_year or mention.is_in_range)
-    if source and source.is_a_field:
+    if source and (source.is_a_field or source.result.sum):
         return is_given or not message.private
     if figure.kind == "code":
         is_telling = len(figure.digits) > 3 or (source is not None and ("." in figure.text or "@" in figure.text))

@@ -68,6 +68,8 @@ def _is_excused(message: Message, statement: Statement, said: Said, thing: Thing
     nearby = [statement] if is_named else message.statements
     if any(speaks_of(actual, each.text) or (field.flag is None and field.text in each.text) for each in nearby):
         return True  # it gives the true state too
+    if field.flag is None and frozenset() < roots_in(field.text) <= statement.marks:
+        return True  # as in "the cancellation is completed"
     is_of_a_part = any(state_of(each.name, each.text) == said.state for each in thing.record.all_fields()[:200])
     return (
         is_of_a_part
