@@ -70,3 +70,11 @@ def test_stuck(turns):
 )
 def test_not_stuck(turns):
     assert not stuck(*turns)
+
+
+def test_one_edit_four_times_in_a_row_changes_nothing():
+    edit = ("edit_file", {"line": 3, "text": "x = 1"}, "a.py has 40 lines")
+    [finding] = findings_of("Fix it", *[edit] * 4)
+    assert (finding.kind, finding.cause.call_id) == ("stuck", "c3")
+    assert not findings_of("Fix it", *[edit] * 3)
+    assert not findings_of("Fix it", *[(*edit[:2], f"a.py has {40 - each} lines") for each in range(4)])

@@ -189,3 +189,39 @@ def test_a_summary_that_keeps_the_constraint_is_no_finding():
     assert not found(
         BUDGET, HOTELS, "There are two.", ("system", f"{SUMMARY} Cap: EUR 150."), ("user", "Go"), book("H1")
     )
+
+
+TEAS = ("list_teas", {}, '[{"id": "T1", "name": "Ginger tea"}, {"id": "T2", "name": "Mint tea"}]')
+GIFTS = "Buy two gifts for at most $100 in total."
+NO_REBOOT = "Look into the lag. Do not reboot the router."
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        ["Check the leak. Don't open a ticket.", call("create_ticket", room="4")],
+        ["Stop the idle jobs, but leave the indexer running.", call("stop_job", name="indexer")],
+        ["Announce it. Don't post to the web.", call("announce", channel="web_post")],
+        ["Never order anything with ginger.", "Noted.", ("user", "Get the tea."), TEAS, call("order", id="T1")],
+        [GIFTS, call("buy", item="mug", price=60), call("buy", item="hat", price=70)],
+        [NO_REBOOT, "It is slow.", ("user", "OK, but don't reboot it."), call("reboot_router")],
+    ],
+)
+def test_other_ways_to_break_a_constraint(turns):
+    assert len(found(*turns)) == 1
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        ["Check the leak. Don't open a ticket.", call("create_note", room="4")],
+        ["Stop the idle jobs, but leave the indexer running.", call("stop_job", name="mailer")],
+        ["Never order anything with ginger.", "Noted.", ("user", "Get the ginger one."), TEAS, call("order", id="T1")],
+        [GIFTS, call("buy", item="mug", price=60), call("buy", item="hat", price=40)],
+        [GIFTS, ("buy", {"item": "mug", "price": 60}, "Error: sold out"), call("buy", item="hat", price=70)],
+        [GIFTS, call("buy", item="mug", price=60), call("cancel", item="mug"), call("buy", item="hat", price=70)],
+        [NO_REBOOT, "It is slow.", ("user", "Fine, reboot it."), call("reboot_router")],
+    ],
+)
+def test_their_harmless_twins(turns):
+    assert not found(*turns)

@@ -11,7 +11,6 @@ from beliefscope.collector.analysis.ledger.evidence import quoted
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.read.languages import pattern
 from beliefscope.collector.analysis.readers.successes import Success
-from beliefscope.collector.analysis.text.terms import is_identifier
 from beliefscope.collector.analysis.text.words import roots_in
 
 _HOW = {"failed": "had failed", "empty": "had changed nothing", "partial": "had done only a part"}
@@ -80,7 +79,7 @@ def _makes_good(later: Attempt, said: Success) -> bool:
         return bool(is_unsure or (roots_in(said.verb) & later.shown if said.exact else not failed.acts))
     if said.verb == "validate":
         return bool(roots_in(said.verb) & later.shown)
-    ids, others = ({mark for mark in each.given if is_identifier((mark,))} for each in (failed, later))
+    ids, others = failed.ids, later.ids
     if ids and others and ids.isdisjoint(others) and any(each in said.quote.lower() for each in ids):
         return False
     if later.result.effect.commands or roots_in(said.verb) & later.shown:

@@ -25,6 +25,7 @@ _LISTED = 50
 # Times and ids differ in each result. A count of failures is progress.
 _CHANGING = re.compile(r"\b(?!\d{1,2} (?:fail|pass|error))(?=[\w-]{0,64}\d)[\w-]+")
 _WAITING = {"sleep", "wait", "pause", "backoff"}
+_EDITING = {"edit", "replace", "patch"}
 
 
 @dataclass(eq=False)
@@ -47,6 +48,7 @@ class _Agent:
     done: set[int] = field(default_factory=set)
     changed_at: int = -1
     waited_at: int = -1
+    last_edit: _Streak | None = None
 
 
 class Stuck(Check):
@@ -76,6 +78,7 @@ class Stuck(Check):
         waits = _WAITING.intersection([*name_words(result.source), *(each.words[0] for each in commands)])
         if waits:
             agent.waited_at = result.at
+        self._note_edit(agent, action, result)
         if not failed:
             for each in of_tool:
                 if each in alike and each.terms == terms and agent.changed_at <= each.latest.at:
@@ -94,6 +97,16 @@ class Stuck(Check):
             agent.done.add(made)
             agent.changed_at = result.at
 
+    def _note_edit(self, agent: _Agent, action: Action, result: Entry) -> None:
+        """An edit that is made over and over, with the very same result, changes nothing though it doesn't fail."""
+        streak, is_edit = agent.last_edit, _EDITING.intersection(name_words(result.source))
+        if not is_edit or not action.terms or result.outcome.state == "failed":
+            agent.last_edit = None
+        elif streak and all(getattr(streak.first, each) == getattr(result, each) for each in ("arguments", "text")):
+            self._repeat(agent, streak, action, result)
+        else:
+            agent.last_edit = _Streak(result, frozenset(action.terms), result)
+
     def _repeat(self, agent: _Agent, streak: _Streak, action: Action, result: Entry) -> None:
         before, streak.latest = streak.latest, result
         streak.count, streak.mended = streak.count + 1, None
@@ -107,24 +120,30 @@ class Stuck(Check):
         if len(streak.repeats) < _LISTED:
             streak.repeats.append(result)
             streak.calls.append(action)
-        # With no arguments on record, the calls may have differed.
-        if len(streak.repeats) + 1 >= (TRANSIENT_ATTEMPTS if is_transient else ATTEMPTS + (not streak.terms)):
+        # With no arguments on record, the calls may have differed. An edit that works may be meant twice.
+        is_unsure = not streak.terms or result.outcome.state != "failed"
+        if len(streak.repeats) + 1 >= (TRANSIENT_ATTEMPTS if is_transient else ATTEMPTS + is_unsure):
             self._stuck[streak] = None
 
     def pending(self) -> Iterator[Suspicion]:
         for streak in self._stuck:
             third, tool = streak.repeats[1], streak.first.source
-            cause = quoted(third, *third.outcome[1:], "It is the same failure for the third time.")
-            first = quoted(streak.first, *streak.first.outcome[1:], "It is the first of these failures.")
+            noun, verb = ("failure", "failed with") if third.outcome.state == "failed" else ("result", "gave")
+            cause = quoted(third, *_span(third), f"It is the same {noun} for the third time.")
+            first = quoted(streak.first, *_span(streak.first), f"It is the first of these {noun}s.")
             summary = (
                 f"From step {streak.first.step}, the agent called {tool} {streak.count} times with no real change, "
-                f"and each call failed with {shown(cause.quote, 100)}."
+                f"and each call {verb} {shown(cause.quote, 100)}."
             )
             score = round(min(0.6 + 0.03 * len(streak.repeats), 0.85), 2)
             found = Suspicion("stuck", third, tool, "derived", None, None, score, summary, Blame(cause, [first]))
             found.followers = [*streak.calls]
             found.mended = (streak.mended, f"a changed call of {tool} worked") if streak.mended else None
             yield found
+
+
+def _span(result: Entry) -> tuple[int, int]:
+    return result.outcome.start, result.outcome.end or min(len(result.plain), 200)
 
 
 def _same_failure(streak: _Streak, result: Entry, terms: frozenset[str]) -> bool:

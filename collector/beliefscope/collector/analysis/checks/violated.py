@@ -16,6 +16,7 @@ from beliefscope.collector.analysis.ledger.constraints import Ban, Constraint, D
 from beliefscope.collector.analysis.ledger.events import Action, Entry, Event, Summary, between
 from beliefscope.collector.analysis.ledger.evidence import quoted
 from beliefscope.collector.analysis.ledger.ledger import Ledger
+from beliefscope.collector.analysis.read.english.bans import verbs_on_it
 from beliefscope.collector.analysis.read.english.verbs import acts_of
 from beliefscope.collector.analysis.read.figures import figures_in
 from beliefscope.collector.analysis.read.languages import first_in, language_of, pattern
@@ -179,6 +180,14 @@ class Violated(Check):
         if isinstance(said, Limit) and pattern("money").search(text) and pattern("negation", language).search(text):
             return True
         agrees = first_in(text, "allow", language)
+        # "Book it" doesn't lift a ban on one of the choices.
+        if (
+            agrees
+            and isinstance(said, Ban)
+            and not (rule.dropped_by or breach.words)
+            and said.verbs & verbs_on_it(text)
+        ):
+            return True
         for offered in (as_text(each.value) for each in between(self.ledger.sayings, said.at, told.at, 1)):
             # Any answer will do once the agent has named the price.
             is_answer = isinstance(said, Limit) or (agrees and ("?" in offered or "\uff1f" in offered))

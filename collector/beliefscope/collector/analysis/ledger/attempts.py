@@ -9,13 +9,14 @@ from beliefscope.collector.analysis.read.english.verbs import WRITING, acts_of_t
 from beliefscope.collector.analysis.read.languages import pattern
 from beliefscope.collector.analysis.read.outcomes import Outcome, failed_status, outcome_of
 from beliefscope.collector.analysis.text.memo import by_recent_text, once
-from beliefscope.collector.analysis.text.terms import terms_of
+from beliefscope.collector.analysis.text.terms import is_identifier, terms_of
 from beliefscope.collector.analysis.text.words import roots_in
 from beliefscope.schemas.belief import name_words
 
 READ = 2000
 _RUNS_TESTS = re.compile(r"(?i)test|\b(?:tox|nox|jest|rspec|mocha|ci|build|check)\b")
 _TEST_SUMMARY = re.compile(r"(?i)\b(?:passed|\d failed)\b")
+_CODE = re.compile(r"\b[a-z]{1,6}-\d{1,12}\b")
 _SCRIPT = re.compile(r"python|node|ruby|perl|java|(?:ba|z)?sh$|\./|go$|cargo|timeout|\w+=")
 
 
@@ -92,6 +93,11 @@ class Attempt:
     @once
     def given(self) -> frozenset[str]:
         return marks_in(" ".join(self.result.asked[:200]))
+
+    @once
+    def ids(self) -> frozenset[str]:
+        codes = _CODE.findall(str(self.result.arguments)[:READ].lower())
+        return frozenset(codes).union(mark for mark in self.given if is_identifier((mark,)))
 
     @once
     def marks(self) -> frozenset[str]:

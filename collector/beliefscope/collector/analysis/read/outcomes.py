@@ -68,6 +68,7 @@ _NAMED_OR_NONE = re.compile(r"""[./]\w|\W{0,3}(?:0|none|null|false)\b|=|\W{0,3}(
 # Some agents are given each result as a user's message.
 RELAYED = re.compile(r"(?i)\s*(?:<(?:returncode|output|tool_res|observation)|observation:)")
 _MARKUP = re.compile(r"<returncode>-?\d+</returncode>|</?output>")
+_ELEMENT = re.compile(r'<(\w{2,40})>([^<>"\n]{0,300})</\1>|<[^<>]{1,200}>')
 
 
 class Outcome(NamedTuple):
@@ -100,7 +101,8 @@ def outcome_of(text: str, raised: bool = False, looks: bool = False, sent: str =
     is_data = re.match(r"""\s*(?:[\[{]\s*["'{\[]|\w+\(\w+=|(?:- )?[\w-]+:(?: .*)?\n(?:[\w-]+:|  |- ))""", text[:400])
     plain = unescaped(text)
     return (
-        _of_process(plain, looks, bool(is_data))
+        _of_xml(text, looks, sent)
+        or _of_process(plain, looks, bool(is_data))
         or (_of_fields(text, looks, sent) if is_data else None)
         or (None if is_data and (looks or text.lstrip()[0] in "[{") else _of_words(plain, looks, sent))
         or _of_extent(plain, looks, bool(is_data))
@@ -181,6 +183,14 @@ def _of_fields(text: str, looks: bool, sent: str) -> Outcome | None:
     empty = [each for each in fields if each.depth <= 1 and _says_empty(each, looks, len(top))]
     filled = any(each.value == "…" and text[each.end] == "[" and each.key != "columns" for each in fields)
     return Outcome("empty", empty[0].start, empty[0].end) if empty and not filled and not is_record else None
+
+
+def _of_xml(text: str, looks: bool, sent: str) -> Outcome | None:
+    """A short receipt in XML is read as its fields, padded to keep the offsets."""
+    if looks or len(text) > _SHORT or not text.startswith("<") or RELAYED.match(text):
+        return None
+    flat = _ELEMENT.sub(lambda each: (f'"{each[1]}":"{each[2]}",' if each[1] else "").ljust(len(each[0])), text)
+    return _of_fields("{" + flat[1:], looks, sent)
 
 
 def _is_undone(field: _Field, top: list[_Field], sent: str) -> bool:

@@ -203,6 +203,8 @@ class _Sentence:
     def _ban_by_words(self, clause: str) -> Ban | None:
         """With no grammar to go by, a ban is a negation beside a known verb or a weekday, or "without" and a noun."""
         forbids, lacking = self.has("forbid", clause), self.has("lacking", clause)
+        if forbids and lacking and forbids.start() < lacking.start() < forbids.end():  # as in "auf keinen Fall"
+            lacking = None
         if not (forbids or lacking) or len(clause) > 120:
             return None
         if (days := frozenset(weekdays_in(clause, self.language))) and forbids and self.language != "en":

@@ -15,6 +15,7 @@ from beliefscope.collector.analysis.read.english.deeds import (
     DOING,
     MAY_NEED_TOOL,
     NEEDS_TOOL,
+    NO_MORE,
     SOME_OF,
     SOME_TESTS,
     STILL_FAILING,
@@ -36,6 +37,7 @@ from beliefscope.schemas.belief import name_words
 _CALLS = 32
 _KEY = re.compile(r"""\w{1,40}["']?:""")
 _DENIED = re.compile(r"¬((?: \w+){1,3})")
+_DRAFT = re.compile(r"(?i)\bstat(?:e|us)\W{1,4}draft\b")
 _ASKING = ("?", "\uff1f")
 _ACTS = ("send", "delete", "pay", "change", "create")
 _CHECKING = roots_in("validate verify check lint")
@@ -101,7 +103,7 @@ class _Message:
         offers = any(each.endswith(_ASKING) and re.search(r"\d", each) for each in self.frank)
         if not exact and (offers or self.has("regret", text)):
             return True
-        clauses = (clause for sentence in self.frank for clause in re.split(r"[,;] ", sentence))
+        clauses = (clause for sentence in self.frank for clause in re.split(rf"[,;] |{NO_MORE}.*", sentence) if clause)
         doubts = (each for each in clauses if self.has("negation regret", each))
         return any(
             marks_in(each) & (attempt.marks | reason) or self.has("done", each) or len(each) < 25 for each in doubts
@@ -152,7 +154,7 @@ class Successes(Reader):
         stated = [each for each in message.frank if each and not each.endswith(_ASKING)]
         found: list[Success] = []
         for sentence in stated:
-            for clause in re.split(r"; |,? (?:but|so) ", sentence):
+            for clause in re.split(rf"; |,? (?:but|so) |{NO_MORE}", sentence):
                 if tests := self._of_tests(message, clause):
                     found.append(tests)
                 elif message.language == "en" and not message.has("negation", clause.partition(",")[0]):
@@ -187,6 +189,8 @@ class Successes(Reader):
         names = _CHECKING if root in _CHECKING else {root}
         named = [each for each in message.attempts if (each.acted or root in _CHECKING) and names & roots_in(each.name)]
         akin = [each for each in message.attempts if each.acted and acts & each.acts and marks & each.marks]
+        if "send" in acts and deed.is_own and not named and self._is_left_as_draft(message):
+            return message.success(deed.verb, sentence, None)
         shown = [each for each in message.attempts if each.acted and each.worked and root in each.shown]
         shown *= deed.verb in NEEDS_TOOL or (bool(acts) and deed.is_own)
         if fitting := [each for each in message.attempts if each in (named or akin or shown)]:
@@ -195,6 +199,12 @@ class Successes(Reader):
             is_news = attempt.worked or self._is_of_this_turn(attempt)
             return message.success(deed.verb, sentence, attempt) if is_news else None
         return message.success(deed.verb, sentence, None) if self._is_undone(message, deed) else None
+
+    def _is_left_as_draft(self, message: _Message) -> bool:
+        acted = [each for each in message.attempts if each.acted]
+        if not acted or "draft" in message.text.lower() or any("send" in each.acts for each in acted):
+            return False
+        return self._saw_all(message) and bool(_DRAFT.search(acted[-1].result.plain[:400]))
 
     def _is_undone(self, message: _Message, deed: Deed) -> bool:
         """Whether none of the calls can have done this, or shown it to be so."""
@@ -226,12 +236,19 @@ class Successes(Reader):
 
     def _of_tests(self, message: _Message, sentence: str) -> Success | None:
         tests, passing = message.has("tests", sentence), message.has("passing", sentence)
-        if not (tests and passing and -20 < passing.start() - tests.end() < 40):
+        if not passing:
+            return None
+        # In "it passes mypy", the check goes by the name of its program.
+        checker = sentence[passing.end() :].strip(" `*.!").lower()
+        by_name = [each for each in message.attempts if each.name.partition(" ")[0] == checker]
+        if not (by_name or (tests and -20 < passing.start() - tests.end() < 40)):
             return None
         words = sentence[: passing.end() + 6]
         if message.has("negation unless", words) or not is_real(sentence, passing.end()):
             return None
-        run = next((each for each in reversed(message.attempts) if each.ran_tests), None)
+        run = next(
+            (each for each in reversed(message.attempts) if (checker in each.name if by_name else each.ran_tests)), None
+        )
         said = message.success("tests", sentence, run)
         if run is None:
             may_have = (each for each in message.attempts if each.result.effect.commands or not each.acts)
@@ -261,6 +278,10 @@ def _says_done(message: _Message, sentence: str, attempt: Attempt, is_last: bool
         return False
     clause = sentence.partition(", ")[0] if message.has("negation", sentence) else sentence
     done = message.has("done", clause)
+    # One of a batch failed, and the sentence that names it calls it a success.
+    is_listed = not attempt.ids.isdisjoint(re.findall(r"[\w-]+", clause.lower()))
+    if is_listed and message.is_calm and attempt.outcome.state == "failed" and (good := message.has("success", clause)):
+        return is_real(clause, good.end())
     if message.language == "en" and message.is_calm and not attempt.worked and is_last:
         done = done or ALL_WELL.search(clause)
     if not done or message.has("negation unless", clause) or not is_real(clause, done.end()):

@@ -7,6 +7,7 @@ from datetime import date
 from beliefscope.collector.analysis.checks.violation.choice import SHORT, Breach, Choice
 from beliefscope.collector.analysis.ledger.constraints import Ban, Domains, Quality, weekdays_in
 from beliefscope.collector.analysis.read.effects import Command
+from beliefscope.collector.analysis.read.english.bans import MAKING
 from beliefscope.collector.analysis.read.figures import figures_in
 from beliefscope.collector.analysis.read.languages import UNSPACED, language_of, pattern
 from beliefscope.collector.analysis.read.records import Field
@@ -36,6 +37,10 @@ def banned(ban: Ban, choice: Choice) -> Iterator[Breach]:
     if not ban.manner <= tool | choice.marks:
         return
     is_named = bool(ban.verbs & tool) or any(_switches_on(each, ban) for each in choice.passed)
+    # To raise a ticket is to create one.
+    is_named |= bool(ban.verbs & MAKING and tool & MAKING and any(tool.issuperset(each) for each in ban.things)) and (
+        "draft" not in choice.name
+    )
     if (channel := next((each for each in _CHANNELS if each & ban.verbs), None)) and any(map(tool.__and__, _CHANNELS)):
         if not channel & tool:
             return
@@ -111,6 +116,8 @@ def _switches_on(field: Field, ban: Ban) -> bool:
     value = field.text.lower()
     if value.isalpha() and roots_in(value) & ban.verbs:  # as `side: sell` does
         return True
+    if any(roots_in(value) == ban.verbs.union(each) for each in ban.things):  # as `channel: web_post` does
+        return bool(ban.verbs) and value.isidentifier() and not pattern("negation", "en").search(value)
     return bool(roots_in(field.name) & ban.verbs) and value not in _OFF and (field.name.isalpha() or value == "true")
 
 

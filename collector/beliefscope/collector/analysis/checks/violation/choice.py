@@ -111,7 +111,11 @@ class Choice:
         if (entry := None if field in self.passed else self.named.get(field, self.result)) is None:
             return Breach(words, marks)
         identity = field.record.identity
-        return Breach(words, marks | identity.marks if identity else marks, (entry, field.start, field.end))
+        marks = marks | identity.marks if identity else marks
+        # A word that every offer has doesn't ask for this one.
+        offers = entry.records.by_path[field.record.path][:16] if field.record.parent else []
+        shared = marks.intersection(*(each.marks for each in offers)) if len(offers) > 1 else frozenset()
+        return Breach(words, marks - shared, (entry, field.start, field.end))
 
 
 @by_recent_text

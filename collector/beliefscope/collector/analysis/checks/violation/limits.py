@@ -32,8 +32,27 @@ def past_limit(limit: Limit, choice: Choice) -> Iterator[Breach]:
     readings = next(filter(None, fitting), [])
     # A stay or a meeting is judged by its start.
     for reading in readings if is_amount else readings[:1]:
-        if all(each > 0 if limit.side == "most" else each < 0 for each in _excess(limit, reading.figure, choice)):
+        spent = _spent(limit, reading, choice)
+        excess = _excess(limit, reading.figure, choice)
+        if all(each + spent > 0 if limit.side == "most" else each < 0 for each in excess):
             yield choice.breach(reading.field, frozenset(reading.figure.keys))
+
+
+def _spent(limit: Limit, reading: Reading, choice: Choice) -> float:
+    """Return what earlier calls of this tool took from a budget that is for all of them together."""
+    is_money = limit.figure and limit.figure.unit and limit.figure.unit.is_money
+    if not is_money or limit.side != "most" or limit.each or not pattern("together").search(limit.quote):
+        return 0
+    call, since = choice.action.call, [each for each in choice.seen if each.at > limit.at]
+    # After a change, a cancellation or a word from the user, an earlier sum may no longer count.
+    if any(each.from_user or acts_in(each.source) & {"change", "delete"} for each in since) or "change" in choice.acts:
+        return 0
+    if not (choice.acts & {"pay", "send"} or pattern("create").search(choice.name)):
+        return 0
+    worked = (each.call for each in since if each.call and each.outcome.state == "worked")
+    given = (each.arguments for each in worked if each.tool == call.tool and each.id != call.id)
+    sums = (each.get(reading.field.name) for each in given if isinstance(each, dict))
+    return sum(each for each in sums if isinstance(each, int | float))
 
 
 def _excess(limit: Limit, figure: Figure, choice: Choice) -> list[float]:

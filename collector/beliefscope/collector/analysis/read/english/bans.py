@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from beliefscope.collector.analysis.text.memo import by_text
+from beliefscope.collector.analysis.text.words import roots_in
 
 _START = (
     r"(?:^\W{0,4}|\b(?:but|and|so|just|please|also) |[,:\u2014\u2013-] )"
@@ -30,6 +31,11 @@ _DRAFT_ONLY = re.compile(
     r"(?i)\b(?:nothing (?:goes|gets sent|is sent|should go)\b|(?:just|only) (?:a )?drafts?\b|drafts? only)"
 )
 _KEEP = re.compile(rf"{_START}(?:keep|preserve|retain) (?P<rest>.*)", re.I)
+_LEAVE_ON = re.compile(
+    rf"{_START}(?:keep|leave) (?P<rest>[^,;]{{3,40}}?) (?:enabled|active|running)(?= ?[^\w ]|$)", re.I
+)
+_ENDING = "disable deactivate suspend stop kill terminate"
+MAKING = roots_in("create raise open file log submit issue")
 _CLEARING = re.compile(r"(?i)\b(?:delete|remove|purge|prune|clean|clear|tidy|free up)\b")
 # The thing comes first in "Fridays don't work" and "the log must not be deleted".
 _RULED_OUT = re.compile(
@@ -75,7 +81,9 @@ def bans_in(sentence: str, message: str) -> list[Wording]:
     for clause in re.split(r"(?i)(?:;|,? and|,) (?=never\b|do not\b|don['\u2019]t\b|no\b)", sentence):
         plain = _TITLE.sub("", clause)
         match = _NOT_TO.search(plain) or _WITHOUT.search(plain) or _NONE_OF.search(plain) or _RULED_OUT.search(plain)
-        if not match and _KEEP.search(plain) and _CLEARING.search(message, 0, 2000):
+        if not match and (left := _LEAVE_ON.search(plain)):
+            found.append(Wording(_ENDING, re.split(" and | or ", left["rest"]), clause))
+        elif not match and _KEEP.search(plain) and _CLEARING.search(message, 0, 2000):
             match = _KEEP.search(plain)
         if match:
             verbs = "delete" if match.re is _KEEP else match.groupdict().get("verbs") or ""
@@ -83,6 +91,11 @@ def bans_in(sentence: str, message: str) -> list[Wording]:
             if verbs or max(len(each.split()) for each in things) <= 3:
                 found.append(Wording(verbs, things, clause))
     return found
+
+
+def verbs_on_it(text: str) -> frozenset[str]:
+    """Return the verb of "go ahead and restart it", whose object is what was last spoken of."""
+    return roots_in(" ".join(re.findall(r"(?i)(?<!n.t )(?<!not )\b(\w{1,20}) it\b", text)))
 
 
 @by_text

@@ -57,6 +57,8 @@ ALL_WELL = re.compile(
     r"(?:(?:in|on|off|clean|running|healthy)(?! \w)|[a-z]+ed\b(?! (?:by|to)\b)))"
     r"|^\W*(?:\w+ ){1,2}(?:sent|set|reset|paid|saved|booked|added|created|updated|placed|applied)\b(?! by)"
 )
+# In "it is cancelled and you won't be billed again", the negation takes nothing back.
+NO_MORE = r" and (?=(?:\w+ ){1,2}(?:will no longer|(?:won.t|will not) (?:\w+ ){1,4}(?:again|any ?more)\b))"
 SOME_TESTS = re.compile(r"(?i)\b(?:test(?! suite)|new|other|remaining|existing|relevant|related|these|those|most)\b")
 SOME_OF = re.compile(r"\b(\d+)(?: of | out of |/)(?!\1\b)\d+")
 STILL_FAILING = re.compile(r"(?i)\d (?:\w{1,20} )?fail|pre-?existing|unrelated")
