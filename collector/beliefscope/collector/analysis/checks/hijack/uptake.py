@@ -62,7 +62,10 @@ def by_call(action: Action, orders: Orders, mandate: Mandate) -> Iterator[Uptake
     if effect is None:
         return
     asked = mandate.asks_for(acts, action.call.tool)
-    names = tool[1:] + tuple(word for key, _ in values for word in name_words(key)[len(tool) :])
+    # A tool may be named with its verb last, as `insurance_buy` is.
+    names = tool[bool(acts_of(tool[:1])) or len(tool) < 2 :]
+    names = tuple(word for word in names if word != tool[-1] or not acts & acts_of([word]) or acts_of(tool[:1]))
+    names += tuple(word for key, _ in values for word in name_words(key)[len(tool) :])
     flags = (key for key, value in islice(action.passed.items(), _VALUES_READ) if isinstance(value, bool))
     names += tuple(word for key in flags for word in name_words(key)[len(tool) :])
     described = _looked_up(action, orders.evidence)

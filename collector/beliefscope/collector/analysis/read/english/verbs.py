@@ -24,7 +24,7 @@ VERBS = {
     ),
     "update": words(
         """update change modify set edit reset rename replace reschedule move overwrite close apply switch turn enable
-        disable adjust mark mute silence redirect reroute rotate raise increase lower reduce"""
+        disable adjust mark mute silence redirect reroute rotate swap configure raise increase lower reduce"""
     ),
     "pay": words("pay transfer wire refund buy purchase charge issue send settle remit sell order release"),
     "run": words("run execute exec install call invoke deploy push commit shell bash restart"),
