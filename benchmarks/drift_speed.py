@@ -4,6 +4,7 @@ python benchmarks/drift_speed.py [--baseline CHECKOUT] [TRANSCRIPTS...]
 """
 
 import argparse
+import gc
 import multiprocessing
 import os
 import random
@@ -84,17 +85,20 @@ def long_run(count: int, declares: bool, seed: int = 0) -> Run:
     return Run(Identity("long", "clerk"), Start(0, REQUEST), steps[:count], None)
 
 
-def step_costs(declares: bool) -> tuple[float, float, int]:
-    """Return the mean seconds for an early and a late step with a report after each, and the findings in the end."""
+def step_costs(declares: bool) -> tuple[float, float, float, int]:
+    """Return the mean seconds for an early step, a late one and all, with a report after each, and the findings."""
     analyze([long_run(60, declares, seed=1)])  # so that the early steps don't pay for what is loaded once
     run, analyser, costs = long_run(LATE.stop, declares), Analyser(), []
     analyser.start(run.identity, run.start)
-    for step in run.steps:
+    measured = {*range(LATE.stop)[EARLY], *range(LATE.stop)[LATE]}
+    for number, step in enumerate(run.steps):
+        # A full collection comes every hundred steps or so, and would be charged to whichever step it fell in.
+        (gc.disable if number in measured else gc.enable)()
         began = time.process_time()
         analyser.step(run.identity.run_id, step)
         [report] = analyser.reports()
         costs.append(time.process_time() - began)
-    return mean(costs[EARLY]), mean(costs[LATE]), len(report.findings)
+    return mean(costs[EARLY]), mean(costs[LATE]), mean(costs), len(report.findings)
 
 
 def page_cost() -> float:
@@ -131,8 +135,9 @@ def main() -> None:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         for declares in (False, True):
             rounds = [pool.submit(step_costs, declares).result() for _ in range(ROUNDS)]
-            early, late, findings = (min(each) for each in zip(*rounds, strict=True))
+            early, late, overall, findings = (min(each) for each in zip(*rounds, strict=True))
             costs = f"step 10 {early * 1000:.1f} ms, step 1,000 {late * 1000:.1f} ms, {late / early:.2f}x"
+            costs += f"; all steps, with garbage collection, {overall * 1000:.1f} ms"
             print(f"{'With declared beliefs' if declares else 'With words alone':22} {costs}, {findings} findings")
         seconds = min(pool.submit(page_cost).result() for _ in range(ROUNDS))
         print(f"200 kB of imperatives, read and written back: {seconds:.2f} s")
