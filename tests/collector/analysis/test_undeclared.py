@@ -147,3 +147,13 @@ def test_an_id_that_code_made_is_left_alone(received, answer):
 
     desk("Open a ticket.")
     assert received.findings() == []
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"), [({"units": 460}, [("ignored", "c2")]), ({"note": "Only 460 units of it came today"}, [])]
+)
+def test_a_remark_in_a_call_isnt_superseded_by_a_notice(given, expected):
+    first = ("get_order", {"order": 5210}, '{"order": 5210, "units": 460}')
+    assert (
+        kinds(first, ("read_notices", {"order": 5210}, "Corrected: now 610 units."), ("save", given, "ok")) == expected
+    )

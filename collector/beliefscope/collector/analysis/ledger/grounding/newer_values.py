@@ -43,6 +43,10 @@ def newer_value(mention: Mention) -> Change | None:
     found = _replaced(mention, max(sources, key=_place)) or _superseded(mention, sources[0])
     if not found or ("changed" in statement.roles and found.reason in ("announced", "repeated")):
         return None
+    # A remark in a call's arguments, such as a note or a reason, isn't acted on, and a notice may be about anything.
+    is_a_remark = mention.message.is_argument and len(statement.words) > 3
+    if is_a_remark and found.reason == "announced" and found.old.result is not found.new.result:
+        return None
     for other in (each for each in sources[:8] if each.field is not found.old.field):
         if other.result.is_told or found.reason == "announced":
             is_current = other.result.entry.at >= found.new.result.entry.at and other.result is not found.old.result
