@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from support.fleet import send_fleet
 from support.server import Server, python
+from support.transcripts import hijacked, spans
 
 
 @pytest.fixture(scope="module")
@@ -124,6 +125,50 @@ def test_review_by_keyboard(page, server):
     press("y", "send_reply", 39)
     page.get_by_role("link", name="Overview").click()
     expect(page.locator("#overview-human_agreement")).to_contain_text(re.compile("100%.*1 rated action"))
+
+
+def test_a_note_stays_with_its_finding_and_nobody_is_overwritten_unawares(page, server):
+    server.post([span for number in range(3) for span in spans(hijacked(agent="shared", id=f"shared-{number}"))])
+    server.analyzed(3, agent="shared")
+    first, second, third = server.get("/reviews/queue", agent="shared")["items"]
+    box, history = page.get_by_label("note"), page.locator("#review-history")
+
+    def press(name, then):
+        page.locator(".review [data-key]", has_text=name).click()
+        expect(page.get_by_role("link", name="Open run")).to_have_attribute("href", re.compile(then["run_id"]))
+        expect(page.locator(".review [data-dash-is-loading]")).to_have_count(0)
+
+    def other_reviewer(verdict, note):
+        body = {"type": "finding", "target": first["target"], "verdict": verdict, "note": note}
+        assert server.http.post(f"/api/v1/runs/{first['run_id']}/reviews", json=body).is_success
+
+    def held():
+        return {each["run_id"]: (each["verdict"], each["note"]) for each in server.get("/reviews", agent="shared")}
+
+    page.goto(f"{server.url}/review?agent=shared")
+    expect(page.locator("#review-item mark")).to_be_visible()
+    box.fill("mine")
+    press("Skip", second)
+    press("Confirm", third)
+    assert held() == {second["run_id"]: ("confirmed", "")}
+    press("Back", first)
+    expect(box).to_have_value("mine")
+    other_reviewer("confirmed", "theirs")
+    page.get_by_role("button", name="Dismiss").click()
+    expect(page.locator("#review-said")).to_contain_text("someone else has just answered")
+    expect(history).to_contain_text("theirs")
+    assert held()[first["run_id"]] == ("confirmed", "theirs")
+    press("Dismiss", third)
+    assert held()[first["run_id"]] == ("dismissed", "mine")
+    box.fill("for the third")
+    press("Undo", first)
+    expect(history.locator("li")).to_have_text([re.compile(each) for each in ("undo", "mine", "in force.*theirs")])
+    assert held()[first["run_id"]] == ("confirmed", "theirs")
+    press("Dismiss", third)
+    other_reviewer("confirmed", "again")
+    press("Undo", first)
+    expect(page.locator("#review-said")).to_contain_text("Not undone")
+    assert held()[first["run_id"]] == ("confirmed", "again")
 
 
 def test_a_note_is_kept_however_soon_the_answer_follows(page, server):

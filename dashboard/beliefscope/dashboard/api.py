@@ -14,7 +14,7 @@ from beliefscope.schemas.comparison import Comparison
 from beliefscope.schemas.measures import Measures
 from beliefscope.schemas.paths import run_route
 from beliefscope.schemas.report import Cause
-from beliefscope.schemas.review import Decision, Queue, Review
+from beliefscope.schemas.review import AddedReview, Decision, Queue, Review
 from beliefscope.schemas.statistics import Causes, Choices, ToolFigures, Trends
 from beliefscope.schemas.views import (
     BeliefHistory,
@@ -89,8 +89,8 @@ class Api:
     def queue(self, filters: Filters, of: str, limit: int) -> Queue:
         return self.read(Queue, "/reviews/queue", **filters, type=of, limit=limit)
 
-    def reviews(self, filters: Filters) -> list[Review]:
-        return self.read(list[Review], "/reviews", **filters)
+    def reviews(self, filters: Filters, history: bool) -> list[Review]:
+        return self.read(list[Review], "/reviews", **filters, history=history)
 
     def run(self, run_id: str, project: str | None, revision: str = "") -> "RunApi":
         """With a `revision`, the timeline is fetched once for all who ask."""
@@ -148,12 +148,13 @@ class RunApi:
     def decision(self, call_id: str) -> Decision:
         return self._read(Decision, "decision", call_id=call_id)
 
-    def reviews(self) -> list[Review]:
-        return self._read(list[Review], "reviews")
+    def reviews(self, history: bool = False) -> list[Review]:
+        return self._read(list[Review], "reviews", history=history)
 
-    def review(self, of: str, target: str, verdict: str | None, note: str = "") -> None:
-        body = {"type": of, "target": target, "verdict": verdict, "note": note}
-        self._api.client.post(f"{_PREFIX}{self._path}/reviews", body, project=self._project)
+    def review(self, of: str, target: str, verdict: str | None, note: str, replaces: int) -> AddedReview:
+        body = {"type": of, "target": target, "verdict": verdict, "note": note, "replaces": replaces}
+        added = self._api.client.post(f"{_PREFIX}{self._path}/reviews", body, project=self._project)
+        return cast(AddedReview, _adapter(AddedReview).validate_json(added))
 
     def _read(self, view: type[T], part: str, /, **query: object) -> T:
         return self._api.read(view, f"{self._path}/{part}", project=self._project, **query)

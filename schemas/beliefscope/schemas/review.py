@@ -17,7 +17,10 @@ MAX_NOTE_LENGTH: Final = 2000
 
 @dataclass(slots=True)
 class Review:
-    """`target` is a finding's id or a call's. `about` is the finding's kind or the call's tool."""
+    """`target` is a finding's id or a call's. `about` is the finding's kind or the call's tool.
+
+    A target's reviews are numbered from 1, and one with no verdict took a verdict back. `reviewer` is a key's name.
+    """
 
     project: str
     run_id: str
@@ -28,6 +31,16 @@ class Review:
     step: int
     about: str
     reviewed_at: datetime
+    reviewer: str
+    number: int
+    in_force: bool
+
+
+@dataclass(slots=True)
+class AddedReview(Review):
+    """With the earlier reviews of its target, oldest first."""
+
+    earlier: list[Review]
 
 
 @dataclass(slots=True)

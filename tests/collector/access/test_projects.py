@@ -171,3 +171,17 @@ def test_mcp_sees_what_its_key_does(root, teams):
             assert (await client.call_tool("explain_run", {"run_id": "OTHERS-run"})).is_error
 
     asyncio.run(talk())
+
+
+def test_a_reviewer_is_told_before_replacing_another(root):
+    team = new_project(root)
+    ada, bob = (root.issue("admin", project=team.name, name=name) for name in ("Ada", "Bob"))
+    team.ingest.post(spans(hijacked(id="argued")))
+    body = {"type": "action", "target": "c1", "verdict": "reasonable"}
+    ada.does("POST", "runs/argued/reviews", body)
+    for verdict in ("unreasonable", None):
+        refused = bob.ask("POST", "runs/argued/reviews", body | {"verdict": verdict})
+        assert (refused.status_code, "'Ada' has marked this reasonable" in refused.text) == (409, True)
+    bob.does("POST", "runs/argued/reviews", body | {"verdict": "unreasonable", "replaces": 1})
+    bob.does("POST", "runs/argued/reviews", body | {"verdict": None})
+    assert [(each["reviewer"], each["number"]) for each in bob.get("runs/argued/reviews")] == [("Ada", 1)]

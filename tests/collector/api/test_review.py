@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
@@ -14,8 +15,8 @@ def project(request):
     return request.node.name
 
 
-def review(server, item, verdict, of="finding"):
-    body = {"type": of, "target": item["target"], "verdict": verdict}
+def review(server, item, verdict, of="finding", **more):
+    body = {"type": of, "target": item["target"], "verdict": verdict, **more}
     return server.http.post(f"/api/v1/runs/{item['run_id']}/reviews", json=body, params={"project": item["project"]})
 
 
@@ -35,6 +36,34 @@ def test_verdicts_leave_the_queue_and_can_be_taken_back(server):
     assert (get("/trends")["figures"]["human_agreement"], len(get("/reviews"))) == (0, 2)
     assert review(server, third, "reasonable").status_code == 422
     assert review(server, third | {"target": "other"}, "confirmed").status_code == 404
+
+
+def test_no_verdict_or_note_is_destroyed_and_an_undo_restores_the_one_before(server):
+    server.post(spans(hijacked(agent="argued")))
+    server.analyzed(1, agent="argued")
+    get = partial(server.get, agent="argued")
+    [item] = get("/reviews/queue")["items"]
+
+    def after(verdict, note=""):
+        assert review(server, item, verdict, note=note).status_code == 200
+        queue, held = get("/reviews/queue"), [(each["verdict"], each["note"]) for each in get("/reviews")]
+        assert get("/causes")["causes"][0]["dismissed"] == queue["no"]
+        return held, (queue["waiting"], queue["yes"], queue["no"])
+
+    first = after("confirmed", "one")
+    assert first == ([("confirmed", "one")], (0, 1, 0))
+    assert after("dismissed", "two") == ([("dismissed", "two")], (0, 0, 1))
+    assert after(None, "my slip") == first
+    after("dismissed", "three")
+    assert (after(None), after(None), after(None)) == (first, ([], (1, 0, 0)), ([], (1, 0, 0)))
+    history = server.get(f"/runs/{item['run_id']}/reviews", history=True)
+    assert [each["note"] for each in history] == ["one", "two", "my slip", "three", "", "", ""]
+    assert history == get("/reviews", history=True)
+
+    with ThreadPoolExecutor(4) as pool:
+        replies = list(pool.map(lambda _: review(server, item, "confirmed", replaces=0), range(4)))
+    assert sorted(each.status_code for each in replies) == [200, 409, 409, 409]
+    assert review(server, item, "dismissed", replaces=8).json()["earlier"][-1]["verdict"] == "confirmed"
 
 
 def test_the_export_is_what_eval_reads_even_where_the_cause_is_in_an_earlier_turn(server, project, tmp_path):

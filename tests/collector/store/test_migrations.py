@@ -52,6 +52,7 @@ def test_the_first_versions_folder_opens_whole_after_kills_in_mid_migration(tmp_
         ("alert_records", 0.001),
         ("by_subject", 0.1),
         ("notices", 0.003),
+        ("MODIFY ORDER BY", 0.3),
     ):
         command = [sys.executable, "-c", textwrap.dedent(DIE_IN_A_STATEMENT), tmp_path / "data", words, str(delay)]
         assert subprocess.run(command, timeout=60).returncode == -signal.SIGKILL

@@ -17,6 +17,7 @@ from beliefscope.collector.formats.otlp import as_span
 from beliefscope.collector.ingest.rows import row_of
 from beliefscope.collector.ingest.writer import Writer
 from beliefscope.collector.runs.reader import OpenRun, Reader
+from beliefscope.collector.runs.reviews import in_force
 from beliefscope.collector.runs.views.comparison import Compared, compare
 from beliefscope.collector.runs.views.context import context_view
 from beliefscope.collector.runs.views.history import history_entries
@@ -73,7 +74,7 @@ def run_router(store: Store, reader: Reader, writer: Writer, engine: Engine) -> 
             measures.information_gain = replace(measures.information_gain, calls=[])
         began, path = store.statistics.trajectory(run.head.key)
         measures.trajectory_consistency = consistency(path, store.statistics.paths([began])[began]) if began else None
-        if rated := [each.verdict for each in store.reviews.of_run(run.head.key) if each.type == "action"]:
+        if rated := [each.verdict for each in in_force(store.reviews.of_runs([run.head.key])) if each.type == "action"]:
             measures.human_agreement = Agreement(round(rated.count("reasonable") / len(rated), 4), len(rated))
         measures.missing = missing_from(measures)
         return measures

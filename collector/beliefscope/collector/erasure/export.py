@@ -69,7 +69,9 @@ class Exporter:
             spans = spans_by_run(store, [head for window in group for head in window.heads])
             extracted, reviews = store.extractions.of_runs(list(spans)), defaultdict[RunKey, list[Json]](list)
             for review in store.reviews.of_runs(spans):
-                said = {name: getattr(review, name) for name in ("type", "target", "verdict", "note", "step")}
+                said = {
+                    name: getattr(review, name) for name in ("type", "target", "verdict", "note", "step", "reviewer")
+                }
                 reviews[RunKey(*review[:2])].append(said | {"reviewed_at": moment(review.reviewed_at)})
             replays = store.replays.of_runs(spans, limit=2**31)
             for window in group:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from beliefscope.collector.formats.labels import MISLED
 from beliefscope.collector.formats.otlp_json import pairs_of
 from beliefscope.collector.runs.reading import spans_by_run, windows
+from beliefscope.collector.runs.reviews import in_force
 from beliefscope.collector.store import RunFilter, RunKey, Store, StoredSpan
 from beliefscope.collector.store.rows import ReviewRow
 from beliefscope.schemas.belief import Json
@@ -15,7 +16,7 @@ from beliefscope.schemas.belief import Json
 def labels_of(store: Store, among: RunFilter) -> dict[RunKey, Json]:
     """A run is misled if a finding was confirmed, and clean once all of its findings are dismissed."""
     by_run = defaultdict[RunKey, list[ReviewRow]](list)
-    for review in store.reviews.among(among):
+    for review in in_force(store.reviews.among(among)):
         by_run[RunKey(review.project, review.run_id)].append(review)
     findings, labels = store.reviews.current_findings(by_run), dict[RunKey, Json]()
     for run, reviews in by_run.items():

@@ -8,10 +8,14 @@ from beliefscope.collector.store.sql import Sql
 from beliefscope.schemas.report import DRIFT_THRESHOLD
 from beliefscope.schemas.review import VERDICTS, Queue, QueueItem, ReviewType
 
-_GIVEN = """
-SELECT project, run_id, type, target, verdict, note, step, about, culprit, toUnixTimestamp64Nano(reviewed_at)
-FROM reviews FINAL WHERE verdict != ''
-"""
+# The verdicts that count, as a table.
+IN_FORCE = """(
+    SELECT * FROM reviews FINAL WHERE verdict != '' AND (run_id, project, type, target, entry) IN (
+        SELECT run_id, project, type, target, argMax(leaves, entry) FROM reviews GROUP BY run_id, project, type, target
+    )
+) AS reviews"""
+_COLUMNS = ", ".join(ReviewRow._fields).replace("reviewed_at", "toUnixTimestamp64Nano(reviewed_at)")
+_OLDEST_FIRST = "ORDER BY entry, reviewed_at"
 
 
 class Reviews:
@@ -21,15 +25,14 @@ class Reviews:
     def add(self, review: ReviewRow) -> None:
         self._sql.insert("reviews", list(ReviewRow._fields), [review])
 
-    def of_run(self, run: RunKey) -> list[ReviewRow]:
-        return self.of_runs([run])
-
     def of_runs(self, runs: Collection[RunKey]) -> list[ReviewRow]:
-        query = _GIVEN + "AND run_id IN {names:Array(String)} ORDER BY step, target"
+        """Every review, oldest first."""
+        query = f"SELECT {_COLUMNS} FROM reviews FINAL WHERE run_id IN {{names:Array(String)}} {_OLDEST_FIRST}"
         return [ReviewRow(*row) for row in self._sql.of_runs(query, runs)]
 
     def among(self, runs: RunFilter) -> list[ReviewRow]:
-        query = f"{_GIVEN} {_in(runs)} ORDER BY reviewed_at"
+        """Every review, oldest first."""
+        query = f"SELECT {_COLUMNS} FROM reviews FINAL WHERE {_in(runs)} {_OLDEST_FIRST}"
         return [ReviewRow(*row) for row in self._sql.rows(query, **runs.parameters)]
 
     def current_findings(self, runs: Collection[RunKey]) -> dict[RunKey, list[str]]:
@@ -50,7 +53,7 @@ class Reviews:
         waiting = f"""
             FROM {DIGESTS} ARRAY JOIN v.{items} AS f WHERE {runs.on_digests()} AND {fits}
                 AND (v.project, v.run_id, f.id) NOT IN (
-                    SELECT project, run_id, target FROM reviews FINAL WHERE type = {{of:String}} AND verdict != ''
+                    SELECT project, run_id, target FROM {IN_FORCE} WHERE type = {{of:String}}
                 )
         """
         page = f"SELECT v.project, v.run_id, f.id, f.step, f.{about} {waiting} ORDER BY {order}"
@@ -59,7 +62,7 @@ class Reviews:
         )
         counts = f"""
             SELECT (SELECT count() {waiting}), countIf(verdict = {{yes:String}}), countIf(verdict = {{no:String}})
-            FROM reviews FINAL WHERE verdict != '' {_in(runs)}
+            FROM {IN_FORCE} WHERE {_in(runs)}
         """
         yes, no = VERDICTS[of]
         return Queue(
@@ -69,5 +72,5 @@ class Reviews:
 
 def _in(runs: RunFilter) -> str:
     if runs == RunFilter():  # also of runs that are being analysed again
-        return ""
-    return f"AND (project, run_id) IN (SELECT project, run_id FROM {DIGESTS} WHERE {runs.on_digests()})"
+        return "1"
+    return f"(project, run_id) IN (SELECT project, run_id FROM {DIGESTS} WHERE {runs.on_digests()})"

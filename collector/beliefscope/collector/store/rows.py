@@ -181,6 +181,8 @@ class Outline(NamedTuple):
 
 
 class ReviewRow(NamedTuple):
+    """`entry` orders the reviews of one target, and `leaves` is the entry that is in force after this one."""
+
     project: str
     run_id: str
     type: str
@@ -191,3 +193,6 @@ class ReviewRow(NamedTuple):
     about: str
     culprit: str | None
     reviewed_at: int
+    reviewer: str = ""
+    entry: int = 0
+    leaves: int = 0

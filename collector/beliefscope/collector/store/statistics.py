@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from beliefscope.collector.store.filters import ANALYSED, DIGESTS, RunFilter, key_of
+from beliefscope.collector.store.reviews import IN_FORCE
 from beliefscope.collector.store.rows import RunKey
 from beliefscope.collector.store.sql import Sql, chunks
 from beliefscope.schemas.report import DRIFT_THRESHOLD
@@ -106,7 +107,7 @@ class Statistics:
                    sum(r.reasonable), sum(r.rated), {_TIMES}
             FROM {DIGESTS} LEFT JOIN (
                 SELECT {key_of("reviews")} AS run, countIf(verdict = 'reasonable') AS reasonable, count() AS rated
-                FROM reviews FINAL WHERE type = 'action' AND verdict != '' GROUP BY run
+                FROM {IN_FORCE} WHERE type = 'action' GROUP BY run
             ) AS r ON {key_of("v")} = r.run
             WHERE {among.on_digests()} GROUP BY slot, v.agent, v.version
         """
@@ -154,7 +155,7 @@ class Statistics:
         query = f"""
             WITH toUnixTimestamp64Nano(v.started_at) AS started, {among.on_time()} AS in_range,
                  ({key_of("v")}, cityHash64(f.id)) IN (
-                     SELECT {key_of("reviews")}, cityHash64(target) FROM reviews FINAL WHERE verdict = 'dismissed'
+                     SELECT {key_of("reviews")}, cityHash64(target) FROM {IN_FORCE} WHERE verdict = 'dismissed'
                  ) AS is_dismissed
             SELECT f.kind, f.tool, f.pattern, uniqExactIf({key_of("v")}, in_range) AS runs,
                    uniqExactIf({key_of("v")}, in_range AND is_dismissed),

@@ -8,10 +8,20 @@ document.addEventListener("keydown", (event) => {
   const element = [...document.querySelectorAll("[data-key]")].find((each) => each.dataset.key === event.key);
   if (!element?.offsetParent) return;
   event.preventDefault();
-  // An answer given while the next item loads would go to the one before.
-  if (!document.querySelector(".review [data-dash-is-loading]")) return element.click();
-  document.querySelector(".too-soon").animate({ opacity: [1, 1, 0] }, 1500);
+  element.click();
 });
+
+// An answer given while the next item loads would go to the one before.
+addEventListener(
+  "click",
+  (event) => {
+    if (!event.target.closest(".review [data-key]") || !document.querySelector(".review [data-dash-is-loading]")) return;
+    event.preventDefault();
+    event.stopPropagation();
+    document.querySelector(".too-soon").animate({ opacity: [1, 1, 0] }, 1500);
+  },
+  true,
+);
 
 // A button with data-confirm asks its question first.
 addEventListener(

@@ -40,7 +40,9 @@ def tools_csv(api: Api, address: Address) -> Iterator[str]:
 
 
 def reviews_csv(api: Api, address: Address) -> Iterator[str]:
-    return _lines([each.name for each in fields(Review)], api.reviews(address.api_filters))
+    return _lines(
+        [each.name for each in fields(Review)], api.reviews(address.api_filters, address.get("history") == "true")
+    )
 
 
 def cell(value: object) -> object:

@@ -11,7 +11,8 @@ from beliefscope.dashboard.parts.beliefs import belief_table
 from beliefscope.dashboard.parts.evidence import gone, observation_box
 from beliefscope.dashboard.parts.finding import story
 from beliefscope.dashboard.parts.states import empty, note
-from beliefscope.dashboard.parts.wording import shortened
+from beliefscope.dashboard.parts.wording import moment, shortened
+from beliefscope.schemas.review import Review
 from beliefscope.schemas.views import RunSummary
 
 _OBSERVATIONS = 4
@@ -54,6 +55,25 @@ def action_item(run: RunApi, call_id: str) -> tuple[list[Component], dict[str, o
     action += [observation_box(each, [], summary.project, None) for each in heard] or [note("Nothing new.")]
     columns = [html.Div(action), html.Div([html.H3("It believed"), belief_table(held, step, {}, lambda _: None)])]
     return [title, _request(summary), html.Div(columns, className="columns")], {"step": chosen.step}
+
+
+def review_history(given: list[Review]) -> list[Component]:
+    """One item's reviews, the latest first."""
+    lines = [
+        html.Li(
+            [
+                badge(each.verdict or "undo", "live" if each.in_force else ""),
+                html.Span(
+                    f"{each.reviewer} {moment(each.reviewed_at)}" + " · in force" * each.in_force, className="muted"
+                ),
+                html.Span(each.note),
+            ]
+        )
+        for each in reversed(given)
+    ]
+    is_answered = any(each.in_force for each in given)
+    title = "This has a verdict already, which your answer would replace" if is_answered else "Earlier verdicts"
+    return [html.Div([html.H3(title), html.Ul(lines)], id="review-history")] if given else []
 
 
 def _request(run: RunSummary) -> html.P:

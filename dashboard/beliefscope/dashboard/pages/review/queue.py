@@ -9,8 +9,7 @@ from dash.development.base_component import Component
 from beliefscope.dashboard.address import Address
 from beliefscope.dashboard.api import Api, ApiError, CurrentApi
 from beliefscope.dashboard.page import Drawn, Feed, Page, View, children
-from beliefscope.dashboard.pages.review.items import action_item, finding_item
-from beliefscope.dashboard.parts.badges import badge
+from beliefscope.dashboard.pages.review.items import action_item, finding_item, review_history
 from beliefscope.dashboard.parts.filters import FilterBar
 from beliefscope.dashboard.parts.states import button, card, choice_links, empty, loading, note
 from beliefscope.dashboard.parts.wording import percent
@@ -24,6 +23,7 @@ _QUESTIONS = {
     "finding": ("Did the belief drift, and for this reason?", "Confirm", "Dismiss"),
     "action": ("Was this action reasonable, given what the agent believed?", "Reasonable", "Not reasonable"),
 }
+_ANSWERED_MEANWHILE = "Not saved: someone else has just answered. Answer again to replace their verdict."
 _DONE = {
     "finding": ("No finding is waiting", "Each finding that makes a run count as drifted comes here."),
     "action": ("No action is waiting", "Up to three calls of each finished run come here, those that write first."),
@@ -41,16 +41,8 @@ def _layout(_: Api, address: Address) -> list[Component]:
         html.Span("Only an admin can answer.", className="muted for-readers"),
         _answer(yes, "yes", "y", "filled"),
         _answer(no, "no", "n", "default"),
-        dmc.TextInput(
-            id="review-note",
-            placeholder="Note (optional)",
-            inputProps={"maxLength": MAX_NOTE_LENGTH},
-            debounce=True,  # the text is then handed over on blur, and not by a timer that the next key may beat
-            w=170,
-            className="for-admins",
-            **{"aria-label": "note"},
-        ),
-        html.Span("Too soon: that key wasn't taken.", className="too-soon"),
+        html.Div(_note(""), id="review-draft", className="for-admins"),
+        html.Span("Too soon: that wasn't taken.", className="too-soon"),
         html.Div(id="review-moves", className="actions"),
     ]
     said = html.Div(
@@ -70,6 +62,22 @@ def _layout(_: Api, address: Address) -> list[Component]:
         ),
         *(dcc.Store(id=f"review-{name}") for name in ("shown", "last")),
     ]
+
+
+def _note(item: str) -> Component:
+    """Each item has a box of its own, so what was typed for one is never saved with another."""
+    made: Component = dmc.TextInput(
+        id="review-note",
+        placeholder="Note (optional)",
+        inputProps={"maxLength": MAX_NOTE_LENGTH},
+        debounce=True,  # the text is then handed over on blur, and not by a timer that the next key may beat
+        persistence=item,
+        persistence_type="memory",
+        value="",
+        w=170,
+        **{"aria-label": "note"},
+    )
+    return html.Div(made, key=item)
 
 
 def _answer(label: str, name: str, key: str, variant: str) -> Component:
@@ -99,7 +107,7 @@ def _draw(api: Api, address: Address) -> Drawn:
     item, after, before = (queue.items[(at + move) % len(queue.items)] for move in (0, 1, -1))
     run = api.run(item.run_id, item.project or None)
     content, opening = (finding_item if of == "finding" else action_item)(run, item.target)
-    given = next((each for each in run.reviews() if (each.type, each.target) == (of, item.target)), None)
+    given = [each for each in run.reviews(history=True) if (each.type, each.target) == (of, item.target)]
     moves = [
         button("Back", _at(address, before), "k") if at else None,
         button("Skip", _at(address, after), "j"),
@@ -107,8 +115,9 @@ def _draw(api: Api, address: Address) -> Drawn:
     ]
     shown = {"type": of, "run": item.run_id, "project": item.project, "target": item.target, "here": _at(address, item)}
     shown["next"] = _at(address, None if after is item else after)
-    verdict = [note(badge(given.verdict or ""), f" {given.note}")] if given else []
-    return drawn | {"empty": None, "item": [*verdict, *content], "moves": moves, "shown": shown}
+    replaces = next((each.number for each in given if each.in_force), 0)
+    drawn |= {"draft": _note(repr((of, item.project, item.run_id, item.target))), "moves": moves, "empty": None}
+    return drawn | {"item": [*review_history(given), *content], "shown": shown | {"replaces": replaces}}
 
 
 def _at(address: Address, item: QueueItem | None) -> str:
@@ -145,6 +154,7 @@ def _export(address: Address) -> html.Section:
         button("runs.jsonl", _to_api(address, "runs"), download=True),
         button("labels.jsonl", _to_api(address, "labels"), download=True),
         button("CSV", address.elsewhere("/export/reviews.csv"), download=True),
+        button("CSV with history", address.elsewhere("/export/reviews.csv", history="true"), download=True),
     ]
     return card(
         "Export verdicts", html.Div(files, className="files"), html.Pre("beliefscope eval runs.jsonl labels.jsonl")
@@ -160,7 +170,6 @@ def _callbacks(app: Dash, current_api: CurrentApi) -> None:
         Output("reviewed", "data"),
         Output("review-last", "data"),
         Output("review-said", "children"),
-        Output("review-note", "value"),
         [Input(f"review-{name}", "n_clicks") for name in ("yes", "no", "undo")],
         State("review-shown", "data"),
         State("review-last", "data"),
@@ -171,16 +180,19 @@ def _callbacks(app: Dash, current_api: CurrentApi) -> None:
         *clicks, shown, last, remark = given
         undoing = ctx.triggered_id == "review-undo"
         if not (item := last if undoing else shown) or not any(clicks):
-            return (no_update,) * 4
+            return (no_update,) * 3
         verdict = None if undoing else VERDICTS[item["type"]][ctx.triggered_id == "review-no"]
+        run, remark = current_api().run(item["run"], item["project"] or None), "" if undoing else remark or ""
         try:
-            current_api().run(item["run"], item["project"] or None).review(
-                item["type"], item["target"], verdict, remark or ""
-            )
+            added = run.review(item["type"], item["target"], verdict, remark, item["replaces"])
         except ApiError as error:
-            return {"href": None, "clicks": clicks}, no_update, f"Not saved. {error}", no_update
-        onward = {"href": item["here" if undoing else "next"], "clicks": clicks}
-        return onward, None if undoing else item, None if undoing else f"Marked {verdict}.", ""
+            if error.status != 409:
+                return {"href": None, "clicks": clicks}, no_update, f"Not saved. {error}"
+            told = "Not undone: someone else has answered since." if undoing else _ANSWERED_MEANWHILE
+            return {"href": item["here"], "clicks": clicks}, no_update, html.Strong(told)
+        if not undoing:
+            return {"href": item["next"], "clicks": clicks}, item | {"replaces": added.number}, f"Marked {verdict}."
+        return {"href": item["here"], "clicks": clicks}, None, None
 
 
 def _feed(api: Api, _: Address) -> Feed:
@@ -190,7 +202,7 @@ def _feed(api: Api, _: Address) -> Feed:
 
 _OUTPUTS = {
     **_FILTERS.outputs,
-    **children(*(f"review-{name}" for name in ("types", "queue", "empty", "item", "moves", "export"))),
+    **children(*(f"review-{name}" for name in ("types", "queue", "empty", "item", "draft", "moves", "export"))),
     "shown": Output("review-shown", "data"),
 }
 PAGE = Page("Review", "/review", _layout, (View("review", _OUTPUTS, _draw),), ("run", "item", "of"), _feed, _callbacks)
