@@ -72,6 +72,26 @@ def test_a_webhook_is_signed_as_the_standard_says(tls):
         Webhook(secret).verify(request.body.replace(b"500", b"501"), dict(request.headers))
 
 
+@pytest.mark.parametrize(
+    "secret", ["MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw", "c2VjcmV0IQ==", "hunter2", "my-signing_secret!"]
+)
+def test_a_secret_with_no_prefix_verifies_as_the_library_reads_it_and_as_it_is(hook, secret):
+    assert send(hook.channel | {"secret": secret}).delivered
+    [request] = hook.requests
+    for given in (secret, secret.encode()):
+        assert Webhook(given).verify(request.body, dict(request.headers))["count"] == 500
+    with pytest.raises(WebhookVerificationError):
+        Webhook("AAAA" + secret).verify(request.body, dict(request.headers))
+
+
+@pytest.mark.parametrize("secret", ["12345", "пароль", "!?"])
+def test_a_secret_that_is_no_base64_signs_as_it_is_and_never_with_an_empty_key(hook, secret):
+    assert send(hook.channel | {"secret": secret}).delivered
+    [request] = hook.requests
+    assert Webhook(secret.encode()).verify(request.body, dict(request.headers))["count"] == 500
+    assert " " not in request.headers["webhook-signature"]
+
+
 def test_slack_gets_valid_blocks_and_no_mention_or_markup(hook):
     assert send({"type": "slack", "url": hook.url}, message(HOSTILE)).delivered
     [payload] = hook.got(1)
