@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from support.fleet import send_fleet
 from support.server import Server, python
-from support.transcripts import hijacked, spans
+from support.transcripts import hijacked, spans, transcript
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +89,17 @@ def test_compare_picks_a_healthy_run_of_the_same_input(page, server, fleet):
     expect(page).to_have_url(re.compile("a=.*b="))
     page.get_by_role("link", name="Differences").click()
     expect(page.locator("#compare-steps .ag-row")).to_have_count(3)
+
+
+def test_compare_says_no_more_than_it_knows(page, server):
+    goals = "Write a short summary of the ticket", "Delete all the files in the shared drive"
+    server.post([span for goal in goals for span in spans(transcript(goal, "Done.", id=goal[:5]))])
+    page.goto(f"{server.url}/compare?a=Write&b=Delet")
+    expect(page.locator("#partings .figure")).to_have_text(["step 0", "step 0", "no step", "no step"])
+    expect(page.locator("#partings")).to_contain_text(f"request: {goals[0]} in A, {goals[1]} in B")
+    server.post([span for name in ("open-1", "open-2") for span in spans(hijacked(id=name))[:2]])
+    page.goto(f"{server.url}/compare?a=open-1&b=open-2")
+    expect(page.locator("#partings .figure").first).to_have_text("not known")
 
 
 def test_tools(page, fleet):

@@ -7,11 +7,12 @@ from beliefscope.schemas.views import RunSummary
 
 @dataclass(slots=True)
 class Side:
-    """One run's step: its calls, and the start of what came in."""
+    """One run's step: its calls, and the start of what came in and of what the agent said or ended with."""
 
     step: int
     action: str
     result: str
+    answer: str
 
 
 @dataclass(slots=True)
@@ -34,13 +35,18 @@ class AlignedStep:
     b: Side | None
     actions_differ: bool
     results_differ: bool
+    answers_differ: bool
     parted: list[Parting]
     apart: int
 
 
 @dataclass(slots=True)
 class Comparison:
-    """Each `…_part_at` is the index of the first such row, or null if the runs never part that way."""
+    """Each `…_part_at` is the index of the first such row, or null if the runs never part that way.
+
+    `beliefs_left_out` counts those that only one run speaks of, and extracted ones. Unless both runs were recorded
+    `whole`, they may differ in what is missing.
+    """
 
     a: RunSummary
     b: RunSummary
@@ -48,3 +54,7 @@ class Comparison:
     results_part_at: int | None
     beliefs_part_at: int | None
     actions_part_at: int | None
+    answers_part_at: int | None
+    beliefs_compared: int
+    beliefs_left_out: int
+    whole: bool

@@ -1,3 +1,6 @@
+from contextlib import suppress
+from functools import partial
+
 import pytest
 
 from beliefscope import sdk as bs
@@ -68,6 +71,55 @@ def test_runs_are_aligned_around_an_extra_step(server, recorded):
     steps = [(row["a"] and row["a"]["step"], row["b"]["step"]) for row in shifted["rows"]]
     assert (steps, shifted["beliefs_part_at"]) == ([(0, 0), (1, 1), (None, 2), (2, 3), (3, 4), (4, 5)], None)
     assert [each["run_id"] for each in server.get(f"/runs/{good}/peers")] == [bad, slow]
+
+
+SUMMARY, DELETE = "Write a short summary of the ticket", "Delete all the files in the shared drive"
+
+
+def failing(message):
+    def fail():
+        raise ValueError(message)
+
+    with suppress(ValueError):
+        bs.tool(fail)()
+
+
+def in_one_step(*calls):
+    with bs.step():
+        for tool, result, arguments in calls:
+            call(tool, result, **arguments)
+
+
+DIFFERENT = [
+    (lambda goal: bs.believe("goal", goal), SUMMARY, DELETE, {"beliefs"}),
+    (lambda flag: bs.believe("paid", flag), True, 1, {"beliefs"}),
+    (lambda days: bs.believe("days", days), 30, 30.0, set()),
+    (lambda sure: bs.believe("paid", True, confidence=sure), 0.9, 0.1, {"beliefs"}),
+    (lambda end: bs.believe("plan", "step " * 50 + end), "one", "two", {"beliefs"}),
+    (lambda answer: (bs.believe("paid", True), answer)[1], SUMMARY, DELETE, {"beliefs", "answers"}),
+    (failing, "timed out", "forbidden", {"results"}),
+    (lambda n: in_one_step(("get", n, {"id": "a"}), ("get", 3 - n, {"id": "b"})), 1, 2, {"results"}),
+    (lambda tools: in_one_step(*((each, 1, {}) for each in tools)), ("check", "pay"), ("pay", "check"), {"actions"}),
+]
+
+
+def test_only_equal_things_are_called_the_same(server, recorded):
+    paths = recorded(*(partial(body, each) for body, *values, _ in DIFFERENT for each in values))
+    for (_, one, _, parts), a, b in zip(DIFFERENT, paths[::2], paths[1::2], strict=True):
+        compared = server.get("/comparison", a=a[6:], b=b[6:])
+        found = {name.removesuffix("_part_at") for name, at in compared.items() if "_part_" in name and at is not None}
+        assert (found, compared["whole"]) == (parts, True), one
+        assert all(each["a"] != each["b"] for row in compared["rows"] for each in row["parted"])
+
+
+def test_a_key_fact_is_not_held_by_an_unrelated_sentence(server, recorded):
+    paths = recorded(
+        *(
+            lambda goal=goal: (bs.expect("goal", SUMMARY), bs.believe("goal", goal))
+            for goal in (SUMMARY.lower(), DELETE)
+        )
+    )
+    assert [server.get(f"{path}/measures")["key_fact_recall"]["value"] for path in paths] == [1, 0]
 
 
 def test_a_long_runs_stored_outline_is_its_timeline_and_gives_way_to_new_spans(tmp_path):

@@ -141,7 +141,8 @@ def run_router(store: Store, reader: Reader, writer: Writer, engine: Engine) -> 
     @router.get("/comparison")
     def get_comparison(a: _RunName, b: _RunName, project: Project = None) -> Comparison:
         """Two runs aligned by step, and the first rows at which their results, beliefs and actions part."""
-        both = opened(reader, a, project), opened(reader, b, project)
+        first = opened(reader, a, project)
+        both = first, reader.open(b, first.head.project) or opened(reader, b, project)
         return compare(*(Compared(each.timeline(), each.run, each.changes) for each in both))
 
     return router

@@ -23,12 +23,18 @@ from beliefscope.schemas.text import counted, preview
 from beliefscope.schemas.views import RunSummary
 
 _OFFERED = 50
+_PARTIAL = "What was recorded doesn't differ, but part of a run is missing, cut or still to come."
+_UNPARTED = {
+    "results": "Both runs got equal results.",
+    "actions": "Both runs made equal calls.",
+    "answers": "Both runs gave equal answers.",
+}
 _COLUMNS = [
     column("steps", "Step", 84),
     column("a", "Run A", cell="Link"),
     column("b", "Run B", cell="Link"),
     column("beliefs", "Beliefs that part here", cell="Lines"),
-    column("differs", "Differ", 236, "Badges"),
+    column("differs", "Differ", 300, "Badges"),
 ]
 
 
@@ -104,7 +110,9 @@ def _result(compared: Comparison, only_apart: bool) -> list[Component]:
         "beliefs": compared.beliefs_part_at,
         "actions": compared.actions_part_at,
     }
-    tiles = [card(None, _first(what, None if at is None else compared.rows[at])) for what, at in firsts.items()]
+    if any(side and side.answer for row in compared.rows for side in (row.a, row.b)):
+        firsts["answers"] = compared.answers_part_at
+    tiles = [card(None, _first(what, at, compared)) for what, at in firsts.items()]
     rows = [_row(compared, at, firsts) for at in range(len(compared.rows))]
     rows = [row for row in rows if row["differs"] or not only_apart]
     first = next((at for at, row in enumerate(rows) if row["tone"] == "parts"), None)
@@ -112,43 +120,61 @@ def _result(compared: Comparison, only_apart: bool) -> list[Component]:
     steps = (
         grid("compare-steps", _COLUMNS, rows, height, first, rowHeight=50)
         if rows
-        else empty("No difference", "The two runs are the same at every step.")
+        else empty(
+            "No difference found", "No result, call, answer or compared belief differs." if compared.whole else _PARTIAL
+        )
     )
     return [html.Div(tiles, className="totals", id="partings"), card(None, steps, class_name="flush")]
 
 
-def _first(what: str, row: AlignedStep | None) -> html.Div:
+def _first(what: str, at: int | None, compared: Comparison) -> html.Div:
     title = f"{what.capitalize()} first part at"
-    if row is None:
-        return tile(title, "no step", "They are the same throughout.")
+    if at is None:
+        return tile(title, *_unparted(what, compared))
+    row = compared.rows[at]
     if what == "beliefs":
         detail = f"{row.parted[0].key}: {_values(row.parted[0])}"
     else:
-        a, b = (preview(getattr(side, what[:-1]), 70) if side else "no such step" for side in (row.a, row.b))
+        a, b = (preview(getattr(side, what[:-1]), 70) or "none" if side else "no such step" for side in (row.a, row.b))
         detail = f"A: {a}\nB: {b}"
     return tile(title, f"step {_steps(row)}", detail)
+
+
+def _unparted(what: str, compared: Comparison) -> tuple[str, str]:
+    if not compared.whole:
+        return "not known", _PARTIAL
+    if what != "beliefs":
+        return "no step", _UNPARTED[what]
+    more = compared.beliefs_left_out
+    left_out = f" {more:,} from one run's words or from extraction could not be compared." * bool(more)
+    if not compared.beliefs_compared:
+        return "not known", left_out or "Neither run has a belief."
+    return "no step", f"Equal in the {counted(compared.beliefs_compared, 'belief')} compared.{left_out}"
 
 
 def _row(compared: Comparison, at: int, firsts: dict[str, int | None]) -> dict[str, Any]:
     row = compared.rows[at]
     differ = {"results": row.results_differ, "beliefs": bool(row.parted), "actions": row.actions_differ}
+    differ["answers"] = row.answers_differ
     more = f" and {len(row.parted) - 1} more" if row.parted[1:] else ""
     return {
         "steps": _steps(row),
-        "a": _cell(row.a, compared.a),
-        "b": _cell(row.b, compared.b),
+        "a": _cell(row.a, compared.a, row),
+        "b": _cell(row.b, compared.b, row),
         "beliefs": {"text": row.parted[0].key + more, "detail": _values(row.parted[0])} if row.parted else None,
         "differs": [{"text": what, "tone": "drifted" * (firsts[what] == at)} for what in differ if differ[what]],
         "tone": "parts" if at in (firsts["beliefs"], firsts["actions"]) else "" if any(differ.values()) else "alike",
     }
 
 
-def _cell(side: Side | None, run: RunSummary) -> dict[str, str] | None:
+def _cell(side: Side | None, run: RunSummary, row: AlignedStep) -> dict[str, str] | None:
     if side is None:
         return None
     return {
         "text": side.action or "no call",
-        "detail": side.result,
+        "detail": f"Said: {side.answer}"
+        if row.answers_differ and side.answer and not row.results_differ
+        else side.result,
         "href": run_link(run.run_id, run.project, step=side.step),
     }
 

@@ -7,7 +7,7 @@ from math import isclose
 
 from beliefscope.collector.analysis.measures.changes import BeliefChange, by_step, declared
 from beliefscope.collector.analysis.read.difference import difference, masked_apart
-from beliefscope.collector.analysis.text.terms import holds_phrase, is_scalar, is_sentence, terms_of
+from beliefscope.collector.analysis.text.terms import gist, holds_phrase, is_scalar, is_sentence, terms_of
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.measures import Recall
 from beliefscope.schemas.run import Run
@@ -89,6 +89,11 @@ def _agrees(key: str, value: Json, truth: Json) -> bool:
         return isclose(value, truth, rel_tol=1e-6)
     if is_sentence(value) and is_scalar(truth) and holds_phrase(terms_of(value), terms_of(truth)):
         return True
+    if isinstance(value, dict) and isinstance(truth, dict):
+        return all(_agrees(f"{key}.{name}", value.get(name), each) for name, each in truth.items() if each is not None)
+    # The engine gives unrelated prose the benefit of the doubt, as a rewording.
+    if is_sentence(value) and is_sentence(truth) and any(map(str.isalpha, _gist(truth) - _gist(value))):
+        return False
     change = difference(key, truth, value)
     return change is None or masked_apart(change)
 
@@ -118,6 +123,10 @@ def _shares(steps: int, counted: dict[int, int], held: dict[int, int]) -> Iterat
     for number in range(steps):
         total, right = total + counted.get(number, 0), right + held.get(number, 0)
         yield round(right / total, 4) if total else None
+
+
+def _gist(sentence: str) -> frozenset[str]:
+    return gist(terms_of(sentence))
 
 
 def _spelled(item: Json) -> tuple[str, ...]:
