@@ -1,4 +1,5 @@
 import time
+import uuid
 from dataclasses import replace
 from urllib.parse import quote
 
@@ -43,18 +44,17 @@ def test_names_stay_text(server, name):
 
 def test_a_run_is_visible_while_it_is_going(server):
     bs.configure(endpoint=server.url, disabled=False)
+    name = uuid.uuid4().hex  # other tests leave finished runs on this server
 
-    @run(name="going")
+    @run(name=name)
     def _():
         call("first")
         call("second")
-        [listed] = eventually(
-            lambda: [each for each in server.get("/runs", agent="going")["runs"] if each["steps"] == 3]
-        )
+        [listed] = eventually(lambda: [each for each in server.get("/runs", agent=name)["runs"] if each["steps"] == 3])
         assert listed["status"] == server.report(listed["run_id"])["status"] == "running"
 
     assert bs.flush()
-    assert server.analyzed(1, agent="going")[0]["status"] == "ok"
+    assert server.analyzed(1, agent=name)[0]["status"] == "ok"
 
 
 def test_a_long_conversation_is_judged_with_its_recent_past(server):
