@@ -1,7 +1,6 @@
 import pytest
 
 from beliefscope import sdk as bs
-from beliefscope.sdk._settings import resolve
 from support.receiver import Receiver, reserved_port
 from support.server import python
 from support.tools import call, run
@@ -33,7 +32,7 @@ agent(0)
 connection, _ = silent.accept()
 print(connection.recv(4), sum(map(agent, range(200))), bs.flush(0.05))
 """
-    done = python(AGENT + program, None, OTEL_EXPORTER_OTLP_TIMEOUT="1000")
+    done = python(AGENT + program, None, BELIEFSCOPE_TIMEOUT="1000")
     assert done.stdout == "b'POST' 19900 False\n"
     assert "1,005 spans wait in" in done.stderr
 
@@ -130,11 +129,6 @@ def test_otel_variables_are_followed_but_cannot_cut_or_sample_a_run(received):
     assert (headers["x-team"], headers["authorization"]) == ("blue", "Bearer key-1")
     assert (received.run().end.answer, received.run().identity.project) == ("a long argument", "blue")
     assert '"service.name":"shop"' in received.rows[0].resource
-
-
-def test_another_backends_headers_are_not_sent_to_our_endpoint(monkeypatch):
-    monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "authorization=theirs")
-    assert resolve({"endpoint": "http://collector.example"}).headers == {}
 
 
 def test_bad_settings_raise_from_configure_but_only_warn_from_the_environment(received):

@@ -23,7 +23,7 @@ class Receiver:
     `judge` may take their place. It gets a request's headers and rows, and returns a status or the rows to keep.
     """
 
-    def __init__(self, port=0, judge=lambda headers, rows: rows):
+    def __init__(self, port=0, judge=lambda headers, rows: rows, tls=None):
         self.rows, self.bodies, self.requests, self.answers, self.rejections = [], [], [], [], []
         self.judge = judge
         receiver = self
@@ -41,6 +41,10 @@ class Receiver:
                     self.end_headers()
                     self.wfile.write(reply)
 
+            def do_GET(self):
+                receiver.requests.append((self.path, self.headers))
+                self.send_error(404)
+
             def take(self, body):
                 rows = rows_of(decoded := from_protobuf(body))
                 if isinstance(kept := receiver.judge(self.headers, rows), int):
@@ -57,7 +61,9 @@ class Receiver:
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", port), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
 
     def close(self):

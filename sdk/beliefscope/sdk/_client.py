@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -28,9 +29,15 @@ class ApiError(Exception):
 
 
 class Client:
-    def __init__(self, endpoint: str, api_key: str | None = None) -> None:
+    def __init__(self, endpoint: str, api_key: str | None = None, certificate: str | None = None) -> None:
+        """Raises ValueError for an endpoint or a certificate that can't be used."""
         self.endpoint = traces_url(endpoint).removesuffix(TRACES_PATH)
-        self._http = Http(self.endpoint, {"Authorization": f"Bearer {api_key}"} if api_key else {}, timeout=60)
+        headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+        certificate = certificate or os.environ.get("BELIEFSCOPE_CERTIFICATE") or None
+        try:
+            self._http = Http(self.endpoint, headers, 60, certificate)
+        except OSError as error:
+            raise ValueError(f"the certificate {certificate} can't be used ({error})") from None
 
     def healthy(self) -> None:
         self._json(self.get("/healthz"))

@@ -94,6 +94,11 @@ def settings() -> Settings:
         return _settings
 
 
+def settings_for(endpoint: str | None) -> Settings:
+    """With another endpoint, OTEL_* credentials are left out. Raises ValueError."""
+    return resolve(_given | {"endpoint": endpoint}) if endpoint else settings()
+
+
 def exporter() -> Exporter | None:
     """None while recording is off."""
     global _exporter

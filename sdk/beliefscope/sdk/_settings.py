@@ -51,29 +51,24 @@ def resolve(given: Mapping[str, Any]) -> Settings:
     def switch(name: str, default: bool) -> bool:
         return bool(given[name]) if name in given else _switch(f"BELIEFSCOPE_{name.upper()}", default)
 
-    if endpoint := text("endpoint"):
-        # OTEL_* headers hold the credentials of the endpoint named there, so they aren't sent anywhere else.
-        url, headers = traces_url(endpoint), {}
-    else:
-        base = os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT") or DEFAULT_ENDPOINT
-        url = _checked(os.environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") or traces_url(base))
-        headers = dict(parse_env_headers(_otlp("HEADERS") or "", liberal=True))
+    url, otlp = (traces_url(endpoint), {}) if (endpoint := text("endpoint")) else _otlp()
+    headers = dict(parse_env_headers(otlp.get("HEADERS", ""), liberal=True))
     if key := text("api_key"):
         if not re.fullmatch(r"[!-~]+", key):
             raise ValueError("the API key must be printable ASCII with no spaces")
         headers["authorization"] = f"Bearer {key}"
-    timeout = _otlp("TIMEOUT") or ""
+    timeout = text("timeout") or otlp.get("TIMEOUT", "")
     return Settings(
         url=url,
         headers=headers,
         timeout=float(timeout) if re.fullmatch(r"[1-9]\d{0,5}(\.\d+)?", timeout) else 10.0,
-        certificate=_otlp("CERTIFICATE"),
+        certificate=text("certificate") or otlp.get("CERTIFICATE"),
         project=fitted(text("project") or DEFAULT_PROJECT),
         capture_content=switch("capture_content", True),
         mask=given.get("mask"),
         mask_secrets=bool(given.get("mask_secrets", True)),
         mask_key=text("mask_key"),
-        disabled=switch("disabled", False) or os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true",
+        disabled=switch("disabled", os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true"),
         folder=_folder(text("spool_dir")),
         spool_bytes=_spool_bytes(given.get("spool_mb", text("spool_mb") or _DEFAULT_SPOOL_MB)),
     )
@@ -107,8 +102,15 @@ def _spool_bytes(megabytes: Any) -> int:
     raise ValueError(f"spool_mb (BELIEFSCOPE_SPOOL_MB) must be a number of MiB, or 0 for no spool, not {megabytes!r}")
 
 
-def _otlp(name: str) -> str | None:
-    return os.environ.get(f"OTEL_EXPORTER_OTLP_TRACES_{name}") or os.environ.get(f"OTEL_EXPORTER_OTLP_{name}")
+def _otlp() -> tuple[str, dict[str, str]]:
+    """The URL that OTEL_* variables give for traces, and those of them that are meant for it, by their last word."""
+    general, for_traces = (
+        {name.removeprefix(prefix): value for name, value in os.environ.items() if name.startswith(prefix) and value}
+        for prefix in ("OTEL_EXPORTER_OTLP_", "OTEL_EXPORTER_OTLP_TRACES_")
+    )
+    url = _checked(for_traces.get("ENDPOINT") or traces_url(general.get("ENDPOINT", DEFAULT_ENDPOINT)))
+    is_same_host = urlsplit(general.get("ENDPOINT", url)).hostname == urlsplit(url).hostname
+    return url, general | for_traces if is_same_host else for_traces
 
 
 def _switch(variable: str, default: bool) -> bool:

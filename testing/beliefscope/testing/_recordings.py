@@ -63,10 +63,10 @@ class Recordings:
             replay.notes.append(f"The verdict was not stored. {error}")
 
     def _connect(self) -> Client:
-        settings = _process.settings()
-        key = settings.headers.get("authorization", "").removeprefix("Bearer ")
         try:
-            return Client(self._endpoint or settings.url, os.environ.get("BELIEFSCOPE_API_KEY") or key)
+            settings = _process.settings_for(self._endpoint)
+            key = settings.headers.get("authorization", "").removeprefix("Bearer ")
+            return Client(settings.url, os.environ.get("BELIEFSCOPE_API_KEY") or key, settings.certificate)
         except ValueError as error:
             raise ReplayError(f"Nothing was replayed, because {error}.") from None
 

@@ -33,7 +33,8 @@ def checks(endpoint: str | None) -> Iterator[Check]:
         yield Check("settings", "failed", f"They can't be used: {error}.", "Correct that setting.")
         return
     except OSError as error:
-        yield Check("settings", "failed", f"The certificate can't be used: {error}.", "Correct OTEL_*_CERTIFICATE.")
+        advice = "Correct BELIEFSCOPE_CERTIFICATE or OTEL_*_CERTIFICATE."
+        yield Check("settings", "failed", f"The certificate can't be used: {error}.", advice)
         return
     yield _settings(settings)
     yield _spool(settings)
