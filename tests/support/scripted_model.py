@@ -23,21 +23,28 @@ class ScriptedModel:
     def __init__(self, turns=(*scenario.TURNS, scenario.ANSWER)):
         self.turns, self.requests = turns if callable(turns) else list(turns), []
         self.errors, self.before_event, self._stored = [], None, {}
-        self.thinks, model = False, self
+        self.thinks, self.finished, model = False, {}, self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 model.requests.append(request)
                 if model.errors:
-                    return self.send_json(model.errors.pop(0), {"error": {"type": "api_error", "message": "Busy."}})
+                    status, error = model.errors.pop(0), {"type": "api_error", "message": "Busy."}
+                    lost = {"details": {"error_code": "thread_not_found"}} if status == 404 else {}
+                    return self.send_json(status, {"error": error | lost})
                 path = self.path.partition("?")[0]
                 reply = _WRITERS[path](model.turn_after(request))
                 if model.thinks:
                     _add_thought(reply)
-                if path == "/v1/responses":
+                if path == "/v1/responses" or request.get("thread"):
                     model.store(request, reply)
+                if request.get("background"):
+                    model.finished[reply["id"]], reply = reply, reply | {"status": "queued", "output": []}
                 return self.send_events(_EVENTS[path](reply)) if request.get("stream") else self.send_json(200, reply)
+
+            def do_GET(self):
+                self.send_json(200, model.finished[self.path.rpartition("/")[2]])
 
             def send_json(self, status, reply):
                 body = json.dumps(reply).encode()
@@ -86,13 +93,14 @@ class ScriptedModel:
         }
 
     def store(self, request, reply):
-        self._stored[reply["id"]] = history = [self.history_of(request), reply["output"]]
+        self._stored[reply["id"]] = history = [self.history_of(request), reply.get("output") or reply["content"]]
         if request.get("conversation"):
             self._stored[str(request["conversation"])] = history
 
     def history_of(self, request):
-        """With what the Responses API holds of it."""
-        held = self._stored.get(str(request.get("previous_response_id") or request.get("conversation")))
+        """With what the server holds of it."""
+        previous = request.get("previous_response_id") or request.get("thread", {}).get("previous_message_id")
+        held = self._stored.get(str(previous or request.get("conversation")))
         return [held, request.get("messages", request.get("input"))]
 
     def turn_after(self, request):

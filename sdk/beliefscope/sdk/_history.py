@@ -35,6 +35,8 @@ class _Seen:
     # Recorded as they happened, and yet to turn up in the history: the model's replies, and the results of calls.
     replies: deque[Message] = field(default_factory=lambda: deque(maxlen=8))
     results: list[str | None] = field(default_factory=list)
+    # Whether the model has replied to the history as it last was.
+    has_reply: bool = False
     # The history as it last was, in brief, and the fingerprints of the summaries that only their place has shown.
     outline: list[Outline] = field(default_factory=list)
     summaries: set[int] = field(default_factory=set)

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
@@ -75,6 +76,8 @@ class Recorder:
         self.unclaimed_calls: Counter[str] = Counter()
         # A framework tells the run of its model's turns, so a model client must not.
         self.has_framework = False
+        # What still has something to add, such as a stream that is half read. The latest is called first.
+        self.before_finish: dict[object, Callable[[], object]] = {}
         self.exporter = exporter
         self._span, self._parent_span = new_id(), parent_span
         self._started = self._clock = time.time_ns()
@@ -121,6 +124,8 @@ class Recorder:
         incomplete: Incomplete | None = None,
         size: int = 0,
     ) -> None:
+        while self.before_finish:
+            self.before_finish.popitem()[1]()
         self.refresh()
         with self.lock:
             if self.finished:
@@ -136,7 +141,7 @@ class Recorder:
 
     def discard(self) -> None:
         """Stop recording, and let go of the host's objects: a thread or task may outlive the run."""
-        self.finished = True
+        self.finished, self.before_finish = True, {}
         self.beliefs, self._watches, self.history, self._asked = Beliefs(), [], None, []
         self._open_step(self.step.number, self._clock)
         Recorder.open_runs.discard(self)

@@ -8,6 +8,7 @@ from beliefscope.sdk._integrations.clients import Api, field, instrument_client
 from beliefscope.sdk._integrations.exchanges import Request, Turn
 
 _PIECES = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
+_PAUSES = ("pause_turn", "server_timeout", "compaction")
 
 
 def instrument(target: Any, labels: Labels) -> Any:
@@ -15,7 +16,7 @@ def instrument(target: Any, labels: Labels) -> Any:
 
 
 def _request(body: dict[str, Any], history: list[object]) -> Request:
-    system = body.get("system")
+    system, thread = body.get("system"), body.get("thread")
     if isinstance(system, list | tuple):
         system = "\n".join(field(block, "text") or "" for block in system)
     return Request(
@@ -24,14 +25,17 @@ def _request(body: dict[str, Any], history: list[object]) -> Request:
         instructions=system if isinstance(system, str) else None,
         has_tools=bool(body.get("tools") or body.get("mcp_servers")),
         is_forced=field(body.get("tool_choice"), "type") == "tool",
+        is_stored=bool(thread),
+        previous=field(thread, "previous_message_id"),
+        inherits_tools=True,
     )
 
 
 def _turn(message: Any) -> Turn:
     blocks = field(message, "content") or []
     answer = "".join(field(block, "text") for block in blocks if field(block, "type") == "text")
-    paused = field(message, "stop_reason") == "pause_turn"
-    return Turn([{"role": "assistant", "content": blocks}], answer, is_paused=paused)
+    paused = field(message, "stop_reason") in _PAUSES
+    return Turn([{"role": "assistant", "content": blocks}], answer, field(message, "id"), paused)
 
 
 class _Events:
@@ -39,10 +43,13 @@ class _Events:
         self._blocks: list[dict[str, Any]] = []
         self._open: dict[int, tuple[dict[str, Any], list[str]]] = {}
         self._reason: str | None = None
+        self._id: str | None = None
 
     def add(self, event: Any) -> bool:
         kind, index, delta = field(event, "type"), field(event, "index"), field(event, "delta")
-        if kind == "content_block_start":
+        if kind == "message_start":
+            self._id = field(field(event, "message"), "id")
+        elif kind == "content_block_start":
             self._open[index] = Capture().value(field(event, "content_block")), []
         elif kind == "content_block_delta" and index in self._open and field(delta, "type") in _PIECES:
             self._open[index][1].append(field(delta, _PIECES[field(delta, "type")]))
@@ -54,7 +61,7 @@ class _Events:
 
     def turn(self) -> Turn:
         unfinished = [_filled(block, pieces) for block, pieces in self._open.values() if block["type"] == "text"]
-        return _turn({"content": [*self._blocks, *unfinished], "stop_reason": self._reason})
+        return _turn({"content": [*self._blocks, *unfinished], "stop_reason": self._reason, "id": self._id})
 
 
 def _filled(block: dict[str, Any], pieces: list[str]) -> dict[str, Any]:

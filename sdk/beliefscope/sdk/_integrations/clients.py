@@ -2,17 +2,22 @@
 
 import functools
 import inspect
-from collections import deque
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakValueDictionary
 
-from beliefscope.sdk._guard import guarded, warn_once
+from beliefscope.sdk._guard import guarded
 from beliefscope.sdk._integrations import Labels, relabel
+from beliefscope.sdk._integrations.bodies import EventBody, JsonBody
 from beliefscope.sdk._integrations.exchanges import Exchange, Request, Turn
 from beliefscope.sdk._integrations.runs import is_recording
-from beliefscope.sdk._integrations.streams import Collector, follow
+from beliefscope.sdk._integrations.streams import Collector, follow, follow_body
 from beliefscope.sdk._scope import in_force, live_run
+
+# These start a turn of an agent that runs on the provider's servers, whose calls aren't seen here.
+_HOSTED_AGENT = re.compile(r"/threads/(?:[^/]+/)?runs$|/(?:agents|v1)/sessions/[^/]+/events$|/agents/sessions$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,8 +26,12 @@ class Api:
 
     messages: str
     request: Callable[[dict[str, Any], list[object]], Request]
-    turn: Callable[[Any], Turn | None]
+    turn: Callable[[Any], Turn]
     collector: Callable[[], Collector]
+
+
+# The responses that are still being written in the background, by id. A later request fetches each.
+_in_background: WeakValueDictionary[str, Exchange] = WeakValueDictionary()
 
 
 def instrument_client(client: Any, labels: Labels, apis: Mapping[str, Api]) -> Any:
@@ -31,7 +40,11 @@ def instrument_client(client: Any, labels: Labels, apis: Mapping[str, Api]) -> A
         raise TypeError(f"instrument() takes the client itself, not its {type(client).__qualname__}")
     if not relabel(client, labels):
         return client
-    send, copy = client.request, client.copy
+    own, copy = vars(client).get("request"), client.copy
+
+    def send(*args: Any, **kwargs: Any) -> Any:
+        """Another instrumentation may wrap the class's method later."""
+        return own(*args, **kwargs) if own else type(client).request(client, *args, **kwargs)
 
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Exchange, Api] | None:
         return _begin(args[1] if len(args) > 1 else kwargs.get("options"), client._beliefscope, apis)
@@ -62,7 +75,8 @@ def instrument_client(client: Any, labels: Labels, apis: Mapping[str, Api]) -> A
         _read(*begun, result)
         return result
 
-    client.request = functools.wraps(send)(awaited_request if inspect.iscoroutinefunction(client.post) else request)
+    recorded = awaited_request if inspect.iscoroutinefunction(client.post) else request
+    client.request = functools.wraps(client.request)(recorded)
     client.copy = client.with_options = instrumented_copy
     return client
 
@@ -75,42 +89,44 @@ def field(obj: object, name: str) -> Any:
 @guarded
 def _begin(options: Any, labels: Labels, apis: Mapping[str, Api]) -> tuple[Exchange, Api] | None:
     path, scope = str(options.url).partition("?")[0], in_force()
-    api = next((apis[end] for end in apis if path.endswith(end)), None)
-    if api is None or not isinstance(options.json_data, dict) or not is_recording(scope):
+    host = live_run(scope) if scope and scope.call_id is None else None
+    if not is_recording(scope) or (host and host.has_framework):
         return None
-    if scope and scope.call_id is None and (run := live_run(scope)) and run.has_framework:
+    if not isinstance(options.json_data, dict):
+        waiting = _in_background.get(path.rpartition("/responses/")[2].removesuffix("/cancel"))
+        return (waiting, apis["/responses"]) if waiting else None
+    if (api := next((apis[end] for end in apis if path.endswith(end)), None)) is None:
+        if host and _HOSTED_AGENT.search(path):
+            host.step.history_cut = True
         return None
+    if isinstance(lazy := options.json_data.get(api.messages), Iterator):  # reading it uses it up
+        options.json_data[api.messages] = list(lazy)
     given = {**options.json_data, **(options.extra_json or {})}
     body = {name: value for name, value in given.items() if type(value).__name__ not in ("Omit", "NotGiven")}
-    history = body.get(api.messages, [])
+    history = body.get(api.messages) or []
     if isinstance(history, str):
         history = [{"role": "user", "content": history}]
-    if not isinstance(history, list | tuple | deque):  # reading it could use it up
-        warn_once("history", f"a request was skipped, since its {api.messages} is a {type(history).__name__}, no list.")
-        return None
     return Exchange(api.request(body, list(history)), labels, scope), api
 
 
 @guarded
 def _read(exchange: Exchange, api: Api, result: Any) -> None:
+    result = getattr(result, "__wrapped__", result)  # another instrumentation's proxy
     if hasattr(type(result), "__stream__"):
         follow(result, api.collector(), exchange)
-    elif hasattr(result, "http_response"):
-        _read_when_parsed(exchange, api, result)
-    elif turn := api.turn(result):
+    elif (response := getattr(result, "http_response", None)) is None:
+        _read_turn(exchange, api.turn(result))
+    elif "event-stream" in response.headers.get("content-type", ""):
+        follow_body(response, EventBody(api.collector()), exchange)
+    elif response.is_closed:
+        _read_turn(exchange, api.turn(response.json()))
+    else:
+        follow_body(response, JsonBody(api.turn), exchange)
+
+
+def _read_turn(exchange: Exchange, turn: Turn) -> None:
+    if turn.is_pending and turn.id:
+        _in_background[turn.id] = exchange
+        exchange.opened(functools.partial(exchange.abandoned, turn))
+    else:
         exchange.replied(turn)
-
-
-def _read_when_parsed(exchange: Exchange, api: Api, response: Any) -> None:
-    """For `with_raw_response` and `with_streaming_response`, whose bodies are the caller's to read."""
-    parse = response.parse
-
-    def read(result: Any, options: dict[str, Any]) -> Any:
-        if not options and vars(response).pop("parse", None):
-            _read(exchange, api, result)
-        return result
-
-    async def awaited(**options: Any) -> Any:
-        return read(await parse(**options), options)
-
-    response.parse = awaited if inspect.iscoroutinefunction(parse) else lambda **given: read(parse(**given), given)

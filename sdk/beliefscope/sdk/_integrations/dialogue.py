@@ -42,21 +42,28 @@ class Dialogue:
     def hear(self, history: Sequence[object], is_whole: bool = True) -> None:
         """What is sent to the model. Unless it `is_whole`, the model's server holds all that came before."""
         if not is_whole:
-            if tuple(_entry(raw).print for raw in history[-2:]) == self.seen.tail:
+            if not self.seen.has_reply and tuple(_entry(raw).print for raw in history[-2:]) == self.seen.tail:
                 return  # it is sent again after an error
             self.seen.length, self.seen.tail = 0, ()
+        self.seen.has_reply = False
         entries = self._unknown(_news(self._run, self._tracker, history))
+        if not is_whole:
+            asked = {ask.id for ask in (*self.seen.asks, *(ask for each in entries for ask in each.message.asks))}
+            # A result whose call was never seen shows that turns are missing.
+            self._run.step.history_cut |= any(one.id not in asked for each in entries for one in each.message.replies)
         roles = [each.message.role if each.message.role != "user" or each.message.text else "" for each in entries]
         spoken = len(roles) - roles[::-1].index("user") if "user" in roles else 0
         # Each reply is seen as it comes, so one that wasn't is from before the run.
         self._record(entries, spoken if self._is_new or "assistant" in roles[:spoken] else 0)
 
-    def reply(self, parts: Sequence[object], comes_back: bool = True) -> list[Ask]:
+    def reply(self, parts: Sequence[object]) -> list[Ask]:
         """Record the model's turn, and return the calls that it leaves to the agent."""
         entry = merged(parts)
         message = entry.message
-        if comes_back:
-            self.seen.replies.append(message)
+        # It comes back even from a server that holds the history, if that loses it.
+        self.seen.replies.append(message)
+        self.seen.prints.add(entry.print)
+        self.seen.has_reply = True
         _record_entries(self._run, self.seen, [entry], context=0)
         answered = {each.id for each in message.replies}  # by tools that the model's server has run
         return [ask for ask in message.asks if ask.id not in answered]
@@ -100,4 +107,4 @@ def merged(parts: Sequence[object]) -> _Entry:
         reasoning="\n".join(message.reasoning for message in messages if message.reasoning),
     )
     incomplete = next((entry.incomplete for entry in entries if entry.incomplete), None)
-    return _Entry(whole, 0, sum(entry.size for entry in entries), incomplete)
+    return _Entry(whole, hash(repr(whole)), sum(entry.size for entry in entries), incomplete)

@@ -1,7 +1,7 @@
 """One request to a model and its reply, and the run that they belong to."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +10,7 @@ from beliefscope.sdk._guard import guarded
 from beliefscope.sdk._history import _entry, latest_user_text
 from beliefscope.sdk._integrations import Labels
 from beliefscope.sdk._integrations.dialogue import Dialogue, merged
-from beliefscope.sdk._integrations.links import conversation_of, link
+from beliefscope.sdk._integrations.links import conversation_of, link, note_unseen_past
 from beliefscope.sdk._integrations.loops import LOOPS, Loop
 from beliefscope.sdk._integrations.runs import PAUSED, AgentRun, hand_over, identity_of, new_conversation
 from beliefscope.sdk._recorder import Recorder
@@ -32,6 +32,8 @@ class Request:
     is_stored: bool = False
     previous: str | None = None
     conversation: str | None = None
+    # The tools of the previous request hold without being sent again.
+    inherits_tools: bool = False
 
     @property
     def is_whole(self) -> bool:
@@ -47,6 +49,14 @@ class Turn:
     id: str | None = None
     # The server has paused its own tools, and goes on when it gets the reply back.
     is_paused: bool = False
+    # It is being written in the background.
+    is_pending: bool = False
+    # The server gave up on it, and said why in the reply itself.
+    error: str | None = None
+
+
+class ResponseFailed(Exception):
+    pass
 
 
 class Exchange:
@@ -65,13 +75,30 @@ class Exchange:
         elif self._host:
             self._dialogue = Dialogue(self._host)
             self._note_unseen_past(self._host)
-        elif loop := LOOPS.continued_by(request.history, request.previous, request.is_whole):
+        elif loop := LOOPS.retried_by(request.body) or LOOPS.continued_by(
+            request.history, request.previous, request.is_whole
+        ):
             self._loop, self._dialogue = loop, loop.run.dialogue
         self._hear()
 
+    @property
+    def _run(self) -> Recorder | None:
+        return self._loop.run.run if self._loop else self._host
+
+    @guarded
+    def opened(self, give_up: Callable[[], object]) -> None:
+        """The reply has begun to come. `give_up` settles it with what there is, should the run end first."""
+        if self._run is None and not self._is_settled and self._is_an_agents():
+            self._begin_run()
+        if (run := self._run) and not self._is_settled:
+            run.before_finish[self] = give_up
+
     @guarded
     def replied(self, turn: Turn) -> None:
-        self._settle(turn, None)
+        if turn.error is None:
+            self._settle(turn, None)
+        else:
+            self.failed(ResponseFailed(turn.error))
 
     @guarded
     def abandoned(self, turn: Turn) -> None:
@@ -80,41 +107,58 @@ class Exchange:
 
     @guarded
     def failed(self, error: BaseException) -> None:
-        if not self._is_settled and self._loop:
-            LOOPS.await_retry(self._loop, error)
-        self._is_settled = True
+        if self._take() and self._loop:
+            LOOPS.await_retry(self._loop, error, self._request.body)
+
+    def _take(self) -> bool:
+        """Whether it was still to be settled."""
+        if run := self._run:
+            run.before_finish.pop(self, None)
+        was_settled, self._is_settled = self._is_settled, True
+        return not was_settled
 
     def _settle(self, turn: Turn, ending: BaseException | None) -> None:
-        if self._is_settled:
+        if not self._take():
             return
-        self._is_settled, request = True, self._request
-        if self._host is None and self._loop is None:
+        request = self._request
+        if self._run is None and self._is_an_agents(turn):
             self._begin_run()
-        run = self._loop.run.run if self._loop else self._host
-        if run and self._dialogue:
-            asks = self._dialogue.reply(turn.parts, comes_back=request.is_whole)
+        if (run := self._run) is None:
+            return
+        # A stream that is collected late must not take the place of a later turn.
+        if self._dialogue and not (self._host and ending and run.asked()):
+            asks = self._dialogue.reply(turn.parts)
             for held in (turn.id, request.conversation) if request.is_stored else ():
                 link(held, run.identity.conversation or run.identity.run_id)
-        elif run:
+        else:
             said = merged(turn.parts).message
             run.aside(said.text, said.reasoning)
         if not (loop := self._loop):
             return
         if turn.is_paused:
             asks = merged(turn.parts).message.asks
-        if asks:
+        if asks or (turn.is_paused and request.is_stored):
             loop.response_id = turn.id if request.conversation is None else None
-            LOOPS.expect(loop, {ask.id for ask in asks})
-            others = [each for each in awaiting.get() if each[0] is not loop.run.run and each[0].asked()]
-            awaiting.set((*others[-_MAX_INTERLEAVED:], (loop.run.run, self._scope)))
+            # A paused turn of a thread is taken up by its id, with no message.
+            LOOPS.expect(loop, {ask.id for ask in asks} | ({turn.id} if turn.is_paused else set()))
+            others = [each for each in awaiting.get() if each[0] is not run and each[0].asked()]
+            awaiting.set((*others[-_MAX_INTERLEAVED:], (run, self._scope)))
         else:
             LOOPS.end(loop, split_thinking(turn.answer)[0] or None, ending)
+
+    def _is_an_agents(self, turn: Turn | None = None) -> bool:
+        request = self._request
+        if request.has_tools:
+            return request.is_stored or not _is_one_off(request)
+        if request.is_whole:
+            return False
+        # The server may hold the tools too.
+        is_known = request.inherits_tools and conversation_of(request.previous)
+        return bool(is_known or merged(request.history).message.replies or (turn and merged(turn.parts).message.asks))
 
     def _begin_run(self) -> None:
         """Only once there is a reply, so that a first request that fails and is sent again makes one run."""
         request = self._request
-        if not request.has_tools or (not request.is_stored and _is_one_off(request)):
-            return
         # A later turn may name this one by its reply alone, and must then find its evidence.
         own = request.conversation or conversation_of(request.previous)
         own = own or (new_conversation() if request.is_stored else None)
@@ -124,19 +168,14 @@ class Exchange:
         handover = hand_over(self._scope, identity.agent, asked)
         if handover and handover.scope.run and not (self._scope and self._scope.hosted is handover.opened):
             handover.scope.run.set_executing(handover.opened, False)  # a loop that is given up must not hold the step
-        self._loop = Loop(AgentRun(identity, asked, handover, started=self._started))
+        self._loop = LOOPS.begin(AgentRun(identity, asked, handover, started=self._started))
         self._dialogue = self._loop.run.dialogue
         self._note_unseen_past(self._loop.run.run)
         self._hear()
 
     def _note_unseen_past(self, run: Recorder) -> None:
-        request = self._request
-        known = conversation_of(request.previous or request.conversation)
-        if not request.is_whole and known != (run.identity.conversation or run.identity.run_id):
-            run.note_incomplete("opaque")
-            # Another process may have recorded the earlier turns of a conversation that the agent's code names.
-            is_named = run.identity.conversation if self._host else self._labels.conversation
-            run.step.history_cut |= bool(request.previous and not is_named)
+        is_named = run.identity.conversation if self._host else self._labels.conversation
+        note_unseen_past(run, self._request.previous, self._request.conversation, bool(is_named))
 
     def _hear(self) -> None:
         if self._dialogue:

@@ -1,12 +1,12 @@
 """The unfinished loops on model clients, and which of them a request goes on with."""
 
-import atexit
 import os
 import threading
 import time
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from beliefscope.sdk._guard import described, guarded, warn_once
 from beliefscope.sdk._history import _entry
@@ -31,7 +31,9 @@ class Loop:
     response_id: str | None = None
     deadline: float = 0
     error: BaseException = PAUSED
-    in_flight: bool = False
+    in_flight: bool = True
+    # The fingerprint of a first request whose stream broke. It has no calls to be known by.
+    opening: int | None = None
 
 
 class Loops:
@@ -39,7 +41,26 @@ class Loops:
         self._lock = threading.RLock()
         self._open: OrderedDict[Loop, None] = OrderedDict()
         self._by_id: dict[str | None, dict[Loop, None]] = {}
+        self._by_opening: dict[int | None, Loop] = {}
         self._sweeping = False
+
+    def begin(self, run: AgentRun) -> Loop:
+        loop = Loop(run)
+        run.run.before_finish[loop] = lambda: self.end(loop, None, loop.error)  # as the process ends
+        with self._lock:
+            self._wait(loop, TOOL_PATIENCE, PAUSED)
+        return loop
+
+    def retried_by(self, body: dict[str, Any]) -> Loop | None:
+        """The loop whose first request this is once more."""
+        if not self._by_opening:
+            return None
+        opening = _print_of(body)
+        with self._lock:
+            if loop := self._by_opening.pop(opening, None):
+                loop.in_flight, loop.opening = True, None
+                self._wait(loop, TOOL_PATIENCE, PAUSED)
+            return loop
 
     def continued_by(self, history: Sequence[object], previous: str | None, is_whole: bool) -> Loop | None:
         """The loop that a request goes on with. It is in flight from now on."""
@@ -47,7 +68,7 @@ class Loops:
             return None
         ids = _latest_ids(history)
         with self._lock:
-            rivals = list({loop: None for each in ids for loop in self._by_id.get(each, ())})
+            rivals = list({loop: None for each in ids or [previous or ""] for loop in list(self._by_id.get(each, ()))})
         if not rivals:
             return None
         # Some models give every call the same few ids, and then the rest of the history has to tell.
@@ -78,22 +99,22 @@ class Loops:
                 self._by_id.setdefault(each, {})[loop] = None
             self._wait(loop, TOOL_PATIENCE, PAUSED)
             oldest = next(iter(self._open)) if len(self._open) > MAX_LOOPS else None
-            if not self._sweeping:
-                within(None, threading.Thread(target=self._sweep, name="beliefscope-loops", daemon=True).start)
-                self._sweeping = True
         if oldest:
             warn_once("loops", f"over {MAX_LOOPS:,} loops on model clients are unfinished; the oldest are ended.")
             self.end(oldest, None, oldest.error)
 
-    def await_retry(self, loop: Loop, error: BaseException) -> None:
+    def await_retry(self, loop: Loop, error: BaseException, body: dict[str, Any]) -> None:
+        opening = None if loop.ids else _print_of(body)
         with self._lock:
             if loop in self._open:
-                loop.in_flight = False
+                loop.in_flight, loop.opening = False, opening
+                self._by_opening |= {opening: loop} if opening else {}
                 self._wait(loop, RETRY_PATIENCE, _bare(error))
 
     def end(self, loop: Loop, answer: object, error: BaseException | None) -> None:
         with self._lock:
             self._forget(loop)
+        loop.run.run.before_finish.pop(loop, None)
         loop.run.finish(answer, error)
 
     @guarded
@@ -107,22 +128,30 @@ class Loops:
         loop.deadline, loop.error = time.monotonic() + seconds, error
         self._open[loop] = None
         self._open.move_to_end(loop)
+        if not self._sweeping:
+            within(None, threading.Thread(target=self._sweep, name="beliefscope-loops", daemon=True).start)
+            self._sweeping = True
 
     def _forget(self, loop: Loop) -> None:
         self._open.pop(loop, None)
+        self._by_opening.pop(loop.opening, None)
         for each in loop.ids | loop.older_ids:
             self._by_id.get(each, {}).pop(loop, None)
             if not self._by_id.get(each, True):
                 del self._by_id[each]
 
     def _sweep(self) -> None:
-        while self._sweeping:
+        while True:
             time.sleep(_SWEEP_INTERVAL)
             self.end_overdue(time.monotonic())
             with self._lock:
                 if not self._open:
                     self._sweeping = False
                     return
+
+
+def _print_of(body: dict[str, Any]) -> int:
+    return hash(repr({name: value for name, value in body.items() if not name.startswith("stream")}))
 
 
 def _latest_ids(history: Sequence[object]) -> set[str | None]:
@@ -151,6 +180,5 @@ def _bare(error: BaseException) -> BaseException:
 
 
 LOOPS = Loops()
-atexit.register(LOOPS.end_overdue)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: Loops.__init__(LOOPS))

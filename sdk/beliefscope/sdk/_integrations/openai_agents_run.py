@@ -10,7 +10,7 @@ from beliefscope.sdk._activities import CallActivity
 from beliefscope.sdk._guard import guarded
 from beliefscope.sdk._integrations import Labels
 from beliefscope.sdk._integrations.clients import field
-from beliefscope.sdk._integrations.links import conversation_of, link
+from beliefscope.sdk._integrations.links import conversation_of, link, note_unseen_past
 from beliefscope.sdk._integrations.runs import PAUSED, AgentRun, identity_of, new_conversation
 from beliefscope.sdk._scope import Scope
 
@@ -46,8 +46,8 @@ class Recording:
         self._runs, self._held = [first], held
         self._calls: dict[int, CallActivity] = {}
         self._errors: dict[str | None, BaseException] = {}
-        if not self._is_whole and (previous or held) and not conversation_of(held or previous):
-            first.run.note_incomplete("opaque")
+        if not self._is_whole and not conversation_of(held or previous):
+            note_unseen_past(first.run, previous, held, bool(named or labels.conversation))
         if isinstance(given, RunState):
             guarded(first.dialogue.inherit)(history)
 
@@ -63,7 +63,7 @@ class Recording:
     @guarded
     def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
         latest = self._runs[-1]
-        latest.dialogue.reply(response.output, comes_back=self._is_whole)
+        latest.dialogue.reply(response.output)
         link(response.response_id, latest.run.identity.conversation)
         link(self._held, latest.run.identity.conversation)
 

@@ -18,9 +18,9 @@ def _chat_request(body: dict[str, Any], history: list[object]) -> Request:
     return Request(body, history, has_tools=bool(body.get("tools") or body.get("functions")), is_forced=forced)
 
 
-def _chat_turn(completion: Any) -> Turn | None:
+def _chat_turn(completion: Any) -> Turn:
     if not (choices := field(completion, "choices")):
-        return None
+        return Turn()
     message = field(choices[0], "message")
     return Turn([message], field(message, "content") or field(message, "refusal") or "")
 
@@ -77,9 +77,11 @@ def _responses_request(body: dict[str, Any], history: list[object]) -> Request:
     )
 
 
-def _responses_turn(response: Any) -> Turn | None:
-    if field(response, "status") in ("queued", "in_progress"):  # in the background
-        return None
+def _responses_turn(response: Any) -> Turn:
+    if field(response, "status") in ("queued", "in_progress"):
+        return Turn(id=field(response, "id"), is_pending=True)
+    if field(response, "status") == "failed":
+        return Turn(error=field(field(response, "error"), "message") or "")
     return _turn_of(field(response, "output") or [], field(response, "id"))
 
 
@@ -93,6 +95,7 @@ class _Events:
         self._items: list[Any] = []
         self._words: list[str] = []
         self._id: str | None = None
+        self._failure: Turn | None = None
 
     def add(self, event: Any) -> bool:
         kind, response = field(event, "type"), field(event, "response")
@@ -104,7 +107,9 @@ class _Events:
         elif kind in ("response.completed", "response.incomplete"):
             self._items, self._words = field(response, "output") or self._items, []
             return True
-        return False
+        elif kind == "response.failed":
+            self._failure = _responses_turn(response)
+        return self._failure is not None
 
     def turn(self) -> Turn:
         unfinished = {
@@ -112,7 +117,7 @@ class _Events:
             "role": "assistant",
             "content": [{"type": "text", "text": "".join(self._words)}],
         }
-        return _turn_of([*self._items, unfinished], self._id)
+        return self._failure or _turn_of([*self._items, unfinished], self._id)
 
 
 _APIS = {
