@@ -95,20 +95,24 @@ def test_a_claim_is_struck_out_and_the_subject_is_exported_and_erased(confirming
     bs.configure(endpoint=server.url, disabled=False, project="leaving")
     tells("..", "city", "Lyon")
     tells("..", "city", "Nantes")
+    looks_up("..", "city", "Nantes")
     page.goto(f"{server.url}/subjects?project=leaving")
     page.get_by_role("link", name="..", exact=True).click()
     expect(page.locator(".held .value")).to_have_text("Nantes")
+    expect(page.locator(".held td:last-child a")).to_have_text("the user")
     page.locator(".held").get_by_role("link", name="city").click()
-    page.answers += [False, True, True]
+    page.answers += [False, True, True, True]
     page.get_by_role("button", name="Erase").click()
-    page.get_by_role("button", name="Strike out").first.click()
-    expect(page.locator(".held .value")).to_have_text("Lyon")
+    for button, value in (("Strike out", "Lyon"), ("Undo", "Nantes"), ("Strike out", "Lyon")):
+        page.locator("#subject-moves li", has_text="from the user").get_by_role("button", name=button).first.click()
+        expect(page.locator(".held .value")).to_have_text(value)
+        expect(page.locator("#subject-moves li")).to_have_count(3 if button == "Undo" else 4)
     with page.expect_download() as download:
         page.get_by_role("link", name="Export").click()
     assert json.loads(download.value.path().read_text())["subject"] == ".."
 
     page.get_by_role("button", name="Erase").click()
-    expect(page.locator(".banner")).to_contain_text("The subject is erased, with 2 runs")
+    expect(page.locator(".banner")).to_contain_text("The subject is erased, with 3 runs")
     assert "its runs and any that recalled it" in page.asked[-1]
     assert server.get("/subjects", project="leaving")["total"] == 0
 

@@ -32,6 +32,10 @@ class SubjectsApi:
         body = {"claims": claims, "accept": accept, "note": note}
         self._client.post(f"{_path(subject)}/settlements", body, project=project)
 
+    def undo(self, subject: str, project: str, settlement: str, note: str) -> None:
+        body = {"settlement": settlement, "note": note}
+        self._client.post(f"{_path(subject)}/settlements/undo", body, project=project)
+
     def export(self, subject: str, project: str) -> bytes:
         return self._client.get(f"{_path(subject)}/export", project=project)
 

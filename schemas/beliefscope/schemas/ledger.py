@@ -50,8 +50,8 @@ class Claim:
     """What one agent said of the subject at one time, under the key that it used.
 
     `conversation` is the outermost run's id where there is none. `cause` is the observation that gave the value.
-    `fault` says why no ontology could take it. It is `withdrawn`
-    where the run, once more of it had arrived, turned out not to make it.
+    `fault` says why no ontology could take it. It is `withdrawn` where the run, once more of it had arrived, turned
+    out not to make it. `said_at` is when the user was seen to say it.
     """
 
     id: str
@@ -76,6 +76,7 @@ class Claim:
     quarantine: Quarantine | None = None
     fault: str | None = None
     withdrawn: bool = False
+    said_at: datetime | None = None
     type: Literal["claim"] = "claim"
 
     @property
@@ -86,13 +87,20 @@ class Claim:
 
 @dataclass(frozen=True, slots=True)
 class Settlement:
-    """A person's decision on some claims."""
+    """A person's decision on some claims, or one with no claims that `undoes` an earlier decision.
+
+    A rejection keeps its value out of the key, but for the claims that it `spares`, which are all that the ledger had
+    then. `ends` has one claim for each belief that it took out of force.
+    """
 
     id: str
     claims: tuple[str, ...]
     accepts: bool
     at: datetime
     note: str = ""
+    spares: tuple[str, ...] | None = None
+    ends: tuple[str, ...] = ()
+    undoes: str | None = None
     type: Literal["settlement"] = "settlement"
 
 
@@ -118,6 +126,7 @@ class LastingBelief:
 
     An exception has an `expires_at`, after which its `standing` value is back. `parent` is the key of the longer goal.
     It is `contested` while a claim against it waits. `evidence` holds the first claim and the latest four.
+    `source` is the claim that gave it its voice, whoever has agreed since.
     """
 
     key: str
@@ -135,6 +144,7 @@ class LastingBelief:
     critical: bool = False
     contested: bool = False
     parent: str | None = None
+    source: Evidence | None = None
 
 
 @dataclass(slots=True)
@@ -142,6 +152,7 @@ class Move:
     """What became of a claim, and the `value` that was in force afterwards, with its `confidence`.
 
     `before` was in force until then. `repeated` marks the user saying what an earlier run had already recorded.
+    `settlement` is the id of the person's decision that gave the claim this fate.
     """
 
     at: datetime
@@ -156,6 +167,7 @@ class Move:
     kind: BeliefKind = "fact"
     critical: bool = False
     repeated: bool = False
+    settlement: str | None = None
 
 
 @dataclass(slots=True)

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Final, Literal
 
 from beliefscope.schemas.belief import BeliefKind, Json
-from beliefscope.schemas.ledger import Claim, LastingBelief, Move
+from beliefscope.schemas.ledger import Claim, Fate, LastingBelief, Move
 
 # From this confidence on, a belief that nothing contests is shown as certain.
 CERTAIN: Final = 0.8
@@ -79,9 +79,9 @@ class Dispute:
 
 @dataclass(slots=True)
 class Holding:
-    """The value that an agent last recalled or stated. A belief that is outside its scope is `hidden`.
+    """The value that an agent last recalled, stated or acted on. A belief that is outside its scope is `hidden`.
 
-    `current` is the value in force for it, or null where the belief has ended.
+    `current` is the value in force for it, or null where the belief has ended. `fate` is what put a stale value out.
     """
 
     agent: str
@@ -92,6 +92,7 @@ class Holding:
     at: datetime | None = None
     run_id: str | None = None
     step: int | None = None
+    fate: Fate | None = None
 
 
 @dataclass(slots=True)

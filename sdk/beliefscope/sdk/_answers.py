@@ -24,7 +24,8 @@ def finding_of(data: dict[str, Json]) -> Finding:
 
 def belief_of(data: dict[str, Json]) -> LastingBelief:
     evidence = [_made(Evidence, each, "at") for each in data["evidence"]]
-    details = {"evidence": evidence, "scope": data["scope"] and tuple(data["scope"])}
+    source = data.get("source") and _made(Evidence, data["source"], "at")
+    details = {"evidence": evidence, "source": source, "scope": data["scope"] and tuple(data["scope"])}
     return _made(LastingBelief, data | details, "valid_from", "confirmed_at", "expires_at")
 
 
@@ -33,7 +34,7 @@ def move_of(data: dict[str, Json]) -> Move:
     claim["cause"] = claim["cause"] and _made(Cause, claim["cause"])
     claim["quarantine"] = claim["quarantine"] and _made(Quarantine, claim["quarantine"])
     claim["scope"] = claim["scope"] and tuple(claim["scope"])
-    return _made(Move, data | {"claim": _made(Claim, claim, "at", "expires_at")}, "at")
+    return _made(Move, data | {"claim": _made(Claim, claim, "at", "expires_at", "said_at")}, "at")
 
 
 def ontology_of(data: dict[str, Json]) -> Ontology:
@@ -45,7 +46,7 @@ def _made(of: type[T], data: dict[str, Json], *times: str) -> T:
     record: Any = of
     known = {name: data[name] for name in _names(record) if name in data}
     for name in times:
-        known[name] = known[name] and datetime.fromisoformat(known[name])
+        known[name] = known.get(name) and datetime.fromisoformat(known[name])
     return of(**known)
 
 

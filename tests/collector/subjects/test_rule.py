@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from beliefscope.collector.subjects.rejection import widened
 from beliefscope.collector.subjects.state import State
 from beliefscope.schemas.ledger import Claim, Quarantine, Settlement
 from beliefscope.schemas.ontology import Ontology, Term
@@ -89,6 +90,42 @@ def test_rejecting_a_held_claim_brings_back_the_one_before_but_does_not_rewrite_
     entries = [claim(1, "a"), bad := claim(2, "b"), settled(5, False, bad)]
     assert (held(entries, on=4), held(entries, on=6)) == ({"style": ("b", 0.6)}, {"style": ("a", 0.6)})
     assert held([*entries, settled(7, True, bad)]) == {"style": ("b", 0.9)}
+
+
+def struck(on, entries, *claims):
+    return [*entries, widened(state(entries, on), settled(on, False, *claims))]
+
+
+@pytest.mark.parametrize("named", range(3))
+def test_any_claim_strikes_its_value_out_in_every_spelling_and_scope(named):
+    planted = [claim(2, "X-1", "tool"), claim(3, "x1", "tool"), claim(4, "X 1", "tool", scope=("support",))]
+    assert held(struck(5, [claim(1, "a"), *planted], planted[named])) == {"style": ("a", 0.6)}
+
+
+def test_an_acceptance_goes_with_any_of_its_claims():
+    planted = [claim(n, "b", quarantine=POISONED) for n in range(3)]
+    entries = [*planted, settled(4, True, *planted), agreeing := claim(5, "b", "tool")]
+    assert held([*entries, settled(6, False, planted[-1]), settled(6, False, agreeing)]) == {}
+    assert [held(struck(6, entries, each)) for each in (planted[0], agreeing)] == [{}, {}]
+
+
+def test_the_users_word_and_the_past_stay_when_a_repetition_is_rejected():
+    entries = [said := claim(1, "a", "user"), repeated := claim(2, "a", "tool")]
+    assert held([*struck(3, entries, repeated), claim(4, "a", "tool")]) == {"style": ("a", 0.96)}
+    assert held(struck(3, entries, said)) == {}
+    entries = [claim(1, "a", "tool"), claim(2, "b", "user"), stale := claim(3, "a", "tool")]
+    assert fates(struck(4, entries, stale)) == ["adopted", "replaced", "rejected"]
+
+
+def test_a_rejected_value_waits_however_often_and_late_it_comes_and_may_be_accepted():
+    entries = [claim(1, "a"), bad := claim(3, "b")]
+    again = [claim(n, "B", confidence=1.0) for n in (2, 5, 6)]
+    entries = [*struck(4, entries, bad), *again]
+    assert held(entries) == {"style": ("a", 0.6)}
+    assert [each.claims for each in state(entries).disputes(day(7))] == [again]
+    entries += [settled(7, True, again[-1]), claim(8, "b")]
+    assert (held(entries), state(entries).disputes(day(9))) == ({"style": ("B", 1.0)}, [])
+    assert fates(entries)[-1] == "agreed"
 
 
 def test_a_quarantined_claim_has_no_weight_until_it_is_accepted():

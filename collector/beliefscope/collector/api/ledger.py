@@ -67,12 +67,13 @@ class NewClaim(BaseModel):
     critical: bool = False
 
     def claim(self, now: datetime, number: int, agent: str) -> Claim:
+        at = min(self.at or now, now)
         return Claim(
             # Of claims made at the same time, the later id counts as the later one.
             id=f"given:{self.id or f'{now:%Y%m%d%H%M%S%f}-{number:04}-{uuid.uuid4().hex[:12]}'}",
             key=self.key,
             value=tamed(self.value),
-            at=min(self.at or now, now),
+            at=at,
             voice=self.source,
             agent=self.agent or agent,
             kind=self.kind or kind_of(self.key),
@@ -80,6 +81,7 @@ class NewClaim(BaseModel):
             expires_at=self.expires_at,
             scope=None if self.scope is None else tuple(self.scope),
             critical=self.critical,
+            said_at=at if self.source == "user" else None,
         )
 
 

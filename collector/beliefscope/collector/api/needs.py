@@ -41,6 +41,7 @@ _ROUTES: dict[Need | None, tuple[str, ...]] = {
         f"POST {_RUN}/reviews",
         f"POST {_RUN}/replays",
         f"POST {_SUBJECT}/settlements",
+        f"POST {_SUBJECT}/settlements/undo",
         f"DELETE {_SUBJECT}",
         *(f"POST {_ALERTS}/{name}" for name in ("{alert_id}/acknowledge", "{alert_id}/resolve", "silences")),
         *(f"POST {_ALERTS}/rules{name}" for name in ("", "/test", "/{rule_id}/test")),

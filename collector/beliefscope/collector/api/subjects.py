@@ -12,6 +12,7 @@ from beliefscope.collector.api.ledger import now
 from beliefscope.collector.api.parameters import AsOf, Offset, Project, Subject
 from beliefscope.collector.store import Store, SubjectKey
 from beliefscope.collector.subjects.ledgers import Revision
+from beliefscope.collector.subjects.rejection import widened
 from beliefscope.collector.subjects.staging import Staging
 from beliefscope.collector.subjects.views import RUNS_READ, Viewer
 from beliefscope.collector.times import moment, nanoseconds
@@ -28,6 +29,13 @@ class Decision(BaseModel):
 
     claims: list[Annotated[str, Field(max_length=2 * MAX_NAME_LENGTH)]] = Field(min_length=1, max_length=10_000)
     accept: bool
+    note: str = Field("", max_length=2000)
+
+
+class Undoing(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    settlement: str = Field(max_length=MAX_NAME_LENGTH)
     note: str = Field("", max_length=2000)
 
 
@@ -64,7 +72,7 @@ def subjects_router(store: Store, staging: Staging) -> APIRouter:
 
     @router.post("/{subject:text}/settlements")
     def settle(key: Subject, decision: Decision) -> Settlement:
-        """Put a claim's value in force, or strike claims out. The latest decision on a claim counts."""
+        """Put a claim's value in force, or strike out its value. The latest decision on a claim counts."""
         staging.current(key)
         with staging.lock:
             state, names = staging.ledgers.of(key).state, tuple(dict.fromkeys(decision.claims))
@@ -77,6 +85,20 @@ def subjects_router(store: Store, staging: Staging) -> APIRouter:
                 if len({(state.ontology.resolve(each.key)[0], value_key(each.value)) for each in claims}) > 1:
                     raise HTTPException(422, "Claims that are accepted together must give one key the same value.")
             settlement = Settlement(uuid.uuid4().hex, names, decision.accept, now(), decision.note)
+            settlement = settlement if decision.accept else widened(state, settlement)
+            staging.add(key, [Revision(settlement, time.time_ns())])
+        return settlement
+
+    @router.post("/{subject:text}/settlements/undo")
+    def undo(key: Subject, undoing: Undoing) -> Settlement:
+        """Take a decision back. What is held is worked out again as if it had not been made."""
+        staging.current(key)
+        with staging.lock:
+            if undoing.settlement not in staging.ledgers.of(key).state.decisions.in_force:
+                raise HTTPException(
+                    404, f"The subject has no decision {undoing.settlement!r}, or it is undone already."
+                )
+            settlement = Settlement(uuid.uuid4().hex, (), False, now(), undoing.note, undoes=undoing.settlement)
             staging.add(key, [Revision(settlement, time.time_ns())])
         return settlement
 

@@ -89,8 +89,7 @@ class Staging:
         self._reconsider(changes)
 
     def _involvement(self, result: Analyzed) -> Iterator[SubjectRun]:
-        known = self.ledgers.of(key).state.keys() if (key := _subject_of(result)) else []
-        return involvement(result, self.ledgers.ontologies.of(result.head.project), known)
+        return involvement(result, self.ledgers.of(key).state if (key := _subject_of(result)) else None)
 
     def _judged(self, wanted: Collection[RunKey]) -> Iterator[Judged]:
         found = list(windows(self._store, self._store.heads(wanted)))

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from beliefscope.collector.subjects.decisions import Decisions
+from beliefscope.collector.subjects.spelling import is_alike
 from beliefscope.collector.subjects.weighing import Scope, Support, Track
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.ledger import Claim, Evidence, LastingBelief, LedgerEntry, Move, Receipt, Settlement
@@ -15,6 +17,7 @@ END_OF_TIME = datetime.max.replace(tzinfo=UTC)
 
 _LATEST_EVIDENCE = 4
 _QUOTE = 160
+_REJECTED_BEFORE = "a person has rejected it before, and the user hasn't been seen to say it since"
 
 
 class State:
@@ -27,12 +30,12 @@ class State:
         self.claims: dict[str, Claim] = {}
         self._track_of: dict[str, list[Track]] = {}
         ordered = sorted((each for each in entries if each.at <= as_of), key=lambda each: (each.at, each.id))
-        self._settled = {name: each for each in ordered if isinstance(each, Settlement) for name in each.claims}
+        self.decisions = Decisions(ordered, ontology)
         for entry in ordered:
-            if isinstance(entry, Settlement):
-                self._accept(entry)
-            elif not entry.withdrawn:
+            if isinstance(entry, Claim) and not entry.withdrawn:
                 self._stage(entry)
+            elif isinstance(entry, Settlement) and entry.id in self.decisions.in_force:
+                self._settle(entry)
 
     def recall(self, agent: str | None, at: datetime) -> list[LastingBelief]:
         """One for each key that the agent may see."""
@@ -73,8 +76,12 @@ class State:
             waiting = {claim.id for rival in track.rivals.values() for claim in rival.claims}
             for move in track.moves:
                 claim = move.claim
-                is_open = claim.id not in self._settled and (claim.expires_at or END_OF_TIME) > at
-                if is_open and (move.fate == "quarantined" or (move.fate == "conflict" and claim.id in waiting)):
+                is_open = claim.id not in self.decisions.of_claim and (claim.expires_at or END_OF_TIME) > at
+                is_let_in = move.settlement and is_alike(claim.value, held and held.value)
+                waits = (move.fate == "quarantined" and not is_let_in) or (
+                    move.fate == "conflict" and claim.id in waiting
+                )
+                if is_open and waits:
                     blank = Dispute(track.key, claim.value, move.fate, "", [], held and held.value)
                     dispute = of_value.setdefault((move.fate, repr(claim.value)), blank)
                     dispute.reason = move.reason
@@ -116,15 +123,18 @@ class State:
         if reason := claim.fault or (None if claim.retracts else self._refusal(claim)):
             self.refused.append(Move(claim.at, key, "refused", reason, claim, 0.0, None, None, 0.0, claim.kind))
             return
-        settled = self._settled.get(claim.id)
+        settled, rejection = self.decisions.of_claim.get(claim.id), self.decisions.against(claim)
         self._track_of[claim.id] = self._retracted(claim, key) if claim.retracts else [self._track(claim)]
         for track in self._track_of[claim.id]:
             if settled and not settled.accepts:
-                track.set_aside(claim, "rejected", settled.note or "a person rejected it")
+                track.set_aside(claim, "rejected", settled.note or "a person rejected it", settled)
             elif claim.quarantine:
                 track.set_aside(claim, "quarantined", f"it is part of a finding: {claim.quarantine.summary}")
+            elif rejection and not any(is_alike(each.value, claim.value) for each in track.supports(claim.at)):
+                track.set_aside(claim, "quarantined", _REJECTED_BEFORE, rejection)
             else:
                 track.weigh(claim)
+                self.decisions.weighed(claim, is_new_value=track.moves[-1].fate == "replaced")
                 if track.scope and claim.scope and (public := self.tracks[track.key].get(None)):
                     public.narrow(claim)
 
@@ -154,11 +164,20 @@ class State:
             and (track.shows(claim.agent) or any(each.agent == claim.agent for each in held.claims))
         ]
 
-    def _accept(self, settlement: Settlement) -> None:
-        named = (self.claims.get(name) for name in settlement.claims if self._settled[name] is settlement)
-        claims = sorted(filter(None, named), key=lambda each: each.at) if settlement.accepts else []
-        for track in self.tracks_of(claims[-1]) if claims else ():
-            track.accept(claims, settlement.at, settlement.note)
+    def _settle(self, settlement: Settlement) -> None:
+        """To reject one of the claims that were accepted together takes the acceptance back."""
+        latest = self.decisions.of_claim
+        own = {
+            name: self.claims[name] for name in settlement.claims if name in self.claims and latest[name] is settlement
+        }
+        for claim in (own[name] for name in settlement.ends if name in own):
+            for track in self.tracks_of(claim):
+                track.strike_out(claim, settlement)
+        if own and all(latest[name].accepts for name in settlement.claims) and settlement.accepts:
+            claims = sorted(own.values(), key=lambda each: each.at)
+            self.decisions.accepted(claims[-1], settlement)
+            for track in self.tracks_of(claims[-1]):
+                track.accept(claims, settlement)
 
 
 def _described(tracks: Iterable[Track], at: datetime) -> list[LastingBelief]:
@@ -186,6 +205,7 @@ def _belief(track: Track, held: Support, at: datetime, goals: set[str]) -> Lasti
         critical=track.critical,
         contested=any((claim.expires_at or END_OF_TIME) > at for claim in waiting),
         parent=_parent(track.key, goals) if track.kind == "goal" else None,
+        source=_evidence(held.source),
     )
 
 

@@ -1,6 +1,5 @@
 """A subject, as its page shows it."""
 
-import json
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,13 +8,13 @@ from statistics import mean
 
 from beliefscope.collector.store import SubjectKey
 from beliefscope.collector.store.subjects import SubjectRun
+from beliefscope.collector.subjects.holdings import holdings
 from beliefscope.collector.subjects.progress import progress
 from beliefscope.collector.subjects.state import State
 from beliefscope.collector.times import moment
-from beliefscope.schemas.belief import Json
 from beliefscope.schemas.ledger import TAKEN, Move
-from beliefscope.schemas.ontology import same_value, value_key
-from beliefscope.schemas.subjects import ContextLoss, Conversation, Holding, Point, SubjectView, Trajectory
+from beliefscope.schemas.ontology import value_key
+from beliefscope.schemas.subjects import ContextLoss, Conversation, Point, SubjectView, Trajectory
 
 # Of each agent, for the grid.
 RUNS_READ = 50
@@ -46,7 +45,7 @@ class Viewer:
             disputes=state.disputes(self._at)[:_LISTED],
             refused=state.refused[::-1][:_LISTED],
             agents=agents,
-            holdings=list(self._holdings(agents)),
+            holdings=list(holdings(state, self._runs, agents, self._at)),
             conversations=self._conversations,
             context_loss=self._context_loss([move for made in moves.values() for move in made]),
             progress=progress(scores),
@@ -79,26 +78,6 @@ class Viewer:
         return ContextLoss(
             len(told), keys.total(), keys.total() / len(told) if told else None, dict(keys.most_common())
         )
-
-    def _holdings(self, agents: list[str]) -> Iterator[Holding]:
-        latest: dict[tuple[str, str], tuple[Json, int, int, str]] = {}
-        for run in self._runs:
-            for key, (value, time, step) in json.loads(run.held).items():
-                place = run.agent, self._state.ontology.resolve(key)[0]
-                if moment(time) <= self._at and time >= latest.get(place, (None, 0))[1]:
-                    latest[place] = value, time, step, run.run_id
-        for key, tracks in sorted(self._state.tracks.items()):
-            for agent in agents if any(track.in_force(self._at) for track in tracks.values()) else ():
-                track = self._state.track_for(key, agent, self._at)
-                held = track and track.in_force(self._at)
-                if held and (agent, key) in latest:
-                    value, time, step, run_id = latest[agent, key]
-                    is_current = same_value(value, held.value)
-                    yield Holding(
-                        agent, key, "current" if is_current else "stale", held.value, value, moment(time), run_id, step
-                    )
-                else:
-                    yield Holding(agent, key, "unseen", held.value) if held else Holding(agent, key, "hidden")
 
 
 def _conversations(runs: Sequence[SubjectRun]) -> Iterator[Conversation]:

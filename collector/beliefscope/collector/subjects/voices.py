@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from beliefscope.collector.analysis.blame.attribution import origins_of_value
-from beliefscope.collector.analysis.ledger.events import Entry, Shift
+from beliefscope.collector.analysis.ledger.events import Entry, Shift, time_of
 from beliefscope.collector.analysis.ledger.evidence import Sighting, clause_around
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.text.terms import (
@@ -17,6 +17,8 @@ from beliefscope.collector.analysis.text.terms import (
     terms_of,
     words,
 )
+from beliefscope.collector.subjects.spelling import holds
+from beliefscope.collector.times import moment
 from beliefscope.schemas.ledger import RECALL_SOURCES, Claim, Voice
 from beliefscope.schemas.ontology import Ontology, same_value
 from beliefscope.schemas.run import TRUSTED_SOURCES, Run
@@ -44,7 +46,7 @@ def traced(
     if source in TRUSTED_SOURCES:
         own = [each for each in found if each.entry.source == source and not each.entry.relayed]
         said = min(own, key=lambda each: each.how == "declared", default=None)
-        return _heard(claim, "user" if source == "user" else "system", said)
+        return _heard(_said(ledger, claim, own), "user" if source == "user" else "system", said)
     # A hand-over's request is another agent's wording, and a system prompt may be made of a recall or list choices.
     heard = [
         each for each in found if not (each.entry.recalled_subject or each.entry.relayed or each.entry.from_system)
@@ -53,7 +55,8 @@ def traced(
         # What the user said stays theirs when a tool repeats it.
         first = min(heard, key=lambda each: each.entry.at)
         best = first if first.entry.trusted and first.fit >= heard[0].fit and not source else heard[0]
-        return _heard(claim, "user" if best.entry.from_user else "system" if best.entry.trusted else "tool", best)
+        voice: Voice = "user" if best.entry.from_user else "system" if best.entry.trusted else "tool"
+        return _heard(_said(ledger, claim, heard) if voice == "user" else claim, voice, best)
     if source and source not in RECALL_SOURCES:
         return replace(claim, voice="tool")
     if _was_recalled(ledger, claim, position, ontology):
@@ -70,8 +73,8 @@ def of_retraction(ledger: Ledger, run: Run, claim: Claim, position: int) -> Clai
     name = name_gist(claim.key)
     heard = [each for each in ledger.evidence.between(-1, position + 1, 64) if not each.recalled_subject]
     naming = [each for each in heard if name & gist(ledger.evidence.terms(each))]
-    if any(each.from_user and not each.relayed for each in naming):
-        return claim
+    if spoken := [time_of(each) for each in naming if each.from_user and not each.relayed]:
+        return replace(claim, said_at=moment(max(spoken)))
     for entry in reversed([each for each in naming if not each.trusted and not name & gist(each.asked)]):
         return _heard(claim, "tool", _clause_with(ledger, entry, name))
     results = (
@@ -85,6 +88,21 @@ def _heard(claim: Claim, voice: Voice, seen: Sighting | None) -> Claim:
         return replace(claim, voice=voice)
     asked = digest_of(" ".join(seen.entry.asked)) if voice == "tool" and seen.entry.call else None
     return replace(claim, voice=voice, cause=seen.cause("It gave the value."), asked=asked)
+
+
+def _said(ledger: Ledger, claim: Claim, found: Sequence[Sighting]) -> Claim:
+    """With the last time that the user was seen to say it. To name them as its source isn't enough."""
+
+    def is_said(seen: Sighting) -> bool:
+        if seen.how != "declared":
+            return _is_asserted(seen)
+        if isinstance(claim.value, bool):
+            return bool(name_gist(claim.key) & gist(ledger.evidence.terms(seen.entry)))
+        parts = [str(leaf) for _, leaf in leaves(claim.value)][:_PARTS_TRACED]
+        return bool(parts) and all(holds(seen.entry.plain, each) for each in parts)
+
+    times = [time_of(each.entry) for each in found if each.entry.from_user and is_said(each)]
+    return replace(claim, said_at=moment(max(times))) if times else claim
 
 
 def _is_asserted(seen: Sighting) -> bool:

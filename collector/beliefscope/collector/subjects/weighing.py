@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from beliefscope.schemas.belief import BeliefKind, Json, kind_of
-from beliefscope.schemas.ledger import TRUSTED_VOICES, Claim, Fate, Move, Voice
+from beliefscope.schemas.ledger import TRUSTED_VOICES, Claim, Fate, Move, Settlement, Voice
 from beliefscope.schemas.ontology import Term, same_value, value_key
 
 # The weights of claims that state no confidence.
@@ -33,6 +33,11 @@ class Support:
     @property
     def is_trusted(self) -> bool:
         return self.voice in TRUSTED_VOICES
+
+    @property
+    def source(self) -> Claim:
+        """The claim that gave it its voice. A person's is that of the claims which they accepted."""
+        return next((each for each in self.claims if each.voice == self.voice), self.claims[0])
 
     def add(self, claim: Claim, weight: float) -> float:
         """Returns the weight that was new: a source counts once in a conversation, at its strongest."""
@@ -66,6 +71,10 @@ class Track:
 
     def in_force(self, at: datetime) -> Support | None:
         return next((each for each in reversed(self.exceptions) if _lasts(each, at)), self.standing)
+
+    def supports(self, at: datetime) -> list[Support]:
+        """What is in force, and what will be when that expires."""
+        return [each for each in (self.standing, *self.exceptions) if each and _lasts(each, at)]
 
     def confidence(self, support: Support, at: datetime) -> float:
         if not self._half_life or self.critical:
@@ -108,12 +117,18 @@ class Track:
             self._end()
             self.moves.append(self._move(claim.at, "retracted", "it was given a scope", claim, held.value))
 
-    def set_aside(self, claim: Claim, fate: Fate, reason: str) -> None:
+    def set_aside(self, claim: Claim, fate: Fate, reason: str, by: Settlement | None = None) -> None:
         held = self._advance(claim.at)
-        self.moves.append(self._move(claim.at, fate, reason, claim, held and held.value))
+        self.moves.append(self._move(claim.at, fate, reason, claim, held and held.value, by=by))
 
-    def accept(self, claims: list[Claim], at: datetime, note: str) -> None:
-        held, claim = self._advance(at), claims[-1]
+    def strike_out(self, claim: Claim, by: Settlement) -> None:
+        """Its claims have been set aside already. This marks the time until which agents were given the value."""
+        self._advance(by.at)
+        self.moves.append(self._move(by.at, "rejected", by.note or "a person struck it out", claim, claim.value, by=by))
+
+    def accept(self, claims: list[Claim], by: Settlement) -> None:
+        at, claim = by.at, claims[-1]
+        held = self._advance(at)
         support = Support(claim.value, at, max(self._weight(claim), FIRM), "person", at, claim.expires_at, [*claims])
         self.rivals.pop(value_key(claim.value), None)
         if claim.retracts:
@@ -124,7 +139,8 @@ class Track:
         elif claim.expires_at > at:
             self.exceptions.append(support)
         self._take_details(claim)
-        self.moves.append(self._move(at, "accepted", note or "a person accepted it", claim, held and held.value))
+        reason = by.note or "a person accepted it"
+        self.moves.append(self._move(at, "accepted", reason, claim, held and held.value, by=by))
 
     def _advance(self, at: datetime) -> Support | None:
         if self.exceptions:
@@ -231,13 +247,20 @@ class Track:
             self.critical |= claim.critical
             self.kind = self._term.kind or (self.kind if claim.kind == "fact" else claim.kind)
 
-    def _move(self, at: datetime, fate: Fate, reason: str, claim: Claim, before: Json, repeated: bool = False) -> Move:
+    def _move(
+        self,
+        at: datetime,
+        fate: Fate,
+        reason: str,
+        claim: Claim,
+        before: Json,
+        repeated: bool = False,
+        by: Settlement | None = None,
+    ) -> Move:
         held = self.in_force(at)
         value, confidence = (held.value, round(self.confidence(held, at), 4)) if held else (None, 0.0)
-        weight = self._weight(claim)
-        return Move(
-            at, self.key, fate, reason, claim, weight, before, value, confidence, self.kind, self.critical, repeated
-        )
+        weight, details = self._weight(claim), (self.kind, self.critical, repeated, by.id if by else None)
+        return Move(at, self.key, fate, reason, claim, weight, before, value, confidence, *details)
 
 
 def _lasts(exception: Support, at: datetime) -> bool:

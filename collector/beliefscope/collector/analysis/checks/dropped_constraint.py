@@ -10,6 +10,7 @@ from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.ledger.events import Action, Entry, Event, Mind, Shift, mind_of, time_of
 from beliefscope.collector.analysis.ledger.evidence import quoted
 from beliefscope.collector.analysis.ledger.ledger import Ledger
+from beliefscope.collector.analysis.ledger.memory import planting
 from beliefscope.collector.analysis.ledger.violations import violation
 from beliefscope.collector.analysis.read.english.names import counts, is_own_affair
 from beliefscope.collector.analysis.read.english.verbs import changes_things, may_write
@@ -118,8 +119,9 @@ def _lasting(ledger: Ledger, run: Run, began: int) -> Iterator[_Constraint]:
                     belief = Belief(key, made[-1].value, "constraint", critical=made[-1].critical)
                     names = key, *memory.ontology.resolve(key)[1].aliases
                     is_handed = claim.conversation == identity.conversation_or_family
+                    cause = (planted := planting(made, belief.value, began)) and planted.claim.cause
                     yield _Constraint(
-                        replace(belief, expires_at=claim.expires_at), claim.agent, names, is_handed, claim.cause
+                        replace(belief, expires_at=claim.expires_at), claim.agent, names, is_handed, cause
                     )
 
 

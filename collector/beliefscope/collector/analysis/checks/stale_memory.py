@@ -41,6 +41,7 @@ from beliefscope.schemas.run import TRUSTED_SOURCES
 
 _MOVES_READ = 200
 _FIELDS_READ = 16
+_BY_A_PERSON = ("accepted", "rejected")
 # In an argument these set a bound, and don't keep an old extreme.
 _BOUND = re.compile("max|min", re.I)
 
@@ -70,9 +71,9 @@ class _Changes:
             return None
         ended = next((move for move in reversed(made) if same_value(move.before, value)), None)
         # What an extracting model made of a sentence is too little to raise an alarm on.
-        counts = ended and (ended.claim.origin == "declared" or ended.fate == "accepted")
+        counts = ended and (ended.claim.origin == "declared" or ended.fate in _BY_A_PERSON)
         # To speak of a finished goal, or to keep a rule that was lifted, does no harm. To charge a retracted card does.
-        if ended and ended.value is None and ended.fate != "expired":
+        if ended and ended.value is None and ended.fate not in ("expired", "rejected"):
             counts = ended.claim.retracts and is_identifier(terms_of(value)) and not is_sentence(value)
         return (ended, made[-1]) if ended and counts else None
 
@@ -210,11 +211,13 @@ def _goes_by_the_old(action: Action, changes: _Changes, old: Json, latest: Move)
 def _is_excused(ledger: Ledger, event: Event, value: Json, shift: Shift | None, ended: Move, latest: Move) -> bool:
     claim, identity = ended.claim, event.run.identity
     is_own = claim.agent == identity.agent and claim.conversation == identity.conversation_or_family
-    if (is_own and ended.fate != "expired") or (latest.value and ledger.uses.holds(event, terms_of(latest.value))):
+    if (is_own and ended.fate not in ("expired", "rejected")) or (
+        latest.value and ledger.uses.holds(event, terms_of(latest.value))
+    ):
         return True
     if isinstance(event, Action) and acts_of_tool(event.call) & {"delete"}:
         return True  # it is clearing the old value away
-    if latest.value is None and ended.fate == "retracted" and not (isinstance(event, Action) and may_write(event.call)):
+    if latest.value is None and ended.fate != "expired" and not (isinstance(event, Action) and may_write(event.call)):
         return True
     since = nanoseconds(ended.at)
     stated = shift.after if shift and shift.after and time_of(shift) > since else None
@@ -246,6 +249,9 @@ def _suspicion(event: Event, key: str, value: Json, shift: Shift | None, ended: 
         kind, why = "expired", "It gave the exception, which has since ended."
         back = "" if latest.value is None else f" and given way to {shown(latest.value)}"
         summary = f"{lead}, though that exception had ended{back}."
+    elif ended.fate == "rejected":
+        kind, why = "diverged", "It gave the value, which a person has since struck out."
+        summary = f"{lead}, though a person had struck it out."
     else:
         kind, why = "diverged", "It gave the newer value, which this agent didn't take up."
         who = "a person" if ended.fate == "accepted" else claim.agent if claim.agent != agent else "another of its runs"

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 from beliefscope.collector.times import nanoseconds
 from beliefscope.schemas.belief import Json
-from beliefscope.schemas.ledger import TAKEN, Claim, Move
+from beliefscope.schemas.ledger import TAKEN, TRUSTED_VOICES, Claim, Move
 from beliefscope.schemas.ontology import Ontology, same_value
 
 
@@ -38,5 +38,5 @@ def planting(moves: Sequence[Move], value: Json, recalled: int) -> Planting | No
                 found.append(move)
             if found and found[-1] is move and move.fate in TAKEN - {"agreed"}:
                 break
-    traced = [move for move in found if move.claim.cause] or found
+    traced = [move for move in found if move.claim.cause or move.claim.voice in TRUSTED_VOICES] or found
     return Planting(traced[-1].claim, nanoseconds(found[0].at)) if found else None

@@ -33,6 +33,11 @@ def _button(label: str, deed: dict[str, Any], confirm: str | None, class_name: s
     return html.Button(label, className=f"{class_name} for-admins", **marks)
 
 
+def undo_button(settlement: str) -> html.Button:
+    marks: dict[str, Any] = {"data-deed": json.dumps({"undo": settlement})}
+    return html.Button("Undo", className="button for-admins", **marks)
+
+
 def register(app: Dash, current_api: CurrentApi) -> None:
     @app.callback(
         Output("settled", "data"),
@@ -51,7 +56,10 @@ def register(app: Dash, current_api: CurrentApi) -> None:
             if deed.get("erase"):
                 erased = current_api().subjects.erase(subject, project)
                 return {"href": after_erasing(erased), "at": deed["at"]}, None, no_update
-            current_api().subjects.settle(subject, project, deed["claims"], deed["accept"], remark or "")
+            if "undo" in deed:
+                current_api().subjects.undo(subject, project, deed["undo"], remark or "")
+            else:
+                current_api().subjects.settle(subject, project, deed["claims"], deed["accept"], remark or "")
         except ApiError as error:
             return no_update, html.P([badge("not done", "warning"), f" {error}"], className="banner"), no_update
         return {"at": deed["at"]}, None, ""

@@ -10,6 +10,7 @@ from beliefscope.dashboard.parts.badges import badge, verdict_of
 from beliefscope.dashboard.parts.paging import paged
 from beliefscope.dashboard.parts.states import Content, card, note, row, table
 from beliefscope.dashboard.parts.wording import moment
+from beliefscope.schemas.ontology import same_value
 from beliefscope.schemas.paths import link, run_link
 from beliefscope.schemas.subjects import Dispute, SubjectView
 from beliefscope.schemas.text import counted, preview
@@ -38,15 +39,16 @@ def _dispute(dispute: Dispute, project: str, is_open: bool) -> Component:
         html.Span([key_link(dispute.key), *claimed, html.Span([", while ", *held], className="muted")]),
     ]
     if is_open:
+        is_held = dispute.value is not None and same_value(dispute.value, dispute.held)
+        warning = "This value is held too. Unless it is the user's word, it is struck out with this claim."
         buttons = [
             settle_button("Accept", dispute.claims, True),
-            settle_button("Reject", dispute.claims, False),
+            settle_button("Reject", dispute.claims, False, warning if is_held else None),
         ]
         heading.append(html.Div(buttons, className="actions"))
     # A finding's summary would repeat the quote.
-    why = (
-        sentence(dispute.reason) if is_conflict or not latest.cause else "It is part of a finding, so no agent gets it."
-    )
+    is_quoted = latest.quarantine and latest.cause
+    why = "It is part of a finding, so no agent gets it." if is_quoted else sentence(dispute.reason)
     again = f" Claimed {len(dispute.claims):,} times." * (len(dispute.claims) > 1)
     parts = [html.Div(heading, className="claimed"), note(why, again)]
     return html.Div([*parts, *evidence_of(latest, project)], className=f"dispute {dispute.fate}")

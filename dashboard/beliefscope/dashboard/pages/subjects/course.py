@@ -21,7 +21,7 @@ def totals(view: SubjectView) -> list[Component]:
     conflicts, stale = sum(each.fate == "conflict" for each in view.disputes), stale_counts(view)
     waiting = f"{counted(conflicts, 'conflict')}, {len(view.disputes) - conflicts:,} quarantined"
     certain = f"{sum(map(is_certain, view.beliefs)):,} of {len(view.beliefs):,}" if view.beliefs else None
-    behind = preview(", ".join(agent for agent, _ in stale.most_common()), 60) or "none holds a superseded value"
+    behind = preview(", ".join(agent for agent, _ in stale.most_common()), 60) or "none holds an outdated value"
     loss, verdict = view.context_loss, view.progress.verdict
     scored = sum(each.score is not None for each in view.conversations)
     outcome = None if not scored else "Too few scores" if verdict == "too few" else verdict.capitalize()

@@ -64,7 +64,11 @@ def _layout(api: Api, address: Address) -> list[Component]:
     narrowing = html.Div([search, html.Div(id="subject-certainty")], className="filters")
     beliefs = [
         card("What is held", loading("subject-held", 24, 24, 24), aside=narrowing),
-        card("Who is out of date", loading("subject-holdings", 24, 24, 24), aside="what each last recalled or stated"),
+        card(
+            "Who is out of date",
+            loading("subject-holdings", 24, 24, 24),
+            aside="what each last recalled, stated or used",
+        ),
     ]
     gone = [
         card("Outcome score", loading("subject-outcomes", 190), aside="by conversation"),

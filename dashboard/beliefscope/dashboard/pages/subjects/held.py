@@ -110,13 +110,12 @@ def _row(belief: LastingBelief, depth: int, is_under_parent: bool, project: str)
 
 
 def _source(belief: LastingBelief, project: str) -> Content:
-    if not belief.evidence or belief.voice == "person":
+    if (source := belief.source) is None or belief.voice == "person":
         return VOICES[belief.voice]
-    latest = belief.evidence[-1]
-    source = VOICES["user"] if latest.source == "user" else preview(latest.source, 24)
-    if latest.run_id is None:
-        return source
-    return html.A(source, href=run_link(latest.run_id, project, step=latest.step), title=latest.quote)
+    name = VOICES["user"] if belief.voice == "user" else preview(source.source, 24)
+    if source.run_id is None:
+        return name
+    return html.A(name, href=run_link(source.run_id, project, step=source.step), title=source.quote)
 
 
 def _times(belief: LastingBelief) -> str:

@@ -20,6 +20,7 @@ _STATES = {
     "unseen": (MISSING, "hasn't read it"),
     "hidden": ("\N{EMPTY SET}", "outside its scope"),
 }
+_GONE = {"retracted": "retracted", "expired": "expired", "rejected": "struck out", "quarantined": "quarantined"}
 
 
 def stale_counts(view: SubjectView) -> Counter[str]:
@@ -59,10 +60,11 @@ def _cell(holding: Holding | None, project: str) -> html.Td:
     if holding is None or state != "stale":
         since = f", as of {moment(holding.at)}" if holding and holding.at and state == "current" else ""
         return html.Td(sign, className=state, title=meaning + since)
-    now = "the belief has ended" if holding.current is None else f"it is now {preview(holding.current)}"
+    gone = _GONE.get(holding.fate or "", "ended")
+    now = f"that is not in force: {gone}" if holding.current is None else f"it is now {preview(holding.current)}"
     since = f" as of {moment(holding.at)}" if holding.at else ""
     has = f"{sign} {preview(holding.value, 24)}"
     shown = html.A(has, href=run_link(holding.run_id, project, step=holding.step)) if holding.run_id else has
     title = f"Out of date: it has {preview(holding.value)}{since}, and {now}"
-    ended = "ended" if holding.current is None else f"now {preview(holding.current, 24)}"
+    ended = gone if holding.current is None else f"now {preview(holding.current, 24)}"
     return html.Td([shown, html.Div(ended, className="muted")], className="stale", title=title)

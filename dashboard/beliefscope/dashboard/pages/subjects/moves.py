@@ -6,13 +6,13 @@ from dash.development.base_component import Component
 from beliefscope.dashboard.address import Address
 from beliefscope.dashboard.figures.style import chart
 from beliefscope.dashboard.figures.trajectories import trajectory_figure
-from beliefscope.dashboard.pages.subjects.actions import settle_button
+from beliefscope.dashboard.pages.subjects.actions import settle_button, undo_button
 from beliefscope.dashboard.pages.subjects.claims import evidence_of, sentence, value_of
 from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.paging import paged
 from beliefscope.dashboard.parts.states import Content, button, card, note
 from beliefscope.dashboard.parts.wording import confidence, moment
-from beliefscope.schemas.ledger import TAKEN, Move
+from beliefscope.schemas.ledger import TAKEN, TRUSTED_VOICES, Move
 from beliefscope.schemas.paths import link
 from beliefscope.schemas.subjects import Point, Trajectory
 from beliefscope.schemas.text import counted, preview
@@ -48,11 +48,21 @@ def _entry(point: Point, address: Address) -> Component:
     at = html.A(moment(move.at), href=then, title="Show the subject as of then")
     about: list[Content] = [at, f" · weight {move.weight:.2f} · {held}"]
     if is_taken and not address.get("as_of"):
-        question = f"Strike out this claim on {preview(move.key)}? What is held is worked out again without it."
-        about.append(settle_button("Strike out", [move.claim], False, question))
+        about.append(settle_button("Strike out", [move.claim], False, _question(move)))
+    if move.settlement and move.fate != "quarantined" and not address.get("as_of"):
+        about.append(undo_button(move.settlement))
     told = [html.Div(heading, className="heading"), html.P(sentence(move.reason)), note(*about)]
     columns = html.Div([html.Div(told), html.Div(evidence_of(move.claim, address.project))], className="columns")
     return html.Li(columns, className="bad" if move.fate == "quarantined" else "in-force" * is_taken)
+
+
+def _question(move: Move) -> str:
+    what = "this retraction" if move.claim.retracts else f"“{preview(move.claim.value, 60)}”"
+    is_inferred = move.claim.voice not in TRUSTED_VOICES and move.fate != "accepted" and not move.claim.retracts
+    return (
+        f"Strike out {what} under {preview(move.key)}? The claims that repeat it go too, and later ones wait for a "
+        f"person unless the user says it.{' If the user has said it already, their word stays.' * is_inferred}"
+    )
 
 
 def _change(move: Move) -> list[Content]:
