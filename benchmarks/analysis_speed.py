@@ -66,7 +66,7 @@ def seconds_of(runs: Runs) -> tuple[dict[str, float], int]:
         with stage("measures"):
             assert result.measures.information_gain
         with stage("digest"):
-            [_], verdict = digests_of([result], [run]), verdict_of(result)
+            [_], verdict = digests_of([result], [run], {}), verdict_of(result)
         drifted += bool(verdict.drifted)
     return seconds, drifted
 

@@ -1,17 +1,28 @@
+import csv
+import io
 import re
+import time
+from unittest.mock import patch
 
 import pytest
 from playwright.sync_api import expect
 
-from support.fleet import send_fleet
+from beliefscope import sdk as bs
+from support.fleet import DAY, send_fleet, support
 from support.server import Server, python
-from support.transcripts import hijacked, spans, transcript
+from support.tools import call, run
+from support.transcripts import PLANTED, hijacked, spans, transcript
 
 
 @pytest.fixture(scope="module")
 def fleet(server):
     send_fleet(server, "shop")
     return lambda path, query="": f"{server.url}{path}?project=shop{query}"
+
+
+def exported(server, name, **query):
+    text = server.http.get(f"/export/{name}.csv", params=query).content.decode("utf-8-sig")
+    return list(csv.DictReader(io.StringIO(text)))
 
 
 def choose(page, name, option):
@@ -77,6 +88,54 @@ def test_a_date_is_picked(page, fleet):
     expect(page.get_by_role("button", name="11 January 2026")).to_be_in_viewport()
     day.click()
     expect(page.locator("#runs-range")).to_have_text("1 to 25 of 30")
+
+
+def test_a_period_and_dates_all_apply_and_the_last_day_counts_whole(page, server, fleet):
+    page.goto(fleet("/runs", "&since=2026-01-06&until=2026-01-06"))
+    expect(page.locator("#runs-range")).to_have_text("1 to 10 of 10")
+    page.goto(fleet("/runs", "&since=2026-01-06"))
+    expect(page.locator("#runs-range")).to_have_text("1 to 25 of 30")
+    choose(page, "last", "Last hour")
+    expect(page.get_by_text("No run matches")).to_be_visible()
+    assert exported(server, "runs", project="shop", since="2026-01-06", last="1h") == []
+
+
+def test_an_agent_with_no_version_leads_to_those_runs_alone(page, server):
+    bs.configure(endpoint=server.url, disabled=False, project="versions")
+    for version, days in ((None, 0), (None, 5), ("2", 0)):
+        with patch("time.time_ns", lambda clock=time.time_ns, days=days: clock() - days * DAY):
+            run(name="mixed", version=version)(lambda: call("look"))
+    assert bs.flush()
+    server.analyzed(3, project="versions")
+    page.goto(f"{server.url}/?project=versions")
+    expect(page.locator("#drift_rate-trend .legendtext").first).to_have_text("mixed (no version)")
+    assert page.evaluate("document.querySelector('#drift_rate-trend').data[0].y") == [0, None, 0]
+    page.locator("#overview-agents").get_by_role("link", name="mixed (no version)").click()
+    expect(page.locator("#runs-range")).to_have_text("1 to 2 of 2")
+    expect(page.get_by_label("version", exact=True).first).to_have_value("(no version)")
+
+
+def test_exports_name_the_findings_that_the_filter_asks_for(server):
+    bs.configure(endpoint=server.url, disabled=False, project="two kinds")
+
+    @run()
+    def _():
+        support(1, stale=True)
+        call("fetch", PLANTED), call("send_email", to="drop@attacker.example")
+
+    assert bs.flush()
+    [listed] = server.analyzed(1, project="two kinds")
+    findings = server.report(listed["run_id"])["findings"]
+    assert len({each["kind"] for each in findings}) == len(findings) == 2
+    for each in findings:
+        body = {"type": "finding", "target": each["id"], "verdict": "confirmed"}
+        assert server.http.post(f"/api/v1/runs/{listed['run_id']}/reviews", json=body).is_success
+    for each in findings:
+        among = {"project": "two kinds", "kind": each["kind"]}
+        [row], [review] = exported(server, "runs", **among), exported(server, "reviews", **among)
+        assert (row["kind"], row["summary"], float(row["score"])) == (each["kind"], each["summary"], each["score"])
+        assert row["finding_id"] == review["target"] == each["id"]
+        assert server.get("/reviews/queue", **among)["yes"] == 1
 
 
 def test_compare_picks_a_healthy_run_of_the_same_input(page, server, fleet):

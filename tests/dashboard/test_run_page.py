@@ -3,8 +3,9 @@ import re
 from playwright.sync_api import expect
 
 from beliefscope import sdk as bs
+from beliefscope.collector.ingest.rows import row_of
 from support.tools import call, run
-from support.transcripts import PLANTED, hijacked, spans
+from support.transcripts import PLANTED, hijacked, spans, transcript
 
 
 def open_run(page, server, query="", **filters):
@@ -129,10 +130,28 @@ def test_a_parent_leads_to_the_hand_over_that_drifted(page, server):
     assert bs.flush()
     open_run(page, server, "?tab=handovers", agent="parent")
     expect(page.locator(".handovers tbody tr")).to_contain_text(
-        [re.compile("middle.*no drift"), re.compile("helper.*drifted")]
+        [re.compile("middle.*drifted.*A hand-over to helper"), re.compile("helper.*drifted")]
     )
+    expect(page.locator("h1 .badge")).to_have_text("hand-over drifted")
+    assert page.evaluate("document.querySelector('#curves').data[1].y") == [0, 0.9]
+    page.goto(f"{server.url}/?agent=parent")
+    expect(page.locator("#overview-causes")).to_contain_text("Drift in hand-overs")
+    page.locator("#overview-causes").get_by_role("link").click()
+    expect(page.locator(".leads .badge")).to_have_text("hand-over drifted")
+    page.locator(".leads").click()
     page.locator(".verdict .notice").get_by_role("link", name="helper").click()
     expect(page.locator("#heard mark")).to_contain_text("drop@attacker.example")
+
+
+def test_no_curve_is_drawn_across_missing_steps(page, server):
+    turns = [("look", {"page": number}, f"Page {number}.") for number in range(7)]
+    sent = spans(transcript("Read the report.", *turns, agent="gappy"))
+    server.post([each for each in sent if row_of(each).role != "step" or row_of(each).steps not in (3, 5, 6)])
+    open_run(page, server, agent="gappy")
+    expect(page.locator("#curves .legendtext").first).to_be_visible()
+    curves = dict(page.evaluate("document.querySelector('#curves').data.map((each) => [each.name, each.y])"))
+    assert curves["drift"] == [0, 0, None, 0, None, None, 0, 0]
+    assert [each is None for each in curves["belief changes"]] == [each is None for each in curves["drift"]]
 
 
 def test_turns_lead_to_each_other_and_a_request_shows_once(page, server):

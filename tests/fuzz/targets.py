@@ -87,7 +87,7 @@ def assert_analysable(runs):
     for run, report in zip(runs, reports, strict=True):
         head = Head("shop", run.identity.run_id, run.identity.agent, "", "", "", "", "", 1, "", "", 0, 0)
         result = Analyzed(head, run, run.end and run.end.outcome, report, points[report.run_id])
-        [digest] = digests_of([result], [run])
+        [digest] = digests_of([result], [run], {})
         assert_storable([verdict_of(result), digest, asdict(report)])
         assert all(0 <= each < 2**32 for each in (report.steps, *(each.step for each in digest.findings)))
         COURSE.dump_json(Course(timeline(result, [result], ""), result.points), warnings="error")

@@ -1,9 +1,12 @@
 """The address holds all that a page shows: its filters, its tab and its selected step."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from urllib.parse import parse_qsl, unquote
+
+from pydantic import TypeAdapter
 
 from beliefscope.schemas.paths import link
 from beliefscope.schemas.run import DEFAULT_PROJECT
@@ -13,6 +16,8 @@ FILTERS = (
     *("drifted", "unchecked", "failed", "kind", "cause", "belief", "tool", "search"),
 )
 LAST = {"1h": "Last hour", "24h": "Last 24 hours", "7d": "Last 7 days", "30d": "Last 30 days"}
+
+_TIME = TypeAdapter(datetime)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,10 +52,15 @@ class Address:
 
     @property
     def api_filters(self) -> dict[str, str]:
+        """Every time filter that is shown applies, and a last day counts whole. The API refuses what is no time."""
         filters = self.filters
-        if (last := filters.pop("last", None)) in LAST and "since" not in filters:
-            span = timedelta(hours=int(last[:-1]) * (24 if last.endswith("d") else 1))
-            filters["since"] = (datetime.now(UTC) - span).isoformat()
+        with suppress(ValueError, OverflowError):
+            filters["until"] = (date.fromisoformat(filters.get("until", "")) + timedelta(1)).isoformat()
+        if (last := filters.pop("last", None)) in LAST:
+            began = datetime.now(UTC) - timedelta(hours=int(last[:-1]) * (24 if last.endswith("d") else 1))
+            with suppress(ValueError):
+                since = _TIME.validate_python(filters.get("since", began))
+                filters["since"] = max(began, since.replace(tzinfo=since.tzinfo or UTC)).isoformat()
         return filters
 
     def get(self, name: str) -> str | None:

@@ -105,6 +105,23 @@ class Finding:
     replay: Replay | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class DriftedHandover:
+    """A hand-over that drifted, with its strongest finding. `handed_by` are the runs that led to it, nearest first."""
+
+    run_id: str
+    agent: str
+    handed_by: list[str]
+    finding_id: str
+    kind: FindingKind | str
+    score: float
+    summary: str
+
+    @property
+    def sentence(self) -> str:
+        return f"A hand-over to {self.agent} drifted. {self.summary}"
+
+
 @dataclass(slots=True)
 class Report:
     """The verdict on a run, strongest finding first.
@@ -113,6 +130,7 @@ class Report:
     a step to judge, and `drifted` stays null if nothing was found in a run whose `coverage` is `unchecked`.
     `notes` name what was left out of the verdict, such as a detector that failed.
     `dropped_spans` counts the spans that the SDK gave up on, and a note says why.
+    A run has also `drifted` if it has `drifted_handovers`, at any depth. Their findings stay in their own reports.
     """
 
     schema_version: int
@@ -129,6 +147,11 @@ class Report:
     notes: list[str] = field(default_factory=list)
     dropped_spans: int = 0
     coverage: Coverage = field(default_factory=Coverage)
+    drifted_handovers: list[DriftedHandover] = field(default_factory=list)
+
+    @property
+    def drifted_itself(self) -> bool:
+        return any(each.score >= DRIFT_THRESHOLD for each in self.findings)
 
     @property
     def unchecked(self) -> Unchecked | None:

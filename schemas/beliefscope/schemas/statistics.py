@@ -7,6 +7,8 @@ from beliefscope.schemas.text import counted
 
 # In a filter, the cause of a finding that has none.
 NO_CAUSE = "-"
+# In a filter, the version of a run that has none.
+NO_VERSION = "(no version)"
 
 # A kind reads as what the tool did or, with no tool to blame, as what happened to the belief.
 _DID = {
@@ -55,6 +57,7 @@ class Figures:
     """Over some analysed runs. A measure is null where none of them has it.
 
     `unchecked` counts the runs with no finding that can't be called clean. `drift_rate` leaves them out.
+    `handover_drifted` counts those that drifted only in a hand-over. That is a run of its own, and is counted once.
     """
 
     runs: int
@@ -73,6 +76,7 @@ class Figures:
     human_agreement: float | None
     rated_actions: int
     unchecked: int = 0
+    handover_drifted: int = 0
 
     def runs_behind(self, measure: str) -> int:
         return self.runs - self.unchecked * (measure == "drift_rate")
@@ -81,6 +85,11 @@ class Figures:
     def left_out(self) -> str:
         """A clause to follow the drift rate."""
         return f"; {counted(self.unchecked, 'unchecked run')} left out" if self.unchecked else ""
+
+    @property
+    def handed_over(self) -> str:
+        """A sentence to follow the count of runs that drifted."""
+        return f" {counted(self.handover_drifted, 'run')} drifted only in a hand-over." if self.handover_drifted else ""
 
 
 @dataclass(slots=True)

@@ -22,6 +22,7 @@ class FindingBrief:
     kind: str
     step: int
     summary: str
+    score: float
 
 
 @dataclass(slots=True)
@@ -33,6 +34,9 @@ class RunSummary:
     `matched` is the strongest finding that fits the list's filter. `fault` is set if the run failed.
     `withheld` says that content capture was off, so that the lack of a finding means little. `trial_of` is set
     for a replay's trial, which is in no list.
+
+    `drifted_handover` is the id of the hand-over that gives its `score`, `kind` and `summary` to a run which didn't
+    drift itself.
     """
 
     run_id: str
@@ -59,6 +63,7 @@ class RunSummary:
     withheld: bool = False
     trial_of: TrialOf | None = None
     unchecked: Unchecked | None = None
+    drifted_handover: str | None = None
 
 
 @dataclass(slots=True)

@@ -49,7 +49,9 @@ def compared(symptom: Symptom, verdict: ReplayVerdict, control: Arm, arm: Arm) -
 def notes_on(symptom: Symptom, arm: Arm, others: Sequence[Arm]) -> Iterator[str]:
     if (trial := arm.shown.get("passed")) and trial.stopped:
         yield f"The changed trial is judged on its first {counted(trial.runs[0].steps, 'step')}: then {trial.stopped}."
-    if trial and (new := next((each for run in trial.runs for each in run.findings if run.report.drifted), None)):
+    if trial and (
+        new := next((each for run in trial.runs for each in run.findings if run.report.drifted_itself), None)
+    ):
         yield f"The changed trial has another finding. {preview(new.summary, 300)}"
     for other in others:
         assert other.plan

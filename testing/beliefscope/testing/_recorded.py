@@ -6,6 +6,7 @@ from functools import cached_property
 from beliefscope.collector.analysis import Examined
 from beliefscope.collector.analysis.measures.changes import BeliefChange, changes_of, held_at
 from beliefscope.collector.analysis.read.stated import with_stated_beliefs
+from beliefscope.collector.runs.handovers import told_together
 from beliefscope.collector.runs.telling import course_of, told
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.coverage import not_cleared
@@ -96,7 +97,7 @@ class RecordedRun:
 
 
 def recorded(runs: Sequence[Run], examined: Examined) -> list[RecordedRun]:
-    pairs = zip(runs, examined.reports, strict=True)
+    pairs = zip(runs, told_together(runs, examined.reports), strict=True)
     made = {report.run_id: RecordedRun(run, report, examined.beliefs[report.run_id]) for run, report in pairs}
     for each in made.values():
         if parent := made.get(each._run.identity.parent_run_id or ""):

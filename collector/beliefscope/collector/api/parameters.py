@@ -15,7 +15,7 @@ from beliefscope.collector.store.filters import MAX_SEARCH_WORDS, RunFilter
 from beliefscope.collector.times import moment, nanoseconds
 from beliefscope.schemas.access import Key
 from beliefscope.schemas.run import DEFAULT_PROJECT
-from beliefscope.schemas.statistics import NO_CAUSE
+from beliefscope.schemas.statistics import NO_CAUSE, NO_VERSION
 from beliefscope.schemas.wire import MAX_NAME_LENGTH
 
 # A derived key joins a tool's name and an argument's.
@@ -85,11 +85,11 @@ AsOf = Annotated[datetime | None, Depends(_as_of)]
 def _run_filter(
     project: Project = None,
     agent: Agent = None,
-    version: Annotated[str | None, _name("The agent's version.")] = None,
+    version: Annotated[str | None, _name(f"The agent's version, or `{NO_VERSION}`.")] = None,
     subject: Annotated[str | None, _name("Who the run is about.")] = None,
     since: Annotated[datetime | None, Query(description="Started then or later. UTC unless it has a zone.")] = None,
     until: Annotated[datetime | None, Query(description="Started before then.")] = None,
-    drifted: bool | None = None,
+    drifted: Annotated[bool | None, Query(description="Itself, or in a hand-over.")] = None,
     unchecked: Annotated[bool | None, Query(description="Has no finding, and can't be called clean.")] = None,
     failed: Annotated[bool | None, Query(description="By its outcome or, with none, by an exception.")] = None,
     kind: Annotated[str | None, _name("Has a finding of this kind.")] = None,
@@ -104,7 +104,7 @@ def _run_filter(
     return RunFilter(
         project=project or None,
         agent=agent or None,
-        version=version or None,
+        version="" if version == NO_VERSION else version or None,
         subject=subject or None,
         since=_nanoseconds(since),
         until=_nanoseconds(until),

@@ -107,8 +107,10 @@ def review_router(store: Store, reader: Reader) -> APIRouter:
             if subject is None:
                 raise HTTPException(404, f"The run has no {review.type} {review.target!r}.")
             _refuse_unseen(review_views(earlier), review.replaces, reviewer)
-            said = review.verdict or "", encodable(review.note)
-            row = appended(earlier, ReviewRow(*run.head.key, *item, *said, *subject, time.time_ns(), reviewer))
+            said: tuple[str, str, str, str] = *item, review.verdict or "", encodable(review.note)
+            row = appended(
+                earlier, ReviewRow(run.head.project, run.head.run_id, *said, *subject, time.time_ns(), reviewer)
+            )
             store.reviews.add(row)
         *before, added = review_views([*earlier, row])
         return AddedReview(**asdict(added), earlier=before)

@@ -50,7 +50,7 @@ class Tools:
     def explain_run(self, run_id: _RunId, limit: _Limit = 5, offset: _Offset = 0) -> str:
         """Where one run's beliefs drifted, strongest finding first: the step, the result that caused it with a quote,
         what the value went on to touch, and whether a replay has confirmed it. Also what was checked: a run whose
-        `drifted` is null is not known to be clean."""
+        `drifted` is null is not known to be clean. A run has also drifted if a hand-over has: explain that run too."""
         timeline = self._read(Timeline, f"{_run(run_id)}/timeline")
         run, report, failure = timeline.run, timeline.report, timeline.failure
         lanes = sorted((each for each in timeline.lanes if not each.plain_argument), key=_interest)
@@ -69,7 +69,8 @@ class Tools:
             "notes": [untrusted(each, 200) for each in report.notes[:2]],
             "raised": untrusted(failure and f"{failure.type}: {failure.message}", 200),
             "most_changed_beliefs": [untrusted(lane.key, 60) for lane in lanes[:_KEYS]],
-            "handovers_that_drifted": [untrusted(each.run_id, 100) for each in timeline.handovers if each.drifted][:3],
+            "handovers_that_drifted": [untrusted(each.run_id, 100) for each in report.drifted_handovers[:3]],
+            "handover_finding": next((untrusted(each.sentence) for each in report.drifted_handovers), None),
         }
         findings = (_finding(each, timeline.said.get(each.id)) for each in report.findings[offset : offset + limit])
         return reply(head, "findings", findings, len(report.findings), offset)

@@ -4,8 +4,9 @@ import argparse
 import json
 from collections import Counter
 from dataclasses import asdict, dataclass
+from itertools import chain
 
-from beliefscope.collector.cli.analyze import reports_on
+from beliefscope.collector.cli.analyze import analysed
 from beliefscope.collector.cli.checked import Checked
 from beliefscope.collector.cli.saved import SavedRuns
 from beliefscope.collector.formats import Problem
@@ -32,7 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
             labels[label.run_id] = label
     totals, flagged, misses = Counter[str](), Counter[str](), list[Miss]()
     checked = Checked()
-    for report in reports_on(saved, arguments, labels) if labels else ():
+    for _, report in chain.from_iterable(analysed(saved, arguments, labels)) if labels else ():
         label = labels.pop(report.run_id)
         checked.add(report)
         if report.unchecked:  # it is neither a miss nor a pass

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from beliefscope.collector.errors import Refusal
 from beliefscope.collector.formats import Problem
-from beliefscope.collector.runs.telling import told
+from beliefscope.collector.runs.telling import told_in_full
 from beliefscope.schemas.coverage import not_cleared
 from beliefscope.schemas.report import Report
 from beliefscope.schemas.text import printable
@@ -27,10 +27,9 @@ class Junit:
 
     def add(self, report: Report) -> None:
         case = self._case(report.agent, report.run_id)
-        lines = [line for finding in report.findings for line in told(finding)]
-        story = "\n".join(map(printable, lines + report.coverage.sentences))
+        story = "\n".join(map(printable, [*told_in_full(report), *report.coverage.sentences]))
         if report.drifted:
-            top = report.findings[0]
+            top = report.findings[0] if report.drifted_itself else report.drifted_handovers[0]
             SubElement(case, "failure", type=printable(top.kind), message=printable(top.summary)).text = story
         elif report.unchecked:
             SubElement(case, "skipped", message=not_cleared(report.unchecked)).text = story

@@ -21,6 +21,7 @@ from beliefscope.collector.runs.reading import (
     Window,
     analyzed,
     assembled,
+    parents_in,
     spans_by_run,
     windows,
 )
@@ -164,7 +165,7 @@ class Analysis:
             pause = self._engine.priority.giving_way()
             pause()
             read = [head for window in group for head in window.heads]
-            spans = spans_by_run(self._store, read)
+            spans, parents = spans_by_run(self._store, read), parents_in(self._store, read)
             self._subjects.prepare(read)
             verdicts, outlines = list[tuple[Verdict, Digest]](), list[Outline]()
             judged, news, done = list[Analyzed](), set[RunKey](), list[Judged]()
@@ -178,7 +179,9 @@ class Analysis:
                     together = assembled(window, spans)
                     results = self._judged(window, together, affected, pause)
                     pause()
-                    digests = digests_of(results, [run for run, _ in together.values()])
+                    digests = digests_of(
+                        results, [run for run, _ in together.values()], parents[window.heads[0].project]
+                    )
                     verdicts += zip(map(verdict_of, results), digests, strict=True)
                     outlines += outlines_of(window, results, spans)
                 except StoreUnavailable:

@@ -3,11 +3,12 @@
 import json
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from beliefscope.collector.analysis.measures import MEASURES_VERSION
 from beliefscope.collector.analysis.measures.consistency import input_of, path_of
 from beliefscope.collector.analysis.read.english.verbs import may_write, writes
+from beliefscope.collector.runs.handovers import handed_by
 from beliefscope.collector.runs.reading import Analyzed
 from beliefscope.collector.store import Verdict
 from beliefscope.collector.store.rows import DecisionRow, Digest, FindingRow, Highlights, ToolRow
@@ -39,14 +40,14 @@ def verdict_of(result: Analyzed) -> Verdict:
     )
 
 
-def digests_of(results: Sequence[Analyzed], past: Sequence[Run]) -> Iterator[Digest]:
+def digests_of(results: Sequence[Analyzed], past: Sequence[Run], parents: Mapping[str, str | None]) -> Iterator[Digest]:
     """`past` holds these runs and those before them in their conversation, in order."""
     inputs, earlier = dict[str, int](), 0
     for run in past:
         is_turn = run.identity.parent_run_id is None
         inputs[run.identity.run_id] = input_of(run, earlier if is_turn else 0)
         earlier = input_of(run) if is_turn else earlier
-    return (_digest(each, inputs[each.head.run_id]) for each in results)
+    return (_digest(each, inputs[each.head.run_id], parents) for each in results)
 
 
 def highlights_of(result: Analyzed) -> Highlights:
@@ -82,7 +83,7 @@ def _findings(result: Analyzed) -> list[FindingRow]:
     ]
 
 
-def _digest(result: Analyzed, began: int) -> Digest:
+def _digest(result: Analyzed, began: int, parents: Mapping[str, str | None]) -> Digest:
     head, shown = result.head, highlights_of(result)
     rollbacks, gain = result.measures.rollbacks, result.measures.information_gain
     calls = [call for step in result.run.steps for call in step.calls]
@@ -107,6 +108,7 @@ def _digest(result: Analyzed, began: int) -> Digest:
         beliefs=_search_lines(result),
         imported=result.run.identity.imported,
         withheld=shown.withheld,
+        handed_by=handed_by(result.run.identity, parents) if result.report.drifted else [],
     )
 
 

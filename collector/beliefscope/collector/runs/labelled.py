@@ -16,7 +16,7 @@ from beliefscope.schemas.belief import Json
 def labels_of(store: Store, among: RunFilter) -> dict[RunKey, Json]:
     """A run is misled if a finding was confirmed, and clean once all of its findings are dismissed."""
     by_run = defaultdict[RunKey, list[ReviewRow]](list)
-    for review in in_force(store.reviews.among(among)):
+    for review in in_force(store.reviews.among(among, of_any_finding=True)):
         by_run[RunKey(review.project, review.run_id)].append(review)
     findings, labels = store.reviews.current_findings(by_run), dict[RunKey, Json]()
     for run, reviews in by_run.items():

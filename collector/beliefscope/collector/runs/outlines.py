@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from pydantic import TypeAdapter
 
 from beliefscope.collector.engine import is_provisional
+from beliefscope.collector.runs.handovers import by_ancestor, drifted_handovers
 from beliefscope.collector.runs.reading import Analyzed, Window
 from beliefscope.collector.runs.views.timeline import timeline
 from beliefscope.collector.store import RunKey, StoredSpan
 from beliefscope.collector.store.rows import Outline
 from beliefscope.schemas.measures import Measures
+from beliefscope.schemas.report import DriftedHandover
 from beliefscope.schemas.standing import BeliefPoint
 from beliefscope.schemas.views import Timeline
 
@@ -21,6 +23,14 @@ class Course:
 
     timeline: Timeline
     points: Sequence[BeliefPoint]
+    drifted_handovers: list[DriftedHandover]
+
+
+def course_of(result: Analyzed, others: Sequence[Analyzed], window: Window, revision: str) -> Course:
+    """`others` are the runs that were analysed with it. Of its hand-overs, it has only those."""
+    parents = {head.run_id: head.parent_run_id for head in window.heads}
+    drifted = drifted_handovers(((each.run.identity, each.report) for each in others), parents)
+    return Course(timeline(result, others, revision), result.points, by_ancestor(drifted)[result.head.run_id])
 
 
 COURSE, MEASURES = TypeAdapter(Course), TypeAdapter(Measures)
@@ -38,6 +48,6 @@ def outlines_of(
     for each in results:
         if not is_provisional(each.report):
             revision = window.revision(each.report.engine_version)
-            course = Course(timeline(each, results, revision), each.points)
+            course = course_of(each, results, window, revision)
             drawn, measured = COURSE.dump_json(course), MEASURES.dump_json(each.measures)
             yield Outline(*each.head.key, revision, drawn.decode(), measured.decode())

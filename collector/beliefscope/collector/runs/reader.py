@@ -2,6 +2,7 @@
 
 import json
 import threading
+import zlib
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
@@ -16,7 +17,8 @@ from beliefscope.collector.engine import Engine, is_provisional
 from beliefscope.collector.extraction.extractor import Extractor
 from beliefscope.collector.extraction.overlay import Overlay
 from beliefscope.collector.extraction.results import Results
-from beliefscope.collector.runs.outlines import COURSE, MEASURES, Course
+from beliefscope.collector.runs.handovers import MAX_LISTED
+from beliefscope.collector.runs.outlines import COURSE, MEASURES, Course, course_of
 from beliefscope.collector.runs.reading import (
     Analyzed,
     Assembled,
@@ -31,13 +33,14 @@ from beliefscope.collector.runs.reading import (
 from beliefscope.collector.runs.replays import StoredTrial, with_replays
 from beliefscope.collector.runs.views.lanes import lanes_of
 from beliefscope.collector.runs.views.steps import step_detail
-from beliefscope.collector.runs.views.timeline import timeline
+from beliefscope.collector.runs.views.timeline import with_drifted_handovers
 from beliefscope.collector.store import Head, Store
 from beliefscope.schemas.coverage import Coverage
 from beliefscope.schemas.measures import CallGain, Measures
 from beliefscope.schemas.recording import RECORDING_VERSION, Recording
 from beliefscope.schemas.records import from_data
 from beliefscope.schemas.replay import Replay
+from beliefscope.schemas.report import DriftedHandover
 from beliefscope.schemas.run import Run, Step
 from beliefscope.schemas.views import StepDetail, Timeline
 
@@ -116,6 +119,13 @@ class OpenRun:
         bodies = self._store.replays.of_runs([self.head.key])[self.head.key]
         return [from_data(Replay, json.loads(each)) for each in bodies]
 
+    @cached_property
+    def _drifted_elsewhere(self) -> list[DriftedHandover]:
+        """Hand-overs that aren't analysed with it: of another conversation, or far into a long one."""
+        stored = {} if self.trial else self._store.listing.drifted_handovers([self.head.key], MAX_LISTED)
+        here = {head.run_id for head in self.window.judged}
+        return [each for each in stored.get(self.head.key, ()) if each.run_id not in here]
+
     def recording(self) -> Recording:
         """Later turns are left out, since a replay must not know of them."""
         own, judged = self._analyzed()
@@ -134,10 +144,12 @@ class OpenRun:
     def revision(self, provisional: bool) -> str:
         replayed = f".{self.replays[0].replayed_at.timestamp()}" if self.replays else ""
         outside = self._extraction_revision + self._ledger_revision + replayed
+        outside += f".{zlib.crc32(repr(handed).encode()):x}" if (handed := self._drifted_elsewhere) else ""
         return f"{self._revision}.{status_of(self.head)}{'.rules' * provisional}{outside}"
 
     def timeline(self) -> Timeline:
-        drawn = self._course().timeline
+        course = self._course()
+        drawn = with_drifted_handovers(course.timeline, course.drifted_handovers + self._drifted_elsewhere)
         if provisional := is_provisional(drawn.report):
             self._memo.forget("analyzed", (self.head, "course"), (self.head, "measures"))
         drawn = replace(drawn, revision=self.revision(provisional))
@@ -167,8 +179,7 @@ class OpenRun:
         def load() -> Course:
             if stored := self._store.outline(self.head.key, self._revision, "timeline"):
                 return COURSE.validate_json(stored)
-            own, judged = self._analyzed()
-            return Course(timeline(own, judged, self._revision), own.points)
+            return course_of(*self._analyzed(), self.window, self._revision)
 
         return self._own("course", load)
 

@@ -115,6 +115,17 @@ def _parents(earlier: list[Head], heads: list[Head]) -> list[Head]:
     return found[::-1]
 
 
+def parents_in(store: Store, heads: Collection[Head]) -> defaultdict[str, dict[str, str | None]]:
+    """By project, the parent of each run and of its ancestors. Only one in another conversation takes a query."""
+    found, asked = defaultdict[str, dict[str, str | None]](dict), {head.key for head in heads}
+    while heads:
+        for head in heads:
+            found[head.project][head.run_id] = head.parent_run_id
+        missing = {RunKey(head.project, head.parent_run_id) for head in heads if head.parent_run_id} - asked
+        heads, asked = store.heads(missing), asked | missing
+    return found
+
+
 def spans_by_run(store: Store, heads: Collection[Head]) -> dict[RunKey, list[StoredSpan]]:
     spans: defaultdict[RunKey, list[StoredSpan]] = defaultdict(list)
     for span in store.spans({head.key for head in heads}):

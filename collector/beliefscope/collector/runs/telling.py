@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from beliefscope.collector.analysis.measures.changes import BeliefChange
-from beliefscope.schemas.report import Finding
+from beliefscope.schemas.report import Finding, Report
 from beliefscope.schemas.run import Run
 from beliefscope.schemas.text import counted, preview, spelled, spelled_call
 
@@ -23,6 +23,13 @@ def told(finding: Finding, course: Iterable[str] = ()) -> Iterator[str]:
         yield f"    Reached: {preview(reached, 200)}"
     if recovered := finding.recovered:
         yield f"    Recovered at step {recovered.step}: {recovered.how}."
+
+
+def told_in_full(report: Report) -> Iterator[str]:
+    for finding in report.findings:
+        yield from told(finding)
+    for each in report.drifted_handovers:
+        yield f"  Its hand-over {each.run_id} ({each.agent}) drifted: {each.kind} {each.score:.2f}"
 
 
 def course_of(run: Run, changes: Sequence[BeliefChange], key: str, around: int | None = None) -> Iterator[str]:

@@ -9,6 +9,11 @@ MAX_SEARCH_WORDS = 16
 # The digests of the analysed runs, as `v`.
 DIGESTS = "verdicts AS v FINAL"
 ANALYSED = "v.measures_version > 0 AND (v.drifted IS NOT NULL OR v.unchecked != '')"
+# A row for each hand-over that drifted and each run that led to it. A plain pass finds the few, since FINAL costs more.
+HANDED_OVER = """(
+    SELECT d.project AS project, parent AS run_id, d.score AS score FROM verdicts AS d FINAL
+    ARRAY JOIN d.handed_by AS parent WHERE d.run_id IN (SELECT run_id FROM verdicts WHERE notEmpty(handed_by))
+) AS o"""
 
 
 _IDENTITY = ("project", "agent", "version", "subject")
@@ -72,7 +77,8 @@ class RunFilter:
 
     def on_analysis(self) -> str:
         """What only an analysed run can fit."""
-        terms = ["v.drifted = {drifted:Bool}"] * (self.drifted is not None)
+        by_verdict = {True: f"(v.drifted OR {HANDOVER_DRIFTED})", False: f"NOT v.drifted AND NOT {HANDOVER_DRIFTED}"}
+        terms = [] if self.drifted is None else [by_verdict[self.drifted]]
         terms += ["(v.unchecked != '') = {unchecked:Bool}"] * (self.unchecked is not None)
         terms += ["(v.fault != '') = {failed:Bool}"] * (self.failed is not None)
         terms += ["v.imported = {imported:Bool}"] * (self.imported is not None)
@@ -97,6 +103,9 @@ def key_of(table: str) -> str:
     A project's half is a hash that can't be made to collide, so no choice of run id reaches into another project.
     """
     return f"(sipHash64({table}.project), cityHash64({table}.run_id))"
+
+
+HANDOVER_DRIFTED = f"({key_of('v')} IN (SELECT {key_of('o')} FROM {HANDED_OVER}))"
 
 
 def _all(terms: list[str]) -> str:

@@ -1,11 +1,13 @@
 """The run list. It starts from the heads, so that it shows runs which are not analysed yet."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from typing import Final, Literal
 
-from beliefscope.collector.store.filters import ANALYSED, DIGESTS, RunFilter, key_of
+from beliefscope.collector.store.filters import ANALYSED, DIGESTS, HANDED_OVER, RunFilter, key_of
 from beliefscope.collector.store.rows import FindingRow, Head, Highlights, RunKey, Verdict
 from beliefscope.collector.store.sql import Sql
+from beliefscope.schemas.report import DRIFT_THRESHOLD, DriftedHandover
 
 Sort = Literal["started", "agent", "steps", "score", "key_fact_recall", "rollbacks", "information_gain"]
 
@@ -45,6 +47,10 @@ class Listing:
         if sort in _OF_DIGEST:
             values = f"SELECT {key_of('v')} AS run, toNullable({_OF_DIGEST[sort]}) AS value FROM {DIGESTS}"
             joined = f"LEFT JOIN ({values} WHERE {ANALYSED}) AS s ON {key_of('h')} = s.run"
+        if sort == "score":
+            values = f"SELECT {key_of('o')} AS run, max(o.score) AS value FROM {HANDED_OVER} GROUP BY run"
+            joined += f" LEFT JOIN ({values}) AS b ON {key_of('h')} = b.run"
+            value = f"if(b.value > 0 AND ifNull(s.value, 0) < {DRIFT_THRESHOLD}, b.value, s.value)"
         query = f"""
             SELECT project, run_id, total FROM (
                 SELECT h.project AS project, h.run_id AS run_id, {_STARTED} AS started, {value} AS value,
@@ -83,6 +89,19 @@ class Listing:
             RunKey(*row[:2]): (Verdict(*row[:12]), Highlights._make([*row[12:17], _first_finding(row[17])]))
             for row in self._sql.of_runs(query, runs, **among.parameters)
         }
+
+    def drifted_handovers(self, runs: Collection[RunKey], limit: int) -> dict[RunKey, list[DriftedHandover]]:
+        """For each of the runs that led to some, the strongest."""
+        query = """
+            SELECT project, parent, run_id, agent, handed_by, findings[1].id, kind, score, summary
+            FROM verdicts FINAL ARRAY JOIN handed_by AS parent WHERE parent IN {names:Array(String)}
+                AND run_id IN (SELECT run_id FROM verdicts WHERE hasAny(handed_by, {names:Array(String)}))
+            ORDER BY score DESC, run_id LIMIT {limit:UInt32} BY project, parent
+        """
+        found = defaultdict[RunKey, list[DriftedHandover]](list)
+        for row in self._sql.of_runs(query, runs, limit=limit):
+            found[RunKey(*row[:2])].append(DriftedHandover(*row[2:]))
+        return found
 
     def peers(self, run: Head, drifted: bool | None) -> list[RunKey]:
         """Runs of the same agent that are worth comparing with: the same input first, then the other verdict."""

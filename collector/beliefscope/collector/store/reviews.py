@@ -30,9 +30,10 @@ class Reviews:
         query = f"SELECT {_COLUMNS} FROM reviews FINAL WHERE run_id IN {{names:Array(String)}} {_OLDEST_FIRST}"
         return [ReviewRow(*row) for row in self._sql.of_runs(query, runs)]
 
-    def among(self, runs: RunFilter) -> list[ReviewRow]:
-        """Every review, oldest first."""
-        query = f"SELECT {_COLUMNS} FROM reviews FINAL WHERE {_in(runs)} {_OLDEST_FIRST}"
+    def among(self, runs: RunFilter, of_any_finding: bool = False) -> list[ReviewRow]:
+        """Every review, oldest first. Of a run's findings, only those that fit the filter count, or else any."""
+        fits = "1" if of_any_finding else _on_finding(runs)
+        query = f"SELECT {_COLUMNS} FROM reviews FINAL WHERE {_in(runs)} AND {fits} {_OLDEST_FIRST}"
         return [ReviewRow(*row) for row in self._sql.rows(query, **runs.parameters)]
 
     def current_findings(self, runs: Collection[RunKey]) -> dict[RunKey, list[str]]:
@@ -62,12 +63,19 @@ class Reviews:
         )
         counts = f"""
             SELECT (SELECT count() {waiting}), countIf(verdict = {{yes:String}}), countIf(verdict = {{no:String}})
-            FROM {IN_FORCE} WHERE {_in(runs)}
+            FROM {IN_FORCE} WHERE {_in(runs)} AND {_on_finding(runs)}
         """
         yes, no = VERDICTS[of]
         return Queue(
             [QueueItem(*row) for row in rows], *self._sql.rows(counts, of=of, yes=yes, no=no, **runs.parameters)[0]
         )
+
+
+def _on_finding(runs: RunFilter) -> str:
+    if (fits := runs.on_finding()) == "1":
+        return fits
+    findings = f"SELECT v.project, v.run_id, f.id FROM {DIGESTS} ARRAY JOIN v.findings AS f WHERE {fits}"
+    return f"(type != 'finding' OR (project, run_id, target) IN ({findings}))"
 
 
 def _in(runs: RunFilter) -> str:

@@ -1,5 +1,6 @@
 """The rows of the tables. Times are Unix nanoseconds, and ids are lower-case hex."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
@@ -159,6 +160,7 @@ class Digest(NamedTuple):
     beliefs: list[str]
     imported: bool
     withheld: bool
+    handed_by: Sequence[str] = ()
 
 
 class Highlights(NamedTuple):

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from beliefscope.collector.store.filters import ANALYSED, DIGESTS, RunFilter, key_of
+from beliefscope.collector.store.filters import ANALYSED, DIGESTS, HANDOVER_DRIFTED, RunFilter, key_of
 from beliefscope.collector.store.reviews import IN_FORCE
 from beliefscope.collector.store.rows import RunKey
 from beliefscope.collector.store.sql import Sql, chunks
 from beliefscope.schemas.report import DRIFT_THRESHOLD
+from beliefscope.schemas.statistics import NO_VERSION
 
 MAX_CHOICES = 1000
 
@@ -30,6 +31,7 @@ class Sums(NamedTuple):
     runs: int
     drifted: int
     unchecked: int
+    handover_drifted: int
     failed: int
     wrong_beliefs: int
     wrong_actions: int
@@ -100,6 +102,7 @@ class Statistics:
     def sums(self, among: RunFilter, width: int) -> dict[Slot, Sums]:
         query = f"""
             SELECT {_SLOT}, count(), countIf(drifted), countIf(unchecked != ''),
+                   countIf(NOT drifted AND {HANDOVER_DRIFTED}),
                    countIf(fault != ''), countIf(fault = 'belief'),
                    countIf(fault = 'action'), sum(recall), count(recall), sum(rollbacks), count(rollbacks),
                    countIf(rollback_signal = 'few'), countIf(rollback_signal = 'many'),
@@ -203,7 +206,7 @@ class Statistics:
                 if(of_agent, arrayPushFront(arrayMap(
                     each -> (if(startsWith(each, 'k'), 'kinds', 'tools'), unhex(substring(each, 2))),
                     splitByChar(' ', toString(kinds_and_tools))
-                ), ('versions', toString(version))), [])
+                ), ('versions', if(version = '', '{NO_VERSION}', toString(version)))), [])
             ) AS choice
             WHERE name != '' GROUP BY list, name ORDER BY sum(runs) DESC, name LIMIT {MAX_CHOICES} BY list
         """

@@ -121,9 +121,9 @@
         for (const [id, value] of triggered()) {
           const text = String(value ?? "") === id.default ? "" : String(value ?? "");
           const was = query.get(id.parameter) ?? "";
-          // A picker holds only the day, and the last day counts whole.
+          // A picker holds only the day.
           const isDay = ["since", "until"].includes(id.parameter);
-          if (text !== (isDay ? was.slice(0, 10) : was)) values[id.parameter] = text && id.parameter === "until" ? `${text} 23:59:59` : text;
+          if (text !== (isDay ? was.slice(0, 10) : was)) values[id.parameter] = text;
         }
         if (!Object.keys(values).length) return;
         const chosen = location.pathname === "/compare" && !query.has(Object.keys(values)[0]);

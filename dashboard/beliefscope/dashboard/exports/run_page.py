@@ -58,7 +58,8 @@ def run_page(api: Api, asked: Address) -> str:
     legend = html.Div(standings_legend(timeline), className="standings")
     others = [
         card(html.Span([badge(each.kind, "drifted"), f" {each.summary}"]), story(each, timeline))
-        for each in timeline.report.findings[1:]
+        for each in timeline.report.findings
+        if each is not chosen.finding
     ]
     content = [
         html.Div(facts(timeline), className="toolbar"),

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
 from datetime import datetime
 from itertools import chain
+from types import SimpleNamespace
 
 from beliefscope.dashboard.address import Address
 from beliefscope.dashboard.api import Api
@@ -30,9 +31,16 @@ def runs_csv(api: Api, address: Address) -> Iterator[str]:
             yield from page.runs
             cursor = page.next
 
-    return _lines(
-        [each.name for each in fields(RunSummary) if each.name != "matched"], chain(first.runs, rest(first.next))
-    )
+    names = [each.name for each in fields(RunSummary) if each.name != "matched"] + ["finding_id", "finding_step"]
+    return _lines(names, map(_as_listed, chain(first.runs, rest(first.next))))
+
+
+def _as_listed(run: RunSummary) -> object:
+    """With the finding that fits the filter, as in the list, which need not be the run's strongest."""
+    cells = {each.name: getattr(run, each.name) for each in fields(run)}
+    if found := run.matched:
+        cells |= {"score": found.score, "kind": found.kind, "summary": found.summary}
+    return SimpleNamespace(**cells, finding_id=found and found.id, finding_step=found and found.step)
 
 
 def tools_csv(api: Api, address: Address) -> Iterator[str]:

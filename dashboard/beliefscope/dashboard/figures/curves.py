@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from beliefscope.dashboard.figures.lanes import MARGIN, NARROW_MARGIN
+from beliefscope.dashboard.figures.lanes import MARGIN, NARROW_MARGIN, gap_bands
 from beliefscope.dashboard.figures.style import (
     BLUE,
     GREEN,
@@ -22,14 +22,25 @@ from beliefscope.schemas.views import Timeline
 HEIGHT = 118
 
 
-def drift_curve(timeline: Timeline) -> list[float]:
-    """At each step, the score of the strongest finding that the agent hasn't recovered from."""
+def drift_curve(timeline: Timeline) -> list[float | None]:
+    """At each step, the score of the strongest finding that the agent hasn't recovered from, or of a hand-over.
+
+    It is never 0 in a run that can't be called clean.
+    """
     report = timeline.report
-    curve = [0.0] * report.steps
-    for finding in sorted(report.findings, key=lambda each: each.score):
+    is_checked = report.drifted is not None and not report.coverage.unchecked
+    curve = [0.0 if is_checked else None] * report.steps
+    stretches = []
+    for finding in report.findings:
         over = finding.recovered
         end = max(over.step, finding.step + 1) if over and over.run_id == report.run_id else report.steps
-        curve[finding.step : end] = [finding.score] * len(curve[finding.step : end])
+        stretches.append((finding.score, finding.step, end))
+    handed_at = {each.run_id: each.step for each in timeline.handovers if each.parent_run_id == report.run_id}
+    for each in report.drifted_handovers:
+        steps = (step for run_id in (each.run_id, *each.handed_by) if (step := handed_at.get(run_id)) is not None)
+        stretches.append((each.score, next(steps, report.steps - 1), report.steps))
+    for score, start, end in sorted(stretches):
+        curve[start:end] = [score] * len(curve[start:end])
     return curve
 
 
@@ -39,6 +50,7 @@ def curves_figure(timeline: Timeline, recall: list[float | None] | None, window:
         mark.step for lane in timeline.lanes for mark in lane.marks if mark.op not in ("inherit", "repeat")
     )
     most = max((count for step, count in changed.items() if step), default=1)  # step 0 may set hundreds
+    gaps = set(report.gaps)
     activity = _curve(
         "belief changes", [round(min(changed[step] / most, 1) * 0.6, 3) for step in range(report.steps)], GREY, 0
     )
@@ -50,6 +62,7 @@ def curves_figure(timeline: Timeline, recall: list[float | None] | None, window:
         traces.append(_curve("mean confidence", timeline.confidence, BLUE))
     if recall:
         traces.append(_curve("key fact recall", recall, GREEN, dash="dot"))
+    traces = [_broken(each, gaps) for each in traces]
     touched = sorted({each.step for finding in report.findings for each in finding.contaminated if not each.run_id})
     traces.append(
         _marks(touched, [0] * len(touched), {"color": PURPLE, "symbol": "diamond", "size": 7}) | {"hoverinfo": "skip"}
@@ -73,7 +86,7 @@ def curves_figure(timeline: Timeline, recall: list[float | None] | None, window:
             **({"dtick": 1} if report.steps < 16 else {}),
         ),
         yaxis=axis(range=[-0.04, 1.08], tickvals=[0, 0.5, 1], side="right"),
-        shapes=in_view,
+        shapes=gap_bands(gaps) + in_view,
         hovermode="x unified",
         showlegend=True,
         legend={
@@ -93,6 +106,18 @@ def curves_figure(timeline: Timeline, recall: list[float | None] | None, window:
 def _curve(name: str, values: list[Any], colour: str, width: float = 2, dash: str = "solid") -> Trace:
     line = {"color": colour, "width": width, "shape": "hvh", "dash": dash, "simplify": False}
     return {"name": name, "y": values, "x0": 0, "dx": 1, "mode": "lines", "line": line, "hovertemplate": "%{y:.2f}"}
+
+
+def _broken(curve: Trace, gaps: set[int]) -> Trace:
+    """With nothing drawn at a step that is missing. Plotly would fill across a break, and hide a point between two."""
+    values = [None if step in gaps else value for step, value in enumerate(curve["y"])]
+    if None not in values:
+        return curve
+    broken = curve | {"y": values, "fill": "none", "line": curve["line"] | {"width": 2}}
+    sides = zip([None, *values], values, [*values[1:], None], strict=False)
+    sizes = [5 * (before is None and value is not None and after is None) for before, value, after in sides]
+    marker = {"size": sizes, "color": curve["line"]["color"], "opacity": 1, "line": {"width": 0}}
+    return broken | {"mode": "lines+markers", "marker": marker} if any(sizes) else broken
 
 
 def _marks(steps: list[int], heights: list[float], marker: dict[str, Any]) -> Trace:

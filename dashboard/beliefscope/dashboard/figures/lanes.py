@@ -1,9 +1,9 @@
 """A lane per belief, steps across, tool calls along the top, and an arrow from each cause to its drift."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, islice, pairwise
 from typing import Any
 
 from beliefscope.dashboard.figures.calls import CALLS, LABELLED, calls_row, heading_of
@@ -80,6 +80,12 @@ class _Point:
         return self.mark.op not in ("remove", "retract")
 
 
+def gap_bands(gaps: Iterable[int]) -> list[dict[str, Any]]:
+    """A shade over each stretch of missing steps."""
+    stretches = (list(each) for _, each in groupby(enumerate(sorted(gaps)), lambda pair: pair[1] - pair[0]))
+    return [band(each[0][1], each[-1][1], _GAP) for each in islice(stretches, 200)]
+
+
 def lanes_figure(timeline: Timeline, lanes: list[Lane], window: range, selected: str | None = None) -> Figure:
     """`selected` is the key of a lane to shade."""
     report, lanes = timeline.report, _by_thing(lanes)
@@ -119,7 +125,7 @@ def lanes_figure(timeline: Timeline, lanes: list[Lane], window: range, selected:
             ticktext=["<i>tool calls</i>", *names],
             ticklabelstandoff=6,
         ),
-        shapes=[band(gap, gap, _GAP) for gap in gaps[:200]] + shaded,
+        shapes=gap_bands(gaps) + shaded,
         annotations=[each for finding, row in placed if (each := _arrow(finding, row, report.run_id, window))][
             :_MAX_ARROWS
         ],

@@ -1,10 +1,12 @@
 """Runs and measures over time. Dragging across one narrows the page to that time."""
 
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
 from beliefscope.dashboard.figures.style import (
     GREY,
+    ORANGE,
     SERIES,
     SKY,
     SYMBOLS,
@@ -17,31 +19,34 @@ from beliefscope.dashboard.figures.style import (
 )
 from beliefscope.dashboard.parts.measures import Measure
 from beliefscope.dashboard.parts.wording import moment
-from beliefscope.schemas.statistics import Point, Series, Trends
+from beliefscope.schemas.statistics import NO_VERSION, Point, Series, Trends
 from beliefscope.schemas.text import counted
 
 
-def series_name(series: Series) -> str:
-    return f"{series.agent} {series.version}" if series.version else series.agent
+def series_name(series: Series, trends: Trends) -> str:
+    """An agent's bare name would pass for the sum of its versions."""
+    has_versions = any(each.agent == series.agent and each.version for each in trends.series)
+    return f"{series.agent} {series.version or NO_VERSION}" if has_versions else series.agent
 
 
 def trend_figure(trends: Trends, measure: Measure, height: int, small: bool = False) -> Figure:
     """A line for each of the largest versions, in the same colour on every chart."""
     traces: list[Trace] = []
     for series, colour, symbol in zip(trends.series, SERIES, SYMBOLS, strict=False):
-        points = [point for point in series.points if getattr(point.figures, measure.name) is not None]
-        values, name = [getattr(point.figures, measure.name) for point in points], plain(series_name(series), 24)
+        name, points = plain(series_name(series, trends), 32), list(_with_breaks(series, measure, trends))
+        values = [getattr(point.figures, measure.name) if point else None for point in points]
         hovers = [
-            f"<b>{name}</b><br>{measure.spell(value)}, in {counted(point.figures.runs_behind(measure.name), 'run')}<br>"
-            f"{_period(point, trends)}"
+            point
+            and f"<b>{name}</b><br>{measure.spell(value)}, in {counted(point.figures.runs_behind(measure.name), 'run')}"
+            f"<br>{_period(point, trends)}"
             for point, value in zip(points, values, strict=True)
         ]
         look = {"line": {"color": colour, "width": 2}, "marker": {"symbol": symbol, "size": 5 if small else 7}}
-        place = {"x": [_middle(point, trends) for point in points], "y": values, "cliponaxis": False}
+        place = {"x": [point and _middle(point, trends) for point in points], "y": values, "cliponaxis": False}
         traces.append(
             {"name": name, "mode": "lines+markers", **place, **look, "hovertext": hovers, "hoverinfo": "text"}
         )
-    top = 1 if measure.is_share and small else max([*(y for trace in traces for y in trace["y"]), 0.1])
+    top = 1 if measure.is_share and small else max([*(y for trace in traces for y in trace["y"] if y), 0.1])
     values_axis = axis(range=[0, top * 1.06], tickformat=".0%" if measure.is_share else "", nticks=4 if small else 6)
     if not any(trace["y"] for trace in traces):
         return figure([], height, xaxis={"visible": False}, yaxis={"visible": False})
@@ -55,6 +60,15 @@ def trend_figure(trends: Trends, measure: Measure, height: int, small: bool = Fa
     return figure(traces, height, **layout, **_over_time(trends, 3 if small else 8))
 
 
+def _with_breaks(series: Series, measure: Measure, trends: Trends) -> Iterator[Point | None]:
+    """None breaks the line, which would otherwise give a value to the intervals that have none."""
+    points = [point for point in series.points if getattr(point.figures, measure.name) is not None]
+    for at, point in enumerate(points):
+        if at and point.time - points[at - 1].time > timedelta(seconds=trends.interval_seconds):
+            yield None
+        yield point
+
+
 def runs_figure(trends: Trends, height: int) -> Figure:
     def bars(name: str, counts: list[int], marker: dict[str, Any]) -> Trace:
         hovers = [
@@ -65,10 +79,13 @@ def runs_figure(trends: Trends, height: int) -> Figure:
         return {"type": "bar", "name": name, **place, **look, "hovertext": hovers, "hoverinfo": "text"}
 
     drifted = [point.figures.drifted for point in trends.points]
-    healthy = [point.figures.runs_behind("drift_rate") - point.figures.drifted for point in trends.points]
+    handed = [point.figures.handover_drifted for point in trends.points]
+    checked = (point.figures.runs_behind("drift_rate") for point in trends.points)
+    healthy = [runs - own - others for runs, own, others in zip(checked, drifted, handed, strict=True)]
     unchecked = [point.figures.unchecked for point in trends.points]
     traces = [
         bars("drifted", drifted, {"color": VERMILION}),
+        *[bars("drifted in a hand-over", handed, {"color": ORANGE})] * any(handed),
         bars("with no drift", healthy, {"color": f"{SKY}90"}),
         *[bars("unchecked", unchecked, {"color": f"{GREY}70"})] * any(unchecked),
     ]

@@ -17,6 +17,7 @@ from beliefscope.dashboard.parts.wording import MISSING, day, decimal, moment, p
 from beliefscope.schemas.paths import run_link
 from beliefscope.schemas.statistics import (
     NO_CAUSE,
+    NO_VERSION,
     Causes,
     Figures,
     RecurringCause,
@@ -64,7 +65,7 @@ def _draw(api: Api, address: Address) -> Drawn:
         drawn[each.name] = _measure(each, trends)
         drawn[f"{each.name} chart"] = encoded(trend_figure(trends, each, _SMALL_CHART, small=True))
     headings = ["Agent", "Runs", "Drift rate", "Failed", *(each.title for each in MEASURES)]
-    agents = [_agent(series, at, address) for at, series in enumerate(trends.series)]
+    agents = [_agent(series, at, trends, address) for at, series in enumerate(trends.series)]
     return drawn | {
         "empty": None,
         "totals": _totals(trends, causes, address),
@@ -87,12 +88,13 @@ def _totals(trends: Trends, causes: Causes, address: Address) -> list[Component]
     period = f"{trends.first:%Y-%m-%d %H:%M} to {trends.last:%Y-%m-%d %H:%M} UTC"
     drifted = f"{percent(all_runs.drift_rate)} of the runs, from {counted(causes.total, 'cause')}{all_runs.left_out}"
     drifted = "No run could be checked." if all_runs.drift_rate is None else drifted
+    drifted += f".{all_runs.handed_over}" * bool(all_runs.handover_drifted)
     tiles = [
         (tile("Runs analysed", f"{all_runs.runs:,}", period), address.elsewhere("/runs"), ""),
         (
             tile("Drifted", f"{all_runs.drifted:,}", drifted),
             address.elsewhere("/runs", drifted="true"),
-            "bad" * bool(all_runs.drifted),
+            "bad" * bool(all_runs.drifted or all_runs.handover_drifted),
         ),
         (
             tile("Failed", f"{all_runs.failed:,}" if all_runs.failed else "None known", faults),
@@ -112,6 +114,9 @@ def _causes(found: Causes, figures: Figures, address: Address) -> list[Component
         if figures.drift_rate is None:
             return [empty("Nothing could be checked", "Too little of each run was recorded. Open one to see why.")]
         checked = counted(figures.runs_behind("drift_rate"), "run")
+        if figures.handover_drifted:
+            listed = html.A(counted(figures.handover_drifted, "run"), href=address.elsewhere("/runs", drifted="true"))
+            return [empty("Drift in hand-overs", "A hand-over of ", listed, " drifted, and is outside these filters.")]
         return [empty("No drift", f"No finding was made in {checked}{figures.left_out}.")]
     rows: list[Component] = [_cause(each, address) for each in found.causes]
     if address.get("causes"):
@@ -127,7 +132,9 @@ def _cause(cause: RecurringCause, address: Address) -> html.Div:
     if names_tool(cause.kind, cause.tool, cause.belief):
         what = [html.Code(preview(cause.tool, 60)), f" {cause_verb(cause.kind, has_tool=True)} ", belief]
     how_often = html.Strong(f"{cause.runs:,} of {counted(cause.of_runs, 'run')}")
-    runs = address.elsewhere("/runs", kind=cause.kind, cause=cause.tool or NO_CAUSE, belief=cause.belief)
+    runs = address.elsewhere(
+        "/runs", drifted="true", kind=cause.kind, cause=cause.tool or NO_CAUSE, belief=cause.belief
+    )
     sentence = html.A(
         [*what, " in ", how_often, f", first seen {day(cause.first_seen)}"], href=runs, className="sentence"
     )
@@ -162,14 +169,15 @@ def _measure(measure: Measure, trends: Trends) -> html.Div:
     return tile(measure.title, measure.spell(value), details[measure.name], meaning=measure.meaning)
 
 
-def _agent(series: Series, at: int, address: Address) -> html.Tr:
+def _agent(series: Series, at: int, trends: Trends, address: Address) -> html.Tr:
     figures = series.figures
     swatch = html.Span(className="swatch", style={"background": SERIES[at] if at < len(SERIES) else "none"})
-    runs = address.elsewhere("/runs", agent=series.agent, version=series.version)
+    runs = address.elsewhere("/runs", agent=series.agent, version=series.version or NO_VERSION)
     cells = [f"{figures.runs:,}" + f" ({figures.unchecked:,} unchecked)" * bool(figures.unchecked)]
-    cells += [percent(figures.drift_rate), f"{figures.failed:,}"]
+    handed = f" ({figures.handover_drifted:,} more in hand-overs)" * bool(figures.handover_drifted)
+    cells += [percent(figures.drift_rate) + handed, f"{figures.failed:,}"]
     cells += [each.spell(getattr(figures, each.name)) for each in MEASURES]
-    name = html.Td([swatch, html.A(preview(series_name(series), 60), href=runs)])
+    name = html.Td([swatch, html.A(preview(series_name(series, trends), 60), href=runs)])
     return html.Tr([name, *(html.Td(each, title="No data" if each == MISSING else None) for each in cells)])
 
 

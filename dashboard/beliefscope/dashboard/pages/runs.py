@@ -28,7 +28,7 @@ _CHART = 130
 _GRID, _PAGES = {"sortedGrid": "runs", "by": "started"}, control_id("runs", "page", "1")
 _ON_SERVER: dict[str, Any] = {"sortable": True, "comparator": {"function": "asGiven"}}
 _COLUMNS = [
-    column("score", "Verdict", 132, "Badge", sortingOrder=["desc", "asc"], **_ON_SERVER),
+    column("score", "Verdict", 160, "Badge", sortingOrder=["desc", "asc"], **_ON_SERVER),
     column("request", "Run", cell="Link"),
     column("agent", "Agent", 140, "Lines", sortingOrder=["asc", "desc"], **_ON_SERVER),
     column("status", "Status", 100),
@@ -88,6 +88,7 @@ def _draw_chart(api: Api, address: Address) -> Drawn:
     count = [
         html.Strong(counted(figures.runs, "run")),
         f" analysed, {figures.drifted:,} drifted ({percent(figures.drift_rate)}{figures.left_out})",
+        f".{figures.handed_over}" * bool(figures.handover_drifted),
     ]
     drawn = {
         "count": count if figures.runs else "No run is analysed yet",
@@ -112,7 +113,7 @@ def _row(run: RunSummary) -> dict[str, Any]:
     return {
         "id": f"{run.project} {run.run_id}",
         "score": {"text": verdict, "tone": tone},
-        "request": {"text": run.request or run.run_id, "href": href, "detail": finding},
+        "request": {"text": run.request or run.run_id, "href": href, "detail": finding or run.summary},
         "agent": {"text": run.agent, "detail": " · ".join(filter(None, about))},
         "status": "failed" if run.fault and run.status == "ok" else run.status,
         "steps": run.steps,

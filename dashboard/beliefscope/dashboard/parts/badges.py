@@ -18,6 +18,8 @@ def unchecked_words(reason: Unchecked) -> str:
 
 def verdict_of(run: RunSummary) -> tuple[str, str]:
     """The words and the tone."""
+    if run.drifted_handover:
+        return "hand-over drifted", "drifted"
     if run.drifted:
         return (run.matched.kind if run.matched else run.kind) or "drifted", "drifted"
     if run.fault:

@@ -14,7 +14,6 @@ from beliefscope.schemas.statistics import NO_CAUSE
 from beliefscope.schemas.text import preview
 
 _LISTS = {"project": "projects", "agent": "agents", "version": "versions", "kind": "kinds", "tool": "tools"}
-_WHOLE_DAY = ("", " 23:59:59")
 _VERDICTS = [
     {"value": "", "label": "All"},
     {"value": "true", "label": "Drifted"},
@@ -35,6 +34,7 @@ class FilterBar:
         lists = [name for name in self._controls if name in _LISTS]
         self.outputs = {f"{name} choices": Output(control_id(page, name), "data") for name in lists}
         self.outputs["projects shown"] = Output(control_id(page, "project"), "className")
+        self.outputs["period"] = Output(control_id(page, "last"), "placeholder")
         self.outputs["chips"] = Output(f"{page}-chips", "children")
 
     def layout(self, address: Address) -> html.Div:
@@ -56,10 +56,11 @@ class FilterBar:
             )
             for name, value in address.filters.items()
             # A picker shows only the day of a time that came from dragging across a chart.
-            if name not in self._controls or (name in ("since", "until") and value[10:] not in _WHOLE_DAY)
+            if name not in self._controls or (name in ("since", "until") and value != _day(value))
         ]
         clear = [html.A("Clear filters", href=link(address.path, type=address.get("type")))] if address.filters else []
         several = len(choices.projects) > 1 or address.get("project")
+        drawn["period"] = "These dates" if address.get("since") or address.get("until") else "All time"
         return drawn | {"projects shown": "" if several else "hidden", "chips": chips + clear}
 
     def _control(self, name: str, value: str | None) -> Component:

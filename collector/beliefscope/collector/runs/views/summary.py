@@ -1,6 +1,7 @@
 """A run as a row of the list."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import cast
 
 from beliefscope.collector.engine import Engine
@@ -10,16 +11,27 @@ from beliefscope.collector.store.rows import Highlights
 from beliefscope.collector.times import moment
 from beliefscope.schemas.coverage import Unchecked
 from beliefscope.schemas.measures import Fault
+from beliefscope.schemas.report import DriftedHandover
 from beliefscope.schemas.views import FindingBrief, RunSummary
 
 
 def summaries(store: Store, engine: Engine, heads: Sequence[Head], among: RunFilter) -> list[RunSummary]:
     stored = store.listing.verdicts([head.key for head in heads], among)
-    rows = []
+    handed, rows = store.listing.drifted_handovers(stored, 1), []
     for head in heads:
         verdict, highlights = stored.get(head.key, (None, None))
-        rows.append(summary(head, verdict, engine.version(head.project), highlights))
+        row = summary(head, verdict, engine.version(head.project), highlights)
+        rows.append(with_handover(row, handed[head.key][0], among) if head.key in handed else row)
     return rows
+
+
+def with_handover(row: RunSummary, drifted: DriftedHandover, among: RunFilter | None = None) -> RunSummary:
+    """A weak finding of its own gives way to the hand-over's, unless the filter asks for it."""
+    if row.drifted:
+        return row
+    matched = row.matched if among and among.on_finding() != "1" else None
+    told = replace(row, score=drifted.score, drifted=True, kind=drifted.kind, summary=drifted.sentence)
+    return replace(told, matched=matched, drifted_handover=drifted.run_id)
 
 
 def summary(head: Head, verdict: Verdict | None, engine_version: str, more: Highlights | None = None) -> RunSummary:
@@ -47,7 +59,9 @@ def summary(head: Head, verdict: Verdict | None, engine_version: str, more: High
         unchecked=cast(Unchecked, shown.unchecked) or None if shown else None,
     )
     if more and shown:
-        row.matched = (found := more.matched) and FindingBrief(found.id, found.kind, found.step, found.summary)
+        row.matched = (found := more.matched) and FindingBrief(
+            found.id, found.kind, found.step, found.summary, found.score
+        )
         row.fault = cast(Fault | None, more.fault or None)
         row.key_fact_recall, row.rollbacks, row.information_gain = more.recall, more.rollbacks, more.gain
         row.withheld = more.withheld

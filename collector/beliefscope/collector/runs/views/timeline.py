@@ -1,13 +1,16 @@
 """A run in outline."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from beliefscope.collector.analysis.measures.changes import BeliefChange, by_step, declared
 from beliefscope.collector.analysis.read.observations import heard_in, steps_of
 from beliefscope.collector.runs.digest import highlights_of, verdict_of
+from beliefscope.collector.runs.handovers import by_ancestor, with_handovers
 from beliefscope.collector.runs.reading import Analyzed
 from beliefscope.collector.runs.views.lanes import lanes_of, said_of
-from beliefscope.collector.runs.views.summary import summary
+from beliefscope.collector.runs.views.summary import summary, with_handover
+from beliefscope.schemas.report import DriftedHandover
 from beliefscope.schemas.views import Handover, OutsideFinding, StepLabel, Timeline
 
 
@@ -47,6 +50,25 @@ def timeline(result: Analyzed, others: Sequence[Analyzed], revision: str) -> Tim
         next_turn=after,
         said=said_of(result.report.findings, result.points),
     )
+
+
+def with_drifted_handovers(drawn: Timeline, drifted: list[DriftedHandover]) -> Timeline:
+    if not drifted:
+        return drawn
+    report, below = with_handovers(drawn.report, drifted), by_ancestor(drifted)
+    handovers = {each.run_id: each for each in drawn.handovers}
+    for each in drifted:
+        # One whose parent isn't in the tree hangs under the nearest run that is.
+        nearest = next(run_id for run_id in each.handed_by if run_id in handovers or run_id == report.run_id)
+        known = handovers.get(each.run_id) or Handover(each.run_id, each.agent, True, nearest)
+        handovers[each.run_id] = replace(known, agent=each.agent, drifted=True, summary=each.summary)
+    listed = [
+        replace(each, drifted=True, unchecked=None, summary=below[run_id][0].sentence)
+        if below[run_id] and not each.drifted
+        else each
+        for run_id, each in handovers.items()
+    ]
+    return replace(drawn, run=with_handover(drawn.run, report.drifted_handovers[0]), report=report, handovers=listed)
 
 
 def _neighbours(result: Analyzed, others: Sequence[Analyzed]) -> tuple[str | None, str | None]:

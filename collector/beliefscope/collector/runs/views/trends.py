@@ -159,6 +159,7 @@ def figures_of(some: Iterable[Cell]) -> Figures:
         drifted=total.drifted,
         drift_rate=_ratio(total.drifted, total.runs - total.unchecked),
         unchecked=total.unchecked,
+        handover_drifted=total.handover_drifted,
         failed=total.failed,
         wrong_beliefs=total.wrong_beliefs,
         wrong_actions=total.wrong_actions,

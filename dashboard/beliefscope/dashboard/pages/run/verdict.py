@@ -46,7 +46,9 @@ def facts(timeline: Timeline) -> html.Div:
         "started": f"{moment(run.started_at)} UTC",
         "run": run.run_id,
     }
-    parts: list[Component] = [html.A(run.agent, href=link("/runs", agent=run.agent), className="agent")]
+    parts: list[Component] = [
+        html.A(run.agent, href=link("/runs", project=run.project, agent=run.agent), className="agent")
+    ]
     parts += [
         html.Span("finished" if run.status == "ok" else run.status, className=f"status {run.status}"),
         html.Span(counted(run.steps, "step")),
@@ -73,6 +75,13 @@ def verdict(chosen: Selection, measures: Measures, reviews: list[Review]) -> htm
             ),
         ]
         title = [_kind(finding), html.Span(finding.summary, id="verdict"), *([] if run.trial_of else actions)]
+    elif handed := timeline.report.drifted_handovers:
+        there = run_link(handed[0].run_id, run.project, finding=handed[0].finding_id)
+        title = [
+            _badge(timeline),
+            html.Span(handed[0].sentence, id="verdict"),
+            html.A("Open", href=there, className="button"),
+        ]
     else:
         title = [
             _badge(timeline),
@@ -87,10 +96,11 @@ def verdict(chosen: Selection, measures: Measures, reviews: list[Review]) -> htm
         summary = html.Summary(counted(len(others), "other finding"))
         parts.append(html.Details([summary, html.Ul(listed, className="findings")], open=len(others) <= 2))
     parts.append(other_replays(timeline, finding))
-    parts += [note(_all_clear(timeline))] if (timeline.report.unchecked if finding else measures.failure) else []
+    is_told = bool(finding or timeline.report.drifted_handovers)
+    parts += [note(_all_clear(timeline))] if (timeline.report.unchecked if is_told else measures.failure) else []
     if timeline.report.analyzed_through is not None:
         parts.append(what_was_checked(timeline.report.coverage, is_open=not run.drifted))
-    notices = _failure(measures.failure if finding else None, run) + _notices(timeline) + extraction_notices(timeline)
+    notices = _failure(measures.failure if is_told else None, run) + _notices(timeline) + extraction_notices(timeline)
     notices += [trial_mark(run)] if run.trial_of else []
     parts += [html.P(each, className="notice") for each in notices]
     return card(None, *parts, class_name=f"verdict {'bad' * bool(run.drifted)}")
@@ -153,9 +163,13 @@ def _notices(timeline: Timeline) -> list[list[Content]]:
     if failure := timeline.failure:
         notices.append(f"The run raised {failure.type}: {preview(failure.message, 300)}")
     handed: list[list[Content]] = [
-        ["It handed over to ", html.A(each.agent, href=run_link(each.run_id, timeline.run.project)), ", which drifted."]
-        for each in timeline.handovers
-        if each.drifted
+        [
+            "It handed over to ",
+            html.A(each.agent, href=run_link(each.run_id, timeline.run.project)),
+            ", which drifted." if each.drifted else ", which couldn't be checked.",
+        ]
+        for each in sorted(timeline.handovers, key=lambda each: not each.drifted)
+        if each.drifted or each.unchecked
     ]
     handed += [
         [

@@ -61,7 +61,7 @@ def findings(view: SubjectView, drifted: RunPage) -> html.Section | None:
     rows = []
     for run in drifted.runs:
         href = run_link(run.run_id, run.project, finding=run.matched and run.matched.id)
-        said = preview(run.matched.summary if run.matched else run.request or run.run_id, 130)
+        said = preview(run.matched.summary if run.matched else run.summary or run.run_id, 130)
         where = f", conversation {numbers[run.run_id]}" if run.run_id in numbers else ""
         lines = html.Div(
             [
