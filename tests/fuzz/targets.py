@@ -50,14 +50,13 @@ from beliefscope.collector.runs.saved_spans import SavedSpans
 from beliefscope.collector.runs.views.timeline import timeline
 from beliefscope.collector.store import Head, StoredSpan
 from beliefscope.collector.subjects.ontology_file import read_ontologies
+from beliefscope.schemas.masking import Masker, PartMasker
 from beliefscope.schemas.report import KINDS
 from beliefscope.schemas.run import Call
 from beliefscope.schemas.text import tamed
 from beliefscope.sdk._batch import batch_of
 from beliefscope.sdk._losses import Tally
-from beliefscope.sdk._masking import Masker
 from beliefscope.sdk._protobuf import parts_in
-from beliefscope.sdk._settings import Settings
 from beliefscope.sdk._spool_file import Damaged, file_bytes, read_body, read_summary, read_tallies
 from fuzz import samples
 from fuzz.mutation import changed, changed_bytes, changed_text
@@ -364,5 +363,5 @@ def masking(rng, folder):
     around = tamed(changed({"texts": texts, "headers": [["token", "a" * 9]], "name": "secret", "value": 10**9}, rng))
     told = f"{spoiled(texts[0], rng)} {key} {spoiled(texts[1], rng)}"
     call = Call("c", "log_in", 1, {"around": around, "password": password}, 0, 1, [told, f"It is {password}."])
-    masked = Masker(Settings(mask=rng.choice([None, lambda text: re.findall(r"app", text)]))).part(call)
+    masked = PartMasker(Masker(own_mask=rng.choice([None, lambda text: re.findall(r"app", text)]))).part(call)
     assert not re.search(f"{key}|{password}", json.dumps([masked.arguments, masked.result]))

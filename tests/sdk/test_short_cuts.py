@@ -14,12 +14,11 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 from beliefscope.collector.formats.otlp import as_span
 from beliefscope.schemas.belief import Belief
 from beliefscope.schemas.diff import Update
+from beliefscope.schemas.masking import Masker, PartMasker
 from beliefscope.schemas.run import Call, Identity, Step
 from beliefscope.schemas.wire import SpanContent
 from beliefscope.sdk import _capture
 from beliefscope.sdk._http import Answer
-from beliefscope.sdk._masking import Masker
-from beliefscope.sdk._settings import Settings
 from beliefscope.sdk._spans import Envelope, SpanEncoder, spans_between
 from beliefscope.sdk._watch import Watch
 from support.server import python
@@ -53,7 +52,7 @@ def test_the_reading_of_plain_members(state, name):
 
 @given(st.lists(st.tuples(NAMES, nested(SCALARS, NAMES)), max_size=4))
 def test_the_look_for_secrets(pairs):
-    quick, thorough = Masker(Settings()), Masker(Settings(mask=lambda text: []))
+    quick, thorough = PartMasker(Masker()), PartMasker(Masker(own_mask=lambda text: []))
     for key, value in pairs:
         for part in (Call("c", "tool", 1, value, 0, 0), Step(1, 0, 0, diff=[Update(Belief(key, 1), value)])):
             assert quick.part(part) == thorough.part(part)

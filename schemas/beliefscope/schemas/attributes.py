@@ -18,6 +18,7 @@ PROJECT: Final = "beliefscope.project"
 SUBJECT: Final = "beliefscope.subject"
 IMPORTED: Final = "beliefscope.imported"
 INCOMPLETE: Final = "beliefscope.incomplete"
+MASKING: Final = "beliefscope.masking"
 PYTHON_TYPES: Final = "beliefscope.python.types"
 
 RUN_ID: Final = "beliefscope.run.id"

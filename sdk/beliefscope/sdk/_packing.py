@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TypeAlias
 
+from beliefscope.schemas.attributes import MASKING
 from beliefscope.schemas.belief import Belief
+from beliefscope.schemas.masking import Masker, PartMasker
 from beliefscope.schemas.run import Step
 from beliefscope.schemas.wire import MAX_REQUEST_BYTES, SpanContent, span_of
 from beliefscope.sdk._batch import Batch, batch_of
-from beliefscope.sdk._guard import explained
+from beliefscope.sdk._guard import explained, warn_once
 from beliefscope.sdk._losses import Losses, tally_of
-from beliefscope.sdk._masking import Masker
 from beliefscope.sdk._settings import Settings
 from beliefscope.sdk._spans import Envelope, SpanEncoder
 
@@ -23,7 +24,9 @@ Spans: TypeAlias = list[tuple[Envelope, SpanContent]]
 
 class Packer:
     def __init__(self, settings: Settings, losses: Losses) -> None:
-        self.masker = Masker(settings)
+        masker = Masker(settings.mask_key, settings.mask_secrets, settings.mask, _warn_of_mask)
+        self.masker = PartMasker(masker, settings.capture_content)
+        self._mark = "done" if settings.mask_secrets else "off"
         self._losses = losses
         self._masking = threading.Lock()
         self._encoder: SpanEncoder | None = None
@@ -70,11 +73,17 @@ class Packer:
     def _masked(self, envelope: Envelope) -> SpanContent:
         with self._masking:
             masked = self.masker.part(envelope.part)
-        return span_of(envelope.identity, masked)
+        content = span_of(envelope.identity, masked)
+        content.attributes[MASKING] = self._mark
+        return content
 
     def _encode(self, spans: Iterable[tuple[Envelope, SpanContent]]) -> bytes:
         self._encoder = self._encoder or SpanEncoder()
         return self._encoder.encode(spans)
+
+
+def _warn_of_mask(error: Exception) -> None:
+    warn_once("mask", f"the mask function failed with {type(error).__name__}, so the whole text was masked.")
 
 
 def _bytes_of(content: SpanContent) -> int:

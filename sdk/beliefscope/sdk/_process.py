@@ -7,11 +7,12 @@ import threading
 import time
 from typing import Any, NoReturn
 
+from beliefscope.schemas.masking import Mask
 from beliefscope.sdk import _offline
 from beliefscope.sdk._export import Exporter
 from beliefscope.sdk._guard import guarded, warn_once
 from beliefscope.sdk._recorder import Recorder
-from beliefscope.sdk._settings import Mask, Settings, resolve
+from beliefscope.sdk._settings import Settings, resolve
 
 # Of the 2 seconds that an exit may take, the rest is Python's.
 _EXIT_PATIENCE = 1.7

@@ -2,23 +2,22 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 from urllib.parse import urlsplit
 
 from opentelemetry.util.re import parse_env_headers
 
+from beliefscope.schemas.masking import Mask
 from beliefscope.schemas.run import DEFAULT_PROJECT
 from beliefscope.schemas.wire import fitted
 
 DEFAULT_ENDPOINT = "http://127.0.0.1:4318"
 TRACES_PATH = "/v1/traces"
 _DEFAULT_SPOOL_MB = 256
-
-Mask: TypeAlias = Callable[[str], str | Iterable[str]]
 
 
 @dataclass(frozen=True, slots=True, eq=False)

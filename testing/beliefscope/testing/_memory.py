@@ -54,7 +54,7 @@ class InMemory(Offline):
 
     def masked(self, failure: Failure) -> Failure:
         with self._reading:
-            return self.packer.masker._failure(failure) or failure
+            return self.packer.masker.failure(failure) or failure
 
     def _mask(self, envelope: Envelope) -> tuple[Identity, Part]:
         return envelope.identity, self.packer.masker.part(envelope.part)

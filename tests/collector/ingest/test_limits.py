@@ -10,7 +10,7 @@ from beliefscope.collector.ingest import limits
 from beliefscope.collector.ingest.errors import BadRequest
 from beliefscope.collector.ingest.rows import row_of
 from beliefscope.collector.ingest.signals import LOGS, TRACES
-from beliefscope.collector.runs.roles import read_attributes
+from beliefscope.collector.wire_schema import read_attributes
 from beliefscope.schemas import attributes as attr
 from beliefscope.schemas import wire
 from support.transcripts import hijacked, request_of, spans

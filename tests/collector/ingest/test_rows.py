@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from beliefscope.collector.ingest.rows import row_of
-from beliefscope.collector.runs.roles import read_attributes
+from beliefscope.collector.wire_schema import read_attributes
 from beliefscope.schemas import attributes as attr
 from beliefscope.schemas.text import loaded, parsed
 from beliefscope.schemas.wire import MAX_DEPTH

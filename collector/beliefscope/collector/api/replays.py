@@ -11,10 +11,10 @@ from beliefscope.collector.api.parameters import Project, RunId, opened, stored
 from beliefscope.collector.ingest.decoding import BadRequest
 from beliefscope.collector.ingest.endpoint import read_body
 from beliefscope.collector.runs.reader import Reader
-from beliefscope.collector.runs.roles import read_attributes
 from beliefscope.collector.store import Store
 from beliefscope.collector.store.replays import ReplayRow, TrialRow
 from beliefscope.collector.times import moment
+from beliefscope.collector.wire_schema import read_attributes
 from beliefscope.schemas.attributes import PROJECT
 from beliefscope.schemas.records import from_data, to_data
 from beliefscope.schemas.replay import Arm, Replay

@@ -12,8 +12,8 @@ from typing import Any, Final
 from google.protobuf.descriptor import Descriptor
 
 from beliefscope.collector.ingest.errors import BadRequest
-from beliefscope.collector.runs.roles import is_deeper
 from beliefscope.collector.store import SpanRow
+from beliefscope.collector.wire_schema import is_deeper
 from beliefscope.schemas import attributes as attr
 from beliefscope.schemas.belief import Json
 

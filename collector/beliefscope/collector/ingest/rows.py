@@ -11,8 +11,8 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from beliefscope.collector.ingest.decoding import Decoded
 from beliefscope.collector.ingest.limits import check_attributes
-from beliefscope.collector.runs.roles import read_attributes
 from beliefscope.collector.store import SpanRow
+from beliefscope.collector.wire_schema import read_attributes
 from beliefscope.schemas import attributes as attr
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.run import DEFAULT_PROJECT

@@ -7,8 +7,8 @@ import msgspec
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from beliefscope.collector.analysis.text.memo import by_text
-from beliefscope.collector.runs.roles import OutcomeSpan, RunSpan, StartSpan, read_attributes
 from beliefscope.collector.store import StoredSpan
+from beliefscope.collector.wire_schema import OutcomeSpan, RunSpan, StartSpan, read_attributes
 from beliefscope.schemas.assembly import run_of
 from beliefscope.schemas.run import Outcome, Run, Start, Step
 from beliefscope.schemas.wire import Part

@@ -4,7 +4,7 @@ import json
 
 from pydantic import TypeAdapter
 
-from beliefscope.collector.runs.roles import RUN_SPAN
+from beliefscope.collector.wire_schema import RUN_SPAN
 from beliefscope.schemas.report import REPORT_VERSION, Report
 from beliefscope.schemas.wire import FORMAT_VERSION
 

@@ -15,10 +15,10 @@ from typing import Any
 from uuid import UUID
 
 from beliefscope.schemas.belief import Json, name_words
+from beliefscope.schemas.masking import secret_length
 from beliefscope.schemas.wire import MAX_WATCHED_BELIEFS, MAX_WATCHED_SIZE
 from beliefscope.sdk._capture import Capture, _is_record
 from beliefscope.sdk._limits import cut_at
-from beliefscope.sdk._secrets import secret_length
 from beliefscope.sdk._watch import Reading, Watch, is_history
 
 _VALUES = (str, int, float, type(None), Decimal, Enum, UUID, PurePath, datetime.date, datetime.time, datetime.timedelta)

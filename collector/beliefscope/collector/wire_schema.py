@@ -111,6 +111,7 @@ class _Span(BaseModel):
     root_run_id: Label | None = Field(None, alias=attr.ROOT_RUN_ID)
     imported: bool = Field(False, alias=attr.IMPORTED)
     incomplete: Incomplete | None = Field(None, alias=attr.INCOMPLETE)
+    masking: Literal["done", "off"] | None = Field(None, alias=attr.MASKING)
     error_type: Label | None = Field(None, alias=attr.ERROR_TYPE)
 
     def identity(self) -> Identity:

@@ -1,0 +1,77 @@
+"""Secrets that their place gives away: in a command, a URL, or a file of a known kind."""
+
+import re
+from collections.abc import Iterator
+
+# Between two words of a command, which may be written as a list.
+_GAP = r"""(?:\\?["'],\ ?|[^\S\n]+)"""
+_WORD = r"""(?:'([^'\n]{1,200})'|\\?"([^"\\\n]{1,200})|([^\s"'\\`-][^\s"'\\`]{0,200}))"""
+# What is wrongly taken for a password after `-p`: a container's ports, and the tests of `find`.
+_NO_OPTION = r"(?![\d.]+:\d|rint|erm\b|ath\b|rune\b|assword\b|v\b)"
+_KEY_BLOCK = r"[A-Z\d ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+
+
+def _command(program: str, option: str, value: str = _WORD) -> str:
+    return rf"""(?<![\w-]){program}(?=[\s"'])(?:\\\n|(?!&&|\| )[^\n]){{0,500}}?(?<=[\s"']){option}{value}"""
+
+
+_PASSWORD_OF_USER = r"""(?:\\?["'])?[^\s:"'\\]{0,100}:""" + _WORD
+# A pattern is tried only where its hint is. One long search would hold the GIL, and stall the host.
+_PLACES = {
+    "-----begin": rf"(-----BEGIN {_KEY_BLOCK}(?s:.*?)(?:-----END {_KEY_BLOCK}|\Z))",
+    "bearer": r"(?i:bearer)(?: +|%20)([\w.~+/-]{16,}=*)",
+    "://": r"""://[^\s/:@"']{0,200}:(?!\d+[/?#])([^\s"'\\]{1,200})@(?=[\w\[])""",
+    "hook": (
+        r"(?:hooks\.slack\.com/\w+|hooks\.zapier\.com/hooks/catch|(?<=/api/web)hooks/\d+|(?<=/web)hookb2)"
+        r"/([\w/@+-]{12,})"
+    ),
+    "key=": r"(?<=[?&])key=(?![a-z._]+(?![\w%-])|[A-Z]+-\d+\b)([\w.~%+/-]{6,}+=*)",
+    "sig": r"(?i:(?:(?<=[?&;])|(?<=-amz-)|(?<=-goog-)|(?<=u0026))sig(?:nature)?)=([\w.~%+/-]{8,}+=*)",
+    "code=": r"(?<=[?&])code=([\w.~%+/-]{20,}+=*)",
+    "appid=": r"(?<=[?&])appid=([a-f\d]{32})",
+    "session": r"(?i:session_?(?:id)?)=(?![\da-f]{8}-)([\w.%-]{24,})",
+    "identified ": rf"(?i:identified (?:with \w+ )?by )(?=['\"]){_WORD}",
+    "mysql": _command(r"mysql\w*", f"-p{_NO_OPTION}"),
+    "mariadb": _command(r"mariadb[\w-]*", f"-p{_NO_OPTION}"),
+    "mongo": _command(r"mongo\w*", rf"-p{_GAP}(?![\d.]+:\d)"),
+    "redis-cli": _command("redis-cli", f"(?:-a|--pass){_GAP}"),
+    "sshpass": rf"sshpass{_GAP}(?:\\?[\"'](?=-))?-p{_GAP}?{_WORD}",
+    "login": _command("login", rf"-p{_GAP}"),
+    "sqlcmd": _command("sqlcmd", f"-P{_GAP}"),
+    "ldap": _command(r"ldap\w+", f"-w{_GAP}"),
+    "zip ": _command("zip", f"-P{_GAP}"),
+    "unzip": _command("unzip", f"-P{_GAP}"),
+    "curl": _command("curl", rf"(?:-[sSLkvf]*[uU]|--(?:proxy-)?user)(?:=|{_GAP})?", _PASSWORD_OF_USER),
+    "pass:": rf"(?:(?<=-passin )|(?<=-passout )|(?<=-pass )|(?<=-password ))pass:{_WORD}",
+    "echo ": r"""echo (?:-n )?["']?(?:[\w.-]+:(?=.{1,220}chpasswd))?([^\s"'|]{1,200})["']? ?\| ?"""
+    r"(?:sudo -S|(?:sudo )?chpasswd|[^\n|]{0,200}--password-stdin)",
+}
+_PATTERNS = {hint: re.compile(pattern) for hint, pattern in _PLACES.items()}
+PLACE_HINTS = tuple(_PLACES)
+
+# host:port:database:user:password
+_PGPASS = re.compile(r""":(?:\d{4,5}|\*):(?:[A-Za-z_][\w-]{0,62}|\*):(?:[A-Za-z_][\w.@-]{0,62}|\*):([^\s"']{1,200})""")
+_HOST = re.compile(r"""(?:^|[\s"'=]|\\n)(?:[\w.-]+|\*)\Z""")
+_SECRET_OBJECT = re.compile(r"(?m)^ *kind: Secret\s*$")
+_DATA = re.compile(r"(?m)^( *)(?:data|stringData): *\r?\n((?:\1 +.*\n?)+)")
+_ENTRY = re.compile(r"""(?m)^ +[\w.-]+: +["']?([^\s"'|>{][^\s"']*)""")
+
+
+def placed_at(text: str, at: int, hint: str) -> tuple[int, int] | None:
+    match = _PATTERNS[hint].match(text, at)
+    is_variable = match and match[match.lastindex or 0].startswith(("$", "<", "{{"))
+    return match.span(match.lastindex or 0) if match and not is_variable else None
+
+
+def in_files(text: str) -> Iterator[tuple[int, int]]:
+    """The passwords of a .pgpass file, and the data of a Kubernetes Secret."""
+    for line in _PGPASS.finditer(text):
+        if _HOST.search(text[max(line.start() - 260, 0) : line.start()]):
+            yield line.start(1), line.start(1) + len(line[1].partition("\\n")[0])
+    if "kind: Secret" not in text:
+        return
+    start = 0
+    for document in re.split(r"(?m)(?=^---)", text):
+        for data in _DATA.finditer(document) if _SECRET_OBJECT.search(document) else ():
+            yield from (each.span(1) for each in _ENTRY.finditer(text, start + data.start(2), start + data.end(2)))
+        start += len(document)

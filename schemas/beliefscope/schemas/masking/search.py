@@ -1,0 +1,54 @@
+"""Finds the secrets in a text."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
+
+from beliefscope.schemas.masking.assignments import ASSIGNMENT_HINTS, assigned_at
+from beliefscope.schemas.masking.places import PLACE_HINTS, in_files, placed_at
+from beliefscope.schemas.masking.tokens import tokens_in
+from beliefscope.schemas.wire import MASKED
+
+_Finder = Callable[[str, int], tuple[int, int] | None]
+
+_FINDERS: dict[str, _Finder] = {hint: partial(placed_at, hint=hint) for hint in PLACE_HINTS}
+_FINDERS |= dict.fromkeys(ASSIGNMENT_HINTS, assigned_at)
+# In a text that is shorter, one search for all hints is quicker than one for each.
+_ANY_HINT, _SHORT = re.compile("|".join(map(re.escape, _FINDERS))), 100
+
+
+def has_hint(text: str) -> bool:
+    """Whether it is worth searching. Many short texts are best asked about as one."""
+    return any(_hints_in(_lowered(text))) or any(tokens_in(text)) or any(in_files(text))
+
+
+def secrets_in(text: str) -> list[tuple[int, int]]:
+    """Return where the secrets in a text are, in order and without overlaps."""
+    lowered = _lowered(text)
+    hinted = (span for hint in _hints_in(lowered) for span in _near(text, lowered, hint))
+    spans: list[tuple[int, int]] = []
+    for start, end in sorted(chain(tokens_in(text), in_files(text), hinted)):
+        if spans and start < spans[-1][1]:
+            spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
+        elif not MASKED.match(text, start):
+            spans.append((start, end))
+    return spans
+
+
+def _lowered(text: str) -> str:
+    """With every character in its place. Only the dotted I would become two."""
+    return text.replace("İ", "I").lower()
+
+
+def _hints_in(lowered: str) -> Iterator[str]:
+    is_plain = len(lowered) < _SHORT and not _ANY_HINT.search(lowered)
+    return filter(lowered.__contains__, () if is_plain else _FINDERS)
+
+
+def _near(text: str, lowered: str, hint: str) -> Iterator[tuple[int, int]]:
+    at = 0
+    while (at := lowered.find(hint, at)) >= 0:
+        if span := _FINDERS[hint](text, at):
+            yield span
+        at = max(span[1], at + 1) if span else at + 1
