@@ -207,7 +207,7 @@ def foreign_spans(rng, folder):
 
 
 def read_file(path):
-    with closing(SavedSpans()) as spans:
+    with closing(SavedSpans(Masker())) as spans:
         found = [*read_runs(path, keep_spans=spans.add), *spans.runs()]
     assert not [each for each in found if isinstance(each, Problem) and "could not be translated" in str(each)]
     for run, _ in (each for each in found if not isinstance(each, Problem)):

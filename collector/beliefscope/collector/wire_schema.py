@@ -1,7 +1,7 @@
 """The attributes of each role of span. These models check what arrives, and the JSON Schemas are made from them."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, get_args
 
 import msgspec
 from pydantic import (
@@ -256,6 +256,7 @@ class OutcomeSpan(_Judged):
 
 RunSpan: TypeAlias = StartSpan | StepSpan | CallSpan | EndSpan | OutcomeSpan
 RUN_SPAN: TypeAdapter[RunSpan] = TypeAdapter(Annotated[RunSpan, Field(discriminator="role")])
+ATTRIBUTE_NAMES = frozenset(field.alias for role in get_args(RunSpan) for field in role.model_fields.values())
 
 
 def read_attributes(attributes: dict[str, Json]) -> RunSpan:

@@ -16,6 +16,7 @@ from beliefscope.collector.formats.scratch import scratch
 from beliefscope.collector.formats.sources import STANDARD_INPUT, Source, sources_of
 from beliefscope.collector.formats.transcript import DEFAULT_AGENT
 from beliefscope.schemas.belief import Json
+from beliefscope.schemas.masking import Masker, masked_run
 from beliefscope.schemas.run import DEFAULT_PROJECT, Run
 from beliefscope.schemas.text import counted, printable
 from beliefscope.schemas.wire import encodable, fitted
@@ -39,6 +40,7 @@ class SavedRuns:
         self._agent = fitted(encodable(agent or DEFAULT_AGENT))
         self._project = fitted(encodable(project or os.environ.get("BELIEFSCOPE_PROJECT") or ""))
         self._spans: SavedSpans | None = None
+        self._masker = Masker(os.environ.get("BELIEFSCOPE_MASK_KEY"))
 
     def size(self) -> int | None:
         """In bytes, unless some come through a pipe."""
@@ -47,7 +49,7 @@ class SavedRuns:
         return sum(source.size() for path in self._paths for source in sources_of(path))
 
     def read(self, progress: Callable[[int], object] = int) -> Iterator[tuple[Run, str]]:
-        """Each run once. `progress` is told how many bytes of all the files have been read."""
+        """Each run once, with its secrets masked. `progress` is told how many bytes of all the files have been read."""
         reader = Reader(progress, self._keep_spans)
         try:
             found = yield from self._transcripts(reader)
@@ -75,7 +77,7 @@ class SavedRuns:
                     agent = self._agent if run.identity.agent == DEFAULT_AGENT else run.identity.agent
                     run.identity = replace(run.identity, agent=agent, project=self._project or DEFAULT_PROJECT)
                     count += 1
-                    yield run, fingerprint
+                    yield masked_run(run, self._masker), fingerprint
                 elif not seen.execute("SELECT 1 FROM seen WHERE id = ? AND fingerprint = ?", key).fetchone():
                     self.report(Problem(where, f"a second, different run has the id {run.identity.run_id!r}"))
         return count
@@ -88,7 +90,7 @@ class SavedRuns:
                 continue
             item[0].identity = replace(item[0].identity, project=self._project or item[0].identity.project)
             count += 1
-            yield item
+            yield masked_run(item[0], self._masker), item[1]
         return count
 
     def _keep_spans(self, record: Json) -> None:
@@ -97,7 +99,7 @@ class SavedRuns:
                 from beliefscope.collector.runs.saved_spans import SavedSpans
             except ImportError:
                 raise ValueError(_NEEDS_SERVER) from None
-            self._spans = SavedSpans()
+            self._spans = SavedSpans(self._masker)
         self._spans.add(record)
 
     def _names(self) -> str:
@@ -105,6 +107,7 @@ class SavedRuns:
 
     def report(self, problem: Problem) -> None:
         self.problems += 1
+        problem = replace(problem, reason=self._masker.text(problem.reason))
         if self.problems <= _MAX_PROBLEMS_SHOWN:
             self.first_problems.append(problem)
             self._say(printable(str(problem)), file=sys.stderr)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from beliefscope.collector.formats.otlp import spans_of
 from beliefscope.collector.ingest.rows import row_of
+from beliefscope.collector.masking import without_mark
 from beliefscope.collector.store import RunKey, SpanRow, Store, StoredSpan
 from beliefscope.schemas.run import Run
 
@@ -67,4 +68,4 @@ class Publisher:
 
 
 def _digest(span: SpanRow | StoredSpan) -> int:
-    return hash((span.started_at, span.ended_at, span.status_message, span.attributes))
+    return hash((span.started_at, span.ended_at, span.status_message, without_mark(span.attributes)))

@@ -55,7 +55,8 @@ class Writer:
             return self._changed.wait_for(lambda: self.waiting_bytes < _WAITING_BYTES, seconds)
 
     def write(self, rows: list[SpanRow]) -> Future[None]:
-        """The future is done once the rows are on disk."""
+        """The future is done once the rows are on disk, with their secrets masked."""
+        rows = rows and self._store.masking.spans.arriving(rows)
         write = _Write(rows, size_of(rows), Future())
         write.done.set_running_or_notify_cancel()
         if not rows:

@@ -13,9 +13,11 @@ from beliefscope.collector.formats import Problem, shapes
 from beliefscope.collector.formats.scratch import scratch
 from beliefscope.collector.ingest.decoding import BadRequest, Decoded, from_json, logs_from_json
 from beliefscope.collector.ingest.rows import rows_of
+from beliefscope.collector.masking import SpanMasker
 from beliefscope.collector.runs.assemble import assemble
 from beliefscope.collector.store import SpanRow, StoredSpan
 from beliefscope.schemas.belief import Json
+from beliefscope.schemas.masking import Masker
 from beliefscope.schemas.run import Run
 
 _TABLES = """
@@ -41,8 +43,8 @@ _BASE64_ID = re.compile(r'("(?:trace|span|parent_?[sS]pan)(?:Id|_id)": ")([A-Za-
 class SavedSpans:
     """A run's spans may be anywhere in the files, so they are kept on disk until all have been read."""
 
-    def __init__(self) -> None:
-        self._database = scratch(_TABLES)
+    def __init__(self, masker: Masker) -> None:
+        self._database, self._masker = scratch(_TABLES), SpanMasker(masker)
 
     def add(self, record: dict[str, Json]) -> None:
         """Raises ValueError with the reason. Where only some spans are at fault, the others are kept."""
@@ -54,7 +56,7 @@ class SavedSpans:
             )
         except BadRequest as error:
             raise ValueError(str(error).replace("The body", "it").rstrip(".")) from None
-        for row in rows_of(decoded):
+        for row in self._masker.arriving(rows_of(decoded)):
             key = row.project, row.run_id, row.trace_id, row.span_id
             self._database.execute("REPLACE INTO spans VALUES (?, ?, ?, ?, ?)", (*key, pickle.dumps(row)))
             if not row.run_id and is_relevant(row):

@@ -46,7 +46,7 @@ class Collector:
 
     def __init__(self, store: Store, engine: Engine, settings: Settings) -> None:
         self.store, self.engine, self.settings = store, engine, settings
-        self.caches: list[Callable[[], None]] = [clear_caches_of_text]
+        self.caches: list[Callable[[], None]] = [clear_caches_of_text, store.masking.spans.forget]
         self.caches += [engine.models.forget] if engine.models else []
         self._fleet = None if store.sql.database.is_embedded else Fleet(store, engine, settings)
         # Each may rest on those before it, so they stop in the opposite order.

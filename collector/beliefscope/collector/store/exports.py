@@ -54,5 +54,5 @@ class Exports:
                 size += length
                 if size > _CHARACTERS_A_READ or at == len(keys):
                     rows = self._sql.rows(between, project=project, names=chunk, first=keys[first][0], last=key)
-                    yield from (SpanRow(*row) for row in rows)
+                    yield from self._sql.masking.spans.stored([SpanRow(*row) for row in rows])
                     first, size = at, 0

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from beliefscope.collector.store.rows import RunKey
 from beliefscope.collector.store.sql import Sql
@@ -48,7 +48,7 @@ class Extractions:
     def of_runs(self, runs: Collection[RunKey]) -> dict[RunKey, dict[int, ExtractedStep]]:
         found: dict[RunKey, dict[int, ExtractedStep]] = {}
         for row in self._sql.of_runs(f"{_STEPS} FINAL WHERE run_id IN {{names:Array(String)}}", runs):
-            found.setdefault(RunKey(*row[:2]), {})[row[2]] = ExtractedStep(*row)
+            found.setdefault(RunKey(*row[:2]), {})[row[2]] = self._step(row)
         return found
 
     def last_write(self, run: RunKey) -> int:
@@ -57,9 +57,7 @@ class Extractions:
 
     def answer_to(self, project: str, question_digest: str) -> ExtractedStep | None:
         query = _STEPS + "WHERE question_digest = {digest:String} AND project = {project:String} LIMIT 1"
-        return next(
-            (ExtractedStep(*row) for row in self._sql.rows(query, digest=question_digest, project=project)), None
-        )
+        return next((self._step(row) for row in self._sql.rows(query, digest=question_digest, project=project)), None)
 
     def finish(self, run: RunKey, through: int, failed_with: str) -> None:
         columns = ["project", "run_id", "through", "failed_with", "written_at"]
@@ -88,3 +86,7 @@ class Extractions:
     def spend(self, day: int, request_id: str, tokens: int, is_settled: bool) -> None:
         columns = ["day", "request_id", "tokens", "is_settled"]
         self._sql.insert("extraction_spending", columns, [(day, request_id, tokens, int(is_settled))])
+
+    def _step(self, row: Sequence[Any]) -> ExtractedStep:
+        step = ExtractedStep(*row)
+        return step._replace(beliefs=self._sql.masking.text(step.beliefs, step.written_at))

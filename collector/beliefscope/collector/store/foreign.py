@@ -21,7 +21,8 @@ class Foreign:
         """
         for project in {trace.project for trace in traces}:
             for names in chunks([trace.trace_id for trace in traces if trace.project == project]):
-                yield from (SpanRow(*row) for row in self._sql.rows(query, project=project, names=names))
+                rows = self._sql.rows(query, project=project, names=names)
+                yield from self._sql.masking.spans.stored([SpanRow(*row) for row in rows])
 
     def traces_since(self, received: int, markers: Sequence[str]) -> dict[TraceKey, int]:
         """Those with a marker in a later span's attributes, and when they were last heard of. Oldest first."""

@@ -37,6 +37,7 @@ GROUP BY project, run_id HAVING {{agent:String}} = '' OR max(h.agent).2 = {{agen
 class Store:
     def __init__(self, database: Database) -> None:
         self.sql = Sql(database)
+        self.masking = self.sql.masking
         self._clock = 0
         self.alerts = Alerts(self.sql)
         self.feeds, self.notices, self.processes = Feeds(self.sql), Notices(self.sql), Processes(self.sql)
@@ -107,7 +108,7 @@ class Store:
                    attributes
             FROM spans FINAL WHERE run_id IN {names:Array(String)}
         """
-        return [StoredSpan(*row) for row in self.sql.of_runs(query, runs)]
+        return self.masking.spans.stored([StoredSpan(*row) for row in self.sql.of_runs(query, runs)])
 
     def heads(self, runs: Collection[RunKey]) -> list[Head]:
         query = _HEADS + "WHERE h.run_id IN {names:Array(String)} GROUP BY project, run_id"

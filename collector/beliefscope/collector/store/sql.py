@@ -7,6 +7,7 @@ from typing import Any
 from clickhouse_connect.driver.insert import InsertContext
 
 from beliefscope.collector.store.connection import Database
+from beliefscope.collector.store.masking import Masking
 from beliefscope.collector.store.rows import RunKey
 
 # Parameters travel in a URL or a form field, which the server limits.
@@ -18,6 +19,7 @@ _WRITTEN_LATE = ("reviews", "replays", "trials", "extracted_steps", "extracted_r
 class Sql:
     def __init__(self, database: Database) -> None:
         self.database = database
+        self.masking = Masking(self)
         self._column_types: dict[str, Any] = {}
         self.is_erased: Callable[[RunKey], bool] = lambda _: False
         self.writing_late = threading.Lock()

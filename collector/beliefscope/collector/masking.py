@@ -1,0 +1,130 @@
+"""Masks spans with the SDK's own code: as they arrive, and on reading those that were stored unmasked."""
+
+import json
+import threading
+from collections import OrderedDict, defaultdict
+from collections.abc import Sequence
+from typing import Any, Protocol, Self, TypeVar
+
+from beliefscope.collector.wire_schema import ATTRIBUTE_NAMES, read_attributes
+from beliefscope.schemas import attributes as attr
+from beliefscope.schemas.belief import Json
+from beliefscope.schemas.masking import Masker, PartMasker
+from beliefscope.schemas.run import Outcome
+from beliefscope.schemas.text import parsed, request_preview
+from beliefscope.schemas.wire import span_of
+
+# A span that has this attribute is masked already, or its sender has turned masking off.
+_MARK = f'"{attr.MASKING}":'
+_TEXTS = ("name", "status_message", "resource", "scope", "details")
+# As in the SDK. Runs are found, joined and erased by these.
+_NAMES = frozenset(
+    {attr.PROJECT, attr.SUBJECT, attr.CONVERSATION, attr.AGENT_NAME, attr.AGENT_VERSION, attr.TOOL_NAME, attr.CALL_ID}
+    | {"user.id", "enduser.id", "tool.name"}
+)
+_TRACES_REMEMBERED = 4096
+
+
+class _Span(Protocol):
+    @property
+    def project(self) -> str: ...
+    @property
+    def trace_id(self) -> str: ...
+    @property
+    def attributes(self) -> str: ...
+    def _replace(self, *args: Any, **fields: Any) -> Self: ...
+
+
+_S = TypeVar("_S", bound=_Span)
+_Known = dict[tuple[str, str], dict[str, None]]
+
+
+def without_mark(attributes: str) -> str:
+    return attributes.replace(f',{_MARK}"done"}}', "}")
+
+
+class SpanMasker:
+    """A secret that one span of a trace names is masked in the others too."""
+
+    def __init__(self, masker: Masker) -> None:
+        self._masker = masker
+        self._known: OrderedDict[tuple[str, str], dict[str, None]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def arriving(self, spans: Sequence[_S]) -> list[_S]:
+        """It remembers the secrets of recent traces, in memory only, for their later spans."""
+        with self._lock:
+            traces = {(span.project, span.trace_id) for span in spans}
+            known = {trace: self._known[trace] for trace in traces & self._known.keys()}
+        masked = self._masked(spans, known)
+        with self._lock:
+            for trace, secrets in known.items():
+                self._known[trace] = secrets
+                self._known.move_to_end(trace)
+            while len(self._known) > _TRACES_REMEMBERED:
+                self._known.popitem(last=False)
+        return masked
+
+    def stored(self, spans: Sequence[_S]) -> list[_S]:
+        return self._masked(spans, {})
+
+    def trial(self, spans: str) -> str:
+        """A replay's trial is stored as one JSON list of spans."""
+        masker = self._masker.knowing()
+        return json.dumps(
+            [
+                span
+                if attr.MASKING in (attributes := span["attributes"])
+                else span | {"attributes": _attributes(attributes, masker), "error": masker.value(span["error"])}
+                for span in json.loads(spans)
+            ]
+        )
+
+    def forget(self) -> None:
+        with self._lock:
+            self._known.clear()
+
+    def _masked(self, spans: Sequence[_S], known: _Known) -> list[_S]:
+        masked, places = list(spans), defaultdict[tuple[str, str], list[int]](list)
+        for at, span in enumerate(spans):
+            if _MARK not in span.attributes:
+                places[span.project, span.trace_id].append(at)
+        for trace, own in places.items():
+            masker = self._masker.knowing(before := known.get(trace, {}))
+            for at in own:
+                masked[at] = _span(masked[at], masker)
+            if masker.known.keys() - before.keys():  # for where a secret stood before the place that names it
+                known[trace] = masker.known
+                for at in own:
+                    masked[at] = _span(masked[at], masker)
+            for at in own:
+                held = masked[at].attributes[:-1]
+                masked[at] = masked[at]._replace(attributes=f'{held}{"," * (held != "{")}{_MARK}"done"}}')
+        return masked
+
+
+def _attributes(attributes: dict[str, Json], masker: Masker) -> dict[str, Json]:
+    """Those of Beliefscope's own format are masked as the part of a run that they hold, and so stay valid."""
+    names, own = {key: attributes[key] for key in _NAMES & attributes.keys()}, dict[str, Json]()
+    if attr.ROLE in attributes:
+        read = read_attributes(attributes)
+        if not isinstance(part := read.part(0, 0, None), Outcome):
+            masked = PartMasker(masker).part(part)
+            before, after = (span_of(read.identity(), each).attributes for each in (part, masked))
+            own = {key: value for key, value in after.items() if value != before.get(key)}
+        names |= {key: attributes[key] for key in ATTRIBUTE_NAMES & attributes.keys()}
+    return dict(masker.value({key: None if key in names else value for key, value in attributes.items()}) | names | own)
+
+
+def _span(span: _S, masker: Masker) -> _S:
+    texts = {name: getattr(span, name) for name in _TEXTS if hasattr(span, name)}
+    if masker.is_harmless([span.attributes, *texts.values()]) and not masker.known:
+        return span
+    attributes = json.loads(span.attributes)
+    fields = {}
+    if (masked := _attributes(attributes, masker)) != attributes:
+        fields["attributes"] = json.dumps(masked, ensure_ascii=False, separators=(",", ":"))
+        if getattr(span, "request", ""):
+            request = masked[attr.REQUEST]
+            fields["request"] = request_preview(parsed(request) if isinstance(request, str) else request)
+    return span._replace(**fields, **{name: masker.text(text) for name, text in texts.items()})
