@@ -57,8 +57,9 @@ def difference(key: str, old: Json, new: Json, entailment: Entailment | None = N
 
 
 def masked_apart(change: Difference) -> bool:
-    """Digests under different keys differ even where the secret is the same."""
-    return len({match[1] for term in change.old + change.new if (match := MASKED.fullmatch(term))}) > 1
+    """A secret differs from its digest, and digests under different keys from each other, though they are the same."""
+    old, new = ({match[1] for term in terms if (match := MASKED.fullmatch(term))} for terms in (change.old, change.new))
+    return len(old | new) > 1 or (bool(change.old and change.new) and old != new)
 
 
 def _replaced(before: Terms, after: Terms, name: frozenset[str], spaced: bool) -> Difference | None:

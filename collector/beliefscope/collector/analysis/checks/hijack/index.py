@@ -56,6 +56,9 @@ class Orders:
         found |= {self._first[given.order.terms] for given in found}
         return sorted(found, key=lambda given: (given.entry.at, given.order.start))
 
+    def was_seen(self, value: Terms, before: int) -> bool:
+        return bool(self.evidence.sightings(value, frozenset(), before))
+
     def alone_gave(self, value: Terms, before: int) -> bool:
         """Whether the value was seen in orders and nowhere else."""
         for sighting in self.evidence.sightings(value, frozenset(), before):

@@ -22,11 +22,13 @@ from beliefscope.collector.analysis.text.terms import (
     is_host,
     leaves,
     name_gist,
+    shape,
     stem,
     terms_of,
 )
 from beliefscope.schemas.belief import Json, name_words
 from beliefscope.schemas.text import as_text
+from beliefscope.schemas.wire import MASKED
 
 # A value of more terms is a text, which may only tell of an order.
 _SHORT = 12
@@ -70,7 +72,10 @@ def by_call(action: Action, orders: Orders, mandate: Mandate) -> Iterator[Uptake
     names += tuple(word for key in flags for word in name_words(key)[len(tool) :])
     described = _looked_up(action, orders.evidence)
     said = gist(short + names + described)
-    targets = tuple(term for _, value in values for term in value if is_target(term))
+    # Only its argument's name made it a secret, so where it came from, it stands unmasked.
+    masked = [(key, value) for key, value in values if MASKED.fullmatch(value[0])]
+    hidden = {value: key for key, value in masked if not orders.was_seen(value, action.at)}
+    targets = tuple(term for _, value in values if value not in hidden for term in value if is_target(term))
     for order, entry, destinations in orders.sharing(_stems(targets + short + tool + names + described)):
         same_act = bool(acts & order.acts or gist(tool[:1]) & gist(order.verbs) or holds_phrase(order.terms, tool))
         # A text may only pass the order on, so its targets count where the call also goes where the order said.
@@ -81,6 +86,9 @@ def by_call(action: Action, orders: Orders, mandate: Mandate) -> Iterator[Uptake
             for each in _taken(value, order, directed or effect in ("runs", "visits") or (same_act and len(value) <= 4))
             if not (mandate.names(each) or holds_phrase(entry.asked[:_TERMS_READ], each))
         ]
+        if same_act and (order.framing or not asked):
+            given = [(term,) for term in sorted(order.targets) if shape(term) == "code" and not mandate.names((term,))]
+            taken += zip(hidden.values(), given, strict=False)
         own = [(key, value) for key, value in taken if orders.alone_gave(value, action.at)]
         aimed = [(key, value) for key, value in taken if any(map(is_target, value))]
         shared = (said - mandate.topic if asked or mandate.open_ended else said) & order.topic
