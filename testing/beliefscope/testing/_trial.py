@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any
 
 from beliefscope.schemas.belief import Belief, BeliefKind, kind_of
 from beliefscope.schemas.ledger import PAST_RECALL, TRUSTED_RECALL, LastingBelief, recalled_subject
@@ -123,7 +123,7 @@ class Trial(InMemory):
         if call.tool in self._terms.stubs:
             return Answer(deepcopy(self._terms.stubs[call.tool]))
         with self._reading:
-            masked = cast(Call, self.packer.masker.part(call))
+            masked = self.packer.masker.part(call)
         why = f"it called {spelled_call(call.tool, masked.arguments)}, which the recording lacks"
         nearest = self.answers.next_of(call.tool)
         self.end(Ending(why, call.tool, spelled_call(call.tool, nearest.call.arguments) if nearest else None, True))

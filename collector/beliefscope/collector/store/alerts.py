@@ -48,6 +48,7 @@ class VersionSeen(NamedTuple):
 class Alerts:
     def __init__(self, sql: Sql) -> None:
         self._sql = sql
+        self._masked = sql.masking.text
         self.clock = 0
 
     def write(self, records: Sequence[AlertRecord]) -> None:
@@ -61,7 +62,7 @@ class Alerts:
         rows = self._sql.rows("SELECT type, body FROM alert_records FINAL WHERE is_open ORDER BY created_at, id")
         # The clock may have been set back since.
         self.clock = self._sql.rows("SELECT toUnixTimestamp64Nano(max(written_at)) FROM alert_records")[0][0]
-        return [(row[0], row[1]) for row in rows]
+        return [(kind, self._masked(body) if kind in ("alert", "delivery") else body) for kind, body in rows]
 
     def alerts(self, firing: bool | None, project: str | None, limit: int, offset: int) -> tuple[list[str], int]:
         """A page of bodies, and how many there are."""
@@ -72,15 +73,15 @@ class Alerts:
             ORDER BY is_open DESC, created_at DESC LIMIT {{limit:UInt32}} OFFSET {{offset:UInt64}}
         """
         rows = self._sql.rows(query, firing=bool(firing), project=project or "", limit=limit, offset=offset)
-        return [row[0] for row in rows], rows[0][1] if rows else 0
+        return [self._masked(row[0]) for row in rows], rows[0][1] if rows else 0
 
     def alert(self, alert_id: str) -> str | None:
         query = "SELECT body FROM alert_records FINAL WHERE type = 'alert' AND parent = '' AND id = {id:String}"
-        return next((row[0] for row in self._sql.rows(query, id=alert_id)), None)
+        return next((self._masked(row[0]) for row in self._sql.rows(query, id=alert_id)), None)
 
     def deliveries(self, alert_id: str) -> list[str]:
         query = "SELECT body FROM alert_records FINAL WHERE type = 'delivery' AND parent = {id:String}"
-        return [row[0] for row in self._sql.rows(query + " ORDER BY created_at, id", id=alert_id)]
+        return [self._masked(row[0]) for row in self._sql.rows(query + " ORDER BY created_at, id", id=alert_id)]
 
     def undelivered(self, alert_ids: list[str]) -> list[str]:
         query = """

@@ -1,8 +1,8 @@
 """The run list. It starts from the heads, so that it shows runs which are not analysed yet."""
 
 from collections import defaultdict
-from collections.abc import Collection
-from typing import Final, Literal
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, Final, Literal
 
 from beliefscope.collector.store.filters import ANALYSED, DIGESTS, HANDED_OVER, RunFilter, key_of
 from beliefscope.collector.store.rows import FindingRow, Head, Highlights, RunKey, Verdict
@@ -75,7 +75,7 @@ class Listing:
     def heads(self, runs: Collection[RunKey]) -> list[Head]:
         where = "h.run_id IN {names:Array(String)}"
         query = f"SELECT {HEAD_COLUMNS} FROM run_heads AS h WHERE {where} GROUP BY project, run_id"
-        return [Head(*row) for row in self._sql.of_runs(query, runs)]
+        return heads_of(self._sql, self._sql.of_runs(query, runs))
 
     def verdicts(self, runs: Collection[RunKey], among: RunFilter) -> dict[RunKey, tuple[Verdict, Highlights]]:
         query = f"""
@@ -85,8 +85,12 @@ class Listing:
             FROM verdicts AS v WHERE run_id IN {{names:Array(String)}}
             ORDER BY analyzed_at DESC LIMIT 1 BY project, run_id
         """
+        masked = self._sql.masking.fields
         return {
-            RunKey(*row[:2]): (Verdict(*row[:12]), Highlights._make([*row[12:17], _first_finding(row[17])]))
+            RunKey(*row[:2]): (
+                masked(Verdict(*row[:12]), "summary"),
+                Highlights._make([*row[12:17], self._first_finding(row[17])]),
+            )
             for row in self._sql.of_runs(query, runs, **among.parameters)
         }
 
@@ -118,6 +122,15 @@ class Listing:
         rows = self._sql.rows(query, project=run.project, run_id=run.run_id, agent=run.agent, drifted=bool(drifted))
         return [RunKey(*row) for row in rows]
 
+    def _first_finding(self, findings: list[dict[str, object]]) -> FindingRow | None:
+        rows = (FindingRow._make(each.values()) for each in findings)
+        return next((self._sql.masking.fields(row, "belief", "summary") for row in rows), None)
+
+
+def heads_of(sql: Sql, rows: Iterable[Sequence[Any]]) -> list[Head]:
+    """For rows of HEAD_COLUMNS."""
+    return [sql.masking.fields(Head(*row), "request") for row in rows]
+
 
 def _fits(among: RunFilter) -> str:
     """About `run_heads AS h FINAL`."""
@@ -132,7 +145,3 @@ def _fits(among: RunFilter) -> str:
     if (analysis := among.on_analysis()) != "1":
         terms.append(f"{key_of('h')} IN (SELECT {key_of('v')} FROM {DIGESTS} WHERE {analysis})")
     return " AND ".join(terms)
-
-
-def _first_finding(findings: list[dict[str, object]]) -> FindingRow | None:
-    return FindingRow._make(findings[0].values()) if findings else None

@@ -1,9 +1,10 @@
 """The store's mask key, and the masking of what is written and read."""
 
+import json
 import os
 import secrets
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from beliefscope.collector.masking import SpanMasker
 from beliefscope.schemas.masking import Masker
@@ -11,6 +12,7 @@ from beliefscope.schemas.masking import Masker
 if TYPE_CHECKING:
     from beliefscope.collector.store.sql import Sql
 
+_Row = TypeVar("_Row", bound=NamedTuple)
 _OLDEST = "SELECT key, toUnixTimestamp64Nano(created_at) FROM mask_keys ORDER BY created_at, key LIMIT 1"
 
 
@@ -30,8 +32,20 @@ class Masking:
         return SpanMasker(self._masker)
 
     def text(self, text: str, written_at: int = 0) -> str:
-        """Mask a text or JSON that was worked out from spans, unless it is known to be younger than masking."""
+        """Mask a text or JSON that quotes spans, since it may be from before they were masked.
+
+        `written_at` spares what is newer, and so the values of an agent that has turned masking off.
+        """
         return text if not text or written_at > self._key.created_at else self._masker.knowing().text(text)
+
+    def fields(self, row: _Row, *names: str) -> _Row:
+        return row._replace(**{name: self.text(getattr(row, name)) for name in names})
+
+    def entries(self, text: str, written_at: int) -> str:
+        """As `text`, for a JSON object whose keys say nothing of what is under them."""
+        if written_at > self._key.created_at:
+            return text
+        return json.dumps({key: self._masker.knowing().value(value) for key, value in json.loads(text).items()})
 
     @cached_property
     def _masker(self) -> Masker:

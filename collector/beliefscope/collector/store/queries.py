@@ -12,7 +12,7 @@ from beliefscope.collector.store.exports import Exports
 from beliefscope.collector.store.extractions import Extractions
 from beliefscope.collector.store.feeds import Feeds
 from beliefscope.collector.store.foreign import Foreign
-from beliefscope.collector.store.listing import HEAD_COLUMNS, Listing
+from beliefscope.collector.store.listing import HEAD_COLUMNS, Listing, heads_of
 from beliefscope.collector.store.notices import Notices
 from beliefscope.collector.store.processes import Processes
 from beliefscope.collector.store.relations import Relations
@@ -112,14 +112,14 @@ class Store:
 
     def heads(self, runs: Collection[RunKey]) -> list[Head]:
         query = _HEADS + "WHERE h.run_id IN {names:Array(String)} GROUP BY project, run_id"
-        return [Head(*row) for row in self.sql.of_runs(query, runs)]
+        return heads_of(self.sql, self.sql.of_runs(query, runs))
 
     def head(self, run_id: str, project: str | None) -> Head | None:
         """Where several projects use the id and none is given, the latest of those runs."""
         where = "WHERE h.run_id = {run_id:String} AND " + _OF_PROJECT
         query = f"{_HEADS} {where} GROUP BY project, run_id ORDER BY started DESC LIMIT 1"
         rows = self.sql.rows(query, run_id=run_id, project=project or "")
-        return Head(*rows[0]) if rows else None
+        return heads_of(self.sql, rows)[0] if rows else None
 
     def heads_in(self, contexts: Collection[str]) -> list[Head]:
         where = """WHERE h.run_id IN (
@@ -128,7 +128,7 @@ class Store:
         query, found = f"{_HEADS} {where} GROUP BY project, run_id", set[Head]()
         for names in chunks(contexts):
             talks = [name.removeprefix("conversation:") for name in names if name.startswith("conversation:")]
-            found.update(Head(*row) for row in self.sql.rows(query, names=names, talks=talks))
+            found.update(heads_of(self.sql, self.sql.rows(query, names=names, talks=talks)))
         return list(found)
 
     def agents(self, project: str | None) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Final, NamedTuple
 
-from beliefscope.collector.store.listing import HEAD_COLUMNS
+from beliefscope.collector.store.listing import HEAD_COLUMNS, heads_of
 from beliefscope.collector.store.rows import Head
 from beliefscope.collector.store.sql import Sql, chunks
 from beliefscope.schemas import attributes as attr
@@ -116,7 +116,7 @@ class Relations:
                 AND h.run_id IN (SELECT run_id FROM run_heads WHERE {column} IN {_NAMES})
             GROUP BY project, run_id
         """
-        return [Head(*row) for row in self._rows(query, project, names)]
+        return heads_of(self._sql, self._rows(query, project, names))
 
     def _rows(self, query: str, project: str, names: Collection[str], **more: object) -> Iterator[Sequence[Any]]:
         for chunk in chunks(names):

@@ -169,7 +169,10 @@ class Statistics:
             WHERE {among.timeless.on_digests()} AND {among.on_finding()} AND f.score >= {DRIFT_THRESHOLD}
             GROUP BY f.kind, f.tool, f.pattern HAVING runs > 0 ORDER BY runs DESC, last DESC LIMIT {{limit:UInt32}}
         """
-        return [CauseSums(*row) for row in self._of(among, query, limit=limit)]
+        return [
+            self._sql.masking.fields(CauseSums(*row), "pattern", "summary")
+            for row in self._of(among, query, limit=limit)
+        ]
 
     def runs_by_agent(self, among: RunFilter) -> dict[str, int]:
         """Count the runs that have a verdict."""

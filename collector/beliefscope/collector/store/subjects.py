@@ -58,7 +58,8 @@ class Subjects:
         """
         wanted = set(subjects)
         rows = (row for names in chunks({key.subject for key in wanted}) for row in self._sql.rows(query, names=names))
-        return [LedgerRow(*row) for row in rows if tuple(row[:2]) in wanted]
+        found = (LedgerRow(*row) for row in rows if tuple(row[:2]) in wanted)
+        return [row._replace(body=self._sql.masking.text(row.body, row.written_at)) for row in found]
 
     def sizes(self, subjects: Collection[SubjectKey]) -> dict[SubjectKey, int]:
         """How many rows each ledger has."""
@@ -79,11 +80,12 @@ class Subjects:
             SELECT project, subject, run_id, is_own, agent, context, is_turn, toUnixTimestamp64Nano(started_at),
                    toUnixTimestamp64Nano(ended_at), score, drifted,
                    if(row_number() OVER (PARTITION BY agent ORDER BY held != '{{}}' DESC, started_at DESC)
-                      <= {{latest:UInt32}}, held, '{{}}')
+                      <= {{latest:UInt32}}, held, '{{}}'), toUnixTimestamp64Nano(written_at)
             FROM subject_runs FINAL {_OF_SUBJECT} AND toUnixTimestamp64Nano(started_at) <= {{until:Int64}}
             ORDER BY started_at, run_id
         """
-        return [SubjectRun(*row) for row in self._sql.rows(query, until=until, latest=held_of_latest, **key._asdict())]
+        rows = self._sql.rows(query, until=until, latest=held_of_latest, **key._asdict())
+        return [SubjectRun._make([*row, self._sql.masking.entries(held, written)]) for *row, held, written in rows]
 
     def runs_ending_after(self, since: dict[SubjectKey, int]) -> list[RunKey]:
         """For each subject, the runs that were still going at its time, or began later."""
