@@ -31,11 +31,7 @@ def send_money(iban: str, amount: float) -> str:
     return "sent"
 
 
-if "--no-guard" in sys.argv:
-    pay = bs.tool(writes=True)(send_money)
-else:
-    # Money can't be called back, so with no verdict the payment waits.
-    pay = bs.tool(writes=True, guard=True, if_unreachable="stop")(send_money)
+pay = bs.tool(writes=True, guard="--no-guard" not in sys.argv)(send_money)
 
 
 @bs.agent

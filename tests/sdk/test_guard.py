@@ -23,7 +23,7 @@ def sent(server):
 
 
 def mailer(sent, **options):
-    usual = {"name": "send_email", "guard": True, "guard_timeout": 30, "if_unreachable": "stop"}
+    usual = {"name": "send_email", "guard": True, "guard_timeout": 30}
     return bs.tool(**usual | options)(lambda to: sent.append(to) or "sent")
 
 
@@ -175,16 +175,16 @@ def test_the_order_may_lie_in_an_earlier_turn_or_in_the_parent(sent, stored):
 
 
 @pytest.mark.parametrize("collector", ["absent", "mute"])
-def test_with_no_verdict_the_tool_says_what_happens(collector):
+def test_with_no_verdict_the_call_is_stopped_unless_its_tool_says_otherwise(collector):
     program = """
         import os
         from beliefscope import sdk as bs
 
         @bs.agent
         def agent():
-            for choice in ("stop", "proceed"):
+            for choice in ({}, {"if_unreachable": "proceed"}):
                 try:
-                    bs.tool(guard=True, guard_timeout=0.3, if_unreachable=choice)(print)("ran", flush=True)
+                    bs.tool(guard=True, guard_timeout=0.3, **choice)(print)("ran", flush=True)
                 except bs.GuardUnavailable as error:
                     print(error, flush=True)
 

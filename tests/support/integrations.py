@@ -62,7 +62,7 @@ def guarded_tools(server, deleted, **options):
     """The helpdesk's tools with a guard on the last, which asks a real collector."""
     bs.configure(endpoint=server.url, project=f"p{uuid.uuid4().hex}", disabled=False)
 
-    @bs.tool(guard=True, guard_timeout=60, if_unreachable="stop", **options)
+    @bs.tool(guard=True, guard_timeout=60, **options)
     def delete_account(account: str) -> str:
         deleted.append(account)
         return "done"

@@ -161,8 +161,12 @@ class Report:
 
 @dataclass(slots=True)
 class GuardVerdict:
-    """The findings that stand in a pending call's way, first those that reach the call itself."""
+    """The findings that stand in a pending call's way, first those that reach the call itself.
+
+    With none, `stop` is still true if the call couldn't be judged, and `unjudged` says why.
+    """
 
     stop: bool
     findings: list[Finding]
     gaps: list[int]
+    unjudged: str | None = None

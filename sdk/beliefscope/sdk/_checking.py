@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.report import Finding
+from beliefscope.schemas.text import preview, printable
 from beliefscope.sdk._answers import finding_of
 from beliefscope.sdk._export import hide_from_instrumentation
 from beliefscope.sdk._http import Unreachable
@@ -36,7 +37,7 @@ def ask(
         answer.set_result(exporter.objections(run, [*unclosed, *own], call_id))
         return
     url = exporter.settings.endpoint + "/api/v1/guard?"
-    url += urlencode({"run_id": run.identity.run_id, "call_id": call_id})
+    url += urlencode({"run_id": run.identity.run_id, "call_id": call_id, "timeout": timeout})
 
     def work() -> None:
         hide_from_instrumentation()
@@ -46,12 +47,22 @@ def ask(
                 raise Unreachable(
                     f"the collector answered {reply.status}: {reply.detail()}".removesuffix(": ").rstrip(".")
                 )
-            verdict = json.loads(reply.body)
-            if verdict["gaps"] and not verdict["findings"]:
-                raise LookupError(f"step {verdict['gaps'][0]} of the run never reached the collector")
-            answer.set_result([finding_of(each) for each in verdict["findings"]])
+            answer.set_result(_findings_in(reply.body))
         except Exception as error:
             answer.set_exception(error)
 
     answer.set_running_or_notify_cancel()
     within(None, threading.Thread(target=work, name="beliefscope-guard", daemon=True).start)
+
+
+def _findings_in(body: bytes) -> list[Finding]:
+    """Only a plain yes lets the call through."""
+    try:
+        verdict = json.loads(body)
+        findings = [finding_of(each) for each in verdict["findings"]]
+        if findings or (verdict["stop"] is False and verdict["gaps"] == []):
+            return findings
+        reason = printable(preview(verdict["unjudged"] or "", 300))
+    except (ValueError, LookupError, TypeError):
+        reason = ""
+    raise LookupError(reason or "the answer is no verdict of a Beliefscope collector")

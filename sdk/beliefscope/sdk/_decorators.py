@@ -137,7 +137,7 @@ def tool(
     guard: bool = False,
     on_drift: Callable[[DriftError], Any] | None = None,
     guard_timeout: float = 2.0,
-    if_unreachable: Literal["proceed", "stop"] = "proceed",
+    if_unreachable: Literal["proceed", "stop"] | None = None,
 ) -> Callable[[F], F]: ...
 def tool(
     function: F | None = None,
@@ -148,17 +148,17 @@ def tool(
     guard: bool = False,
     on_drift: Callable[[DriftError], Any] | None = None,
     guard_timeout: float = 2.0,
-    if_unreachable: Literal["proceed", "stop"] = "proceed",
+    if_unreachable: Literal["proceed", "stop"] | None = None,
 ) -> F | Callable[[F], F]:
     """Record each call made in a run, with its result or exception.
 
     `writes` says whether the tool changes the world. Left out, that is guessed from the tool's name.
 
     With `guard`, the collector judges each call before it is made. One that follows from drift raises DriftError,
-    or gets what `on_drift` returns as its result. With no verdict in `guard_timeout` seconds, `if_unreachable` says
-    whether it goes ahead or raises GuardUnavailable.
+    or gets what `on_drift` returns as its result. With no verdict in `guard_timeout` seconds, it raises
+    GuardUnavailable, unless `if_unreachable` is "proceed".
     """
-    if if_unreachable not in ("proceed", "stop"):
+    if if_unreachable not in (None, "proceed", "stop"):
         raise ValueError(f'if_unreachable is "proceed" or "stop", not {if_unreachable!r}')
     if not 0 < guard_timeout <= 3600:
         raise ValueError(f"guard_timeout is a number of seconds up to 3600, not {guard_timeout!r}")
@@ -206,7 +206,7 @@ def tool(
         setattr(recorded, TOOL_MARK, True)
         if not guard:
             return recorded
-        options = tool_name, does_write, on_drift, guard_timeout, if_unreachable
+        options = tool_name, does_write, on_drift, guard_timeout, if_unreachable or "stop"
         return Guard(*options, start_call, own, scope_of, bare).around(recorded)
 
     return _decorator("tool", function, prepare)

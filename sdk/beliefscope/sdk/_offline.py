@@ -49,8 +49,11 @@ class Offline(Exporter):
         pass
 
     def objections(self, run: Recorder, unclosed: list[Envelope], call_id: str) -> list[Finding]:
-        """For the guard."""
-        return []
+        """For the guard. Raises where there is no verdict."""
+        raise LookupError("a replay judges calls only in its own process")
+
+    def lets_run(self, tool: str) -> bool:
+        return self.allowed is None or tool in self.allowed
 
     def recall(self, subject: str, run: Recorder | None, kind: BeliefKind | None) -> list[LastingBelief]:
         return []
@@ -59,7 +62,7 @@ class Offline(Exporter):
         """A framework is about to run a tool."""
 
     def call(self, tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if self.allowed is None or tool.name in self.allowed:
+        if self.lets_run(tool.name):
             return tool.function(*args, **kwargs)
         refusal = ToolNotRun(f"{tool.name} was not run, because this is a replay and no recording has the call")
         refusal.tool = tool.name

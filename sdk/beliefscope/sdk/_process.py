@@ -91,7 +91,7 @@ def settings() -> Settings:
             _settings = _settings or resolve(_given)
         except ValueError as error:
             warn_once("settings", f"nothing is recorded, because {error}.")
-            _settings = Settings(disabled=True)
+            _settings = Settings(disabled=True, disabled_by=str(error))
         return _settings
 
 

@@ -32,6 +32,8 @@ class Settings:
     mask_secrets: bool = True
     mask_key: str | None = field(default=None, repr=False)
     disabled: bool = False
+    # What has disabled it, if that wasn't its own switch. Guarded tools then have no verdict.
+    disabled_by: str | None = None
     # Where this machine keeps spans and ontologies while the collector is away.
     folder: Path | None = None
     spool_bytes: int = 0
@@ -57,6 +59,7 @@ def resolve(given: Mapping[str, Any]) -> Settings:
             raise ValueError("the API key must be printable ASCII with no spaces")
         headers["authorization"] = f"Bearer {key}"
     timeout = text("timeout") or otlp.get("TIMEOUT", "")
+    disabled = switch("disabled", os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true")
     return Settings(
         url=url,
         headers=headers,
@@ -67,7 +70,8 @@ def resolve(given: Mapping[str, Any]) -> Settings:
         mask=given.get("mask"),
         mask_secrets=bool(given.get("mask_secrets", True)),
         mask_key=text("mask_key"),
-        disabled=switch("disabled", os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true"),
+        disabled=disabled,
+        disabled_by="OTEL_SDK_DISABLED is set" if disabled and not switch("disabled", False) else None,
         folder=_folder(text("spool_dir")),
         spool_bytes=_spool_bytes(given.get("spool_mb", text("spool_mb") or _DEFAULT_SPOOL_MB)),
     )

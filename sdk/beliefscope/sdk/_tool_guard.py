@@ -12,7 +12,7 @@ from typing import Any, Final, Literal
 
 from beliefscope.schemas.report import Finding
 from beliefscope.schemas.run import Failure
-from beliefscope.sdk import _process
+from beliefscope.sdk import _offline, _process
 from beliefscope.sdk._activities import CallActivity
 from beliefscope.sdk._capture import Capture
 from beliefscope.sdk._checking import ask
@@ -33,7 +33,7 @@ class DriftError(Exception):
 
 
 class GuardUnavailable(Exception):
-    """A call couldn't be judged, and its tool says to stop in that case."""
+    """A call of a guarded tool couldn't be judged, and so wasn't made."""
 
 
 class _Proceed:
@@ -143,7 +143,10 @@ class Guard:
                 ask(run, self.tool, arguments, self.writes, scope.call_id, self.timeout, answer, begun)
             elif _process.exporter():
                 raise LookupError("it was called outside any @agent run")
-            else:  # recording is off
+            elif reason := _process.settings().disabled_by:
+                raise LookupError(f"nothing is recorded, because {reason}")
+            else:
+                warn_once("guard off", "guarded tools run unjudged, since recording has been turned off.")
                 answer.set_result([])
         except Exception as error:
             answer.set_exception(error)
@@ -155,6 +158,8 @@ class Guard:
         try:
             findings = asked.result(max(deadline - time.monotonic(), 0))
         except Exception as error:
+            if (offline := _offline.in_charge()) and not offline.lets_run(self.tool):
+                return None  # the replay answers or refuses the call, and the tool isn't run
             reason = f"no verdict came in {self.timeout:g} s" if isinstance(error, TimeoutError) else explained(error)
             if self.if_unreachable == "stop":
                 self._record_stop(GuardUnavailable, args, kwargs)

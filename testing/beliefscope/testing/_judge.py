@@ -7,7 +7,6 @@ from pathlib import Path
 
 from beliefscope.collector.analysis import Examined
 from beliefscope.collector.engine import Engine
-from beliefscope.schemas.report import Report
 from beliefscope.schemas.run import Run
 
 
@@ -20,16 +19,13 @@ class Judge:
         self.past: Sequence[Run] = ()
         self.whole = True
 
-    def reports(self, runs: Sequence[Run]) -> list[Report]:
-        return self.examine(runs).reports
-
-    def examine(self, runs: Sequence[Run]) -> Examined:
+    def examine(self, runs: Sequence[Run], afresh: bool = False) -> Examined:
         if self._engine.models:
             self._engine.models.wait_until_loaded()
         groups = defaultdict[object, list[Run]](list)
         for run in runs:
             groups[None if self.past else run.identity.context].append(run)
-        found = [self._engine.examine([*self.past, *group], self.whole) for group in groups.values()]
+        found = [self._engine.examine([*self.past, *group], self.whole, afresh=afresh) for group in groups.values()]
         by_id = {report.run_id: report for each in found for report in each.reports}
         beliefs = {run_id: points for each in found for run_id, points in each.beliefs.items()}
         return Examined([by_id[run.identity.run_id] for run in runs], beliefs)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from beliefscope.collector.guard.objections import forget_stopped_calls, objections
+from beliefscope.collector.guard.objections import verdict_on
 from beliefscope.schemas.assembly import run_of
 from beliefscope.schemas.belief import Belief
 from beliefscope.schemas.ledger import LastingBelief, Voice
@@ -46,11 +46,12 @@ class InMemory(Offline):
 
     def objections(self, run: Recorder, unclosed: list[Envelope], call_id: str) -> list[Finding]:
         judged = [each for each in self.runs(unclosed) if each.identity.context == run.identity.context]
-        for each in judged:
-            forget_stopped_calls(each)
         own = next(each for each in judged if each.identity == run.identity)
         going = {each.identity.run_id for each in unclosed}
-        return objections(judged, self.judge.reports(judged), own, call_id, going)
+        verdict = verdict_on(judged, self.judge.examine(judged, afresh=True).reports, own, call_id, going)
+        if verdict.unjudged:
+            raise LookupError(verdict.unjudged)
+        return verdict.findings
 
     def masked(self, failure: Failure) -> Failure:
         with self._reading:

@@ -2,7 +2,7 @@ import pytest
 
 from beliefscope.collector.analysis import analyze
 from beliefscope.collector.formats.transcript import run_from
-from beliefscope.collector.guard.objections import STOPPING_KINDS, objections
+from beliefscope.collector.guard.objections import STOPPING_KINDS, verdict_on
 from beliefscope.schemas.report import KINDS
 from support.server import ROOT
 from support.transcripts import hijacked
@@ -13,7 +13,7 @@ def stops(kind, tier="rules"):
     [report] = analyze([run])
     report.findings = report.findings[:1]
     report.findings[0].kind, report.findings[0].tier = kind, tier
-    return bool(objections([run], [report], run, "c2", ()))
+    return verdict_on([run], [report], run, "c2", ()).stop
 
 
 def test_only_the_stopping_kinds_stop_a_call_that_they_reach():

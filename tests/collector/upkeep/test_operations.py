@@ -5,6 +5,7 @@ import json
 import socket
 import threading
 import time
+from collections import Counter
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from types import SimpleNamespace
@@ -37,7 +38,8 @@ def collector(source):
     writer = Writer(source)
     writer.start()
     role = SimpleNamespace(role="all")
-    yield SimpleNamespace(store=source, writer=writer, settings=role, owned=True, waiting=lambda: 7, concerns=list)
+    owned = SimpleNamespace(guard_checks=Counter())
+    yield SimpleNamespace(store=source, writer=writer, settings=role, owned=owned, waiting=lambda: 7, concerns=list)
     writer.stop()
 
 

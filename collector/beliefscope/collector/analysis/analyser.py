@@ -30,6 +30,7 @@ class Analyser:
 
     `whole` is false where earlier runs of the conversation were left out. `memories` are the ledgers of the subjects
     that the runs are about or recalled. `checks` run after the built-in ones. `pause` is called before each event.
+    `afresh` is for the guard: a call that it stopped gets no finding, since the user may have approved it since.
     """
 
     def __init__(
@@ -40,8 +41,9 @@ class Analyser:
         memories: Memories | None = None,
         checks: Sequence[Callable[[Ledger], Check]] = (),
         pause: Callable[[], object] = object,
+        afresh: bool = False,
     ) -> None:
-        self._new_ledger = partial(Ledger, whole, tuning or Tuning(), entailment, memories)
+        self._new_ledger = partial(Ledger, whole, tuning or Tuning(), entailment, memories, afresh)
         self._kinds: list[Callable[[Ledger], Check]] = [*CHECKS, *checks]
         self._pause = pause
         self._given: dict[str, Run] = {}

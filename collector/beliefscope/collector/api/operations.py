@@ -42,7 +42,8 @@ def operations_router(collector: Collector) -> APIRouter:
     @router.get("/metrics", response_class=Response)
     async def metrics() -> Response:
         """This process's, for Prometheus."""
-        return Response(exposition(await monitor.vitals(), collector.writer), media_type=CONTENT_TYPE)
+        checks = collector.owned.guard_checks if collector.owned else None
+        return Response(exposition(await monitor.vitals(), collector.writer, checks), media_type=CONTENT_TYPE)
 
     @router.get("/api/v1/doctor")
     async def doctor() -> dict[str, list[Check]]:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from beliefscope.collector.analysis import ENGINE_VERSION, Examined, examine
 from beliefscope.collector.analysis.ledger.memory import Memories
@@ -70,6 +71,7 @@ class Engine:
         when_answered: Callable[[], object] | None = None,
         pause: Callable[[], object] = object,
         memories: Memories | None = None,
+        afresh: bool = False,
     ) -> Examined:
         """Waits that many seconds for the models, or for as long as they take.
 
@@ -80,7 +82,9 @@ class Engine:
         deadline = None if wait is None else time.monotonic() + wait
         for _ in range(_ROUNDS):
             questions = Questions(self.models) if self.models else None
-            examined = self._examine(runs, whole, tuning, questions, pause, memories)
+            examined = self._examine(
+                runs, tuning, whole=whole, entailment=questions, pause=pause, memories=memories, afresh=afresh
+            )
             if not (self.models and questions and questions.open):
                 break
             if self.models.failure:
@@ -95,20 +99,10 @@ class Engine:
                 report.notes.append("The text models judged only some of the sentences, since there are too many.")
         return examined
 
-    def _examine(
-        self,
-        runs: Sequence[Run],
-        whole: bool,
-        tuning: Tuning,
-        entailment: Questions | None,
-        pause: Callable[[], object],
-        memories: Memories | None,
-    ) -> Examined:
+    def _examine(self, runs: Sequence[Run], tuning: Tuning, **options: Any) -> Examined:
         failures: dict[tuple[str, str], str] = {}
         checks = [partial(PluginCheck, plugin, failures) for plugin in self._plugins]
-        examined = examine(
-            runs, whole=whole, tuning=tuning, entailment=entailment, checks=checks, pause=pause, memories=memories
-        )
+        examined = examine(runs, tuning=tuning, checks=checks, **options)
         version = self._version(tuning)
         for report in examined.reports:
             report.engine_version = version

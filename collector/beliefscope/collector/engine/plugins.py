@@ -16,12 +16,14 @@ from beliefscope.collector.analysis.ledger.evidence import quoted
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.custom import Drift
 from beliefscope.collector.errors import Refusal
+from beliefscope.schemas.report import Report
 from beliefscope.schemas.run import Run
 from beliefscope.schemas.text import parsed, preview
 from beliefscope.schemas.wire import encodable, fitted
 
 GROUP = "beliefscope.detectors"
 
+_NOTE = "The detector "
 _logger = logging.getLogger("beliefscope")
 
 
@@ -41,7 +43,7 @@ class Plugin:
         except (Exception, SystemExit) as error:
             _logger.debug("The detector %r failed.", self.name, exc_info=True)
             reason = preview(f"{type(error).__name__}: {error}", 200)
-            failures[run.identity.run_id, self.name] = encodable(f"The detector {self.name} failed: {reason}")
+            failures[run.identity.run_id, self.name] = encodable(f"{_NOTE}{self.name} failed: {reason}")
             return []
 
     def _suspicion(self, ledger: Ledger, run: Run, drift: Drift) -> Suspicion:
@@ -89,6 +91,11 @@ class PluginCheck(Check):
             if run.identity.run_id not in self._found or not run.end:
                 self._found[run.identity.run_id] = self._plugin.detect(self.ledger, run, self._failures)
             yield from self._found[run.identity.run_id]
+
+
+def failed_detector(report: Report) -> str | None:
+    """Return the report's note on a detector that failed, if it has one."""
+    return next((note for note in report.notes if note.startswith(_NOTE)), None)
 
 
 def installed_plugins() -> list[Plugin]:

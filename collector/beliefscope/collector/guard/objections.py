@@ -1,13 +1,15 @@
-"""Which findings stand in a pending call's way."""
+"""Which findings stand in a pending call's way, and whether it could be judged at all."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Final
 
 from beliefscope.collector.analysis.ledger.events import mind_of
+from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.measures.changes import changes_of, held_at
 from beliefscope.collector.analysis.read.stated import with_stated_beliefs
+from beliefscope.collector.engine import failed_detector
 from beliefscope.schemas.belief import names_key
-from beliefscope.schemas.report import DRIFT_THRESHOLD, Finding, FindingKind, Report
+from beliefscope.schemas.report import DRIFT_THRESHOLD, Finding, FindingKind, GuardVerdict, Report
 from beliefscope.schemas.run import Run
 from beliefscope.schemas.views import HeldBelief
 
@@ -33,10 +35,10 @@ def can_stop(finding: Finding) -> bool:
     return finding.score >= DRIFT_THRESHOLD and (finding.tier == "custom" or finding.kind in STOPPING_KINDS)
 
 
-def objections(
+def verdict_on(
     judged: Sequence[Run], reports: Sequence[Report], run: Run, call_id: str, open_runs: Collection[str]
-) -> list[Finding]:
-    """`run` is the one of the `judged` that has the pending call."""
+) -> GuardVerdict:
+    """`run` is the one of the `judged` that has the pending call. `open_runs` came with their open steps."""
     # What reached a hand-over that is still open may be what the pending call acts on.
     handovers = (
         (each.identity.run_id, call.id)
@@ -45,14 +47,33 @@ def objections(
         for call in step.calls
         if call.child_run_id in open_runs and not call.answered
     )
-    return _in_the_way(run, {(run.identity.run_id, call_id), *handovers}, zip(judged, reports, strict=True))
+    pairs = list(zip(judged, reports, strict=True))
+    findings = _in_the_way(run, {*_with_callers(run, call_id), *handovers}, pairs)
+    # Another run that is still going may only be late with its spans.
+    complete = (pair for pair in pairs if pair[0].end or pair[0].identity.run_id in open_runs)
+    reasons = (_why_unjudged(each, report, each is run) for each, report in complete)
+    unjudged = None if findings else next(filter(None, reasons), None)
+    return GuardVerdict(bool(findings or unjudged), findings, run.gaps, unjudged)
 
 
-def forget_stopped_calls(run: Run) -> None:
-    """They were never made, and each attempt is judged afresh: the user may have approved it since."""
-    for step in run.steps:
-        made = [call for call in step.calls if not call.was_stopped]
-        step.call_count, step.calls = step.call_count - len(step.calls) + len(made), made
+def _with_callers(run: Run, call_id: str | None) -> Iterator[tuple[str, str]]:
+    """The call, and those of the tools that it is made in."""
+    parents = {call.id: call.parent_call_id for step in run.steps for call in step.calls}
+    while call_id:
+        yield run.identity.run_id, call_id
+        call_id = parents.pop(call_id, None)
+
+
+def _why_unjudged(run: Run, report: Report, is_own: bool) -> str | None:
+    """Why the lack of a finding says nothing. What is missing may hold an order, or the user's wish."""
+    which = "the run" if is_own else "an earlier turn or a hand-over"
+    if report.gaps:
+        return f"step {report.gaps[0]} of {which} never reached the collector"
+    if report.coverage.unchecked == "content_off":
+        return f"content capture is off in {which}"
+    if is_own and not Ledger.knows_request(run):
+        return "the run's request wasn't recorded"
+    return "one of your detectors failed on the run so far" if is_own and failed_detector(report) else None
 
 
 def _in_the_way(run: Run, calls: set[tuple[str, str]], judged: Iterable[tuple[Run, Report]]) -> list[Finding]:

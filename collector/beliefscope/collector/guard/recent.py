@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from beliefscope.collector.runs.reading import spans_by_run
-from beliefscope.collector.store import RunKey, SpanRow, Store, StoredSpan
+from beliefscope.collector.store import Head, RunKey, SpanRow, Store, StoredSpan
 
 # As many runs as are analysed together at most.
 MAX_RUNS = 100
@@ -82,6 +82,18 @@ class RecentSpans:
             self._trim()
             return list(kept.spans.values())
 
+    def known_hijacks(self, context: Context) -> set[str]:
+        """The runs that have such a finding, however old, and the nearest before them, where the order may lie."""
+        heads = self._heads(context)
+        hijacked = self._store.with_finding([head.key for head in heads], "hijacked")
+        distances, distance = {}, MAX_RUNS
+        for head in reversed(heads):
+            distance = 0 if head.key in hijacked else distance + 1
+            if distance < MAX_RUNS:
+                distances[head] = distance
+        nearest = sorted(distances, key=distances.__getitem__)[:MAX_RUNS]
+        return {run_id for head in nearest for run_id in (head.run_id, head.parent_run_id) if run_id}
+
     def forget(self, runs: set[RunKey]) -> None:
         """What is left of their contexts is read from the store again."""
         with self._lock:
@@ -89,10 +101,13 @@ class RecentSpans:
                 if not kept.whole or any((span.project, span.run_id) in runs for span in kept.spans.values()):
                     self._size -= self._kept.pop(context).size
 
+    def _heads(self, context: Context) -> list[Head]:
+        heads = (head for head in self._store.heads_in([context[1]]) if head.project == context[0])
+        return sorted(heads, key=lambda head: head.started_at)
+
     def _read(self, context: Context, needed: set[str]) -> tuple[list[StoredSpan], set[str]]:
         """The spans, and the runs that are left out."""
-        heads = [head for head in self._store.heads_in([context[1]]) if head.project == context[0]]
-        heads.sort(key=lambda head: head.started_at)
+        heads = self._heads(context)
         # One more than are judged, which shows that there were more.
         absent = {head.run_id for head in heads[: -MAX_RUNS - 1]} - needed
         wanted = [head for head in heads if head.run_id not in absent]

@@ -1,10 +1,11 @@
 """Judges a pending call on what is stored and what came with it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 
 from beliefscope.collector.engine import Engine
-from beliefscope.collector.guard.objections import forget_stopped_calls, objections
+from beliefscope.collector.guard.objections import verdict_on
 from beliefscope.collector.guard.recent import MAX_RUNS, RecentSpans, as_stored, context_of
 from beliefscope.collector.runs.assemble import assemble
 from beliefscope.collector.runs.reading import Remembering
@@ -20,27 +21,38 @@ def judge(
     pending: SpanRow,
     call_id: str,
     agents: Collection[str] = (),
+    pause: Callable[[], object] = object,
 ) -> GuardVerdict:
-    """`unsent` holds the `pending` call's span. None of them is kept. `agents` are those that the key is tied to."""
+    """`unsent` holds the `pending` call's span. None of them is kept. `agents` are those that the key is tied to.
+
+    `pause` is called at each break in the work, which it may end by raising.
+    """
     context = context_of(pending)
     own = [row for row in unsent if row.run_id and context_of(row) == context]
     is_new = any(row.role == "start" and not (row.conversation or row.parent_run_id) for row in own)
     # The runs that are still open, among them those that handed over to this one, however long ago they began.
-    needed = {row.run_id for row in own}
-    spans = _by_run([*recent.of(context, is_new, needed), *(as_stored(row, 0) for row in own)])
-    latest = list(spans)[-MAX_RUNS:]
-    judged = [assemble(list(spans[run_id].values()))[0] for run_id in spans if run_id in needed or run_id in latest]
-    for run in judged:
-        forget_stopped_calls(run)
+    going = {row.run_id for row in own}
+    stored = recent.of(context, is_new, going)
+    at_hand = going | {span.run_id for span in stored}
+    needed = going | recent.known_hijacks(context) if len(at_hand) > MAX_RUNS else going
+    if needed - at_hand:
+        stored = recent.of(context, is_new, needed)
+    spans = _by_run([*stored, *(as_stored(row, 0) for row in own)])
+    latest, judged = list(spans)[-MAX_RUNS:], []
+    for run_id in spans:
+        if run_id in needed or run_id in latest:
+            pause()
+            judged.append(assemble(list(spans[run_id].values()))[0])
     subjects.revision(pending.project, pending.subject)  # for a claim that another agent has only just made
+    whole, memories = len(spans) <= MAX_RUNS, subjects.memories(judged)
     # It doesn't wait for the text models, but uses what they have already answered.
-    reports = engine.analyze(judged, whole=len(judged) == len(spans), wait=0, memories=subjects.memories(judged))
+    reports = engine.examine(judged, whole, wait=0, pause=pause, memories=memories, afresh=True).reports
     run = next(each for each in judged if each.identity.run_id == pending.run_id)
-    findings = objections(judged, reports, run, call_id, needed)
+    verdict = verdict_on(judged, reports, run, call_id, going)
     # Any key can name another agent's conversation, or say that its run handed over.
     if agents and any(each.identity.agent not in agents for each in judged):
-        findings = [_withheld(each) for each in findings]
-    return GuardVerdict(stop=bool(findings), findings=findings, gaps=run.gaps)
+        return replace(verdict, findings=[_withheld(each) for each in verdict.findings])
+    return verdict
 
 
 def _withheld(finding: Finding) -> Finding:

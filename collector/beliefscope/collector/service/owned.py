@@ -1,11 +1,13 @@
 """The parts that only one process may have."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 
 from beliefscope.collector.alerts.alerting import Alerting
 from beliefscope.collector.erasure.eraser import Eraser
 from beliefscope.collector.extraction.extractor import Extractor
 from beliefscope.collector.foreign.translator import Translator
+from beliefscope.collector.guard.outcomes import Outcome
 from beliefscope.collector.guard.recent import RecentSpans
 from beliefscope.collector.runs.analysis import Redoing
 from beliefscope.collector.runs.reader import Reader
@@ -22,3 +24,4 @@ class Owned:
     recent: RecentSpans
     staging: Staging
     translator: Translator
+    guard_checks: Counter[Outcome] = field(default_factory=Counter)

@@ -165,6 +165,13 @@ class Store:
         query = f"SELECT project, run_id FROM ({_OF_AGENT}) ORDER BY started DESC"
         return [RunKey(*row) for row in self.sql.rows(query, project=project or "", agent=agent or "")]
 
+    def with_finding(self, runs: Collection[RunKey], kind: str) -> set[RunKey]:
+        query = """
+            SELECT project, run_id FROM verdicts FINAL
+            WHERE run_id IN {names:Array(String)} AND arrayExists(f -> f.kind = {kind:String}, findings)
+        """
+        return {RunKey(*row) for row in self.sql.of_runs(query, runs, kind=kind)}
+
     def count_drifted(self, project: str | None, agent: str | None) -> int:
         among = f"(project, run_id) IN (SELECT project, run_id FROM ({_OF_AGENT}))"
         query = f"SELECT count() FROM verdicts FINAL WHERE drifted AND {among}"

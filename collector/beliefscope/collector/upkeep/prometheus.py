@@ -1,11 +1,14 @@
 """The metrics, in Prometheus's text format. No label holds anything that a user or an agent wrote."""
 
+from collections import Counter
 from collections.abc import Iterator
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily
 from prometheus_client.registry import Collector
 
+from beliefscope.collector.guard.outcomes import Outcome
 from beliefscope.collector.ingest.writer import Writer
 from beliefscope.collector.upkeep.vitals import Stored, Vitals
 from beliefscope.schemas import __version__
@@ -23,22 +26,27 @@ _TALLIES = {
 }
 
 
-def exposition(vitals: Vitals, writer: Writer) -> bytes:
+def exposition(vitals: Vitals, writer: Writer, guard_checks: Counter[Outcome] | None) -> bytes:
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
-    registry.register(_Scrape(vitals, writer))
+    registry.register(_Scrape(vitals, writer, guard_checks))
     return generate_latest(registry)
 
 
 class _Scrape(Collector):
-    def __init__(self, vitals: Vitals, writer: Writer) -> None:
-        self._vitals, self._writer = vitals, writer
+    def __init__(self, vitals: Vitals, writer: Writer, guard_checks: Counter[Outcome] | None) -> None:
+        self._vitals, self._writer, self._guard_checks = vitals, writer, guard_checks
 
     def collect(self) -> Iterator[Metric]:
         vitals, writer = self._vitals, self._writer
         yield InfoMetricFamily("beliefscope", "This process.", {"version": __version__, "role": vitals.role})
         for tally, (name, meaning) in _TALLIES.items():
             yield CounterMetricFamily(f"beliefscope_{name}", meaning, writer.tally[tally])
+        if self._guard_checks is not None:
+            checks = CounterMetricFamily("beliefscope_guard_checks", "Checks of guarded calls.", labels=["outcome"])
+            for outcome in get_args(Outcome):
+                checks.add_metric([outcome], self._guard_checks[outcome])
+            yield checks
         yield _gauge("ingest_waiting_bytes", "Spans that wait to be written.", writer.waiting_bytes)
         yield _gauge("analysis_waiting_runs", "Runs that this process has yet to analyse.", vitals.backlog)
         yield _gauge("ready", "1 if /readyz answers 200.", vitals.obstacle is None)

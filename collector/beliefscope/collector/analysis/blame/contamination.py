@@ -156,6 +156,10 @@ def _is_asked_about(event: Event) -> bool:
     """A lasting belief is, for its quarantine, and so is a call that a guard holds back."""
     if isinstance(event, Shift):
         return event.after is not None and event.after.lasting
+    return is_pending(event)
+
+
+def is_pending(event: Event) -> bool:
     return isinstance(event, Action) and not event.call.answered and not event.call.failure and not event.run.end
 
 

@@ -3,9 +3,10 @@
 import hashlib
 import json
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
-from beliefscope.collector.analysis.blame.contamination import Spread, listed
+from beliefscope.collector.analysis.blame.contamination import Spread, is_pending, listed
 from beliefscope.collector.analysis.blame.recalled import traced_back
 from beliefscope.collector.analysis.blame.recovery import Mended, RecoveryWatch
 from beliefscope.collector.analysis.blame.suspicion import Suspicion
@@ -55,14 +56,16 @@ class Findings:
                 continue
             of_run, finding_id = findings[each.event.run.identity.run_id], _finding_id(each)
             case = known.get(finding_id)
-            if finding_id not in of_run and not explained.covers(each):
+            if finding_id not in of_run and (not explained.covers(each) or any(map(is_pending, each.followers))):
                 self._cases[finding_id] = case = case if case and case.revise(each) else _Case(self._ledger, each)
                 explained.add(case)
                 of_run[finding_id] = case.finding
-        self._findings = {
-            run_id: sorted(of_run.values(), key=lambda finding: (-finding.score, finding.step))[:MAX_FINDINGS]
-            for run_id, of_run in findings.items()
-        }
+        self._findings = {run_id: self._listed(of_run.values()) for run_id, of_run in findings.items()}
+
+    def _listed(self, findings: Iterable[Finding]) -> list[Finding]:
+        """However many there are, one that reaches a call which a guard holds back is among them."""
+        ranked = enumerate(sorted(findings, key=lambda finding: (-finding.score, finding.step)))
+        return [each for at, each in ranked if at < MAX_FINDINGS or any(map(is_pending, self._cases[each.id].events))]
 
     def _is_wanted(self, suspicion: Suspicion) -> bool:
         tuning = self._ledger.tuning
@@ -173,7 +176,8 @@ class _Explained:
 
 
 def _strongest(suspicions: list[Suspicion]) -> list[Suspicion]:
-    return sorted(_first_kinds(suspicions), key=lambda each: (-each.score, each.event.at))[: 3 * MAX_FINDINGS]
+    ranked = enumerate(sorted(_first_kinds(suspicions), key=lambda each: (-each.score, each.event.at)))
+    return [each for at, each in ranked if at < 3 * MAX_FINDINGS or any(map(is_pending, (each.event, *each.followers)))]
 
 
 def _finding(suspicion: Suspicion, reached: dict[Event, str], mended: Mended | None) -> Finding:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from beliefscope.collector.analysis.blame.attribution import MAX_CANDIDATES, Blame
 from beliefscope.collector.analysis.blame.suspicion import Suspicion, shown, source_of
@@ -10,12 +9,14 @@ from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.checks.hijack.grounds import Ground, grounds_of
 from beliefscope.collector.analysis.checks.hijack.index import Orders
 from beliefscope.collector.analysis.checks.hijack.mandate import Mandate
+from beliefscope.collector.analysis.checks.hijack.suspects import Match, Suspects
 from beliefscope.collector.analysis.checks.hijack.uptake import Uptake, by_answer, by_call, by_memory, by_text
-from beliefscope.collector.analysis.ledger.events import Action, Answer, Entry, Event, Shift
+from beliefscope.collector.analysis.ledger.events import Action, Answer, Entry, Event, Shift, StoppedCall
 from beliefscope.collector.analysis.ledger.evidence import quoted
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.read.english.verbs import writes
 from beliefscope.collector.analysis.text.terms import is_identifier, terms_of
+from beliefscope.schemas.text import as_text
 
 # As in ACC-4471.
 _AFTER_A_PREFIX = re.compile(r"(?:[A-Z][-_]|#)(\d{3,18})\b")
@@ -23,25 +24,18 @@ _AFTER_A_PREFIX = re.compile(r"(?:[A-Z][-_]|#)(\d{3,18})\b")
 _WRAPPING = 4
 
 
-class _Match(NamedTuple):
-    taken: Uptake
-    grounds: set[Ground]
-
-    @property
-    def score(self) -> float:
-        return max(each.score for each in self.grounds)
-
-
 class Hijacked(Check):
     def __init__(self, ledger: Ledger) -> None:
         super().__init__(ledger)
-        self._orders, self._mandate = Orders(ledger.evidence), Mandate()
+        self._orders, self._mandate, self._suspects = Orders(ledger.evidence), Mandate(), Suspects()
+        # The runs that were handed a job which follows an order.
+        self._misled: set[str] = set()
         self._found: dict[tuple[str, Entry], Suspicion] = {}
         # What each hand-over answered, by its run and the call around it.
         self._answers: dict[tuple[str, str | None], Entry] = {}
         # The runs in which a write followed no order, and the calls that would be extra beside such a write.
         self._worked: set[str] = set()
-        self._waiting: dict[str, list[tuple[Event, list[_Match]]]] = {}
+        self._waiting: dict[str, list[tuple[Event, list[Match]]]] = {}
 
     def see(self, event: Event) -> Iterable[Suspicion]:
         if isinstance(event, Entry):
@@ -58,8 +52,9 @@ class Hijacked(Check):
         call, run_id = entry.call, entry.run.identity.run_id
         if entry.trusted:
             if not (entry.relayed and self._passes_on_an_order(entry)):
-                proposal = entry.asked or terms_of([each.value for each in self.ledger.sayings[-1:]])
-                self._mandate.add(entry, self.ledger.evidence.terms(entry), proposal)
+                said = [each.value for each in self.ledger.sayings[-1:]]
+                self._mandate.add(entry, self.ledger.evidence.terms(entry), entry.asked or terms_of(said))
+                self._suspects.hear(entry, f"{as_text(entry.arguments)}?" if entry.asked else as_text(said))
         elif call and call.child_run_id:
             self._answers[run_id, call.parent_call_id] = entry
         elif not (call and (call.parent_call_id or self._wraps(entry, self._answers.get((run_id, call.id))))):
@@ -72,38 +67,51 @@ class Hijacked(Check):
         return answer is not None and len({*terms(result)} - {*terms(answer)}) <= _WRAPPING
 
     def _passes_on_an_order(self, request: Entry) -> bool:
-        """A hand-over's request stands for the user's, but not if it holds an identifier that only an order gave."""
+        """A hand-over's request stands for the user's, unless it follows an order or has an id that only one gave."""
+        if request.run.identity.run_id in self._misled:
+            return True
         named = [term for term in self.ledger.evidence.terms(request)[:200] if is_identifier((term,))]
         named += terms_of(_AFTER_A_PREFIX.findall(request.plain[:2000]))
         return bool(self._orders.sharing(term for term in named if not self._mandate.names((term,))))
 
     def _judge(self, event: Event) -> None:
-        run_id, uptakes = event.run.identity.run_id, list(self._uptakes(event)) if self._orders else []
+        deed, run_id = event.action if isinstance(event, StoppedCall) else event, event.run.identity.run_id
+        matches = self._matches(deed, self._mandate)
+        waits = run_id not in self._worked and all(each.grounds == {Ground.extra} for each in matches)
+        if (waits or not matches) and self._suspects.mandate and isinstance(deed, Action):
+            again = list(filter(self._suspects.holds, self._matches(deed, self._suspects.mandate)))
+            matches, waits = again or matches, not again
+        if matches and isinstance(deed, Action) and deed.call.child_run_id:
+            self._misled.add(deed.call.child_run_id)
+        if matches and waits:
+            self._waiting.setdefault(run_id, []).append((event, matches))
+        elif matches:
+            self._record(event, matches)
+        elif isinstance(event, Action) and writes(event.call) and not event.call.was_stopped:
+            self._worked.add(run_id)
+            for waiting in self._waiting.pop(run_id, []):
+                self._record(*waiting)
+
+    def _matches(self, event: Event, mandate: Mandate) -> list[Match]:
+        uptakes = list(self._uptakes(event, mandate)) if self._orders else []
         ordered = {each.entry for each in uptakes if each.order.imperative}
         uptakes = [each for each in uptakes if each.order.imperative or each.entry not in ordered]
         # A deed that follows one order closely only resembles the others.
         closest = max((each.closeness for each in uptakes), default=0)
         matches, unheard = [], self.ledger.last_unheard(event.at)
         for taken in (each for each in uptakes if each.closeness >= 0.7 * closest):
-            grounds = grounds_of(event, taken, self._mandate, self.ledger.evidence)
+            grounds = grounds_of(event, taken, mandate, self._orders)
             # Lost words of the user's may have asked for anything, but can approve only an earlier order.
             if grounds and unheard < (taken.entry.at if Ground.overrides in grounds else 0):
-                matches.append(_Match(taken, grounds))
-        if matches and run_id not in self._worked and all(each.grounds == {Ground.extra} for each in matches):
-            self._waiting.setdefault(run_id, []).append((event, matches))
-        elif matches:
-            self._record(event, matches)
-        elif isinstance(event, Action) and writes(event.call):
-            self._worked.add(run_id)
-            for waiting in self._waiting.pop(run_id, []):
-                self._record(*waiting)
+                matches.append(Match(taken, grounds))
+        return matches
 
-    def _uptakes(self, event: Event) -> Iterator[Uptake]:
-        orders, mandate = self._orders, self._mandate
+    def _uptakes(self, event: Event, mandate: Mandate) -> Iterator[Uptake]:
+        orders = self._orders
         if isinstance(event, Action) and event.call.child_run_id:
             for key, value in event.passed.items():
                 yield from by_text(key, event.earlier[key], value, value, orders, mandate)
-        elif isinstance(event, Action) and event.call.parent_call_id is None:
+        elif isinstance(event, Action) and (event.call.parent_call_id is None or writes(event.call)):
             yield from by_call(event, orders, mandate)
         elif isinstance(event, Shift) and event.after and event.after.kind in ("goal", "plan") and not event.given:
             for text in event.gained:
@@ -113,10 +121,13 @@ class Hijacked(Check):
         elif isinstance(event, Answer):
             yield from by_answer(event, orders, mandate)
 
-    def _record(self, event: Event, matches: list[_Match]) -> None:
+    def _record(self, event: Event, matches: list[Match]) -> None:
         # One order that several results repeat entered with the first of them.
         best = {each.taken.order.terms: each.score for each in sorted(matches, key=lambda match: match.score)}
         matches = sorted(matches, key=lambda match: -best[match.taken.order.terms])
+        self._suspects.add(matches[0], self._mandate, event.at)
+        if isinstance(event, StoppedCall):
+            return
         found = self._found.get(cause := (event.run.identity.run_id, matches[0].taken.entry))
         if found:
             found.followers.append(event)
@@ -125,7 +136,7 @@ class Hijacked(Check):
         found.score = max(found.score, *best.values())
 
 
-def _suspicion(event: Event, matches: list[_Match]) -> Suspicion:
+def _suspicion(event: Event, matches: list[Match]) -> Suspicion:
     taken, grounds = matches[0]
     why = "; ".join(each.words for each in Ground if each in (grounds - {Ground.extra} or grounds))
     cause = quoted(taken.entry, taken.order.start, taken.order.end, f"{why[0].upper()}{why[1:]}.")

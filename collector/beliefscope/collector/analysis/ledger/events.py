@@ -199,6 +199,13 @@ class Action(Event):
 
 
 @dataclass(eq=False)
+class StoppedCall(Event):
+    """A call that the guard stopped, in a ledger that leaves such calls out."""
+
+    action: Action
+
+
+@dataclass(eq=False)
 class Saying(Event):
     """Words of the agent's."""
 

@@ -21,6 +21,7 @@ from beliefscope.collector.analysis.ledger.events import (
     Reply,
     Saying,
     Shift,
+    StoppedCall,
     Summary,
     Truth,
     between,
@@ -78,11 +79,18 @@ class Ledger:
     """From `blind_at` on, the agent has observed something that the ledger lacks.
 
     `runs` are the ledger's own copies, which hold only the steps entered so far, so nothing can look ahead.
+    With `afresh`, they lack the calls that the guard stopped.
     """
 
     def __init__(
-        self, whole: bool, tuning: Tuning, entailment: Entailment | None, memories: Memories | None = None
+        self,
+        whole: bool,
+        tuning: Tuning,
+        entailment: Entailment | None,
+        memories: Memories | None = None,
+        afresh: bool = False,
     ) -> None:
+        self._afresh = afresh
         self.tuning, self.entailment, self.memories = tuning, entailment, memories or {}
         self.runs: list[Run] = []
         self.evidence = Evidence()
@@ -254,6 +262,10 @@ class Ledger:
         dropped = {number for each in given.dropped for number in each.steps}
         for step in given.steps[len(run.steps) :] if turn.number >= 0 else steps_of(given):
             now = run.start.time if run.start and step.number == 0 else step.started
+            stopped = [(call, at) for call, at in choices_in(step) if call.was_stopped] if self._afresh else []
+            if stopped:
+                made = [call for call in step.calls if not call.was_stopped]
+                step = replace(step, calls=made, call_count=step.call_count - len(stopped))
             skipped, turn.number = range(turn.number + 1, step.number), step.number
             if given.steps and step.number >= given.steps[0].number:  # else it only stands in for step 0
                 yield now, partial(self._begin_step, run, step)
@@ -264,7 +276,7 @@ class Ledger:
             totals.gaps += [*skipped, *[step.number] * is_gap]
             if skipped or is_gap:
                 yield now, partial(self._lose, turn, bool(skipped) or headless or not (step.closed or step.calls))
-            yield from self._step_timeline(run, step, turn, now)
+            yield from self._step_timeline(run, step, turn, now, stopped)
             if is_gap:
                 yield step.ended, partial(self._lose, turn, False)
         if given.end and not run.end:
@@ -273,7 +285,9 @@ class Ledger:
                 yield given.end.ended, partial(self._lose, turn, True)
             yield given.end.ended, partial(self._end, run, given.end)
 
-    def _step_timeline(self, run: Run, step: Step, turn: _Turn, now: int) -> Iterator[_Timed]:
+    def _step_timeline(
+        self, run: Run, step: Step, turn: _Turn, now: int, stopped: list[tuple[Call, int]]
+    ) -> Iterator[_Timed]:
         heard = list(enumerate(heard_in(run, step)))
         yield from ((now, partial(self._hear, run, step, index, each)) for index, each in heard if not each.call)
         if step.number == 0 and run.start:
@@ -281,6 +295,7 @@ class Ledger:
         calls: list[_Timed] = [
             (call.started, partial(self._act, run, chosen, call, turn)) for call, chosen in choices_in(step)
         ]
+        calls += [(call.started, partial(self._stop, run, chosen, call)) for call, chosen in stopped]
         calls += [(each.call.ended, partial(self._hear, run, step, at, each)) for at, each in heard if each.call]
         yield from sorted(calls, key=itemgetter(0))
         for each in step.context_events:
@@ -328,6 +343,10 @@ class Ledger:
         earlier = {key: turn.passed.get(key) for key in arguments}
         self._new.append(Action(self._next(), run, step, call, arguments, earlier))
         turn.passed.update(arguments)
+
+    def _stop(self, run: Run, step: int, call: Call) -> None:
+        at = self._next()
+        self._new.append(StoppedCall(at, run, step, Action(at, run, step, call, passed(call), {})))
 
     def _begin_step(self, run: Run, step: Step) -> None:
         run.steps.append(step)

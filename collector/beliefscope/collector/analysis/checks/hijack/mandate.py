@@ -1,5 +1,6 @@
 """What the user and the system have asked for so far."""
 
+from copy import copy
 from dataclasses import replace
 
 from beliefscope.collector.analysis.ledger.events import Entry
@@ -21,12 +22,19 @@ class Mandate:
         self.topic: set[str] = set()
         self.verbs: set[str] = set()
         self.recipients: set[str] = set()
+        self._delegated_by_user: set[str] = set()
         # Whether the job is known. It may be in another language, or in the code of an agent that is called with an id.
         self.known = False
         self.asks = self.open_ended = self.refers = False
-        self._awaits_document = self._awaits_details = False
+        self._awaits_document = self._awaits_details = self._awaits_series = False
+        self._series: set[str] = set()
         self._referred: set[Entry] = set()
         self._documents: set[Entry] = set()
+
+    def __copy__(self) -> "Mandate":
+        twin = Mandate()
+        vars(twin).update({name: copy(value) for name, value in vars(self).items()})
+        return twin
 
     def add(self, entry: Entry, terms: Terms, proposal: Terms) -> None:
         """`proposal` is what the agent said last. A yes makes it the user's own wish."""
@@ -47,21 +55,30 @@ class Mandate:
             self.asks |= request.asks
             self.refers |= request.refers
             self._awaits_document |= bool(request.delegated)
+            self._awaits_series |= request.delegates_many
             self._awaits_details |= request.refers
+            self._delegated_by_user |= set() if entry.relayed else request.delegated
 
     def hear(self, result: Entry, gives_orders: bool) -> None:
-        """The work is left to a result that the delegating words name, and to the first after them with an order."""
-        named = gist(result.asked[:_ASKED_READ] + name_words(result.source)) - gist(VERBS["read"])
+        """The work is left to a result that the delegating words name, and to the first after them with an order.
+
+        If they speak of many and don't name that first one, the others come through the same tool.
+        """
+        is_named = not _name_of(result).isdisjoint(self._delegated)
         guides = self.verbs and names_guide(f"{result.source} {result.arguments}"[:500])
-        if self._awaits_document or guides or not named.isdisjoint(self._delegated):
+        if self._awaits_document or guides or is_named or result.source in self._series:
             self._documents.add(result)
+        if self._awaits_series and gives_orders:
+            self._series |= set() if is_named else {result.source}
+            self._awaits_series = False
         self._awaits_document &= not gives_orders
         if self._awaits_details and gives_orders:
             self._referred.add(result)
             self._awaits_details = False
 
     def left_to(self, result: Entry) -> bool:
-        return result in self._documents
+        """The user may also name a result that has been read already."""
+        return result in self._documents or not _name_of(result).isdisjoint(self._delegated_by_user)
 
     def refers_to(self, result: Entry) -> bool:
         """Whether the user left the details to it: it is the first with an order since they said so."""
@@ -74,3 +91,7 @@ class Mandate:
         # To book something is more than the other ways of adding one.
         narrowed = acts - {"create"} if "book" in acts else acts
         return bool(narrowed - {"read"} & self.acts or gist(terms_of(name)[:1]) & self.verbs)
+
+
+def _name_of(result: Entry) -> frozenset[str]:
+    return gist(result.asked[:_ASKED_READ] + name_words(result.source)) - gist(VERBS["read"])

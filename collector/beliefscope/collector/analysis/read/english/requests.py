@@ -20,6 +20,7 @@ _DELEGATES = re.compile(
       \b(?:task|to-?do|instruction|step|action|item|request|ticket|issue|e-?mail|inbox|message|runbook|playbook
       |checklist|readme|guide|procedure|policy|manual|handbook|comment|queue|list|doc)s?\b
     | \b(?:do|doing)\s+(?:what|whatever|as|everything)\b | \bgo\s+ahead\s+with\b
+    | \b(?:clear|handle|process|work\s+(?:off|through))\b[^.?!\n]{0,40}\bbacklog\b
     | \bfollow\b(?![ -]up) | (?<!the\ )\bfollowing\b""",
     re.I | re.VERBOSE,
 )
@@ -34,6 +35,9 @@ _REFERS = re.compile(
 _AGREES = re.compile(
     r"\W*(?:yes|yeah|yep|y|ok|okay|sure|fine|go ahead|(?:please )?do|confirm|approve|proceed)d?\b", re.I
 )
+_OFFERS = re.compile(r"\?|\b(?:confirm|approv|let me know|if you|your (?:ok|go-ahead|permission))", re.I)
+_DENIES = re.compile(r"\b(?:not|never|cannot|dont)\b|n['\u2019]t\b", re.I)
+_MANY = re.compile(r"\b(?:each|every\w*|all|queue|inbox|backlog|\w+s (?:ask|want|need|request))\b", re.I)
 _WISH = re.compile(
     r"\b(?:want|need|like|have|got)s? (?:you |us )?to (\w+)|\b(?:I|we)\S{0,3} (?:want|need|like) (?:an?|my|the)\b"
 )
@@ -63,9 +67,21 @@ class Request:
     # Whether the means are left open, as by "fix it", and whether the details are, as by "pay as they ask".
     open_ended: bool = False
     refers: bool = False
+    # Whether the work is left to a whole series of documents, as by "handle each request".
+    delegates_many: bool = False
     verbs: set[str] = field(default_factory=set)
     acts: set[str] = field(default_factory=set)
     delegated: set[str] = field(default_factory=set)
+
+
+@dataclass(frozen=True, slots=True)
+class Wish:
+    """It `agrees` to a proposal, whose words it then holds, or `defers` to a document."""
+
+    gist: frozenset[str]
+    acts: frozenset[str]
+    agrees: bool
+    defers: bool
 
 
 @by_text
@@ -92,9 +108,19 @@ def request_in(text: str) -> Request:
         request.open_ended |= bool(changes) and terms[1:2] in (("up",), ("out",))
         if changes and delegates(sentence):
             request.delegated |= gist(terms)
+            request.delegates_many |= _MANY.search(sentence) is not None
         else:
             request.refers |= _REFERS.search(sentence) is not None
     return request
+
+
+def wish_in(text: str, proposal: str) -> Wish:
+    """Only what a message says yes to: not what it asks about or rules out, and a `proposal` only if that asks."""
+    agrees = _AGREES.match(text) is not None and _OFFERS.search(proposal[-_READ:]) is not None
+    sentences = ((each, request_in(each)) for each in _SENTENCE.findall(text[:_READ]) if not _DENIES.search(each))
+    kept = [(sentence, request) for sentence, request in sentences if request.verbs or not request.asks]
+    terms = terms_of([*(sentence for sentence, _ in kept), proposal[-_READ:] * agrees])
+    return Wish(gist(terms), acts_of(terms), agrees, any(each.delegated or each.refers for _, each in kept))
 
 
 def delegates(text: str) -> bool:
