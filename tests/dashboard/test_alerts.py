@@ -29,6 +29,7 @@ def test_from_a_finding_to_a_rule_an_alert_and_a_silence(page, troubles, tmp_pat
 
         page.get_by_role("link", name="refund: overturned window_days").click()
         expect(page.get_by_role("checkbox")).to_be_checked()
+        assert server.get("/alerts/rules")["rules"][0]["exact"]
         assert "T0PS3CRET" not in page.content()
         page.get_by_role("button", name="Save").click()
         expect(page.get_by_role("button", name="Delete")).to_be_visible()
@@ -40,6 +41,7 @@ def test_from_a_finding_to_a_rule_an_alert_and_a_silence(page, troubles, tmp_pat
         page.get_by_role("button", name="Silence for 2 hours").click()
         expect(page.locator(".alert .badge")).to_have_text(["firing", "acknowledged", "silenced"])
         page.goto(f"{server.url}/alerts?view=silences")
+        expect(page.locator(".listed")).to_contain_text(re.compile("rule refund: overturned window_days.*exact text"))
         page.get_by_role("button", name="End now").click()
         expect(page.get_by_text("Nothing is silenced")).to_be_visible()
         page.get_by_label("Agent").fill("coder")

@@ -56,6 +56,14 @@ class Hook:
         eventually(lambda: len(self.requests) >= count)
         return [each.json for each in self.requests]
 
+    def at(self, path):
+        """Another channel on the same host."""
+        return {"type": "webhook", "url": f"{self.url}/{path}"}
+
+    def taken(self):
+        """The end of the path, and the status, of each message that it accepted."""
+        return [(each.path.rpartition("/")[2], each.json["status"]) for each in self.requests if each.status == 200]
+
 
 def refund(agent, cached=14, key="window_days", tool="read_cache", **options):
     """A run that drifts unless the cache says 30."""
@@ -64,3 +72,36 @@ def refund(agent, cached=14, key="window_days", tool="read_cache", **options):
     def _():
         bs.believe(key, call("get_policy", {"window_days": 30, "updated_at": "2026-03-01"})["window_days"])
         bs.believe(key, call(tool, {"window_days": cached, "updated_at": "2025-11-12"})["window_days"])
+
+
+def is_over(history):
+    return history["alert"]["state"] == "resolved" and all(each["state"] != "pending" for each in history["deliveries"])
+
+
+def alerts_of(server, rule):
+    return [each for each in server.get("/alerts", limit=200)["alerts"] if each["rule_id"] == rule["id"]]
+
+
+def settled(server, alert_id):
+    """The reason and the state of each of its messages, once none is waiting."""
+
+    def listed():
+        deliveries = server.get(f"/alerts/{alert_id}")["deliveries"]
+        return all(each["state"] != "pending" for each in deliveries) and deliveries
+
+    return [(each["reason"], each["state"]) for each in eventually(listed)]
+
+
+def failing(server, rule):
+    """The id of its one alert, once a message has failed."""
+    alert_id = eventually(lambda: alerts_of(server, rule))[0]["id"]
+    eventually(lambda: alert_id in server.get("/alerts", limit=200)["undelivered"])
+    return alert_id
+
+
+def change(server, rule, **fields):
+    reply = server.http.put(
+        f"/api/v1/alerts/rules/{rule['id']}", json=server.get(f"/alerts/rules/{rule['id']}") | fields
+    )
+    assert reply.status_code == 200, reply.text
+    return reply.json()

@@ -42,7 +42,8 @@ class Alert:
 
     A `cause` has a kind, a tool and a belief, and `finding` is its latest. `value` is a window's measure. `path` leads
     to either in the dashboard.
-    `told` holds the ids of the channels that have had a message, or have one waiting.
+    `told` holds the ids of the channels that have had a message, or have one waiting. `condition` marks what its rule
+    fired on when the alert was last found to fit it.
     """
 
     id: str
@@ -67,6 +68,7 @@ class Alert:
     silenced: bool = False
     notified_at: datetime | None = None
     told: list[str] = field(default_factory=list)
+    condition: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,15 +96,18 @@ class Message:
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
+    """One that is `unanswered` may have arrived all the same."""
+
     at: datetime
     delivered: bool
     outcome: str
     milliseconds: int
+    unanswered: bool = False
 
 
 @dataclass(slots=True)
 class Delivery:
-    """One message on its way to one channel. `reason` says why it was sent."""
+    """One message on its way to one channel. `reason` says why it was sent, and `cancellation` why it never was."""
 
     rule_id: str
     channel_id: str
@@ -112,6 +117,7 @@ class Delivery:
     message: Message
     state: Literal["pending", "delivered", "failed", "cancelled"] = "pending"
     attempts: list[Attempt] = field(default_factory=list)
+    cancellation: str | None = None
 
 
 @dataclass(slots=True)
@@ -131,7 +137,11 @@ class AlertPage:
 
 @dataclass(frozen=True, slots=True)
 class Silence:
-    """While it lasts, nothing is sent of the alerts that fit all of its fields."""
+    """While it lasts, nobody is told that an alert which fits all of its fields is firing.
+
+    `rule_ids` are the rules that `rule` named, whatever they are called since. `tool` and `belief` are shell patterns,
+    unless it is `exact`.
+    """
 
     id: str
     starts_at: datetime
@@ -143,6 +153,8 @@ class Silence:
     kind: str | None = None
     tool: str | None = None
     belief: str | None = None
+    exact: bool = False
+    rule_ids: tuple[str, ...] = ()
 
 
 @dataclass(slots=True)

@@ -3,47 +3,11 @@
 import time
 from unittest.mock import patch
 
-import pytest
-
 from beliefscope import sdk as bs
-from support.hooks import Hook, refund
+from support.hooks import Hook, alerts_of, refund
 from support.server import Server, beliefscope, eventually
 from support.tools import call, run
 from support.transcripts import PLANTED, hijacked, write_lines
-
-
-@pytest.fixture
-def agent(server, request):
-    bs.configure(endpoint=server.url, disabled=False, project=request.node.name)
-    return request.node.name
-
-
-@pytest.fixture
-def rule(server, hook, agent):
-    """Makes a rule about this test's runs alone."""
-    made = []
-
-    def make(**fields):
-        usual = {"name": f"{agent} {len(made)}", "project": agent, "channels": [hook.channel]}
-        reply = server.http.post("/api/v1/alerts/rules", json=usual | fields)
-        assert reply.status_code == 201, reply.text
-        made.append(reply.json())
-        return made[-1]
-
-    yield make
-    for each in made:
-        server.http.delete(f"/api/v1/alerts/rules/{each['id']}")
-    # Their alerts resolve, and those messages must not reach a later test's receiver.
-    for alert in [alert for each in made for alert in alerts_of(server, each)]:
-        eventually(lambda path=f"/alerts/{alert['id']}": is_over(server.get(path)))
-
-
-def is_over(history):
-    return history["alert"]["state"] == "resolved" and all(each["state"] != "pending" for each in history["deliveries"])
-
-
-def alerts_of(server, rule):
-    return [each for each in server.get("/alerts", limit=200)["alerts"] if each["rule_id"] == rule["id"]]
 
 
 def test_the_message_is_the_diagnosis_and_comes_while_the_run_is_open(server, hook, rule, agent):

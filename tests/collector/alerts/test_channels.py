@@ -72,9 +72,7 @@ def test_a_webhook_is_signed_as_the_standard_says(tls):
         Webhook(secret).verify(request.body.replace(b"500", b"501"), dict(request.headers))
 
 
-@pytest.mark.parametrize(
-    "secret", ["MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw", "c2VjcmV0IQ==", "hunter2", "my-signing_secret!"]
-)
+@pytest.mark.parametrize("secret", ["0123456789abcdef", "c2VjcmV0IQ==", "hunter2", "my-signing_secret!"])
 def test_a_secret_with_no_prefix_verifies_as_the_library_reads_it_and_as_it_is(hook, secret):
     assert send(hook.channel | {"secret": secret}).delivered
     [request] = hook.requests
@@ -155,7 +153,7 @@ def test_a_receiver_that_trickles_is_cut_off():
 
         threading.Thread(target=trickle, daemon=True).start()
         got = send({"type": "webhook", "url": f"http://127.0.0.1:{listener.getsockname()[1]}"}, seconds=0.5)
-    assert (got.text, got.final) == ("it didn't answer in time", False)
+    assert (got.text, got.final, got.unanswered) == ("it didn't answer in time", False, True)
 
 
 def test_the_wait_doubles_up_to_five_minutes():

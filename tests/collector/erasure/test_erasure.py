@@ -277,7 +277,8 @@ def test_export_and_erasure(tmp_path, command):
             server.post([span for each in traces for span in each.spans])
             is_gone(server, ["aside"])
             others_are_whole(server)
-            assert len(down.got(heard + 2)) and not any(ADA.encode() in each.body for each in down.requests[heard:])
+            assert {each["status"] for each in down.got(heard + 1)} == {"firing"}  # it never knew of those that ended
+            assert not any(ADA.encode() in each.body for each in down.requests[heard:])
 
             send(server, made("new", "Hello again", NAME, conversation="long"), made("aside", "", conversation="long"))
             assert {"new", "aside"} <= run_ids(server)

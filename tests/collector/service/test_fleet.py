@@ -20,7 +20,7 @@ from beliefscope.collector.store.span_table import insert_spans
 from support import stores
 from support.clickhouse_http import CLUSTER
 from support.genai_spans import Tracer
-from support.hooks import Hook, refund
+from support.hooks import Hook, change, refund
 from support.server import ROOT, Server, beliefscope, eventually
 from support.subjects import recalled, tell
 from support.tools import call, run
@@ -117,6 +117,11 @@ def test_a_finding_in_a_workers_share_is_alerted_once(fleet, project, on):
         assert [each["drifted"] for each in fleet.owner.analyzed(3, project=project)] == [True] * 3
         [alert] = [each for each in fleet.owner.get("/alerts")["alerts"] if each["project"] == project]
         assert (alert["runs"], len(hook.requests)) == (3, 1)
+        made = {"id": alert["rule_id"]}
+        change(fleet.ingest, made, channels=[hook.at("corrected")])
+        hook.got(2)
+        change(fleet.ingest, made, version="another")
+        assert [each["status"] for each in hook.got(4)] == ["firing", "firing", "resolved", "resolved"]
 
 
 def test_recalls_and_critical_writes_see_what_any_process_has_taken(fleet, project):

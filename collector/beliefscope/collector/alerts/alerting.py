@@ -8,16 +8,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from beliefscope.collector.alerts.addresses import Reach
-from beliefscope.collector.alerts.board import Board
+from beliefscope.collector.alerts.board import Board, is_in_doubt
 from beliefscope.collector.alerts.causes import Causes
-from beliefscope.collector.alerts.forgetting import Forgetting
-from beliefscope.collector.alerts.journal import Journal, SavedRule, now
-from beliefscope.collector.alerts.outbox import Outbox
+from beliefscope.collector.alerts.forgetting import Forgetting, Open
+from beliefscope.collector.alerts.journal import Journal, SavedRule, now, parse
+from beliefscope.collector.alerts.narrowing import narrow
 from beliefscope.collector.alerts.rulebook import RuleBook
 from beliefscope.collector.alerts.windows import measured, silent
 from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.runs.reading import Analyzed
 from beliefscope.collector.store import RunKey, Store
+from beliefscope.schemas.alerts import Delivery
 
 _TICK = 0.1
 # A window is looked at this often, or ten times in its length.
@@ -37,14 +38,17 @@ class AlertSettings:
 
 
 class Alerting:
-    """Raises Refusal if the rules file can't be used."""
+    """Raises Refusal if the rules file can't be used. Set `open_run` before it starts."""
+
+    open_run: Open
 
     def __init__(self, store: Store, settings: AlertSettings, kinds: Collection[str]) -> None:
         self.settings, self._store = settings, store
         self._journal = journal = Journal(store.alerts)
         self.book = RuleBook(journal, settings.reach, kinds, settings.file)
-        self._outbox = Outbox(journal, settings.reach, self.book.channel)
-        self.board = Board(journal, self.book, self._outbox, settings.site)
+        undelivered = (parse(Delivery, body) for body in store.alerts.never_delivered())
+        self.board = Board(journal, self.book, settings.reach, settings.site, undelivered)
+        self.book.separate_channels()  # only now, since the board has looked up who was told by the old ids
         self._causes = Causes(store.alerts, journal, self.book, self.board)
         self.forgetting = Forgetting(store, journal, self.board, self._causes)
         self._started = now()
@@ -65,7 +69,7 @@ class Alerting:
 
     def stop(self) -> None:
         self._stopping.set()
-        self._outbox.stop()
+        self.board.outbox.stop()
         for thread in self._threads:
             thread.join()
         self._guarded(self._journal.flush)
@@ -105,9 +109,14 @@ class Alerting:
 
     def _watch(self) -> None:
         self.book.follow_file()
+        doubts = self.board.in_doubt
+        for saved in self.book.active("finding", "new_cause") if doubts else ():
+            if alerts := [each for each in doubts.get(saved.id, ()) if is_in_doubt(saved, each)]:
+                narrow(self._store, self.board, self._causes, saved, alerts, self.open_run)
         for saved in self.book.active("measure", "no_runs"):
             last, began = self._looked.get(saved.id, 0.0), time.monotonic()
-            if began - last >= min(_WINDOW_EVERY, max(saved.rule.window / 10, 0.5)) and not self._stopping.is_set():
+            is_due = saved.id in doubts or began - last >= min(_WINDOW_EVERY, max(saved.rule.window / 10, 0.5))
+            if is_due and not self._stopping.is_set():
                 self._look(saved, last)
                 self._looked[saved.id] = began
         if time.monotonic() - self._tidied > _TIDY_EVERY:
@@ -130,6 +139,15 @@ class Alerting:
         )
         holding = {each.group: each for each in found}
         with self.board.lock:
+            if not self.board.is_current(saved):
+                return
+            # After a change, an alert stays only if the rule would raise it now.
+            for group, doubted in firing.items():
+                if is_in_doubt(saved, doubted):
+                    if group in holding and (holding[group].sure or rule.on == "no_runs"):
+                        self.board.confirm(doubted, saved)
+                    else:
+                        self.board.exclude(doubted)
             for group, each in holding.items():
                 alert = self.board.firing.get((saved.id, group))
                 begins = each.sure and (each.subject[0] in active or not needs_run)

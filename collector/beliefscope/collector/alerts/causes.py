@@ -15,8 +15,8 @@ from beliefscope.collector.alerts.wording import cause_title
 from beliefscope.collector.engine import is_provisional
 from beliefscope.collector.runs.reading import Analyzed
 from beliefscope.collector.store import RunFilter, RunKey
-from beliefscope.collector.store.alerts import Alerts
-from beliefscope.schemas.alerts import AlertedFinding
+from beliefscope.collector.store.alerts import Alerts, PastFinding
+from beliefscope.schemas.alerts import Alert, AlertedFinding
 from beliefscope.schemas.belief import Json, pattern_of
 from beliefscope.schemas.paths import run_link
 from beliefscope.schemas.report import Finding
@@ -87,11 +87,23 @@ class Causes:
             for place in [place for place, each in counted.items() if each.alert_id == alert_id]:
                 del counted[place]
 
+    def has_counted(self, alert: Alert, run: RunKey) -> bool:
+        counted = self._counted.get(run, {}).get((alert.rule_id, alert.group))
+        return counted is not None and counted.alert_id == alert.id
+
+    def recount(self, alert: Alert, agents: dict[RunKey, str], finding: AlertedFinding) -> None:
+        """Under the board's lock. The alert is left with these runs."""
+        for run, counted in self._counted.items():
+            if run not in agents and self.has_counted(alert, run):
+                self._journal.note(counted.pop((alert.rule_id, alert.group)), erased=True)
+        alert.runs, alert.agents = min(len(agents), alert.runs), list(dict.fromkeys(agents.values()))[:_MAX_AGENTS]
+        alert.finding, alert.path = finding, path_to(finding)
+        self._journal.note(alert)
+
     def _count(self, saved: SavedRule, group: str, cause: CauseKey, finding: AlertedFinding) -> None:
         title = "New cause: " * (saved.rule.on == "new_cause") + cause_title(*cause[1:])
-        path = run_link(finding.run_id, finding.project, finding=finding.id, step=finding.step)
-        alert = self._board.fire(saved, group, title, finding.project, path)
-        of_run = self._counted[RunKey(finding.project, finding.run_id)]
+        alert = self._board.fire(saved, group, title, finding.project, path_to(finding))
+        of_run = self._counted[run_of(finding)]
         if earlier := of_run.get((saved.id, group)):
             self._journal.note(earlier, erased=True)
         alert.runs, alert.finding = alert.runs + (not earlier or earlier.alert_id != alert.id), finding
@@ -141,6 +153,14 @@ def alerted(run: Run, finding: Finding) -> AlertedFinding:
         stopped=tuple(sorted({call.tool for call in calls} - {call.tool for call in calls if not call.was_stopped})),
     )
     return replace(bare, tool=cause.tool, quote=cause.quote) if cause else bare
+
+
+def run_of(finding: AlertedFinding | PastFinding) -> RunKey:
+    return RunKey(finding.project, finding.run_id)
+
+
+def path_to(finding: AlertedFinding) -> str:
+    return run_link(finding.run_id, finding.project, finding=finding.id, step=finding.step)
 
 
 def _matches(

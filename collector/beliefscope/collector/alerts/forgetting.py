@@ -6,14 +6,13 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from beliefscope.collector.alerts.board import Board
-from beliefscope.collector.alerts.causes import Causes, alerted, cause_of
+from beliefscope.collector.alerts.causes import Causes, alerted, cause_of, path_to, run_of
 from beliefscope.collector.alerts.journal import Journal, parse
 from beliefscope.collector.runs.reader import OpenRun
 from beliefscope.collector.store import RunFilter, RunKey, Store
 from beliefscope.collector.store.erasures import Mark
 from beliefscope.collector.times import nanoseconds
 from beliefscope.schemas.alerts import Alert, AlertedFinding, Delivery
-from beliefscope.schemas.paths import run_link
 
 _TITLE = "An alert whose runs were erased"
 _RUNS_TRIED = 5
@@ -52,12 +51,12 @@ class Forgetting:
         return len(touched)
 
     def _keep(self, alert: Alert, runs: set[RunKey], stale: set[RunKey], counted: Counter[str], open_run: Open) -> bool:
-        if alert.finding and _run_of(alert.finding) in stale:
-            gone = max(counted[alert.id], _run_of(alert.finding) in runs)
+        if alert.finding and run_of(alert.finding) in stale:
+            gone = max(counted[alert.id], run_of(alert.finding) in runs)
             if gone >= alert.runs or (other := self._another_finding(alert, runs, open_run)) is None:
                 return False
             alert.runs, alert.finding = alert.runs - gone, other
-            alert.path = run_link(other.run_id, other.project, finding=other.id, step=other.step)
+            alert.path = path_to(other)
         else:
             alert.runs = max(alert.runs - counted[alert.id], 1)
         return True
@@ -91,11 +90,7 @@ def _clear(delivery: Delivery, stale: set[RunKey], emptied: set[str]) -> bool:
         if delivery.state == "pending" and delivery.reason != "resolved":
             delivery.state = "cancelled"
         return delivery.state == "pending"
-    if message.finding and _run_of(message.finding) in stale:
+    if message.finding and run_of(message.finding) in stale:
         delivery.message = replace(message, finding=None, link=message.alert_link)
         return True
     return False
-
-
-def _run_of(finding: AlertedFinding) -> RunKey:
-    return RunKey(finding.project, finding.run_id)

@@ -5,11 +5,13 @@ import uuid
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from beliefscope.collector.alerts.rules import Rule
+from beliefscope.collector.alerts.channels.channel import Channel
+from beliefscope.collector.alerts.rules import Rule, digest
 from beliefscope.collector.store.alerts import AlertRecord, Alerts
 from beliefscope.collector.times import nanoseconds
 from beliefscope.schemas.alerts import Alert, Delivery, Silence
@@ -17,11 +19,46 @@ from beliefscope.schemas.alerts import Alert, Delivery, Silence
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class SavedRule:
     id: str
     created_at: datetime
     rule: Rule
+
+    @cached_property
+    def condition(self) -> str:
+        return self.rule.condition()
+
+    @cached_property
+    def channels(self) -> dict[str, Channel]:
+        """By a digest of the rule's id and the address, with how many before it have the same."""
+        listed = self.rule.destinations
+        marks = [digest([self.id, each.address]) for each in listed]
+        return {f"{mark} {marks[:at].count(mark)}": listed[at] for at, mark in enumerate(marks)}
+
+
+@dataclass(frozen=True, slots=True)
+class FileRule:
+    """What a rule of the file is known again by, if it is renamed. `channels` are as the API shows them."""
+
+    id: str
+    created_at: datetime
+    name: str
+    condition: str
+    channels: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Recipient:
+    """An address that has been told of a rule's alert, which knows it by `channel_id`. `shown` has no secret."""
+
+    rule_id: str
+    channel_id: str
+    address: str
+    shown: str
+    written: dict[str, Any]
+    created_at: datetime
+    removed_at: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,9 +75,10 @@ class Counted:
     at: datetime
 
 
-Record = SavedRule | Silence | Alert | Counted | Delivery
+Record = SavedRule | FileRule | Recipient | Silence | Alert | Counted | Delivery
 
 _NAMES: dict[type, str] = {SavedRule: "rule", Silence: "silence", Alert: "alert", Counted: "run", Delivery: "delivery"}
+_NAMES |= {FileRule: "file_rule", Recipient: "recipient"}
 _ADAPTERS: dict[type, TypeAdapter[Any]] = {each: TypeAdapter(each) for each in _NAMES}
 
 
@@ -80,7 +118,9 @@ class Journal:
     def write(self, record: Record, erased: bool = False) -> None:
         """Now, or never if this raises."""
         with self._writing:
-            self._store.write([_row(record, erased)])
+            self._store.write([row := _row(record, erased)])
+            with self._lock:
+                self._unwritten.pop((row.type, row.id), None)
 
     def last_write(self) -> int:
         return self._store.clock
@@ -107,7 +147,10 @@ def _row(record: Record, erased: bool) -> AlertRecord:
             is_open, created = record.state == "pending", record.created_at
         case Counted():
             parent, record_id, is_open, created = record.alert_id, record.id, True, record.at
-        case SavedRule():
+        case Recipient():
+            parent, record_id, is_open = "", f"{record.rule_id} {record.channel_id}", True
+            created = record.created_at
+        case SavedRule() | FileRule():
             parent, record_id, is_open, created = "", record.id, True, record.created_at
         case Silence():
             parent, record_id, is_open, created = "", record.id, True, now()

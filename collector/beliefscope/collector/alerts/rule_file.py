@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from beliefscope.collector.alerts.channels.channel import Channel
 from beliefscope.collector.alerts.rules import InvalidRule, Rule
 from beliefscope.collector.formats.toml import read_toml
 
@@ -25,17 +26,23 @@ def read_rules(path: Path) -> list[Rule]:
 
 
 def _rule(given: Any, where: str) -> Rule:
-    if isinstance(given, dict) and isinstance(channels := given.get("channels"), list):
-        given = given | {"channels": [_filled(each, f"{where}.channels[{at}]") for at, each in enumerate(channels)]}
+    written = given.get("channels", []) if isinstance(given, dict) else None
+    if isinstance(written, list):
+        given = given | {"channels": [filled(each, f"{where}.channels[{at}]") for at, each in enumerate(written)]}
     try:
-        return Rule.model_validate(given)
+        rule = Rule.model_validate(given)
     except ValidationError as error:
         fault = error.errors()[0]
         field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])
         raise InvalidRule(where + field, fault["msg"].removeprefix("Value error, ")) from None
+    for channel, as_written in zip(rule.channels, written or (), strict=True):
+        if not isinstance(channel, Channel):
+            raise InvalidRule(f"{where}.channels", "a file gives each channel whole")
+        channel._in_file = as_written
+    return rule
 
 
-def _filled(channel: Any, where: str) -> Any:
+def filled(channel: Any, where: str = "") -> Any:
     """${NAME} is a variable of the server's environment, which keeps secrets out of git."""
 
     def fill(name: str, text: str) -> str:

@@ -1,25 +1,28 @@
 """The rules in force: those made through the API, which are stored, and those of the rules file."""
 
-import hashlib
 import logging
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import replace
 from difflib import get_close_matches
+from operator import attrgetter
 from pathlib import Path
 
 from beliefscope.collector.alerts.addresses import Reach
 from beliefscope.collector.alerts.channels import Saved
 from beliefscope.collector.alerts.channels.channel import Channel
-from beliefscope.collector.alerts.journal import Journal, SavedRule, new_id, now
+from beliefscope.collector.alerts.journal import FileRule, Journal, SavedRule, new_id, now
 from beliefscope.collector.alerts.rule_file import read_rules
-from beliefscope.collector.alerts.rules import InvalidRule, Rule
+from beliefscope.collector.alerts.rules import InvalidRule, Rule, digest
 from beliefscope.collector.errors import Refusal
 
 MAX_RULES = 1000
 
 _FROM_FILE = "file-"
 _SETTLED_AFTER = 1.0
+_MARKS = attrgetter("name"), attrgetter("condition", "channels"), attrgetter("condition")
 
 _logger = logging.getLogger("beliefscope")
 
@@ -29,15 +32,17 @@ def is_from_file(rule_id: str) -> bool:
 
 
 class RuleBook:
-    """`rules` is replaced and never changed, so it can be read without a lock."""
+    """`rules` is replaced and never changed, so it can be read without a lock.
+
+    Stored rules whose channels have the same id have the same channel, and that id never leads to another address.
+    """
 
     def __init__(self, journal: Journal, reach: Reach, kinds: Collection[str], file: Path | None) -> None:
         self._journal, self._reach, self._kinds, self._file = journal, reach, kinds, file
         self._lock = threading.RLock()
         self._file_state: object = None
         self._last_seen: tuple[object, float] = None, 0.0
-        # Every channel that a rule has had, so that one which is removed still hears of its alerts' end.
-        self._former: dict[str, Channel] = {}
+        self._last_read = journal.take_open(FileRule)
         self.rules = {each.id: each for each in journal.take_open(SavedRule)}
         self.file_error: str | None = None
         self.reload()
@@ -49,12 +54,6 @@ class RuleBook:
         """All of them for None."""
         return [each for each in self.rules.values() if project in (None, each.rule.project)]
 
-    def channel(self, rule_id: str, channel_id: str, or_former: bool = False) -> Channel | None:
-        own = saved.rule.destinations if (saved := self.rules.get(rule_id)) else []
-        return next(
-            (each for each in own if each.id == channel_id), self._former.get(channel_id) if or_former else None
-        )
-
     def save(self, rule: Rule, rule_id: str | None = None, within: str | None = None) -> SavedRule:
         """With `within`, other projects' rules are as if they weren't there."""
         with self._lock:
@@ -65,25 +64,35 @@ class RuleBook:
             is_same = before is not None and (before.rule.name, before.rule.project) == (rule.name, rule.project)
             if not is_same and any(each.rule.name == rule.name for each in others):
                 raise InvalidRule("name", "another rule has this name")
-            whole = _with_old_ids(self.checked(rule, within=within), before)
+            whole = self._with_ids(self.checked(rule, within=within), before)
             saved = SavedRule(rule_id or new_id(), before.created_at if before else now(), whole)
             self._journal.write(saved)
-            self._replace(self.rules | {saved.id: saved})
+            self.rules = self.rules | {saved.id: saved}
             return saved
 
     def delete(self, rule_id: str) -> None:
         with self._lock:
             if saved := self.rules.get(rule_id):
                 self._journal.write(saved, erased=True)
-                self._replace({each.id: each for each in self.rules.values() if each is not saved})
+                self.rules = {each.id: each for each in self.rules.values() if each is not saved}
+
+    def separate_channels(self) -> None:
+        """The first release could store two different channels under one id. The older rule keeps it."""
+        first: dict[str, str] = {}
+        for saved in [each for each in self.rules.values() if not is_from_file(each.id)]:
+            own = saved.rule.destinations
+            if clashes := {each.id for each in own if first.setdefault(each.id, each.settings) != each.settings}:
+                channels = [_with_id(each, new_id()) if each.id in clashes else each for each in own]
+                self._journal.write(apart := replace(saved, rule=_with_channels(saved.rule, channels)))
+                self.rules = self.rules | {saved.id: apart}
 
     def checked(self, rule: Rule, needs_channels: bool = True, within: str | None = None) -> Rule:
-        """With an id for each channel, and saved channels in place of the references to them."""
+        """With saved channels in place of the references to them. Any other has no id."""
         self.check_kind(rule.kind)
         if needs_channels and not rule.channels:
             raise InvalidRule("channels", "give at least one")
         channels = [self._channel(each, f"channels[{at}]", within) for at, each in enumerate(rule.channels)]
-        return rule.model_copy(update={"channels": list({each.id: each for each in channels}.values())})
+        return _with_channels(rule, list({each.settings: each for each in channels}.values()))
 
     def check_kind(self, kind: str | None) -> None:
         if kind and kind not in self._kinds:
@@ -97,8 +106,7 @@ class RuleBook:
         with self._lock:
             self._file_state = self._state_of_file(self._file)
             try:
-                stored = {rule_id: each for rule_id, each in self.rules.items() if not is_from_file(rule_id)}
-                self._replace(self._with_file(stored, read_rules(self._file)))
+                self._take_file(read_rules(self._file))
                 self.file_error = None
             except (ValueError, InvalidRule) as error:
                 self.file_error = f"The rules file {self._file} can't be used: {str(error).rstrip('.')}."
@@ -116,48 +124,60 @@ class RuleBook:
             except Refusal as refusal:
                 _logger.error("%s The old rules stay in force.", refusal)
 
-    def _replace(self, rules: dict[str, SavedRule]) -> None:
-        self._former |= {channel.id: channel for each in self.rules.values() for channel in each.rule.destinations}
-        self.rules = rules
-
-    def _with_file(self, rules: dict[str, SavedRule], listed: list[Rule]) -> dict[str, SavedRule]:
+    def _take_file(self, listed: list[Rule]) -> None:
         if len(listed) > MAX_RULES:
             raise InvalidRule("rules", f"there are over {MAX_RULES:,}")
+        rules = {rule_id: each for rule_id, each in self.rules.items() if not is_from_file(rule_id)}
+        # A project's admin mustn't be able to keep the file from loading, by taking a name.
+        names, whole = {each.rule.name for each in rules.values() if each.rule.project is None}, list[Rule]()
         for at, rule in enumerate(listed):
-            rule_id = _FROM_FILE + _digest(rule.name)
             try:
-                # A project's admin mustn't be able to keep the file from loading, by taking a name.
-                if rule_id in rules or any(
-                    (each.rule.name, each.rule.project) == (rule.name, None) for each in rules.values()
-                ):
+                if rule.name in names:
                     raise InvalidRule("name", "another rule has this name")
-                if any(isinstance(each, Saved) for each in rule.channels):
-                    raise InvalidRule("channels", "a file gives each channel whole")
-                channels = self.checked(rule).destinations
+                whole.append(self.checked(rule))
             except InvalidRule as error:
                 raise InvalidRule(f"rules[{at}].{error.field}", error.reason) from None
-            # Ids that outlast a restart and a new password, so that waiting messages still find their channel.
-            places = [str(each) for each in channels]
-            ids = [_digest(f"{rule_id} {place} {places[:number].count(place)}") for number, place in enumerate(places)]
-            named = [each.model_copy(update={"id": own}) for each, own in zip(channels, ids, strict=True)]
-            created = self.rules[rule_id].created_at if rule_id in self.rules else now()
-            rules[rule_id] = SavedRule(rule_id, created, rule.model_copy(update={"channels": named}))
-        return rules
+            names.add(rule.name)
+        read = _recognised(whole, self._last_read)
+        for rule, known in zip(whole, read, strict=True):
+            ids = [
+                digest(f"{known.id} {each} {known.channels[:at].count(each)}") for at, each in enumerate(known.channels)
+            ]
+            channels = list(map(_with_id, rule.destinations, ids))
+            rules[known.id] = SavedRule(known.id, known.created_at, _with_channels(rule, channels))
+        self._journal.note(*(each for each in self._last_read if each.id not in rules), erased=True)
+        self._journal.note(*set(read) - set(self._last_read))
+        self.rules, self._last_read = rules, read
+
+    def _with_ids(self, rule: Rule, before: SavedRule | None) -> Rule:
+        """A channel that is given again keeps its id. With a new secret it does so only if no other rule has it."""
+        shared = {each.id for saved in self.rules.values() if saved is not before for each in saved.rule.destinations}
+        channels, old = rule.destinations, before.rule.destinations if before else []
+        for at, channel in enumerate(channels):
+            free = [each for each in old if each.id not in {taken.id for taken in channels}]
+            same = [each for each in free if each.settings == channel.settings]
+            same += [each for each in free if each.address == channel.address and each.id not in shared]
+            channels[at] = _with_id(channel, channel.id or (same[0].id if same else new_id()))
+        return _with_channels(rule, channels)
 
     def _channel(self, channel: Channel | Saved, where: str, within: str | None) -> Channel:
-        if isinstance(channel, Channel):
-            found = channel.model_copy(update={"id": new_id()})
-        else:
-            # Not those of the file, whose secrets are never stored.
-            stored = (
-                self.channel(each.id, channel.id) for each in self.of_project(within) if not is_from_file(each.id)
-            )
-            if (saved := next(filter(None, stored), None)) is None:
-                raise InvalidRule(f"{where}.id", "no stored rule has this channel")
-            found = saved
+        found = _with_id(channel, "") if isinstance(channel, Channel) else self._saved(channel, where, within)
         if reason := self._reach.refusal_of_host(found.host_name):
             raise InvalidRule(f"{where}.{'host' if found.type == 'email' else 'url'}", reason)
         return found
+
+    def _saved(self, given: Saved, where: str, within: str | None) -> Channel:
+        # Not those of the file, whose variables are never stored.
+        stored = (saved.rule for saved in self.of_project(within) if not is_from_file(saved.id))
+        if (
+            found := next((each for rule in stored for each in rule.destinations if each.id == given.id), None)
+        ) is None:
+            raise InvalidRule(f"{where}.id", "no stored rule has this channel")
+        for field in ("type", "destination"):
+            if getattr(given, field) not in (None, getattr(found, field)):
+                raise InvalidRule(f"{where}.{field}", "the saved channel has another; to change it, give it whole")
+        is_renamed = "name" in given.model_fields_set and given.name != found.name
+        return found.model_copy(update={"name": given.name, "id": ""}) if is_renamed else found
 
     @staticmethod
     def _state_of_file(file: Path) -> object:
@@ -168,24 +188,27 @@ class RuleBook:
         return state.st_mtime_ns, state.st_size, state.st_ino
 
 
-def _with_old_ids(rule: Rule, before: SavedRule | None) -> Rule:
-    """A channel that is given again, even with a new secret, keeps its waiting messages and isn't told twice."""
-    kept = {each.id for each in rule.destinations}
-    old = [each for each in before.rule.destinations if each.id not in kept] if before else []
-    had = {each.id for each in before.rule.destinations} if before else set()
-    channels = rule.destinations
-    # First those that are the same in all, since two webhooks may share a host.
-    for mark in (_settings_of, str):
-        for at, channel in enumerate(channels):
-            if channel.id not in had and (same := next((each for each in old if mark(each) == mark(channel)), None)):
-                old.remove(same)
-                channels[at] = channel.model_copy(update={"id": same.id})
+def _recognised(listed: list[Rule], before: list[FileRule]) -> list[FileRule]:
+    """A rule of the file is the one that had its name, or else one that is gone and fired on the same."""
+    read = [FileRule("", now(), each.name, each.condition(), tuple(map(str, each.destinations))) for each in listed]
+    for mark in _MARKS:
+        taken, gone = {each.id for each in read}, defaultdict[object, list[FileRule]](list)
+        for each in before:
+            gone[mark(each)] += [each] * (each.id not in taken)
+        for at, each in enumerate(read):
+            if not each.id and (same := gone[mark(each)]):
+                was = same.pop(0)
+                read[at] = replace(each, id=was.id, created_at=was.created_at)
+    taken = {each.id for each in read}
+    for at, each in enumerate(read):
+        usual = _FROM_FILE + digest(each.name)
+        read[at] = replace(each, id=each.id or (_FROM_FILE + new_id() if usual in taken else usual))
+    return read
+
+
+def _with_id(channel: Channel, channel_id: str) -> Channel:
+    return channel.model_copy(update={"id": channel_id})
+
+
+def _with_channels(rule: Rule, channels: list[Channel]) -> Rule:
     return rule.model_copy(update={"channels": channels})
-
-
-def _settings_of(channel: Channel) -> str:
-    return channel.model_dump_json(exclude={"id"})
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]

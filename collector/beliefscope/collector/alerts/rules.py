@@ -1,5 +1,7 @@
 """What a rule may say, and which findings it is about."""
 
+import hashlib
+import json
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal
 
@@ -19,8 +21,8 @@ from beliefscope.collector.alerts.channels.channel import Channel
 from beliefscope.collector.alerts.wording import duration
 from beliefscope.collector.formats.periods import DAY, seconds_in
 from beliefscope.collector.store import RunFilter
-from beliefscope.schemas.alerts import Severity
-from beliefscope.schemas.belief import names_key
+from beliefscope.schemas.alerts import Alert, Message, Severity, Silence
+from beliefscope.schemas.belief import names_key, pattern_of
 from beliefscope.schemas.report import DRIFT_THRESHOLD
 from beliefscope.schemas.statistics import NO_CAUSE
 from beliefscope.schemas.wire import MAX_NAME_LENGTH
@@ -33,7 +35,7 @@ SHARES = ("drift_rate", "key_fact_recall", "trajectory_consistency", "human_agre
 MAX_CHANNELS = 20
 
 _MONTH = 30 * DAY
-_OF_FINDINGS = ("kind", "belief", "tool", "min_score", "group_wait", "resolve_after")
+_OF_FINDINGS = ("kind", "belief", "tool", "exact", "min_score", "group_wait", "resolve_after")
 _FIELDS_OF: dict[Trigger, tuple[str, ...]] = {
     "finding": _OF_FINDINGS,
     "new_cause": _OF_FINDINGS,
@@ -42,6 +44,7 @@ _FIELDS_OF: dict[Trigger, tuple[str, ...]] = {
 }
 _PARTICULAR = tuple(dict.fromkeys(name for names in _FIELDS_OF.values() for name in names))
 _DURATIONS = ("window", "group_wait", "repeat_every", "resolve_after")
+_OF_TELLING = {"name", "enabled", "severity", "group_wait", "repeat_every", "resolve_after", "channels"}
 
 
 Duration = Annotated[float, Field(le=_MONTH, strict=True), BeforeValidator(seconds_in)]
@@ -69,6 +72,7 @@ class Rule(BaseModel):
     kind: Name | None = None
     belief: Annotated[str, Field(min_length=1, max_length=4 * MAX_NAME_LENGTH)] | None = None
     tool: Name | None = None
+    exact: bool = False
     min_score: float = Field(DRIFT_THRESHOLD, ge=0, le=1)
     measure: MeasureName = "drift_rate"
     against: Literal["previous_version"] | None = None
@@ -131,7 +135,21 @@ class Rule(BaseModel):
         return self.project in (None, project) and self.agent in (None, agent) and self.version in (None, version)
 
     def fits(self, kind: str, tool: str | None, belief: str, score: float) -> bool:
-        return score >= self.min_score and finding_fits(self.kind, self.tool, self.belief, (kind, tool, belief))
+        return score >= self.min_score and finding_fits(self, kind, tool, belief)
+
+    def admits(self, about: Alert | Message) -> bool:
+        """Whether all that it shows is this rule's business."""
+        if self.project not in (None, about.project) or (self.agent and about.agents != [self.agent]):
+            return False
+        found = about.finding
+        return not found or (
+            self.version in (None, found.version) and self.fits(found.kind, found.tool, found.belief, found.score)
+        )
+
+    def condition(self) -> str:
+        """Stands for when it fires, as `on:measure:digest`."""
+        fields = self.model_dump(exclude=_OF_TELLING, exclude_defaults=True)
+        return f"{self.on}:{self.measure * (self.on == 'measure')}:{digest(fields)}"
 
     def shown(self) -> dict[str, Any]:
         """What it says, with no secret."""
@@ -146,11 +164,17 @@ class Rule(BaseModel):
         }
 
 
-def finding_fits(kind: str | None, tool: str | None, belief: str | None, found: tuple[str, str | None, str]) -> bool:
-    """The tool and the belief may be shell patterns. A belief may also be a part of the key."""
-    found_kind, found_tool, key = found[0], found[1] or NO_CAUSE, found[2]
-    return (
-        kind in (None, found_kind)
-        and (tool is None or tool == found_tool or fnmatchcase(found_tool, tool))
-        and (belief is None or names_key(belief, key) or fnmatchcase(key, belief))
+def finding_fits(given: Rule | Silence, kind: str, tool: str | None, key: str) -> bool:
+    """Unless `exact`, the tool and the belief may be shell patterns, and the belief also a part of the key."""
+    tool = tool or NO_CAUSE
+    if given.kind not in (None, kind):
+        return False
+    if given.exact:
+        return given.tool in (None, tool) and given.belief in (None, key, pattern_of(key))
+    return (given.tool is None or given.tool == tool or fnmatchcase(tool, given.tool)) and (
+        given.belief is None or names_key(given.belief, key) or fnmatchcase(key, given.belief)
     )
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256((value if isinstance(value, str) else json.dumps(value)).encode()).hexdigest()[:16]

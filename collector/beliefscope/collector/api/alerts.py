@@ -11,6 +11,7 @@ from beliefscope.collector.access.rights import project_for, reaches
 from beliefscope.collector.alerts.alerting import Alerting
 from beliefscope.collector.alerts.journal import new_id, now, parse
 from beliefscope.collector.alerts.rules import Duration, InvalidRule, Name
+from beliefscope.collector.alerts.silences import names_a_cause
 from beliefscope.collector.api.parameters import MAX_KEY_LENGTH, Caller, Offset, Project
 from beliefscope.collector.store import Store
 from beliefscope.schemas.access import Key
@@ -35,6 +36,9 @@ class NewSilence(BaseModel):
     kind: Name | None = None
     tool: Name | None = None
     belief: Annotated[str, Field(min_length=1, max_length=MAX_KEY_LENGTH)] | None = None
+    exact: bool | None = Field(
+        None, description="Whether `tool` and `belief` are text, and no patterns. If left out, those of a cause are."
+    )
 
 
 def alerts_router(store: Store, alerting: Alerting) -> APIRouter:
@@ -53,8 +57,7 @@ def alerts_router(store: Store, alerting: Alerting) -> APIRouter:
         return stored(caller, alert_id)
 
     def silences(caller: Key) -> dict[str, Silence]:
-        with board.lock:
-            return {each.id: each for each in board.silences.values() if reaches(caller, each.project)}
+        return {each.id: each for each in board.silences.by_id.values() if reaches(caller, each.project)}
 
     def rule_names(caller: Key) -> set[str]:
         """A project's alerts may also come from rules for all projects."""
@@ -81,7 +84,7 @@ def alerts_router(store: Store, alerting: Alerting) -> APIRouter:
     @router.get("/silences")
     def list_silences(caller: Caller) -> list[Silence]:
         """Those that haven't ended."""
-        return list(silences(caller).values())
+        return list(map(board.silences.shown, silences(caller).values()))
 
     @router.post("/silences", status_code=201)
     def add_silence(caller: Caller, given: NewSilence) -> Silence:
@@ -94,13 +97,15 @@ def alerts_router(store: Store, alerting: Alerting) -> APIRouter:
             raise HTTPException(422, "starts_at: the silence must end in the future, and start within a year.")
         fields = given.model_dump(exclude={"duration", "starts_at"})
         fields["project"] = project_for(caller, given.project)
+        if given.exact is None:
+            fields["exact"] = names_a_cause(given.kind, given.tool, given.belief)
         silence = Silence(new_id(), starts, starts + timedelta(seconds=given.duration), **fields)
         with board.lock:
             if len(silences(caller)) >= _MAX_SILENCES:
                 raise HTTPException(422, f"There are {_MAX_SILENCES:,} silences already.")
-            board.silence(silence)
+            silence = board.silences.add(silence)
         settle()
-        return silence
+        return board.silences.shown(silence)
 
     @router.delete("/silences/{silence_id}", status_code=204)
     def end_silence(caller: Caller, silence_id: _AlertId) -> None:
@@ -108,7 +113,7 @@ def alerts_router(store: Store, alerting: Alerting) -> APIRouter:
         with board.lock:
             if silence_id not in silences(caller):
                 raise HTTPException(404, f"There is no silence {silence_id!r}.")
-            board.end_silence(board.silences[silence_id])
+            board.silences.end(silence_id)
         settle()
 
     @router.get("/{alert_id}")

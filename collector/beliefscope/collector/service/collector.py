@@ -138,6 +138,7 @@ class Collector:
             self._threads.append(extractor)
         translator.write = lambda rows: writer.write(rows).result()
         reader = Reader(self.store, self.engine, staging, extractor)
+        alerting.open_run = reader.open
         held = writer, analysis.passes, dispatch, staging, translator, alerting.forgetting, reader, recent
         eraser = Eraser(self.store, tombstones, Holders(*held, self.caches, sync))
         self._threads += [alerting, analysis, writer, eraser, translator]

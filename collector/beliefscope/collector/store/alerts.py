@@ -34,6 +34,7 @@ class PastFinding(NamedTuple):
     pattern: str
     step: int
     score: float
+    through: int
 
 
 class VersionSeen(NamedTuple):
@@ -90,11 +91,25 @@ class Alerts:
         """
         return [row[0] for row in self._sql.rows(query, ids=alert_ids)]
 
+    def never_delivered(self) -> list[str]:
+        """Of the alerts that fire or have a message waiting: what told of the firing, by channels that took none."""
+        query = """
+            SELECT arrayJoin(groupArray(body)) FROM alert_records FINAL
+            WHERE type = 'delivery' AND JSONExtractString(body, 'message', 'status') = 'firing' AND parent IN (
+                SELECT if(type = 'alert', id, parent) FROM alert_records FINAL
+                WHERE is_open AND type IN ('alert', 'delivery')
+            )
+            GROUP BY parent, JSONExtractString(body, 'channel_id')
+            HAVING countIf(JSONExtractString(body, 'state') = 'delivered') = 0
+                AND countIf(JSONExtractString(body, 'reason') = 'firing') > 0
+        """
+        return [row[0] for row in self._sql.rows(query)]
+
     def findings(self, among: RunFilter, min_score: float) -> list[PastFinding]:
         """The latest of them, oldest first."""
         query = f"""
             SELECT v.project, v.run_id, v.agent, v.version, toUnixTimestamp64Nano(v.started_at), v.imported,
-                   f.id, f.kind, f.tool, f.belief, f.pattern, f.step, f.score
+                   f.id, f.kind, f.tool, f.belief, f.pattern, f.step, f.score, toUnixTimestamp64Nano(v.through)
             FROM {DIGESTS} ARRAY JOIN v.findings AS f
             WHERE {among.on_digests()} AND {among.on_finding()} AND f.score >= {{min_score:Float64}}
             ORDER BY v.started_at DESC LIMIT {_MAX_FINDINGS}

@@ -2,20 +2,23 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
 from beliefscope.collector.alerts.channels.connection import Line
 from beliefscope.collector.alerts.wording import one_line
 from beliefscope.schemas.alerts import Message
+
+ChannelName = Annotated[str, Field(min_length=1, max_length=80)]
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
     """Of one attempt. `text` is shown and logged, so it holds no secret. A `final` failure isn't tried again.
 
-    One that is `particular` says more about the message than about the receiver.
+    One that is `particular` says more about the message than about the receiver. One that is `unanswered` may have
+    arrived.
     """
 
     delivered: bool
@@ -23,6 +26,7 @@ class Outcome:
     final: bool = False
     retry_after: float = 0.0
     particular: bool = False
+    unanswered: bool = False
 
 
 class Channel(BaseModel, ABC):
@@ -33,8 +37,24 @@ class Channel(BaseModel, ABC):
     acknowledges: ClassVar[bool] = False
 
     type: str
-    name: str | None = Field(None, min_length=1, max_length=80, description="To tell it from others on its host.")
+    name: ChannelName | None = Field(None, description="To tell it from others on its host.")
     id: str = Field("", max_length=64, description="Set by the server.")
+    # As the rules file has it, with its variables not filled in.
+    _in_file: dict[str, Any] | None = PrivateAttr(None)
+
+    @property
+    def settings(self) -> str:
+        return self.model_dump_json(exclude={"id"})
+
+    @property
+    def written(self) -> dict[str, Any]:
+        """The form in which it may be stored."""
+        return self._in_file or self.model_dump(exclude={"id"}, exclude_none=True)
+
+    @property
+    @abstractmethod
+    def address(self) -> tuple[str, ...]:
+        """Who gets its messages, whatever it logs in or signs with. This may hold a secret."""
 
     @property
     @abstractmethod

@@ -45,6 +45,10 @@ class Line:
             handle.close()
 
     @property
+    def has_connected(self) -> bool:
+        return bool(self._handles)
+
+    @property
     def timed_out(self) -> bool:
         """By the clock, since on a busy machine the socket's own limit may end a read before the timer has run."""
         return time.monotonic() >= self._deadline

@@ -41,6 +41,10 @@ class Email(Channel):
         return self
 
     @property
+    def address(self) -> tuple[str, ...]:
+        return self.type, self.host, *sorted(self.to)
+
+    @property
     def host_name(self) -> str:
         return self.host
 

@@ -43,6 +43,10 @@ class HttpChannel(Channel):
     url: Url
 
     @property
+    def address(self) -> tuple[str, ...]:
+        return self.type, self.url
+
+    @property
     def host_name(self) -> str:
         return urlsplit(self.url).hostname or ""
 
@@ -81,7 +85,8 @@ class HttpChannel(Channel):
                 f"HTTP {status}{named}",
                 is_final(status),
                 _seconds(reply.headers["Retry-After"]),
-                status in (400, 413, 422),
+                particular=status in (400, 413, 422),
+                unanswered=status == 504,
             )
         finally:
             connection.close()

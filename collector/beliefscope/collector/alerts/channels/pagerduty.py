@@ -23,6 +23,10 @@ class PagerDuty(HttpChannel):
     url: Url = "https://events.pagerduty.com/v2/enqueue"
     routing_key: str = Field(min_length=32, max_length=32, description="The integration key.")
 
+    @property
+    def address(self) -> tuple[str, ...]:
+        return *super().address, self.routing_key
+
     def send(self, message: Message, line: Line) -> Outcome:
         action = _ACTIONS[message.status]
         event = {"routing_key": self.routing_key, "dedup_key": message.alert_id, "event_action": action}

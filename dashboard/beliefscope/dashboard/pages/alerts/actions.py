@@ -74,6 +74,4 @@ def _done(api: Api, name: str, of: str, silence: dict[str, str]) -> Content | li
 
 def _matchers(alert: Alert) -> dict[str, str | None]:
     """Those that fit this alert and no other."""
-    if alert.cause is None:
-        return {"rule": alert.rule, "agent": alert.agents[0]}
-    return {"rule": alert.rule, "project": alert.project, **alert.cause}
+    return {"rule": alert.rule_id, "project": alert.project, **(alert.cause or {"agent": alert.agents[0]})}

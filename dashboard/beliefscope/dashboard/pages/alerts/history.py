@@ -77,8 +77,9 @@ def _delivery(delivery: Delivery) -> html.Tr:
         len(lines) > _ATTEMPTS
     )
     state = badge(delivery.state, _TONES[delivery.state])
-    cells = [moment(delivery.created_at), delivery.reason, delivery.channel, state, [*earlier, *lines[-_ATTEMPTS:]]]
-    return row(*cells)
+    why = [note(f"Cancelled, since {delivery.cancellation}.")] * bool(delivery.cancellation)
+    attempts = [*earlier, *lines[-_ATTEMPTS:], *why]
+    return row(moment(delivery.created_at), delivery.reason, delivery.channel, state, attempts)
 
 
 PAGE = Page("Alert", r"/alerts/\w+", _layout, (View("alert", children("alert-about", "alert-deliveries"), _draw),))

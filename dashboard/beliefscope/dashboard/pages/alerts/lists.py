@@ -21,6 +21,7 @@ from beliefscope.schemas.text import counted
 
 _PAGE_SIZE = 50
 _MATCHERS = ("rule", "project", "agent", "kind", "tool", "belief")
+_EXACT = " (exact text)"
 _ON = {"finding": "Each finding", "new_cause": "A cause never seen before", "no_runs": "An agent silent for {window}"}
 
 
@@ -110,6 +111,7 @@ def _rule(rule: dict[str, Any]) -> html.Tr:
     narrowed = ", ".join(
         f"{each} {rule[each]}" for each in ("project", "agent", "version", "kind", "tool", "belief") if each in rule
     )
+    narrowed += _EXACT * bool(narrowed and rule.get("exact"))
     fires = [_ON.get(rule["on"], measured).format_map(rule).replace("_", " "), note(narrowed or "of any agent")]
     channels = [
         html.Div([badge(each["type"]), f" {each['destination']} {each['name'] or ''}"]) for each in rule["channels"]
@@ -140,6 +142,7 @@ def _silences(api: Api, _: Address) -> list[Component]:
 
 def _silence(silence: Silence) -> html.Tr:
     covers = ", ".join(f"{name} {value}" for name in _MATCHERS if (value := getattr(silence, name))) or "Every alert"
+    covers += _EXACT * silence.exact
     cells = [
         [covers, note(silence.comment)],
         moment(silence.starts_at),

@@ -27,7 +27,7 @@ def _layout(api: Api, address: Address) -> list[Component]:
     )
     is_new = rule_id == "new"
     rule: dict[str, Any] = _NEW | (dict(address.query) if is_new else api.alerts.rule(rule_id))
-    rule["enabled"] = str(rule["enabled"]).lower()
+    rule |= {name: str(rule.get(name, False)).lower() for name in ("enabled", "exact")}
     saved = {
         each["id"]: f"{each['type']} {each['name'] or each['destination']}, of “{owner['name']}”"
         for owner in reversed(stored)

@@ -110,7 +110,7 @@ def _rule_for(finding: Finding, run: RunSummary) -> str:
     tool, belief = finding.cause.tool if finding.cause else None, pattern_of(finding.belief)
     name = preview(f"{run.agent}: {finding.kind} {belief}", 200)
     weak = finding.score if finding.score < DRIFT_THRESHOLD else None
-    about = {"kind": finding.kind, "tool": tool, "belief": belief, "min_score": weak}
+    about = {"kind": finding.kind, "tool": tool, "belief": belief, "exact": "true", "min_score": weak}
     return link("/alerts/rules/new", name=name, project=run.project, agent=run.agent, **about)
 
 
