@@ -106,7 +106,7 @@ def test_a_shared_value_is_no_cycle(received):
 def test_a_20_mb_result_is_cut_and_marked(received, make):
     result = recorded(received, make())
     assert result.incomplete == "cut"
-    assert "[cut: " in str(result.result)[-100:]
+    assert "[cut: " in str(result.result)
     assert len(str(result.result)) < 2 * MAX_VALUE_SIZE
 
 

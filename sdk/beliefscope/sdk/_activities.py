@@ -1,8 +1,9 @@
 """What the decorators record around one call of a tool or of an agent."""
 
 from beliefscope.schemas.belief import Json
+from beliefscope.schemas.cutting import cut, size_of
 from beliefscope.schemas.run import Ending, Failure
-from beliefscope.schemas.wire import fitted
+from beliefscope.schemas.wire import MAX_VALUE_SIZE, fitted
 from beliefscope.sdk import _process
 from beliefscope.sdk._capture import Capture
 from beliefscope.sdk._guard import described, guarded
@@ -10,6 +11,8 @@ from beliefscope.sdk._limits import cut_at
 from beliefscope.sdk._recorder import OpenCall, Recorder
 from beliefscope.sdk._scope import Scope
 from beliefscope.sdk._types import types_of, types_of_error
+
+_MOST_PIECES = 1000
 
 
 class _Output:
@@ -19,28 +22,44 @@ class _Output:
         self.capture = Capture()
         self._items: list[Json] | None = None
         self._item_types: list[Json] = []
+        self._size = 0
 
     def add(self, item: object, keeps_type: bool = False) -> None:
         if self._items is None:
             self._items = []
-        if self.capture.left > 0:
-            self._items.append(self.capture.text(item) if type(item) is str and item else self.capture.value(item))
-            if keeps_type:
-                self._item_types.append(types_of(item, self._items[-1], self.capture))
+        if type(item) is str and len(item) < MAX_VALUE_SIZE:
+            copy, size, types = item, len(item) or 1, None
         else:
-            self.capture.incomplete = cut_at("size")
+            own = Capture()
+            copy, size = own.value(item), own.size
+            types = types_of(item, copy, own) if keeps_type else None
+            self.capture.incomplete = "cut" if own.incomplete == "cut" else self.capture.incomplete or own.incomplete
+        self._items.append(copy)
+        self._item_types.append(types)
+        self._size += size
+        if self._size > 4 * MAX_VALUE_SIZE:
+            self._cut(self._items)
 
     def value(self, returned: object) -> Json:
         if self._items is None:
             return self.capture.value(returned)
         if returned is not None:
             self.add(returned)
+        if self._size > MAX_VALUE_SIZE:
+            self._cut(self._items)
+        self.capture.left -= self._size
         return "".join(self._items) if all(isinstance(item, str) for item in self._items) else self._items
 
     def types(self, returned: object, value: Json) -> Json:
         if self._items is None:
             return types_of(returned, value, self.capture)
-        return {"items": self._item_types} if any(self._item_types) else None
+        return {"items": self._item_types} if any(self._item_types) and self.capture.incomplete != "cut" else None
+
+    def _cut(self, items: list[Json]) -> None:
+        if len(items) > _MOST_PIECES and all(isinstance(item, str) for item in items):
+            items = ["".join(items)]  # tokens, which say nothing apart
+        self._items, self._item_types = cut(items, MAX_VALUE_SIZE), []
+        self._size, self.capture.incomplete = min(size_of(self._items), MAX_VALUE_SIZE), cut_at("size")
 
 
 class CallActivity:

@@ -115,7 +115,7 @@ def agent(
             handover = _begin_call(scope, agent_name, asked, capture)
             run = new_run(identity, exporter, handover)
             watched = (lambda: state(*args, **kwargs)) if inspect.isroutine(state) else state
-            run.start(asked, capture.incomplete, capture.size, None if state is None else Watch(watched), types)
+            run.start(asked, capture.incomplete_request, capture.size, None if state is None else Watch(watched), types)
             if history:
                 guarded(record_messages)(run, history)
             return RunActivity(run, handover)

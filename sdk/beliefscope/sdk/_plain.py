@@ -4,9 +4,8 @@ from math import isfinite
 from typing import Any
 
 from beliefscope.schemas.belief import Json
+from beliefscope.schemas.cutting import ITEM_SIZE
 
-# What a key or a value counts for, besides its characters.
-ITEM_SIZE = 8
 # Integers of more bits are spelled out.
 INTEGER_BITS = 1023
 

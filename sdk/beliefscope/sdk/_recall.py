@@ -133,6 +133,6 @@ def _record(subject: object, beliefs: Sequence[LastingBelief], as_of: datetime |
 def _observe(subject: object, by_source: dict[str, dict[str, Json]]) -> None:
     if run := live_run(in_force()):
         for number, (source, values) in enumerate(by_source.items()):
-            capture = Capture(_MAX_RECORDED)
+            capture = Capture(_MAX_RECORDED, _MAX_RECORDED)
             observation = Observation(source, capture.value(values), {"subject": as_key(subject)})
             run.observe(observation, capture.size, capture.incomplete, opens_step=number == 0)

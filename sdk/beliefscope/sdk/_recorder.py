@@ -32,6 +32,7 @@ from beliefscope.sdk._guard import warn_once
 from beliefscope.sdk._limits import cut_at
 from beliefscope.sdk._scope import UNRECORDED, within
 from beliefscope.sdk._spans import Envelope, new_id
+from beliefscope.sdk._step_text import shorten
 from beliefscope.sdk._watch import Reading, Watch
 
 _SNAPSHOT_INTERVAL = 10
@@ -408,9 +409,10 @@ class Recorder:
         return fitted(offered)
 
     def _has_room(self, size: int) -> bool:
-        self._step_size += size
-        if self._step_size > MAX_STEP_TEXT:
+        if self._step_size <= MAX_STEP_TEXT < self._step_size + size:
             self.note_incomplete(cut_at("step"))
+            self._step_size = shorten(self.step)
+        self._step_size += size
         return self._step_size <= MAX_STEP_TEXT
 
     def _next_step(self) -> None:

@@ -14,14 +14,16 @@ from typing import Any
 
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.chat import ROLES
+from beliefscope.schemas.cutting import ITEM_SIZE
 from beliefscope.schemas.run import Incomplete
 from beliefscope.schemas.wire import MAX_NAME_LENGTH, MAX_VALUE_SIZE, MAX_WATCHED_BELIEFS, MAX_WATCHED_SIZE, fitted
 from beliefscope.sdk._capture import CIRCULAR, Capture, Members
 from beliefscope.sdk._guard import explained, warn_once
 from beliefscope.sdk._limits import cut_at
-from beliefscope.sdk._plain import INTEGER_BITS, ITEM_SIZE, NotPlain, copy_of_list
+from beliefscope.sdk._plain import INTEGER_BITS, NotPlain, copy_of_list
 
 _MAX_KEY_PARTS = 8
+_LEAST_LIMIT = 128
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 _FUNCTIONS = (types.FunctionType, types.MethodType, types.BuiltinFunctionType, functools.partial)
 _HISTORY_NAME = re.compile(r"(?:^|[._])(?:messages|history|conversation)$")
@@ -55,16 +57,22 @@ class Watch:
     ) -> None:
         self.target = target
         self.name = name
+        self._limit: int = MAX_VALUE_SIZE
         self._include = None if include is None else self._matcher(include)
         self._exclude = None if exclude is None else self._matcher(exclude)
 
     def read(self) -> Reading:
-        reading, capture = Reading(), Capture(MAX_WATCHED_SIZE)
+        reading, capture = Reading(), Capture(MAX_WATCHED_SIZE, self._limit)
         try:
             state = self._state(capture)
             if not isinstance(state, dict) and isinstance(state, Mapping):  # read only because it was asked for
                 state = dict(islice(state.items(), MAX_WATCHED_BELIEFS + 1))
             self._walk(state, self.name or "", 0, capture, reading)
+            while _is_crowded(capture) and self._limit > _LEAST_LIMIT:
+                # Long values must not crowd out the rest. The limit stays, so that each reading keeps the same parts.
+                self._limit //= 2
+                reading, capture = Reading(), Capture(MAX_WATCHED_SIZE, self._limit)
+                self._walk(state, self.name or "", 0, capture, reading)
         except Exception as error:
             warn_once("watch", f"a watched object could not be read: {explained(error)}")
             return Reading(whole=False, incomplete="opaque")
@@ -77,7 +85,7 @@ class Watch:
         reading = Reading(scalars_only=True)
         if not callable(self.target):
             with suppress(Exception):
-                self._walk(self.target, self.name or "", 0, Capture(MAX_WATCHED_SIZE), reading)
+                self._walk(self.target, self.name or "", 0, Capture(MAX_WATCHED_SIZE, self._limit), reading)
         return reading.values
 
     def top_keys(self) -> set[str]:
@@ -116,10 +124,7 @@ class Watch:
     def _keep(obj: Any, key: str, capture: Capture, reading: Reading) -> None:
         while fitted(key) in reading.values:  # {"a.b": 1} beside {"a": {"b": 2}}
             key += "'"
-        spare = max(capture.left - MAX_VALUE_SIZE, 0)  # one large value must not crowd out the rest
-        capture.left -= spare
         reading.values[fitted(key)] = capture.value(obj)
-        capture.left += spare
 
     def _matcher(self, patterns: str | Iterable[str]) -> re.Pattern[str]:
         """Matches the keys that a pattern names, with or without the watch's name, and the keys under them."""
@@ -128,12 +133,17 @@ class Watch:
         return re.compile(f"(?:{re.escape(self.name)}\\.)?(?:{options})" if self.name else options)
 
 
+def _is_crowded(capture: Capture) -> bool:
+    """Whether a value may have got less than its limit, for the sake of those before it."""
+    return capture.left <= 0 or (capture.left < capture.limit and capture.incomplete == "cut")
+
+
 def _not_plain(members: Members, key: str, capture: Capture, values: dict[str, Json]) -> Iterator[tuple[Any, Any]]:
     """Yields the members that need a walk. The rest, which is most, it keeps in passing, as the walk would."""
     prefix, rest = key and f"{key}.", iter(members)
     longest, beside = MAX_NAME_LENGTH - len(prefix), 2 * ITEM_SIZE
     while True:
-        room = left = min(capture.left, MAX_VALUE_SIZE) if len(values) + len(members) <= MAX_WATCHED_BELIEFS else 0
+        room = left = min(capture.left, capture.limit) if len(values) + len(members) <= MAX_WATCHED_BELIEFS else 0
         for name, value in rest:
             if type(name) is not str or not 0 < (size := len(name)) <= longest or (full := prefix + name) in values:
                 break

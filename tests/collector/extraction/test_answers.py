@@ -89,7 +89,7 @@ def test_a_steps_text_cannot_pose_as_anything_else():
 def test_a_long_result_leaves_room_for_the_agents_words():
     last = list(step_texts(run_from(transcript("Read it.", ("read", {}, "x" * 10**6), "It is all x."))))[-1]
     assert (last.is_cut, last.passages[-1].text) == (True, "It is all x.")
-    assert sum(len(each.text) for each in last.passages) == MAX_CHARACTERS
+    assert MAX_CHARACTERS - 50 < sum(len(each.text) for each in last.passages) <= MAX_CHARACTERS
 
 
 def test_a_live_run_is_read_only_as_far_as_it_has_settled():

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from beliefscope.collector.analysis.read.observations import heard_in, steps_of
 from beliefscope.schemas.belief import Json
+from beliefscope.schemas.cutting import fair_share, shared, without_binary
 from beliefscope.schemas.run import TRUSTED_SOURCES, Run, Step
 from beliefscope.schemas.text import preview
 
@@ -60,6 +61,7 @@ def _passages(run: Run, step: Step) -> Iterator[Passage]:
 
 
 def _text(value: Json) -> str:
+    value = without_binary(value)
     return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
@@ -67,10 +69,5 @@ def _fitted(passages: list[Passage]) -> list[Passage]:
     """The long ones share what the short ones leave, so that a long result can't crowd out the agent's words."""
     if len(passages) > _MAX_PASSAGES:
         passages = passages[: _MAX_PASSAGES // 2] + passages[-_MAX_PASSAGES // 2 :]
-    room = share = MAX_CHARACTERS
-    for done, length in enumerate(sorted(len(each.text) for each in passages)):
-        share = room // (len(passages) - done)
-        if length > share:
-            break
-        room -= length
-    return [each._replace(text=each.text[:share]) for each in passages]
+    share = fair_share([len(each.text) for each in passages], MAX_CHARACTERS)
+    return [each if len(each.text) <= share else each._replace(text=shared(each.text, share)) for each in passages]

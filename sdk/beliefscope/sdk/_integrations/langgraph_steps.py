@@ -129,7 +129,7 @@ class GraphRun(CallRecorder):
     def _start(self) -> None:
         assert self._request
         (request, capture), self._request = self._request, None
-        self.start(request, capture.incomplete, capture.size, self._watch)
+        self.start(request, capture.incomplete_request, capture.size, self._watch)
 
     def _lead(self, graph: _Graph) -> None:
         """A subgraph's nodes are steps too, unless other nodes run beside it."""

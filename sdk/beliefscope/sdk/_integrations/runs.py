@@ -71,7 +71,7 @@ class AgentRun:
         self.run, self.request = new_run(identity, exporter, handover), request
         if started:
             self.run.backdate(started)
-        self.run.start(capture.value(request), capture.incomplete, capture.size, state and watch_of(*state))
+        self.run.start(capture.value(request), capture.incomplete_request, capture.size, state and watch_of(*state))
         self.dialogue = Dialogue(self.run, seen or (_Seen() if handover else _seen_before(self.run, True)), request)
         parent = handover.scope.run if handover else None
         if parent and isinstance(parent.history, _Tracker) and seen is None:

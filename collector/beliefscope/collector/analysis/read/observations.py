@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from beliefscope.schemas.belief import Json
+from beliefscope.schemas.cutting import without_binary
 from beliefscope.schemas.run import Call, Run, Step
 from beliefscope.schemas.text import as_text, unwrapped
 
@@ -23,7 +24,8 @@ class Heard(NamedTuple):
         parts = [] if self.value is None else [_as_text(self.value)]
         if self.call and (failure := self.call.failure):
             parts.append(f"{failure.type}: {failure.message}")
-        return "\n".join(parts)
+        text: str = without_binary("\n".join(parts))  # which would crowd out what readers look for
+        return text
 
 
 def _as_text(value: Json) -> str:

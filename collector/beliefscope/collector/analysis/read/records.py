@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
+from beliefscope.collector.analysis.read.crowding import readable_part
 from beliefscope.collector.analysis.read.figures import Figure, figures_in
 from beliefscope.collector.analysis.read.layouts import Node, layout_of
 from beliefscope.collector.analysis.read.units import UNITS, Unit
@@ -137,7 +138,7 @@ class Records:
         self.by_mark = defaultdict[Mark, list[Field]](list)
         self.all: list[Record] = []
         self.by_path = defaultdict[Path, list[Record]](list)
-        self._text = text[:MAX_CHARACTERS]
+        self._text = readable_part(text, MAX_CHARACTERS)
         self.root = self._record(layout_of(self._text), None, ())
 
     def _record(self, node: Node, parent: Record | None, path: Path) -> Record:
