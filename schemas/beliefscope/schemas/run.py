@@ -10,6 +10,8 @@ from beliefscope.schemas.diff import Change
 
 DEFAULT_PROJECT = "default"
 TRUSTED_SOURCES = frozenset({"user", "system"})
+# How the result of a call begins that asked the model to try again.
+RETRY_REQUESTED = "Retry requested: "
 
 Ending = Literal["ok", "error", "interrupted"]
 Status = Literal["running", "ok", "error", "interrupted", "abandoned"]
@@ -92,6 +94,15 @@ class Call:
     # For replay: whether it went through `@tool`, and the Python types of its result or exception.
     decorated: bool = field(default=False, repr=False)
     types: Json = field(default=None, repr=False)
+
+    @property
+    def was_sent_back(self) -> bool:
+        """With a request to try again. It hasn't failed, and it hasn't done its job either."""
+        return isinstance(self.result, str) and self.result.startswith(RETRY_REQUESTED)
+
+    @property
+    def went_wrong(self) -> bool:
+        return self.failure is not None or self.was_sent_back
 
     @property
     def was_stopped(self) -> bool:

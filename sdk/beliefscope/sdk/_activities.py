@@ -3,6 +3,7 @@
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.cutting import cut, size_of
 from beliefscope.schemas.run import Ending, Failure
+from beliefscope.schemas.signals import ENDINGS, signal_of, steer
 from beliefscope.schemas.wire import MAX_VALUE_SIZE, fitted
 from beliefscope.sdk import _process
 from beliefscope.sdk._capture import Capture
@@ -84,10 +85,18 @@ class CallActivity:
 
     @guarded
     def finish(self, result: object, error: BaseException | None) -> None:
-        value, failure, call = self._output.value(result), _failure(error), self.opened.call
+        value, call = self._output.value(result), self.opened.call
         if call.decorated and self._run.is_open(self.opened):
-            call.types = types_of_error(error) if error is not None and failure else self._output.types(result, value)
-        self.end(value, failure, self._output.capture)
+            is_raised = error is not None and (signal_of(error) == "retry" or _failure(error))
+            call.types = types_of_error(error) if error is not None and is_raised else self._output.types(result, value)
+        self.end_by(value, error, self._output.capture)
+
+    def end_by(self, result: Json, error: BaseException | None, capture: Capture) -> None:
+        if error is None or (signal := signal_of(error)) is None:
+            self.end(result, _failure(error), capture)
+        elif self._run.is_open(self.opened):
+            steer(self.opened.call, signal, capture.text(described(error)))
+            self.end(self.opened.call.result or result, None, capture)
 
     def end(self, result: Json, failure: Failure | None, capture: Capture) -> None:
         with self._run.lock:
@@ -120,15 +129,17 @@ class RunActivity:
     @guarded
     def finish(self, result: object, error: BaseException | None) -> None:
         status: Ending = "ok" if error is None else "error" if isinstance(error, Exception) else "interrupted"
+        if error is not None and (signal := signal_of(error)):
+            status = ENDINGS[signal]
         answer, failure, capture = self._output.value(result), _failure(error), self._output.capture
         self._run.finish(status, answer, failure, capture.incomplete, capture.size)
         if self._handover:
-            self._handover.end(answer, failure, capture)
+            self._handover.end_by(answer, error, capture)
         else:
             _process.after_run()
 
 
 def _failure(error: BaseException | None) -> Failure | None:
-    if error is None or isinstance(error, GeneratorExit):  # a reader that stops early is no failure
+    if error is None or isinstance(error, GeneratorExit) or signal_of(error):  # GeneratorExit: the reader left
         return None
     return Failure(fitted(type(error).__name__), Capture().text(described(error)))

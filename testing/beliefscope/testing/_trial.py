@@ -10,7 +10,7 @@ from typing import Any
 
 from beliefscope.schemas.belief import Belief, BeliefKind, kind_of
 from beliefscope.schemas.ledger import PAST_RECALL, TRUSTED_RECALL, LastingBelief, recalled_subject
-from beliefscope.schemas.run import Call, Observation
+from beliefscope.schemas.run import RETRY_REQUESTED, Call, Failure, Observation
 from beliefscope.schemas.text import parsed, preview, spelled_call
 from beliefscope.sdk._decorators import TOOL_MARK
 from beliefscope.sdk._offline import Tool, tool_names
@@ -114,8 +114,8 @@ class Trial(InMemory):
         if found:
             objects = Objects(tool.function.__module__, self._terms.home)
             given = self._changed_calls.get(found, found.call)
-            if given.failure:
-                return Answer(error=objects.raised(given.failure, given.types), pause=self._pauses.get(found, 0))
+            if failure := given.failure or _retry_in(given):
+                return Answer(error=objects.raised(failure, given.types), pause=self._pauses.get(found, 0))
             value = objects.rebuilt(given.result, given.types, found.call.result)
             if found.run.identity.imported and not found.call.decorated:
                 value = _from_text(value, tool)
@@ -128,6 +128,13 @@ class Trial(InMemory):
         nearest = self.answers.next_of(call.tool)
         self.end(Ending(why, call.tool, spelled_call(call.tool, nearest.call.arguments) if nearest else None, True))
         raise TrialEnded
+
+
+def _retry_in(call: Call) -> Failure | None:
+    """A request to try again is recorded as a result, with the type of the exception that carried it."""
+    if not (call.was_sent_back and isinstance(call.types, dict)):
+        return None
+    return Failure(str(call.types.get("type")).rpartition(":")[2], call.result.removeprefix(RETRY_REQUESTED))
 
 
 def _own_call(tool: Tool) -> Call | None:

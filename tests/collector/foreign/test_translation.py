@@ -222,3 +222,11 @@ def test_no_attribute_stops_a_run_from_being_read(spans):
             row_of(tracer.end(tracer.begin("odd", parent=agent)))._replace(attributes=json.dumps(attributes | kind))
         )
     assert analyze(runs_of("trace", rows))
+
+
+def test_a_run_that_begins_with_a_result_is_never_cleared():
+    tracer, messages = Tracer(), scenario.messages()
+    agent = tracer.agent("support")
+    tracer.chat(agent, messages[-2:-1], messages[-1])
+    tracer.end(agent)
+    assert analyze(tracer.runs())[0].coverage.unchecked == "history_cut"

@@ -88,7 +88,7 @@ def test_the_users_hooks_go_on_and_results_are_recorded_as_they_leave_them(recei
     assert [len(call.result) for call in calls_of(received.run())] == [5, 5, 5]
 
 
-def test_retries_and_bad_calls_are_failed_calls_and_count_once(received, model):
+def test_a_bad_call_has_failed_a_retry_has_not_and_each_counts_once(received, model):
     def get_ticket(number: int) -> str:
         if number == 87:
             raise ModelRetry("No such ticket.")
@@ -98,7 +98,7 @@ def test_retries_and_bad_calls_are_failed_calls_and_count_once(received, model):
     bs.instrument(agent_of(tools={"": get_ticket}, retries=3)).run_sync(REQUEST)
     calls = received.run().steps[1].calls
     assert sorted((str(call.arguments["number"]), call.failure is None) for call in calls) == [
-        ("87", False),
+        ("87", True),
         ("88", True),
         ("many", False),
     ]

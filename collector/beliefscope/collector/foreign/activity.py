@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.chat import Message
 from beliefscope.schemas.run import Failure
+from beliefscope.schemas.signals import Signal
 
 
 @dataclass(slots=True)
@@ -80,6 +81,8 @@ class Activity:
     doing: Doing | None = None
     labels: dict[str, str] = field(default_factory=dict)
     failure: Failure | None = None
+    # How its framework was steered by the exception that ended it, and that exception's message.
+    signal: tuple[Signal, str] | None = None
     # It has no parent, or one in another process.
     is_top: bool = False
     is_cut: bool = False

@@ -1,6 +1,7 @@
 """Stored spans as activities."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
@@ -15,6 +16,7 @@ from beliefscope.collector.store import SpanRow
 from beliefscope.schemas import attributes as attr
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.run import Failure
+from beliefscope.schemas.signals import Signal, signal_named
 
 # One of these is in the attributes of every span that may be an agent's.
 MARKERS = ('"gen_ai.', f'"{openinference.KIND}"', '"traceloop.span.kind"')
@@ -75,6 +77,7 @@ def activity_of(row: SpanRow, logged: Iterable[SpanRow] = ()) -> Activity:
     else:
         doing = genai.doing_of(row.name, span, events)
     scope = str(_parsed(row.scope).get("name"))
+    signal = _signal(row, span, events)
     service = resource.name("service.name") or ""
     return Activity(
         row.trace_id,
@@ -84,7 +87,8 @@ def activity_of(row: SpanRow, logged: Iterable[SpanRow] = ()) -> Activity:
         min(max(row.ended_at, row.started_at), _LATEST),
         doing,
         _labels(span, resource),
-        _failure(row, span, events),
+        None if signal else _failure(row, span, events),
+        signal,
         is_top=not row.parent_span_id or bool(details.get("flags", 0) & SpanFlags.SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK),
         is_cut=span.is_cut or has_dropped,
         cut_at=span.length_limit() if doing else None,
@@ -116,6 +120,16 @@ def _failure(row: SpanRow, span: Attributes, events: list[Attributes]) -> Failur
     raised = next((event for event in reversed(events) if event.name(EVENT_NAME) == "exception"), span)
     kind = span.name(attr.ERROR_TYPE) or raised.name("exception.type") or "Error"
     return Failure(kind, str(raised.first("exception.message") or row.status_message))
+
+
+def _signal(row: SpanRow, span: Attributes, events: list[Attributes]) -> tuple[Signal, str] | None:
+    """Instrumentations differ in where they name it, and in whether they also call the span an error."""
+    raised = next((event for event in reversed(events) if event.name(EVENT_NAME) == "exception"), span)
+    named = raised.name("exception.type") or span.name(attr.ERROR_TYPE, "pydantic_ai.tool.deferral.name")
+    opening, *rest = re.split(r": |\(", row.status_message, maxsplit=1)
+    if signal := signal_named(named or "") or signal_named(opening):
+        return signal, str(raised.first("exception.message") or "".join(rest) or row.status_message)
+    return None
 
 
 @lru_cache(maxsize=64)

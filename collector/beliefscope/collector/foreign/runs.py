@@ -6,10 +6,9 @@ from beliefscope.collector.foreign.activity import Activity, Invocation, ModelCa
 from beliefscope.collector.foreign.episodes import Episode, episodes_of
 from beliefscope.collector.foreign.steps import Steps
 from beliefscope.schemas.run import End, Identity, Run, Start
+from beliefscope.schemas.signals import ENDINGS
 
 _UNNAMED = "agent"
-# How LangGraph pauses for a person.
-_PAUSES = ("GraphInterrupt", "NodeInterrupt")
 
 
 def runs_from(project: str, name: str, activities: Sequence[Activity], is_settled: bool) -> list[Run]:
@@ -84,8 +83,10 @@ def _run(identity: Identity, episode: Episode, steps: Steps, is_settled: bool) -
     failure = last.failure
     end = End(start.time, max(last.ended, steps.clock + 1), "error" if failure else "ok", len(steps.all))
     end.answer, end.failure = steps.answer if own.answer is None else own.answer, failure
-    if failure and any(pause in f"{failure.type} {failure.message[:200]}" for pause in _PAUSES):
-        end.status, end.failure = "interrupted", None
+    if last.signal:
+        end.status = ENDINGS[last.signal[0]]
+    elif steps.is_paused and not failure:
+        end.status, end.answer = "interrupted", None
     return Run(identity, start, steps.all, end)
 
 

@@ -11,6 +11,7 @@ from beliefscope.schemas.chat import Ask, Message, Reply
 from beliefscope.schemas.context import OPENING_SUMMARY, MemoryAccess, estimated_size, memory_source, summarised
 from beliefscope.schemas.diff import change_between
 from beliefscope.schemas.run import Call, Observation, Step
+from beliefscope.schemas.signals import steer
 from beliefscope.schemas.wire import MAX_STEPS, fitted
 
 
@@ -21,6 +22,8 @@ class Steps:
         self.all = [Step(0, started, started)]
         self.request: str | None = None
         self.is_request_cut = False
+        # A call since the model's last turn waits for a person.
+        self.is_paused = False
         self.answer: str | None = None
         self.call_of: dict[Activity, Call] = {}
         self.own_ids: set[str] = set()
@@ -61,12 +64,15 @@ class Steps:
     def _model_call(self, activity: Activity, call: ModelCall) -> None:
         self._tick(activity.started)
         messages, goes_on = self._prompts.new_in(call.inputs)
+        self.is_paused = False
         self._was_compacted, is_first = False, self.request is None
         cut = [each for each in messages + call.outputs if activity.cut_at in _lengths(each)]
         if self.request is None and not goes_on and not (self._asker and any(each.summary for each in messages)):
             messages = self._after_the_request(messages)
         for message in messages:
             self._message(message, goes_on)
+        if is_first and self.request is None and self._begins_midway(call):
+            self.all[0].history_cut = True
         for unanswered in self._calls.awaited():  # the model goes on from a result that wasn't recorded
             unanswered.incomplete = "opaque"
         step = self.all[-1]
@@ -84,6 +90,11 @@ class Steps:
         for message in call.outputs:
             self._said(message, is_repeated=False)
             self._asker = activity if message.asks else self._asker
+
+    def _begins_midway(self, call: ModelCall) -> bool:
+        """Whether the prompt opens with a result whose call is missing, as where the server holds the history."""
+        first = next((each for each in call.inputs if each.role != "system"), None)
+        return self._asker is None and first is not None and bool(first.replies) and not first.asks
 
     def _after_the_request(self, messages: list[Message]) -> list[Message]:
         """The latest words of the user's are the request, and what came before them is what the run began with."""
@@ -193,6 +204,9 @@ class Steps:
         call.ended = max(activity.ended, self._tick())
         is_cut = activity.is_cut or (isinstance(run.result, str) and len(run.result) == activity.cut_at)
         call.incomplete = "cut" if is_cut else "opaque" if run.result is None and not call.failure else None
+        if activity.signal:
+            steer(call, *activity.signal)
+            call.incomplete, self.is_paused = None, self.is_paused or not call.answered
         self._prompts.note_result(call.tool, run.result)
         self.call_of[activity] = call
         return call

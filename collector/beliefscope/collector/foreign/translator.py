@@ -17,7 +17,7 @@ from beliefscope.collector.store import SpanRow, Store
 from beliefscope.collector.store.rows import TraceKey
 
 # Raise it to have all stored foreign spans translated again.
-VERSION = 1
+VERSION = 2
 
 _SECOND = 10**9
 # By now the spans and log records that were still in their senders' batches have come.

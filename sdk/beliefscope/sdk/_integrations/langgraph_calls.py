@@ -27,10 +27,6 @@ from beliefscope.sdk._recorder import OpenCall, Recorder
 from beliefscope.sdk._scope import Scope, current, in_force, live_run
 from beliefscope.sdk._wrap import wrap
 
-# LangGraph steers by these exceptions.
-_PAUSES = ("GraphInterrupt", "NodeInterrupt", "GraphDrained")
-_HANDS_OFF = "ParentCommand"
-
 
 class CallRecorder(Recorder):
     def __init__(self, identity: Identity, exporter: Exporter, trace: int, parent_span: int | None) -> None:
@@ -50,8 +46,6 @@ class CallRecorder(Recorder):
 
     def end_call(self, opened: OpenCall) -> None:
         call = opened.call
-        if call.failure and call.failure.type in (*_PAUSES, _HANDS_OFF):
-            call.answered, call.failure = call.failure.type == _HANDS_OFF, None
         self.transcript.heard.add([call.result, call.failure and call.failure.message])
         super().end_call(opened)
 

@@ -10,6 +10,7 @@ from langgraph.pregel import Pregel
 from langgraph.pregel._loop import PregelLoop
 
 from beliefscope.schemas.run import Identity
+from beliefscope.schemas.signals import signal_of
 from beliefscope.sdk import _process
 from beliefscope.sdk._activities import RunActivity
 from beliefscope.sdk._capture import Capture
@@ -58,7 +59,7 @@ class _GraphActivity:
         answer = self._run.conclude()
         if self._run.paused:
             error = PAUSED
-        self._activity.finish(None if isinstance(error, Exception) else answer, error)
+        self._activity.finish(None if isinstance(error, Exception) and not signal_of(error) else answer, error)
 
 
 @guarded

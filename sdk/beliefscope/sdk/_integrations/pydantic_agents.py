@@ -7,11 +7,12 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic_ai import Agent, ApprovalRequired, CallDeferred, DeferredToolRequests, RunContext, ToolReturn
+from pydantic_ai import Agent, DeferredToolRequests, RunContext, ToolReturn
 from pydantic_ai.agent import WrapperAgent
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.exceptions import RunCancelled
 
+from beliefscope.schemas.signals import signal_of
 from beliefscope.sdk._activities import CallActivity
 from beliefscope.sdk._guard import guarded, warn_once
 from beliefscope.sdk._integrations import Labels, relabel
@@ -108,7 +109,7 @@ class _Recording:
 
     @guarded
     def end_call(self, activity: CallActivity, call: Any, result: object, error: BaseException | None) -> None:
-        if self._run and isinstance(error, ApprovalRequired | CallDeferred):
+        if self._run and signal_of(error) == "pause":
             self._run.put_off(activity, call.tool_call_id)
             return
         if isinstance(result, ToolReturn):

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from beliefscope.schemas.run import RETRY_REQUESTED
+
 _UNREADABLE = {"type": "file"}
 
 
@@ -28,10 +30,12 @@ class Messages:
             if tool in self.outputs:
                 continue
             if tool and kind in ("tool-return", "retry-prompt"):
-                status = "success" if getattr(part, "outcome", None) == "success" else "error"
+                outcome, content = getattr(part, "outcome", "retried"), part.content
+                if outcome == "retried" and isinstance(content, str):  # and not a list of what failed validation
+                    outcome, content = "success", RETRY_REQUESTED + content
                 yield {"role": "tool", "tool_call_id": part.tool_call_id, "name": tool} | {
-                    "content": part.content,
-                    "status": status,
+                    "content": content,
+                    "status": "success" if outcome == "success" else "error",
                 }
             elif kind in ("system-prompt", "retry-prompt", "retry-feedback"):
                 yield {

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Self
 
 from beliefscope.schemas.belief import Json
-from beliefscope.schemas.run import Failure, Identity
+from beliefscope.schemas.run import Identity
 from beliefscope.schemas.wire import fitted
 from beliefscope.sdk import _process
 from beliefscope.sdk._activities import CallActivity, RunActivity
@@ -138,5 +138,5 @@ def _passes_on(hosted: OpenCall, request: str | None) -> bool:
 class _Delegation(CallActivity):
     """The framework ends this call, with what the tool makes of the answer."""
 
-    def end(self, result: Json, failure: Failure | None, capture: Capture) -> None:
+    def end_by(self, result: Json, error: BaseException | None, capture: Capture) -> None:
         pass

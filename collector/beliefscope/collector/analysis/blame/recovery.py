@@ -64,7 +64,7 @@ class RecoveryWatch:
 
     def _by_call(self) -> Mended | None:
         for later in self._actions.read():
-            if self._call and not later.call.failure and (how := _mends(later, self._call, self._suspicion)):
+            if self._call and not later.call.went_wrong and (how := _mends(later, self._call, self._suspicion)):
                 return later, how
         return None
 

@@ -134,7 +134,7 @@ class Entry(Event):
         if self.call is None:
             return outcome_of(self.text, looks=True)
         sent = f"{self.source} {self.arguments}"
-        return outcome_of(self.text, bool(self.call.failure), self.effect.looks, sent)
+        return outcome_of(self.text, self.call.went_wrong, self.effect.looks, sent)
 
     @once
     def records(self) -> Records:

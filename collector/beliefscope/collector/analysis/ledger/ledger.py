@@ -184,7 +184,7 @@ class Ledger:
             self._user_turns += [event] * (event.trusted and not event.relayed)
         elif isinstance(event, Action):
             self.actions.append(event)
-            self._writes += [event] * (writes(event.call) and not event.call.failure)
+            self._writes += [event] * (writes(event.call) and not event.call.went_wrong)
         elif isinstance(event, Shift):
             self.shifts.append(event)
         elif isinstance(event, Truth):
