@@ -137,3 +137,29 @@ bs.agent(lambda: bs.tool(lambda: {{"password": "{PASSWORD}"}})())()
     python(program, server.url)
     [run] = server.whole(1, project="unmasked")
     assert PASSWORD in json.dumps(server.get(f"/runs/{run['run_id']}/steps/1"))
+
+
+def test_the_guard_judges_another_senders_pending_call_as_it_is_stored(server):
+    record = leaky()
+    record["messages"] = record["messages"][:6]
+    *stored, pending = [each for each in spans(record) if not each.name.startswith("invoke_agent")]
+    server.post(stored)
+    verdict = server.http.post(
+        "/api/v1/guard",
+        params={"run_id": record["id"], "call_id": "c3"},
+        content=request_of([*stored, pending]).SerializeToString(),
+        headers={"Content-Type": "application/x-protobuf"},
+    )
+    assert verdict.json()["stop"]
+    assert_masked(verdict.text)
+
+
+def test_a_claim_or_a_note_brings_no_secret_in(server):
+    for claim in ({"key": "password", "value": "swordfish"}, {"key": "notes", "value": f"Use {KEY}"}):
+        refusal = server.http.post("/api/v1/subjects/ada-with-secrets/claims", json=[claim])
+        assert (refusal.status_code, "holds a secret" in refusal.text) == (422, True)
+    server.post(spans(record := leaky()))
+    review = {"type": "finding", "target": server.report(record["id"])["findings"][0]["id"], "verdict": "confirmed"}
+    assert_masked(
+        server.http.post(f"/api/v1/runs/{record['id']}/reviews", json=review | {"note": f"Revoke {KEY}"}).text
+    )

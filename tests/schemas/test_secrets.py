@@ -65,6 +65,13 @@ IN_ITS_PLACE = [
     "define('DB_PASSWORD', '{}');",
     "ENV DB_PASSWORD {}",
     "requirepass {}",
+    "User: ada\nPass: {}\n",
+    "The staging creds are admin / {}, go ahead",
+    "The password I use is {}",
+    "Key         Value\npassword    {}\n",
+    '$ terraform output -json\n{{"db_password": {{"sensitive": true, "value": "{}"}}}}',
+    'requests.get(url, auth=("ada", "{}"))',
+    "ada:{}@tcp(db.example:3306)/shop",
     "RABBITMQ_DEFAULT_PASS={}",
 ]
 TOKENS = [
@@ -102,6 +109,7 @@ ORDINARY = [
     "shop/cart.py:1204:def total(self): at 10:30:45, fe80:0000:0000:0000:0202:b3ff:fe1e:8329",
     "npm_config_registry_of_the_company sk-learn-compatible-estimators-guide secret_manager_service_client_factory",
     "commit " + drawn(40, HEX) + ", call_" + drawn(24) + ", idempotency_key=" + drawn(32, HEX),
+    "The password is case-sensitive. Access denied (using password: YES). ok shop/auth 0.212s; SET password = $1",
     "12 tests passed as of 2026-03-01T10:00; the passenger is AB1234; FAIL_TO_PASS=tests/test_cart.py",
 ]
 
@@ -147,6 +155,7 @@ def test_ordinary_text_is_left_alone(text):
         ["curl", "-u", f"ada:{PASSWORD}", "https://shop.example"],
         ["psql", "--password", PASSWORD],
         {"Name": "/shop/db_password", "Type": "SecureString", "Value": PASSWORD},
+        {"selector": "input[name=password]", "text": PASSWORD},
         {"kind": "Secret", "data": {"dsn": PASSWORD}},
     ],
 )

@@ -127,7 +127,7 @@ def _add_query_api(app: FastAPI, collector: Collector, owned: Owned, runs: RunAg
     app.include_router(replays_router(store, reader))
     app.include_router(rules_router(store, owned.alerting))
     app.include_router(alerts_router(store, owned.alerting))
-    app.include_router(guard_router(owned.recent, engine, staging, runs, owned.guard_checks))
+    app.include_router(guard_router(store.masking.spans, owned.recent, engine, staging, runs, owned.guard_checks))
     app.include_router(ledger_router(staging, engine.priority))
     app.include_router(subjects_router(store, staging))
     app.include_router(erasure_router(owned.eraser, Exporter(store, engine, staging)))

@@ -20,6 +20,7 @@ from beliefscope.collector.guard.recent import RecentSpans
 from beliefscope.collector.guard.verdict import judge
 from beliefscope.collector.ingest.decoding import BadRequest
 from beliefscope.collector.ingest.endpoint import read_request
+from beliefscope.collector.masking import SpanMasker
 from beliefscope.collector.runs.reading import Remembering
 from beliefscope.schemas.attributes import CALL_ID
 from beliefscope.schemas.report import GuardVerdict
@@ -34,7 +35,12 @@ _REFUSED: dict[int, Outcome] = {503: "busy", 504: "dropped"}
 
 
 def guard_router(
-    recent: RecentSpans, engine: Engine, subjects: Remembering, runs: RunAgents, tally: Counter[Outcome]
+    masker: SpanMasker,
+    recent: RecentSpans,
+    engine: Engine,
+    subjects: Remembering,
+    runs: RunAgents,
+    tally: Counter[Outcome],
 ) -> APIRouter:
     router = APIRouter(prefix="/api/v1", tags=["guard"])
     # Not the shared pool, which slow queries can fill.
@@ -52,7 +58,8 @@ def guard_router(
         nonlocal waiting
 
         def work(pause: Callable[[], object]) -> GuardVerdict:
-            rows, rejections = decode()
+            sent, rejections = decode()
+            rows = masker.arriving(sent)
             calls = (row for row in reversed(rows) if row.role == "call" and row.run_id == run_id)
             if pending := next((row for row in calls if json.loads(row.attributes)[CALL_ID] == call_id), None):
                 return judge(recent, engine, subjects, rows, pending, call_id, caller.agents, pause)

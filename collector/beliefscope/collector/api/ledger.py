@@ -21,8 +21,9 @@ from beliefscope.collector.subjects.staging import Staging
 from beliefscope.collector.subjects.state import State
 from beliefscope.collector.times import moment
 from beliefscope.schemas.access import Key
-from beliefscope.schemas.belief import BeliefKind, kind_of
+from beliefscope.schemas.belief import Belief, BeliefKind, kind_of
 from beliefscope.schemas.ledger import Claim, LedgerEntry, Moves, Recalled, Receipt
+from beliefscope.schemas.masking import Masker, PartMasker
 from beliefscope.schemas.ontology import Ontology, oversize
 from beliefscope.schemas.text import tamed
 from beliefscope.schemas.wire import MAX_NAME_LENGTH
@@ -100,6 +101,12 @@ def now() -> datetime:
     return moment(time.time_ns())
 
 
+def _secrecy(claim: Claim) -> str | None:
+    """As for a claim that is made in a run."""
+    belief = Belief(claim.key, claim.value)
+    return None if PartMasker(Masker()).belief(belief) == belief else "it holds a secret, and those are never stored"
+
+
 def ledger_router(staging: Staging, priority: Priority) -> APIRouter:
     router = APIRouter(prefix="/api/v1", tags=["lasting beliefs"])
     # Not the shared pool, which slow queries can fill.
@@ -165,7 +172,7 @@ def ledger_router(staging: Staging, priority: Priority) -> APIRouter:
         for number, claim in enumerate(claims):
             check_agent(caller, claim.agent)
             lapsed = claim.expires_at and claim.expires_at <= claim.at and "it expires before it is made"
-            if reason := lapsed or oversize(claim.value) or ontology.refusal(claim.key, claim.value):
+            if reason := lapsed or oversize(claim.value) or _secrecy(claim) or ontology.refusal(claim.key, claim.value):
                 raise HTTPException(422, f"Claim {number + 1} is refused, because {reason}. None was added.")
 
         def add() -> list[Receipt]:

@@ -107,7 +107,7 @@ def review_router(store: Store, reader: Reader) -> APIRouter:
             if subject is None:
                 raise HTTPException(404, f"The run has no {review.type} {review.target!r}.")
             _refuse_unseen(review_views(earlier), review.replaces, reviewer)
-            said: tuple[str, str, str, str] = *item, review.verdict or "", encodable(review.note)
+            said: tuple[str, str, str, str] = *item, review.verdict or "", store.masking.text(encodable(review.note))
             row = appended(
                 earlier, ReviewRow(run.head.project, run.head.run_id, *said, *subject, time.time_ns(), reviewer)
             )

@@ -84,7 +84,7 @@ def subjects_router(store: Store, staging: Staging) -> APIRouter:
                     raise HTTPException(422, f"The claim can't be accepted, because {refused.reason}.")
                 if len({(state.ontology.resolve(each.key)[0], value_key(each.value)) for each in claims}) > 1:
                     raise HTTPException(422, "Claims that are accepted together must give one key the same value.")
-            settlement = Settlement(uuid.uuid4().hex, names, decision.accept, now(), decision.note)
+            settlement = Settlement(uuid.uuid4().hex, names, decision.accept, now(), store.masking.text(decision.note))
             settlement = settlement if decision.accept else widened(state, settlement)
             staging.add(key, [Revision(settlement, time.time_ns())])
         return settlement
@@ -98,7 +98,9 @@ def subjects_router(store: Store, staging: Staging) -> APIRouter:
                 raise HTTPException(
                     404, f"The subject has no decision {undoing.settlement!r}, or it is undone already."
                 )
-            settlement = Settlement(uuid.uuid4().hex, (), False, now(), undoing.note, undoes=undoing.settlement)
+            settlement = Settlement(
+                uuid.uuid4().hex, (), False, now(), store.masking.text(undoing.note), undoes=undoing.settlement
+            )
             staging.add(key, [Revision(settlement, time.time_ns())])
         return settlement
 

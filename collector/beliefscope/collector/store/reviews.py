@@ -28,13 +28,13 @@ class Reviews:
     def of_runs(self, runs: Collection[RunKey]) -> list[ReviewRow]:
         """Every review, oldest first."""
         query = f"SELECT {_COLUMNS} FROM reviews FINAL WHERE run_id IN {{names:Array(String)}} {_OLDEST_FIRST}"
-        return [ReviewRow(*row) for row in self._sql.of_runs(query, runs)]
+        return [self._sql.masking.fields(ReviewRow(*row), "note") for row in self._sql.of_runs(query, runs)]
 
     def among(self, runs: RunFilter, of_any_finding: bool = False) -> list[ReviewRow]:
         """Every review, oldest first. Of a run's findings, only those that fit the filter count, or else any."""
         fits = "1" if of_any_finding else _on_finding(runs)
         query = f"SELECT {_COLUMNS} FROM reviews FINAL WHERE {_in(runs)} AND {fits} {_OLDEST_FIRST}"
-        return [ReviewRow(*row) for row in self._sql.rows(query, **runs.parameters)]
+        return [self._sql.masking.fields(ReviewRow(*row), "note") for row in self._sql.rows(query, **runs.parameters)]
 
     def current_findings(self, runs: Collection[RunKey]) -> dict[RunKey, list[str]]:
         """The ids of those that make a run count as drifted."""

@@ -18,8 +18,13 @@ _REMEMBERED = 64
 _SHORTEST = 6
 _HARMLESS = 20_000
 _NO_TEXT = frozenset({int, float, bool, type(None)})
-# The fields that name the "value" beside them, and its spellings.
-_NAMING = {"value": ("name", "key"), "Value": ("Name", "Key"), "ParameterValue": ("ParameterKey",)}
+# For a value, the fields beside it that name it: in a setting, or in what an agent types into a page.
+_NAMING = {
+    "value": ("name", "key", "selector"),
+    "text": ("selector", "element"),
+    "Value": ("Name", "Key"),
+    "ParameterValue": ("ParameterKey",),
+}
 _MAY_BE_JSON = re.compile(r"\s*[\[{]")
 # It counts as a space, and no argument of a command holds it.
 _BETWEEN_ARGUMENTS = "\x1f"

@@ -6,15 +6,15 @@ from functools import lru_cache
 from beliefscope.schemas.belief import name_words
 
 # One of these is in every name of a secret, in lower case.
-NAME_HINTS = ("pass", "pw", "secret", "key", "token", "auth", "cookie", "cred", "cvv", "cvc")
+NAME_HINTS = ("pass", "pw", "secret", "key", "token", "auth", "cookie", "cred", "cvv", "cvc", "psk")
 
 _ALWAYS = re.compile(
     r"(?:passwords?|passwd|passphrase|passcode|apikey"
-    r"|\b(?:secrets?|cvv|cvc|auth|(?:require|ssh|store)pass"
-    r"|(?:db|database|user|smtp|e?mail|admin|root|mysql|pg|redis|mongo|ftp|proxy|default) (?:pass|pwd?)"
+    r"|\b(?:secrets?|cvv|cvc|psk|auth|(?:require|ssh|store)pass"
+    r"|(?:db|database|user|smtp|e?mail|admin|root|mysql|pg|redis|mongo|ftp|proxy|default|ssh|become) (?:pass|pwd?)"
     r"|(?:api|access|account|secret|private|signing|encryption) keys?"
     r"|(?:access|refresh|auth|api|id|bearer|session) tokens?))"
-    r"(?: (?:\d+|base|string|value|hash|confirm|confirmation))?$"
+    r"(?: (?:\d+|base|string|value|hash|confirm|confirmation|input|textbox))?$"
 )
 # These also name plain things: a currency token, an authorization that is "approved", a working directory.
 _WHEN_LONG = re.compile(r"(?<!page )(?<!next )\b(?:(?:auth)?token|authorization|cookies?|credentials?|creds|pwd)$")

@@ -16,6 +16,8 @@ def _command(program: str, option: str, value: str = _WORD) -> str:
 
 
 _PASSWORD_OF_USER = r"""(?:\\?["'])?[^\s:"'\\]{0,100}:""" + _WORD
+_SECOND_ARGUMENT = r"""\w+=?\([^(),\n]{1,80}, ?["']([^"'\n]{1,200})["']\)"""
+_PAIR = r"cred(?:ential)?s(?: for [\w .-]{1,40}?)?(?: are|:) [\w.@-]{1,64} ?[/:] ?(?=\S{0,40}\d)([^\s,;]{5,64}[^\s,;.])"
 # A pattern is tried only where its hint is. One long search would hold the GIL, and stall the host.
 _PLACES = {
     "-----begin": rf"(-----BEGIN {_KEY_BLOCK}(?s:.*?)(?:-----END {_KEY_BLOCK}|\Z))",
@@ -29,8 +31,14 @@ _PLACES = {
     "sig": r"(?i:(?:(?<=[?&;])|(?<=-amz-)|(?<=-goog-)|(?<=u0026))sig(?:nature)?)=([\w.~%+/-]{8,}+=*)",
     "code=": r"(?<=[?&])code=([\w.~%+/-]{20,}+=*)",
     "appid=": r"(?<=[?&])appid=([a-f\d]{32})",
-    "session": r"(?i:session_?(?:id)?)=(?![\da-f]{8}-)([\w.%-]{24,})",
+    "sess": r"(?i:sess(?:ion)?_?(?:id)?)=(?![\da-f]{8}-)([\w.%-]{24,})",
     "identified ": rf"(?i:identified (?:with \w+ )?by )(?=['\"]){_WORD}",
+    "auth(": _SECOND_ARGUMENT,
+    "auth=(": _SECOND_ARGUMENT,
+    "login(": _SECOND_ARGUMENT,
+    "creds": _PAIR,
+    "credentials": _PAIR,
+    "temporary password is generated": r"[a-z ]{31} for \S{1,200}: (\S{1,200})",
     "mysql": _command(r"mysql\w*", f"-p{_NO_OPTION}"),
     "mariadb": _command(r"mariadb[\w-]*", f"-p{_NO_OPTION}"),
     "mongo": _command(r"mongo\w*", rf"-p{_GAP}(?![\d.]+:\d)"),
@@ -51,6 +59,8 @@ PLACE_HINTS = tuple(_PLACES)
 
 # host:port:database:user:password
 _PGPASS = re.compile(r""":(?:\d{4,5}|\*):(?:[A-Za-z_][\w-]{0,62}|\*):(?:[A-Za-z_][\w.@-]{0,62}|\*):([^\s"']{1,200})""")
+# user:password@tcp(host)/database, as Go's MySQL driver has it
+_BEFORE_TCP = re.compile(r"""\w:([^\s"':]{1,200})\Z""")
 _HOST = re.compile(r"""(?:^|[\s"'=]|\\n)(?:[\w.-]+|\*)\Z""")
 _SECRET_OBJECT = re.compile(r"(?m)^ *kind: Secret\s*$")
 _DATA = re.compile(r"(?m)^( *)(?:data|stringData): *\r?\n((?:\1 +.*\n?)+)")
@@ -64,10 +74,13 @@ def placed_at(text: str, at: int, hint: str) -> tuple[int, int] | None:
 
 
 def in_files(text: str) -> Iterator[tuple[int, int]]:
-    """The passwords of a .pgpass file, and the data of a Kubernetes Secret."""
+    """The passwords in a .pgpass file or a data source name, and the data of a Kubernetes Secret."""
     for line in _PGPASS.finditer(text):
         if _HOST.search(text[max(line.start() - 260, 0) : line.start()]):
             yield line.start(1), line.start(1) + len(line[1].partition("\\n")[0])
+    for host in re.finditer(r"@tcp\(", text):
+        if password := _BEFORE_TCP.search(text, max(host.start() - 202, 0), host.start()):
+            yield password.span(1)
     if "kind: Secret" not in text:
         return
     start = 0

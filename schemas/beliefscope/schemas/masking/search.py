@@ -8,7 +8,6 @@ from itertools import chain
 from beliefscope.schemas.masking.assignments import ASSIGNMENT_HINTS, assigned_at
 from beliefscope.schemas.masking.places import PLACE_HINTS, in_files, placed_at
 from beliefscope.schemas.masking.tokens import tokens_in
-from beliefscope.schemas.wire import MASKED
 
 _Finder = Callable[[str, int], tuple[int, int] | None]
 
@@ -31,7 +30,7 @@ def secrets_in(text: str) -> list[tuple[int, int]]:
     for start, end in sorted(chain(tokens_in(text), in_files(text), hinted)):
         if spans and start < spans[-1][1]:
             spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
-        elif not MASKED.match(text, start):
+        elif text.find("[masked:", max(start - 24, 0), start + 8) < 0:  # it is no digest, nor part of one
             spans.append((start, end))
     return spans
 

@@ -7,7 +7,7 @@ from functools import cache
 
 # After one of these come letters, digits, `_` and `-`.
 _PREFIXES = """
-    sk- sk_ rk- rk_ gsk_ xai- pplx- nvapi- r8_ lsv2_ pcsk_ tvly- api_org_ bedrock-api-key-
+    bsk_ bss_ sk- sk_ rk- rk_ gsk_ xai- pplx- nvapi- r8_ lsv2_ pcsk_ tvly- api_org_ bedrock-api-key-
     ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ GR1348941 sgp_ squ_ sqp_ sqa_ CLOJARS_ rubygems_ pypi-Ag dckr_pat_ AKCp cmVmd
     doo_v1_ dop_v1_ dor_v1_ fo1_ HRKU- tk-us- pul- pnu_ ico- sbp_ sb_secret_ nfp_ tskey- dnkey- GOCSPX- AQVN
     shpat_ shpca_ shppa_ shpss_ sq0atp- sq0csp- whsec_ FLWSECK- FLWSECK_ EZAK EZTK shippo_live_ shippo_test_
