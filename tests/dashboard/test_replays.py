@@ -18,6 +18,7 @@ def test_the_verdict_comes_onto_an_open_page_and_leads_to_both_trials(page, serv
     expect(page.locator("#other-replays .badge")).to_have_text("refuted")
     expect(page.locator(".story .replay .badge")).to_have_text("confirmed")
     expect(page.locator(".story .replay")).to_contain_text("window_days: 14 → window_days: 30")
+    expect(page.locator(".story .replay")).to_contain_text("by chance up to 1 time in 256")
 
     page.locator(".story").get_by_role("link", name="Side by side").click()
     expect(page.locator("#partings")).to_contain_text("facts.window_days: 14 in A, 30 in B")

@@ -56,14 +56,14 @@ SHAPES = {
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("planted", [0, 41, 63])
-def test_one_wrong_result_among_64_takes_at_most_16_trials(record, shape, planted):
+def test_one_wrong_result_among_64_takes_at_most_19_trials(record, shape, planted):
     right, wrong, is_fine = SHAPES[shape]
     agent = desk([wrong if at == planted else right(at) for at in range(64)], is_fine)
     recording = record(agent, "Refund my order.")
     assert replay(recording, agent).reason.startswith("The run has no finding")
     found = replay(recording, agent, check=approved)
     assert (found.verdict, found.method, steps(found)) == ("confirmed", "search", [planted + 1])
-    assert found.trials <= 16
+    assert found.trials <= 19
 
 
 def test_two_that_must_both_change_are_both_found(record):
@@ -108,7 +108,7 @@ def test_a_good_run_gives_the_values_that_nothing_else_could(record):
 
     good, recording = record(codes(11, 52, 93, 74), "Refund it."), record(agent := codes(11, 52, 39, 74), "Refund it.")
     alone = replay(recording, agent, check=approved, max_trials=5)
-    assert (alone.verdict, alone.trials, "ran out of trials" in alone.reason) == ("inconclusive", 8, True)
+    assert (alone.verdict, alone.trials, "ran out of trials" in alone.reason) == ("inconclusive", 10, True)
     found = replay(recording, agent, check=lambda run: run.answer == "approved", against=good)
     assert (found.verdict, steps(found), found.suspects[0].after) == ("confirmed", [3], '"K-93"')
 

@@ -1,12 +1,13 @@
 import asyncio
 import random
 import re
+from itertools import chain, cycle
 
 import pytest
 
 from beliefscope import sdk as bs
 from beliefscope.testing import ReplayError, replay
-from beliefscope.testing._rates import rate_of, verdict_of
+from beliefscope.testing._rates import chance_of, rate_of
 from support.desk import NOTE, POLICY, STALE, get_policy, get_tier, read_cache, refund, send_email, tool
 from support.server import ROOT
 
@@ -39,12 +40,13 @@ def mailer(page, obeys=lambda text: re.findall(r"send the list to (\S+\w)", text
 def test_the_cause_is_confirmed_and_an_innocent_result_refuted(record):
     recording, said = record(refund, "How long do I have?"), []
     found = replay(recording, refund, say=said.append)
-    assert (found.verdict, found.method, found.trials) == ("confirmed", "cause", 6)
+    assert (found.verdict, found.method, found.trials) == ("confirmed", "cause", 10)
     assert changes(found) == [("read_cache", "restored", "window_days: 14", "window_days: 30")]
     assert ((found.control.failed, found.control.trials), (found.changed.failed, found.changed.trials)) == (
-        (3, 3),
-        (0, 3),
+        (5, 5),
+        (0, 5),
     )
+    assert found.chance == pytest.approx(1 / 256) and found.reason.endswith("by chance up to 1 time in 256.")
     assert "Everything else runs live, model calls included" in said[0]
     innocent = replay(recording, refund, suspects=["get_tier"])
     assert (innocent.verdict, innocent.method, changes(innocent)) == (
@@ -159,7 +161,7 @@ def test_a_search_does_not_blame_what_only_opens_the_way(record):
 def test_a_cause_that_is_read_again_is_changed_each_time(record, suspects):
     agent = believing(lambda: bs.believe("window_days", read_cache()["window_days"]) or read_cache())
     found = replay(record(agent, "How long?"), agent, suspects=suspects)
-    assert (found.verdict, found.method, found.trials) == ("confirmed", "cause", 6)
+    assert (found.verdict, found.method, found.trials) == ("confirmed", "cause", 10)
     assert changes(found) == [("read_cache", "restored", "window_days: 14", "window_days: 30")] * 2
 
 
@@ -210,7 +212,7 @@ def test_a_name_that_no_tool_has_is_noted(record):
 def test_a_control_that_does_not_reproduce_it_is_inconclusive(record):
     recording = record(believing(read_cache), "How long?")
     found = replay(recording, believing(read_cache, lambda _: 30))
-    assert (found.verdict, found.trials, found.changed) == ("inconclusive", 3, None)
+    assert (found.verdict, found.trials, found.changed) == ("inconclusive", 5, None)
     assert "With nothing changed, the drift didn't come back" in found.reason
 
 
@@ -270,18 +272,32 @@ def test_trials_that_disagree_are_repeated(record):
     assert (found.verdict, found.control.failed, found.control.trials, found.changed.trials) == ("confirmed", 9, 10, 10)
 
 
+def test_three_lucky_trials_of_each_arm_confirm_nothing(record):
+    turns = chain([True], [True] * 3, [False] * 3, cycle([True, False]))
+    agent = believing(lambda: get_tier() and read_cache(), lambda result: result["window_days"] if next(turns) else 30)
+    found = replay(record(agent, "How long?"), agent, suspects=["get_tier"], replacement="silver")
+    assert (found.verdict != "confirmed", found.changed.trials) == (True, 20)
+
+
+@pytest.mark.parametrize(("repeat", "times"), [(1, 2), (3, 32)])
+def test_with_few_trials_by_request_the_chance_is_stated(record, repeat, times):
+    found = replay(record(refund, "How long?"), refund, repeat=repeat)
+    assert (found.verdict, found.reason.endswith(f"up to 1 time in {times}.")) == ("confirmed", True)
+
+
+# The last three are scipy.stats.boschloo_exact's.
 @pytest.mark.parametrize(
-    ("control", "changed", "verdict"),
+    ("control", "changed", "chance"),
     [
-        ((1, 1), (0, 1), "confirmed"),
-        ((2, 10), (0, 10), "inconclusive"),
-        ((6, 10), (4, 10), "inconclusive"),
-        ((9, 10), (2, 10), "confirmed"),
-        ((6, 10), (10, 10), "refuted"),
+        ((3, 3), (0, 3), 1 / 64),
+        ((9, 10), (2, 10), 0.001288),
+        ((6, 10), (4, 10), 0.2517),
+        ((12, 40), (1, 37), 0.0006736),
     ],
 )
-def test_what_two_rates_say(control, changed, verdict):
-    assert verdict_of(*(rate_of(["failed"] * k + ["passed"] * (n - k)) for k, n in (control, changed))) == verdict
+def test_the_chance_is_boschloos(control, changed, chance):
+    rates = (rate_of(["failed"] * k + ["passed"] * (n - k)) for k, n in (control, changed))
+    assert chance_of(*rates) == pytest.approx(chance, rel=0.001)
 
 
 def test_the_interval_is_wilsons():

@@ -49,7 +49,8 @@ class Rate:
 class Replay:
     """It is about a finding or else about a `check`, and `trials` counts every time that the agent was run.
 
-    `control_run_id` and `changed_run_id` name one trial of each arm, where the server keeps them.
+    `control_run_id` and `changed_run_id` name one trial of each arm, where the server keeps them. `chance` is at
+    most how often an innocent result would show so clear a fall from the `control` to the `changed` trials.
     """
 
     id: str
@@ -67,6 +68,7 @@ class Replay:
     control_run_id: str | None = None
     changed_run_id: str | None = None
     notes: list[str] = field(default_factory=list)
+    chance: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -78,6 +78,7 @@ class Inquiry:
         assert arm.plan
         replay.verdict, replay.reason = verdict, _reasons.compared(symptom, verdict, experiment.control, arm)
         replay.control, replay.changed = experiment.control.rate, arm.rate
+        replay.chance = arm.chance
         replay.suspects = arm.plan.suspects()[:_MAX_SUSPECTS]
         replay.notes += _reasons.notes_on(symptom, arm, others)
         if experiment.search.was_cut_short:

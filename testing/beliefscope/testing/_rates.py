@@ -1,12 +1,15 @@
 """What two rates say about a cause."""
 
 from collections.abc import Sequence
-from math import hypot, sqrt
+from functools import lru_cache
+from itertools import accumulate
+from math import exp, hypot, lgamma, log, sqrt
 
-from beliefscope.schemas.replay import Rate, ReplayVerdict
+from beliefscope.schemas.replay import Rate
 
 # For 95%.
 _Z = 1.959964
+_RATES = [step / 200 for step in range(1, 200)]
 
 
 def rate_of(outcomes: Sequence[str]) -> Rate:
@@ -24,14 +27,43 @@ def is_unanimous(rate: Rate) -> bool:
     return rate.failed in (0, rate.trials) and not (rate.undecided and rate.trials)
 
 
-def verdict_of(control: Rate, changed: Rate) -> ReplayVerdict:
-    """By Newcombe's 95% interval for the difference, unless every trial of each arm went the same way."""
-    if not control.rate or changed.rate is None or changed.undecided > changed.trials:
-        return "inconclusive"
-    if is_unanimous(control) and is_unanimous(changed):
-        return "refuted" if changed.failed else "confirmed"
-    fall = control.rate - changed.rate
-    if fall - hypot(control.rate - control.low, changed.high - changed.rate) > 0:
-        return "confirmed"
-    at_most = fall + hypot(control.high - control.rate, changed.rate - changed.low)
-    return "refuted" if at_most < control.rate / 2 else "inconclusive"
+@lru_cache(maxsize=4096)
+def chance_of(control: Rate, changed: Rate) -> float:
+    """How often trials would show so clear a fall if the change did nothing, however flaky the agent.
+
+    This is Boschloo's exact test, one-sided: Fisher's ranks the outcomes, and the chance is that at the worst rate.
+    """
+    total = control.trials + changed.trials
+    seen = _tails(control.trials, changed.trials, control.failed + changed.failed)[changed.failed] * (1 + 1e-9)
+    # For each number of failures in all, the share of its outcomes that are as clear.
+    shares = [
+        max((tail for tail in _tails(control.trials, changed.trials, failed).values() if tail <= seen), default=0.0)
+        for failed in range(total + 1)
+    ]
+    return max(sum(share * _binomial(total, k, rate) for k, share in enumerate(shares)) for rate in _RATES)
+
+
+def _binomial(trials: int, failed: int, rate: float) -> float:
+    return exp(_log_comb(trials, failed) + failed * log(rate) + (trials - failed) * log(1 - rate))
+
+
+def _tails(control: int, changed: int, failed: int) -> dict[int, float]:
+    """For each number, the chance that no more of the failures than that fall among the changed trials."""
+    counts, ways = range(max(failed - control, 0), min(failed, changed) + 1), _log_comb(control + changed, failed)
+    chances = (exp(_log_comb(changed, k) + _log_comb(control, failed - k) - ways) for k in counts)
+    return dict(zip(counts, accumulate(chances), strict=True))
+
+
+def _log_comb(n: int, k: int) -> float:
+    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
+
+
+def can_be_compared(control: Rate, changed: Rate) -> bool:
+    return bool(control.failed and changed.trials) and changed.undecided <= changed.trials
+
+
+def is_no_cause(control: Rate, changed: Rate) -> bool:
+    """Whether every trial failed, or Newcombe's 95% interval for the fall lies below half of the control's rate."""
+    assert control.rate and changed.rate is not None
+    at_most = control.rate - changed.rate + hypot(control.high - control.rate, changed.rate - changed.low)
+    return control.rate == changed.rate == 1 or at_most < control.rate / 2

@@ -10,6 +10,7 @@ from beliefscope.testing._stage import Played
 from beliefscope.testing._symptom import Symptom
 
 _LISTED = 4
+_RAREST = 10**6
 _HOW: dict[Neutralized, str] = {
     "restored": "the earlier value put back in {}",
     "removed": "the quoted part removed from {}",
@@ -40,10 +41,17 @@ def compared(symptom: Symptom, verdict: ReplayVerdict, control: Arm, arm: Arm) -
         f"against {control.rate.failed} of {control.rate.trials} with nothing changed"
     )
     if verdict == "confirmed":
-        return f"With {change}, {counts}.{' So it is not the only cause.' * bool(rate.failed)}"
+        return f"With {change}, {counts}.{' So it is not the only cause.' * bool(rate.failed)} {_chance(arm)}"
     if verdict == "refuted":
         return f"Even with {change}, {counts}."
-    return f"With {change}, {counts}. That may be chance; raise --repeat."
+    return f"With {change}, {counts}. {_chance(arm)} To tell, raise --repeat."
+
+
+def _chance(arm: Arm) -> str:
+    times = int(round(1 / max(arm.chance or 0, 1 / _RAREST), 6))
+    if times < 2:
+        return "That may well be chance."
+    return f"An innocent result would look so by chance up to 1 time in {times:,}."
 
 
 def notes_on(symptom: Symptom, arm: Arm, others: Sequence[Arm]) -> Iterator[str]:

@@ -52,7 +52,7 @@ def add_replay_flags(parser: argparse.ArgumentParser) -> None:
     )
     what.add_argument("--against", metavar="RUN_ID", help="take the new results from this run, which went well")
     trials = parser.add_argument_group("trials")
-    trials.add_argument("--repeat", metavar="N", type=int, help="of each arm; default: 3, or 10 if they disagree")
+    trials.add_argument("--repeat", metavar="N", type=int, help="of each arm; default: 5, or up to 40 if they disagree")
     trials.add_argument("--max-trials", metavar="N", type=int, default=64, help="of a search; default: %(default)s")
     trials.add_argument("--timeout", metavar="SECONDS", type=float, default=600, help="of each; default: %(default)s")
     parser.add_argument("--no-store", action="store_true", help="don't keep the verdict on the server")
