@@ -83,7 +83,7 @@ def alerts_of(server, rule):
 
 
 def settled(server, alert_id):
-    """The reason and the state of each of its messages, once none is waiting."""
+    """The reason and the state of each of its messages, once it has some and none is waiting."""
 
     def listed():
         deliveries = server.get(f"/alerts/{alert_id}")["deliveries"]

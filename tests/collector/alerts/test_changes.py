@@ -76,6 +76,7 @@ def test_correcting_a_channel_delivers_the_firing_alert_once(server, hook, rule,
     change(server, made, channels=[hook.at("right") | {"secret": "newer"}])
     resolve(server, alert_id)
     assert hook.taken() == [("right", "firing"), ("right", "resolved")]
+    assert alert_id not in server.get("/alerts")["undelivered"]
 
 
 def test_a_channel_that_is_replaced_hears_only_of_the_end(server, hook, rule):

@@ -10,8 +10,14 @@ import pytest
 from beliefscope import sdk as bs
 from beliefscope.collector.store import Store, open_embedded
 from beliefscope.collector.store.alerts import AlertRecord
-from support.hooks import alerts_of, change, refund, settled
+from support.hooks import Hook, alerts_of, change, refund, settled
 from support.server import Server, eventually
+
+
+@pytest.fixture
+def refusing():
+    with Hook() as receiver:
+        yield receiver
 
 
 def write(file, *rules):
@@ -24,27 +30,31 @@ def write(file, *rules):
 
 
 @pytest.mark.embedded
-def test_the_file_is_changed_while_alerts_fire_and_while_the_server_is_down(hook, tmp_path, monkeypatch):
+def test_the_file_is_changed_while_alerts_fire_and_while_the_server_is_down(hook, refusing, tmp_path, monkeypatch):
     file, url = tmp_path / "alerts.toml", hook.url
     serve = "serve", "--data", tmp_path / "data", "--alerts", file
     monkeypatch.setenv("HOOK", url + "/FROM-THE-ENVIRONMENT")
     monkeypatch.setenv("TYPO", url + "/typo")
-    deleted, corrected = ("deleted", "min_score = 0.1", "${HOOK}/deleted"), ("corrected", "min_score = 0.2", "${TYPO}")
-    write(file, ("named", "", f"{url}/a", f"{url}/b"), ("narrowed", "min_score = 0.3", f"{url}/c"), deleted, corrected)
+    deleted = "deleted", "min_score = 0.1", "${HOOK}/deleted"
+    corrected = "corrected", "min_score = 0.2", "${TYPO}", f"{refusing.url}/again"
+    refusing.status = 410
+    narrowed = "narrowed", "min_score = 0.3", f"{url}/c", f"{refusing.url}/never"
+    write(file, ("named", "", f"{url}/a", f"{url}/b"), narrowed, deleted, corrected)
     with Server(*serve) as server:
         bs.configure(endpoint=server.url, disabled=False)
         refund("refund")
         ids = {each["rule"]: each["alert_id"] for each in hook.got(5)}
         server.http.post("/api/v1/alerts/silences", json={"duration": "1h", "rule": "named"})
         renamed = "renamed", "", f"{url}/b", f"{url}/a"
-        write(file, ("narrowed", "min_score = 0.3", f"{url}/c"), renamed, deleted, corrected)
+        write(file, narrowed, renamed, deleted, corrected)
         assert server.http.post("/api/v1/alerts/rules/reload").status_code == 200
         eventually(lambda: server.get(f"/alerts/{ids['named']}")["alert"]["rule"] == "renamed")
         assert all(settled(server, each) for each in ids.values())
     monkeypatch.setenv("TYPO", url + "/fixed")
+    refusing.status = 200
     write(file, ("renamed again", "", f"{url}/b"), ("narrowed", "agent = 'other'", f"{url}/d"), corrected)
     with Server(*serve) as server:
-        hook.got(8)
+        assert hook.got(8) and refusing.got(3)
         alert = eventually(lambda: (it := server.get(f"/alerts/{ids['named']}")["alert"])["rule"] != "renamed" and it)
         assert (alert["state"], alert["silenced"], alert["rule"]) == ("firing", True, "renamed again")
         for name in ("named", "corrected"):
@@ -52,6 +62,7 @@ def test_the_file_is_changed_while_alerts_fire_and_while_the_server_is_down(hook
             settled(server, ids[name])
     ended = [(each, "resolved") for each in ("a", "b", "c", "deleted", "fixed")]
     assert sorted(hook.taken()[5:]) == sorted([("fixed", "firing"), *ended])
+    assert refusing.taken() == [("again", "firing"), ("again", "resolved")]
     with closing(open_embedded(tmp_path / "data")) as database:
         assert "FROM-THE-ENVIRONMENT" not in str(Store(database).sql.rows("SELECT body FROM alert_records"))
 

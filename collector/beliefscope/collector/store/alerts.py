@@ -85,9 +85,15 @@ class Alerts:
         return [self._masked(row[0]) for row in self._sql.rows(query + " ORDER BY created_at, id", id=alert_id)]
 
     def undelivered(self, alert_ids: list[str]) -> list[str]:
+        """A failure is made good once the alert is sent anew and arrives, as it does after a correction."""
         query = """
-            SELECT DISTINCT parent FROM alert_records FINAL WHERE type = 'delivery' AND parent IN {ids:Array(String)}
-                AND JSONExtractString(body, 'state') IN ('pending', 'failed') AND JSONLength(body, 'attempts') > 0
+            WITH JSONExtractString(body, 'state') AS state
+            SELECT parent FROM alert_records FINAL WHERE type = 'delivery' AND parent IN {ids:Array(String)}
+            GROUP BY parent
+            HAVING countIf(state = 'pending' AND JSONLength(body, 'attempts') > 0) > 0 OR (
+                countIf(state = 'failed') > 0 AND maxIf(created_at, state = 'failed')
+                    >= maxIf(created_at, state = 'delivered' AND JSONExtractString(body, 'reason') = 'firing')
+            )
         """
         return [row[0] for row in self._sql.rows(query, ids=alert_ids)]
 
