@@ -79,6 +79,19 @@ def test_correcting_a_channel_delivers_the_firing_alert_once(server, hook, rule,
     assert alert_id not in server.get("/alerts")["undelivered"]
 
 
+def test_an_acknowledgement_reaches_the_incident_of_a_routing_key_that_was_replaced(server, hook, rule):
+    old, new = ({"type": "pagerduty", "url": hook.url, "routing_key": each * 32} for each in "on")
+    made = rule(channels=[old], group_wait=0)
+    refund("refund")
+    [first] = hook.got(1)
+    change(server, made, channels=[new])
+    hook.got(2)
+    server.http.post(f"/api/v1/alerts/{first['dedup_key']}/acknowledge")
+    assert sorted((each["routing_key"][0], each["event_action"]) for each in hook.got(4)) == [
+        (key, action) for key in "no" for action in ("acknowledge", "trigger")
+    ]
+
+
 def test_a_channel_that_is_replaced_hears_only_of_the_end(server, hook, rule):
     made = rule(channels=[hook.at("old")], group_wait=0)
     refund("refund")

@@ -118,7 +118,8 @@ class Alerting:
             is_due = saved.id in doubts or began - last >= min(_WINDOW_EVERY, max(saved.rule.window / 10, 0.5))
             if is_due and not self._stopping.is_set():
                 self._look(saved, last)
-                self._looked[saved.id] = began
+                # A look at a rule that has changed meanwhile is thrown away.
+                self._looked[saved.id] = began if self.board.is_current(saved) else last
         if time.monotonic() - self._tidied > _TIDY_EVERY:
             self._causes.forget_old()
             self._tidied = time.monotonic()

@@ -157,9 +157,9 @@ class Board:
     def _tell(self, alert: Alert, reason: Reason) -> None:
         """The outbox passes over those whom the alert turns out never to have reached."""
         messages = []
-        for key in ((alert.rule_id, channel_id) for channel_id in alert.told):
-            to, channel = self._recipients.get(*key), self._recipients.last_known(*key)
-            if to and (reason == "resolved" or (channel and channel.acknowledges)):
+        for to in filter(None, (self._recipients.get(alert.rule_id, channel_id) for channel_id in alert.told)):
+            channel = self._recipients.last_known(to.rule_id, to.channel_id) if reason == "acknowledged" else None
+            if reason == "resolved" or (channel and channel.acknowledges):
                 messages.append(delivery_of(alert, to, reason, self._site, now()))
         self._journal.note(alert, *messages)
         self._unposted += messages
