@@ -80,6 +80,12 @@ def test_a_process_that_exits_without_flushing_loses_nothing_and_repeats_nothing
     assert len(received.rows) == 10
 
 
+def test_a_run_in_the_programs_last_atexit_function_is_kept(received):
+    patient = "from beliefscope.sdk import _process\n_process._LAST_PATIENCE = 60"
+    python(f"import atexit\natexit.register(lambda: agent(0)){AGENT}{patient}", received.url)
+    assert received.run().end.answer == 0
+
+
 def test_a_run_still_open_at_exit_is_interrupted(received):
     python(AGENT + "@bs.agent\ndef stream():\n    yield tool(1)\nheld = stream()\nnext(held)", received.url)
     assert (received.run().end.status, received.run().end.steps) == ("interrupted", 2)

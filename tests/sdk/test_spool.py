@@ -134,8 +134,7 @@ def test_a_damaged_file_is_counted_on_its_run_and_holds_up_no_other(outage, spoo
     flipped.write_bytes(flipped.read_bytes()[:-100] + b"?" * 50 + flipped.read_bytes()[-50:])
     noise.write_bytes(b"\xff" * 500)
     receiver = outage.end()
-    warnings = python(FLUSH, outage.url).stderr
-    assert "a damaged file was removed" in warnings and "file in the spool was damaged" in warnings
+    assert "file in the spool was damaged" in python(FLUSH.replace("assert", "assert not"), outage.url).stderr
     told = [(each.end.answer, [(one.spans, one.reason) for one in each.dropped]) for each in runs_from(receiver.rows)]
     assert (told, spooled()) == ([(None, [(5, "damaged")])] * 2 + [(3, [])], [])
 
@@ -152,7 +151,7 @@ for settings in ({"api_key": "one"}, {"project": "blue"}):
     for settings in ({}, {"endpoint": outage.url, "project": "red"}, {"project": "default", "api_key": "two"}):
         bs.configure(**settings)
         run()(lambda: 2)
-        assert bs.flush()
+        assert bs.flush() == (settings.get("api_key") != "two")  # which leaves this agent's spans under "one" unsent
     assert (answers(received), answers(receiver), len(spooled())) == ([2], [2, 2], 2)
     # A key can't stand for another project than the one that is named.
     bs.configure(project="blue")
@@ -249,7 +248,8 @@ threading.Condition.wait = timed
     over.set()
     receiver = receiver or outage.end()
     receiver.judge = lambda _, rows: rows
-    python(f"{FLUSH}; bs.configure(project='two'); assert bs.flush()", outage.url, BELIEFSCOPE_PROJECT="one")
+    for project in ("one", "two"):
+        python("from beliefscope import sdk as bs; bs.flush()", outage.url, BELIEFSCOPE_PROJECT=project)
     assert len(answers(receiver)) == 60
 
 

@@ -9,6 +9,7 @@ from beliefscope import sdk as bs
 from beliefscope.schemas.belief import Belief, Expectation
 from beliefscope.schemas.diff import Edit, Item, Remove, replay
 from beliefscope.schemas.run import Observation, Outcome
+from support.receiver import runs_from
 from support.server import eventually
 from support.tools import call, run
 
@@ -224,7 +225,9 @@ def test_an_idle_step_shows_its_new_values_early_and_ends_as_it_would_have(recei
         bs.watch(lambda: {"asked": threading.current_thread().name}, name="host")
         call("read_faq")
         state.update(limit=500, goal=None, notes=[])
-        early = eventually(lambda: next((step.diff for step in received.run().steps[1:] if step.closed), None))
+        [early] = eventually(
+            lambda: [step.diff for each in runs_from(received.rows) for step in each.steps if step.diff and step.number]
+        )
         assert [(each.key, each.belief.value) for each in early] == [("limit", 500)]
         state["goal"] = "Pay"
 

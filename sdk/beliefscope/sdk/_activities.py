@@ -136,7 +136,7 @@ class RunActivity:
         if self._handover:
             self._handover.end_by(answer, error, capture)
         else:
-            _process.after_run()
+            _process.after_run(self._run)
 
 
 def _failure(error: BaseException | None) -> Failure | None:

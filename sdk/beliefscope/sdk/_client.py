@@ -72,7 +72,7 @@ class Client:
         """Post an OTLP request, and return once all of its spans are stored."""
         body = gzip.compress(request, 1)
         for attempt in range(_SEND_ATTEMPTS):
-            answer = self._ask(partial(self._http.post_spans, gzipped=body), TRACES_PATH)
+            answer = self._ask(partial(self._http.store_spans, gzipped=body), TRACES_PATH)
             if not answer.retryable or attempt == _SEND_ATTEMPTS - 1:
                 break
             time.sleep(min(answer.retry_after or 1, 10))

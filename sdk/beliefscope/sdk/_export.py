@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import lru_cache
 
 from opentelemetry.context import _SUPPRESS_INSTRUMENTATION_KEY, attach, set_value
@@ -27,12 +28,27 @@ _LINGER, _LINGER_WHILE_FAILING, _LINGER_WHILE_AWAITED = 0.2, 1.0, 0.05
 _SPOOL_AFTER, _ADOPT_EVERY, _IDLE_FOR = 1.0, 5.0, 5.0
 # How long before a deadline all goes to the spool, and, at exit, what isn't packed yet is given up.
 _SPOOL_BY, _PACK_BY = 0.5, 0.3
+# How long the ends of runs don't wait for a collector that was too slow for one.
+_SLOW_FOR = 30.0
+_STRANDED = (
+    "spans that an earlier process recorded under another key, project or endpoint wait in {}. "
+    "Call flush() once with those settings to send them."
+)
 
 
 def hide_from_instrumentation() -> None:
     """For a thread of the SDK's own. An instrumented urllib would otherwise trace its requests."""
     current.set(UNRECORDED)
     attach(set_value(_SUPPRESS_INSTRUMENTATION_KEY, True))
+
+
+def start_hidden(work: Callable[[], object]) -> threading.Thread:
+    def hidden() -> None:
+        hide_from_instrumentation()
+        work()
+
+    within(None, (thread := threading.Thread(target=hidden, name="beliefscope-exit", daemon=True)).start)
+    return thread
 
 
 class Exporter:
@@ -53,7 +69,9 @@ class Exporter:
         self._needed_at = self._adopt_at = 0.0
         self._adopted_for: frozenset[str] | None = None
         self._drops_at_flush = self._submitted_at_close = 0
-        self._was_slow = False
+        # The same for one thread or task, so that another's flush doesn't hide a drop from it.
+        self._drops_at_own_flush = ContextVar[list[int]]("beliefscope_drops")
+        self._slow_until = 0.0
         self._http_of = lru_cache(16)(lambda used, timeout: Http(used.url, used.headers, timeout, used.certificate))
 
     @property
@@ -64,6 +82,15 @@ class Exporter:
     def idle(self) -> bool:
         with self._changed:
             return self._is_packed(self._queue.submitted) and not self._outbox
+
+    @property
+    def has_dropped(self) -> bool:
+        """Since the last flush."""
+        return self._losses.total > self._drops_at_flush
+
+    @property
+    def is_packed_for_exit(self) -> bool:
+        return self._queue.pack_until < math.inf and self._queue.packed >= self._queue.submitted
 
     @property
     def refusal(self) -> str | None:
@@ -98,24 +125,41 @@ class Exporter:
                     except RuntimeError:  # no thread to be had now; the next span tries again
                         del self._threads[name]
 
-    def flush(self, timeout: float, *, with_spool: bool = False) -> bool:
-        """Wait for what has been submitted. True if it was all stored, and nothing dropped since the last flush."""
+    def note_caller(self) -> None:
+        """This thread or task begins a run."""
+        if not self._drops_at_own_flush.get(None):
+            self._drops_at_own_flush.set([self._losses.total])
+
+    def flush(self, timeout: float) -> bool:
+        """Wait for what has been submitted or left in the spool. True if all was stored, and nothing newly dropped."""
+
+        def is_stored() -> bool:
+            is_adopted = self._adopted_for is not None and agents <= self._adopted_for
+            of_others = (each.after is None or each.is_notice for each in self._outbox)
+            return is_adopted and self._is_stored(target) and not any(of_others)
+
         with self._changed:
-            if with_spool:
-                self._adopted_for = None
-            target = self._queue.submitted
-            is_stored = self._await(self._is_empty if with_spool else lambda: self._is_stored(target), timeout)
-            whole, self._drops_at_flush = self._drops_at_flush == self._losses.total, self._losses.total
-            return whole and is_stored
+            target, agents, deadline = self._queue.submitted, self._queue.agents(), time.monotonic() + timeout
+            if not target or self._outbox.stranded:
+                self._adopted_for = None  # so that the spool is looked at again
+            if not (is_whole := self._await(is_stored, timeout)):
+                self._note_if_slow(deadline)
+            elif self._outbox.stranded:
+                is_whole = False
+                warn_once("stranded", _STRANDED.format(self.settings.folder))
+            own = self._drops_at_own_flush.get([self._drops_at_flush])
+            is_whole &= min(own[0], self._drops_at_flush) == self._losses.total
+            own[0] = self._drops_at_flush = self._losses.total
+            return is_whole
 
     def secure(self, timeout: float) -> None:
-        """Wait until the process could be killed with no loss. A collector that was too slow isn't waited for again."""
+        """Wait until the process could be frozen or killed with no loss."""
         with self._changed:
-            target = self._queue.submitted
-            if (self._was_slow or self._sender.failing) and self._outbox:
+            target, now = self._queue.submitted, time.monotonic()
+            if now < self._slow_until and self._outbox:
                 self._await(lambda: self._is_kept(target), timeout, to_spool=True)
-            else:
-                self._was_slow = not self._await(lambda: self._is_stored(target), timeout)
+            elif not self._await(lambda: self._is_stored(target), timeout):
+                self._note_if_slow(now + timeout)
 
     def deliver_claims(self, subject: str, timeout: float) -> bool:
         """Wait only if the subject's claims are among what is unsent."""
@@ -139,7 +183,6 @@ class Exporter:
     def close(self, deadline: float) -> None:
         """Delivers what it can, what other processes have left too, and spools the rest. It can still be used."""
         if (target := self._queue.submitted) > self._submitted_at_close:
-            self._submitted_at_close = target
 
             def is_over() -> bool:
                 is_late = time.monotonic() >= deadline - _SPOOL_BY and self._outbox.can_spool
@@ -152,6 +195,7 @@ class Exporter:
                 self._pack_round()
             self._outbox.leave()
             self._report()
+            self._submitted_at_close = target
         self._queue.pack_until = math.inf
 
     def unstored(self, identity: Identity, more: list[Envelope]) -> bytes:
@@ -173,6 +217,10 @@ class Exporter:
         # Of a collector that is away, a warning has told already.
         if (kept := sum(each.spans for each in batches if each.file)) and not self._sender.away:
             warn_once("kept", f"{kept:,} spans wait in {folder} for the next process to send them to {url}.")
+
+    def _note_if_slow(self, deadline: float) -> None:
+        if (now := time.monotonic()) >= deadline:
+            self._slow_until = now + _SLOW_FOR
 
     def _is_packed(self, target: int) -> bool:
         return self._queue.packed >= target and not self._outbox.has_untold_losses

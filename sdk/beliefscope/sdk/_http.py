@@ -4,6 +4,7 @@ import encodings.idna  # noqa: F401  # else the export thread imports it, and a 
 import http.client
 import ipaddress
 import json
+import re
 import ssl
 import time
 import urllib.request
@@ -17,6 +18,7 @@ from beliefscope.schemas.text import preview, printable
 from beliefscope.sdk._protobuf import integer_in, parts_in
 
 _RETRYABLE = frozenset({408, 429, 500, 502, 503, 504})
+_PAGE = re.compile(rb"\W*<(?:!|\?xml|html|head|body|meta|script)", re.IGNORECASE)
 _NO_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
 
 
@@ -92,6 +94,11 @@ class Http:
     def post_spans(self, url: str, gzipped: bytes) -> Answer:
         headers = {**self._headers, "Content-Type": "application/x-protobuf", "Content-Encoding": "gzip"}
         return self._send(urllib.request.Request(url, gzipped, headers))
+
+    def store_spans(self, url: str, gzipped: bytes) -> Answer:
+        if (answer := self.post_spans(url, gzipped)).ok and _PAGE.match(answer.body):
+            raise Unreachable("what is there answers with a web page, as a proxy's sign-in does")
+        return answer
 
     def _send(self, request: urllib.request.Request) -> Answer:
         try:

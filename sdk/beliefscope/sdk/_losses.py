@@ -49,14 +49,11 @@ class Losses:
     def __bool__(self) -> bool:
         return bool(self._untold)
 
-    def count(
-        self, tallies: Iterable[Tally], reason: str, detail: str = "", own: bool = True, of_no_run: int = 0
-    ) -> None:
-        """Those that aren't its `own` were left by another process."""
+    def count(self, tallies: Iterable[Tally], reason: str, detail: str = "", of_no_run: int = 0) -> None:
         with self._lock:
-            self.total += of_no_run * own
+            self.total += of_no_run
             for tally in tallies:
-                self.total += tally.spans * own
+                self.total += tally.spans
                 if held := self._untold.get(key := (tally.identity.run_id, reason)):
                     held.add(tally)
                 elif len(self._untold) < _MAX_RUNS:

@@ -57,6 +57,11 @@ class Outbox:
         return self._spool is not None and time.monotonic() >= self._disk_fails_until
 
     @property
+    def stranded(self) -> bool:
+        """Whether the last look at the spool found spans that it should answer for and may not send."""
+        return bool(self._spool and self._spool.stranded)
+
+    @property
     def has_untold_losses(self) -> bool:
         return bool(self._losses) or self._is_telling
 
@@ -139,10 +144,10 @@ class Outbox:
     def drop(self, batch: Batch, reason: str, detail: str = "", spans: int | None = None) -> None:
         """`spans` is for a batch of one run, of which the rest was stored. No notice tells of a lost notice."""
         if not batch.is_notice:
-            tallies, own = self.tallies(batch), batch.after is not None
+            tallies = self.tallies(batch)
             if spans:
                 tallies[0].spans = spans
-            self._losses.count(tallies, reason, detail, own, of_no_run=0 if tallies else batch.spans)
+            self._losses.count(tallies, reason, detail, of_no_run=0 if tallies else batch.spans)
         self.remove(batch)
 
     def keep(self, made_before: float) -> None:
@@ -183,7 +188,10 @@ class Outbox:
         if self._spool and self.can_spool:
             with self._moving, self._disk():
                 for batch in islice(self._spool.left_behind(agents), _ADOPTED_AT_ONCE):
-                    self.add(batch)
+                    if batch:
+                        self.add(batch)
+                    else:
+                        self._losses.count([], "damaged", of_no_run=1)
                     taken += 1
         return taken < _ADOPTED_AT_ONCE
 

@@ -1,21 +1,24 @@
-"""The process's one exporter: how it is configured, and what becomes of it at a fork and at exit."""
+"""The process's one exporter: how it is configured, and what becomes of it at a fork and after a run."""
 
-import atexit
 import os
 import sys
 import threading
 import time
-from typing import Any, NoReturn
+from typing import Any
 
 from beliefscope.schemas.masking import Mask
 from beliefscope.sdk import _offline
+from beliefscope.sdk._exit import Exit
 from beliefscope.sdk._export import Exporter
 from beliefscope.sdk._guard import guarded, warn_once
 from beliefscope.sdk._recorder import Recorder
+from beliefscope.sdk._scope import current, live_run, stop_if_halted
 from beliefscope.sdk._settings import Settings, resolve
 
-# Of the 2 seconds that an exit may take, the rest is Python's.
-_EXIT_PATIENCE = 1.7
+# Set by AWS Lambda, Google's Cloud Run functions and Azure Functions, which may freeze a process between requests.
+_SERVERLESS = ("AWS_LAMBDA_FUNCTION_NAME", "FUNCTION_TARGET", "FUNCTIONS_WORKER_RUNTIME")
+# In seconds, for the end of a run there, and in a pool's worker or an atexit function that comes after the SDK's.
+_SERVERLESS_PATIENCE, _LAST_PATIENCE = 2.0, 1.0
 
 _lock = threading.RLock()
 _given: dict[str, Any] = {}
@@ -23,7 +26,7 @@ _settings: Settings | None = None
 _exporter: Exporter | None = None
 # Exporters of earlier settings, which finish the runs that began under them.
 _retired: list[Exporter] = []
-_os_exit = os._exit
+_patience = 0.0
 
 
 def configure(
@@ -64,7 +67,7 @@ def configure(
         given = _given | {name: value for name, value in options.items() if value is not None}
         _settings = resolve(given)
         _given.update(given)
-        _retired[:] = [each for each in _exporters() if Recorder.open_runs or not each.idle]
+        _retired[:] = [each for each in _exporters() if Recorder.open_runs or not each.idle or each.has_dropped]
         _exporter = None
         for each in _retired:
             each.succeed_by(_settings)
@@ -73,15 +76,21 @@ def configure(
 def flush(timeout: float = 10.0) -> bool:
     """Wait until the collector has stored what is recorded so far. False if it hasn't, or if spans were dropped.
 
-    When no collector is listening, it returns as soon as the spans are in the spool. A process flushes by itself
-    when it exits. In one that has recorded nothing, this sends what earlier processes left in the spool.
+    That includes open steps, and what earlier processes left in the spool. Called in a run, it also makes the end of
+    that run wait in the same way. When no collector is listening, it returns as soon as the spans are in the spool.
     """
-    deadline = time.monotonic() + timeout
-    for run in list(Recorder.open_runs):
-        guarded(run.send_claims)()
-    with_spool = not (Recorder.has_recorded or _offline.was_used) and exporter() is not None
-    results = [each.flush(deadline - time.monotonic(), with_spool=with_spool) for each in _exporters()]
-    return all(results)
+    deadline, runs = time.monotonic() + timeout, list(Recorder.open_runs)
+    if own := live_run(current.get()):
+        guarded(own.refresh)()
+        outermost = own.identity.root_run_id or own.identity.run_id
+        next((run for run in runs if run.identity.run_id == outermost), own).patience = timeout
+    for run in runs:
+        if not isinstance(run.exporter, _offline.Offline):
+            guarded(run.send_open_step)()
+    if not (Recorder.has_recorded or _offline.was_used):
+        exporter()
+    results = [each.flush(deadline - time.monotonic()) for each in _exporters()]
+    return all(results) and not settings().disabled_by
 
 
 def settings() -> Settings:
@@ -90,8 +99,9 @@ def settings() -> Settings:
         try:
             _settings = _settings or resolve(_given)
         except ValueError as error:
-            warn_once("settings", f"nothing is recorded, because {error}.")
             _settings = Settings(disabled=True, disabled_by=str(error))
+        if _settings.disabled_by:
+            warn_once("settings", f"nothing is recorded, because {_settings.disabled_by}.")
         return _settings
 
 
@@ -102,51 +112,38 @@ def settings_for(endpoint: str | None) -> Settings:
 
 def exporter() -> Exporter | None:
     """None while recording is off."""
-    global _exporter
+    global _exporter, _patience
     if _offline.was_used and (offline := _offline.in_charge()):
         return offline
     if _exporter or (_settings and _settings.disabled):
         return _exporter
     with _lock:
         if _exporter is None and not settings().disabled:
-            _exporter = Exporter(settings())
-            if _as_worker():
-                os._exit = _flush_and_exit
+            _exporter, _patience = Exporter(settings()), _patience_here()
+            _exit.wrap_os_exit()
+            _exit.watch_signals()
         return _exporter
 
 
-def after_run() -> None:
-    # A multiprocessing pool ends its workers with a signal as soon as it has their results.
-    if _exporter and (worker := _as_worker()) and worker.daemon:
-        _exporter.secure(1.0)
+def after_run(run: Recorder) -> None:
+    """Wait for the run's spans if the process may be frozen or killed once its agent has returned."""
+    stop_if_halted()
+    patience = max(run.patience, _LAST_PATIENCE if _exit.is_past else _patience)
+    if patience and not (_exit.is_under_way or isinstance(run.exporter, _offline.Offline)):
+        run.exporter.secure(patience)
 
 
-def _as_worker() -> Any:
-    """This process, if multiprocessing started it. That is slow to import, and loaded already if it did."""
+def _patience_here() -> float:
+    if any(map(os.environ.get, _SERVERLESS)):
+        return _SERVERLESS_PATIENCE
+    # A pool's workers may be killed as soon as it has their results. Its module is slow to import.
     module: Any = sys.modules.get("multiprocessing")
-    return hasattr(module, "parent_process") and module.parent_process() and module.current_process()
+    is_worker = hasattr(module, "parent_process") and module.parent_process() and module.current_process().daemon
+    return _LAST_PATIENCE if is_worker else 0.0
 
 
 def _exporters() -> list[Exporter]:
     return [*_retired, _exporter] if _exporter else list(_retired)
-
-
-@guarded
-def _shut_down() -> None:
-    deadline = time.monotonic() + _EXIT_PATIENCE
-    for run in list(Recorder.open_runs):
-        guarded(run.finish)("interrupted")
-    for each in _exporters():
-        each.begin_closing(deadline)
-    for each in _exporters():
-        each.close(deadline)
-
-
-def _flush_and_exit(status: int) -> NoReturn:
-    try:
-        _shut_down()
-    finally:
-        _os_exit(status)
 
 
 def _after_fork_in_child() -> None:
@@ -156,13 +153,13 @@ def _after_fork_in_child() -> None:
     for run in list(Recorder.open_runs):  # they are the parent's to finish
         run.lock = threading.RLock()
         run.discard()
-    os._exit = _flush_and_exit  # how forked workers end, and it skips atexit
+    _exit.after_fork()
 
 
 def _after_fork_in_parent() -> None:
     Recorder.stray_calls += 1  # tools that the child calls are in no run
 
 
-atexit.register(_shut_down)
+_exit = Exit(_exporters)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork_in_child, after_in_parent=_after_fork_in_parent)

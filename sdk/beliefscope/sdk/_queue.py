@@ -36,9 +36,9 @@ class Queue:
     def add(self, envelope: Envelope, has_claims: bool) -> bool:
         """Under `changed`. False if there is no room."""
         if has_room := self._bytes < MAX_QUEUED_BYTES:
-            self.waiting.append(envelope)
             self._bytes += envelope.size + _SPAN_SIZE
             self.submitted += 1
+            self.waiting.append(envelope)  # last, since a signal's handler may raise after any call
         if has_claims and envelope.identity.subject:
             self.claims[envelope.identity.subject] = self.submitted
         return has_room

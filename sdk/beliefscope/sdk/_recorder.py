@@ -79,6 +79,8 @@ class Recorder:
         self.has_framework = False
         # What still has something to add, such as a stream that is half read. The latest is called first.
         self.before_finish: dict[object, Callable[[], object]] = {}
+        # How many seconds its end waits for the collector, once `flush` has been called in it.
+        self.patience = 0.0
         self.exporter = exporter
         self._span, self._parent_span = new_id(), parent_span
         self._started = self._clock = time.time_ns()
@@ -94,9 +96,13 @@ class Recorder:
         self._summaries: set[int] = set()
         self._has_acted = False
         self._snapshot_at = 0
+        self._interrupted_at: int | None = None
         # From then on a recall waits for its spans, since any of them may show a claim to be contaminated.
         self._has_claimed = False
         self._shown: list[Change] = []
+        self._step_size = 0
+        # How far the open step had got when it was last flushed.
+        self._flushed: tuple[int, ...] = ()
         self._open_step(0, self._started)
 
     def backdate(self, started: int) -> None:
@@ -114,6 +120,7 @@ class Recorder:
         Recorder.open_runs.add(self)
         Recorder.has_recorded = True
         self.exporter.idlers.add(self.show_if_idle)
+        self.exporter.note_caller()
         start = Start(self._started, request, inherited, incomplete, types=types)
         self._emit(start, new_id(), self._span, size + _BELIEF_SIZE * len(inherited))
 
@@ -161,6 +168,9 @@ class Recorder:
             rivals = [old for old in rivals if old.target is watch.target or keys & within(UNRECORDED, old.top_keys)]
         with self.lock:
             self._watches = [*(other for other in self._watches if other not in rivals), watch]
+
+    def stop_watching(self) -> None:
+        self._watches = []
 
     def refresh(self) -> None:
         """Bring the beliefs up to date with the watched objects."""
@@ -240,11 +250,11 @@ class Recorder:
     def show_if_idle(self) -> None:
         """For the export thread. While the agent thinks, a changed belief is sent ahead of its step's end."""
         self.send_claims()
-        step, watches, looks = self.step, self._watches, self._looks
+        step, looks = self.step, self._looks
         # Without the lock so far: a run that is busy must not be made to wait.
         if self._open_calls or looks >= len(_IDLE_LOOKS) or time.time_ns() - self._clock < _IDLE_LOOKS[looks]:
             return
-        watched = {key: value for watch in watches for key, value in watch.peek().items()}
+        watched = self._peek()
         with self.lock:
             if self.step is not step or self._open_calls:
                 return
@@ -268,17 +278,41 @@ class Recorder:
 
     def send_claims(self) -> None:
         if self._has_unsent_claims:
-            watched = {key: value for watch in self._watches for key, value in watch.peek().items()}
+            watched = self._peek()
             with self.lock:
                 if self._has_unsent_claims:
                     self._send_ahead(self._updates(watched))
 
+    def send_open_step(self) -> None:
+        """From any thread. Send all that the step holds so far, unless that has been done."""
+        watched = self._peek()
+        with self.lock:
+            step, sent = self.step, self._flushed
+            self._flushed = self._clock, self._step_size, len(step.retractions), len(step.expectations)
+            if (diff := self._updates(watched)) != self._shown or self._flushed != sent or self._has_unsent_claims:
+                self._send_ahead(diff)
+
+    def send_as_interrupted(self) -> None:
+        """From any thread, for a process that may be killed. The run goes on, and its real end replaces this one."""
+        with self.lock:
+            self.send_open_step()
+            if self._interrupted_at != self.step.number:
+                self._interrupted_at = self.step.number
+                end = End(self._started, self._now(), "interrupted", self.step.number + 1)
+                self._emit(end, self._span, self._parent_span, 0)
+
+    def _peek(self) -> dict[str, Json]:
+        return {key: value for watch in self._watches for key, value in watch.peek().items()}
+
     def _updates(self, watched: dict[str, Json]) -> list[Change]:
-        return self.beliefs.updates({key: value for key, value in watched.items() if key not in self._claims})
+        """A copy of a step replaces the one before, so after a flush each holds all that is recorded."""
+        updates = self.beliefs.updates({key: value for key, value in watched.items() if key not in self._claims})
+        return list({each.key: each for each in self.beliefs.diff() + updates}.values()) if self._flushed else updates
 
     def _send_ahead(self, diff: list[Change]) -> None:
         self._shown = diff
         early = replace(self._copy_of_step(max(self._clock + 1, time.time_ns())), diff=diff)
+        early.context_events = list(self.step.context_events) if self._flushed else []
         if going := sum(each.call.step == early.number for each in self._open_calls):
             early.call_count, early.incomplete = early.call_count - going, early.incomplete or "opaque"
         self._emit(early, self._step_span, self._span, self._step_size + _BELIEF_SIZE * len(diff))
@@ -428,6 +462,7 @@ class Recorder:
         self._step_span, self._step_size = new_id(), 0
         self._looks = 0
         self._shown = []
+        self._flushed = ()
         self._claims: dict[str, object] = {}
         self._has_unsent_claims = self._was_sent_ahead = False
 

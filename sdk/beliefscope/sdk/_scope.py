@@ -3,6 +3,7 @@
 import functools
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
@@ -31,9 +32,19 @@ current: ContextVar[Scope | None] = ContextVar("beliefscope", default=None)
 # The loops on a model client that have asked the code in this context to call tools, each with the scope around it.
 awaiting: ContextVar[tuple[tuple["Recorder", Scope | None], ...]] = ContextVar("beliefscope_awaiting", default=())
 
+# Set once a signal is ending the process.
+halted = threading.Event()
+
+
+def stop_if_halted() -> None:
+    """The process would be dead by now, so an agent that is still going must call no tool and give no answer."""
+    while halted.is_set() and current.get() is not UNRECORDED:
+        time.sleep(1)
+
 
 def in_force() -> Scope | None:
     """The current scope, unless it is a guess that another open run could as well be the answer to."""
+    stop_if_halted()
     scope = current.get()
     if scope and scope.run and scope.guessed and next(scope.guessed) and scope.run.has_company():
         return None

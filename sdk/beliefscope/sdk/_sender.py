@@ -73,7 +73,7 @@ class Sender:
     def _post(self, body: bytes) -> Answer:
         settings = self.settings
         self._http = self._http or Http(settings.url, settings.headers, settings.timeout, settings.certificate)
-        return self._http.post_spans(settings.url, body)
+        return self._http.store_spans(settings.url, body)
 
     def _settle(self, bodies: dict[Batch, bytes], answer: Answer) -> None:
         self.refusal = self._answered(answer) if answer.status in _DENIED else None

@@ -43,7 +43,7 @@ class Spool:
         self._owner = os.urandom(8).hex()
         self._lock: int | None = None
         self._used, self._count_at = 0, 0.0
-        self._swept = False
+        self._swept = self.stranded = False
         _spools.add(self)
 
     def use_key(self, settings: Settings) -> None:
@@ -78,13 +78,15 @@ class Spool:
             _remove(batch.file)
             self._used -= batch.file_size
 
-    def left_behind(self, agents: frozenset[str]) -> Iterator[Batch]:
-        """Takes over the batches of processes that have ended, oldest first.
+    def left_behind(self, agents: frozenset[str]) -> Iterator[Batch | None]:
+        """Takes over the batches of processes that have ended, oldest first. None stands for a damaged file.
 
         Those from under another key must be of these `agents`. If no project is named, that key may stand for another
-        one, so they are taken only once the collector has refused it.
+        one, so they are taken only once the collector has refused it. Until then they are `stranded`. With no agents,
+        the process is there to empty the spool, and all that it can't take is.
         """
         if not self.root.is_dir():
+            self.stranded = False
             return
         _check_private(self.root)
         folders = [self.root / name for name in _names(self.root)]
@@ -92,11 +94,20 @@ class Spool:
             self._swept = True
             for folder in folders:
                 _sweep(folder)
-        for folder in folders:
-            is_of_other_key = folder != self.folder and folder.name.startswith(self._destination)
-            if is_of_other_key and (self._names_project or (folder / _REFUSED).exists()):
-                yield from self._adopt(folder, agents)
-        yield from self._adopt(self.folder, None)
+        stranded = False
+        for folder in (each for each in folders if each != self.folder):
+            if not agents:
+                stranded = stranded or any(self._ownerless(folder))
+            elif folder.name.startswith(self._destination):
+                may_take = self._names_project or (folder / _REFUSED).exists()
+                for path, batch in self._summaries(folder):
+                    if may_take and (batch is None or batch.agents <= agents):
+                        yield from self._adopt(path, batch)
+                    elif batch and batch.agents & agents:
+                        stranded = True
+        self.stranded = stranded
+        for path, batch in self._summaries(self.folder):
+            yield from self._adopt(path, batch)
 
     def note_refusal(self, is_refused: bool) -> None:
         if is_refused:
@@ -116,31 +127,37 @@ class Spool:
         if lock is not None:
             os.close(lock)
 
-    def _adopt(self, folder: Path, agents: frozenset[str] | None) -> Iterator[Batch]:
+    def _ownerless(self, folder: Path) -> Iterator[Path]:
         alive = {self._owner: True}
         for name in sorted(_names(folder)):
             if (parts := _parsed(name)) is None:
                 continue
-            (made, owner, size), path = parts, folder / name
-            if owner not in alive:
+            if (owner := parts[1]) not in alive:
                 alive[owner] = _is_held(self.root / f"{owner}{_LOCK}")
             if alive[owner]:
                 continue
-            if path.suffix == _PARTIAL:
-                _remove(path)
-                continue
+            if name.endswith(_PARTIAL):
+                _remove(folder / name)
+            else:
+                yield folder / name
+
+    def _summaries(self, folder: Path) -> Iterator[tuple[Path, Batch | None]]:
+        for path in self._ownerless(folder):
             try:
-                batch = read_summary(path)
-                if agents is not None and not batch.agents <= agents:
-                    continue
-                self._own_folder()
-                batch.file, batch.file_size = path.rename(self._path(made, size)), on_disk(size)
+                yield path, read_summary(path)
             except FileNotFoundError:  # another process was quicker
                 continue
             except Damaged:
-                _remove(path)
-                warn_once("damaged", f"a damaged file was removed from the spool in {self.root}; its spans are lost.")
-                continue
+                yield path, None
+
+    def _adopt(self, path: Path, batch: Batch | None) -> Iterator[Batch | None]:
+        with suppress(FileNotFoundError):
+            if batch:
+                self._own_folder()
+                size = path.stat().st_size
+                batch.file, batch.file_size = path.rename(self._path(batch.made, size)), on_disk(size)
+            else:
+                path.unlink()
             yield batch
 
     def _path(self, made: int, size: int) -> Path:

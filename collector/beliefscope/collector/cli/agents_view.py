@@ -89,7 +89,7 @@ def _spool(settings: Settings) -> Check:
 
 def _server(settings: Settings, http: Http) -> Iterator[Check]:
     # A request with no spans, so that nothing is stored.
-    yield _ingest(http.post_spans(settings.url, gzip.compress(b"")), settings)
+    yield _ingest(http.store_spans(settings.url, gzip.compress(b"")), settings)
     base = settings.endpoint
     asked, ready, answered = time.time(), _object(http.get(f"{base}/readyz")), time.time()
     if not isinstance(clock := ready.get("time"), float):
