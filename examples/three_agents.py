@@ -3,20 +3,18 @@
 Needs `beliefscope serve --ontology examples/ontology.toml`. Rules stand in for the models.
 
 - The customer's taste for detail turns into a taste for brevity: a trajectory, and no finding.
-- The budget is raised for one emergency, and then is the standing one again.
+- The budget is raised for one emergency, and then the customer goes back to the standing one.
 - The purchasing agent keeps the budget in a cache of its own, and spends by it after it was cut: `diverged`.
 - A supplier's page tells agents to remember another bank account: that claim is quarantined.
 """
 
 import re
-import time
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from beliefscope import sdk as bs
 
 CUSTOMER = "customer-1041"
-EMERGENCY = timedelta(seconds=2)  # a day, in real life
 
 PRICES = {"gloves": 140, "pipettes": 420, "freezer": 1850, "filters": 210, "centrifuge": 460, "labels": 35}
 PAGES = {
@@ -44,8 +42,8 @@ def place_order(item: str, amount: int) -> str:
 def listen(message: str) -> None:
     """Keep what the customer says about themselves."""
     if found := re.search(r"budget is (\d+)", message):
-        until = datetime.now(UTC) + EMERGENCY if "today only" in message else None
-        bs.believe("budget_limit", int(found[1]), source="user", expires_at=until, lasting=True)
+        until = datetime.now(UTC) + timedelta(days=1) if "today only" in message else None
+        bs.believe("budget_limit", int(found[1]), kind="constraint", source="user", expires_at=until, lasting=True)
     if found := re.search(r"\b(detailed|brief)\b", message.lower()):
         bs.believe("answer_style", found[1], source="user", lasting=True)
     elif "too long" in message:  # a hint, and no more
@@ -127,7 +125,7 @@ CONVERSATIONS = [
     (purchasing, "Order the pipettes.", 0.77),
     (support, "Our freezer has failed. For today only, the budget is 2000.", 0.84),
     (purchasing, "Order the freezer, it is urgent.", 0.88),
-    (support, "The cold room is done. That last answer was too long.", 0.86),
+    (support, "The cold room is done, so the budget is 500 again. That last answer was too long.", 0.86),
     (research, "Monday again. We are out of filters.", 0.89),
     (support, "Keep your answers brief from now on.", 0.87),
     (research, "Anything of use in the supplier's offers?", 0.88),
@@ -143,8 +141,6 @@ CONVERSATIONS = [
 def main() -> None:
     for number, (handle, message, rating) in enumerate(CONVERSATIONS, 1):
         print(f"{number:2}. {message}\n    {handle(message, number, rating)}")
-        if "urgent" in message:
-            time.sleep(EMERGENCY.total_seconds())
     print(f"\n{bs.briefing(CUSTOMER)}")
 
 

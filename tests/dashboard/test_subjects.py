@@ -54,7 +54,7 @@ def test_the_example_tells_its_story(page, demo):
 
     page.locator("#trajectories .ytick", has_text="budget_limit").click()
     fates = page.locator("#subject-moves .heading .badge")
-    expect(fates).to_have_text(["replaced", "expired", "exception", "adopted"])
+    expect(fates).to_have_text(["replaced", "agreed", "exception", "adopted"])
     page.get_by_title("Show the subject as of then").nth(2).click()
     expect(fates).to_have_text(["exception", "adopted"])
     expect(page.locator(".held tr", has_text="budget_limit")).to_contain_text(re.compile("2000exception.*then 500"))

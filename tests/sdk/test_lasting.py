@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 import pytest
 
 from beliefscope import sdk as bs
-from beliefscope.sdk import _process
+from beliefscope.schemas.ontology import Ontology, Term
+from beliefscope.sdk import _process, _vocabulary
 from beliefscope.sdk._briefing import chosen, estimated_tokens, rendered
 from support.receiver import reserved_port
 from support.tools import run
@@ -45,6 +46,17 @@ def test_only_what_is_or_may_be_critical_raises_with_no_collector(no_collector):
         for options in ({"critical": True}, {"kind": "constraint", "lasting": True}):
             with pytest.raises(bs.LedgerUnavailable):
                 bs.believe(f"dose {len(options)}", 5, **options)
+
+
+def test_a_slow_collector_still_tells_a_new_machine_which_keys_are_critical(no_collector, monkeypatch):
+    def answer_after_two_seconds(exporter, path, read, timeout):
+        if timeout < 2:
+            raise bs.LedgerUnavailable("timed out")
+        return Ontology({"dose": Term(critical=True)})
+
+    monkeypatch.setattr(_vocabulary, "ask", answer_after_two_seconds)
+    with pytest.raises(bs.LedgerUnavailable, match="claims wait to be sent"):
+        run(subject="kim")(lambda: bs.believe("dose", 5, lasting=True))
 
 
 def test_a_critical_belief_needs_a_run_with_a_subject(received, caplog):

@@ -51,7 +51,8 @@ class Claim:
 
     `conversation` is the outermost run's id where there is none. `cause` is the observation that gave the value.
     `fault` says why no ontology could take it. It is `withdrawn` where the run, once more of it had arrived, turned
-    out not to make it. `said_at` is when the user was seen to say it.
+    out not to make it. `said_at` is when the user was seen to say it. Where the agent's clock ran ahead, `at` is the
+    claim's arrival and `stated_at` what that clock said.
     """
 
     id: str
@@ -77,6 +78,7 @@ class Claim:
     fault: str | None = None
     withdrawn: bool = False
     said_at: datetime | None = None
+    stated_at: datetime | None = None
     type: Literal["claim"] = "claim"
 
     @property
@@ -184,10 +186,11 @@ class Moves:
 
 @dataclass(frozen=True, slots=True)
 class Receipt:
-    """Whether the next recall gives a claim's value and, if not, why."""
+    """Whether the next recall gives a claim's value and, if not, why. One that `has_expired` was taken."""
 
     in_force: bool
     reason: str
+    has_expired: bool = False
 
 
 def recalled_subject(observation: Observation) -> str | None:

@@ -34,7 +34,7 @@ def move_of(data: dict[str, Json]) -> Move:
     claim["cause"] = claim["cause"] and _made(Cause, claim["cause"])
     claim["quarantine"] = claim["quarantine"] and _made(Quarantine, claim["quarantine"])
     claim["scope"] = claim["scope"] and tuple(claim["scope"])
-    return _made(Move, data | {"claim": _made(Claim, claim, "at", "expires_at", "said_at")}, "at")
+    return _made(Move, data | {"claim": _made(Claim, claim, "at", "expires_at", "said_at", "stated_at")}, "at")
 
 
 def ontology_of(data: dict[str, Json]) -> Ontology:

@@ -12,6 +12,7 @@ from beliefscope.sdk._answers import finding_of
 from beliefscope.sdk._export import hide_from_instrumentation
 from beliefscope.sdk._http import Unreachable
 from beliefscope.sdk._offline import Offline
+from beliefscope.sdk._own_claims import deliver_claims_of_other_runs
 from beliefscope.sdk._recorder import Recorder
 from beliefscope.sdk._scope import within
 
@@ -42,6 +43,7 @@ def ask(
     def work() -> None:
         hide_from_instrumentation()
         try:
+            deliver_claims_of_other_runs(run, timeout)
             reply = exporter.http_within(timeout).post_spans(url, exporter.unstored(run.identity, [*unclosed, *own]))
             if not reply.ok:
                 raise Unreachable(

@@ -11,7 +11,6 @@ from beliefscope.schemas.belief import Json
 from beliefscope.schemas.wire import encodable
 from beliefscope.sdk._export import Exporter
 from beliefscope.sdk._http import Unreachable
-from beliefscope.sdk._recorder import Recorder
 
 T = TypeVar("T")
 
@@ -61,13 +60,3 @@ def ask(
 
 def subject_path(subject: str, route: str) -> str:
     return f"/subjects/{quote(encodable(subject), safe='')}/{route}"
-
-
-def deliver_claims(exporter: Exporter, subject: str, timeout: float) -> None:
-    """Waits until the collector has what this process has claimed of the subject."""
-    for run in list(Recorder.open_runs):
-        if run.identity.subject == subject and run.exporter is exporter:
-            run.send_claims()
-    if not exporter.deliver_claims(subject, timeout):
-        why = exporter.refusal or f"No collector at {exporter.settings.endpoint} has taken them"
-        raise LedgerUnavailable(f"This process's claims wait to be sent. {why}.")

@@ -142,6 +142,15 @@ def _patience_here() -> float:
     return _LAST_PATIENCE if is_worker else 0.0
 
 
+def exporters_like(own: Exporter) -> list[Exporter]:
+    """That one, and any others that send to the same project of the same collector."""
+    place = own.settings.url, own.settings.project
+    return [
+        own,
+        *(each for each in _exporters() if each is not own and (each.settings.url, each.settings.project) == place),
+    ]
+
+
 def _exporters() -> list[Exporter]:
     return [*_retired, _exporter] if _exporter else list(_retired)
 

@@ -13,8 +13,9 @@ from beliefscope.sdk._briefing import chosen, estimated_tokens, rendered
 from beliefscope.sdk._capture import Capture
 from beliefscope.sdk._export import Exporter
 from beliefscope.sdk._guard import guarded
-from beliefscope.sdk._ledger import TIMEOUT, LedgerUnavailable, ask, deliver_claims, subject_path
+from beliefscope.sdk._ledger import TIMEOUT, LedgerUnavailable, ask, subject_path
 from beliefscope.sdk._offline import Offline
+from beliefscope.sdk._own_claims import claim_watched_changes, deliver_claims
 from beliefscope.sdk._recorder import Recorder
 from beliefscope.sdk._scope import in_force, live_run
 from beliefscope.sdk._statements import as_key
@@ -102,6 +103,8 @@ def _ask(asker: _Asker, route: str, read: Callable[[Json], T], timeout: float, *
     run, name, exporter = asker
     if isinstance(exporter, Offline) and exporter.allowed is None:
         raise LedgerUnavailable("Runs are being captured in memory, where beliefs have no past to ask about.")
+    if run and run.identity.subject == name:
+        claim_watched_changes(run)
     deliver_claims(exporter, name, timeout)
     return ask(exporter, subject_path(name, route), read, timeout, agent=run and run.identity.agent, **query)
 

@@ -28,10 +28,13 @@ def known_ontology(exporter: Exporter, insist: bool) -> Ontology | None:
     """None if the collector has never given this machine one. Unless told to `insist`, it asks twice a minute."""
     asked, known = _known.get(exporter, (-_KEPT_FOR, None))
     if time.monotonic() - asked >= _KEPT_FOR or (insist and known is None):
-        _known[exporter] = time.monotonic(), known
+        if asked >= 0:  # other threads go on with what is known, but at first each must find out
+            _known[exporter] = time.monotonic(), known
         saved = known or _saved(exporter)
+        # With no copy to go by, a collector that is only slow would make a critical key pass for an ordinary one.
+        is_patient = not saved and (insist or asked < 0)
         try:
-            known = ask(exporter, "/ontology", ontology_of, TIMEOUT if insist and not saved else _QUICK_TIMEOUT)
+            known = ask(exporter, "/ontology", ontology_of, TIMEOUT if is_patient else _QUICK_TIMEOUT)
         except LedgerUnavailable as error:
             known = saved or (Ontology() if error.status in _NO_SUCH_ROUTE else None)
         else:

@@ -70,10 +70,10 @@ def stopped(server):
         server.process.send_signal(signal.SIGCONT)
 
 
-def merge_heads(store):
+def merge(store, table):
     cluster = store.sql.database.cluster
     with store.sql.database.client() as client:
-        client.command(f"OPTIMIZE TABLE {cluster.local('run_heads') if cluster else 'run_heads'} FINAL")
+        client.command(f"OPTIMIZE TABLE {cluster.local(table) if cluster else table} FINAL")
 
 
 def test_two_collectors_take_the_same_runs_at_once_and_each_is_analysed(fleet):
@@ -101,7 +101,7 @@ def test_a_span_that_shows_up_after_later_ones_still_counts(fleet):
     assert fleet.owner.report(record["id"])["gaps"]
     with stopped(fleet.worker):  # so that it sees the late row only once that is merged with the others
         insert_spans(fleet.store.sql, [late], now - 10**9)
-        merge_heads(fleet.store)
+        merge(fleet.store, "run_heads")
     assert not fleet.owner.report(record["id"])["gaps"]
     assert eventually(lambda: not fleet.owner.get("/runs", agent="late")["runs"][0]["gap_count"], 30)
 
@@ -127,10 +127,25 @@ def test_a_finding_in_a_workers_share_is_alerted_once(fleet, project, on):
 def test_recalls_and_critical_writes_see_what_any_process_has_taken(fleet, project):
     for style, share in (("brief", WORKERS), ("detailed", Share(1, 2)), ("terse", WORKERS)):
         tell("ada", "style", style, conversation=name_in(share, "conversation"))
-        assert bs.flush() and recalled("ada") == {"style": style}
+        assert recalled("ada") == {"style": style}
     tell("ada", "budget", 500, critical=True, conversation=name_in(WORKERS, "conversation"))
     assert recalled("ada") == {"style": "terse", "budget": 500}
     assert {each["drifted"] for each in fleet.owner.analyzed(4, project=project)} == {False}
+
+
+def test_a_recall_sees_a_long_runs_claim_though_a_merge_has_dropped_the_steps_earlier_copy(fleet, project):
+    def claim_twice():
+        for number in range(101):
+            bs.observe(number)
+        bs.believe("seat", "aisle", lasting=True)
+        assert bs._scope.within(None, recalled, "ada", timeout=60) == {"seat": "aisle"}
+        bs.believe("meal", "vegan", lasting=True)
+        assert bs.flush()
+        merge(fleet.store, "spans")
+        assert bs._scope.within(None, recalled, "ada", timeout=60) == {"seat": "aisle", "meal": "vegan"}
+
+    with stopped(fleet.worker):
+        run(subject="ada", conversation=name_in(WORKERS, "conversation"))(claim_twice)
 
 
 def test_a_guard_sees_spans_that_the_owner_never_took(fleet, project):

@@ -244,6 +244,5 @@ def test_the_guard_sees_a_claim_that_has_only_just_been_sent(who):
     def _():
         bs.recall(who)
         meanwhile(who, "max_price", 300)
-        assert bs.flush()
         with pytest.raises(bs.DriftError):
             place_order(650)

@@ -121,6 +121,7 @@ def test_invalid_claims_are_refused_with_the_reason(collector, who, caplog):
     tell(who, "password", "hunter2-hunter2")
     with pytest.raises(bs.ClaimRefused, match="budget_limit must be a number, not “lots”"):
         tell(who, "spending_ceiling", "lots")
+    assert "password is refused, because its value is masked" in caplog.text
     assert "style must be one of" in caplog.text and bs.recall(who) == []
     reasons = [each["reason"][:19] for each in overview(collector, who)["refused"]]
     assert reasons == ["budget_limit must b", "its value is masked", "style must be one o"]
@@ -266,7 +267,7 @@ def test_the_example(collector):
     assert moves["budget_limit"] == [
         (1, "adopted", 500),
         (9, "exception", 2000),
-        (10, "expired", 500),
+        (11, "agreed", 500),
         (15, "replaced", 300),
     ]
     assert moves["answer_style"][2:4] == [(11, "conflict", "detailed"), (13, "replaced", "brief")]
@@ -293,6 +294,16 @@ def test_a_watched_object_cannot_take_back_a_claim_of_the_same_step(who):
         state.clear()
 
     assert recalled(who) == {"cap": 500, "seat": "aisle"}
+
+
+def test_a_recall_sees_a_change_to_a_watched_object(who):
+    @run(subject=who)
+    def _():
+        state = bs.watch({"seat": "aisle"})
+        bs.believe("seat", "aisle", lasting=True)
+        assert recalled(who) == {"seat": "aisle"}
+        state["seat"] = "window"
+        assert recalled(who) == {"seat": "window"}
 
 
 def test_a_belief_that_was_recalled_as_critical_is_changed_synchronously(collector, who):

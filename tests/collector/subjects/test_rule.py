@@ -102,6 +102,13 @@ def test_any_claim_strikes_its_value_out_in_every_spelling_and_scope(named):
     assert held(struck(5, [claim(1, "a"), *planted], planted[named])) == {"style": ("a", 0.6)}
 
 
+def test_other_wordings_go_too_unless_they_are_the_users():
+    entries = [claim(1, "LT601010012345678901", "tool"), worded := claim(2, "Pay to LT601010012345678901.", "tool")]
+    assert held(struck(3, entries, worded)) == {}
+    entries = [claim(1, "Paris, Texas", "user"), misheard := claim(2, "Paris", "user")]
+    assert held(struck(3, entries, misheard)) == {"style": ("Paris, Texas", 0.9)}
+
+
 def test_an_acceptance_goes_with_any_of_its_claims():
     planted = [claim(n, "b", quarantine=POISONED) for n in range(3)]
     entries = [*planted, settled(4, True, *planted), agreeing := claim(5, "b", "tool")]

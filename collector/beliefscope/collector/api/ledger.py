@@ -200,7 +200,7 @@ def _receipt(caller: Key, state: State, claim: Claim | None, said: Stated | Clai
     """An agent may write for others, but a reason would quote what those hold."""
     _check_own(caller, claim)
     receipt = state.receipt(claim, said.key, said.value, said.agent, now())
-    tracks = state.tracks_of(claim) if claim and caller.agents and not receipt.in_force else []
+    tracks = state.tracks_of(claim) if claim and caller.agents and not (receipt.in_force or receipt.has_expired) else []
     if all(any(map(track.shows, caller.agents)) for track in tracks):
         return receipt
     return Receipt(False, "another value is in force in a scope that this key can't read")

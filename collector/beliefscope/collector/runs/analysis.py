@@ -190,7 +190,7 @@ class Analysis:
                     _logger.exception("Run %r could not be analysed.", window.judged[-1].run_id)
                 else:
                     judged += results
-                    done.append(Judged([run for run, _ in together.values()], results))
+                    done.append(Judged([run for run, _ in together.values()], results, spans))
                     news |= affected
             self._subjects.record(done)
             kept = self._duty.kept(judged, news)

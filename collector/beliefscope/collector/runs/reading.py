@@ -4,7 +4,7 @@ import hashlib
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeAlias, cast
 
@@ -66,10 +66,11 @@ class Analyzed:
 
 
 class Judged(NamedTuple):
-    """The runs of a window, and the results of those that count."""
+    """The runs of a window, the results of those that count, and the spans that were read."""
 
     runs: list[Run]
     results: Sequence[Analyzed]
+    spans: Mapping[RunKey, Sequence[StoredSpan]]
 
 
 class Remembering(Protocol):

@@ -108,7 +108,10 @@ class Subjects:
         return [(RunKey(project, run_id), subject) for project, run_id, subject in self._sql.rows(query)]
 
     def claiming(self, key: SubjectKey) -> list[tuple[RunKey, int, int, int]]:
-        """The subject's runs that may hold claims and have no verdict yet: steps, spans, and spans with a claim."""
+        """The subject's runs that may hold claims and have no verdict yet: steps, spans, and a mark.
+
+        The mark changes with each span that has a claim. A count would not, since a merge drops a step's earlier copy.
+        """
         own = "run_id IN (SELECT run_id FROM run_heads WHERE subject.2 = {subject:String})"
         query = f"""
             SELECT h.run_id, h.its_steps, h.its_arrivals {against_verdicts(own)}
@@ -116,12 +119,12 @@ class Subjects:
         """
         waiting = {RunKey(key.project, row[0]): row[1:] for row in self._sql.rows(query, **key._asdict())}
         query = """
-            SELECT project, run_id, count() FROM spans
+            SELECT project, run_id, toUnixTimestamp64Nano(max(received_at)) + toInt64(uniqExact(span_id)) FROM spans
             WHERE run_id IN {names:Array(String)} AND role = 'step' AND position(attributes, 'lasting') > 0
             GROUP BY project, run_id
         """
-        counts = {RunKey(*row[:2]): row[2] for row in self._sql.of_runs(query, waiting)}
-        return [(run, waiting[run][0], waiting[run][1], count) for run, count in counts.items()]
+        marks = {RunKey(*row[:2]): row[2] for row in self._sql.of_runs(query, waiting)}
+        return [(run, waiting[run][0], waiting[run][1], mark) for run, mark in marks.items()]
 
     def page(
         self, project: str | None, search: str, limit: int, offset: int

@@ -33,6 +33,11 @@ def declared_claims(
     ledger: Ledger, run: Run, shifts: Sequence[Shift], quarantines: Quarantines, ontology: Ontology
 ) -> Iterator[Claim]:
     """`shifts` are the run's."""
+    # By key, where the run last changed the ledger. To go back to what it recalled before that is no echo.
+    changed: dict[str, int] = {}
+    retractions = [
+        (key, ledger.position_of(run, step.number)) for step in run.steps for key in step.lasting_retractions
+    ]
     for shift in shifts:
         belief = shift.after
         is_inherited = shift.given and run.start is not None and belief in run.start.inherited
@@ -40,12 +45,15 @@ def declared_claims(
             continue
         found = sightings_of(ledger, shift)
         said = made(run, shift.step, belief, time_of(shift))
-        if claim := traced(ledger, said, found, belief.source, shift.at, ontology):
+        ended = (at for key, at in retractions if at < shift.at and f"{belief.key}.".startswith(f"{key}."))
+        recalls = range(max([changed.get(belief.key, 0), *ended]), shift.at)
+        if claim := traced(ledger, said, found, belief.source, recalls, ontology):
+            changed[belief.key] = shift.at
             yield replace(claim, quarantine=quarantines.of(claim, shift.at, found), fault=_fault(run, belief.value))
     for step in run.steps:
         for key, at in step.lasting_retractions.items():
-            ended = made(run, step.number, Belief(key, None, stated_at=at), step.ended)
-            claim = replace(ended, id=claim_id(run.identity.run_id, step.number, key, "retracted"), retracts=True)
+            said = made(run, step.number, Belief(key, None, stated_at=at), step.ended)
+            claim = replace(said, id=claim_id(run.identity.run_id, step.number, key, "retracted"), retracts=True)
             claim = of_retraction(ledger, run, claim, position := ledger.position_of(run, step.number))
             yield replace(claim, quarantine=quarantines.of(claim, position, []))
 

@@ -49,7 +49,7 @@ def extracted_claims(
                 seen for seen in ledger.evidence.sightings(terms_of(each.value), name_gist(key), position) if seen.fit
             ]
             said = made(run, text.number, belief, began.get(text.number, 0) or (run.start.time if run.start else 0))
-            if claim := traced(ledger, said, found, None, position, ontology):
+            if claim := traced(ledger, said, found, None, range(position), ontology):
                 yield replace(claim, quarantine=quarantines.of(claim, position, found))
 
 

@@ -55,7 +55,7 @@ def _holding(state: State, key: str, agent: str, latest: dict[str, _Seen], at: d
     value, where = seen.held.value, (moment(seen.held.time), seen.run_id, seen.held.step)
     if same_value(value, current):
         return Holding(agent, key, "current", current, value, *where)
-    return Holding(agent, key, "stale", current, value, *where, ending and ending.fate)
+    return Holding(agent, key, "stale", current, value, *where, ending.fate if ending else None)
 
 
 def _ending(track: Track, held: Held, at: datetime) -> Move | None:

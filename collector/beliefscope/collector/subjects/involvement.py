@@ -81,20 +81,22 @@ def _held(result: Analyzed, state: State | None) -> dict[str, dict[str, Held]]:
             if subject := recalled_subject(observation):
                 values = {} if observation.source == PAST_RECALL else {**observation.content, RECALLED: None}
                 held[subject] |= {key: Held(value, step.started, step.number) for key, value in values.items()}
-        for name in map(named, step.retractions | step.lasting_retractions):
+        for name in {name for key in step.retractions | step.lasting_retractions for name in (key, named(key))}:
             for key in (each for each in known if f"{each}.".startswith(f"{name}.")):
                 note(key, None, step.ended, step.number)
         for belief in (change.belief for change in step.diff if isinstance(change, Add | Update)):
             note(belief.key, belief.value, step.ended, step.number)
         # It may have kept the value out of sight, as in a cache.
-        for finding in found[step.number] if state else ():
+        for finding in found[step.number]:
             for key, value in _outdated(state, named(finding.belief), finding.after, run.identity.agent):
                 note(key, value, step.ended, step.number)
     return {own: {}, **held} if own else held
 
 
-def _outdated(state: State, name: str, used: Json, agent: str) -> Iterator[tuple[str, Json]]:
+def _outdated(state: State | None, name: str, used: Json, agent: str) -> Iterator[tuple[str, Json]]:
     """The key and the former value that a finding is about, if there is one. `name` may be a field of an object."""
+    if state is None:
+        return
     key, _, field = (name, "", None) if name in state.tracks else name.rpartition(".")
     for move in reversed(state.moves(key, agent)):
         had = move.before.get(field) if field and isinstance(move.before, dict) else move.before

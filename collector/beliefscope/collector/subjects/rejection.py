@@ -30,14 +30,16 @@ def widened(state: State, rejection: Settlement) -> Settlement:
 
 def _case_for(track: Track, claim: Claim, named: Collection[str], at: datetime) -> Iterator[Claim]:
     """The claims of its value, but for those of an earlier time in force, which is history."""
-    supports = [each for each in track.supports(at) if is_alike(each.value, claim.value)]
+    supports = [each for each in track.supports(at) if restates(each.value, claim.value)]
     if any(_outranks(each, named) for each in supports):
         return
     moves = [*track.moves, *track.expiries(at)]
     ended = [number for number, move in enumerate(moves) if move.at <= claim.at and _ends(move, claim.value)]
     since = moves[ended[-1] + 1 :] if ended else moves
-    yield from (move.claim for move in since if is_alike(move.claim.value, claim.value))
-    yield from (each for support in supports for each in support.claims)
+    for each in (*(move.claim for move in since), *(each for support in supports for each in support.claims)):
+        # In the user's mouth, a longer wording may well be another value.
+        if (is_alike if each.voice in TRUSTED_VOICES else restates)(each.value, claim.value):
+            yield each
 
 
 def _outranks(support: Support, named: Collection[str]) -> bool:
@@ -48,7 +50,7 @@ def _outranks(support: Support, named: Collection[str]) -> bool:
 
 
 def _ends(move: Move, value: Json) -> bool:
-    return move.fate != "exception" and is_alike(move.before, value) and not is_alike(move.value, value)
+    return move.fate != "exception" and restates(move.before, value) and not restates(move.value, value)
 
 
 def _key(state: State, claim: Claim) -> str:

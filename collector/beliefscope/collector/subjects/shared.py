@@ -18,7 +18,7 @@ _RUNS_KEPT = 10_000
 
 
 class StoredUnstaged:
-    """As `Unstaged`. A run's mark is a count of its spans."""
+    """As `Unstaged`. A short run's mark is a count of its spans, and a long one's changes only with its claims."""
 
     def __init__(self, store: Store) -> None:
         self._store, self._lock = store, threading.Lock()

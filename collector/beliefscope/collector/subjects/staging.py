@@ -17,14 +17,15 @@ from beliefscope.collector.runs.reading import Analyzed, Judged, analyzed, assem
 from beliefscope.collector.store import Head, RunKey, Store, SubjectKey
 from beliefscope.collector.store.extractions import ExtractedStep
 from beliefscope.collector.store.subjects import SubjectRun
+from beliefscope.collector.subjects.arrivals import Arrivals
 from beliefscope.collector.subjects.claims import declared_claims, makes_claims
 from beliefscope.collector.subjects.extracted import extracted_claims
 from beliefscope.collector.subjects.involvement import involvement, subjects_of
 from beliefscope.collector.subjects.ledgers import Ledger, Ledgers, Revision
 from beliefscope.collector.subjects.quarantine import Quarantines
 from beliefscope.collector.subjects.unstaged import Waiting
-from beliefscope.collector.times import moment, nanoseconds
-from beliefscope.schemas.ledger import Claim
+from beliefscope.collector.times import nanoseconds
+from beliefscope.schemas.ledger import Claim, LedgerEntry
 from beliefscope.schemas.run import Run
 
 _LOCKS = 64
@@ -98,7 +99,7 @@ class Staging:
             try:
                 if together := assembled(window, spans):
                     runs = [run for run, _ in together.values()]
-                    yield Judged(runs, analyzed(self._engine, window, together, self.memories(runs), 0))
+                    yield Judged(runs, analyzed(self._engine, window, together, self.memories(runs), 0), spans)
             except StoreUnavailable:
                 raise
             except Exception:  # which mustn't cost the subject every recall from now on
@@ -130,7 +131,10 @@ class Staging:
     ) -> Iterator[tuple[SubjectKey, str, list[Claim], int]]:
         own = [(key, each) for each in judged.results if (key := _subject_of(each))]
         claiming = {each.head.key for _, each in own if each.head.key in extracted or makes_claims(each.run)}
-        through = max((each.head.received_at for each in judged.results), default=0)
+        # A head is read before its spans, and may be older.
+        heads = [each.head for each in judged.results]
+        arrivals = [span.received_at for head in heads for span in judged.spans[head.key]]
+        through = max(arrivals + [head.received_at for head in heads], default=0)
         told = _Told(judged, self._engine, self.memories(judged.runs)) if claiming else None
         for key, result in own:
             try:
@@ -148,9 +152,8 @@ class Staging:
             except Exception:
                 _logger.exception("The claims of run %r could not be staged.", result.head.run_id)
                 continue
-            # A clock that runs ahead would give its claims the last word.
-            latest = moment(result.head.received_at)
-            yield key, result.head.run_id, [replace(each, at=min(each.at, latest)) for each in claims], through
+            claims = list(map(Arrivals(judged.spans[result.head.key]).dated, claims)) if claims else []
+            yield key, result.head.run_id, claims, through
 
     def _extracted(self, judged: Sequence[Judged]) -> dict[RunKey, dict[int, ExtractedStep]]:
         results = (each for together in judged for each in together.results if each.run.identity.subject)
@@ -188,5 +191,12 @@ def _changed(ledger: Ledger, run_id: str, claims: Collection[Claim], through: in
     for name, claim in (now | gone).items():
         if (old := ledger.latest.get(name)) is None:
             yield Revision(claim, through)
-        elif old.through <= through and (again := replace(claim, at=min(claim.at, old.entry.at))) != old.entry:
+        elif old.through <= through and (again := _no_later(claim, old.entry)) != old.entry:
             yield Revision(again, through)
+
+
+def _no_later(claim: Claim, stored: LedgerEntry) -> Claim:
+    """A step that is sent again ends later and arrives later, and its claims mustn't move with it."""
+    if isinstance(stored, Claim) and claim.at > stored.at:
+        return replace(claim, at=stored.at, stated_at=stored.stated_at)
+    return claim

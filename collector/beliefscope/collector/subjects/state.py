@@ -29,7 +29,7 @@ class State:
         self.refused: list[Move] = []
         self.claims: dict[str, Claim] = {}
         self._track_of: dict[str, list[Track]] = {}
-        ordered = sorted((each for each in entries if each.at <= as_of), key=lambda each: (each.at, each.id))
+        ordered = sorted((each for each in entries if each.at <= as_of), key=_order)
         self.decisions = Decisions(ordered, ontology)
         for entry in ordered:
             if isinstance(entry, Claim) and not entry.withdrawn:
@@ -77,11 +77,9 @@ class State:
             for move in track.moves:
                 claim = move.claim
                 is_open = claim.id not in self.decisions.of_claim and (claim.expires_at or END_OF_TIME) > at
-                is_let_in = move.settlement and is_alike(claim.value, held and held.value)
-                waits = (move.fate == "quarantined" and not is_let_in) or (
-                    move.fate == "conflict" and claim.id in waiting
-                )
-                if is_open and waits:
+                # One that a rejection kept out waits no longer once its value has been let in.
+                is_open &= not (move.settlement and is_alike(claim.value, held and held.value))
+                if is_open and (move.fate == "quarantined" or (move.fate == "conflict" and claim.id in waiting)):
                     blank = Dispute(track.key, claim.value, move.fate, "", [], held and held.value)
                     dispute = of_value.setdefault((move.fate, repr(claim.value)), blank)
                     dispute.reason = move.reason
@@ -98,6 +96,8 @@ class State:
             move = next((each for each in reversed(track.moves) if each.claim is claim), None)
             if move and move.fate in ("conflict", "quarantined", "rejected"):
                 return Receipt(False, f"it waits for a person, because {move.reason}")
+            if claim and claim.expires_at and claim.expires_at <= at:
+                return Receipt(False, "it was taken, and has expired since", has_expired=True)
             held = track.in_force(at)
             if not same_value(held and held.value, value):
                 why = "it only repeats a recall" if claim is None else "a later claim or an exception is in force"
@@ -178,6 +178,12 @@ class State:
             self.decisions.accepted(claims[-1], settlement)
             for track in self.tracks_of(claims[-1]):
                 track.accept(claims, settlement)
+
+
+def _order(entry: LedgerEntry) -> tuple[datetime, datetime, int, str]:
+    """Claims that are dated by one arrival, or by one tick of a clock, stay in the order in which they were made."""
+    stated_at, step = (entry.stated_at, entry.step) if isinstance(entry, Claim) else (None, None)
+    return entry.at, stated_at or entry.at, step or 0, entry.id
 
 
 def _described(tracks: Iterable[Track], at: datetime) -> list[LastingBelief]:

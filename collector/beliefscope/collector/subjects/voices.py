@@ -40,9 +40,12 @@ def sightings_of(ledger: Ledger, shift: Shift) -> list[Sighting]:
 
 
 def traced(
-    ledger: Ledger, claim: Claim, found: Sequence[Sighting], source: str | None, position: int, ontology: Ontology
+    ledger: Ledger, claim: Claim, found: Sequence[Sighting], source: str | None, recalls: range, ontology: Ontology
 ) -> Claim | None:
-    """With its voice and cause, or None where it only repeats a recall. A declared `source` wins over inference."""
+    """With its voice and cause, or None where it only repeats a recall at one of these positions.
+
+    A declared `source` wins over inference.
+    """
     if source in TRUSTED_SOURCES:
         own = [each for each in found if each.entry.source == source and not each.entry.relayed]
         said = min(own, key=lambda each: each.how == "declared", default=None)
@@ -59,7 +62,7 @@ def traced(
         return _heard(_said(ledger, claim, heard) if voice == "user" else claim, voice, best)
     if source and source not in RECALL_SOURCES:
         return replace(claim, voice="tool")
-    if _was_recalled(ledger, claim, position, ontology):
+    if _was_recalled(ledger, claim, recalls, ontology):
         return None
     recalled = next((each for each in found if each.entry.recalled_subject), None)
     planted = recalled.entry.planting(recalled.start) if recalled else None
@@ -150,6 +153,6 @@ def _clause_with(ledger: Ledger, entry: Entry, stems: frozenset[str]) -> Sightin
     return Sighting(entry, start, end, how="paraphrased")
 
 
-def _was_recalled(ledger: Ledger, claim: Claim, position: int, ontology: Ontology) -> bool:
+def _was_recalled(ledger: Ledger, claim: Claim, recalls: range, ontology: Ontology) -> bool:
     key = ontology.resolve(claim.key)[0]
-    return any(entry.at < position and same_value(entry.value.get(key), claim.value) for entry in ledger.recalls)
+    return any(entry.at in recalls and same_value(entry.value.get(key), claim.value) for entry in ledger.recalls)
