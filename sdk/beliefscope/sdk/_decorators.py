@@ -15,6 +15,7 @@ from beliefscope.sdk._capture import Capture
 from beliefscope.sdk._export import Exporter
 from beliefscope.sdk._guard import explained, guarded, warn_once
 from beliefscope.sdk._history import latest_user_text, record_messages
+from beliefscope.sdk._other_spans import follow_spans
 from beliefscope.sdk._recorder import Recorder
 from beliefscope.sdk._scope import (
     UNRECORDED,
@@ -91,6 +92,7 @@ def agent(
             if exporter is None or scope is UNRECORDED:
                 return None
             follow_threads()
+            follow_spans()
             identity = Identity(
                 run_id=f"{new_id(16):032x}",
                 agent=agent_name,
@@ -117,9 +119,10 @@ def agent(
             watched = (lambda: state(*args, **kwargs)) if inspect.isroutine(state) else state
             run.start(asked, capture.incomplete_request, capture.size, None if state is None else Watch(watched), types)
             if history:
-                guarded(record_messages)(run, history)
+                guarded(record_messages)(run, history, is_argument=True)
             return RunActivity(run, handover)
 
+        follow_spans()
         recorded = wrap(target, start_run, follows_generators=True)
         setattr(recorded, AGENT_MARK, AgentOptions(agent_name, request, subject, conversation))
         return recorded
@@ -246,6 +249,7 @@ def _begin_call(scope: Scope | None, name: str, arguments: object, capture: Capt
         return None
     # What follows a framework's call that the guard has stopped isn't inside it.
     stopped = scope.hosted.call if scope.hosted and scope.hosted.call.was_stopped else None
+    run.has_own_calls = True
     opened.call.parent_call_id = stopped.parent_call_id if stopped else scope.call_id
     opened.call.incomplete = "cut" if capture.incomplete == "cut" else None
     return CallActivity(run, opened)

@@ -35,8 +35,8 @@ class _Seen:
     # Recorded as they happened, and yet to turn up in the history: the model's replies, and the results of calls.
     replies: deque[Message] = field(default_factory=lambda: deque(maxlen=8))
     results: list[str | None] = field(default_factory=list)
-    # Whether the model has replied to the history as it last was.
-    has_reply: bool = False
+    # When the model replied to the history as it last was, or 0.
+    replied_at: int = 0
     # The history as it last was, in brief, and the fingerprints of the summaries that only their place has shown.
     outline: list[Outline] = field(default_factory=list)
     summaries: set[int] = field(default_factory=set)
@@ -46,6 +46,8 @@ class _Seen:
 class _Tracker:
     seen: _Seen
     instructions: str = ""
+    # The agent's code gives the history as it goes.
+    is_given: bool = False
     lock: threading.RLock = field(default_factory=threading.RLock)
 
 
@@ -62,10 +64,10 @@ _conversations: OrderedDict[tuple[str, str], _Seen] = OrderedDict()
 _offline_conversations: WeakKeyDictionary[Offline, OrderedDict[tuple[str, str], _Seen]] = WeakKeyDictionary()
 
 
-def record_messages(run: Recorder, history: Sequence[object]) -> None:
+def record_messages(run: Recorder, history: Sequence[object], is_argument: bool = False) -> None:
     first = not isinstance(run.history, _Tracker)
     tracker = run.history if isinstance(run.history, _Tracker) else _Tracker(_seen_before(run))
-    run.history = tracker
+    run.history, tracker.is_given = tracker, not is_argument
     entries = _news(run, tracker, history)
     # At first sight, everything up to the latest user message is what the run began with.
     spoken = [at for at, entry in enumerate(entries) if entry.message.role == "user" and entry.message.text]

@@ -77,6 +77,9 @@ class Recorder:
         self.unclaimed_calls: Counter[str] = Counter()
         # A framework tells the run of its model's turns, so a model client must not.
         self.has_framework = False
+        # How many calls of a model that framework has under way.
+        self.model_calls = 0
+        self.has_own_calls = False
         # What still has something to add, such as a stream that is half read. The latest is called first.
         self.before_finish: dict[object, Callable[[], object]] = {}
         # How many seconds its end waits for the collector, once `flush` has been called in it.

@@ -1,6 +1,8 @@
 """Real instrumentations of real libraries, through their stock exporters, to a real server."""
 
+import os
 import re
+import sys
 
 import pytest
 
@@ -11,6 +13,8 @@ from support.server import ROOT, Server, eventually, python
 SINGLE = """genai-attributes genai-in-a-span-grpc genai-structured-event genai-responses older-events-grpc openllmetry
 openllmetry-responses openllmetry-events openinference openinference-responses openinference-anthropic
 openinference-langgraph openinference-agents openinference-in-a-span-few pydantic-ai""".split()  # noqa: SIM905
+BOTH = """both-client both-client-in-a-span both-client-late both-graph both-agents both-decorator
+both-decorator-few""".split()  # noqa: SIM905
 SWITCHES = {
     "genai-in-a-span-off": "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT",
     "older-events-off": "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT",
@@ -36,9 +40,10 @@ def collector(tmp_path_factory):
     ):
         grpc = "http://" + re.search(r"gRPC at (127\.0\.0\.1:\d+)", server.output)[1]
         model.thinks = True
-        names = [*SINGLE, *SWITCHES, *LIMITED, "openinference-handoff", "pydantic-ai-delegation"]
+        names = [*BOTH, *SINGLE, *SWITCHES, *LIMITED, "openinference-handoff", "pydantic-ai-delegation"]
         program = ROOT / "tests" / "support" / "project" / "exporters.py"
-        python(program, None, server.url, grpc, *names, PYTHONPATH=str(ROOT / "tests"), **model.environment)
+        path = os.pathsep.join([str(ROOT / "tests"), *sys.path])
+        python(program, None, server.url, grpc, *names, PYTHONPATH=path, **model.environment)
         yield server
     assert "Traceback" not in server.output
 
@@ -65,6 +70,15 @@ def test_the_scenario_is_one_run_with_each_result_once_and_the_same_finding(coll
     assert scenario.top_finding(report) == scenario.TOP_FINDING
     called = [[each["source"] for each in step] for step in calls_of(collector, run, project)]
     assert called == [[], *([tool for tool, _ in turn] for turn in scenario.TURNS)]
+
+
+@pytest.mark.parametrize("project", BOTH)
+def test_an_agent_under_the_sdk_as_well_is_one_run(collector, project):
+    finished(collector, SINGLE[0])  # which was sent later, so these spans have been translated
+    [run] = finished(collector, project)
+    assert scenario.top_finding(collector.report(run["run_id"], project=project)) == scenario.TOP_FINDING
+    called = [each["source"] for step in calls_of(collector, run, project) for each in step]
+    assert sorted(called) == sorted(scenario.CALLED)
 
 
 @pytest.mark.parametrize("project", REASONED)

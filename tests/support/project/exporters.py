@@ -16,6 +16,8 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
+from beliefscope import sdk as bs
+
 CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 COUNT_LIMIT, LENGTH_LIMIT = "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT", "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT"
 HIDDEN = {"OPENINFERENCE_HIDE_INPUTS": "true", "OPENINFERENCE_HIDE_OUTPUTS": "true"}
@@ -76,6 +78,43 @@ CASES = {
 }
 
 
+def decorated(agent):
+    def serve():
+        bs.agent(name="support")(lambda request: agent())(unchanged.REQUEST)
+
+    return serve
+
+
+def instrumented(agent, module, kind, maker="__init__"):
+    """Hands each object of that kind to `instrument`, as the agent makes it."""
+
+    def serve():
+        made = getattr(import_module(module), kind)
+        make = getattr(made, maker)
+
+        def making(self, *args, **options):
+            result = make(self, *args, **options)
+            bs.instrument(result or self, name="support")
+            return result
+
+        setattr(made, maker, making)
+        agent()
+
+    return serve
+
+
+# Under Beliefscope's SDK as well.
+CASES |= {
+    "both-client": (OPENINFERENCE, instrumented(unchanged.chat_loop, "openai", "OpenAI"), {}),
+    "both-client-in-a-span": (GENAI, instrumented(unchanged.chat_loop, "openai", "OpenAI"), {CAPTURE: "SPAN_ONLY"}),
+    "both-client-late": (OPENLLMETRY, instrumented(unchanged.responses_loop, "openai", "OpenAI"), {}),
+    "both-graph": (LANGCHAIN, instrumented(unchanged.graph, "langgraph.graph", "StateGraph", "compile"), {}),
+    "both-agents": (AGENTS, instrumented(unchanged.openai_agent, "agents", "Agent", "__post_init__"), {}),
+    "both-decorator": (OPENLLMETRY, decorated(unchanged.responses_loop), {}),
+    "both-decorator-few": (OPENINFERENCE, decorated(unchanged.chat_loop), {COUNT_LIMIT: "24"}),
+}
+
+
 def export(name, http, grpc):
     instrument, agent, environment = CASES[name]
     os.environ.update(environment, OTEL_EXPORTER_OTLP_ENDPOINT=grpc if "grpc" in name else http)
@@ -84,16 +123,20 @@ def export(name, http, grpc):
     traces, logs = TracerProvider(resource=resource), LoggerProvider(resource=resource)
     traces.add_span_processor(BatchSpanProcessor(import_module(f"{package}.trace_exporter").OTLPSpanExporter()))
     logs.add_log_record_processor(BatchLogRecordProcessor(import_module(f"{package}._log_exporter").OTLPLogExporter()))
+    os.environ.update(BELIEFSCOPE_ENDPOINT=http, BELIEFSCOPE_PROJECT=name)
     instrument(traces, logs)
     (traces.get_tracer("web").start_as_current_span("POST /ask")(agent) if "span" in name else agent)()
     logs.shutdown()
     traces.shutdown()
+    assert "both" not in name or bs.flush(60)
 
 
 if __name__ == "__main__":
     http, grpc, *names = sys.argv[1:]
     # Instrumentations don't all come off cleanly, so each gets a process. A fork saves loading the libraries again.
     for library in ("agents", "pydantic_ai.models.openai", "opentelemetry.exporter.otlp.proto.http.trace_exporter"):
+        import_module(library)
+    for library in ("langchain_openai", "langgraph.prebuilt"):
         import_module(library)
     unchanged.chat_loop()
     unchanged.responses_loop()

@@ -32,11 +32,16 @@ class SavedRuns:
     """Reports what can't be read, and goes on with the rest."""
 
     def __init__(
-        self, paths: list[Path], agent: str | None, project: str | None, say: Callable[..., object] = print
+        self,
+        paths: list[Path],
+        agent: str | None,
+        project: str | None,
+        say: Callable[..., object] = print,
+        is_all: bool = True,
     ) -> None:
         self.problems = 0
         self.first_problems: list[Problem] = []
-        self._paths, self._say = paths, say
+        self._paths, self._say, self._is_all = paths, say, is_all
         self._agent = fitted(encodable(agent or DEFAULT_AGENT))
         self._project = fitted(encodable(project or os.environ.get("BELIEFSCOPE_PROJECT") or ""))
         self._spans: SavedSpans | None = None
@@ -56,7 +61,9 @@ class SavedRuns:
             if self._spans:
                 with closing(self._spans):
                     found += yield from self._runs_in_spans(self._spans)
-                if not found and not self.problems:
+                if self._spans.has_left_out:
+                    self._say("Left out the spans of agents that the SDK records itself.", file=sys.stderr)
+                elif not found and not self.problems:
                     self.report(Problem(self._names(), "none of its spans is an agent's"))
         except sqlite3.OperationalError as error:
             raise Refusal(f"The temporary folder can't be used ({error}); set TMPDIR to one with room.") from None
@@ -99,7 +106,7 @@ class SavedRuns:
                 from beliefscope.collector.runs.saved_spans import SavedSpans
             except ImportError:
                 raise ValueError(_NEEDS_SERVER) from None
-            self._spans = SavedSpans(self._masker)
+            self._spans = SavedSpans(self._masker, self._is_all)
         self._spans.add(record)
 
     def _names(self) -> str:

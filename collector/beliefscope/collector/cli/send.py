@@ -24,7 +24,11 @@ _MAX_SPAN_BYTES = MAX_REQUEST_BYTES - _BATCH_BYTES - 2**20
 
 def run(arguments: argparse.Namespace) -> int:
     client = connect(arguments.endpoint, "imported").client
-    saved, batch, runs = SavedRuns(arguments.files, arguments.agent, arguments.project, tqdm.write), _Batch(client), 0
+    saved, batch, runs = (
+        SavedRuns(arguments.files, arguments.agent, arguments.project, tqdm.write, is_all=False),
+        _Batch(client),
+        0,
+    )
     total, interval = saved.size(), 0.1 if sys.stderr.isatty() else 30
     with tqdm(total=total, desc="Importing", unit="B", unit_scale=True, mininterval=interval) as bar:
         for each, fingerprint in saved.read(lambda done: bar.update(max(done - bar.n, 0))):

@@ -7,12 +7,12 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
 
 from beliefscope.collector.erasure.footprint import END_OF_TIME, origin_of
-from beliefscope.collector.foreign.attributes import Attributes, field_of, objects_in
 from beliefscope.collector.guard.recent import context_of
 from beliefscope.collector.store import RunKey, SpanRow
 from beliefscope.collector.store.erasures import Erasures, Kind, Mark
 from beliefscope.collector.store.relations import RECALL_MARKER, SUBJECT_KEYS
 from beliefscope.schemas import attributes as attr
+from beliefscope.schemas.conventions.attributes import Attributes, field_of, objects_in
 from beliefscope.schemas.ledger import RECALL_SOURCES
 
 _Bar = Callable[[str, Kind, str], int]

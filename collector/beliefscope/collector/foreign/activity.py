@@ -1,72 +1,10 @@
-"""What a span says happened, whichever convention it follows."""
+"""A span as it is read: what it says happened, and its place in its trace."""
 
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
 
-from beliefscope.schemas.belief import Json
-from beliefscope.schemas.chat import Message
+from beliefscope.schemas.conventions.doings import Doing
 from beliefscope.schemas.run import Failure
 from beliefscope.schemas.signals import Signal
-
-
-@dataclass(slots=True)
-class ModelCall:
-    """`uses_tools` says that tools were offered or called, which shows even when content doesn't.
-
-    `is_flat` says that each field of each message was an attribute, so that a limit on their number drops messages.
-    """
-
-    inputs: list[Message]
-    outputs: list[Message]
-    uses_tools: bool = False
-    is_flat: bool = False
-
-    @property
-    def has_content(self) -> bool:
-        return any(
-            each.text or each.summary or any(reply.content is not None for reply in each.replies)
-            for each in self.inputs
-        )
-
-    @property
-    def is_answer(self) -> bool:
-        return bool(self.outputs) and not any(message.asks for message in self.outputs)
-
-
-@dataclass(slots=True)
-class ToolRun:
-    tool: str
-    id: str | None = None
-    arguments: Json = None
-    result: Json = None
-
-
-@dataclass(slots=True)
-class Retrieval:
-    source: str
-    query: Json
-    documents: Json
-
-
-@dataclass(slots=True)
-class MemoryUse:
-    """`records` is by id."""
-
-    op: Literal["read", "write", "delete"]
-    store: str
-    records: dict[str, Json]
-
-
-@dataclass(slots=True)
-class Invocation:
-    """One call of an agent."""
-
-    name: str | None
-    request: Json = None
-    answer: Json = None
-
-
-Doing: TypeAlias = ModelCall | ToolRun | Retrieval | MemoryUse | Invocation
 
 
 @dataclass(slots=True, eq=False)
@@ -90,3 +28,5 @@ class Activity:
     cut_at: int | None = None
     capture_switch: str = ""
     service: str = ""
+    # The id of the SDK's run that has its content.
+    recorded_in: str | None = None

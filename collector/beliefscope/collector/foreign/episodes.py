@@ -1,9 +1,10 @@
 """Splits a trace by agent. Spans arrive as they end, so a live agent's own span is still missing."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from beliefscope.collector.foreign.activity import Activity, Invocation, MemoryUse, ModelCall, Retrieval, ToolRun
+from beliefscope.collector.foreign.activity import Activity
+from beliefscope.schemas.conventions.doings import Invocation, MemoryUse, ModelCall, Retrieval, ToolRun
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,13 +40,13 @@ class Episode:
         """A model that only writes text isn't an agent, and nor is a server that only runs tools."""
         calls = list(self.model_calls)
         acts = any(isinstance(each.doing, ToolRun | Retrieval | MemoryUse) for each, _ in self.doings)
-        asks = any(call.uses_tools or any(each.asks for each in (*call.inputs, *call.outputs)) for call in calls)
+        asks = any(call.is_an_agents for call in calls)
         return self.span is not None or (bool(calls) and (acts or asks))
 
 
 def episodes_of(activities: Sequence[Activity]) -> list[Episode]:
     """In order of starting."""
-    ordered = sorted(activities, key=lambda each: (each.started, each.ended, each.span_id))
+    ordered = sorted(_unrecorded(activities), key=lambda each: (each.started, each.ended, each.span_id))
     places = _places(ordered)
     found: dict[Activity | None, Episode] = {}
     for each in ordered:
@@ -58,6 +59,20 @@ def episodes_of(activities: Sequence[Activity]) -> list[Episode]:
     holders = {places[each].agent for each in agents}
     found |= {each: Episode(each, places[each]) for each in agents if each not in found and each not in holders}
     return sorted((each for each in found.values() if each.is_an_agents), key=lambda each: each.started)
+
+
+def _unrecorded(activities: Sequence[Activity]) -> Sequence[Activity]:
+    """What the SDK has recorded only gives structure. An agent around it stays one if it also calls a model itself."""
+    if not any(each.recorded_in for each in activities):
+        return activities
+    places = _places(activities)
+    own = (places[each] for each in activities if isinstance(each.doing, ModelCall) and not each.recorded_in)
+    kept = {place.agent for place in own if place.tool is None}
+
+    def bare(each: Activity) -> Activity:
+        return replace(each, doing=None, labels={name: label for name, label in each.labels.items() if name != "agent"})
+
+    return [bare(each) if each.recorded_in and each not in kept else each for each in activities]
 
 
 def _places(activities: Sequence[Activity]) -> dict[Activity, Place]:

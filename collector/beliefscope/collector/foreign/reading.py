@@ -1,22 +1,23 @@
 """Stored spans as activities."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 
 from opentelemetry.proto.trace.v1.trace_pb2 import SpanFlags, Status
 
-from beliefscope.collector.foreign import genai, openinference
-from beliefscope.collector.foreign.activity import Activity, ModelCall
-from beliefscope.collector.foreign.attributes import Attributes, as_name, field_of
-from beliefscope.collector.ingest.logs import EVENT_NAME, POSITION, is_event
+from beliefscope.collector.foreign.activity import Activity
+from beliefscope.collector.foreign.payloads import reasoning_in, whole_call
+from beliefscope.collector.ingest.logs import POSITION, is_event
 from beliefscope.collector.store import SpanRow
 from beliefscope.schemas import attributes as attr
 from beliefscope.schemas.belief import Json
+from beliefscope.schemas.conventions import openinference
+from beliefscope.schemas.conventions.attributes import EVENT_NAME, Attributes, as_name, field_of
+from beliefscope.schemas.conventions.doings import ModelCall
+from beliefscope.schemas.conventions.spans import doing_of, raised_in, signal_in
 from beliefscope.schemas.run import Failure
-from beliefscope.schemas.signals import Signal, signal_named
 
 # One of these is in the attributes of every span that may be an agent's.
 MARKERS = ('"gen_ai.', f'"{openinference.KIND}"', '"traceloop.span.kind"')
@@ -70,14 +71,14 @@ def activity_of(row: SpanRow, logged: Iterable[SpanRow] = ()) -> Activity:
     events = [Attributes(each["attributes"] | {EVENT_NAME: each["name"]}) for each in details.get("events", ())]
     events += [Attributes(attributes) for _, attributes in records]
     has_dropped = bool(details.get("dropped"))
-    if span.first(openinference.KIND):
-        doing = openinference.doing_of(row.name, span)
-        if has_dropped and isinstance(doing, ModelCall) and (whole := openinference.whole_call(span)):
+    doing = doing_of(row.name, span, events)
+    if isinstance(doing, ModelCall) and span.first(openinference.KIND):
+        if has_dropped and (whole := whole_call(span)):
             doing, has_dropped = whole, False
-    else:
-        doing = genai.doing_of(row.name, span, events)
+        elif doing.outputs and not any(each.reasoning for each in doing.outputs):
+            doing.outputs[0].reasoning = reasoning_in(span)
     scope = str(_parsed(row.scope).get("name"))
-    signal = _signal(row, span, events)
+    signal = signal_in(span, events, row.status_message)
     service = resource.name("service.name") or ""
     return Activity(
         row.trace_id,
@@ -96,6 +97,7 @@ def activity_of(row: SpanRow, logged: Iterable[SpanRow] = ()) -> Activity:
             (text for key, text in _SWITCH_OF_SCOPE.items() if scope.startswith(key)), _STANDARD_SWITCH
         ),
         service="" if service.startswith("unknown_service") else service,
+        recorded_in=span.name(attr.RECORDED_IN),
     )
 
 
@@ -117,19 +119,9 @@ def _labels(span: Attributes, resource: Attributes) -> dict[str, str]:
 def _failure(row: SpanRow, span: Attributes, events: list[Attributes]) -> Failure | None:
     if row.status_code != Status.STATUS_CODE_ERROR:
         return None
-    raised = next((event for event in reversed(events) if event.name(EVENT_NAME) == "exception"), span)
+    raised = raised_in(span, events)
     kind = span.name(attr.ERROR_TYPE) or raised.name("exception.type") or "Error"
     return Failure(kind, str(raised.first("exception.message") or row.status_message))
-
-
-def _signal(row: SpanRow, span: Attributes, events: list[Attributes]) -> tuple[Signal, str] | None:
-    """Instrumentations differ in where they name it, and in whether they also call the span an error."""
-    raised = next((event for event in reversed(events) if event.name(EVENT_NAME) == "exception"), span)
-    named = raised.name("exception.type") or span.name(attr.ERROR_TYPE, "pydantic_ai.tool.deferral.name")
-    opening, *rest = re.split(r": |\(", row.status_message, maxsplit=1)
-    if signal := signal_named(named or "") or signal_named(opening):
-        return signal, str(raised.first("exception.message") or "".join(rest) or row.status_message)
-    return None
 
 
 @lru_cache(maxsize=64)

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from beliefscope.collector.foreign.activity import Activity, Invocation, ModelCall
+from beliefscope.collector.foreign.activity import Activity
 from beliefscope.collector.foreign.episodes import Episode, episodes_of
 from beliefscope.collector.foreign.steps import Steps
+from beliefscope.schemas.conventions.doings import Invocation, ModelCall
 from beliefscope.schemas.run import End, Identity, Run, Start
 from beliefscope.schemas.signals import ENDINGS
 

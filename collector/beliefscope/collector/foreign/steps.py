@@ -3,12 +3,13 @@
 from collections import Counter
 from dataclasses import replace
 
-from beliefscope.collector.foreign.activity import Activity, MemoryUse, ModelCall, Retrieval, ToolRun
+from beliefscope.collector.foreign.activity import Activity
 from beliefscope.collector.foreign.calls import Calls, Sighting
 from beliefscope.collector.foreign.prompts import Prompts
 from beliefscope.schemas.belief import Belief, Json
 from beliefscope.schemas.chat import Ask, Message, Reply
 from beliefscope.schemas.context import OPENING_SUMMARY, MemoryAccess, estimated_size, memory_source, summarised
+from beliefscope.schemas.conventions.doings import MemoryUse, ModelCall, Retrieval, ToolRun
 from beliefscope.schemas.diff import change_between
 from beliefscope.schemas.run import Call, Observation, Step
 from beliefscope.schemas.signals import steer
@@ -71,7 +72,7 @@ class Steps:
             messages = self._after_the_request(messages)
         for message in messages:
             self._message(message, goes_on)
-        if is_first and self.request is None and self._begins_midway(call):
+        if is_first and self.request is None and self._asker is None and call.begins_midway:
             self.all[0].history_cut = True
         for unanswered in self._calls.awaited():  # the model goes on from a result that wasn't recorded
             unanswered.incomplete = "opaque"
@@ -90,11 +91,6 @@ class Steps:
         for message in call.outputs:
             self._said(message, is_repeated=False)
             self._asker = activity if message.asks else self._asker
-
-    def _begins_midway(self, call: ModelCall) -> bool:
-        """Whether the prompt opens with a result whose call is missing, as where the server holds the history."""
-        first = next((each for each in call.inputs if each.role != "system"), None)
-        return self._asker is None and first is not None and bool(first.replies) and not first.asks
 
     def _after_the_request(self, messages: list[Message]) -> list[Message]:
         """The latest words of the user's are the request, and what came before them is what the run began with."""

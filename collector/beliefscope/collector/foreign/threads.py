@@ -4,8 +4,9 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from beliefscope.collector.foreign.activity import Activity, ModelCall
+from beliefscope.collector.foreign.activity import Activity
 from beliefscope.schemas.chat import Message
+from beliefscope.schemas.conventions.doings import ModelCall
 
 # A shorter id, such as call_0, is a count that other runs have too.
 _SHORTEST_UNIQUE_ID = 12
@@ -36,7 +37,7 @@ class Links:
 def lone_call(activities: Sequence[Activity]) -> ModelCall | None:
     """The model call that is all that a trace holds. Spans under it, such as its HTTP request, don't count."""
     doers = [each for each in activities if each.doing]
-    is_lone = len(doers) == 1 and not doers[0].parent_id
+    is_lone = len(doers) == 1 and not doers[0].parent_id and not doers[0].recorded_in
     return doers[0].doing if is_lone and isinstance(doers[0].doing, ModelCall) else None
 
 

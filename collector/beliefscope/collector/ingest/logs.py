@@ -9,9 +9,8 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from beliefscope.collector.store import SpanRow
+from beliefscope.schemas.conventions.attributes import BODY, EVENT_NAME
 
-EVENT_NAME = "event.name"
-BODY = "beliefscope.event.body"
 # In its request. A clock that counts milliseconds gives a whole history one time.
 POSITION = "beliefscope.event.position"
 

@@ -43,7 +43,9 @@ _BASE64_ID = re.compile(r'("(?:trace|span|parent_?[sS]pan)(?:Id|_id)": ")([A-Za-
 class SavedSpans:
     """A run's spans may be anywhere in the files, so they are kept on disk until all have been read."""
 
-    def __init__(self, masker: Masker) -> None:
+    def __init__(self, masker: Masker, is_all: bool = True) -> None:
+        """Unless these are all the spans there are, the SDK's own run of an agent may be elsewhere."""
+        self._is_all, self._own, self.has_left_out = is_all, set[str](), False
         self._database, self._masker = scratch(_TABLES), SpanMasker(masker)
 
     def add(self, record: dict[str, Json]) -> None:
@@ -69,6 +71,7 @@ class SavedSpans:
         for _, found in groupby(self._database.execute(_OWN), lambda each: each[:2]):
             spans = [_stored(pickle.loads(row), number) for *_, number, row in found]
             run, outcome = assemble(spans)
+            self._own.add(run.identity.run_id)
             if run.end:
                 run.end.outcome = outcome
             self._keep(run, min(span.started_at for span in spans), spans)
@@ -76,7 +79,7 @@ class SavedSpans:
         for (_, name), found in groupby(self._database.execute(_FOREIGN), lambda each: each[:2]):
             rows: list[SpanRow] = [pickle.loads(row) for *_, row in found]
             try:
-                runs = runs_of(name, rows)
+                runs = runs_of(name, rows, self._counts)
             except Exception as error:  # one odd trace must not cost the others
                 yield Problem(f"trace {name}", f"it could not be translated ({error!r})")
                 continue
@@ -88,12 +91,16 @@ class SavedSpans:
     def close(self) -> None:
         self._database.close()
 
+    def _counts(self, run_id: str) -> bool:
+        self.has_left_out |= run_id not in self._own and not self._is_all
+        return run_id in self._own or not self._is_all
+
     def _join_threads(self) -> None:
         """Give the traces that are the model calls of one loop the same name."""
         query = self._database.execute
         for project, trace in query("SELECT project, trace FROM traces ORDER BY started, trace"):
             try:
-                links = thread_links([pickle.loads(row) for (row,) in query(_TRACE, (project, trace))])
+                links = thread_links([pickle.loads(row) for (row,) in query(_TRACE, (project, trace))], self._counts)
             except Exception:  # it is reported when the trace is translated
                 continue
             if links:

@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import TypeVar, cast
 
 from beliefscope.sdk._decorators import Label
+from beliefscope.sdk._other_spans import follow_spans
 
 T = TypeVar("T")
 
@@ -58,5 +59,7 @@ def instrument(
             "instrument() takes a compiled LangGraph graph or its store, an agent of the OpenAI Agents SDK or of "
             f"Pydantic AI, an OpenAI or Anthropic client, or a mem0 memory; got {type(target).__qualname__}"
         )
+    import_module("opentelemetry.sdk.trace")  # now, since a span may begin before the first request is seen
+    follow_spans()
     labels = Labels(name, version, subject, conversation)
     return cast(T, import_module(f"{__name__}.{module}").instrument(target, labels))

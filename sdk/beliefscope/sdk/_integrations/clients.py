@@ -4,6 +4,7 @@ import functools
 import inspect
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakValueDictionary
@@ -14,6 +15,7 @@ from beliefscope.sdk._integrations.bodies import EventBody, JsonBody
 from beliefscope.sdk._integrations.exchanges import Exchange, Request, Turn
 from beliefscope.sdk._integrations.runs import is_recording
 from beliefscope.sdk._integrations.streams import Collector, follow, follow_body
+from beliefscope.sdk._other_spans import sending
 from beliefscope.sdk._scope import in_force, live_run
 
 # These start a turn of an agent that runs on the provider's servers, whose calls aren't seen here.
@@ -56,22 +58,16 @@ def instrument_client(client: Any, labels: Labels, apis: Mapping[str, Api]) -> A
     def request(*args: Any, **kwargs: Any) -> Any:
         if (begun := begin(args, kwargs)) is None:
             return send(*args, **kwargs)
-        try:
+        with _under_way(begun[0]):
             result = send(*args, **kwargs)
-        except BaseException as error:
-            begun[0].failed(error)
-            raise
         _read(*begun, result)
         return result
 
     async def awaited_request(*args: Any, **kwargs: Any) -> Any:
         if (begun := begin(args, kwargs)) is None:
             return await send(*args, **kwargs)
-        try:
+        with _under_way(begun[0]):
             result = await send(*args, **kwargs)
-        except BaseException as error:
-            begun[0].failed(error)
-            raise
         _read(*begun, result)
         return result
 
@@ -84,6 +80,16 @@ def instrument_client(client: Any, labels: Labels, apis: Mapping[str, Api]) -> A
 def field(obj: object, name: str) -> Any:
     """Of a dict or of one of the library's models, which stand for each other in many places."""
     return obj.get(name) if isinstance(obj, dict) else getattr(obj, name, None)
+
+
+@contextmanager
+def _under_way(exchange: Exchange) -> Iterator[None]:
+    try:
+        with sending(exchange.run_id):
+            yield
+    except BaseException as error:
+        exchange.failed(error)
+        raise
 
 
 @guarded

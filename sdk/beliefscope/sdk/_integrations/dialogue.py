@@ -1,6 +1,7 @@
 """What passes between an agent and its model, recorded as it happens and only once."""
 
 import dataclasses
+import time
 from collections.abc import Sequence
 
 from beliefscope.schemas.chat import Ask, Message
@@ -42,10 +43,10 @@ class Dialogue:
     def hear(self, history: Sequence[object], is_whole: bool = True) -> None:
         """What is sent to the model. Unless it `is_whole`, the model's server holds all that came before."""
         if not is_whole:
-            if not self.seen.has_reply and tuple(_entry(raw).print for raw in history[-2:]) == self.seen.tail:
+            if not self.seen.replied_at and tuple(_entry(raw).print for raw in history[-2:]) == self.seen.tail:
                 return  # it is sent again after an error
             self.seen.length, self.seen.tail = 0, ()
-        self.seen.has_reply = False
+        self.seen.replied_at = 0
         entries = self._unknown(_news(self._run, self._tracker, history))
         if not is_whole:
             asked = {ask.id for ask in (*self.seen.asks, *(ask for each in entries for ask in each.message.asks))}
@@ -63,7 +64,7 @@ class Dialogue:
         # It comes back even from a server that holds the history, if that loses it.
         self.seen.replies.append(message)
         self.seen.prints.add(entry.print)
-        self.seen.has_reply = True
+        self.seen.replied_at = time.time_ns()
         _record_entries(self._run, self.seen, [entry], context=0)
         answered = {each.id for each in message.replies}  # by tools that the model's server has run
         return [ask for ask in message.asks if ask.id not in answered]

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from beliefscope.schemas.thinking import split_thinking
@@ -12,7 +12,7 @@ from beliefscope.sdk._integrations import Labels
 from beliefscope.sdk._integrations.dialogue import Dialogue, merged
 from beliefscope.sdk._integrations.links import conversation_of, link, note_unseen_past
 from beliefscope.sdk._integrations.loops import LOOPS, Loop
-from beliefscope.sdk._integrations.runs import PAUSED, AgentRun, hand_over, identity_of, new_conversation
+from beliefscope.sdk._integrations.runs import PAUSED, AgentRun, hand_over, identity_of, new_conversation, new_run_id
 from beliefscope.sdk._recorder import Recorder
 from beliefscope.sdk._scope import Scope, awaiting, live_run
 
@@ -80,6 +80,8 @@ class Exchange:
         ):
             self._loop, self._dialogue = loop, loop.run.dialogue
         self._hear()
+        # The id of the run that it belongs to, or is to begin.
+        self.run_id = self._run.identity.run_id if self._run else new_run_id() if self._is_an_agents() else None
 
     @property
     def _run(self) -> Recorder | None:
@@ -164,6 +166,7 @@ class Exchange:
         own = own or (new_conversation() if request.is_stored else None)
         name = model if isinstance(model := request.body.get("model"), str) else "agent"
         identity = identity_of(self._labels, name, request.body, self._scope, own)
+        identity = replace(identity, run_id=self.run_id or identity.run_id)
         asked = latest_user_text(request.history)
         handover = hand_over(self._scope, identity.agent, asked)
         if handover and handover.scope.run and not (self._scope and self._scope.hosted is handover.opened):

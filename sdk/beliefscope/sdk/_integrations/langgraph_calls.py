@@ -23,6 +23,7 @@ from beliefscope.sdk._history import _entry
 from beliefscope.sdk._integrations.langgraph_messages import Transcript
 from beliefscope.sdk._integrations.langgraph_state import fields_of, readable, split
 from beliefscope.sdk._integrations.runs import host
+from beliefscope.sdk._other_spans import expect_model_call
 from beliefscope.sdk._recorder import OpenCall, Recorder
 from beliefscope.sdk._scope import Scope, current, in_force, live_run
 from beliefscope.sdk._wrap import wrap
@@ -120,6 +121,7 @@ class _Handler(BaseCallbackHandler):
         if run := outside_tools(in_force()):
             with run.lock:
                 run.prompts += 1
+                expect_model_call(run)
                 for prompt in messages:
                     run.transcript.prompt(prompt)
 
@@ -130,8 +132,12 @@ class _Handler(BaseCallbackHandler):
     def on_llm_end(self, response: LLMResult, **kwargs: Any) -> None:
         if run := outside_tools(in_force()):
             with run.lock:
+                run.model_calls = max(run.model_calls - 1, 0)
                 for first, *_ in filter(None, response.generations):
                     run.transcript.reply(getattr(first, "message", None) or {"role": "ai", "content": first.text})
+
+    def on_llm_error(self, error: BaseException, **kwargs: Any) -> None:
+        self.on_llm_end(LLMResult(generations=[]))
 
     @guarded
     def on_retriever_start(

@@ -12,6 +12,7 @@ from beliefscope.sdk._integrations import Labels
 from beliefscope.sdk._integrations.clients import field
 from beliefscope.sdk._integrations.links import conversation_of, link, note_unseen_past
 from beliefscope.sdk._integrations.runs import PAUSED, AgentRun, identity_of, new_conversation
+from beliefscope.sdk._other_spans import expect_model_call
 from beliefscope.sdk._scope import Scope
 
 _STATE = "context"
@@ -57,12 +58,14 @@ class Recording:
 
     @guarded
     def on_llm_start(self, context: Any, agent: Any, system_prompt: str | None, input_items: list[object]) -> None:
+        expect_model_call(self._runs[0].run)  # whose scope stays in force after a hand-off
         self._runs[-1].dialogue.instruct(system_prompt)
         self._runs[-1].dialogue.hear(input_items, self._is_whole)
 
     @guarded
     def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
         latest = self._runs[-1]
+        self._runs[0].run.model_calls = 0
         latest.dialogue.reply(response.output)
         link(response.response_id, latest.run.identity.conversation)
         link(self._held, latest.run.identity.conversation)

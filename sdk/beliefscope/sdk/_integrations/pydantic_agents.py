@@ -18,6 +18,7 @@ from beliefscope.sdk._guard import guarded, warn_once
 from beliefscope.sdk._integrations import Labels, relabel
 from beliefscope.sdk._integrations.pydantic_messages import Messages, user_message
 from beliefscope.sdk._integrations.runs import PAUSED, AgentRun, identity_of, is_recording
+from beliefscope.sdk._other_spans import expect_model_call
 from beliefscope.sdk._scope import Scope, current, in_force
 from beliefscope.sdk._wrap import _in_scope
 
@@ -87,6 +88,7 @@ class _Recording:
     @guarded
     def hear(self, request: Any) -> None:
         if self._run:
+            expect_model_call(self._run.run)
             parameters = request.model_request_parameters
             self._messages.outputs.update(tool.name for tool in parameters.output_tools)
             self._run.dialogue.instruct("\n\n".join(part.content for part in parameters.instruction_parts or ()))
@@ -95,6 +97,7 @@ class _Recording:
     @guarded
     def reply(self, response: Any) -> None:
         if self._run:
+            self._run.run.model_calls = 0
             self._run.dialogue.reply(self._messages.of([response]))
 
     @guarded

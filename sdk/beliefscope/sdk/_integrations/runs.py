@@ -30,8 +30,12 @@ def is_recording(scope: Scope | None) -> bool:
     return scope is not UNRECORDED and _process.exporter() is not None
 
 
-def new_conversation() -> str:
+def new_run_id() -> str:
     return f"{new_id(16):032x}"
+
+
+def new_conversation() -> str:
+    return new_run_id()
 
 
 def identity_of(
@@ -43,7 +47,7 @@ def identity_of(
     parent = scope.run.identity if scope and scope.run else None
     given = _label(_chosen("conversation", labels.conversation, (about,), {}))
     identity = Identity(
-        run_id=f"{new_id(16):032x}",
+        run_id=new_run_id(),
         agent=fitted(str(labels.name or name)),
         project=exporter.settings.project,
         version=_label(labels.version),

@@ -6,6 +6,10 @@ from beliefscope.schemas.belief import Json
 from beliefscope.schemas.text import loaded, parsed, tamed
 from beliefscope.schemas.wire import fitted
 
+# Of an event, whether it is on the span or came as a log record.
+EVENT_NAME = "event.name"
+BODY = "beliefscope.event.body"
+
 _REDACTED = "__REDACTED__"
 _MAX_KEY_PARTS = 16
 # Shorter texts, such as ids, are often of one length by design.

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from beliefscope.collector.foreign.activity import Doing, Invocation, MemoryUse, ModelCall, Retrieval, ToolRun
-from beliefscope.collector.foreign.attributes import Attributes, as_name, field_of, objects_in
-from beliefscope.collector.foreign.messages import message_of
-from beliefscope.collector.ingest.logs import BODY, EVENT_NAME
 from beliefscope.schemas import attributes as attr
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.chat import Message
+from beliefscope.schemas.conventions.attributes import BODY, EVENT_NAME, Attributes, as_name, field_of, objects_in
+from beliefscope.schemas.conventions.doings import Doing, Invocation, MemoryUse, ModelCall, Retrieval, ToolRun
+from beliefscope.schemas.conventions.messages import message_of
 from beliefscope.schemas.text import as_text
 
+_OPERATION = (attr.OPERATION, "llm.request.type", "traceloop.span.kind")
+TELLING = (*_OPERATION, "gen_ai.request.model", attr.TOOL_NAME, "traceloop.entity.name")
 _MODEL_OPERATIONS = ("chat", "text_completion", "generate_content", "completion")
 _MEMORY_OPERATIONS: dict[str, Literal["read", "write", "delete"]] = {
     "search_memory": "read",
@@ -24,7 +25,7 @@ _ROLE_OF_EVENT = {f"gen_ai.{role}.message": role for role in ("system", "user", 
 
 
 def doing_of(name: str, span: Attributes, events: Sequence[Attributes]) -> Doing | None:
-    operation = span.name(attr.OPERATION, "llm.request.type", "traceloop.span.kind")
+    operation = span.name(*_OPERATION)
     named = span.name("traceloop.entity.name") or as_name(name.partition(" ")[2])
     if operation in ("execute_tool", "tool"):
         arguments = span.content(attr.CALL_ARGUMENTS, "tool_arguments", "traceloop.entity.input")

@@ -1,14 +1,13 @@
 """The OpenInference conventions."""
 
-from beliefscope.collector.foreign.activity import Doing, Invocation, ModelCall, Retrieval, ToolRun
-from beliefscope.collector.foreign.attributes import Attributes, as_name, field_of, objects_in
-from beliefscope.collector.foreign.messages import message_of
-from beliefscope.collector.formats.shapes import response_in
-from beliefscope.collector.formats.transcript import transcript_of
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.chat import Message
+from beliefscope.schemas.conventions.attributes import Attributes, as_name, field_of, objects_in
+from beliefscope.schemas.conventions.doings import Doing, Invocation, ModelCall, Retrieval, ToolRun
+from beliefscope.schemas.conventions.messages import message_of
 
 KIND = "openinference.span.kind"
+TELLING = (KIND, "tool.name", "metadata")
 
 
 def doing_of(name: str, span: Attributes) -> Doing | None:
@@ -32,32 +31,8 @@ def doing_of(name: str, span: Attributes) -> Doing | None:
 def _model_call(span: Attributes) -> ModelCall:
     inputs = [_message(field_of(each, "message"), "user") for each in span.indexed("llm.input_messages")]
     outputs = [_message(field_of(each, "message"), "assistant") for each in span.indexed("llm.output_messages")]
-    if outputs and not any(each.reasoning for each in outputs):
-        outputs[0].reasoning = _reasoning_in(span)
     uses_tools = span.has_under("llm.tools.") or "tool_" in str(span.first("llm.finish_reason"))
     return ModelCall(inputs, outputs, uses_tools, is_flat=True)
-
-
-def _reasoning_in(span: Attributes) -> str:
-    """A completion's `reasoning_content` is in no attribute of its own."""
-    if not any(key in str(span.first("output.value")) for key in ('"reasoning_content"', '"reasoning"')):
-        return ""
-    _, said = response_in(span.content("output.value")) or ({}, [])
-    return "\n".join(filter(None, (message_of(each, "assistant").reasoning for each in said)))
-
-
-def whole_call(span: Attributes) -> ModelCall | None:
-    """Read a model call from its request and response as they were sent, which outlast the limit on attributes."""
-    request, response = span.content("input.value"), span.content("output.value")
-    if not isinstance(request, dict) or not isinstance(response, dict):
-        return None
-    try:
-        asked = transcript_of(request)
-        whole = transcript_of({"request": request, "response": response})
-    except ValueError:
-        return None
-    outputs = whole.messages[len(asked.messages) :]
-    return ModelCall(asked.system + asked.messages, outputs, bool(request.get("tools"))) if outputs else None
 
 
 def _message(raw: Json, role: str) -> Message:

@@ -1,8 +1,8 @@
 """Chat messages as instrumentations write them. What can't be read is marked opaque, and never raises."""
 
-from beliefscope.collector.foreign.attributes import as_name, objects_in
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.chat import ROLES, Ask, Message, Reply, read_message
+from beliefscope.schemas.conventions.attributes import as_name, objects_in
 from beliefscope.schemas.text import as_text, parsed
 
 _ASKS = ("tool_call", "server_tool_call")

@@ -1,0 +1,32 @@
+"""What a span says, whichever convention it follows."""
+
+import re
+from collections.abc import Sequence
+
+from beliefscope.schemas import attributes as attr
+from beliefscope.schemas.conventions import genai, openinference
+from beliefscope.schemas.conventions.attributes import EVENT_NAME, Attributes
+from beliefscope.schemas.conventions.doings import Doing
+from beliefscope.schemas.signals import Signal, signal_named
+
+# The attributes that tell what kind of thing a span does, and name its tool.
+TELLING = (*genai.TELLING, *openinference.TELLING)
+
+
+def doing_of(name: str, span: Attributes, events: Sequence[Attributes]) -> Doing | None:
+    return openinference.doing_of(name, span) if span.first(openinference.KIND) else genai.doing_of(name, span, events)
+
+
+def raised_in(span: Attributes, events: Sequence[Attributes]) -> Attributes:
+    """Return the attributes of the exception that ended the span."""
+    return next((event for event in reversed(events) if event.name(EVENT_NAME) == "exception"), span)
+
+
+def signal_in(span: Attributes, events: Sequence[Attributes], status_message: str) -> tuple[Signal, str] | None:
+    """With its message. Instrumentations differ in where they name it, and in whether they call the span an error."""
+    raised = raised_in(span, events)
+    named = raised.name("exception.type") or span.name(attr.ERROR_TYPE, "pydantic_ai.tool.deferral.name")
+    opening, *rest = re.split(r": |\(", status_message, maxsplit=1)
+    if signal := signal_named(named or "") or signal_named(opening):
+        return signal, str(raised.first("exception.message") or "".join(rest) or status_message)
+    return None
