@@ -74,7 +74,7 @@ def _model_call(run: Recorder, call: ModelCall, span: Any) -> None:
 def _as_sent(request: Json, response: Json) -> tuple[list[Json], list[Json]]:
     """Return the prompt and the reply in a request and a response of OpenAI's or Anthropic's."""
     heard = field_of(request, "messages") or field_of(request, "input")
-    said = [each.get("message") for each in objects_in(field_of(response, "choices"))[:1]]
+    said: list[Json] = [each.get("message") for each in objects_in(field_of(response, "choices"))[:1]]
     said = said or objects_in(field_of(response, "output")) or [response] * bool(field_of(response, "role"))
     return (heard, said) if isinstance(heard, list) and said else ([], [])
 

@@ -12,7 +12,7 @@ def readable_part(text: str, limit: int) -> str:
     """Return the start of a text. In JSON, the long strings share a limit of their own, and blanks keep the offsets."""
     if len(text) <= limit or not text.startswith(("{", "[")):
         return text[:limit]
-    spans, in_long = [], 0
+    spans, in_long = list[tuple[int, int]](), 0
     for found in _STRING.finditer(text):
         if found.start() - in_long > limit or len(spans) * _LONG > 8 * limit:
             break
