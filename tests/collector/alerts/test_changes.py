@@ -44,13 +44,15 @@ def test_after_any_edits_each_id_stands_for_the_url_and_secret_it_was_shown_for(
                 return Webhook(secret.encode()).verify(request.body, dict(request.headers)) and secret
         return None
 
-    for _ in range(30):
-        at = rng.randrange(len(rules))
+    for step in range(24):
+        at = step // 2 % len(rules)
         saved = [pair for each in rules for pair in zip(each["channels"], meant[each["id"]], strict=True)]
         whole = [(hook.at(path) | {"secret": key}, (path, key)) for path in "abc" for key in ("first", "second")]
-        chosen = {means: given for given, means in rng.sample(saved * 3 + whole, rng.randint(1, 3))}
+        # A rule takes channels that rules have, and then gets its own.
+        chosen = {means: given for given, means in rng.sample(whole if step % 2 else saved, rng.randint(1, 2))}
         assert sent(f"{RULES}/test", {"name": "tried", "channels": list(chosen.values())}) == sorted(chosen)
-        rules[at] = change(server, rules[at], channels=list(chosen.values()))
+        change(server, rules[at], channels=list(chosen.values()))
+        rules[at] = change(server, rules[at], severity=rng.choice(["info", "error"]))
         meant[rules[at]["id"]] = list(chosen)
         assert sent(f"{RULES}/{rules[at]['id']}/test") == sorted(chosen)
 
