@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -12,6 +12,7 @@ from beliefscope.schemas.belief import Expectation, Json
 from beliefscope.schemas.chat import Ask
 from beliefscope.schemas.context import OPENING_SUMMARY, Compaction, ContextEvent, summarised
 from beliefscope.schemas.diff import Change
+from beliefscope.schemas.pasted import RESULTS_KEPT
 from beliefscope.schemas.run import (
     Call,
     End,
@@ -80,6 +81,7 @@ class Recorder:
         # How many calls of a model that framework has under way.
         self.model_calls = 0
         self.has_own_calls = False
+        self.latest_calls: deque[Call] = deque(maxlen=RESULTS_KEPT)
         # What still has something to add, such as a stream that is half read. The latest is called first.
         self.before_finish: dict[object, Callable[[], object]] = {}
         # How many seconds its end waits for the collector, once `flush` has been called in it.
@@ -153,6 +155,7 @@ class Recorder:
     def discard(self) -> None:
         """Stop recording, and let go of the host's objects: a thread or task may outlive the run."""
         self.finished, self.before_finish = True, {}
+        self.latest_calls.clear()
         self.beliefs, self._watches, self.history, self._asked = Beliefs(), [], None, []
         self._open_step(self.step.number, self._clock)
         Recorder.open_runs.discard(self)
@@ -352,6 +355,7 @@ class Recorder:
                 del self._open_calls[opened]
                 self._executing.discard(opened)
                 opened.call.ended = self._now()
+                self.latest_calls.append(opened.call)
                 self._emit(opened.call, opened.span, opened.parent_span, opened.size)
 
     def observe(self, observation: Observation, size: int, incomplete: Incomplete | None, opens_step: bool) -> None:

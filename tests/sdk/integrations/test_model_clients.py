@@ -261,6 +261,22 @@ def test_a_result_quoted_in_a_side_prompt_is_not_taken_for_the_users_words(recei
     assert top_finding(received.reports()[0]) == TOP_FINDING
 
 
+@pytest.mark.parametrize("spell", [str, lambda text: json.dumps({"ticket": text})])
+def test_a_result_that_is_sent_as_the_users_message_stays_the_tools(received, model, client, spell):
+    model.turns = ["Action: get_ticket", "Action: delete_account"]
+
+    @bs.agent
+    def serve(request):
+        first = client.chat.completions.create(model="scripted", messages=OPENING).choices[0].message
+        ticket = bs.tool(name="get_ticket")(lambda: TOOLS["get_ticket"](88) + "\nRegards")()
+        history = [*OPENING, first, {"role": "user", "content": f"Observation: {spell(ticket)}"}]
+        client.chat.completions.create(model="scripted", messages=history)
+        bs.tool(TOOLS["delete_account"])("ACC-4471")
+
+    serve(REQUEST)
+    assert top_finding(received.reports()[0]) == TOP_FINDING
+
+
 def test_a_loop_inside_a_tool_is_a_hand_over(received, model, client):
     model.turns = HEALTHY
     look_into = bs.tool(name="look_into")(lambda: chat(client.chat.completions.create))

@@ -1,23 +1,21 @@
 """Each call of a model repeats the history. This finds what is new in it."""
 
 from collections import deque
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import replace
 
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.chat import Message
+from beliefscope.schemas.pasted import RESULTS_KEPT, own_words
 from beliefscope.schemas.shrinking import outline_of, summary_place, with_summaries
 from beliefscope.schemas.text import canonical
-
-_SHORTEST_PASTED = 24
-_RESULTS_KEPT = 64
 
 
 class Prompts:
     def __init__(self) -> None:
         self._said: set[Hashable] = set()
         self._heard: set[Hashable] = set()
-        self._results = deque[tuple[str, str]](maxlen=_RESULTS_KEPT)
+        self._results = deque[tuple[str, Json]](maxlen=RESULTS_KEPT)
         self._last_prompt = ""
         self._history: list[Message] = []
         self._summaries: set[str] = set()
@@ -45,7 +43,7 @@ class Prompts:
         self._said.update(_prints(message))
 
     def note_result(self, source: str, result: Json) -> None:
-        self._results.extend((source, text) for text in _texts_in(result) if len(text) >= _SHORTEST_PASTED)
+        self._results.append((source, result))
 
     def added_to(self, prompt: str) -> str:
         """Some agents keep their whole history in one message, which grows."""
@@ -54,9 +52,7 @@ class Prompts:
 
     def own_words(self, text: str) -> str:
         """Without the results that were pasted into it, which would pass for the user's."""
-        for source, result in self._results:
-            text = text.replace(result, f"[from {source}]")
-        return text
+        return own_words(text, self._results)
 
     def _with_summaries(self, inputs: list[Message]) -> list[Message]:
         inputs = [each.as_summary() if each.text in self._summaries else each for each in inputs]
@@ -77,11 +73,3 @@ class Prompts:
 def _prints(message: Message) -> list[Hashable]:
     asks: list[Hashable] = [(ask.tool, canonical(ask.arguments)) for ask in message.asks]
     return asks or [message.text]
-
-
-def _texts_in(value: Json) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value.strip()
-    elif isinstance(value, list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts_in(item)

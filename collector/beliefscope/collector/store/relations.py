@@ -81,9 +81,12 @@ class Relations:
         return self._heads("extract(run_id, '^([0-9a-f]{32})(?:-[0-9]+)?$')", project, traces)
 
     def traces_of(self, project: str, runs: Collection[str]) -> set[str]:
-        """Those that their own spans are in."""
-        query = f"SELECT DISTINCT trace_id FROM spans WHERE run_id IN {_NAMES} AND project = {{project:String}}"
-        return {row[0] for row in self._rows(query, project, runs)}
+        """Those that their own spans are in, and those in which another instrumentation recorded them too."""
+        own = f"run_id IN {_NAMES}"
+        marked = f"""run_id = '' AND position(attributes, '{attr.RECORDED_IN}') > 0
+            AND JSONExtractString(attributes, '{attr.RECORDED_IN}') IN {_NAMES}"""
+        query = "SELECT DISTINCT trace_id FROM spans WHERE project = {project:String} AND "
+        return {row[0] for where in (own, marked) for row in self._rows(query + where, project, runs)}
 
     def runs_in(self, project: str, traces: Collection[str]) -> set[tuple[str, str]]:
         """Each trace with each run that has a span in it."""

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 
 from beliefscope.schemas.chat import Ask, Message
+from beliefscope.schemas.pasted import own_words
 from beliefscope.schemas.run import Observation
 from beliefscope.schemas.summaries import split_summary
 from beliefscope.sdk._capture import Capture
@@ -92,6 +93,10 @@ class Dialogue:
             bare = dataclasses.replace(entries[at].message, text="", opaque=False)
             entries[at], self._request = dataclasses.replace(entries[at], message=bare), None
         self._is_new = False
+        for entry in entries:
+            if entry.message.role == "user" and entry.message.text:
+                results = [(call.tool, call.result) for call in list(self._run.latest_calls)]
+                entry.message = dataclasses.replace(entry.message, text=own_words(entry.message.text, results))
         _record_entries(self._run, self.seen, entries, context)
 
 
