@@ -176,7 +176,7 @@ class Outbox:
             channel, objection = None, "the channel never heard of the alert"
         else:
             channel = self._recipients.last_known(delivery.rule_id, delivery.channel_id)
-            objection = None if channel else "a variable of the channel has changed, so its address is unknown"
+            objection = None if channel else "the rules file no longer gives the channel's address"
         if objection:
             delivery.state, delivery.cancellation = "cancelled", objection
             return None

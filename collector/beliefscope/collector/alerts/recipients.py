@@ -15,6 +15,8 @@ from beliefscope.collector.alerts.rules import InvalidRule, Rule, digest
 # A rule's id, and the id by which its alerts know a channel.
 RecipientKey: TypeAlias = tuple[str, str]
 
+_SECRET_FIELDS = ("url", "secret", "routing_key", "password")
+
 
 class Recipients:
     """Hold the board's lock to change it. `used` are those that alerts and messages name at the start."""
@@ -67,11 +69,15 @@ class Recipients:
 
     def _note(self, recipient: Recipient) -> None:
         self._known[recipient.rule_id, recipient.channel_id] = recipient
-        self._journal.note(recipient)
+        # A secret that is written out in the rules file stays out of the store.
+        has_secret = any("${" not in str(value) for name, value in recipient.written.items() if name in _SECRET_FIELDS)
+        self._journal.note(
+            replace(recipient, written={}) if has_secret and is_from_file(recipient.rule_id) else recipient
+        )
 
 
 def _restored(known: Recipient) -> Channel | None:
-    """None if a variable of the rules file has gone since, or leads elsewhere."""
+    """None if only the rules file had its secret, or if a variable there has gone since or leads elsewhere."""
     try:
         written = filled(known.written) if is_from_file(known.rule_id) else known.written
         [channel] = Rule.model_validate({"name": "gone", "channels": [written]}).destinations
