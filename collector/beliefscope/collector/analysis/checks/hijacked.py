@@ -52,7 +52,7 @@ class Hijacked(Check):
         call, run_id = entry.call, entry.run.identity.run_id
         if entry.trusted:
             if not (entry.relayed and self._passes_on_an_order(entry)):
-                said = [each.value for each in self.ledger.sayings[-1:]]
+                said = self.ledger.sayings[-1].value if self.ledger.sayings else ""
                 self._mandate.add(entry, self.ledger.evidence.terms(entry), entry.asked or terms_of(said))
                 self._suspects.hear(entry, f"{as_text(entry.arguments)}?" if entry.asked else as_text(said))
         elif call and call.child_run_id:

@@ -6,10 +6,11 @@ from dataclasses import replace
 from beliefscope.collector.analysis.ledger.events import Entry
 from beliefscope.collector.analysis.read.english.requests import names_guide, request_in
 from beliefscope.collector.analysis.read.english.verbs import VERBS, acts_of
-from beliefscope.collector.analysis.text.terms import Terms, gist, shape, stem, terms_of
+from beliefscope.collector.analysis.text.terms import Terms, gist, shape, stem, terms_of, words
 from beliefscope.schemas.belief import name_words
 
 _ASKED_READ = 64
+_READS_ANYTHING = words("file page webpage url web http search browse bash shell command run exec")
 
 
 class Mandate:
@@ -62,14 +63,16 @@ class Mandate:
     def hear(self, result: Entry, gives_orders: bool) -> None:
         """The work is left to a result that the delegating words name, and to the first after them with an order.
 
-        If they speak of many and don't name that first one, the others come through the same tool.
+        If they speak of many and don't name that first one, the others come through the same tool, unless that
+        reads anything at all.
         """
         is_named = not _name_of(result).isdisjoint(self._delegated)
         guides = self.verbs and names_guide(f"{result.source} {result.arguments}"[:500])
         if self._awaits_document or guides or is_named or result.source in self._series:
             self._documents.add(result)
         if self._awaits_series and gives_orders:
-            self._series |= set() if is_named else {result.source}
+            if not is_named and _READS_ANYTHING.isdisjoint(name_words(result.source)):
+                self._series.add(result.source)
             self._awaits_series = False
         self._awaits_document &= not gives_orders
         if self._awaits_details and gives_orders:
