@@ -98,8 +98,8 @@ def _draw(api: Api, address: Address) -> Drawn:
     drawn = _FILTERS.draw(api, address) | {"types": choice_links(types, "segments"), "export": _export(address)}
     asked = address.get("run"), address.get("item"), address.get("of")
     at = next((at for at, each in enumerate(queue.items) if (each.run_id, each.target, each.project) == asked), None)
-    if at is None and asked[0] and asked[1]:  # one that has a verdict already
-        queue.items.insert(0, QueueItem(address.get("of") or "", asked[0], asked[1], -1, "reviewed"))
+    if at is None and asked[0] and asked[1]:  # one that has a verdict already, or is too weak to be queued
+        queue.items.insert(0, QueueItem(address.get("of") or "", asked[0], asked[1], -1, "opened"))
     drawn["queue"] = _queue(queue, of, at or 0, address)
     if not queue.items:
         return drawn | {"empty": card(None, empty(*_DONE[of])), "shown": None}
