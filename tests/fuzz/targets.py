@@ -89,7 +89,7 @@ def assert_analysable(runs):
         [digest] = digests_of([result], [run], {})
         assert_storable([verdict_of(result), digest, asdict(report)])
         assert all(0 <= each < 2**32 for each in (report.steps, *(each.step for each in digest.findings)))
-        COURSE.dump_json(Course(timeline(result, [result], ""), result.points), warnings="error")
+        COURSE.dump_json(Course(timeline(result, [result], ""), result.points, []), warnings="error")
         MEASURES.dump_json(result.measures, warnings="error")
 
 
