@@ -19,8 +19,6 @@ SUBJECT: Final = "beliefscope.subject"
 IMPORTED: Final = "beliefscope.imported"
 INCOMPLETE: Final = "beliefscope.incomplete"
 MASKING: Final = "beliefscope.masking"
-# On another instrumentation's span: the id of the SDK's run that has its content.
-RECORDED_IN: Final = "beliefscope.recorded_in"
 PYTHON_TYPES: Final = "beliefscope.python.types"
 
 RUN_ID: Final = "beliefscope.run.id"

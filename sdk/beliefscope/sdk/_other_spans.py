@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from beliefscope.sdk._guard import guarded
-from beliefscope.sdk._scope import Scope, awaiting, in_force, live_run
+from beliefscope.sdk._scope import Scope, awaiting, current, live_run
 
 if TYPE_CHECKING:
     from beliefscope.sdk._recorder import Recorder
@@ -106,7 +106,9 @@ def _wrap_spans() -> None:
 
 @guarded
 def _note_start(span: Any) -> None:
-    latest, scope = _latest.get(), in_force()
+    latest, scope = _latest.get(), current.get()
+    if scope and scope.guessed and scope.run and scope.run.has_company():  # a worker, which may serve any run
+        scope = None
     opened = OpenSpan(weakref.ref(span), latest and next(latest.outwards(), None), scope)
     if (request := _request.get()) and (request.is_under_way or span.start_time <= request.started):
         opened.recorded_in = request.run_id

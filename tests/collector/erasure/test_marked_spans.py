@@ -1,5 +1,5 @@
 from beliefscope import sdk as bs
-from beliefscope.schemas.attributes import RECORDED_IN
+from beliefscope.schemas.conventions.attributes import RECORDED_IN
 from support.genai_spans import Tracer
 from support.server import eventually
 

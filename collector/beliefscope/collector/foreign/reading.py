@@ -14,7 +14,7 @@ from beliefscope.collector.store import SpanRow
 from beliefscope.schemas import attributes as attr
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.conventions import openinference
-from beliefscope.schemas.conventions.attributes import EVENT_NAME, Attributes, as_name, field_of
+from beliefscope.schemas.conventions.attributes import EVENT_NAME, RECORDED_IN, Attributes, as_name, field_of
 from beliefscope.schemas.conventions.doings import ModelCall
 from beliefscope.schemas.conventions.spans import doing_of, raised_in, signal_in
 from beliefscope.schemas.run import Failure
@@ -97,7 +97,7 @@ def activity_of(row: SpanRow, logged: Iterable[SpanRow] = ()) -> Activity:
             (text for key, text in _SWITCH_OF_SCOPE.items() if scope.startswith(key)), _STANDARD_SWITCH
         ),
         service="" if service.startswith("unknown_service") else service,
-        recorded_in=span.name(attr.RECORDED_IN),
+        recorded_in=span.name(RECORDED_IN),
     )
 
 

@@ -7,6 +7,7 @@ from beliefscope.collector.store.listing import HEAD_COLUMNS, heads_of
 from beliefscope.collector.store.rows import Head
 from beliefscope.collector.store.sql import Sql, chunks
 from beliefscope.schemas import attributes as attr
+from beliefscope.schemas.conventions.attributes import RECORDED_IN
 from beliefscope.schemas.ledger import RECALL, RECALL_SOURCES
 
 # Where a span that names no run has its subject. The first that is there counts.
@@ -83,8 +84,8 @@ class Relations:
     def traces_of(self, project: str, runs: Collection[str]) -> set[str]:
         """Those that their own spans are in, and those in which another instrumentation recorded them too."""
         own = f"run_id IN {_NAMES}"
-        marked = f"""run_id = '' AND position(attributes, '{attr.RECORDED_IN}') > 0
-            AND JSONExtractString(attributes, '{attr.RECORDED_IN}') IN {_NAMES}"""
+        marked = f"""run_id = '' AND position(attributes, '{RECORDED_IN}') > 0
+            AND JSONExtractString(attributes, '{RECORDED_IN}') IN {_NAMES}"""
         query = "SELECT DISTINCT trace_id FROM spans WHERE project = {project:String} AND "
         return {row[0] for where in (own, marked) for row in self._rows(query + where, project, runs)}
 

@@ -10,6 +10,9 @@ from beliefscope.schemas.wire import fitted
 EVENT_NAME = "event.name"
 BODY = "beliefscope.event.body"
 
+# Set by the SDK: the id of its run that has the span's content.
+RECORDED_IN = "beliefscope.recorded_in"
+
 _REDACTED = "__REDACTED__"
 _MAX_KEY_PARTS = 16
 # Shorter texts, such as ids, are often of one length by design.

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from beliefscope.schemas import attributes as attr
-from beliefscope.schemas.conventions.attributes import Attributes
+from beliefscope.schemas.conventions.attributes import RECORDED_IN, Attributes
 from beliefscope.schemas.conventions.doings import Doing, Invocation, ModelCall, ToolRun
 from beliefscope.schemas.conventions.spans import TELLING, doing_of
 from beliefscope.sdk import _offline
@@ -33,7 +32,7 @@ def settle(opened: OpenSpan, span: Any) -> None:
         loops = (loop for loop, _ in awaiting.get() if any(ask.tool == kind.tool for ask in loop.asked()))
         run_id = next((loop.identity.run_id for loop in loops), None)
     if run_id:
-        span._attributes._dict[attr.RECORDED_IN] = run_id  # a span that is at its limit would refuse it
+        span._attributes._dict[RECORDED_IN] = run_id  # a span that is at its limit would refuse it
         if isinstance(kind, ModelCall):
             claim_around(opened, run_id)
 
