@@ -102,7 +102,8 @@ def test_a_claim_is_struck_out_and_the_subject_is_exported_and_erased(confirming
     expect(page.locator(".held td:last-child a")).to_have_text("the user")
     page.locator(".held").get_by_role("link", name="city").click()
     page.answers += [False, True, True, True]
-    page.get_by_role("button", name="Erase").click()
+    with page.expect_event("dialog"):
+        page.get_by_role("button", name="Erase").click()
     for button, value in (("Strike out", "Lyon"), ("Undo", "Nantes"), ("Strike out", "Lyon")):
         page.locator("#subject-moves li", has_text="from the user").get_by_role("button", name=button).first.click()
         expect(page.locator(".held .value")).to_have_text(value)
@@ -113,7 +114,7 @@ def test_a_claim_is_struck_out_and_the_subject_is_exported_and_erased(confirming
 
     page.get_by_role("button", name="Erase").click()
     expect(page.locator(".banner")).to_contain_text("The subject is erased, with 3 runs")
-    assert "its runs and any that recalled it" in page.asked[-1]
+    assert "This deletes 3 runs" in page.asked[-1] and "It edits no other run." in page.asked[-1]
     assert server.get("/subjects", project="leaving")["total"] == 0
 
 

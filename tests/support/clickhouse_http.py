@@ -6,6 +6,9 @@ folder, it fails every query of that database.
 It has a cluster of one server. The engine runs Distributed tables but not ON CLUSTER, and it makes replicated tables
 but can't write to them. So ON CLUSTER is cut out, and the tables are made plain. Only in the database `replicated`
 are they made as asked, and there it passes over every change to them.
+
+A table lags while the file `behind-DATABASE-TABLE` is there. SYSTEM SYNC REPLICA then runs the statement in that file,
+which brings the missing rows, or fails if the file is empty.
 """
 
 import base64
@@ -113,6 +116,14 @@ def execute(query, body):
 def for_one_server(sql, database):
     if "ON CLUSTER" in (sql := re.sub(f"ON CLUSTER '({CLUSTER}|{TWICE})'", "", sql)):
         raise LookupError("Code: 701. Requested cluster not found")
+    if syncing := re.fullmatch(r"SYSTEM SYNC REPLICA +`\w+`\.(\w+) LIGHTWEIGHT\s*", sql):
+        if not (behind := folder / f"behind-{database}-{syncing[1]}").exists():
+            return "SELECT 1"
+        fetching = behind.read_text()
+        if not fetching:
+            raise TimeoutError("Code: 159. SYNC REPLICA: command timed out")
+        behind.unlink()
+        return fetching
     if database == "replicated":
         return "SELECT 1" if sql.startswith(("ALTER", "INSERT")) else sql
     return re.sub(r"Replicated(\w+)\('.*?', '\{replica}'(?:, )?", r"\1(", sql)

@@ -83,6 +83,7 @@ class SpanMasker:
     def forget(self) -> None:
         with self._lock:
             self._known.clear()
+        self._masker.forget()
 
     def _masked(self, spans: Sequence[_S], known: _Known) -> list[_S]:
         masked, places = list(spans), defaultdict[tuple[str, str], list[int]](list)

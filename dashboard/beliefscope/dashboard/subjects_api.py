@@ -5,13 +5,15 @@ from urllib.parse import quote
 
 from pydantic import TypeAdapter
 
+from beliefscope.schemas.erasure import Erasure, ErasurePlan, Erasures
 from beliefscope.schemas.paths import link
-from beliefscope.schemas.subjects import Erased, SubjectPage, SubjectView, Trajectory
+from beliefscope.schemas.subjects import SubjectPage, SubjectView, Trajectory
 from beliefscope.sdk._client import Client
 
 _ROOT = "/api/v1/subjects"
 _PAGE, _VIEW = TypeAdapter(SubjectPage), TypeAdapter(SubjectView)
-_TRAJECTORY, _ERASED = TypeAdapter(Trajectory), TypeAdapter(Erased)
+_TRAJECTORY, _PLAN = TypeAdapter(Trajectory), TypeAdapter(ErasurePlan)
+_ERASURE, _ERASURES = TypeAdapter(Erasure), TypeAdapter(Erasures)
 
 
 class SubjectsApi:
@@ -39,8 +41,15 @@ class SubjectsApi:
     def export(self, subject: str, project: str) -> bytes:
         return self._client.get(f"{_path(subject)}/export", project=project)
 
-    def erase(self, subject: str, project: str) -> Erased:
-        return _ERASED.validate_json(self._client.call("DELETE", link(_path(subject), project=project)))
+    def plan_erasure(self, subject: str, project: str) -> ErasurePlan:
+        return _PLAN.validate_json(self._client.get(f"{_path(subject)}/erasure", project=project))
+
+    def erase(self, subject: str, project: str) -> Erasure:
+        """Returns once the erasure is queued."""
+        return _ERASURE.validate_json(self._client.call("DELETE", link(_path(subject), project=project, wait="0")))
+
+    def erasures(self, project: str | None) -> list[Erasure]:
+        return _ERASURES.validate_json(self._client.get("/api/v1/erasures", project=project)).erasures
 
 
 def export_link(subject: str, project: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from beliefscope.schemas.dropped import dropped_in
+from beliefscope.schemas.frozen import frozen_in
 from beliefscope.schemas.run import Call, Dropped, End, Identity, Run, Start, Step
 from beliefscope.schemas.wire import Part
 
@@ -20,6 +21,8 @@ def run_of(identity: Identity, parts: Iterable[Part]) -> Run:
                 run.start = part
             case Step() if dropped := dropped_in(part):
                 notices[dropped.id] = dropped
+            case Step() if frozen := frozen_in(part):
+                run.frozen = frozen
             case Step():
                 steps[part.number] = replace(part, calls=[])
             case Call():

@@ -177,6 +177,14 @@ class Dropped:
     steps: tuple[int, ...] = ()
 
 
+@dataclass(frozen=True, slots=True)
+class Frozen:
+    """The findings of a run from when an erasure took some of its evidence. Its first `steps` get no others."""
+
+    steps: int = 0
+    findings: tuple[Json, ...] = ()
+
+
 @dataclass(slots=True)
 class Run:
     """One call of an agent, as far as it has arrived. `steps` is in order and may skip numbers."""
@@ -186,6 +194,7 @@ class Run:
     steps: list[Step]
     end: End | None
     dropped: list[Dropped] = field(default_factory=list, repr=False)
+    frozen: Frozen | None = field(default=None, repr=False)
 
     @property
     def step_count(self) -> int:

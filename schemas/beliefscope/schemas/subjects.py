@@ -132,13 +132,3 @@ class SubjectView:
     conversations: list[Conversation]
     context_loss: ContextLoss
     progress: Progress
-
-
-@dataclass(slots=True)
-class Erased:
-    """How much was removed."""
-
-    runs: int
-    spans: int
-    ledger_entries: int
-    alerts: int

@@ -15,7 +15,7 @@ from beliefscope.sdk._http import Answer, Http, Unreachable
 from beliefscope.sdk._settings import TRACES_PATH, traces_url
 
 _SEND_ATTEMPTS = 6
-# An erasure answers only when it is done.
+# An export or the plan of an erasure may have to read the whole store first.
 _SECONDS_OF_SILENCE = 3600
 _CHUNK = 2**18
 

@@ -25,6 +25,7 @@ def filled(root, word, hook):
     rule = {"name": "any drift", "channels": [hook.channel | {"name": word}]}
     team.rule = team.admin.does("POST", "alerts/rules", rule)
     team.silence = team.admin.does("POST", "alerts/silences", {"duration": "1h", "agent": word, "comment": word})
+    team.erasure = team.admin.does("DELETE", f"subjects/{word} unknown", wait=0)
     team.ingest.runs_agents()
     refund("refund", tool=f"{word}_cache", conversation="talk", version=word)
     tell("ada", "nickname", word, name=f"{word} agent"), tell(f"{word} person", "language", "German")
@@ -48,6 +49,7 @@ def teams(root):
 
 def answers(holder, team, **query):
     names = {"run_id": "same", "subject": "ada", "number": 1, "rule_id": team.rule["id"], "alert_id": team.alert["id"]}
+    names["erasure_id"] = team.erasure["id"]
     query |= {"a": "same", "b": "same", "call_id": "c1"}
     keys = {"history": holder.get("runs/same/timeline")["lanes"][0]["key"]}
     paths = [name[4:] for name, need in NEEDS.items() if name.startswith("GET /api/") and not need.all_projects]

@@ -2,7 +2,6 @@
 
 import io
 import json
-import subprocess
 import sys
 import threading
 import time
@@ -15,13 +14,13 @@ import pytest
 from beliefscope import sdk as bs
 from beliefscope.collector.cli import main
 from beliefscope.collector.formats.otlp import spans_of
-from beliefscope.schemas.run import End, Identity, Observation, Run, Start, Step
 from beliefscope.testing import replay
 from support import stores
+from support.erasing import files_with, made, run_ids, send, serving, tables_with
 from support.extracting_model import ExtractingModel
 from support.genai_spans import Tracer
 from support.hooks import Hook
-from support.server import ROOT, Server, eventually
+from support.server import eventually
 from support.tools import call, run
 from support.transcripts import hijacked
 
@@ -31,6 +30,7 @@ PATH = f"/api/v1/subjects/{quote(NAME, safe='')}"
 NOTHING = {"runs": 0, "spans": 0, "ledger_entries": 0, "alerts": 0}
 # They hold no text of a run.
 TEXTLESS = {"migrations", "translation", "extraction_spending", "tombstones", "erasing", "api_keys"}
+TEXTLESS |= {"erasure_jobs", "erased_phrases", "mask_keys"}
 
 
 @pytest.fixture
@@ -43,37 +43,6 @@ def command(capsys, monkeypatch):
         return capsys.readouterr()[code]
 
     return run
-
-
-def serving(folder, *flags):
-    return Server("serve", "--data", folder, *flags, command=(sys.executable, ROOT / "tests/support/inside.py"))
-
-
-def tables_with(server, text):
-    return {table: count for table, count in server.get("/inside/tables", text=text).items() if count}
-
-
-def files_with(folder, text):
-    found = subprocess.run(["grep", "-rlsF", text, folder], capture_output=True, text=True)
-    return found.stdout.split()
-
-
-def run_ids(server, **filters):
-    return {each["run_id"] for each in server.get("/runs", limit=1000, **filters)["runs"]}
-
-
-def made(run_id, text, subject=None, recalls=None, steps=1, started=None, **identity):
-    """A run's spans, which a test can hold back or send twice. The first is its end, and the second its start."""
-    at = started or time.time_ns()
-    seen = [Observation("past recall", {"note": text}, {"subject": recalls})] if recalls else []
-    each = [Step(number, at + number, at + number + 1) for number in range(steps)]
-    each[0].observations = seen
-    whole = Run(Identity(run_id, "made", subject=subject, **identity), Start(at, text), each, None)
-    return replace(whole, end=End(at, at + steps, "ok", steps))
-
-
-def send(server, *runs):
-    assert server.post([span for each in runs for span in spans_of(each, "")]).status_code == 200
 
 
 def drift(text, tool, key="window", **options):
@@ -178,7 +147,7 @@ def exports_hers_alone(server, command, file):
     assert ADA in {belief["value"] for each in reports for belief in each["extracted"]}
     assert len(export["alerts"]) == 4
     assert all(text in json.dumps(export["foreign_spans"]) for text in (f"logged {ADA}", "no agent's"))
-    assert [each["reason"] for each in export["withheld"]] == ["it is about another subject"]
+    assert [each["reason"] for each in export["withheld"]] == ["it is about another subject"] * 2
     analysed = map(json.loads, command("analyze", file, "--json").splitlines())
     assert {each["run_id"]: each["findings"] for each in analysed} == {
         each["run_id"]: each["report"]["findings"] for each in reports
@@ -197,7 +166,8 @@ def eves_claim(server):
 
 def others_are_whole(server):
     assert sorted(each["agent"] for each in server.analyzed(3, subject="bob")) == ["bobs parent", "foreign", "refund"]
-    assert server.analyzed(1, subject="eve")
+    assert server.analyzed(1, subject="eve")[0]["drifted"]
+    assert "reader" in {each["agent"] for each in server.get("/runs", subject="cy")["runs"]}
     assert eves_claim(server) == ("drop@attacker.example", "")
     for path, project in (("/subjects/bob", "default"), (PATH.removeprefix("/api/v1"), "elsewhere")):
         assert [each["value"] for each in server.get(f"{path}/beliefs", project=project)["beliefs"]] == [
@@ -242,7 +212,7 @@ def test_export_and_erasure(tmp_path, command):
             revision, erased = server.get("/revision"), server.http.delete(PATH).json()
             answer.set()
             assert erased | {"spans": erased["spans"] > 250} == {
-                "runs": 14,
+                "runs": 12,
                 "spans": True,
                 "ledger_entries": 2,
                 "alerts": 5,

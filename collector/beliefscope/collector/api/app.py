@@ -130,7 +130,7 @@ def _add_query_api(app: FastAPI, collector: Collector, owned: Owned, runs: RunAg
     app.include_router(guard_router(store.masking.spans, owned.recent, engine, staging, runs, owned.guard_checks))
     app.include_router(ledger_router(staging, engine.priority))
     app.include_router(subjects_router(store, staging))
-    app.include_router(erasure_router(owned.eraser, Exporter(store, engine, staging)))
+    app.include_router(erasure_router(owned.eraser, Exporter(store, engine, staging), store.erasure_jobs))
     app.include_router(reanalysis_router(store, engine, owned.reanalysis))
     app.include_router(extraction_router(owned.extractor))
 

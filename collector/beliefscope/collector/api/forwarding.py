@@ -17,10 +17,10 @@ from beliefscope.collector.service.settings import Settings
 
 _MARK = "x-beliefscope-forwarded"
 _ASKED = ("authorization", "content-type", "content-encoding", "accept")
-_ANSWERED = ("content-type", "content-disposition", "retry-after", "www-authenticate", "cache-control")
+_ANSWERED = ("content-type", "content-disposition", "retry-after", "location", "www-authenticate", "cache-control")
 # Each may hold a whole request in memory.
 _AT_ONCE = 32
-# An erasure answers only when it is done.
+# An erasure may be asked to answer only when it is done.
 _SECONDS_TO_ANSWER, _SECONDS_TO_CONNECT = 3600, 3
 
 

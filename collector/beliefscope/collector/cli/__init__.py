@@ -149,6 +149,10 @@ def _parser() -> argparse.ArgumentParser:
     export = command("export", "subject", "Print everything that a server holds about a subject, as JSON.")
     erase = command("erase", "subject", "Have a server remove everything about a subject, for good.")
     erase.add_argument("--yes", action="store_true", help="don't ask first")
+    erase.add_argument("--no-wait", action="store_true", help="return once the erasure is queued")
+
+    erasures = command("erasures", "subject", "List a server's erasures, and how far each is.")
+    erasures.add_argument("--project", help="only this project's; default: all")
 
     add_upkeep(command)
 
@@ -156,7 +160,7 @@ def _parser() -> argparse.ArgumentParser:
         each.add_argument("subject", metavar="SUBJECT", help="the user or entity, as the runs name it")
     for each in (replay, make_test, mcp):
         each.add_argument("--project", help="default: $BELIEFSCOPE_PROJECT, or any")
-    for each in (send, redo, export, erase, replay, make_test, mcp):
+    for each in (send, redo, export, erase, erasures, replay, make_test, mcp):
         add_endpoint_flag(each)
     for each in (analyze, measure, send, export, erase):
         each.add_argument("--project", help="default: $BELIEFSCOPE_PROJECT, or 'default'")

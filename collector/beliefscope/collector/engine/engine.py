@@ -11,6 +11,7 @@ from beliefscope.collector.analysis import ENGINE_VERSION, Examined, examine
 from beliefscope.collector.analysis.ledger.memory import Memories
 from beliefscope.collector.analysis.read.stated import with_stated_beliefs
 from beliefscope.collector.analysis.tuning import Tuning
+from beliefscope.collector.engine.frozen import keep_findings
 from beliefscope.collector.engine.models import MAX_QUESTIONS, Models, Questions
 from beliefscope.collector.engine.plugins import PluginCheck, installed_plugins
 from beliefscope.collector.engine.priority import Priority
@@ -102,9 +103,12 @@ class Engine:
     def _examine(self, runs: Sequence[Run], tuning: Tuning, **options: Any) -> Examined:
         failures: dict[tuple[str, str], str] = {}
         checks = [partial(PluginCheck, plugin, failures) for plugin in self._plugins]
-        examined = examine(runs, tuning=tuning, checks=checks, **options)
+        frozen = {run.identity.run_id: run.frozen for run in runs if run.frozen}
+        examined = examine(runs, tuning=tuning, checks=checks, **options | ({"whole": False} if frozen else {}))
         version = self._version(tuning)
         for report in examined.reports:
+            if report.run_id in frozen:
+                keep_findings(report, frozen[report.run_id], tuning)
             report.engine_version = version
             report.notes += filter(None, (failures.get((report.run_id, each.name)) for each in self._plugins))
         return examined

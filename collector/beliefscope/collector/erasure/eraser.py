@@ -1,16 +1,23 @@
-"""Erases a subject. Its thread finishes what a crash cut short, and sweeps up what late spans bring to light."""
+"""Erases subjects in a thread, one after another, and sweeps up what late spans bring to light."""
 
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import cast
 
 from beliefscope.collector.alerts.forgetting import Forgetting
-from beliefscope.collector.erasure.claims import without_quotes
+from beliefscope.collector.engine import Engine
+from beliefscope.collector.erasure.editing import Editing, Edits
 from beliefscope.collector.erasure.footprint import END_OF_TIME, Footprint, named
+from beliefscope.collector.erasure.jobs import Jobs
+from beliefscope.collector.erasure.plan import plan_of
 from beliefscope.collector.erasure.tombstones import Tombstones
 from beliefscope.collector.errors import StoreUnavailable
+from beliefscope.collector.extraction.extractor import Extractor
 from beliefscope.collector.foreign.translator import Translator
 from beliefscope.collector.guard.recent import RecentSpans
 from beliefscope.collector.ingest.writer import Writer
@@ -18,10 +25,11 @@ from beliefscope.collector.passes import Passes
 from beliefscope.collector.runs.analysis import Redoing
 from beliefscope.collector.runs.reader import Reader
 from beliefscope.collector.store import RunKey, Store, SubjectKey
-from beliefscope.collector.store.erasures import Mark
+from beliefscope.collector.store.erasures import Kind, Mark, entry_mark
 from beliefscope.collector.store.rows import TraceKey
 from beliefscope.collector.subjects.staging import Staging
-from beliefscope.schemas.subjects import Erased
+from beliefscope.schemas.erasure import Erased, Erasure, ErasurePlan
+from beliefscope.schemas.run import Identity
 
 _PAUSE, _LONGEST_PAUSE = 0.2, 300.0
 
@@ -40,6 +48,7 @@ class Holders:
     alerts: Forgetting
     reader: Reader
     recent: RecentSpans
+    extractor: Extractor | None
     # Each empties one.
     caches: Sequence[Callable[[], None]]
     # Returns once every other process has finished the writes that it had begun, and has emptied its caches.
@@ -53,39 +62,48 @@ class _Sweep:
     project: str
     horizon: int
     marks: set[Mark]
-    erased: Erased | None = None
+
+    def runs(self, kind: Kind) -> set[RunKey]:
+        return {RunKey(self.project, run) for run in named(self.marks, kind)}
 
 
 class Eraser:
-    def __init__(self, store: Store, tombstones: Tombstones, holders: Holders) -> None:
-        self._store, self._holders = store, holders
+    def __init__(self, store: Store, engine: Engine, tombstones: Tombstones, holders: Holders) -> None:
+        self._store, self._engine, self._holders = store, engine, holders
         self._tombstones, tombstones.found = tombstones, self.queue
-        self._lock, self._sweeping, self._stopping = threading.Lock(), threading.Lock(), threading.Event()
+        self._lock, self._asked, self._stopping = threading.Lock(), threading.Event(), threading.Event()
+        with suppress(StoreUnavailable):  # a replica that is down mustn't keep the server from starting
+            store.sql.catch_up("erasing", "erasure_jobs")
+        self._jobs = Jobs(store.erasure_jobs)
         self._queued: dict[tuple[str, int], _Sweep] = {}
         # It stays here until it is done, since the store has room for the marks of only one.
         self._begun: _Sweep | None = None
         if marked := store.erasures.marked():
             self._begun = _Sweep(marked[0][0].project, marked[0][1], {mark for mark, _ in marked})
         tombstones.hold_only({mark for mark, _ in marked}, marked[0][1] if marked else 0)
+        for each in store.notices.unanswered(["eraser"]):
+            self.queue({Mark(each.project, cast(Kind, each.kind), each.name)}, each.project, each.value)
         self._thread = threading.Thread(target=self._work, name="beliefscope-erasure", daemon=True)
 
     def start(self) -> None:
         self._thread.start()
 
     def stop(self) -> None:
-        """Before the writer does."""
-        self._stopping.set()
+        """What is unfinished goes on at the next start."""
+        for event in (self._stopping, self._store.sql.stopping, self._asked):
+            event.set()
         self._thread.join()
-        self._try()
+        self._store.sql.stopping.clear()
 
-    def erase(self, key: SubjectKey) -> Erased:
-        """If it raises StoreUnavailable, the erasure may go on when the store is back."""
-        with self._sweeping:
-            self._finish_begun()
-            self._begun = sweep = _Sweep(key.project, END_OF_TIME, {Mark(key.project, "subject", key.subject)})
-            self._catch_up()
-        assert sweep.erased
-        return sweep.erased
+    def plan(self, key: SubjectKey) -> ErasurePlan:
+        return plan_of(self._store, self._engine, self._holders.staging, key)
+
+    def erase(self, key: SubjectKey) -> tuple[Erasure, Future[Erasure]]:
+        """Returns once the erasure is in the store's queue. The future has it once it is done or held up."""
+        try:
+            return self._jobs.add(key)
+        finally:
+            self._asked.set()
 
     def queue(self, marks: set[Mark], project: str, horizon: int) -> None:
         with self._lock:
@@ -93,102 +111,156 @@ class Eraser:
 
     def _work(self) -> None:
         pause = 0.0
-        while not self._stopping.wait(pause):
+        while not self._stopping.is_set():
+            self._asked.clear()
             pause = _PAUSE if self._try() else min(max(2 * pause, 2.0), _LONGEST_PAUSE)
+            if not self._stopping.is_set():
+                self._asked.wait(pause)
 
     def _try(self) -> bool:
         try:
-            with self._sweeping:
-                self._catch_up()
+            self._next()
         except StoreUnavailable as error:
-            _logger.warning("An erasure is held up, and will be tried again: %s", error)
+            if not self._stopping.is_set():
+                _logger.warning("An erasure is held up, and will be tried again: %s", error)
+                self._jobs.hold_up(str(error))
         except Exception:
             _logger.exception("An erasure failed, and will be tried again.")
+            self._jobs.hold_up("it met an error, which is in the server's log")
         else:
             return True
         return False
 
-    def _catch_up(self) -> None:
-        """With what is queued by the end of the sweep that has begun, and no more, so that it ends."""
-        if not (self._begun or self._queued):
+    def _next(self) -> None:
+        """The first job, with what is queued by the end of it and no more, so that it ends."""
+        job = self._jobs.first()
+        if not (job or self._begun or self._queued):
             return
-        self._finish_begun()
+        if job and job.subject is not None:
+            job = self._jobs.update(job, state="running", reason=None)
+            mark = Mark(job.project, "subject", str(job.subject))
+            if self._begun and mark not in self._begun.marks:
+                self._sweep(self._begun)
+            job = self._sweep(self._begun or _Sweep(job.project, END_OF_TIME, {mark}), job)
+        elif self._begun:
+            self._sweep(self._begun)
         for place in list(self._queued):
             with self._lock:
-                self._begun = self._queued.pop(place)
-            self._begun.horizon = min(self._begun.horizon, time.time_ns())
-            self._finish_begun()
+                sweep = self._queued.pop(place)
+            self._sweep(replace(sweep, horizon=min(sweep.horizon, time.time_ns())))
+        if job:
+            self._store.erasure_jobs.delete_name(job)
         self._store.erasures.remove_old_files()
+        if job:
+            self._jobs.finish(job)
 
-    def _finish_begun(self) -> None:
-        if sweep := self._begun:
-            self._mark(sweep)
-            sweep.erased = self._delete(sweep)
-            self._settle(sweep)
-            self._store.erasures.finish()
-            self._tombstones.release(sweep.marks)
-            self._begun = None
-
-    def _mark(self, sweep: _Sweep) -> None:
-        def bar(marks: set[Mark]) -> None:
-            """No span of theirs is stored after this, so what is found of them next is all there will be."""
-            sweep.marks |= marks
-            self._tombstones.hold(marks, sweep.horizon)
-            self._holders.writer.write([]).result()
-            self._holders.sync()
-
-        sweep.marks = Footprint(self._store, sweep.project, sweep.horizon).around(sweep.marks, bar)
-        self._store.erasures.mark(sweep.marks, sweep.horizon)
-        # An agent's clock may be ahead, and its start must not pass for a new run's when it is sent again.
-        heads = self._store.heads([RunKey(sweep.project, run) for run in named(sweep.marks, "run")])
-        ahead = [head for head in heads if head.started_at >= time.time_ns()]
-        self._tombstones.settle({Mark(head.project, "run", head.run_id): head.started_at for head in ahead})
-
-    def _settle(self, sweep: _Sweep) -> None:
+    def _sweep(self, sweep: _Sweep, job: Erasure | None = None) -> Erasure | None:
+        """Returns the job, without its subject."""
+        self._begun, erasures, begun = sweep, self._store.erasures, time.time_ns()
+        editing, edits = self._mark(sweep)
+        if job and job.erased is None:  # a second try would count only what the first had left
+            counts = len(self._store.heads(sweep.runs("run"))), erasures.count_spans(), erasures.count_ledger_entries()
+            job = self._jobs.update(job, erased=Erased(*counts), edited_runs=len(sweep.runs("edited")))
+        edited_at = self._edit(sweep, editing, edits)
+        alerts = self._delete(sweep, editing, edits, begun)
+        if table := erasures.table_with(sweep.project, sweep.marks):
+            raise StoreUnavailable(f"a replica still has rows of the subject in {table}")
         self._tombstones.settle(dict.fromkeys(sweep.marks, min(sweep.horizon, time.time_ns())))
+        erasures.delete_phrases(edited_at)
+        if job:
+            job = self._jobs.update(job, subject=None, erased=replace(job.erased or Erased(), alerts=alerts))
+        erasures.finish()
+        self._tombstones.release(sweep.marks)
+        self._begun = None
+        return job
 
-    def _delete(self, sweep: _Sweep) -> Erased:
-        """It holds no lock while the store works, so nobody else's spans or recalls wait."""
-        erasures, holders, project = self._store.erasures, self._holders, sweep.project
-        runs, neighbours = ({RunKey(project, run) for run in named(sweep.marks, of)} for of in ("run", "neighbour"))
-        traces = [TraceKey(project, trace) for trace in named(sweep.marks, "trace")]
-        counts = len(self._store.heads(runs)), erasures.count_spans(), erasures.count_ledger_entries()
+    def _bar(self, sweep: _Sweep, marks: Collection[Mark]) -> None:
+        """No span of theirs is stored as it came after this, so what is found of them next is all there will be."""
+        sweep.marks.update(marks)
+        self._tombstones.hold(marks, sweep.horizon)
+        self._holders.writer.commits.wait_for_current()
+        self._holders.sync()
+        self._store.sql.catch_up("spans", "run_heads")
+
+    def _mark(self, sweep: _Sweep) -> tuple[Editing, list[Edits]]:
+        store, project = self._store, sweep.project
+        self._bar(sweep, set(sweep.marks))
+        store.erasures.catch_up()
+        found = Footprint(store, project, sweep.horizon).around(sweep.marks, lambda new: self._bar(sweep, new))
+        self._tombstones.release(sweep.marks - found)
+        sweep.marks = found
+        editing = Editing(store, self._engine, self._holders.staging, project, found)
+        edits = editing.survey()
+        sweep.marks |= editing.marks(edits)
+        store.erasures.mark(sweep.marks, sweep.horizon)
+        # An agent's clock may be ahead, and its start must not pass for a new run's when it is sent again.
+        ahead = [head for head in store.heads(sweep.runs("run")) if head.started_at >= time.time_ns()]
+        self._tombstones.settle({Mark(project, "run", head.run_id): head.started_at for head in ahead})
+        return editing, edits
+
+    def _edit(self, sweep: _Sweep, editing: Editing, edits: list[Edits]) -> int:
+        """Returns the time by which it had the digests of all that it took out."""
+        if not edits:
+            return 0
+        editing.freeze(edits)
+        self._bar(sweep, set(sweep.marks))
+        edited_at = time.time_ns()
+        marks, ends = editing.edit(edits)
+        sweep.marks |= marks
+        self._store.erasures.mark(marks, sweep.horizon)
+        self._tombstones.settle({mark: max(ended + 1, edited_at) for mark, ended in ends.items()})
+        return edited_at
+
+    def _delete(self, sweep: _Sweep, editing: Editing, edits: list[Edits], begun: int) -> int:
+        """It holds no lock while the store works, so nobody else waits. Returns how many alerts were touched."""
+        erasures, holders = self._store.erasures, self._holders
+        runs, neighbours = sweep.runs("run"), sweep.runs("neighbour")
         # All work on a run begins with its head, so only work that is already under way can still write of it.
         erasures.delete_heads()
-        self._wait_for_writers(traces)
-        self._delete_ledgers(sweep)
+        self._wait_for_writers(sweep)
+        self._delete_ledgers(sweep, editing, edits)
         erasures.delete_spans()
-        self._wait_for_writers(traces)
+        self._wait_for_writers(sweep)
         holders.recent.forget(runs | neighbours)
         holders.reader.forget()
-        alerts = holders.alerts.forget(runs, neighbours, sweep.horizon, holders.reader.open) if runs else 0
+        alerts = holders.alerts.forget(runs, neighbours, sweep.horizon, holders.reader.open) if runs | neighbours else 0
         erasures.delete_verdicts()
         holders.reanalysis.redo(neighbours)
-        erasures.delete_the_rest()
+        erasures.delete_the_rest(begun)
+        if holders.extractor:
+            heads = self._store.heads(sweep.runs("edited") | sweep.runs("tied"))
+            holders.extractor.runs_grew(
+                Identity(each.run_id, each.agent, each.project, imported=True) for each in heads
+            )
         for clear in holders.caches:
             clear()
         holders.sync()
-        return Erased(*counts, alerts)
+        return alerts
 
-    def _wait_for_writers(self, traces: list[TraceKey]) -> None:
-        self._holders.translator.forget(traces)
-        self._holders.analysis.wait_for_current()
-        self._holders.sync()
+    def _wait_for_writers(self, sweep: _Sweep) -> None:
+        holders = self._holders
+        holders.translator.forget([TraceKey(sweep.project, trace) for trace in named(sweep.marks, "trace")])
+        if holders.extractor:
+            holders.extractor.outdate(sweep.runs("edited") | sweep.runs("tied"))
+        holders.analysis.wait_for_current()
+        holders.sync()
         self._store.wait_for_late_writes()
-        with self._holders.staging.lock:
+        with holders.staging.lock:
             pass
+        self._store.erasures.catch_up()
 
-    def _delete_ledgers(self, sweep: _Sweep) -> None:
-        store, ledgers, runs = self._store, self._holders.staging.ledgers, named(sweep.marks, "run")
-        for subject in named(sweep.marks, "subject"):
-            self._holders.staging.current(SubjectKey(sweep.project, subject))  # it finds no runs, and stops waiting
-        quoting = store.erasures.quoting_claims()
-        store.subjects.append([without_quotes(row, runs, is_near=True) for row in quoting])
+    def _delete_ledgers(self, sweep: _Sweep, editing: Editing, edits: list[Edits]) -> None:
+        erasures, staging = self._store.erasures, self._holders.staging
+        subjects = named(sweep.marks, "subject")
+        for subject in subjects:
+            staging.current(SubjectKey(sweep.project, subject))  # it finds no runs, and stops waiting
+        subjects |= {head.subject for each in edits for head in each.heads}
         # Twice, since a person may have settled a conflict while the ledger was still there.
         for _ in range(2):
             try:
-                store.erasures.delete_ledgers(max((row.written_at for row in quoting), default=0))
+                erasures.mark([entry_mark(row) for row in editing.edit_ledgers(edits)], sweep.horizon)
+                erasures.delete_ledgers()
             finally:
-                with ledgers.lock:
-                    for subject in named(sweep.marks, "subject") | {row.subject for row in quoting}:
-                        ledgers.forget(SubjectKey(sweep.project, subject))
+                with staging.ledgers.lock:
+                    for subject in subjects:
+                        staging.ledgers.forget(SubjectKey(sweep.project, subject))

@@ -10,7 +10,7 @@ from beliefscope.collector.store.erasures import Mark
 
 @dataclass(frozen=True, slots=True)
 class Share:
-    """`withheld` has the reason for each run that erasure would remove but an export leaves out.
+    """`withheld` has the reason for each run that holds data of the subject, but that an export leaves out.
 
     `others` are all the runs nearby that aren't handed over, and those `near_others` are judged together with one.
     """
@@ -32,6 +32,9 @@ def share_of(store: Store, key: SubjectKey) -> Share:
     reasons = _reasons(heads, key.subject, recalling)
     erasable = named(marks, "run")
     runs = (erasable & heads.keys()) - reasons.keys()
+    # These stay, but may hold parts of the subject's.
+    touched = named(marks, "tied") | {run for run, head in heads.items() if not head.subject}
+    reasons = dict.fromkeys(touched & heads.keys() - erasable, "it has no subject, and may serve others too") | reasons
     others = heads.keys() - runs
     found = named(marks, "trace")
     shared = _traces_of(store, project, others)
@@ -42,7 +45,7 @@ def share_of(store: Store, key: SubjectKey) -> Share:
     return Share(
         [head for run, head in heads.items() if run in runs],
         found - shared,
-        {run: reason for run, reason in reasons.items() if run in erasable},
+        {run: reason for run, reason in reasons.items() if run in erasable | touched},
         {each.trace_id for each in relations.labels_in(project, found & shared)},
         others,
         {run for run, head in heads.items() if head.context in mixed},

@@ -1,23 +1,22 @@
 """Tombstones for processes that share the store. What one of them holds, it holds for all."""
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
+from beliefscope.collector.engine import Engine
 from beliefscope.collector.erasure.tombstones import Tombstones, digests_of
 from beliefscope.collector.store import SpanRow, Store
 from beliefscope.collector.store.erasures import Mark
 from beliefscope.collector.store.feeds import LATENESS
-from beliefscope.collector.store.notices import Notice
 
 _HELD = "held:"
 
 
 class SharedTombstones(Tombstones):
-    def __init__(self, store: Store) -> None:
-        super().__init__(store.erasures)
+    def __init__(self, store: Store, engine: Engine) -> None:
+        super().__init__(store, engine)
         self._began_before.clear()
-        self._notices, self._since = store.notices, 0
-        self.found: Callable[[set[Mark], str, int], object] = self._tell_eraser
+        self._since = 0
         self.refresh()
 
     def refresh(self) -> None:
@@ -53,6 +52,3 @@ class SharedTombstones(Tombstones):
 
     def _write_held(self, times: dict[str, int]) -> None:
         self._store.write_tombstones({_HELD + digest: at for digest, at in times.items()})
-
-    def _tell_eraser(self, marks: set[Mark], project: str, horizon: int) -> None:
-        self._notices.send([Notice("eraser", mark.kind, project, mark.name, horizon) for mark in marks])

@@ -3,29 +3,32 @@
 import hashlib
 import json
 import threading
+import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
 
+from beliefscope.collector.engine import Engine
 from beliefscope.collector.erasure.footprint import END_OF_TIME, origin_of
+from beliefscope.collector.erasure.late import Bar, LateEdits, is_imported
 from beliefscope.collector.guard.recent import context_of
-from beliefscope.collector.store import RunKey, SpanRow
-from beliefscope.collector.store.erasures import Erasures, Kind, Mark
-from beliefscope.collector.store.relations import RECALL_MARKER, SUBJECT_KEYS
-from beliefscope.schemas import attributes as attr
-from beliefscope.schemas.conventions.attributes import Attributes, field_of, objects_in
-from beliefscope.schemas.ledger import RECALL_SOURCES
+from beliefscope.collector.store import RunKey, SpanRow, Store
+from beliefscope.collector.store.erasures import Kind, Mark
+from beliefscope.collector.store.notices import Notice
+from beliefscope.collector.store.relations import SUBJECT_KEYS
+from beliefscope.schemas.conventions.attributes import Attributes
 
-_Bar = Callable[[str, Kind, str], int]
+_KEPT: tuple[Kind, ...] = ("subject", "run", "context", "trace", "neighbour", "tied", "whole")
 
 
 class Tombstones:
     """`found` is told what late spans show to be an erased subject's, with the project and the erasure's time."""
 
-    def __init__(self, store: Erasures) -> None:
+    def __init__(self, store: Store, engine: Engine) -> None:
         self.found: Callable[[set[Mark], str, int], object] = lambda *_: None
-        self._store = store
+        self._store, self._notices, self._late = store.erasures, store.notices, LateEdits(store, engine)
         self._lock = threading.Lock()
-        self._began_before = {digest: at for digest, at in store.tombstones().items() if at}
+        self._began_before = {digest: at for digest, at in self._store.tombstones().items() if at}
         # The same for what is being erased now. Nothing lifts these.
         self._held: dict[str, int] = {}
 
@@ -55,16 +58,24 @@ class Tombstones:
         if not (self._began_before or self._held):
             return rows
         self._lift(rows)
-        bar, found = cache(self._bar), set[Mark]()
-        for row in rows:
-            place = _place_of(row)
-            if not (place in found or bar(*place)) and (erased_at := _erased_at(row, bar)):
-                found.add(place)
-                # Its other spans may have come before, and so may those of the runs around it.
-                around = [Mark(row.project, "trace", row.trace_id), Mark(row.project, "context", context_of(row)[1])]
-                self.found({place, *(around if row.run_id else ())}, row.project, erased_at)
+        bar, due = cache(self._bar), defaultdict[tuple[str, int], set[Mark]](set)
+        # Parents first, since what an erased run hands over goes with it.
+        for row in sorted(rows, key=lambda row: row.started_at):
+            if not bar(*(place := _place_of(row))) and (erased_at := _erased_at(row, bar)):
+                due[row.project, erased_at] |= {place, *_around(row)}
                 self.hold([place], erased_at)
-        return [row for row in rows if not ((place := _place_of(row)) in found or bar(*place) or _hands_over(row, bar))]
+                bar = cache(self._bar)
+        rows = [row for row in rows if not (bar(*_place_of(row)) or _is_sent_again(row, bar))]
+        rows, touched = self._late.edited(rows, bar)
+        if new := {mark: at for mark, at in touched.items() if not bar(*mark)}:
+            self.settle({mark: min(at, time.time_ns()) for mark, at in new.items()})
+        for mark, at in touched.items():
+            due[mark.project, at].add(mark)
+        for (project, erased_at), marks in due.items():
+            # In the store too, so that a crash doesn't leave what came before these spans.
+            self._notices.send([Notice("eraser", mark.kind, project, mark.name, erased_at) for mark in marks])
+            self.found(marks, project, erased_at)
+        return rows
 
     def _bar(self, project: str, kind: Kind, name: str) -> int:
         digest = _digest(project, kind, name)
@@ -73,9 +84,9 @@ class Tombstones:
     def _lift(self, rows: list[SpanRow]) -> None:
         """An erased run's id is in use again once it is imported, or a later run starts under it."""
         begun = {
-            _digest(*_place_of(row)): END_OF_TIME if _is_imported(row) else row.started_at
+            _digest(*_place_of(row)): END_OF_TIME if is_imported(row) else row.started_at
             for row in rows
-            if row.role == "start" or _is_imported(row)
+            if row.role == "start" or is_imported(row)
         }
         if not (known := [each for each in begun if each in self._began_before and each not in self._held]):
             return
@@ -90,16 +101,25 @@ def _place_of(row: SpanRow) -> Mark:
     return Mark(row.project, "run", row.run_id) if row.run_id else Mark(row.project, "trace", row.trace_id)
 
 
-def _erased_at(row: SpanRow, bar: _Bar) -> int:
+def _around(row: SpanRow) -> Iterator[Mark]:
+    """Its other spans may have come before, and so may those of the runs around it."""
+    if row.run_id:
+        yield Mark(row.project, "trace", row.trace_id)
+        yield Mark(row.project, "near", context_of(row)[1])
+    if row.parent_run_id:
+        yield Mark(row.project, "tied", row.parent_run_id)
+
+
+def _erased_at(row: SpanRow, bar: Bar) -> int:
     """When the subject or conversation that the span belongs to was erased, if that was after it began."""
     times = [bar(row.project, "subject", subject) for subject in _subjects_in(row)]
-    if row.run_id and not row.subject:
+    if row.run_id and not row.subject and not bar(row.project, "neighbour", row.run_id):
         times += [
             bar(row.project, "context", context_of(row)[1]),
             bar(row.project, "trace", origin_of(row.run_id) or ""),
         ]
     erased_at = max(times, default=0)
-    if _is_imported(row):
+    if is_imported(row):
         return erased_at if erased_at == END_OF_TIME else 0
     # What an erased run hands over, however much later, is what it knew.
     if row.parent_run_id and (erased_at or not row.subject) and (parent := bar(row.project, "run", row.parent_run_id)):
@@ -112,25 +132,16 @@ def _subjects_in(row: SpanRow) -> Iterator[str]:
         yield row.subject
     if not row.run_id and any(f'"{key}":' in row.attributes for key in SUBJECT_KEYS):
         yield Attributes(json.loads(row.attributes)).name(*SUBJECT_KEYS) or ""
-    if row.role == "step" and RECALL_MARKER in row.attributes:
-        for seen in objects_in(Attributes(json.loads(row.attributes)).items(attr.OBSERVATIONS)):
-            if seen.get("source") in RECALL_SOURCES:
-                yield str(field_of(seen, "arguments", "subject") or "")
 
 
-def _hands_over(row: SpanRow, bar: _Bar) -> bool:
-    """The span of a hand-over holds the request and the answer of the run that took it."""
-    if row.role != "call" or f'"{attr.CHILD_RUN_ID}":' not in row.attributes or _is_imported(row):
-        return False
-    return bool(bar(row.project, "run", str(json.loads(row.attributes).get(attr.CHILD_RUN_ID))))
-
-
-def _is_imported(row: SpanRow) -> bool:
-    return bool(row.run_id) and f'"{attr.IMPORTED}":true' in row.attributes
+def _is_sent_again(row: SpanRow, bar: Bar) -> bool:
+    """It would take the place of the edited one."""
+    is_part = bool(row.run_id) and row.role != "outcome" and not is_imported(row)
+    return is_part and row.started_at < bar(row.project, "whole", row.run_id)
 
 
 def digests_of(times: Mapping[Mark, int]) -> dict[str, int]:
-    return {_digest(*mark): at for mark, at in times.items() if mark.kind not in ("neighbour", "alert")}
+    return {_digest(*mark): at for mark, at in times.items() if mark.kind in _KEPT}
 
 
 def _digest(project: str, kind: Kind, name: str) -> str:

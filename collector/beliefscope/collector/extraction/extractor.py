@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from beliefscope.collector.engine.priority import Priority
 from beliefscope.collector.errors import StoreUnavailable
@@ -12,6 +12,7 @@ from beliefscope.collector.extraction.endpoint import Endpoint, Outage
 from beliefscope.collector.extraction.passages import step_texts
 from beliefscope.collector.extraction.settings import ExtractionSettings
 from beliefscope.collector.extraction.steps import Steps, beliefs_of
+from beliefscope.collector.passes import Passes
 from beliefscope.collector.runs.assemble import assemble
 from beliefscope.collector.runs.reading import spans_by_run
 from beliefscope.collector.store import RunKey, Store
@@ -49,6 +50,7 @@ class Extractor:
         self._live: dict[RunKey, None] = {}
         self._stored: dict[RunKey, None] = {}
         self._current: RunKey | None = None
+        self._turns, self._is_outdated = Passes(), False
         self._pause = _FIRST_PAUSE
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._work, name="beliefscope-extraction", daemon=True)
@@ -69,6 +71,12 @@ class Extractor:
                 if self.settings.covers(run.agent):
                     (self._stored if run.imported else self._live)[RunKey(run.project, run.run_id)] = None
             self._changed.notify()
+
+    def outdate(self, runs: Collection[RunKey]) -> None:
+        """For runs that were edited. Returns once nothing more will be sent or stored of what they were."""
+        if self._current in runs:
+            self._is_outdated = True
+            self._turns.wait_for_current()
 
     def status(self) -> ExtractionStatus:
         with self._changed:
@@ -115,7 +123,9 @@ class Extractor:
             self._current = run
         began, worked, is_done = time.monotonic(), time.thread_time(), False
         try:
-            is_done = self._extract(run)
+            with self._turns:
+                self._is_outdated = False
+                is_done = self._extract(run)
         finally:
             with self._changed:
                 self._current = None
@@ -138,7 +148,7 @@ class Extractor:
             if row is None or not self._steps.is_done(text, row):
                 if self._store.is_erased(key):  # no more of it goes to the model
                     return True
-                if not left or self._stopping.is_set():
+                if not left or self._is_outdated or self._stopping.is_set():
                     return False
                 row, left = self._steps.extract(key, text, known, ontology), left - 1
                 if ontology and any(ontology.lists(belief.key) for belief in beliefs_of(row)):

@@ -10,6 +10,7 @@ from beliefscope.collector.formats.otlp import spans_of
 from beliefscope.collector.ingest.rows import row_of
 from beliefscope.collector.masking import without_mark
 from beliefscope.collector.store import RunKey, SpanRow, Store, StoredSpan
+from beliefscope.schemas.frozen import FROZEN_SPAN_ID
 from beliefscope.schemas.run import Run
 
 _RUNS_KEPT = 4096
@@ -58,7 +59,7 @@ class Publisher:
     def _recall(self, runs: set[RunKey]) -> None:
         stored = defaultdict[RunKey, list[StoredSpan]](list)
         for span in self._store.spans(runs):
-            if '"beliefscope.role":"outcome"' not in span.attributes:
+            if '"beliefscope.role":"outcome"' not in span.attributes and span.span_id != FROZEN_SPAN_ID:
                 stored[RunKey(span.project, span.run_id)].append(span)
         for key, spans in stored.items():
             latest = max(spans, key=lambda span: span.received_at).trace_id

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
+from beliefscope.schemas.frozen import FROZEN_SPAN_ID, frozen_step
 from beliefscope.schemas.run import Run
 from beliefscope.schemas.wire import Part, SpanContent, span_of
 
@@ -25,6 +26,9 @@ def spans_of(run: Run, fingerprint: str, time_offset: int = 0) -> Iterator[Span]
             span = as_span(span_of(run.identity, part), trace, number.to_bytes(8), time_offset)
             span.parent_span_id = parent.to_bytes(8) if parent else b""
             yield span
+    if run.frozen and (times := [each.started for each in run.steps]):
+        told = span_of(run.identity, frozen_step(run.frozen, times[0]))
+        yield as_span(told, trace, bytes.fromhex(FROZEN_SPAN_ID), time_offset)
 
 
 def as_span(content: SpanContent, trace_id: bytes, span_id: bytes, time_offset: int = 0) -> Span:

@@ -9,6 +9,7 @@ from concurrent.futures import Future
 from typing import NamedTuple
 
 from beliefscope.collector.ingest.limits import size_of
+from beliefscope.collector.passes import Passes
 from beliefscope.collector.store import SpanRow, Store
 
 _GROUP_BYTES = 32 * 2**20
@@ -31,6 +32,7 @@ class Writer:
         # Since the start. The first two count spans, and the last one requests.
         self.tally: Counter[str] = Counter(dict.fromkeys(_TALLIED, 0))
         self.waiting_bytes = 0
+        self.commits = Passes()
         self._store, self._stored = store, stored
         self._changed = threading.Condition()
         self._waiting: deque[_Write] = deque()
@@ -81,7 +83,8 @@ class Writer:
                 size += group[-1].size
         if not group:
             return False
-        error = self._commit([row for write in group for row in write.rows])
+        with self.commits:
+            error = self._commit([row for write in group for row in write.rows])
         with self._changed:
             self.waiting_bytes -= size
             self._changed.notify_all()

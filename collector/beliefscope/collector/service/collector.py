@@ -86,7 +86,7 @@ class Collector:
         grew = extractor.runs_grew if extractor else list
         self._analysis = analysis = Analysis(store, engine, staging, Duty(store, engine), alerting, grew)
         self.writer = Writer(store, recent.add, unstaged.spans_stored, analysis.spans_stored, translator.spans_stored)
-        tombstones = self._keep_out(Tombstones(store.erasures))
+        tombstones = self._keep_out(Tombstones(store, engine))
         self._own(analysis, analysis, alerting, staging, recent, translator, tombstones, lambda: None)
 
     def _share(self, fleet: Fleet) -> None:
@@ -94,7 +94,7 @@ class Collector:
         store, engine, (role, share) = self.store, self.engine, (self.settings.role, self.settings.share)
         self.writer, dispatch, unstaged = Writer(store), Dispatch(store, fleet), StoredUnstaged(store)
         self.caches += [self._ledgers.clear, unstaged.clear]
-        tombstones = SharedTombstones(store)
+        tombstones = SharedTombstones(store, engine)
         staging = SharedStaging(store, engine, self._ledgers, unstaged)
         self._keep_out(tombstones)
         if role == "owner":
@@ -111,7 +111,7 @@ class Collector:
 
         def sync(token: int) -> None:
             tombstones.refresh()
-            self.writer.write([]).result()
+            self.writer.commits.wait_for_current()
             self._finish_and_forget()
             fleet.confirm(token)
 
@@ -140,7 +140,7 @@ class Collector:
         reader = Reader(self.store, self.engine, staging, extractor)
         alerting.open_run = reader.open
         held = writer, analysis.passes, dispatch, staging, translator, alerting.forgetting, reader, recent
-        eraser = Eraser(self.store, tombstones, Holders(*held, self.caches, sync))
+        eraser = Eraser(self.store, self.engine, tombstones, Holders(*held, extractor, self.caches, sync))
         self._threads += [alerting, analysis, writer, eraser, translator]
         self.owned = Owned(alerting, dispatch, eraser, extractor, reader, recent, staging, translator)
         return self.owned

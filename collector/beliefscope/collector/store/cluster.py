@@ -18,6 +18,8 @@ SETTINGS: Final = {
     # Writes and reads go to the same replica of a shard while it is up, so what was written can be read at once.
     "load_balancing": "in_order",
     "prefer_localhost_replica": 0,
+    # Else a server that is down would pass for one with no rows.
+    "skip_unavailable_shards": 0,
 }
 
 # Rows that replace each other must meet on one shard, so by default it follows the first column of the sorting key.
@@ -46,6 +48,14 @@ class Cluster:
     def local(self, table: str) -> str:
         """What a statement names to reach the table's rows on every server."""
         return f"{self._full(table)}_local {self.on}"
+
+    def everywhere(self, table: str) -> str:
+        name = table if table.startswith("system.") else f"{self._full(table)}_local"
+        return f"clusterAllReplicas({_literal(self.name)}, {name})"
+
+    def syncing(self, table: str) -> str:
+        """The statement that has every replica fetch the rows that it lacks. It doesn't wait for merges."""
+        return f"SYSTEM SYNC REPLICA {self.on} {self._full(table)}_local LIGHTWEIGHT"
 
     def rendered(self, statement: str, keys: dict[str, str]) -> list[str]:
         """`keys` is from `sharding_keys`. Each statement is safe to repeat if the given one is."""

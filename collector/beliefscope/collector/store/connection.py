@@ -34,7 +34,7 @@ class Database:
         cluster: Cluster | None = None,
     ) -> None:
         """`lock` is closed last, also when opening fails."""
-        self._connect, self._name, self.cluster = connect, name, cluster
+        self._connect, self.name, self.cluster = connect, name, cluster
         self.is_embedded = lock is not None
         self._idle: list[Client] = []
         self._closed = False
@@ -62,7 +62,7 @@ class Database:
             try:
                 client = self._idle.pop()
             except IndexError:
-                client = self._connect(self._name)
+                client = self._connect(self.name)
             yield client
         except Exception as error:
             reason = "ClickHouse doesn't answer" if _is_silence(error) else _first_line(error)
@@ -107,7 +107,10 @@ def open_server(url: str, cluster: str | None = None) -> Database:
         raise Refusal("--clickhouse takes the URL of ClickHouse's HTTP interface, such as http://user:pw@host:8123/db.")
     place = f"ClickHouse at {parts.netloc.rpartition('@')[2]}"
     # A server may default to answering before it has written.
-    settings: dict[str, Any] = {"async_insert": 0, **(SETTINGS if cluster else {}), **dict(parse_qsl(parts.query))}
+    settings: dict[str, Any] = {"async_insert": 0}
+    # The second is for ClickHouse Cloud, where one address leads to any of several replicas. A plain server ignores it.
+    settings |= SETTINGS if cluster else {"select_sequential_consistency": 1}
+    settings |= parse_qsl(parts.query)
 
     def connect(database: str | None) -> Client:
         options: dict[str, Any] = {"database": database} if database else {}

@@ -23,7 +23,7 @@ _IDLE = ("translation", "mask_keys")
 # `erasing`, and HEADS must count every span that was read.
 HEADS = "run_heads"
 _FIRST = ("verdicts", "extracted_runs", "translation")
-_LAST = ("spans", HEADS, "tombstones", "erasing")
+_LAST = ("spans", HEADS, "tombstones", "erased_phrases", "erasing")
 _ARRIVALS = ("project", "run_id", "arrivals")
 
 _SECONDS_UNHEARD = 10

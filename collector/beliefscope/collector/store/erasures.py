@@ -6,12 +6,24 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from beliefscope.collector.errors import StoreUnavailable
-from beliefscope.collector.store.sql import Sql
+from beliefscope.collector.store.sql import Sql, chunks
 from beliefscope.collector.store.subjects import LedgerRow
-from beliefscope.schemas.attributes import CHILD_RUN_ID
 
-# A `trace` may be a thread of them. A `neighbour` is a run that stays, but shared evidence with one that goes.
-Kind = Literal["subject", "run", "context", "trace", "neighbour", "alert"]
+Kind = Literal[
+    # These go. A `trace` may be a thread of them, and an `entry` is one revision in a ledger.
+    "subject",
+    "run",
+    "context",
+    "trace",
+    "alert",
+    "entry",
+    "neighbour",  # a run that stays, but shared evidence with what goes
+    "tied",  # a neighbour that recalled the subject, or handed over to a run that goes
+    "edited",  # a neighbour whose spans have newer versions
+    "whole",  # a neighbour that has all its spans, so that any other is one sent again
+    "near",  # a conversation with a run that goes
+    "closed",  # a context whose runs are all whole
+]
 
 _SECONDS_FOR_FILES = 5
 
@@ -35,12 +47,34 @@ def _tells_of(*path: str, kinds: tuple[Kind, ...] = ("run", "neighbour")) -> str
     return _marked(_in_body(*path, "run_id"), *kinds, project=_in_body(*path, "project"))
 
 
+def _superseded(table: str, key: str, version: str, among: str) -> str:
+    """The rows that have a newer version. A mutation doesn't get the session's distributed_product_mode."""
+    latest = f"SELECT {key}, max({version}) FROM {table} WHERE {among.replace(' IN (SELECT', ' GLOBAL IN (SELECT')}"
+    return f"{among} AND ({key}, {version}) GLOBAL NOT IN ({latest} GROUP BY {key})"
+
+
+def _written_by(time: int) -> str:
+    return f"toUnixTimestamp64Nano(written_at) <= {time:d}"
+
+
+def entry_mark(row: LedgerRow) -> Mark:
+    return Mark(row.project, "entry", f"{row.id} {row.written_at}")
+
+
 _OF_RUN, _OF_SUBJECT = _marked("run_id", "run"), _marked("subject", "subject")
-_HANDOVER = f"""{_marked("run_id", "neighbour")} AND role = 'call'
-    AND {_marked(f"JSONExtractString(attributes, '{CHILD_RUN_ID}')", "run")}"""
-_SPANS = _OF_RUN, f"run_id = '' AND {_marked('trace_id', 'trace')}", _HANDOVER
-_QUOTES = f"{_in_body('cause', 'quote')} != '' AND {_marked(_in_body('cause', 'run_id'), 'run')}"
-_QUOTING = f"{_marked('run_id', 'run', 'neighbour')} AND ({_QUOTES} OR {_in_body('quarantine', 'summary')} != '')"
+_SPANS = _OF_RUN, f"run_id = '' AND {_marked('trace_id', 'trace')}"
+_NEIGHBOUR, _NEARBY = _marked("run_id", "neighbour"), _marked("run_id", "run", "neighbour")
+# An entry's id and time name it, and not its subject.
+_ENTRY = "concat(id, ' ', toString(toUnixTimestamp64Nano(written_at)))"
+# Where a subject or a run that goes would be found if anything had been overlooked.
+_LOOKED_IN = (
+    *(("spans", "run_id", "run"), ("run_heads", "run_id", "run"), ("verdicts", "run_id", "run")),
+    *(("run_heads", "subject.2", "subject"), ("ledger", "subject", "subject"), ("subject_runs", "subject", "subject")),
+)
+_READ = (
+    *("spans", "run_heads", "verdicts", "subject_runs", "ledger", "threads", "reviews", "replays", "alert_records"),
+    *("erased_phrases", "erasing"),
+)
 _ALERTED = f"{_tells_of('finding')} OR {_tells_of('message', 'finding')}"
 _ALERT_IDS = "(SELECT e.name FROM erasing AS e WHERE e.kind = 'alert')"
 
@@ -61,8 +95,14 @@ class Erasures:
         now = time.time_ns()
         self._sql.insert("tombstones", ["digest", "began_before", "written_at"], [(*it, now) for it in times.items()])
 
+    def catch_up(self) -> None:
+        """So that what is read next is all there is, on whichever replica."""
+        self._sql.catch_up(*_READ)
+
     def mark(self, marks: Collection[Mark], horizon: int) -> None:
+        """Each replica reads the marks for itself when it deletes, so all must have them."""
         self._sql.insert("erasing", [*Mark._fields, "horizon"], [(*mark, horizon) for mark in marks])
+        self._sql.catch_up("erasing")
 
     def marked(self) -> list[tuple[Mark, int]]:
         return [(Mark(*row[:3]), row[3]) for row in self._sql.rows("SELECT project, kind, name, horizon FROM erasing")]
@@ -72,15 +112,6 @@ class Erasures:
 
     def count_ledger_entries(self) -> int:
         return self._count("ledger", "subject, id", _OF_SUBJECT)
-
-    def quoting_claims(self) -> list[LedgerRow]:
-        """Other subjects' claims that quote a marked run, or hold the summary of a finding that may."""
-        query = f"""
-            SELECT project, subject, id, type, run_id, toUnixTimestamp64Nano(through),
-                   toUnixTimestamp64Nano(written_at), body
-            FROM ledger WHERE NOT {_OF_SUBJECT} AND ({_QUOTING})
-        """
-        return [LedgerRow(*row) for row in self._sql.rows(query)]
 
     def alert_records(self) -> list[tuple[str, str]]:
         """The type and body of each alert or delivery that now shows a marked run's finding, or a neighbour's."""
@@ -92,35 +123,60 @@ class Erasures:
         self._sql.delete_any("run_heads", _OF_RUN)
 
     def delete_spans(self) -> None:
-        self._sql.delete_any("spans", *_SPANS)
+        key = "project, run_id, trace_id, span_id"
+        self._sql.delete_any("spans", *_SPANS, _superseded("spans", key, "received_at", _NEIGHBOUR))
+        # A head's row sums up several spans, so it stays and loses only the request.
+        outdated = _superseded("run_heads", "project, run_id", "request.1", _NEIGHBOUR)
+        if met := self._sql.met("run_heads", f"request.2 != '' AND {outdated}"):
+            self._sql.mutate("run_heads", f"UPDATE request = (0, '') WHERE {met[0]}")
 
-    def delete_ledgers(self, quoting_written_by: int) -> None:
-        self._sql.delete_any(
-            "ledger", _OF_SUBJECT, f"toUnixTimestamp64Nano(written_at) <= {quoting_written_by:d} AND {_QUOTING}"
-        )
+    def delete_ledgers(self) -> None:
+        self._sql.delete_any("ledger", _OF_SUBJECT, _marked(_ENTRY, "entry"))
 
     def delete_alerts(self, written_by: int) -> None:
         """A record that is to stay must have been written again since `written_by`."""
         self._sql.delete_any(
             "alert_records",
-            f"toUnixTimestamp64Nano(written_at) <= {written_by:d} AND ({_ALERTED})",
+            f"{_written_by(written_by)} AND ({_ALERTED})",
             f"type = 'run' AND ({_tells_of(kinds=('run',))} OR parent IN {_ALERT_IDS})",
             f"type = 'alert' AND id IN {_ALERT_IDS}",
-            f"type = 'delivery' AND parent IN {_ALERT_IDS} AND toUnixTimestamp64Nano(written_at) <= {written_by:d}",
+            f"type = 'delivery' AND parent IN {_ALERT_IDS} AND {_written_by(written_by)}",
         )
 
     def delete_verdicts(self) -> None:
         for table in ("verdicts", "outlines"):
-            self._sql.delete_any(table, _marked("run_id", "run", "neighbour"))
+            self._sql.delete_any(table, _NEARBY)
+        self._sql.delete_any("subject_runs", _NEARBY, _OF_SUBJECT)
 
-    def delete_the_rest(self) -> None:
-        for table in ("reviews", "extracted_steps", "extracted_runs"):
-            self._sql.delete_any(table, _OF_RUN)
-        for table in ("replays", "trials"):  # a replay may have changed, and quote, a result of an earlier turn
-            self._sql.delete_any(table, _marked("run_id", "run", "neighbour"))
-        self._sql.delete_any("subject_runs", _OF_RUN, _OF_SUBJECT)
-        self._sql.delete_any("threads", _marked("trace_id", "trace"))
-        self._sql.delete_any("notices", _marked("name", "run", "trace", "context"))
+    def delete_the_rest(self, begun: int) -> None:
+        """What was noted after the erasure had `begun` to read stays, for the next one."""
+        delete = self._sql.delete_any
+        review = "project, run_id, type, target, entry"
+        delete("reviews", _OF_RUN, _superseded("reviews", review, "reviewed_at", _NEIGHBOUR))
+        delete("replays", _OF_RUN, _superseded("replays", "project, run_id, id", "written_at", _NEIGHBOUR))
+        delete("trials", _NEARBY)  # the agent may have repeated any part of its past in them
+        for table in ("extracted_steps", "extracted_runs"):
+            delete(table, _marked("run_id", "run", "edited", "tied"))
+        delete("threads", _marked("trace_id", "trace"))
+        told = f"recipient = 'eraser' AND {_marked('name', 'neighbour', 'near', 'tied')} AND {_written_by(begun)}"
+        delete("notices", _marked("name", "run", "trace", "context"), told)
+
+    def delete_phrases(self, written_by: int) -> None:
+        self._sql.delete_any(
+            "erased_phrases",
+            f"{_marked('context', 'closed')} AND {_written_by(written_by)}",
+            _marked("context", "context"),
+        )
+
+    def table_with(self, project: str, marks: Collection[Mark]) -> str | None:
+        """One in which some replica still has a row of these subjects or runs."""
+        for table, column, kind in _LOOKED_IN:
+            where = f"project = {{project:String}} AND {column} IN {{names:Array(String)}}"
+            query = f"SELECT 1 FROM {self._sql.everywhere(table)} WHERE {where} LIMIT 1"
+            for names in chunks({mark.name for mark in marks if mark.kind == kind}):
+                if self._sql.rows(query, project=project, names=names):
+                    return table
+        return None
 
     def finish(self) -> None:
         self._sql.truncate("erasing")

@@ -7,6 +7,8 @@ from typing import Literal
 from beliefscope.collector.store.alerts import Alerts
 from beliefscope.collector.store.connection import Database
 from beliefscope.collector.store.coverage import UNCOVERED, against_verdicts
+from beliefscope.collector.store.edits import Edits, ErasedPhrases
+from beliefscope.collector.store.erasure_jobs import ErasureJobs
 from beliefscope.collector.store.erasures import Erasures
 from beliefscope.collector.store.exports import Exports
 from beliefscope.collector.store.extractions import Extractions
@@ -41,7 +43,8 @@ class Store:
         self._clock = 0
         self.alerts = Alerts(self.sql)
         self.feeds, self.notices, self.processes = Feeds(self.sql), Notices(self.sql), Processes(self.sql)
-        self.retention = Retention(self.sql)
+        self.retention, self.erasure_jobs = Retention(self.sql), ErasureJobs(self.sql)
+        self.edits, self.erased_phrases = Edits(self.sql), ErasedPhrases(self.sql)
         self.extractions = Extractions(self.sql)
         self.foreign = Foreign(self.sql)
         self.subjects, self.replays = Subjects(self.sql), Replays(self.sql)
@@ -96,6 +99,7 @@ class Store:
                    (SELECT max(analyzed_at) FROM verdicts {of})::String,
                    (SELECT max(reviewed_at) FROM reviews {of})::String, (SELECT count() FROM ledger {of})::String,
                    (SELECT max(written_at) FROM subject_runs {of})::String,
+                   (SELECT max(written_at) FROM erasure_jobs {of})::String,
                    (SELECT max(written_at) FROM alert_records)::String, (SELECT max(written_at) FROM tombstones)::String
         """
         return " ".join(self.sql.rows(query, project=project or "")[0])

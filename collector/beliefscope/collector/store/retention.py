@@ -36,6 +36,7 @@ class Retention:
 
     def delete_the_rest(self, cutoff: int, written_by: int) -> None:
         """Rows that were written after `written_by` stay, since a replica may not have their run's head yet."""
+        self._sql.catch_up("run_heads", "spans")  # a replica that lacks a head would delete its run
         delete, received = self._sql.delete_any, _before("received_at", cutoff)
         # It is nested, and a mutation doesn't get the session's distributed_product_mode.
         still_going = f"""(project, trace_id) GLOBAL IN (
@@ -47,6 +48,8 @@ class Retention:
         delete("spans", foreign, f"run_id != '' AND {received} AND {_HEADLESS}")
         for table, written in _OF_RUNS.items():
             delete(table, f"{_before(written, written_by)} AND {_HEADLESS}")
+        unused = "(project, context) NOT IN (SELECT project, context FROM run_heads)"
+        delete("erased_phrases", f"{_before('written_at', written_by)} AND {unused}")
         delete("extraction_spending", f"day < {cutoff // _DAY:d}")
         self._delete_closed_alerts(cutoff)
 

@@ -20,6 +20,7 @@ from beliefscope.collector.store.subjects import SubjectRun
 from beliefscope.collector.subjects.arrivals import Arrivals
 from beliefscope.collector.subjects.claims import declared_claims, makes_claims
 from beliefscope.collector.subjects.extracted import extracted_claims
+from beliefscope.collector.subjects.frozen import frozen_claims
 from beliefscope.collector.subjects.involvement import involvement, subjects_of
 from beliefscope.collector.subjects.ledgers import Ledger, Ledgers, Revision
 from beliefscope.collector.subjects.quarantine import Quarantines
@@ -113,8 +114,8 @@ class Staging:
         made = [each for together in judged for each in self._claims(together, extracted)]
         with self.lock:
             ledgers, changes = self.ledgers.load(keys), defaultdict[SubjectKey, list[Revision]](list)
-            for key, run_id, claims, through in made:
-                changes[key] += _changed(ledgers[key], run_id, claims, through)
+            for key, run, claims, through in made:
+                changes[key] += _changed(ledgers[key], run, claims, through)
             self.ledgers.append(changes)
         return changes
 
@@ -128,7 +129,7 @@ class Staging:
 
     def _claims(
         self, judged: Judged, extracted: dict[RunKey, dict[int, ExtractedStep]]
-    ) -> Iterator[tuple[SubjectKey, str, list[Claim], int]]:
+    ) -> Iterator[tuple[SubjectKey, Run, list[Claim], int]]:
         own = [(key, each) for each in judged.results if (key := _subject_of(each))]
         claiming = {each.head.key for _, each in own if each.head.key in extracted or makes_claims(each.run)}
         # A head is read before its spans, and may be older.
@@ -153,7 +154,7 @@ class Staging:
                 _logger.exception("The claims of run %r could not be staged.", result.head.run_id)
                 continue
             claims = list(map(Arrivals(judged.spans[result.head.key]).dated, claims)) if claims else []
-            yield key, result.head.run_id, claims, through
+            yield key, result.run, claims, through
 
     def _extracted(self, judged: Sequence[Judged]) -> dict[RunKey, dict[int, ExtractedStep]]:
         results = (each for together in judged for each in together.results if each.run.identity.subject)
@@ -182,12 +183,11 @@ def _subject_of(result: Analyzed) -> SubjectKey | None:
     return SubjectKey(result.head.project, subject) if (subject := result.run.identity.subject) else None
 
 
-def _changed(ledger: Ledger, run_id: str, claims: Collection[Claim], through: int) -> Iterator[Revision]:
+def _changed(ledger: Ledger, run: Run, claims: Sequence[Claim], through: int) -> Iterator[Revision]:
     """What the ledger lacks. A judgement that rests on fewer spans than the stored one changes nothing."""
-    now = {claim.id: claim for claim in claims}
-    gone = {
-        name: replace(old, withdrawn=True) for name, old in ledger.of_run.get(run_id, {}).items() if name not in now
-    }
+    stored = ledger.of_run.get(run.identity.run_id, {})
+    now = {claim.id: claim for claim in frozen_claims(run, claims, stored)}
+    gone = {name: replace(old, withdrawn=True) for name, old in stored.items() if name not in now}
     for name, claim in (now | gone).items():
         if (old := ledger.latest.get(name)) is None:
             yield Revision(claim, through)

@@ -51,6 +51,10 @@ class Masker:
         # Hashes, since a model's history repeats each text many times.
         self._harmless_texts: set[int] = set()
 
+    def forget(self) -> None:
+        """Drop the names that it has seen, which may be a subject's words."""
+        self._harmless_names.clear()
+
     def knowing(self, secrets: Iterable[str] = ()) -> Self:
         """Return a masker with the same key that remembers only these."""
         other = copy.copy(self)

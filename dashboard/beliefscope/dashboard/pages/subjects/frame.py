@@ -12,7 +12,7 @@ from beliefscope.dashboard.api import Api, CurrentApi, unless_missing
 from beliefscope.dashboard.figures.style import chart
 from beliefscope.dashboard.figures.trajectories import trajectories_figure
 from beliefscope.dashboard.page import Drawn, Page, View, children
-from beliefscope.dashboard.pages.subjects import actions, attention, course
+from beliefscope.dashboard.pages.subjects import actions, attention, course, erasing
 from beliefscope.dashboard.pages.subjects.held import certainty_choices, held_table
 from beliefscope.dashboard.pages.subjects.holdings import holdings_grid
 from beliefscope.dashboard.pages.subjects.moves import moves_card
@@ -87,6 +87,7 @@ def _layout(api: Api, address: Address) -> list[Component]:
     return [
         _toolbar(address),
         html.Div(id="subject-past"),
+        html.Div(id="subject-erasures", role="status"),
         html.Div(id="subject-said", role="status"),
         html.Div(id="subject-empty", className="instead"),
         html.Div(content, className="stack subject"),
@@ -121,7 +122,7 @@ def _toolbar(address: Address) -> html.Div:
         ),
         button("Its runs", link("/runs", project=project, subject=subject)),
         button("Export", export_link(subject, project), download=True),
-        actions.erase_button(subject, project),
+        *erasing.erase_button(),
     ]
     name = html.H1(preview(subject, 120), className="name")
     about = html.Div([name, html.Span(id="subject-facts")], className="facts")
@@ -202,8 +203,13 @@ def _draw_moves(api: Api, address: Address) -> Drawn:
     return {"moves": moves_card(key, found, address)}
 
 
+def _draw_erasures(api: Api, address: Address) -> Drawn:
+    return {"erasures": erasing.erasures(api, _in_project(api, address).project, address.subject)}
+
+
 def _callbacks(app: Dash, current_api: CurrentApi) -> None:
     actions.register(app, current_api)
+    erasing.register(app, current_api)
     going_back = ClientsideFunction("subject", "before")
     app.clientside_callback(going_back, Input("subject-before", "value"), prevent_initial_call=True)  # type: ignore[no-untyped-call]
 
@@ -216,6 +222,7 @@ PAGE = Page(
     (
         View("subject", _OUTPUTS, _draw, ("as_of", "search", *_OF_LISTS), sparing=True),
         View("subject-key", children("subject-moves"), _draw_moves, ("as_of", "key", "moves"), sparing=True),
+        View("subject-erasure", children("subject-erasures"), _draw_erasures, ()),
     ),
     linked=("key", "moves", *_OF_LISTS),
     callbacks=_callbacks,

@@ -7,23 +7,16 @@ from dash.development.base_component import Component
 from beliefscope.dashboard.address import Address
 from beliefscope.dashboard.api import Api
 from beliefscope.dashboard.page import Drawn, Page, View, children
+from beliefscope.dashboard.pages.subjects.erasing import erasures
 from beliefscope.dashboard.parts.filters import control_id
 from beliefscope.dashboard.parts.states import card, empty, loading, note, table
 from beliefscope.dashboard.parts.welcome import no_subjects
 from beliefscope.dashboard.parts.wording import moment
-from beliefscope.schemas.paths import link, subject_link
-from beliefscope.schemas.subjects import Erased, SubjectSummary
-from beliefscope.schemas.text import counted
+from beliefscope.schemas.paths import subject_link
+from beliefscope.schemas.subjects import SubjectSummary
 
 _PAGE_SIZE = 25
 _PAGES, _PROJECT = control_id("subjects", "page", "1"), control_id("subjects", "project")
-
-
-def after_erasing(erased: Erased) -> str:
-    """The list, with word of what went. The address doesn't name the subject."""
-    return link(
-        "/subjects", erased=erased.runs, spans=erased.spans, entries=erased.ledger_entries, alerts=erased.alerts
-    )
 
 
 def _layout(_: Api, address: Address) -> list[Component]:
@@ -55,25 +48,17 @@ def _layout(_: Api, address: Address) -> list[Component]:
     ]
     return [
         html.Div([html.H1("Subjects"), html.Div(controls, className="filters")], className="toolbar"),
-        html.Div(_erased(address), role="status"),
+        html.Div(id="subjects-erasures", role="status"),
         html.Div(id="subjects-empty", className="instead"),
         card(None, loading("subjects-rows", 24, 24, 24), html.Div(footer, className="card-foot"), class_name="flush"),
     ]
 
 
-def _erased(address: Address) -> html.P | None:
-    if (runs := address.number("erased")) is None:
-        return None
-    spans, entries, alerts = (address.number(name) or 0 for name in ("spans", "entries", "alerts"))
-    ledger = f"{entries:,} ledger {'entry' if entries == 1 else 'entries'}"
-    went = f"{counted(runs, 'run')}, {counted(spans, 'span')}, {ledger} and {counted(alerts, 'alert')}"
-    return html.P(f"The subject is erased, with {went}.", className="banner")
-
-
 def _draw(api: Api, address: Address) -> Drawn:
     project, search = address.get("project"), address.get("search")
     projects = sorted({*api.choices({}).projects, *filter(None, [project])}, key=str.casefold)
-    drawn = {"projects": projects, "projects shown": "" if project or projects[1:] else "hidden"}
+    drawn: Drawn = {"projects": projects, "projects shown": "" if project or projects[1:] else "hidden"}
+    drawn |= {"erasures": erasures(api, project, asked=address.get("erasure"))}
     offset = ((address.number("page") or 1) - 1) * _PAGE_SIZE
     page = api.subjects.page(project, search, _PAGE_SIZE, offset)
     if offset and not page.subjects:
@@ -104,7 +89,7 @@ def _row(summary: SubjectSummary, with_project: bool) -> html.Tr:
 
 
 _OUTPUTS = {
-    **children("subjects-empty", "subjects-rows", "subjects-range"),
+    **children("subjects-empty", "subjects-rows", "subjects-range", "subjects-erasures"),
     "pages": Output(_PAGES, "total"),
     "projects": Output(_PROJECT, "data"),
     "projects shown": Output(_PROJECT, "className"),

@@ -1,0 +1,247 @@
+"""Edits an erased subject out of the runs that stay, one context at a time."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from beliefscope.collector.engine import Engine
+from beliefscope.collector.engine.frozen import findings_in
+from beliefscope.collector.erasure.footprint import named, origin_of
+from beliefscope.collector.erasure.parts import Gone, phrases_only_in, subjects_phrases
+from beliefscope.collector.erasure.phrases import Scrubber
+from beliefscope.collector.erasure.spans import Received, edited, frozen_row, runs_in
+from beliefscope.collector.erasure.verdicts import Editor
+from beliefscope.collector.runs.reading import Judged, analyzed, assembled, spans_by_run, windows
+from beliefscope.collector.store import Head, RunKey, Store, SubjectKey
+from beliefscope.collector.store.erasures import Kind, Mark
+from beliefscope.collector.store.subjects import LedgerRow
+from beliefscope.collector.subjects.ledgers import ENTRY
+from beliefscope.collector.subjects.staging import Staging
+from beliefscope.schemas.belief import Json
+from beliefscope.schemas.ledger import Claim
+from beliefscope.schemas.report import Finding
+from beliefscope.schemas.run import Run
+
+_MODELS_WAIT = 2.0
+_RUNS_A_READ = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Edits:
+    """What is to change among the runs of one context. It `lost` evidence unless it only quotes what did."""
+
+    context: str
+    heads: list[Head]
+    scrubber: Scrubber
+    editor: Editor
+    lost: bool
+    edited_runs: list[Head]
+    edited_claims: set[tuple[str, str]]
+    quarantined: int
+
+
+@dataclass(frozen=True, slots=True)
+class _Loaded:
+    context: str
+    heads: list[Head]
+    rows: list[Received]
+    runs: list[Run]
+
+
+class Editing:
+    """For one erasure. Each step can be repeated after a crash."""
+
+    def __init__(self, store: Store, engine: Engine, staging: Staging, project: str, marks: Collection[Mark]) -> None:
+        self._store, self._engine, self._staging, self._project = store, engine, staging, project
+        self._gone = Gone(named(marks, "subject"), named(marks, "run"))
+        self._neighbours = named(marks, "neighbour")
+        self._near = named(marks, "near")
+        self._findings: dict[str, Finding] = {}
+
+    def survey(self) -> list[Edits]:
+        """Changes nothing. It follows copies on to other contexts, through hand-overs and other subjects' ledgers."""
+        heads, values = self._heads(self._neighbours), self._values()
+        waiting = {head.context for head in heads}
+        found, followed = dict[str, Edits](), defaultdict[str, set[str]](set)
+        while waiting:
+            batch, waiting = waiting, set()
+            for loaded in self._loaded(batch):
+                edits = found[loaded.context] = self._survey(loaded, followed[loaded.context], values)
+                for context, phrases in self._reached(edits):
+                    if context not in followed or not phrases <= followed[context]:
+                        followed[context] |= phrases
+                        waiting.add(context)
+        return list(found.values())
+
+    def marks(self, every: Collection[Edits]) -> set[Mark]:
+        """Other instrumentations' spans can't be edited, so those of an edited run go."""
+        runs = {head.run_id for edits in every for head in edits.edited_runs}
+        names: dict[Kind, Collection[str]] = {
+            "neighbour": _editors(every),
+            "edited": runs,
+            "trace": {*filter(None, map(origin_of, runs)), *self._store.relations.traces_of(self._project, runs)},
+        }
+        return {Mark(self._project, kind, name) for kind in names for name in names[kind]}
+
+    def freeze(self, every: Collection[Edits]) -> None:
+        """Stores each run's findings with it, while its evidence is still there, and the digests of the phrases."""
+        by_context = {edits.context: edits for edits in every if edits.lost}
+        self._store.erased_phrases.add(
+            self._project, {name: each.scrubber.digests for name, each in by_context.items()}
+        )
+        for group in self._groups(by_context):
+            rows, frozen = defaultdict[str, list[Received]](list), list[Received]()
+            for row, received in self._store.edits.spans([head.key for head in group]):
+                rows[row.run_id].append((row, received))
+            for runs, results, _ in self._judged(group):
+                for each in (each for each in results if each.head.run_id in rows):
+                    own, editor = rows[each.head.run_id], by_context[each.head.context].editor
+                    row = frozen_row(each.run, editor.frozen(each.run, each.report, runs), own)
+                    # As a moment after its last span, so that retention counts from the same time.
+                    frozen += [(row, max(at for _, at in own) + 1)] * (row not in (stored for stored, _ in own))
+            self._store.edits.add_spans(frozen)
+
+    def _judged(self, heads: list[Head]) -> list[Judged]:
+        """Their claims are staged too, which can't be done once they are frozen."""
+        found, wanted, judged = list(windows(self._store, heads)), {head.key for head in heads}, []
+        spans = spans_by_run(self._store, [head for window in found for head in window.heads])
+        for window in found:
+            self._engine.priority.giving_way()()
+            if together := assembled(window, spans):
+                runs = [run for run, _ in together.values()]
+                results = analyzed(self._engine, window, together, self._staging.memories(runs), _MODELS_WAIT)
+                judged.append(Judged(runs, [each for each in results if each.head.key in wanted], spans))
+        self._staging.record(judged)
+        return judged
+
+    def edit(self, every: Collection[Edits]) -> tuple[set[Mark], dict[Mark, int]]:
+        """Stores a newer version of each row that changes.
+
+        Returns the marks of what is then to be deleted, and for each run that is whole the time of its end.
+        """
+        by_context, store = {edits.context: edits for edits in every}, self._store
+        marks, ends, spans = set[Mark](), dict[Mark, int](), list[Received]()
+        for loaded in self._loaded(by_context):
+            edits, kept = by_context[loaded.context], self._kept(loaded)
+            self._findings |= {each.id: each for run in kept if run.frozen for each in findings_in(run.frozen)}
+            spans += [(new, at + 1) for new, at in self._changed(loaded, edits.scrubber)]
+            whole = {run.identity.run_id: run.end.ended for run in kept if run.end and not run.gaps}
+            if edits.scrubber.digests:
+                ends |= {Mark(self._project, "whole", run): ended for run, ended in whole.items()}
+            if len(whole) == len(kept):
+                marks.add(Mark(self._project, "closed", loaded.context))
+        editor_of = _editors(every)
+        keys = [RunKey(self._project, run) for run in editor_of]
+        for review in store.reviews.of_runs(keys):
+            if (new := editor_of[review.run_id].review(review, self._findings)) != review:
+                store.reviews.add(new._replace(reviewed_at=review.reviewed_at + 1))
+        for replay in store.edits.replays(keys):
+            if (body := editor_of[replay.run_id].replay(replay.body)) != replay.body:
+                store.replays.add(replay._replace(body=body, written_at=replay.written_at + 1), [])
+        # Last, since the notes on a hand-over are found by the link that this cuts.
+        store.edits.add_spans(spans)
+        return marks | {Mark(self._project, "edited", row.run_id) for row, _ in spans}, ends
+
+    def edit_ledgers(self, every: Collection[Edits]) -> list[LedgerRow]:
+        """Adds an edited copy of each revision that changes. Returns the originals."""
+        rows = self._ledgers([head for edits in every for head in edits.heads])
+        changed = [(row, new) for row, new in self._entries(rows, _editors(every)) if new != row]
+        copies = {new._replace(written_at=new.written_at + 1) for _, new in changed}
+        self._store.subjects.append(list(copies - set(rows)))
+        return [row for row, _ in changed]
+
+    def _survey(self, loaded: _Loaded, inherited: set[str], values: Json) -> Edits:
+        kept, gone, place = self._kept(loaded), self._gone, (self._project, loaded.context)
+        heads = [head for head in loaded.heads if head.run_id not in gone.runs]
+        parents = {head.parent_run_id for head in heads} - {head.run_id for head in loaded.heads}
+        erased = [run for run in loaded.runs if run.identity.run_id in gone.runs]
+        erased += runs_in(self._store.edits.spans([RunKey(self._project, run) for run in parents if run in gone.runs]))
+        scrubber, places = Scrubber(*place, self._store.erased_phrases.of(*place)), gone.places_in(kept)
+        is_near = bool(erased or places or loaded.context in self._near)
+        scrubber.add(inherited | (subjects_phrases(kept, erased, gone, values) if is_near else set()))
+        editor = Editor(Scrubber(*place, scrubber.digests), gone, places)
+        editor.scrubber.add(phrases_only_in(erased, kept))
+        changed = {row.run_id for row, _ in self._changed(loaded, scrubber)}
+        for subject in {head.subject for head in heads} - {""}:
+            self._staging.current(SubjectKey(self._project, subject))
+        rows = sorted(self._ledgers(heads), key=lambda row: (row.through, row.written_at))
+        claims = [each for each in self._entries(rows, {head.run_id: editor for head in heads}) if each[0].run_id]
+        latest = {row.id: ENTRY.validate_json(row.body) for row, _ in claims}
+        return Edits(
+            loaded.context,
+            heads,
+            scrubber,
+            editor,
+            is_near or bool(changed),
+            [head for head in heads if head.run_id in changed],
+            {(row.subject, row.id) for row, new in claims if new != row},
+            sum(isinstance(each, Claim) and bool(each.quarantine) for each in latest.values()),
+        )
+
+    def _entries(self, rows: list[LedgerRow], editor_of: dict[str, Editor]) -> Iterator[tuple[LedgerRow, LedgerRow]]:
+        """The claims of these runs and their subjects' settlements, each as it is and as it is to be."""
+        of_subject = defaultdict[str, dict[int, Editor]](dict)
+        for row in (row for row in rows if row.run_id in editor_of):
+            of_subject[row.subject][id(editor_of[row.run_id])] = editor_of[row.run_id]
+        for row in (row for row in rows if row.run_id in editor_of or row.type != "claim"):
+            new = entry = ENTRY.validate_json(row.body)
+            for editor in [editor_of[row.run_id]] if row.run_id else of_subject[row.subject].values():
+                new = editor.entry(new, self._findings)
+            yield row, row if new == entry else row._replace(body=ENTRY.dump_json(new).decode())
+
+    def _reached(self, edits: Edits) -> Iterator[tuple[str, set[str]]]:
+        """Other contexts that may have been given what was found in this one, with those phrases."""
+        relations, phrases = self._store.relations, set(edits.scrubber.found)
+        heads = relations.children(self._project, [head.run_id for head in edits.edited_runs])
+        for subject in {subject for subject, _ in edits.edited_claims}:
+            heads += self._heads(relations.runs_of(self._project, subject))
+        contexts = {head.context for head in heads if head.run_id not in self._gone.runs} - {edits.context}
+        return ((context, phrases) for context in contexts)
+
+    def _values(self) -> list[Json]:
+        """What the subject's ledger says of it. A planted value is somebody else's."""
+        keys = [SubjectKey(self._project, subject) for subject in self._gone.subjects]
+        entries = (each.entry for key in keys for each in self._staging.current(key).latest.values())
+        return [each.value for each in entries if isinstance(each, Claim) and not each.quarantine]
+
+    def _changed(self, loaded: _Loaded, scrubber: Scrubber) -> Iterator[Received]:
+        for row, received in loaded.rows:
+            if row.run_id not in self._gone.runs and (new := edited(row, scrubber, self._gone)) != row:
+                yield new, received
+
+    def _kept(self, loaded: _Loaded) -> list[Run]:
+        return [run for run in loaded.runs if run.identity.run_id not in self._gone.runs]
+
+    def _loaded(self, contexts: Collection[str]) -> Iterator[_Loaded]:
+        for group in self._groups(contexts, with_erased=True):
+            heads, rows = defaultdict[str, list[Head]](list), defaultdict[str, list[Received]](list)
+            context_of = {head.run_id: head.context for head in group}
+            for head in group:
+                heads[head.context].append(head)
+            for each in self._store.edits.spans([head.key for head in group]):
+                rows[context_of[each[0].run_id]].append(each)
+            for context, own in heads.items():
+                self._engine.priority.giving_way()()
+                yield _Loaded(context, own, rows[context], runs_in(rows[context]))
+
+    def _groups(self, contexts: Collection[str], with_erased: bool = False) -> Iterator[list[Head]]:
+        """Their runs, as many whole contexts at a time as make one read."""
+        heads, group = defaultdict[str, list[Head]](list), list[Head]()
+        for head in self._store.heads_in(contexts):
+            if head.project == self._project and (with_erased or head.run_id not in self._gone.runs):
+                heads[head.context].append(head)
+        for context in contexts:
+            if len(group := group + heads[context]) >= _RUNS_A_READ:
+                yield group
+                group = []
+        yield from [group] * bool(group)
+
+    def _heads(self, runs: Collection[str]) -> list[Head]:
+        return self._store.heads([RunKey(self._project, run) for run in runs])
+
+    def _ledgers(self, heads: Collection[Head]) -> list[LedgerRow]:
+        return self._store.subjects.ledgers({SubjectKey(self._project, head.subject) for head in heads if head.subject})
+
+
+def _editors(every: Collection[Edits]) -> dict[str, Editor]:
+    return {head.run_id: edits.editor for edits in every for head in edits.heads}
