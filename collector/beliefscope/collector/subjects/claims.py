@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC
@@ -9,6 +10,7 @@ from datetime import UTC
 from beliefscope.collector.analysis.ledger.events import Shift, time_of
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.subjects.quarantine import Quarantines
+from beliefscope.collector.subjects.spelling import lineage
 from beliefscope.collector.subjects.voices import of_retraction, sightings_of, traced
 from beliefscope.collector.times import moment, nanoseconds
 from beliefscope.schemas.belief import Belief, Json
@@ -35,9 +37,10 @@ def declared_claims(
     """`shifts` are the run's."""
     # By key, where the run last changed the ledger. To go back to what it recalled before that is no echo.
     changed: dict[str, int] = {}
-    retractions = [
-        (key, ledger.position_of(run, step.number)) for step in run.steps for key in step.lasting_retractions
-    ]
+    retracted: dict[str, int] = {}
+    retractions = deque(
+        (ledger.position_of(run, step.number), key) for step in run.steps for key in step.lasting_retractions
+    )
     for shift in shifts:
         belief = shift.after
         is_inherited = shift.given and run.start is not None and belief in run.start.inherited
@@ -45,14 +48,18 @@ def declared_claims(
             continue
         found = sightings_of(ledger, shift)
         said = made(run, shift.step, belief, time_of(shift))
-        ended = (at for key, at in retractions if at < shift.at and f"{belief.key}.".startswith(f"{key}."))
-        recalls = range(max([changed.get(belief.key, 0), *ended]), shift.at)
+        while retractions and retractions[0][0] < shift.at:
+            at, key = retractions.popleft()
+            retracted[key] = at
+        recalls = range(
+            max(changed.get(belief.key, 0), *(retracted.get(key, 0) for key in lineage(belief.key))), shift.at
+        )
         if claim := traced(ledger, said, found, belief.source, recalls, ontology):
             changed[belief.key] = shift.at
             yield replace(claim, quarantine=quarantines.of(claim, shift.at, found), fault=_fault(run, belief.value))
     for step in run.steps:
-        for key, at in step.lasting_retractions.items():
-            said = made(run, step.number, Belief(key, None, stated_at=at), step.ended)
+        for key, time in step.lasting_retractions.items():
+            said = made(run, step.number, Belief(key, None, stated_at=time), step.ended)
             claim = replace(said, id=claim_id(run.identity.run_id, step.number, key, "retracted"), retracts=True)
             claim = of_retraction(ledger, run, claim, position := ledger.position_of(run, step.number))
             yield replace(claim, quarantine=quarantines.of(claim, position, []))

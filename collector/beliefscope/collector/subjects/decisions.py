@@ -41,10 +41,8 @@ class Decisions:
         bars: dict[tuple[str, str, object], _Bar] = {}
         for claim in (each for each in entries if isinstance(each, Claim) and each.id in self.of_claim):
             rejection = self.of_claim[claim.id]
-            if (
-                not rejection.accepts
-                and (place := (self._key(claim), rejection.id, value_key(claim.value))) not in bars
-            ):
+            place = self._key(claim), rejection.id, value_key(claim.value)
+            if not rejection.accepts and place not in bars:
                 spared = None if rejection.spares is None else frozenset(rejection.spares)
                 bars[place] = _Bar(claim.value, rejection, spared)
         self._bars = defaultdict[str, list[_Bar]](list)

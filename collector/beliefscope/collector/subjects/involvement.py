@@ -7,6 +7,7 @@ from typing import Final, NamedTuple
 
 from beliefscope.collector.runs.reading import Analyzed
 from beliefscope.collector.store.subjects import SubjectRun
+from beliefscope.collector.subjects.spelling import lineage
 from beliefscope.collector.subjects.state import State
 from beliefscope.schemas.belief import Json, without_kind
 from beliefscope.schemas.diff import Add, Update
@@ -66,6 +67,11 @@ def _held(result: Analyzed, state: State | None) -> dict[str, dict[str, Held]]:
     for finding in result.report.findings:
         found[finding.step] += [finding] * (finding.kind in ("diverged", "expired"))
 
+    under = defaultdict[str, list[str]](list)
+    for key in known if any(step.retractions or step.lasting_retractions for step in run.steps) else ():
+        for name in lineage(key):
+            under[name].append(key)
+
     def named(key: str) -> str:
         name = state.ontology.resolve(key)[0] if state else key
         return name if name in known else without_kind(name)
@@ -82,7 +88,7 @@ def _held(result: Analyzed, state: State | None) -> dict[str, dict[str, Held]]:
                 values = {} if observation.source == PAST_RECALL else {**observation.content, RECALLED: None}
                 held[subject] |= {key: Held(value, step.started, step.number) for key, value in values.items()}
         for name in {name for key in step.retractions | step.lasting_retractions for name in (key, named(key))}:
-            for key in (each for each in known if f"{each}.".startswith(f"{name}.")):
+            for key in under[name]:
                 note(key, None, step.ended, step.number)
         for belief in (change.belief for change in step.diff if isinstance(change, Add | Update)):
             note(belief.key, belief.value, step.ended, step.number)

@@ -15,7 +15,9 @@ from beliefscope.schemas.ontology import value_key
 def widened(state: State, rejection: Settlement) -> Settlement:
     """Return it with all the claims that it strikes out, those that it spares, and those that were in force."""
     named, struck, seen = set(rejection.claims), dict.fromkeys(rejection.claims), dict[str, None]()
-    cases = {(_key(state, each), value_key(each.value)): each for each in map(state.claims.__getitem__, named)}
+    # The earliest that is named of each value.
+    latest_first = (each for each in reversed(state.claims.values()) if each.id in named)
+    cases = {(_key(state, each), value_key(each.value)): each for each in latest_first}
     tracks = list(state.all_tracks())
     for (key, _), claim in cases.items():
         like = (each for each in state.claims.values() if _key(state, each) == key)

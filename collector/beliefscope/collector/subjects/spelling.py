@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import accumulate
 
 from beliefscope.collector.analysis.text.terms import holds_phrase, is_identifier, leaves, number_of, terms_of
 from beliefscope.schemas.belief import Json, name_words, without_kind
@@ -15,6 +16,11 @@ _SHORTEST_WORD, _SHORTEST_IDENTIFIER = 4, 8
 def plain_key(key: str) -> str:
     """The same for `supplier_account`, `supplierAccount` and `facts.Supplier Account`."""
     return "".join(name_words(without_kind(key))) or key
+
+
+def lineage(key: str) -> list[str]:
+    """The key and those above it, any of which retracts it: `goals`, `goals.lab` and `goals.lab.cold_room`."""
+    return list(accumulate(key.split("."), "{}.{}".format))
 
 
 def is_alike(one: Json, other: Json) -> bool:
