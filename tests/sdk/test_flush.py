@@ -67,10 +67,11 @@ def test_a_handler_that_is_the_agent_and_flushes_inside(server):
         ("asyncio.run(agent(awaited)())", "UNRELATED"),
         ("agent(lambda: agent(decide)(True))()", "UNRELATED"),
         ("agent(decide)(False)", "AWS_LAMBDA_FUNCTION_NAME"),
+        ("agent(lambda: (decide(False), bs.flush(0))[0])()", "AWS_LAMBDA_FUNCTION_NAME"),
         ("agent(decide)(False)", "FUNCTION_TARGET"),
         ("agent(decide)(False)", "FUNCTIONS_WORKER_RUNTIME"),
     ],
-    ids=["async", "in a hand-over", "no flush on Lambda", "no flush on Google", "no flush on Azure"],
+    ids=["async", "in a hand-over", "no flush on Lambda", "a hasty flush", "no flush on Google", "no flush on Azure"],
 )
 def test_other_handlers(received, invocation, variable):
     with frozen_after(invocation, received.url, **{variable: "handler"}):

@@ -71,7 +71,8 @@ class Exporter:
         self._drops_at_flush = self._submitted_at_close = 0
         # The same for one thread or task, so that another's flush doesn't hide a drop from it.
         self._drops_at_own_flush = ContextVar[list[int]]("beliefscope_drops")
-        self._slow_until = 0.0
+        # The last wait that ran out: its seconds, the count of spans that it waited for, and when it ended.
+        self._too_slow = 0.0, 0, -math.inf
         self._http_of = lru_cache(16)(lambda used, timeout: Http(used.url, used.headers, timeout, used.certificate))
 
     @property
@@ -139,11 +140,11 @@ class Exporter:
             return is_adopted and self._is_stored(target) and not any(of_others)
 
         with self._changed:
-            target, agents, deadline = self._queue.submitted, self._queue.agents(), time.monotonic() + timeout
+            target, agents, began = self._queue.submitted, self._queue.agents(), time.monotonic()
             if not target or self._outbox.stranded:
                 self._adopted_for = None  # so that the spool is looked at again
             if not (is_whole := self._await(is_stored, timeout)):
-                self._note_if_slow(deadline)
+                self._note_if_slow(began, timeout, target)
             elif self._outbox.stranded:
                 is_whole = False
                 warn_once("stranded", _STRANDED.format(self.settings.folder))
@@ -155,11 +156,11 @@ class Exporter:
     def secure(self, timeout: float) -> None:
         """Wait until the process could be frozen or killed with no loss."""
         with self._changed:
-            target, now = self._queue.submitted, time.monotonic()
-            if now < self._slow_until and self._outbox:
+            target, now, (waited, waited_for, ended) = self._queue.submitted, time.monotonic(), self._too_slow
+            if now < ended + _SLOW_FOR and timeout < 2 * waited and not self._is_stored(waited_for):
                 self._await(lambda: self._is_kept(target), timeout, to_spool=True)
             elif not self._await(lambda: self._is_stored(target), timeout):
-                self._note_if_slow(now + timeout)
+                self._note_if_slow(now, timeout, target)
 
     def deliver_claims(self, subject: str, timeout: float) -> bool:
         """Wait only if the subject's claims are among what is unsent."""
@@ -218,9 +219,9 @@ class Exporter:
         if (kept := sum(each.spans for each in batches if each.file)) and not self._sender.away:
             warn_once("kept", f"{kept:,} spans wait in {folder} for the next process to send them to {url}.")
 
-    def _note_if_slow(self, deadline: float) -> None:
-        if (now := time.monotonic()) >= deadline:
-            self._slow_until = now + _SLOW_FOR
+    def _note_if_slow(self, began: float, timeout: float, target: int) -> None:
+        if (now := time.monotonic()) >= began + timeout:
+            self._too_slow = timeout, target, now
 
     def _is_packed(self, target: int) -> bool:
         return self._queue.packed >= target and not self._outbox.has_untold_losses
