@@ -139,7 +139,7 @@ def tool(
     writes: bool | None = None,
     guard: bool = False,
     on_drift: Callable[[DriftError], Any] | None = None,
-    guard_timeout: float = 2.0,
+    guard_timeout: float | None = None,
     if_unreachable: Literal["proceed", "stop"] | None = None,
 ) -> Callable[[F], F]: ...
 def tool(
@@ -150,7 +150,7 @@ def tool(
     writes: bool | None = None,
     guard: bool = False,
     on_drift: Callable[[DriftError], Any] | None = None,
-    guard_timeout: float = 2.0,
+    guard_timeout: float | None = None,
     if_unreachable: Literal["proceed", "stop"] | None = None,
 ) -> F | Callable[[F], F]:
     """Record each call made in a run, with its result or exception.
@@ -163,6 +163,9 @@ def tool(
     """
     if if_unreachable not in (None, "proceed", "stop"):
         raise ValueError(f'if_unreachable is "proceed" or "stop", not {if_unreachable!r}')
+    if guard_timeout is None:
+        # Where a late verdict would stop a sound call, it is worth a longer wait.
+        guard_timeout = 2.0 if if_unreachable == "proceed" else 10.0
     if not 0 < guard_timeout <= 3600:
         raise ValueError(f"guard_timeout is a number of seconds up to 3600, not {guard_timeout!r}")
     if not guard and (on_drift or if_unreachable == "stop"):
