@@ -1,17 +1,21 @@
-from beliefscope import sdk as bs
+import httpx
+
 from beliefscope.schemas.conventions.attributes import RECORDED_IN
+from support.erasing import made, send, serving, tables_with
 from support.genai_spans import Tracer
-from support.server import eventually
 
 
-def test_another_instrumentations_spans_of_a_run_are_its_subjects(server):
-    """They make no run, and are in a trace of their own, so only their mark ties them to it."""
-    bs.configure(endpoint=server.url, project="marked", disabled=False)
-    bs.agent(subject="ada")(lambda: None)()
-    assert bs.flush(60)
-    [run] = eventually(lambda: server.get("/runs", project="marked")["runs"])
-    for name, mark in (("of ada", run["run_id"]), ("of another", "0" * 32)):
-        tracer = Tracer("marked")
-        server.post([tracer.end(tracer.begin(name, {"gen_ai.operation.name": "chat", RECORDED_IN: mark}))])
-    found = str(server.get("/subjects/ada/export", project="marked")["foreign_spans"])
-    assert ("of ada" in found, "of another" in found) == (True, False)
+def marked(name, run_id):
+    tracer = Tracer()
+    return tracer.end(tracer.begin(name, {"gen_ai.operation.name": "chat", RECORDED_IN: run_id}))
+
+
+def test_another_instrumentations_spans_of_a_run_go_with_it(tmp_path):
+    """They make no run, and are in traces of their own, so only their mark ties them to it."""
+    with serving(tmp_path) as server:
+        send(server, made("hers", "Hello", subject="ada"))
+        late = marked("zqxjada", "hers")
+        server.post([marked("zqxjada", "hers"), marked("wvkykept", "another")])
+        assert httpx.delete(f"{server.url}/api/v1/subjects/ada", timeout=120).status_code == 200
+        server.post([late])
+        assert (tables_with(server, "zqxjada"), bool(tables_with(server, "wvkykept"))) == ({}, True)

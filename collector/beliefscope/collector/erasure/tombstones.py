@@ -16,7 +16,7 @@ from beliefscope.collector.store import RunKey, SpanRow, Store
 from beliefscope.collector.store.erasures import Kind, Mark
 from beliefscope.collector.store.notices import Notice
 from beliefscope.collector.store.relations import SUBJECT_KEYS
-from beliefscope.schemas.conventions.attributes import Attributes
+from beliefscope.schemas.conventions.attributes import RECORDED_IN, Attributes
 
 _KEPT: tuple[Kind, ...] = ("subject", "run", "context", "trace", "neighbour", "tied", "whole")
 
@@ -118,6 +118,8 @@ def _erased_at(row: SpanRow, bar: Bar) -> int:
             bar(row.project, "context", context_of(row)[1]),
             bar(row.project, "trace", origin_of(row.run_id) or ""),
         ]
+    if not row.run_id and f'"{RECORDED_IN}":' in row.attributes:
+        times.append(bar(row.project, "run", Attributes(json.loads(row.attributes)).name(RECORDED_IN) or ""))
     erased_at = max(times, default=0)
     if is_imported(row):
         return erased_at if erased_at == END_OF_TIME else 0
