@@ -46,6 +46,9 @@ class _Loaded:
     heads: list[Head]
     rows: list[Received]
     runs: list[Run]
+    # The revisions of the claims that its kept runs made, and the digests from earlier erasures or tries.
+    claims: list[LedgerRow]
+    digests: set[int]
 
 
 class Editing:
@@ -64,13 +67,12 @@ class Editing:
         waiting = {head.context for head in heads}
         found, followed = dict[str, Edits](), defaultdict[str, set[str]](set)
         while waiting:
-            batch, waiting = waiting, set()
-            for loaded in self._loaded(batch):
-                edits = found[loaded.context] = self._survey(loaded, followed[loaded.context], values)
-                for context, phrases in self._reached(edits):
-                    if context not in followed or not phrases <= followed[context]:
-                        followed[context] |= phrases
-                        waiting.add(context)
+            surveyed = [self._survey(loaded, followed[loaded.context], values) for loaded in self._loaded(waiting)]
+            found, waiting = found | {edits.context: edits for edits in surveyed}, set()
+            for context, phrases in self._reached(surveyed):
+                if context not in followed or not phrases <= followed[context]:
+                    followed[context] |= phrases
+                    waiting.add(context)
         return list(found.values())
 
     def marks(self, every: Collection[Edits]) -> set[Mark]:
@@ -126,7 +128,7 @@ class Editing:
             self._findings |= {each.id: each for run in kept if run.frozen for each in findings_in(run.frozen)}
             spans += [(new, at + 1) for new, at in self._changed(loaded, edits.scrubber)]
             whole = {run.identity.run_id: run.end.ended for run in kept if run.end and not run.gaps}
-            if edits.scrubber.digests:
+            if edits.scrubber:
                 ends |= {Mark(self._project, "whole", run): ended for run, ended in whole.items()}
             if len(whole) == len(kept):
                 marks.add(Mark(self._project, "closed", loaded.context))
@@ -156,17 +158,16 @@ class Editing:
         parents = {head.parent_run_id for head in heads} - {head.run_id for head in loaded.heads}
         erased = [run for run in loaded.runs if run.identity.run_id in gone.runs]
         erased += runs_in(self._store.edits.spans([RunKey(self._project, run) for run in parents if run in gone.runs]))
-        scrubber, places = Scrubber(*place, self._store.erased_phrases.of(*place)), gone.places_in(kept)
+        rows, places = sorted(loaded.claims, key=lambda row: (row.through, row.written_at)), gone.places_in(kept)
+        latest = {row.id: ENTRY.validate_json(row.body) for row in rows}.values()
+        planted = [each.value for each in latest if isinstance(each, Claim) and each.quarantine]
         is_near = bool(erased or places or loaded.context in self._near)
-        scrubber.add(inherited | (subjects_phrases(kept, erased, gone, values) if is_near else set()))
-        editor = Editor(Scrubber(*place, scrubber.digests), gone, places)
-        editor.scrubber.add(phrases_only_in(erased, kept))
+        phrases = inherited | (subjects_phrases(kept, erased, gone, values, planted) if is_near else set())
+        scrubber, editor = Scrubber(*place, loaded.digests), Editor(Scrubber(*place, loaded.digests), gone, places)
+        scrubber.add(phrases)
+        editor.scrubber.add(phrases | phrases_only_in(erased, kept))
         changed = {row.run_id for row, _ in self._changed(loaded, scrubber)}
-        for subject in {head.subject for head in heads} - {""}:
-            self._staging.current(SubjectKey(self._project, subject))
-        rows = sorted(self._ledgers(heads), key=lambda row: (row.through, row.written_at))
-        claims = [each for each in self._entries(rows, {head.run_id: editor for head in heads}) if each[0].run_id]
-        latest = {row.id: ENTRY.validate_json(row.body) for row, _ in claims}
+        claims = self._entries(rows, {head.run_id: editor for head in heads})
         return Edits(
             loaded.context,
             heads,
@@ -175,7 +176,7 @@ class Editing:
             is_near or bool(changed),
             [head for head in heads if head.run_id in changed],
             {(row.subject, row.id) for row, new in claims if new != row},
-            sum(isinstance(each, Claim) and bool(each.quarantine) for each in latest.values()),
+            len(planted),
         )
 
     def _entries(self, rows: list[LedgerRow], editor_of: dict[str, Editor]) -> Iterator[tuple[LedgerRow, LedgerRow]]:
@@ -189,14 +190,17 @@ class Editing:
                 new = editor.entry(new, self._findings)
             yield row, row if new == entry else row._replace(body=ENTRY.dump_json(new).decode())
 
-    def _reached(self, edits: Edits) -> Iterator[tuple[str, set[str]]]:
-        """Other contexts that may have been given what was found in this one, with those phrases."""
-        relations, phrases = self._store.relations, set(edits.scrubber.found)
-        heads = relations.children(self._project, [head.run_id for head in edits.edited_runs])
-        for subject in {subject for subject, _ in edits.edited_claims}:
-            heads += self._heads(relations.runs_of(self._project, subject))
-        contexts = {head.context for head in heads if head.run_id not in self._gone.runs} - {edits.context}
-        return ((context, phrases) for context in contexts)
+    def _reached(self, every: Collection[Edits]) -> Iterator[tuple[str, set[str]]]:
+        """Other contexts that may have been given what was found in these, with those phrases."""
+        relations = self._store.relations
+        parents = {head.run_id: edits for edits in every for head in edits.edited_runs}
+        given = [(head, parents[head.parent_run_id]) for head in relations.children(self._project, parents)]
+        for edits in every:
+            for subject in {subject for subject, _ in edits.edited_claims}:
+                given += [(head, edits) for head in self._heads(relations.runs_of(self._project, subject))]
+        for head, edits in given:
+            if head.context != edits.context and head.run_id not in self._gone.runs:
+                yield head.context, edits.scrubber.found
 
     def _values(self) -> list[Json]:
         """What the subject's ledger says of it. A planted value is somebody else's."""
@@ -220,9 +224,15 @@ class Editing:
                 heads[head.context].append(head)
             for each in self._store.edits.spans([head.key for head in group]):
                 rows[context_of[each[0].run_id]].append(each)
+            claims, digests = (
+                defaultdict[str, list[LedgerRow]](list),
+                self._store.erased_phrases.of(self._project, heads),
+            )
+            for row in self._ledgers([head for head in group if head.run_id not in self._gone.runs]):
+                claims[context_of.get(row.run_id, "")].append(row)
             for context, own in heads.items():
                 self._engine.priority.giving_way()()
-                yield _Loaded(context, own, rows[context], runs_in(rows[context]))
+                yield _Loaded(context, own, rows[context], runs_in(rows[context]), claims[context], digests[context])
 
     def _groups(self, contexts: Collection[str], with_erased: bool = False) -> Iterator[list[Head]]:
         """Their runs, as many whole contexts at a time as make one read."""

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -72,17 +71,12 @@ class Eraser:
         self._store, self._engine, self._holders = store, engine, holders
         self._tombstones, tombstones.found = tombstones, self.queue
         self._lock, self._asked, self._stopping = threading.Lock(), threading.Event(), threading.Event()
-        with suppress(StoreUnavailable):  # a replica that is down mustn't keep the server from starting
-            store.sql.catch_up("erasing", "erasure_jobs")
-        self._jobs = Jobs(store.erasure_jobs)
+        self._jobs, self._is_caught_up = Jobs(store.erasure_jobs), False
         self._queued: dict[tuple[str, int], _Sweep] = {}
         # It stays here until it is done, since the store has room for the marks of only one.
         self._begun: _Sweep | None = None
-        if marked := store.erasures.marked():
-            self._begun = _Sweep(marked[0][0].project, marked[0][1], {mark for mark, _ in marked})
-        tombstones.hold_only({mark for mark, _ in marked}, marked[0][1] if marked else 0)
-        for each in store.notices.unanswered(["eraser"]):
-            self.queue({Mark(each.project, cast(Kind, each.kind), each.name)}, each.project, each.value)
+        self._resume()
+        tombstones.hold_only(self._begun.marks if self._begun else (), self._begun.horizon if self._begun else 0)
         self._thread = threading.Thread(target=self._work, name="beliefscope-erasure", daemon=True)
 
     def start(self) -> None:
@@ -109,6 +103,14 @@ class Eraser:
         with self._lock:
             self._queued.setdefault((project, horizon), _Sweep(project, horizon, set())).marks.update(marks)
 
+    def _resume(self) -> None:
+        """Takes up what the last process left unfinished."""
+        if marked := self._store.erasures.marked():
+            self._begun = _Sweep(marked[0][0].project, marked[0][1], {mark for mark, _ in marked})
+        self._jobs.load()
+        for each in self._store.notices.unanswered(["eraser"]):
+            self.queue({Mark(each.project, cast(Kind, each.kind), each.name)}, each.project, each.value)
+
     def _work(self) -> None:
         pause = 0.0
         while not self._stopping.is_set():
@@ -133,6 +135,11 @@ class Eraser:
 
     def _next(self) -> None:
         """The first job, with what is queued by the end of it and no more, so that it ends."""
+        # Not at the start, which a replica that is down mustn't hold up.
+        if self._store.sql.database.cluster and not self._is_caught_up:
+            self._store.sql.catch_up("erasing", "erasure_jobs", "notices")
+            self._resume()
+            self._is_caught_up = True
         job = self._jobs.first()
         if not (job or self._begun or self._queued):
             return

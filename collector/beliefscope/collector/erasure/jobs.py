@@ -19,8 +19,12 @@ class Jobs:
 
     def __init__(self, store: ErasureJobs) -> None:
         self._store, self._lock = store, threading.Lock()
-        self._unfinished = {job.id: job for job in store.unfinished()}
+        self._unfinished = dict[str, Erasure]()
         self._watched: dict[str, Future[Erasure]] = {}
+
+    def load(self) -> None:
+        with self._lock:
+            self._unfinished = {job.id: job for job in self._store.unfinished()} | self._unfinished
 
     def add(self, key: SubjectKey) -> tuple[Erasure, Future[Erasure]]:
         """The subject's erasure, which is a new one unless it has one. The future has it once it is done or held up."""

@@ -54,7 +54,7 @@ class LateEdits:
         bereft = {row.run_id: at for row in rows if row.started_at < (at := bar(project, "context", context[1]))}
         if not (ties or known or bereft):
             return rows
-        scrubber = Scrubber(*context, self._store.erased_phrases.of(*context))
+        scrubber = Scrubber(*context, self._store.erased_phrases.of(project, [context[1]])[context[1]])
         gone = Gone(*({name for _, kind, name, _ in ties if kind == of} for of in ("subject", "run")))
         if ties or bereft.keys() - known.keys():
             rows = [*rows, *self._frozen(context, rows, scrubber, gone, bar)]

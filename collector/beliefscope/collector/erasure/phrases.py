@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Set
 
 from beliefscope.collector.analysis.text.terms import FILLER
 from beliefscope.schemas.belief import Json
@@ -13,8 +13,8 @@ from beliefscope.schemas.frozen import ERASED
 _WORD = re.compile(r"[^\W_\u0e00-\u0e7f\u3040-\u9fff]+|[^\W_]")
 _SENTENCE_END = re.compile(r"[.!?:\n]")
 _LONGEST = 3
-# Before a phrase that counts only where it is a whole value.
-_WHOLE = "="
+# Before a phrase that counts only where it is a whole value, and before a word that counts only with a capital.
+_WHOLE, _NAME = "=", "^"
 
 
 def texts_in(value: Json) -> Iterator[str]:
@@ -40,16 +40,18 @@ def telling_phrases(*values: Json) -> set[str]:
             opens = not at or _SENTENCE_END.search(text, matches[at - 1].end(), match.start())
             is_name = match[0].isupper() or (match[0][0].isupper() and (not opens or len(words) <= _LONGEST))
             if (is_name or not word.isalpha()) and word not in FILLER:
-                found.add(word)
-    return {each for each in found if len(each.removeprefix(_WHOLE)) > 1}
+                found.add(_NAME * word.isalpha() + word)
+    return {each for each in found if len(each.lstrip(_WHOLE + _NAME)) > 1}
 
 
-def all_phrases(*values: Json) -> set[str]:
+def found_in(phrases: Set[str], *values: Json) -> set[str]:
+    """Those of the phrases that any of the values holds."""
     found = set[str]()
-    for text in texts_in(values):
+    for text in texts_in(values) if phrases else ():
         words = _words(text)
-        found.update(" ".join(row) for size in range(1, _LONGEST + 1) for row in _in_a_row(words, size))
-    return found | {_WHOLE + each for each in found}
+        for phrase in (" ".join(row) for size in range(1, _LONGEST + 1) for row in _in_a_row(words, size)):
+            found.update(each for each in (phrase, _WHOLE + phrase, _NAME + phrase) if each in phrases)
+    return found
 
 
 def phrases_of_name(name: str) -> set[str]:
@@ -62,8 +64,10 @@ def phrases_of_name(name: str) -> set[str]:
 def is_plain(phrase: str) -> bool:
     """Whether two people may well have it in common, as they may a town, a status or a price."""
     words = phrase.split(" ")
-    if phrase.startswith(_WHOLE) or len(words) == 1:
-        return phrase.startswith(_WHOLE) or phrase.isalpha() or len(phrase) < 6
+    if phrase.startswith((_WHOLE, _NAME)):
+        return True
+    if len(words) == 1:
+        return phrase.isalpha() or len(phrase) < 6
     return len(words) == 2 and any(map(is_short_number, words))
 
 
@@ -73,15 +77,22 @@ def is_short_number(phrase: str) -> bool:
 
 
 class Scrubber:
-    """It knows the phrases by their digests, which hold for one context of one project."""
+    """It knows the phrases that are added, and others by their digests, which hold for one context of one project."""
 
     def __init__(self, project: str, context: str, digests: Iterable[int] = ()) -> None:
-        self.digests, self._salt = set(digests), json.dumps([project, context])
+        self._digests, self._phrases, self._salt = set(digests), set[str](), json.dumps([project, context])
         # The phrases that it has taken out.
         self.found = set[str]()
 
+    def __bool__(self) -> bool:
+        return bool(self._digests or self._phrases)
+
+    @property
+    def digests(self) -> set[int]:
+        return self._digests.union(map(self._digest, self._phrases))
+
     def add(self, phrases: Collection[str]) -> None:
-        self.digests.update(map(self._digest, phrases))
+        self._phrases.update(phrases)
 
     def value(self, value: Json) -> Json:
         if isinstance(value, dict):
@@ -96,11 +107,12 @@ class Scrubber:
         return value if (scrubbed := self.text(text)) == text else scrubbed
 
     def text(self, text: str) -> str:
-        return ERASED.join(map(self._piece, text.split(ERASED))) if self.digests else text
+        return ERASED.join(map(self._piece, text.split(ERASED))) if self else text
 
     def _piece(self, text: str) -> str:
         matches = list(_WORD.finditer(text))
-        words, hit = [each[0].casefold() for each in matches], set[int]()
+        words = [each[0].casefold() for each in matches]
+        hit = {at for at, each in enumerate(matches) if each[0][0].isupper() and self._has(_NAME + words[at])}
         for size in range(1, _LONGEST + 1):
             for at, row in enumerate(_in_a_row(words, size)):
                 if self._has(" ".join(row)):
@@ -114,7 +126,7 @@ class Scrubber:
         return "".join([*kept, text[end:]])
 
     def _has(self, phrase: str) -> bool:
-        if is_known := self._digest(phrase) in self.digests:
+        if is_known := phrase in self._phrases or bool(self._digests and self._digest(phrase) in self._digests):
             self.found.add(phrase)
         return is_known
 

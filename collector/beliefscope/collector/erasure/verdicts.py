@@ -14,7 +14,7 @@ from beliefscope.schemas.ledger import Claim, LedgerEntry
 from beliefscope.schemas.report import Cause, Finding, Report
 from beliefscope.schemas.run import Frozen, Run
 
-_SUMMARY = "This was found before an erasure, and its words went with the evidence."
+_SUMMARY = "This was found before an erasure, which took the words that told of it."
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +73,7 @@ class Editor:
             before=before,
             after=after,
             summary=text(finding.summary),
-            cause=cause and self._cause(cause, others),
+            cause=cause and self._cause(cause, others, ERASED * self._is_erased(cause)),
         )
         reached = (each for each in finding.contaminated if each.run_id not in self.gone.runs)
         return replace(
@@ -91,10 +91,10 @@ class Editor:
             return None, None
         return self.scrubber.value(finding.before), self.scrubber.value(finding.after)
 
-    def _cause(self, cause: Cause, others: Collection[str] = ()) -> Cause:
+    def _cause(self, cause: Cause, others: Collection[str] = (), instead: str = "") -> Cause:
         is_barred = self._is_erased(cause) or cause.run_id in others
         if is_barred or any(self.scrubber.value(each) != each for each in (cause.quote, cause.why)):
-            return replace(cause, quote="", start=0, end=0, why="")
+            return replace(cause, quote=instead, start=0, end=0, why="")
         return cause
 
     def _is_erased(self, cause: Cause) -> bool:

@@ -1,11 +1,12 @@
 """Reads and writes the rows that an erasure edits, and keeps the digests of the phrases that it took out."""
 
 import time
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from beliefscope.collector.store.replays import ReplayRow
 from beliefscope.collector.store.rows import RunKey, SpanRow
-from beliefscope.collector.store.sql import Sql
+from beliefscope.collector.store.sql import Sql, chunks
 
 _OF_RUNS = "FINAL WHERE run_id IN {names:Array(String)}"
 _SPAN_COLUMNS = ", ".join(
@@ -38,6 +39,14 @@ class ErasedPhrases:
         rows = [(project, context, list(each), time.time_ns()) for context, each in by_context.items() if each]
         self._sql.insert("erased_phrases", ["project", "context", "digests", "written_at"], rows)
 
-    def of(self, project: str, context: str) -> set[int]:
-        query = "SELECT digests FROM erased_phrases WHERE context = {context:String} AND project = {project:String}"
-        return {each for row in self._sql.rows(query, project=project, context=context) for each in row[0]}
+    def of(self, project: str, contexts: Collection[str]) -> defaultdict[str, set[int]]:
+        query = """
+            SELECT context, digests FROM erased_phrases
+            WHERE context IN {names:Array(String)} AND project = {of:String}
+        """
+        found = defaultdict[str, set[int]](set)
+        for context, digests in (
+            row for names in chunks(contexts) for row in self._sql.rows(query, of=project, names=names)
+        ):
+            found[context].update(digests)
+        return found
