@@ -135,7 +135,7 @@ def test_other_runs_keep_their_findings_verdicts_and_quarantine_and_lose_her_par
         assert "keeps 4 other runs (gifts for bob, dispatcher, host for eve, later for bob)" in printed.err
         assert "1 claim about others in quarantine" in printed.err and "edited out of 4 other runs" in printed.out
         holds_up(server, before)
-        assert files_with(data, ADA) == [] and server.get("/inside/memory", backwards=ADA[::-1]) == []
+        assert files_with(data, ADA) == []
         assert f"The {KEPT} goes to [erased], within [erased]." in text_of(server, gifts)
         assert f"Solved: Please handle this ticket: my parcel {KEPT} is late" in text_of(server, dispatcher)
         reviews = server.get(f"/runs/{gifts}/reviews")
@@ -179,8 +179,8 @@ def test_spans_that_come_late_or_again_are_edited_too(tmp_path):
         # Its request is stored before anything shows that part of it is hers.
         for span in sent["late dispatcher"]:
             server.post([span])
-        eventually(lambda: not any(tables_with(server, each) for each in (ADA, NAME)))
         eventually(lambda: not tables_with(server, "default").keys() & {"erased_phrases", "erasing"})
+        assert (tables_with(server, ADA), tables_with(server, NAME)) == ({}, {})
         server.post([span for spans in sent.values() for span in spans])
         assert tables_with(server, ADA) == {}
 

@@ -66,6 +66,8 @@ class Forgetting:
         project, kind, tool, pattern = cause = tuple(json.loads(alert.group))
         among = RunFilter(project, until=nanoseconds(alert.last_seen_at), kind=kind, cause=tool, belief=pattern)
         found = self._store.alerts.runs_with(replace(among, imported=False), nanoseconds(alert.started_at))
+        # Its own run may stay, and have no verdict at the moment because of the erasure before.
+        found = [*found, run_of(alert.finding)] if alert.finding else found
         for key in [key for key in found if key not in erased][:_RUNS_TRIED]:
             if run := open_run(key.run_id, key.project):
                 for finding in run.timeline().report.findings:
