@@ -11,9 +11,9 @@ import pytest
 from beliefscope import sdk as bs
 from beliefscope.testing import replay
 from support import desk
-from support.hooks import Hook
+from support.hooks import Hook, settled
 from support.recipes import page_blocks
-from support.server import COMMAND, ROOT, python
+from support.server import COMMAND, ROOT, eventually, python
 from support.tools import run
 
 EXAMPLE = (ROOT / "examples" / "refund_agent.py").read_text()
@@ -116,19 +116,22 @@ def test_trials_reach_no_ledger_alert_or_statistic(server):
         moves = server.get("/subjects/ada/moves", project=name, key="last_seen")["moves"]
         return [len(moves), *(server.get(path, project=name) for path in paths)]
 
-    agent("How long?")
-    assert bs.flush()
-    parent = next(each for each in server.analyzed(2, project=name) if not each["parent_run_id"])
     with Hook() as hook:
         rule = {"name": name, "project": name, "channels": [hook.channel]}
         assert server.http.post("/api/v1/alerts/rules", json=rule).status_code == 201
+        agent("How long?")
+        assert bs.flush()
+        parent = next(each for each in server.analyzed(2, project=name) if not each["parent_run_id"])
+        alert_id = hook.got(1)[0]["alert_id"]
+        assert settled(server, alert_id)
         before = everything()
         found = replay(parent["run_id"], agent)
         assert found.verdict == "confirmed" and server.report(found.run_id)["findings"][0]["replay"]
         assert bs.flush() and everything() == before
-        # One that does alert shows that the others have had their time.
+        # One that does count shows that the others have had their time.
         run(name="later")(lambda: desk.refund.__wrapped__("How long?"))
-        assert [each["finding"]["agent"] for each in hook.got(1)] == ["later"]
+        alert = eventually(lambda: "later" in (it := server.get(f"/alerts/{alert_id}")["alert"])["agents"] and it)
+        assert alert["runs"] == 2
 
 
 def test_agents_text_stays_text_in_the_generated_test(project, server):
