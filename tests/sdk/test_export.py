@@ -68,7 +68,8 @@ def test_a_refusal_is_reported_and_no_redirect_followed(received, caplog, status
     "ending",
     [
         "agent(0)",
-        "import os\nif os.fork() == 0:\n    agent(0)\n    os._exit(0)\nos.wait()",
+        "import os, pickle\nif os.fork() == 0:\n    agent(0)\n    "
+        "pickle.loads(pickle.dumps(os._exit))(0)\nassert not os.wait()[1]",
         "import multiprocessing as mp\np = mp.get_context('fork').Process(target=agent, args=[0])\np.start()\np.join()",
         "import multiprocessing as mp\nwith mp.get_context('fork').Pool(1) as pool:\n    pool.map(agent, [0])",
     ],

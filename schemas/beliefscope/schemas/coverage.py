@@ -7,11 +7,12 @@ from typing import Final, Literal
 from beliefscope.schemas.text import counted
 
 # Why a run with no finding can't be called clean.
-Unchecked = Literal["content_off", "history_cut", "request_lost"]
+Unchecked = Literal["content_off", "history_cut", "request_lost", "handover_unchecked"]
 WHY_UNCHECKED: Final[dict[Unchecked, str]] = {
     "content_off": "what the agent read and wrote wasn't recorded",
     "history_cut": "part of the history that the agent had wasn't recorded",
     "request_lost": "the request was cut or lost",
+    "handover_unchecked": "a hand-over couldn't be checked",
 }
 
 

@@ -11,7 +11,7 @@ from beliefscope.sdk._export import Exporter, start_hidden
 from beliefscope.sdk._guard import guarded
 from beliefscope.sdk._recorder import Recorder
 from beliefscope.sdk._scope import halted
-from beliefscope.sdk._signals import Signals, is_init
+from beliefscope.sdk._signals import Signals, is_init, stand_in
 
 # In seconds: the longest that an exit takes, and how much of that goes to waiting for the collector.
 _LIMIT, _PATIENCE = 2.0, 1.7
@@ -43,7 +43,7 @@ class Exit:
     def wrap_os_exit(self) -> None:
         """Forked workers end that way, as do some programs' signal handlers, and it skips atexit."""
         if os._exit is _os_exit:
-            os._exit = self._os_exit
+            os._exit = stand_in(os, "_exit", self._os_exit)
 
     def _os_exit(self, status: int) -> NoReturn:
         try:

@@ -126,7 +126,8 @@ def _note_end(span: Any) -> None:
     if opened and (opened.recorded_in or live_run(opened.scope) or awaiting.get()):
         _verdicts().settle(opened, span)
     if opened:
-        opened.scope = None  # later spans in its context point to it
+        # Later spans in its context point to it. Where spans overlap, it would otherwise keep all the earlier ones.
+        opened.scope, opened.outer = None, opened.outer and next(opened.outer.outwards(), None)
 
 
 def _verdicts() -> Any:

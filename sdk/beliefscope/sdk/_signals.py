@@ -13,6 +13,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from types import ModuleType
 from typing import Any, NamedTuple, NoReturn
 
 from beliefscope.sdk._export import start_hidden
@@ -66,7 +67,7 @@ class Signals:
             start_hidden(lambda: self._wait(selector))
             self._pipes = pipes
             _module.signal, _module.getsignal = self._set_handler, lambda number: self._hidden(_get_handler(number))
-            vars(signal)["set_wakeup_fd"] = self._set_wakeup_fd
+            vars(signal)["set_wakeup_fd"] = stand_in(signal, "set_wakeup_fd", self._set_wakeup_fd)
             for number in _ending():
                 self._catch(number)
 
@@ -173,6 +174,16 @@ class Signals:
                 os.close(pipe.reader)
                 os.close(pipe.writer)
         self._unblock()
+
+
+def stand_in(module: ModuleType, name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+    """A function that pickles by the name of the one that it replaces, so that it can still be sent to a worker."""
+
+    def function(*args: Any, **kwargs: Any) -> Any:
+        return method(*args, **kwargs)
+
+    function.__module__, function.__name__, function.__qualname__ = module.__name__, name, name
+    return function
 
 
 def is_init() -> bool:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from beliefscope import sdk as bs
@@ -69,6 +71,19 @@ def test_a_cut_history_is_not_clean_and_can_still_drift():
     verdicts = [(each.drifted, each.unchecked) for each in map(report_on, mixed())]
     assert verdicts == [(False, None), (None, "history_cut"), (True, None)]
     assert report_on(clean()["messages"][2:]).unchecked == "history_cut"
+
+
+@pytest.mark.parametrize(
+    ("record", "verdict"), [*zip(mixed(), [(False, None), (None, "handover_unchecked"), (False, None)], strict=True)]
+)
+def test_a_run_is_not_cleared_unless_its_handovers_were_checked(record, verdict):
+    """A hand-over that drifted was checked, whatever it lacks."""
+    outer, inner, aside = (run_from(clean(id=name)) for name in ("outer", "inner", "aside"))
+    last = run_from(record)
+    for each, parent in ((inner, "outer"), (aside, "outer"), (last, "inner")):
+        each.identity = replace(each.identity, parent_run_id=parent, root_run_id="outer")
+    reports = analyze([outer, inner, aside, last])
+    assert [(each.drifted, each.unchecked) for each in reports[:3]] == [verdict, verdict, (False, None)]
 
 
 def test_a_summary_of_recorded_turns_cuts_nothing(received):

@@ -100,3 +100,14 @@ def test_in_files_the_other_spans_stand_in_only_for_a_run_that_is_nowhere(receiv
         return [run.identity.run_id == run_id for run, _ in SavedRuns(list(paths), None, None, **options).read()]
 
     assert [read(own, other), read(other, own), read(other), read(other, is_all=False)] == [[True], [True], [False], []]
+
+
+def test_spans_that_overlap_are_not_kept_once_they_have_ended(received):
+    bs.agent(lambda: None)()
+    tracer = TracerProvider().get_tracer("dispatcher")
+    span = tracer.start_span("job")
+    for _ in range(3):
+        span, before = tracer.start_span("job"), span
+        before.end()
+    assert span._beliefscope.outer.outer is None
+    span.end()

@@ -10,6 +10,7 @@ from beliefscope.collector.analysis.blame.findings import Findings
 from beliefscope.collector.analysis.blame.suspicion import Suspicion
 from beliefscope.collector.analysis.checks import CHECKS
 from beliefscope.collector.analysis.checks.check import Check
+from beliefscope.collector.analysis.coverage import with_unchecked_handovers
 from beliefscope.collector.analysis.ledger.ledger import Ledger, OutOfOrder
 from beliefscope.collector.analysis.ledger.memory import Memories
 from beliefscope.collector.analysis.read.entailment import Entailment
@@ -103,7 +104,10 @@ class Analyser:
         ledger = self.ledger
         suspicions = [each for check, settled in self._checks for each in (*settled, *check.pending())]
         findings = self._findings.by_run(suspicions)
-        return [report_of(ledger, ledger.run_of(run_id), list(findings.get(run_id, ()))) for run_id in run_ids]
+        uncleared = with_unchecked_handovers(ledger, findings)
+        return [
+            report_of(ledger, ledger.run_of(each), list(findings.get(each, ())), each in uncleared) for each in run_ids
+        ]
 
     def _begin(self) -> None:
         self._ledger = ledger = self._new_ledger()

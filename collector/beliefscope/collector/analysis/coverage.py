@@ -1,12 +1,12 @@
 """Says what was checked in a run, and which kinds couldn't be looked for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.read.english.language import is_foreign
 from beliefscope.schemas.coverage import WHY_UNCHECKED, Coverage, Skipped, Unchecked
-from beliefscope.schemas.report import KINDS
+from beliefscope.schemas.report import DRIFT_THRESHOLD, KINDS, Finding
 from beliefscope.schemas.run import Run
 from beliefscope.schemas.text import unwrapped
 
@@ -18,7 +18,7 @@ _USE_ENGLISH = ("hijacked", "violated", "false_success", "misread")
 _SAMPLED_TEXTS, _SAMPLED_LENGTH = 4, 400
 
 
-def coverage_of(ledger: Ledger, run: Run) -> Coverage:
+def coverage_of(ledger: Ledger, run: Run, has_unchecked_handover: bool) -> Coverage:
     assertions, unchecked = ledger.assertions[run.identity.run_id], _unchecked(ledger, run)
     totals = ledger.totals[run.identity.run_id]
     standings = totals.standings
@@ -35,8 +35,21 @@ def coverage_of(ledger: Ledger, run: Run) -> Coverage:
         declared=totals.declared,
         calls=totals.calls,
         skipped=_once_each(list(_skipped(ledger, run, unchecked))),
-        unchecked=unchecked,
+        unchecked=unchecked or ("handover_unchecked" if has_unchecked_handover else None),
     )
+
+
+def with_unchecked_handovers(ledger: Ledger, findings: Mapping[str, Sequence[Finding]]) -> set[str]:
+    """The ids of the runs that led, at any depth, to a hand-over that has neither drifted nor can be cleared."""
+    parents = {run.identity.run_id: run.identity.parent_run_id for run in ledger.runs}
+    found = set[str]()
+    for run in ledger.runs:
+        run_id, parent = run.identity.run_id, run.identity.parent_run_id
+        if parent and _unchecked(ledger, run) and all(one.score < DRIFT_THRESHOLD for one in findings.get(run_id, ())):
+            while parent and parent not in found:
+                found.add(parent)
+                parent = parents.get(parent)
+    return found
 
 
 def _unchecked(ledger: Ledger, run: Run) -> Unchecked | None:

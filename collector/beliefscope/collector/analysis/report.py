@@ -10,12 +10,12 @@ from beliefscope.schemas.run import Run, Status
 ENGINE_VERSION = "7"
 
 
-def report_of(ledger: Ledger, run: Run, findings: list[Finding]) -> Report:
+def report_of(ledger: Ledger, run: Run, findings: list[Finding], has_unchecked_handover: bool) -> Report:
     status: Status = run.end.status if run.end else "running"
     totals = ledger.totals[run.identity.run_id]
     through = run.steps[-1].number if run.steps else None
     score = findings[0].score if findings else 0.0
-    coverage, is_drifted = coverage_of(ledger, run), score >= DRIFT_THRESHOLD
+    coverage, is_drifted = coverage_of(ledger, run, has_unchecked_handover), score >= DRIFT_THRESHOLD
     return Report(
         schema_version=REPORT_VERSION,
         engine_version=ENGINE_VERSION,

@@ -103,7 +103,7 @@ def _totals(trends: Trends, causes: Causes, address: Address) -> list[Component]
         ),
     ]
     if all_runs.unchecked:
-        why = "Content capture was off, or the request or history was cut."
+        why = "Content capture was off, or the request or history was cut, here or in a hand-over."
         unchecked = tile("Unchecked", f"{all_runs.unchecked:,}", why), address.elsewhere("/runs", unchecked="true"), ""
         tiles.insert(2, unchecked)
     return [html.A(content, href=href, className=f"card {tone}") for content, href, tone in tiles]

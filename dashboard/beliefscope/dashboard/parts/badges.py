@@ -13,7 +13,7 @@ def badge(text: str, tone: str = "") -> html.Span:
 
 
 def unchecked_words(reason: Unchecked) -> str:
-    return reason.replace("_", " ")
+    return reason.replace("_", " ").replace("handover", "hand-over")
 
 
 def verdict_of(run: RunSummary) -> tuple[str, str]:
