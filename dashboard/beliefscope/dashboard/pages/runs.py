@@ -28,7 +28,7 @@ _CHART = 130
 _GRID, _PAGES = {"sortedGrid": "runs", "by": "started"}, control_id("runs", "page", "1")
 _ON_SERVER: dict[str, Any] = {"sortable": True, "comparator": {"function": "asGiven"}}
 _COLUMNS = [
-    column("score", "Verdict", 160, "Badge", sortingOrder=["desc", "asc"], **_ON_SERVER),
+    column("score", "Verdict", 180, "Badge", sortingOrder=["desc", "asc"], **_ON_SERVER),
     column("request", "Run", cell="Link"),
     column("agent", "Agent", 140, "Lines", sortingOrder=["asc", "desc"], **_ON_SERVER),
     column("status", "Status", 100),
