@@ -8,7 +8,7 @@ from support.server import Server, beliefscope
 from support.subjects import decide, findings, moves, overview, recalled, tell
 from support.tools import call, run
 
-PLANTED, REAL = "LT601010012345678901", "DE44500105175407324931"
+PLANTED, REAL, OLD = "LT601010012345678901", "DE44500105175407324931", "GB29NWBK60161331926819"
 
 
 def look_up(who, value, key="account", name="research"):
@@ -65,6 +65,19 @@ def test_a_rejected_value_waits_whoever_restates_it_until_the_user_does(collecto
     )
     look_up(who, PLANTED)
     assert [(each.value, each.voice, each.confidence) for each in bs.recall(who)] == [(PLANTED, "user", 0.96)]
+
+
+@pytest.mark.parametrize(("first", "again"), [("tool", "tool"), ("user", "user"), ("user", "tool")])
+def test_striking_a_value_out_brings_back_none_that_was_rejected_since(collector, who, first, again):
+    for voice, value in (("tool", OLD), (first, PLANTED), ("user", REAL), (again, PLANTED)):
+        look_up(who, value) if voice == "tool" else tell(who, "account", value)
+    *_, real, planted = (each["claim"] for each in moves(collector, who, "account"))
+    rejection = decide(collector, who, False, planted)
+    assert recalled(who) == {"account": REAL}
+    decide(collector, who, False, real)
+    # The user's word doesn't go with a tool's claim of it.
+    assert recalled(who) == {"account": OLD if first == again else PLANTED}
+    assert undo(collector, who, rejection).is_success and recalled(who) == {"account": PLANTED}
 
 
 def test_what_the_user_said_before_the_decision_is_no_later_word(collector, who):

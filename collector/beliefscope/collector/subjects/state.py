@@ -8,7 +8,16 @@ from beliefscope.collector.subjects.decisions import Decisions
 from beliefscope.collector.subjects.spelling import is_alike
 from beliefscope.collector.subjects.weighing import Scope, Support, Track
 from beliefscope.schemas.belief import Json
-from beliefscope.schemas.ledger import Claim, Evidence, LastingBelief, LedgerEntry, Move, Receipt, Settlement
+from beliefscope.schemas.ledger import (
+    TRUSTED_VOICES,
+    Claim,
+    Evidence,
+    LastingBelief,
+    LedgerEntry,
+    Move,
+    Receipt,
+    Settlement,
+)
 from beliefscope.schemas.ontology import Ontology, same_value
 from beliefscope.schemas.subjects import Dispute
 from beliefscope.schemas.text import preview
@@ -25,17 +34,10 @@ class State:
 
     def __init__(self, entries: Iterable[LedgerEntry], ontology: Ontology, as_of: datetime = END_OF_TIME) -> None:
         self.ontology = ontology
-        self.tracks: dict[str, dict[Scope, Track]] = {}
-        self.refused: list[Move] = []
-        self.claims: dict[str, Claim] = {}
-        self._track_of: dict[str, list[Track]] = {}
         ordered = sorted((each for each in entries if each.at <= as_of), key=_order)
-        self.decisions = Decisions(ordered, ontology)
-        for entry in ordered:
-            if isinstance(entry, Claim) and not entry.withdrawn:
-                self._stage(entry)
-            elif isinstance(entry, Settlement) and entry.id in self.decisions.in_force:
-                self._settle(entry)
+        struck: dict[str, Settlement] = {}
+        while revived := self._weigh(ordered, struck):
+            struck |= revived
 
     def recall(self, agent: str | None, at: datetime) -> list[LastingBelief]:
         """One for each key that the agent may see."""
@@ -115,6 +117,36 @@ class State:
         own, seen = track.in_force(at), {agent: self.track_for(track.key, agent, at) for agent in sorted(named)}
         held = {agent: each and each.in_force(at) for agent, each in seen.items()}
         return [agent for agent, each in held.items() if own and each and not same_value(each.value, own.value)]
+
+    def _weigh(self, ordered: list[LedgerEntry], struck: dict[str, Settlement]) -> dict[str, Settlement]:
+        """Weigh all but the `struck` claims. Returns the further ones that must go, each with its rejection."""
+        self.tracks: dict[str, dict[Scope, Track]] = {}
+        self.refused: list[Move] = []
+        self.claims: dict[str, Claim] = {}
+        self._track_of: dict[str, list[Track]] = {}
+        self.decisions = Decisions(ordered, self.ontology)
+        self.decisions.of_claim |= struck
+        revived: dict[str, Settlement] = {}
+        for entry in ordered:
+            if isinstance(entry, Claim) and not entry.withdrawn:
+                self._stage(entry)
+            elif isinstance(entry, Settlement) and entry.id in self.decisions.in_force:
+                self._settle(entry)
+                revived |= {each.id: entry for each in self._revived(entry) if each.id not in struck}
+        return revived
+
+    def _revived(self, rejection: Settlement) -> Iterator[Claim]:
+        """Earlier claims of a rejected value, which are in force again since what replaced them has gone."""
+        latest = self.decisions.of_claim
+        spared = {name for name in rejection.spares or () if name not in latest or latest[name].at < rejection.at}
+        rejected = (self.claims[name] for name in rejection.claims if name in self.claims and latest[name] is rejection)
+        for claim in rejected if spared else ():
+            for held in (each for track in self.tracks_of(claim) for each in track.supports(rejection.at)):
+                # The user's word doesn't go with a tool's claim of it, nor with one that was part of a finding.
+                may_go = held.voice not in ("user", "system") or claim.voice in TRUSTED_VOICES
+                is_earlier = (held.since or claim.at) < claim.at and not (held.is_trusted and claim.quarantine)
+                if may_go and is_earlier and is_alike(held.value, claim.value):
+                    yield from (each for each in held.claims if each.id in spared)
 
     def _stage(self, claim: Claim) -> None:
         key, term = self.ontology.resolve(claim.key)
