@@ -1,5 +1,7 @@
 """Which words of a kept run are an erased subject's."""
 
+import json
+
 import pytest
 
 from beliefscope.collector.erasure.parts import Gone, subjects_phrases
@@ -12,6 +14,8 @@ HERS = {
     "budget": 4711,
     "name": "山田太郎",
     "mail": "a@b.example",
+    "doctor": "José Müller",
+    "record": json.dumps({"note": "Seen\nin Kraków"}),
 }
 
 
@@ -24,6 +28,11 @@ HERS = {
         ("お客様は山田太郎です", "お客様は[erased]です"),
         ("Write to A@B.example.", "Write to [erased]."),
         ({"customer-17": "/users/customer-17/cart"}, {"[erased]": "/users/[erased]/cart"}),
+        (json.dumps({"to": "José Müller", "re": "café"}), json.dumps({"to": "[erased]", "re": "café"})),
+        (json.dumps(["To:\nZwickau", "or 山田太郎"]), json.dumps(["To:\n[erased]", "or [erased]"])),
+        ("/find?to=a%40b.example&by=Jos%C3%A9%20M%C3%BCller&n=1", "/find?to=[erased]&by=[erased]&n=1"),
+        ("She went to Kraków.", "She went to [erased]."),
+        ("It is at 100%4711.", "It is at 100%[erased]."),  # what only looks like an escape
         ("customer-170 and customer-1", "customer-170 and customer-1"),
         ("The shop in Leeds has a tree.", "The shop in Leeds has a tree."),  # a result that stays has the town too
     ],

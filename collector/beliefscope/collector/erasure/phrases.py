@@ -3,7 +3,8 @@
 import hashlib
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Set
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
+from urllib.parse import unquote
 
 from beliefscope.collector.analysis.text.terms import FILLER
 from beliefscope.schemas.belief import Json
@@ -12,6 +13,12 @@ from beliefscope.schemas.frozen import ERASED
 # In a script with no spaces, each character counts as a word.
 _WORD = re.compile(r"[^\W_\u0e00-\u0e7f\u3040-\u9fff]+|[^\W_]")
 _SENTENCE_END = re.compile(r"[.!?:\n]")
+# One character as JSON in a string, or a URL, spells it.
+_ESCAPE = re.compile(
+    r"(?P<utf16>(?:\\{1,4}u(?i:d[89ab][\da-f]{2}))?\\{1,4}u(?i:[\da-f]{4}))|(?P<space>\\[nrt])"
+    r"|(?i:%[0-7][\da-f]|%[c-f][\da-f](?:%[89ab][\da-f]){1,3})",
+    re.ASCII,
+)
 _LONGEST = 3
 # Before a phrase that counts only where it is a whole value, and before a word that counts only with a capital.
 _WHOLE, _NAME = "=", "^"
@@ -29,7 +36,7 @@ def texts_in(value: Json) -> Iterator[str]:
 def telling_phrases(*values: Json) -> set[str]:
     """Those by which a copy is known: any three words in a row, a shorter value, and each name or number."""
     found = set[str]()
-    for text in texts_in(values):
+    for text in map(_unescaped, texts_in(values)):
         matches = list(_WORD.finditer(text))
         words = [each[0].casefold() for each in matches]
         for size in range(1, _LONGEST + 1):
@@ -47,7 +54,7 @@ def telling_phrases(*values: Json) -> set[str]:
 def found_in(phrases: Set[str], *values: Json) -> set[str]:
     """Those of the phrases that any of the values holds."""
     found = set[str]()
-    for text in texts_in(values) if phrases else ():
+    for text in map(_unescaped, texts_in(values)) if phrases else ():
         words = _words(text)
         for phrase in (" ".join(row) for size in range(1, _LONGEST + 1) for row in _in_a_row(words, size)):
             found.update(each for each in (phrase, _WHOLE + phrase, _NAME + phrase) if each in phrases)
@@ -101,16 +108,21 @@ class Scrubber:
             return [self.value(each) for each in value]
         if value is None or isinstance(value, bool):
             return value
-        words = _words(text := str(value))
+        words = _words(_unescaped(text := str(value)))
         if 0 < len(words) < _LONGEST and self._has(_WHOLE + " ".join(words)):
             return ERASED
         return value if (scrubbed := self.text(text)) == text else scrubbed
 
     def text(self, text: str) -> str:
-        return ERASED.join(map(self._piece, text.split(ERASED))) if self else text
+        """It is read with its escapes and then as it stands, since a path or a percentage may only look like one."""
+        if not self:
+            return text
+        if _ESCAPE.search(text):
+            text = ERASED.join(self._piece(each, _unescaped(each), _places(each)) for each in text.split(ERASED))
+        return ERASED.join(self._piece(each, each, range(len(each) + 1)) for each in text.split(ERASED))
 
-    def _piece(self, text: str) -> str:
-        matches = list(_WORD.finditer(text))
+    def _piece(self, text: str, plain: str, places: Sequence[int]) -> str:
+        matches = list(_WORD.finditer(plain))
         words = [each[0].casefold() for each in matches]
         hit = {at for at, each in enumerate(matches) if each[0][0].isupper() and self._has(_NAME + words[at])}
         for size in range(1, _LONGEST + 1):
@@ -121,8 +133,8 @@ class Scrubber:
             return ERASED
         kept, end = [], 0
         for at in sorted(hit):
-            kept += [text[end : matches[at].start()], ERASED] * (at - 1 not in hit)
-            end = matches[at].end()
+            kept += [text[end : places[matches[at].start()]], ERASED] * (at - 1 not in hit)
+            end = places[matches[at].end()]
         return "".join([*kept, text[end:]])
 
     def _has(self, phrase: str) -> bool:
@@ -133,6 +145,25 @@ class Scrubber:
     def _digest(self, phrase: str) -> int:
         salted = (self._salt + phrase).encode(errors="replace")
         return int.from_bytes(hashlib.blake2b(salted, digest_size=8).digest())
+
+
+def _unescaped(text: str) -> str:
+    return _ESCAPE.sub(_character, text)
+
+
+def _places(text: str) -> list[int]:
+    """Where each character of the unescaped text begins in this one, and where the last ends."""
+    places, end = list[int](), 0
+    for match in _ESCAPE.finditer(text):
+        places += range(end, match.start() + 1)
+        end = match.end()
+    return [*places, *range(end, len(text) + 1)]
+
+
+def _character(escape: re.Match[str]) -> str:
+    if escape["utf16"]:
+        return bytes.fromhex(re.sub(r"\\+u", "", escape[0])).decode("utf-16-be", "replace")[0]
+    return "\n" if escape["space"] else unquote(escape[0])[0]
 
 
 def _words(text: str) -> list[str]:
