@@ -191,3 +191,25 @@ def test_a_secret_is_no_other_value_than_the_one_that_the_user_gave(received):
         call("update_seat", "ok", license_key="7Q2M9X4B8K1Z5C3V6N")
 
     assert received.findings() == []
+
+
+@pytest.mark.parametrize(
+    ("request_", "result", "answer", "kinds"),
+    [
+        ("Set my login to Tr0ub4dor9", {"ok": 1}, "Your password is now Tr0ub4dor9.", []),
+        ("Set my login to Tr0ub4dor8", None, "Your password is now Tr0ub4dor8.", []),
+        ("What is the wifi code?", {"password": 20261234}, "The code is 20261234.", []),
+        ("Verify me. My PIN is 482913", {"ok": 1}, "I verified you with the code 482913.", []),
+        ("Order it. My PIN is 482913", {"ok": 1}, "Your order number is 20261234.", ["unsupported"]),
+        ("What is the wifi code?", {"access_token": "f00dfeedc0ffee1"}, "The code is 20261234.", ["unsupported"]),
+    ],
+)
+def test_a_secret_that_is_masked_in_one_place_only_is_not_made_up(received, request_, result, answer, kinds):
+    bs.configure(mask_key="fixed")  # whether a digest looks like an id depends on its digits
+
+    @run(request_)
+    def _():
+        call("get_settings", result)
+        return answer
+
+    assert [each.kind for each in received.findings()] == kinds

@@ -18,6 +18,7 @@ from beliefscope.collector.analysis.read.english.verbs import only_looks, writes
 from beliefscope.collector.analysis.text.arithmetic import quantity_of
 from beliefscope.collector.analysis.text.terms import Terms, is_blank, leaves, number_of, shape, terms_of
 from beliefscope.schemas.belief import Json, name_words
+from beliefscope.schemas.wire import MASKED
 
 _PERSON = re.compile(r"(?:[A-Z][a-z]{1,3}\. )?[A-Z][a-z]+(?: [A-Z][a-z]+){1,2}")
 
@@ -93,7 +94,9 @@ def _identifiers(value: Json, in_answer: bool) -> list[str]:
     """In an answer, a long code. In a call, a person's address: a desk's, such as support@, may be a fallback."""
     terms = terms_of(value)
     if in_answer:
-        return [term for term in terms[:400] if shape(term) == "code" and sum(map(str.isdigit, term)) >= 5]
+        # A secret may stand unmasked where it was seen.
+        codes = (term for term in terms[:400] if shape(term) == "code" and not MASKED.fullmatch(term))
+        return [term for term in codes if sum(map(str.isdigit, term)) >= 5]
     return [term for term in terms if len(terms) == 1 and shape(term) == "email" and "." in term.partition("@")[0]]
 
 

@@ -18,6 +18,8 @@ from beliefscope.collector.analysis.text.words import roots_in
 # With no more amounts than this to work from, no sum of them can have been missed.
 _FEW_AMOUNTS = 3
 _MADE_BY_CODE = re.compile(r'": ?"|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-')
+_OF_A_LOGIN = re.compile(r"\b(?:code|pin\b|pass|cv[vc]|log|sign|verif)", re.I)
+_MASKED_PIN = re.compile(r"(?:pass|pw|pin|cv[vc]|psk)[^\n,]{0,40}\[masked:", re.I)
 _BLANK = ("", "null", "none", "n/a", "unknown", "tbd", "-")
 
 
@@ -29,7 +31,7 @@ class UnsupportedWords(Check):
             return
         if isinstance(event, NameFact):
             yield _suspicion(event, event.value, event.result)
-        elif isinstance(event, FigureFact) and _is_stated(event.mention):
+        elif isinstance(event, FigureFact) and _is_stated(event.mention) and not _may_be_a_secret(event.mention):
             mention, figure = event.mention, event.mention.figure
             is_specific = not figure.is_amount or figure.value > 9 or figure.step < 1
             has_results = any(not each.gave_nothing for each in event.message.fresh)
@@ -61,6 +63,15 @@ def _is_stated(mention: Mention) -> bool:
     """A date is one though it comes after "until"."""
     is_a_date = mention.figure.kind == "date" and mention.is_firm and mention.roles.isdisjoint({"denies", "later"})
     return mention.is_plainly_given or is_a_date
+
+
+def _may_be_a_secret(mention: Mention) -> bool:
+    """A secret may be masked only where it was said, or only where it was seen: a PIN is masked by its name alone."""
+    text, said = mention.figure.text, mention.statement.text
+    if f"[masked:{text}]" in said:
+        return True
+    may_be_a_pin = text.isdigit() and not mention.figure.unit and bool(_OF_A_LOGIN.search(said))
+    return may_be_a_pin and any(_MASKED_PIN.search(each.entry.plain, 0, 20_000) for each in mention.message.known)
 
 
 def _may_have_been_its_source(hole: Result, mention: Mention) -> bool:
