@@ -53,6 +53,10 @@ IN_ITS_PLACE = [
     "Mon mot de passe est {}",
     "我的密码是{}\uff0c请登录",
     "db.example:5432:shop:ada:{}",
+    "12:db.example:5432:shop:ada:{}",
+    "/home/ada/.pgpass:10.0.0.7:5432:shop:ada:{}",
+    "env:\n  - value: db1.example\n    name: DB_HOST\n  - value: {}\n    name: DB_PASSWORD",
+    "| user | ada |\n| password | {} |",
     "# production\n*:*:*:ada:{}\n",
     "machine ftp.example login ada password {}",
     "env:\n  - name: DB_PASSWORD\n    value: {}\n  - name: DB_HOST",
@@ -98,6 +102,10 @@ TOKENS = [
     "xapp-1-" + drawn(11, UPPER) + "-123-" + drawn(64, HEX),
 ]
 ORDINARY = [
+    "The file begins with -----BEGIN RSA PRIVATE" + " KEY----- and won't load. Delete the account ACC-4471.",
+    "def connect(password: Optional[str] = None):",
+    "- name: DB_HOST\n  value: db1.example\n- name: DB_PASSWORD",
+    "| user | password | expires |",
     "My password is incorrect. The password is expired, and the password is too short.",
     "The password is 8 characters long. Your password must be 12+ characters. The key is to stay calm.",
     "mysql -u root -p shop && docker run --name mysql -p3306:3306 mysql && find /var/lib/mysql -print",

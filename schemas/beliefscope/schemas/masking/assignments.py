@@ -27,7 +27,7 @@ _ASSIGNMENT = re.compile(
       | \\?["']? (?:,?\s{1,40}|,?\\n\s{0,40}|/><|>\s{0,40}<|:\ ?\{[^{}]{0,200}?)
         \\?["']? [Vv]alue \\?["']? \ ?[:=>] [ \t]{0,40}
       | (?P<comma>\\?["'],\ ?)
-      | (?P<space>(?:\ --body)?[^\S\n]{1,40})
+      | (?P<space>(?:\ --body|\ {1,40}\|(?=\ {1,40}\S{1,200}\ {1,40}\|))?[^\S\n]{1,40})
       | >(?=[^<]{1,500}</) )"""
     + _VALUE,
     re.VERBOSE,
@@ -44,6 +44,7 @@ _PROSE = re.compile(r"[A-Za-z]{1,20},? [A-Za-z]|https?://|\([a-z]")
 # Code and templates that only say where a secret comes from.
 _NOT_A_VALUE = re.compile(
     r"(?i:true|false|null|none|str|string|yes|no|read|write)(?:$|\))|password\)?$|\*+$|/(?:home|Users)/|\$(?:[A-Z_]+|\d)$|\$[{(]|\("
+    r"|(?:Optional|Annotated|Union)\[|SecretStr\b"
     r"|(?:self|this|os|process|request|req|settings|secrets|tokenizer|var|form)\.[a-z_A-Z]|[A-Za-z_.]{3,80}\((?:$|[)a-z_*{])"
 )
 # What ends a value in a URL's query, and in a connection string.

@@ -3,12 +3,16 @@
 import re
 from collections.abc import Iterator
 
+from beliefscope.schemas.masking.names import is_secret, secret_length
+
 # Between two words of a command, which may be written as a list.
 _GAP = r"""(?:\\?["'],\ ?|[^\S\n]+)"""
 _WORD = r"""(?:'([^'\n]{1,200})'|\\?"([^"\\\n]{1,200})|([^\s"'\\`-][^\s"'\\`]{0,200}))"""
 # What is wrongly taken for a password after `-p`: a container's ports, and the tests of `find`.
 _NO_OPTION = r"(?![\d.]+:\d|rint|erm\b|ath\b|rune\b|assword\b|v\b)"
 _KEY_BLOCK = r"[A-Z\d ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+# A text may only speak of a key's first line, and the rest of it must stay readable.
+_KEY_FOLLOWS = r"(?=(?s:.{0,400}?)(?:[A-Za-z\d+/]{16}|-----END))"
 
 
 def _command(program: str, option: str, value: str = _WORD) -> str:
@@ -20,7 +24,7 @@ _SECOND_ARGUMENT = r"""\w+=?\([^(),\n]{1,80}, ?["']([^"'\n]{1,200})["']\)"""
 _PAIR = r"cred(?:ential)?s(?: for [\w .-]{1,40}?)?(?: are|:) [\w.@-]{1,64} ?[/:] ?(?=\S{0,40}\d)([^\s,;]{5,64}[^\s,;.])"
 # A pattern is tried only where its hint is. One long search would hold the GIL, and stall the host.
 _PLACES = {
-    "-----begin": rf"(-----BEGIN {_KEY_BLOCK}(?s:.*?)(?:-----END {_KEY_BLOCK}|\Z))",
+    "-----begin": rf"(-----BEGIN {_KEY_BLOCK}{_KEY_FOLLOWS}(?s:.*?)(?:-----END {_KEY_BLOCK}|\Z))",
     "bearer": r"(?i:bearer)(?: +|%20)([\w.~+/-]{16,}=*)",
     "://": r"""://[^\s/:@"']{0,200}:(?!\d+[/?#])([^\s"'\\]{1,200})@(?=[\w\[])""",
     "hook": (
@@ -61,7 +65,10 @@ PLACE_HINTS = tuple(_PLACES)
 _PGPASS = re.compile(r""":(?:\d{4,5}|\*):(?:[A-Za-z_][\w-]{0,62}|\*):(?:[A-Za-z_][\w.@-]{0,62}|\*):([^\s"']{1,200})""")
 # user:password@tcp(host)/database, as Go's MySQL driver has it
 _BEFORE_TCP = re.compile(r"""\w:([^\s"':]{1,200})\Z""")
-_HOST = re.compile(r"""(?:^|[\s"'=]|\\n)(?:[\w.-]+|\*)\Z""")
+# grep puts a file's name or a line's number before it, and a diff a sign.
+_HOST = re.compile(r"""(?:(?:^|[\s"'=+]|\\n|pgpass:)(?:\d+:(?=[A-Za-z*]))?)(?:[\w.-]+|\*)\Z""")
+# A setting of Kubernetes whose name comes last.
+_VALUE_FIRST = re.compile(r"""- value: +["']?([^\s"'|>{$][^\n]{0,500}?)["']?\r?\n +name: +["']?([\w.-]{1,100})""")
 _SECRET_OBJECT = re.compile(r"(?m)^ *kind: Secret\s*$")
 _DATA = re.compile(r"(?m)^( *)(?:data|stringData): *\r?\n((?:\1 +.*\n?)+)")
 _ENTRY = re.compile(r"""(?m)^ +[\w.-]+: +["']?([^\s"'|>{][^\s"']*)""")
@@ -74,13 +81,14 @@ def placed_at(text: str, at: int, hint: str) -> tuple[int, int] | None:
 
 
 def in_files(text: str) -> Iterator[tuple[int, int]]:
-    """The passwords in a .pgpass file or a data source name, and the data of a Kubernetes Secret."""
+    """The passwords in a .pgpass file or a data source name, and in Kubernetes' settings and Secrets."""
     for line in _PGPASS.finditer(text):
         if _HOST.search(text[max(line.start() - 260, 0) : line.start()]):
             yield line.start(1), line.start(1) + len(line[1].partition("\\n")[0])
     for host in re.finditer(r"@tcp\(", text):
         if password := _BEFORE_TCP.search(text, max(host.start() - 202, 0), host.start()):
             yield password.span(1)
+    yield from (each.span(1) for each in _VALUE_FIRST.finditer(text) if is_secret(each[1], secret_length(each[2])))
     if "kind: Secret" not in text:
         return
     start = 0
