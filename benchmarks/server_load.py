@@ -147,7 +147,9 @@ def _run(number: int) -> Iterator[Span]:
         parts.append(Step(step, began, began + 10**6, call_count=1, diff=list(diff), snapshot=None if step else []))
     identity = Identity(f"{_TAG.decode()}{number:026x}", "orders")
     for place, part in enumerate(parts):
-        span = as_span(span_of(identity, part), _trace(number), _span(place))
+        content = span_of(identity, part)
+        content.attributes[attr.MASKING] = "done"  # as the SDK sends them
+        span = as_span(content, _trace(number), _span(place))
         span.parent_span_id = _span(0) if place else b""
         yield span
 

@@ -184,3 +184,10 @@ def test_to_mask_again_under_another_key_changes_nothing(texts):
     once = Masker("one").value({"text": "\n\n".join(texts), "password": texts, "json": json.dumps(texts)})
     assert PASSWORD not in repr(once)
     assert Masker("other").value(once) == once
+
+
+@pytest.mark.parametrize("text", [each.format(PASSWORD) for each in IN_ITS_PLACE] + [f"db://ada:{PASSWORD}@host"])
+def test_the_quick_look_misses_nothing_in_json_however_it_is_escaped(text):
+    inner = json.dumps({"output": f"     1\t{text}" if "\n" not in text else text}).replace("/", "\\/")
+    assert not Masker().is_harmless([json.dumps({"result": inner})])
+    assert PASSWORD not in Masker().text(json.dumps({"result": inner}))

@@ -67,17 +67,38 @@ _DESCRIBES = re.compile(
 
 def assigned_at(text: str, at: int) -> tuple[int, int] | None:
     """Return the place of the secret, if the hint at `at` is in its name."""
-    at += text[at] == " "
-    rest, lead = _NAME_END.match(text, at), text[max(at - 40, 0) : at]
-    assert rest
-    start, end = at - len(lead) + len(lead.rstrip(_IN_A_NAME)), rest.end()
-    start += start < at and text[start - 1 : start + 1] in ("\\n", "\\r", "\\t")
+    start, word, end = _name_at(text, at)
     name, before = text[start:end], text[max(start - 40, 0) : start]
     least = 1 if name == "Pwd" or name.lower() in _VAGUE else secret_length(name)
     if least and (match := _ASSIGNMENT.match(text, end)) and (span := _assigned(match, name, before, least)):
         return span
-    least = 1 if rest[0].lower() in _SPOKEN else secret_length(f"{before[:-1].rpartition(' ')[2][-10:]} {name}")
-    return _told(match, rest[0].lower(), before, least) if least and (match := _SENTENCE.match(text, end)) else None
+    least = 1 if word in _SPOKEN else secret_length(_with_word_before(text, start, end))
+    return _told(match, word, before, least) if least and (match := _SENTENCE.match(text, end)) else None
+
+
+def may_be_named_at(text: str, at: int) -> bool:
+    """Whether the hint at `at` may be in a secret's name. It isn't in `input_tokens`, or in a `key` by itself."""
+    start, word, end = _name_at(text, at)
+    name = text[start:end]
+    if word in _SPOKEN or word in _VAGUE:
+        return True
+    return bool(secret_length(name) or secret_length(_with_word_before(text, start, end)))
+
+
+def _name_at(text: str, at: int) -> tuple[int, str, int]:
+    """Return where the name starts, what follows from the hint on in lower case, and where it ends."""
+    at += text[at] == " "
+    rest, lead = _NAME_END.match(text, at), text[max(at - 40, 0) : at]
+    assert rest
+    start = at - len(lead) + len(lead.rstrip(_IN_A_NAME))
+    start += start < at and text[start - 1 : start + 1] in ("\\n", "\\r", "\\t")
+    return start, rest[0].lower(), rest.end()
+
+
+def _with_word_before(text: str, start: int, end: int) -> str:
+    """As in "API key". Only that word's end is taken, so that few different names are looked up."""
+    lead = text[max(start - 12, 0) : max(start - 1, 0)]
+    return f"{lead[len(lead.rstrip(string.ascii_letters)) :]} {text[start:end]}"
 
 
 def _assigned(match: re.Match[str], name: str, before: str, least: int) -> tuple[int, int] | None:

@@ -151,7 +151,9 @@ class Masker:
         return words if len(words) == len(items) else items
 
     def _without_secrets(self, text: str, known: dict[str, None]) -> str:
-        masked = self._in_json(text) if _MAY_BE_JSON.match(text) else None
+        masked = None
+        if _MAY_BE_JSON.match(text):
+            masked = self._in_json(text) if known or has_hint(text) else text
         if masked is None:
             masked = self._replaced(text)
             for secret in known:

@@ -59,14 +59,14 @@ _PLACES = {
     r"(?:sudo -S|(?:sudo )?chpasswd|[^\n|]{0,200}--password-stdin)",
 }
 _PATTERNS = {hint: re.compile(pattern) for hint, pattern in _PLACES.items()}
-PLACE_HINTS = tuple(_PLACES)
+PLACE_HINTS = frozenset(_PLACES)
 
 # host:port:database:user:password
 _PGPASS = re.compile(r""":(?:\d{4,5}|\*):(?:[A-Za-z_][\w-]{0,62}|\*):(?:[A-Za-z_][\w.@-]{0,62}|\*):([^\s"']{1,200})""")
 # user:password@tcp(host)/database, as Go's MySQL driver has it
 _BEFORE_TCP = re.compile(r"""\w:([^\s"':]{1,200})\Z""")
 # grep puts a file's name or a line's number before it, and a diff a sign.
-_HOST = re.compile(r"""(?:(?:^|[\s"'=+]|\\n|pgpass:)(?:\d+:(?=[A-Za-z*]))?)(?:[\w.-]+|\*)\Z""")
+_HOST = re.compile(r"""(?:(?:^|[\s"'=+]|\\[nt]|pgpass:)(?:\d+:(?=[A-Za-z*]))?)(?:[\w.-]+|\*)\Z""")
 # A setting of Kubernetes whose name comes last.
 _VALUE_FIRST = re.compile(r"""- value: +["']?([^\s"'|>{$][^\n]{0,500}?)["']?\r?\n +name: +["']?([\w.-]{1,100})""")
 _SECRET_OBJECT = re.compile(r"(?m)^ *kind: Secret\s*$")

@@ -5,21 +5,35 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
 
-from beliefscope.schemas.masking.assignments import ASSIGNMENT_HINTS, assigned_at
+from beliefscope.schemas.masking.assignments import ASSIGNMENT_HINTS, assigned_at, may_be_named_at
 from beliefscope.schemas.masking.places import PLACE_HINTS, in_files, placed_at
 from beliefscope.schemas.masking.tokens import tokens_in
 
 _Finder = Callable[[str, int], tuple[int, int] | None]
 
-_FINDERS: dict[str, _Finder] = {hint: partial(placed_at, hint=hint) for hint in PLACE_HINTS}
+_FINDERS: dict[str, _Finder] = {hint: partial(placed_at, hint=hint) for hint in sorted(PLACE_HINTS)}
 _FINDERS |= dict.fromkeys(ASSIGNMENT_HINTS, assigned_at)
+# A hint that holds another, as "key=" does, is looked for only where that one is.
+_BY_ROOT: dict[str, list[str]] = {}
+for _hint in _FINDERS:
+    _BY_ROOT.setdefault(min((each for each in _FINDERS if each in _hint), key=len), []).append(_hint)
+# JSON may spell any character of a hint so.
+_HIDING_ESCAPE = re.compile(r"\\[u/]")
 # In a text that is shorter, one search for all hints is quicker than one for each.
 _ANY_HINT, _SHORT = re.compile("|".join(map(re.escape, _FINDERS))), 100
 
 
 def has_hint(text: str) -> bool:
     """Whether it is worth searching. Many short texts are best asked about as one."""
-    return any(_hints_in(_lowered(text))) or any(tokens_in(text)) or any(in_files(text))
+    if _HIDING_ESCAPE.search(text):
+        return True
+    lowered = _lowered(text)
+    for hint in _hints_in(lowered):
+        at = -1
+        while (at := lowered.find(hint, at + 1)) >= 0:
+            if hint in PLACE_HINTS or may_be_named_at(text, at):
+                return True
+    return any(tokens_in(text)) or any(in_files(text))
 
 
 def secrets_in(text: str) -> list[tuple[int, int]]:
@@ -42,7 +56,8 @@ def _lowered(text: str) -> str:
 
 def _hints_in(lowered: str) -> Iterator[str]:
     is_plain = len(lowered) < _SHORT and not _ANY_HINT.search(lowered)
-    return filter(lowered.__contains__, () if is_plain else _FINDERS)
+    for root in filter(lowered.__contains__, () if is_plain else _BY_ROOT):
+        yield from filter(lowered.__contains__, _BY_ROOT[root])
 
 
 def _near(text: str, lowered: str, hint: str) -> Iterator[tuple[int, int]]:
