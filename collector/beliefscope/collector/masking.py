@@ -9,6 +9,7 @@ from typing import Any, Protocol, Self, TypeVar
 from beliefscope.collector.wire_schema import ATTRIBUTE_NAMES, read_attributes
 from beliefscope.schemas import attributes as attr
 from beliefscope.schemas.belief import Json
+from beliefscope.schemas.conventions.attributes import SUBJECT_KEYS
 from beliefscope.schemas.masking import Masker, PartMasker
 from beliefscope.schemas.run import Outcome
 from beliefscope.schemas.text import parsed, request_preview
@@ -19,8 +20,8 @@ _MARK = f'"{attr.MASKING}":'
 _TEXTS = ("name", "status_message", "resource", "scope", "details")
 # As in the SDK. Runs are found, joined and erased by these.
 _NAMES = frozenset(
-    {attr.PROJECT, attr.SUBJECT, attr.CONVERSATION, attr.AGENT_NAME, attr.AGENT_VERSION, attr.TOOL_NAME, attr.CALL_ID}
-    | {"user.id", "enduser.id", "tool.name"}
+    {attr.PROJECT, attr.CONVERSATION, attr.AGENT_NAME, attr.AGENT_VERSION, attr.TOOL_NAME, attr.CALL_ID, "tool.name"}
+    | set(SUBJECT_KEYS)
 )
 _TRACES_REMEMBERED = 4096
 
@@ -109,8 +110,8 @@ def _attributes(attributes: dict[str, Json], masker: Masker) -> dict[str, Json]:
     names, own = {key: attributes[key] for key in _NAMES & attributes.keys()}, dict[str, Json]()
     if attr.ROLE in attributes:
         read = read_attributes(attributes)
-        if not isinstance(part := read.part(0, 0, None), Outcome):
-            masked = PartMasker(masker).part(part)
+        part = read.part(0, 0, None)
+        if not isinstance(part, Outcome) and (masked := PartMasker(masker).part(part)) is not part:
             before, after = (span_of(read.identity(), each).attributes for each in (part, masked))
             own = {key: value for key, value in after.items() if value != before.get(key)}
         names |= {key: attributes[key] for key in ATTRIBUTE_NAMES & attributes.keys()}
@@ -119,7 +120,7 @@ def _attributes(attributes: dict[str, Json], masker: Masker) -> dict[str, Json]:
 
 def _span(span: _S, masker: Masker) -> _S:
     texts = {name: getattr(span, name) for name in _TEXTS if hasattr(span, name)}
-    if masker.is_harmless([span.attributes, *texts.values()]) and not masker.known:
+    if not masker.known and masker.is_harmless([span.attributes, *texts.values()]):
         return span
     attributes = json.loads(span.attributes)
     fields = {}

@@ -15,8 +15,7 @@ from beliefscope.collector.guard.recent import context_of
 from beliefscope.collector.store import RunKey, SpanRow, Store
 from beliefscope.collector.store.erasures import Kind, Mark
 from beliefscope.collector.store.notices import Notice
-from beliefscope.collector.store.relations import SUBJECT_KEYS
-from beliefscope.schemas.conventions.attributes import RECORDED_IN, Attributes
+from beliefscope.schemas.conventions.attributes import RECORDED_IN, SUBJECT_KEYS, Attributes
 
 _KEPT: tuple[Kind, ...] = ("subject", "run", "context", "trace", "neighbour", "tied", "whole")
 

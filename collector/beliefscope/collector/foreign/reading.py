@@ -14,7 +14,14 @@ from beliefscope.collector.store import SpanRow
 from beliefscope.schemas import attributes as attr
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.conventions import openinference
-from beliefscope.schemas.conventions.attributes import EVENT_NAME, RECORDED_IN, Attributes, as_name, field_of
+from beliefscope.schemas.conventions.attributes import (
+    EVENT_NAME,
+    RECORDED_IN,
+    SUBJECT_KEYS,
+    Attributes,
+    as_name,
+    field_of,
+)
 from beliefscope.schemas.conventions.doings import ModelCall
 from beliefscope.schemas.conventions.spans import doing_of, raised_in, signal_in
 from beliefscope.schemas.run import Failure
@@ -110,7 +117,7 @@ def _labels(span: Attributes, resource: Attributes) -> dict[str, str]:
     found = {
         "agent": span.name(attr.AGENT_NAME),
         "version": span.name(attr.AGENT_VERSION) or resource.name("service.version"),
-        "subject": span.name(attr.SUBJECT, "user.id", "enduser.id"),
+        "subject": span.name(*SUBJECT_KEYS),
         "conversation": span.name(attr.CONVERSATION, "session.id") or thread,
     }
     return {field: value for field, value in found.items() if value}

@@ -7,11 +7,10 @@ from beliefscope.collector.store.listing import HEAD_COLUMNS, heads_of
 from beliefscope.collector.store.rows import Head
 from beliefscope.collector.store.sql import Sql, chunks
 from beliefscope.schemas import attributes as attr
-from beliefscope.schemas.conventions.attributes import RECORDED_IN
+from beliefscope.schemas.conventions.attributes import RECORDED_IN, SUBJECT_KEYS
 from beliefscope.schemas.ledger import RECALL, RECALL_SOURCES
 
 # Where a span that names no run has its subject. The first that is there counts.
-SUBJECT_KEYS: Final = (attr.SUBJECT, "user.id", "enduser.id")
 # In the attributes of every step that holds a recall.
 RECALL_MARKER: Final = f'{RECALL}\\"'
 

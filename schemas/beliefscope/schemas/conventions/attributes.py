@@ -2,11 +2,14 @@
 
 from functools import cached_property
 
+from beliefscope.schemas.attributes import SUBJECT
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.text import loaded, parsed, tamed
 from beliefscope.schemas.wire import fitted
 
 # Of an event, whether it is on the span or came as a log record.
+# Where a span may name its subject, in order.
+SUBJECT_KEYS = (SUBJECT, "user.id", "enduser.id")
 EVENT_NAME = "event.name"
 BODY = "beliefscope.event.body"
 
