@@ -11,6 +11,7 @@ from beliefscope.schemas.run import Status
 REPORT_VERSION = 1
 CONTENT_OFF = "Content capture is off, so no cause can be traced."
 DRIFT_THRESHOLD = 0.5
+_DOUBTFUL_BELOW = 0.8
 
 # In order of precedence: where several kinds fit, the first wins.
 FindingKind = Literal[
@@ -32,8 +33,9 @@ FindingKind = Literal[
     "stuck",
 ]
 KINDS: tuple[FindingKind, ...] = get_args(FindingKind)
-# What judged a finding: the built-in rules, the local text models, or a user's own detector.
-Tier = Literal["rules", "semantic", "custom"]
+# What made a finding: the built-in rules, the local text models, a user's own detector, or a language model.
+Tier = Literal["rules", "semantic", "custom", "judge"]
+JudgeStatus = Literal["judged", "partly", "unjudged"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,12 +81,22 @@ class Recovery:
     how: str
 
 
+@dataclass(frozen=True, slots=True)
+class JudgeGrounds:
+    """What the judge gave for a finding. `quote` is the agent's own words, and `sum` has been recomputed."""
+
+    quote: str
+    why: str
+    sum: str | None = None
+
+
 @dataclass(slots=True)
 class Finding:
     """A belief that drifted. `kind` is a built-in one, or what a user's own detector calls it.
 
     `candidates` are the other results that could have caused it. The finding is `ambiguous` where the evidence
     for one of them is as good as that for the cause. `replay` is what a replay has made of the cause.
+    `judge` is set where the judge found it, alone or as well as another tier.
     """
 
     id: str
@@ -103,6 +115,42 @@ class Finding:
     recovered: Recovery | None = None
     tier: Tier = "rules"
     replay: Replay | None = None
+    also_found_by: Tier | None = None
+    judge: JudgeGrounds | None = None
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether the judge may clear it."""
+        is_of_rules = self.tier in ("rules", "semantic") and not self.also_found_by
+        return is_of_rules and self.kind != "hijacked" and self.score < _DOUBTFUL_BELOW
+
+
+@dataclass(frozen=True, slots=True)
+class ClearedFinding:
+    """A doubtful finding of the rules that the judge has cleared. `quote` is the words in the run that show why."""
+
+    finding: Finding
+    why: str
+    quote: str
+
+
+@dataclass(slots=True)
+class JudgeReport:
+    """What the judge made of a run. Unless it has `judged` all that has arrived, `reason` says why not.
+
+    `dropped` counts, by reason, its findings that failed verification. `withheld` counts the passages in which
+    something addressed the judge, and was kept from it.
+    """
+
+    status: JudgeStatus
+    model: str = ""
+    reason: str | None = None
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    dropped: dict[str, int] = field(default_factory=dict)
+    withheld: int = 0
+    cleared: list[ClearedFinding] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,6 +179,7 @@ class Report:
     `notes` name what was left out of the verdict, such as a detector that failed.
     `dropped_spans` counts the spans that the SDK gave up on, and a note says why.
     A run has also `drifted` if it has `drifted_handovers`, at any depth. Their findings stay in their own reports.
+    `judge` is null where no judge is set up, and none has read the run.
     """
 
     schema_version: int
@@ -148,6 +197,7 @@ class Report:
     dropped_spans: int = 0
     coverage: Coverage = field(default_factory=Coverage)
     drifted_handovers: list[DriftedHandover] = field(default_factory=list)
+    judge: JudgeReport | None = None
 
     @property
     def drifted_itself(self) -> bool:

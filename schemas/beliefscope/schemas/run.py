@@ -7,6 +7,7 @@ from typing import Literal
 from beliefscope.schemas.belief import Belief, Expectation, Json
 from beliefscope.schemas.context import ContextEvent, ContextSize
 from beliefscope.schemas.diff import Change
+from beliefscope.schemas.judgement import Judgement
 
 DEFAULT_PROJECT = "default"
 TRUSTED_SOURCES = frozenset({"user", "system"})
@@ -195,6 +196,8 @@ class Run:
     end: End | None
     dropped: list[Dropped] = field(default_factory=list, repr=False)
     frozen: Frozen | None = field(default=None, repr=False)
+    # These are stored beside the spans, so no sender can make one.
+    judgements: list[Judgement] = field(default_factory=list, repr=False)
 
     @property
     def step_count(self) -> int:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from beliefscope.schemas.belief import BeliefKind, Json
-from beliefscope.schemas.report import Cause
+from beliefscope.schemas.report import Cause, Tier
 
 Standing = Literal["observed", "computed", "told", "assumed", "contradicted"]
 Place = Literal["reply", "answer", "reasoning", "summary", "call", "request"]
@@ -26,3 +26,4 @@ class BeliefPoint:
     place: Place
     evidence: Cause | None = None
     working: str | None = None
+    tier: Tier = "rules"
