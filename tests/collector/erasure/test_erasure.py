@@ -30,7 +30,7 @@ PATH = f"/api/v1/subjects/{quote(NAME, safe='')}"
 NOTHING = {"runs": 0, "spans": 0, "ledger_entries": 0, "alerts": 0}
 # They hold no text of a run.
 TEXTLESS = {"migrations", "translation", "extraction_spending", "tombstones", "erasing", "api_keys"}
-TEXTLESS |= {"erasure_jobs", "erased_phrases", "mask_keys"}
+TEXTLESS |= {"erasure_jobs", "erased_phrases", "mask_keys", "judge_setups", "judge_attempts", "judgements"}
 
 
 @pytest.fixture

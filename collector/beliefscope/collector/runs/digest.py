@@ -109,6 +109,7 @@ def _digest(result: Analyzed, began: int, parents: Mapping[str, str | None]) -> 
         imported=result.run.identity.imported,
         withheld=shown.withheld,
         handed_by=handed_by(result.run.identity, parents) if result.report.drifted else [],
+        finding_tiers=["+".join(filter(None, (each.tier, each.also_found_by))) for each in result.report.findings],
     )
 
 

@@ -1,6 +1,6 @@
 """The rows of the tables. Times are Unix nanoseconds, and ids are lower-case hex."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 
@@ -161,6 +161,13 @@ class Digest(NamedTuple):
     imported: bool
     withheld: bool
     handed_by: Sequence[str] = ()
+    finding_tiers: Sequence[str] = ()
+    judge_status: str = "unjudged"
+    judge_reason: str = "stored_earlier"
+    judge_priority: int = 0
+    judge_tokens: int = 0
+    judge_dropped: Mapping[str, int] = {}
+    judged_through: int = 0
 
 
 class Highlights(NamedTuple):

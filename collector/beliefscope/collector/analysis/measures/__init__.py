@@ -12,7 +12,7 @@ from beliefscope.schemas.report import Report
 from beliefscope.schemas.run import Outcome, Run
 
 # Raise it with every change of a measure, a digest or an outline: stored ones of another version are made again.
-MEASURES_VERSION = 3
+MEASURES_VERSION = 4
 
 
 def measure(run: Run, changes: Sequence[BeliefChange], report: Report, outcome: Outcome | None) -> Measures:
