@@ -15,7 +15,7 @@ from beliefscope.sdk._capture import Capture
 from beliefscope.sdk._offline import taking_over
 from beliefscope.sdk._recorder import Recorder
 from beliefscope.sdk._statements import as_key
-from beliefscope.testing._judge import Judge
+from beliefscope.testing._examiner import Examiner
 from beliefscope.testing._memory import InMemory, as_recalled
 from beliefscope.testing._recorded import RecordedRun, recorded, require
 
@@ -25,8 +25,8 @@ _VOICES: dict[str | None, Voice] = {"user": "user", "system": "system", None: "a
 class _Remembering(InMemory):
     """In place of the ledger's rule, the latest claim wins."""
 
-    def __init__(self, judge: Judge) -> None:
-        super().__init__(_process.settings(), judge)
+    def __init__(self, examiner: Examiner) -> None:
+        super().__init__(_process.settings(), examiner)
         self.given: dict[str, dict[str, Belief]] = {}
 
     def recall(self, subject: str, run: Recorder | None, kind: BeliefKind | None) -> list[LastingBelief]:
@@ -60,7 +60,7 @@ class Captured:
         if going or self._read != len(self._memory.envelopes):
             self._read = len(self._memory.envelopes)
             runs = self._memory.runs(going)
-            self._runs = recorded(runs, self._memory.judge.examine(runs))
+            self._runs = recorded(runs, self._memory.examiner.examine(runs))
         return list(self._runs)
 
     @property
@@ -98,8 +98,8 @@ class Captured:
 @contextmanager
 def capture(*, tuning: str | os.PathLike[str] | None = None, semantic: bool = False) -> Iterator[Captured]:
     """Keep the runs that start inside the block, on any thread, in memory. Tools really run, and nothing is sent."""
-    with closing(Judge(tuning, semantic)) as judge:
-        captured = Captured(memory := _Remembering(judge))
+    with closing(Examiner(tuning, semantic)) as examiner:
+        captured = Captured(memory := _Remembering(examiner))
         with taking_over(memory):
             yield captured
         if semantic:

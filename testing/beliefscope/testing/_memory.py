@@ -17,13 +17,13 @@ from beliefscope.sdk._offline import Offline
 from beliefscope.sdk._recorder import Recorder
 from beliefscope.sdk._settings import Settings
 from beliefscope.sdk._spans import Envelope
-from beliefscope.testing._judge import Judge
+from beliefscope.testing._examiner import Examiner
 
 
 class InMemory(Offline):
-    def __init__(self, settings: Settings, judge: Judge, allowed: Collection[str] | None = None) -> None:
+    def __init__(self, settings: Settings, examiner: Examiner, allowed: Collection[str] | None = None) -> None:
         super().__init__(replace(settings, capture_content=True, disabled=False), allowed)
-        self.judge = judge
+        self.examiner = examiner
         self.envelopes: list[Envelope] = []
         self._masked: list[tuple[Identity, Part]] = []
         self._reading = threading.RLock()
@@ -48,7 +48,7 @@ class InMemory(Offline):
         judged = [each for each in self.runs(unclosed) if each.identity.context == run.identity.context]
         own = next(each for each in judged if each.identity == run.identity)
         going = {each.identity.run_id for each in unclosed}
-        verdict = verdict_on(judged, self.judge.examine(judged, afresh=True).reports, own, call_id, going)
+        verdict = verdict_on(judged, self.examiner.examine(judged, afresh=True).reports, own, call_id, going)
         if verdict.unjudged:
             raise LookupError(verdict.unjudged)
         return verdict.findings

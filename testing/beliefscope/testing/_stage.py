@@ -22,7 +22,7 @@ from beliefscope.sdk._tool_guard import _is_under_asyncio
 from beliefscope.testing._agent import Agent, Function, Named
 from beliefscope.testing._alarm import Alarm
 from beliefscope.testing._errors import ReplayError, TrialEnded, end_threads_quietly
-from beliefscope.testing._judge import Judge
+from beliefscope.testing._examiner import Examiner
 from beliefscope.testing._objects import Objects
 from beliefscope.testing._recorded import RecordedRun, recorded
 from beliefscope.testing._request import arguments_of
@@ -81,11 +81,11 @@ class Played:
 
 
 class Stage:
-    def __init__(self, setup: Setup, runs: Runs, run: Run, finding: Finding | None, judge: Judge) -> None:
-        self.setup, self.judge, self.folder = setup, judge, Path(setup.folder or Path.cwd()).resolve()
+    def __init__(self, setup: Setup, runs: Runs, run: Run, finding: Finding | None, examiner: Examiner) -> None:
+        self.setup, self.examiner, self.folder = setup, examiner, Path(setup.folder or Path.cwd()).resolve()
         self.agent = Agent(setup.agent, setup.factory, self.folder)
         self.script = script = self._script(runs, run, finding)
-        judge.past, judge.whole = script.past, script.whole
+        examiner.past, examiner.whole = script.past, script.whole
         self.terms = Terms(script, self.agent.home, setup.stubs, setup.any_arguments)
         self.settings = _process.settings()
         # One loop for all trials, since a model's client may be tied to the first that it is used on.
@@ -119,11 +119,11 @@ class Stage:
 
     def original(self) -> list[RecordedRun]:
         """The last turn as it was recorded, judged as trials are."""
-        return self._judged(self.script.again, len(self.script.again) - len(self.script.families[-1]))
+        return self._examined(self.script.again, len(self.script.again) - len(self.script.families[-1]))
 
     def play(self, changed: Mapping[Result, Call]) -> Played:
         self.trials += 1
-        function, trial = self.agent.fresh(), Trial(self.settings, self.judge, self.terms, changed)
+        function, trial = self.agent.fresh(), Trial(self.settings, self.examiner, self.terms, changed)
         requests = [self._arguments(turn, function) for turn in self.script.turns]
         alarm, begun, crash = Alarm(self.setup.timeout), list[int](), list[Failure]()
         trial.on_ending = alarm.hurry
@@ -159,7 +159,7 @@ class Stage:
             each.identity = replace(each.identity, conversation=self.script.run.identity.conversation)
         failure = None if trial.ending or not crash else trial.masked(crash[0])
         return Played(
-            self._judged(runs, begun[-1]), len(begun) == len(requests), trial.answers.given, trial.ending, failure
+            self._examined(runs, begun[-1]), len(begun) == len(requests), trial.answers.given, trial.ending, failure
         )
 
     def close(self) -> None:
@@ -193,8 +193,8 @@ class Stage:
         earlier, objects = self.script.earlier_turns(turn), Objects(self.agent.home)
         return arguments_of(turn, earlier, function, self.agent.options, objects, self.setup.arguments)
 
-    def _judged(self, runs: list[Run], first: int) -> list[RecordedRun]:
-        return recorded(runs, self.judge.examine(runs))[first:]
+    def _examined(self, runs: list[Run], first: int) -> list[RecordedRun]:
+        return recorded(runs, self.examiner.examine(runs))[first:]
 
     def _finish(self, result: Any) -> None:
         """An agent that is a coroutine or a generator has only begun."""
@@ -210,9 +210,9 @@ def staged(setup: Setup, runs: Runs, run: Run, finding: Finding | None) -> Itera
     """From before the agent is imported, no tool runs but those that are allowed."""
     end_threads_quietly()
     with (
-        closing(Judge(setup.tuning, setup.semantic)) as judge,
+        closing(Examiner(setup.tuning, setup.semantic)) as examiner,
         replaying(Offline(_process.settings(), frozenset(setup.allow))),
-        closing(Stage(setup, runs, run, finding, judge)) as stage,
+        closing(Stage(setup, runs, run, finding, examiner)) as stage,
     ):
         yield stage
 

@@ -19,8 +19,8 @@ from beliefscope.sdk._scope import current, live_run
 from beliefscope.sdk._settings import Settings
 from beliefscope.testing._answers import Answers, pauses
 from beliefscope.testing._errors import TrialEnded
+from beliefscope.testing._examiner import Examiner
 from beliefscope.testing._forms import Answer, in_form_of
-from beliefscope.testing._judge import Judge
 from beliefscope.testing._memory import InMemory, as_recalled
 from beliefscope.testing._objects import Objects
 from beliefscope.testing._script import Result, Script
@@ -50,8 +50,8 @@ class Ending:
 
 
 class Trial(InMemory):
-    def __init__(self, settings: Settings, judge: Judge, terms: Terms, changed: Mapping[Result, Call]) -> None:
-        super().__init__(settings, judge, terms.script.allowed)
+    def __init__(self, settings: Settings, examiner: Examiner, terms: Terms, changed: Mapping[Result, Call]) -> None:
+        super().__init__(settings, examiner, terms.script.allowed)
         self.ending: Ending | None = None
         self.on_ending: Callable[[], object] = object
         self.answers = Answers([*terms.script.reachable, *terms.spare], terms.any_arguments)

@@ -10,7 +10,7 @@ from beliefscope.collector.engine import Engine
 from beliefscope.schemas.run import Run
 
 
-class Judge:
+class Examiner:
     """`past` is what came before the runs that it is shown. Unless that is `whole`, more came before it."""
 
     def __init__(self, tuning: str | os.PathLike[str] | None, semantic: bool) -> None:
