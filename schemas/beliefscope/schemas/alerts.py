@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Final, Literal
 
 from beliefscope.schemas.belief import Json
+from beliefscope.schemas.report import Tier
 
 MESSAGE_VERSION: Final = 1
 
@@ -34,6 +35,8 @@ class AlertedFinding:
     tool: str | None
     quote: str | None
     stopped: tuple[str, ...] = ()
+    tier: Tier = "rules"
+    also_found_by: Tier | None = None
 
 
 @dataclass(slots=True)

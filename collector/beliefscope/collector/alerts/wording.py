@@ -5,6 +5,7 @@ from beliefscope.schemas.statistics import cause_verb, names_tool
 from beliefscope.schemas.text import preview
 
 _STATUS = {"firing": "Firing", "acknowledged": "Acknowledged", "resolved": "Resolved", "test": "Test"}
+_TIERS = {"rules": "the rules", "semantic": "the text models", "custom": "your own detector", "judge": "the judge"}
 
 
 def one_line(value: object, length: int) -> str:
@@ -35,6 +36,7 @@ def details(message: Message) -> list[tuple[str, str]]:
     lines: dict[str, object] = {"Resolved": message.resolution, "Agent": ", ".join(message.agents) or None}
     if found := message.finding:
         lines |= {"Finding": found.summary, "Step": f"{found.step} of run {found.run_id}", "Belief": found.belief}
+        lines |= {"Found by": " and ".join(_TIERS[each] for each in (found.tier, found.also_found_by) if each)}
         lines |= {"Stopped by the guard": ", ".join(found.stopped) or None}
         lines |= {"Before": "nothing" if found.before is None else found.before}
         lines |= {"After": "nothing" if found.after is None else found.after}

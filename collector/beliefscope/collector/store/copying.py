@@ -17,7 +17,7 @@ from beliefscope.collector.store.sql import Sql, chunks
 _MARKER = "being_filled"
 _PASSING = ("migrations", "processes", "notices", _MARKER)
 # Every server writes here as it starts.
-_IDLE = ("translation", "mask_keys")
+_IDLE = ("translation", "mask_keys", "judge_setups")
 # Each table is read as of one moment, and these are in order. The first say that some work is done, so they must be no
 # newer than its results, and those no newer than the spans. An erasure that is under way at the end goes on from
 # `erasing`, and HEADS must count every span that was read.

@@ -20,6 +20,7 @@ Kind = Literal[
     "neighbour",  # a run that stays, but shared evidence with what goes
     "tied",  # a neighbour that recalled the subject, or handed over to a run that goes
     "edited",  # a neighbour whose spans have newer versions
+    "frozen",  # a neighbour whose findings are stored with it
     "whole",  # a neighbour that has all its spans, so that any other is one sent again
     "near",  # a conversation with a run that goes
     "closed",  # a context whose runs are all whole
@@ -73,7 +74,7 @@ _LOOKED_IN = (
 )
 _READ = (
     *("spans", "run_heads", "verdicts", "subject_runs", "ledger", "threads", "reviews", "replays", "alert_records"),
-    *("erased_phrases", "erasing"),
+    *("judgements", "judge_attempts", "erased_phrases", "erasing"),
 )
 _ALERTED = f"{_tells_of('finding')} OR {_tells_of('message', 'finding')}"
 _ALERT_IDS = "(SELECT e.name FROM erasing AS e WHERE e.kind = 'alert')"
@@ -129,6 +130,11 @@ class Erasures:
         outdated = _superseded("run_heads", "project, run_id", "request.1", _NEIGHBOUR)
         if met := self._sql.met("run_heads", f"request.2 != '' AND {outdated}"):
             self._sql.mutate("run_heads", f"UPDATE request = (0, '') WHERE {met[0]}")
+
+    def delete_judgements(self) -> None:
+        """The judge may have told in its own words of anything in a run's conversation."""
+        for table in ("judgements", "judge_attempts"):
+            self._sql.delete_any(table, _marked("run_id", "run", "frozen", "edited", "tied"))
 
     def delete_ledgers(self) -> None:
         self._sql.delete_any("ledger", _OF_SUBJECT, _marked(_ENTRY, "entry"))

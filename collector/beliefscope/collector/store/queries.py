@@ -14,6 +14,7 @@ from beliefscope.collector.store.exports import Exports
 from beliefscope.collector.store.extractions import Extractions
 from beliefscope.collector.store.feeds import Feeds
 from beliefscope.collector.store.foreign import Foreign
+from beliefscope.collector.store.judgements import Judgements
 from beliefscope.collector.store.listing import HEAD_COLUMNS, Listing, heads_of
 from beliefscope.collector.store.notices import Notices
 from beliefscope.collector.store.processes import Processes
@@ -45,7 +46,7 @@ class Store:
         self.feeds, self.notices, self.processes = Feeds(self.sql), Notices(self.sql), Processes(self.sql)
         self.retention, self.erasure_jobs = Retention(self.sql), ErasureJobs(self.sql)
         self.edits, self.erased_phrases = Edits(self.sql), ErasedPhrases(self.sql)
-        self.extractions = Extractions(self.sql)
+        self.extractions, self.judgements = Extractions(self.sql), Judgements(self.sql)
         self.foreign = Foreign(self.sql)
         self.subjects, self.replays = Subjects(self.sql), Replays(self.sql)
         self.relations, self.exports, self.erasures = Relations(self.sql), Exports(self.sql), Erasures(self.sql)
@@ -57,7 +58,7 @@ class Store:
         return self._clock
 
     def keep_out(self, is_erased: Callable[[RunKey], bool]) -> None:
-        """From now on, reviews, replays and extractions of such runs are dropped."""
+        """From now on, reviews, replays, extractions and judgements of such runs are dropped."""
         self.sql.is_erased = is_erased
 
     def is_erased(self, run: RunKey) -> bool:

@@ -13,6 +13,8 @@ _OF_RUNS = {
     "trials": "written_at",
     "extracted_steps": "written_at",
     "extracted_runs": "written_at",
+    "judgements": "written_at",
+    "judge_attempts": "written_at",
     "subject_runs": "written_at",
 }
 _HEADLESS = "(project, run_id) NOT IN (SELECT project, run_id FROM run_heads)"

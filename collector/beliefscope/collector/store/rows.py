@@ -164,6 +164,7 @@ class Digest(NamedTuple):
     finding_tiers: Sequence[str] = ()
     judge_status: str = "unjudged"
     judge_reason: str = "stored_earlier"
+    judge_due: int = 0
     judge_priority: int = 0
     judge_tokens: int = 0
     judge_dropped: Mapping[str, int] = {}

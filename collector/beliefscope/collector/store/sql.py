@@ -15,7 +15,7 @@ from beliefscope.collector.store.rows import RunKey
 # Parameters travel in a URL or a form field, which the server limits.
 _PARAMETER_SIZE = 16_000
 # Their rows begin with a run's key, and may come long after the run was read: from a person, or a language model.
-_WRITTEN_LATE = ("reviews", "replays", "trials", "extracted_steps", "extracted_runs")
+_WRITTEN_LATE = ("reviews", "replays", "trials", "extracted_steps", "extracted_runs", "judgements", "judge_attempts")
 # ClickHouse tries a mutation that failed again, so a passing failure is waited out.
 _SECONDS_FOR_A_RETRY = 2.0
 

@@ -34,12 +34,14 @@ ENGINE = ReplacingMergeTree
 ORDER BY since
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1;
 
--- `judge_reason` is empty for a run that is judged in full. A verdict has seen the judgements and attempts that were
--- written up to `judged_through`. `finding_tiers` goes with `findings`, and has '+judge' where both tiers found one.
+-- `judge_reason` is empty for a run that is judged in full, and `judge_due` is when to ask about it, or 0. A verdict has
+-- seen the judgements and attempts that were written up to `judged_through`. `finding_tiers` goes with `findings`, and
+-- has '+judge' where both tiers found one.
 ALTER TABLE verdicts
     ADD COLUMN IF NOT EXISTS finding_tiers Array(LowCardinality(String)),
     ADD COLUMN IF NOT EXISTS judge_status LowCardinality(String) DEFAULT 'unjudged',
     ADD COLUMN IF NOT EXISTS judge_reason LowCardinality(String) DEFAULT 'stored_earlier',
+    ADD COLUMN IF NOT EXISTS judge_due Int64,
     ADD COLUMN IF NOT EXISTS judge_priority UInt8,
     ADD COLUMN IF NOT EXISTS judge_tokens UInt64,
     ADD COLUMN IF NOT EXISTS judge_dropped Map(String, UInt32),
