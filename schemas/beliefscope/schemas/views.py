@@ -9,7 +9,7 @@ from beliefscope.schemas.context import ContextSize, MemoryTier
 from beliefscope.schemas.coverage import Unchecked
 from beliefscope.schemas.measures import Fault
 from beliefscope.schemas.replay import Replay, TrialOf
-from beliefscope.schemas.report import Cause, Finding, FindingKind, Report
+from beliefscope.schemas.report import Cause, Finding, FindingKind, Report, Tier
 from beliefscope.schemas.run import Failure, Incomplete, Outcome, Status
 from beliefscope.schemas.standing import Place, Standing
 
@@ -77,13 +77,17 @@ class RunPage:
 
 @dataclass(slots=True)
 class Mark:
-    """A change of one belief at one step, with the start of its value. One read from words has a `standing`."""
+    """A change of one belief at one step, with the start of its value.
+
+    One that was read from words has a `standing`, and the `tier` that read it.
+    """
 
     step: int
     op: Operation
     preview: str
     confidence: float | None = None
     standing: Standing | None = None
+    tier: Tier | None = None
 
 
 @dataclass(slots=True)
@@ -226,7 +230,7 @@ class ChangeView:
     """A change of belief. For `edit`, `before` holds the items removed and `after` the items added.
 
     One that was read from words has a `standing`, and its `quote` stands in that `place`. `evidence` is what gave the
-    value or, if it is contradicted, what says otherwise. `working` is the sum behind it.
+    value or, if it is contradicted, what says otherwise. `working` is the sum behind it, and `tier` is what read it.
     """
 
     key: str
@@ -243,6 +247,7 @@ class ChangeView:
     place: Place | None = None
     evidence: Cause | None = None
     working: str | None = None
+    tier: Tier | None = None
 
 
 @dataclass(slots=True)
@@ -271,6 +276,7 @@ class HeldBelief:
     source: str | None
     expires_at: datetime | None
     standing: Standing | None = None
+    tier: Tier | None = None
 
 
 @dataclass(slots=True)

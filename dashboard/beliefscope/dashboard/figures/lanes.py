@@ -22,6 +22,7 @@ from beliefscope.dashboard.figures.style import (
     figure,
     plain,
 )
+from beliefscope.dashboard.parts.standings import NAMED_BY_JUDGE
 from beliefscope.schemas.belief import OF_THING, thing_of
 from beliefscope.schemas.report import Finding
 from beliefscope.schemas.text import preview
@@ -108,7 +109,7 @@ def lanes_figure(timeline: Timeline, lanes: list[Lane], window: range, selected:
         "ticklabeloverflow": "allow",
         "tickfont": {"size": 10},
     }
-    names = [_lane_label(lane, above, report.findings) for above, lane in pairwise([None, *lanes]) if lane]
+    names = [_slanted(lane, _lane_label(lane, above, report.findings)) for above, lane in pairwise([None, *lanes]) if lane]
     traces = [*_links(placed, window), *_lanes(timeline, lanes, window), *calls_row(timeline, labels, headings, blamed)]
     traces += _rings([(each.step, row) for each, row in placed if _has_point(lanes[row - 1], each.step)], window)
     shaded = [_shade(row) for (_, key), row in rows.items() if key == selected]
@@ -200,6 +201,10 @@ def _lane_label(lane: Lane, above: Lane | None, findings: list[Finding]) -> str:
     return key if is_worded or lane.origin == "declared" else f'<span style="color:{GREY}">{key}</span>'
 
 
+def _slanted(lane: Lane, label: str) -> str:
+    return f"<i>{label}</i>" if any(mark.tier == "judge" for mark in lane.marks) else label
+
+
 def _abridged(name: str, length: int) -> str:
     """Keys and ids differ most at their ends, so the middle goes."""
     head = length * 2 // 5
@@ -285,7 +290,8 @@ def _hover(point: _Point) -> str:
     lane, mark = point.lane, point.mark
     sure = "" if mark.confidence is None else f"<br>confidence {mark.confidence:.2f}"
     if mark.standing:
-        return f"<b>{plain(lane.key, 80)}</b><br>step {mark.step}, {mark.standing}: {plain(mark.preview, 80)}"
+        by = f"<br>{NAMED_BY_JUDGE}" * (mark.tier == "judge")
+        return f"<b>{plain(lane.key, 80)}</b><br>step {mark.step}, {mark.standing}: {plain(mark.preview, 80)}{by}"
     name = f"<b>{plain(lane.key, 80)}</b> ({lane.kind}, {lane.origin})"
     return f"{name}<br>step {mark.step}, {mark.op}: {plain(mark.preview, 80)}{sure}"
 

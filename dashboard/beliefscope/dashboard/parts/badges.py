@@ -3,6 +3,7 @@
 from dash import html
 
 from beliefscope.schemas.coverage import Unchecked
+from beliefscope.schemas.report import Finding
 from beliefscope.schemas.views import RunSummary
 
 FAULTS = {"belief": "failed: belief", "action": "failed: action", "unknown": "failed"}
@@ -10,6 +11,12 @@ FAULTS = {"belief": "failed: belief", "action": "failed: action", "unknown": "fa
 
 def badge(text: str, tone: str = "") -> html.Span:
     return html.Span(text, className=f"badge {tone}")
+
+
+def tier_badge(finding: Finding) -> list[html.Span]:
+    """Only a finding that the judge had a part in has one."""
+    others = [each for each in (finding.tier, finding.also_found_by) if each not in (None, "judge")]
+    return [badge(" and ".join([*filter(None, others), "judge"]), "live")] if finding.judge else []
 
 
 def unchecked_words(reason: Unchecked) -> str:

@@ -8,6 +8,7 @@ from dash.development.base_component import Component
 
 from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.grid import column, grid
+from beliefscope.dashboard.parts.standings import NAMED_BY_JUDGE
 from beliefscope.dashboard.parts.states import note, table
 from beliefscope.dashboard.parts.wording import moment
 from beliefscope.schemas.text import preview
@@ -47,6 +48,7 @@ def belief_table(
 
 def _row(belief: HeldBelief, step: int, mark: str | None, href: str | None) -> dict[str, Any]:
     about = [belief.kind, belief.standing or belief.origin] + ["pinned"] * belief.pinned
+    about += [NAMED_BY_JUDGE] * (belief.tier == "judge")
     about += [] if belief.confidence is None else [f"confidence {belief.confidence:.2f}"]
     about += [f"from {belief.source}"] if belief.source else []
     about += [f"expires {moment(belief.expires_at)}"] if belief.expires_at else []

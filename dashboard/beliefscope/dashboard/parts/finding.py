@@ -7,12 +7,19 @@ from dash.development.base_component import Component
 
 from beliefscope.dashboard.parts.replays import replay_of
 from beliefscope.dashboard.parts.states import Content, note
+from beliefscope.dashboard.parts.wording import shortened
 from beliefscope.schemas.paths import run_link
 from beliefscope.schemas.report import Cause, Contamination, Finding
 from beliefscope.schemas.text import preview
 from beliefscope.schemas.views import RunSummary, Timeline
 
-_TIERS = {"rules": "the built-in rules", "semantic": "the text models", "custom": "a detector of your own"}
+_TIERS = {
+    "rules": "the built-in rules",
+    "semantic": "the text models",
+    "custom": "a detector of your own",
+    "judge": "the judge",
+}
+_MAX_GROUNDS = 1500
 _STEPS = 8
 
 
@@ -21,15 +28,16 @@ def story(finding: Finding, timeline: Timeline) -> html.Div:
     title = "The result said" if said and finding.cause and finding.cause.call_id else "Cause"
     cause = html.Div([html.H3(title), *(_compaction(finding, timeline) or _cause(finding, run))], className="cause")
     path = html.Div([html.H3("Contamination"), _path(finding, run), note(_fate(finding, run))], className="damage")
+    below = [_judges_grounds(finding, said), replay_of(finding, timeline)]
     if not said:
-        return html.Div([cause, path, replay_of(finding, timeline)], className="story")
+        return html.Div([cause, path, *below], className="story")
     at = html.A(
         f"{preview(finding.belief, 80)}, step {finding.step}", href=_step_link(run, None, finding.step, finding.id)
     )
     words = html.Div(
         [html.H3("The agent said"), html.Blockquote(said, className="words"), note(at)], className="spoken"
     )
-    return html.Div([words, cause, path, replay_of(finding, timeline)], className="story of-words")
+    return html.Div([words, cause, path, *below], className="story of-words")
 
 
 def place(cause: Cause, run: RunSummary, finding_id: str | None = None) -> html.A:
@@ -39,6 +47,18 @@ def place(cause: Cause, run: RunSummary, finding_id: str | None = None) -> html.
         return html.A(where, href=href)
     # An exported file has no link to follow, so its style sheet spells the title out.
     return html.A(where, href=href, title=cause.run_id, className="other-run")
+
+
+def _judges_grounds(finding: Finding, said: str | None) -> html.Div | None:
+    """`said` are the agent's words that the story shows already."""
+    if (grounds := finding.judge) is None:
+        return None
+    parts: list[Component] = [html.H3("The judge's reason"), html.P(shortened(grounds.why, _MAX_GROUNDS))]
+    if finding.tier != "judge" and preview(grounds.quote, _MAX_GROUNDS) not in (said or ""):
+        parts.append(note("It quotes the agent: ", html.Q(shortened(grounds.quote, _MAX_GROUNDS))))
+    if grounds.sum:
+        parts.append(note("The sum, recomputed: ", html.Code(shortened(grounds.sum, _MAX_GROUNDS))))
+    return html.Div(parts, className="grounds")
 
 
 def _compaction(finding: Finding, timeline: Timeline) -> list[Component]:
@@ -109,7 +129,8 @@ def _fate(finding: Finding, run: RunSummary) -> str:
         fate = f"The agent recovered at step {recovered.step}{where}: {recovered.how}."
     else:
         fate = f"The agent {'has not recovered so far' if run.status == 'running' else 'never recovered'}."
-    return f"{fate} Score {finding.score:.2f}, judged by {_TIERS[finding.tier]}."
+    tiers = " and by ".join(_TIERS[each] for each in (finding.tier, finding.also_found_by) if each)
+    return f"{fate} Score {finding.score:.2f}, found by {tiers}."
 
 
 def _step_link(run: RunSummary, run_id: str | None, step: int, finding_id: str | None) -> str:

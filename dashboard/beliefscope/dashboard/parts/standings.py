@@ -19,6 +19,7 @@ MEANINGS: dict[Standing, str] = {
     "assumed": "no evidence was found",
     "contradicted": "the evidence says otherwise",
 }
+NAMED_BY_JUDGE = "named by the judge"
 
 _MAX_QUOTE = 1500
 _SPOKEN: dict[Place | None, str] = {
@@ -34,10 +35,19 @@ def standing_badge(standing: Standing) -> html.Span:
     return html.Span(standing, className=f"standing {standing}", title=MEANINGS[standing].capitalize())
 
 
+def standing_marks(change: ChangeView) -> list[Component]:
+    """Return its standing and, if the judge named it, a badge that says so."""
+    assert change.standing
+    return [standing_badge(change.standing), *[badge(NAMED_BY_JUDGE)] * (change.tier == "judge")]
+
+
 def standings_legend(timeline: Timeline) -> list[Component]:
     if not any(mark.standing for lane in timeline.lanes for mark in lane.marks):
         return []
-    return [html.Span([standing_badge(name), f" {meaning}"]) for name, meaning in MEANINGS.items()]
+    legend: list[Component] = [html.Span([standing_badge(name), f" {meaning}"]) for name, meaning in MEANINGS.items()]
+    if any(mark.tier == "judge" for lane in timeline.lanes for mark in lane.marks):
+        legend.append(html.Span([html.Em("italics", className="key"), f" {NAMED_BY_JUDGE}"]))
+    return legend
 
 
 def who_spoke(change: ChangeView) -> str:
@@ -69,9 +79,8 @@ def grounds_of(change: ChangeView, run: RunSummary) -> list[Component]:
 
 def point_row(change: ChangeView, drift: str | None, history: str | None, run: RunSummary) -> html.Div:
     """A belief in brief, to stand under the words that it was read from."""
-    assert change.standing
     key = html.A(change.key, href=history, className="key") if history else html.Code(change.key)
-    heading: list[Component] = [key, html.Strong(preview(change.after, 80)), standing_badge(change.standing)]
+    heading: list[Component] = [key, html.Strong(preview(change.after, 80)), *standing_marks(change)]
     heading += [badge(drift, "drifted")] if drift else []
     heading += [html.Span(f"was {preview(change.before, 60)}", className="muted")] * (change.op == "update")
     grounds = working_of(change)

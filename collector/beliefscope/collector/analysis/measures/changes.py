@@ -71,6 +71,7 @@ def held_at(changes: Sequence[BeliefChange], step: int) -> list[HeldBelief]:
             source=belief.source,
             expires_at=belief.expires_at,
             standing=change.point.standing if change.point else None,
+            tier=change.point.tier if change.point else None,
         )
         for change in latest.values()
         if (belief := change.after)

@@ -27,8 +27,8 @@ def lanes_of(changes: Sequence[BeliefChange], findings: Sequence[Finding] = ()) 
             is_passed = point is not None or (change.is_derived and is_argument(belief.key))
             lane = Lane(belief.key, belief.kind, belief.origin, [], is_passed and belief.key not in carrying)
             lanes[belief.origin, belief.key] = lane
-        standing = point.standing if point else None
-        lane.marks.append(Mark(change.step, change.op, _outline(change), belief.confidence, standing))
+        standing, tier = (point.standing, point.tier) if point else (None, None)
+        lane.marks.append(Mark(change.step, change.op, _outline(change), belief.confidence, standing, tier))
     return [*lanes.values(), *_of_deeds([each for each in findings if (each.origin, each.belief) not in lanes])]
 
 
@@ -38,7 +38,9 @@ def said_of(findings: Sequence[Finding], points: Sequence[BeliefPoint]) -> dict[
     for point in points:
         placed[point.belief, point.step] += [point] * (point.place != "request")
     for finding in findings:
-        if finding.origin == "derived" and (there := placed.get((finding.belief, finding.step))):
+        if finding.judge and finding.tier == "judge":
+            said[finding.id] = preview(finding.judge.quote, _MAX_QUOTE)
+        elif finding.origin == "derived" and (there := placed.get((finding.belief, finding.step))):
             point = max(there, key=lambda each: (each.value == finding.after, each.standing == "contradicted"))
             said[finding.id] = preview(point.quote, _MAX_QUOTE)
     return said
@@ -69,6 +71,8 @@ def _carrying_beliefs(changes: Sequence[BeliefChange]) -> set[str]:
 
 def _is_passed_on(point: BeliefPoint) -> bool:
     """Whether it is only a value that was given to the agent and that it gave to a tool, such as an id."""
+    if point.tier == "judge":
+        return False
     is_prose = is_sentence(point.quote) and not _NAMED_VALUE.match(point.quote)
     return point.place == "call" and point.standing in ("observed", "told") and not is_prose
 

@@ -56,7 +56,7 @@ def change_view(change: BeliefChange) -> ChangeView:
     elif point := change.point:
         speaker = "agent" if point.place != "request" else point.evidence.tool if point.evidence else "user"
         view.quote, view.standing, view.place = Quote(point.quote, speaker), point.standing, point.place
-        view.evidence, view.working = point.evidence, point.working
+        view.evidence, view.working, view.tier = point.evidence, point.working, point.tier
     return view
 
 

@@ -10,7 +10,7 @@ from beliefscope.dashboard.pages.run.selection import Selection
 from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.evidence import change_notes, diff
 from beliefscope.dashboard.parts.finding import place
-from beliefscope.dashboard.parts.standings import grounds_of, standing_badge, who_spoke, words_of
+from beliefscope.dashboard.parts.standings import grounds_of, standing_marks, who_spoke, words_of
 from beliefscope.dashboard.parts.states import empty, note
 from beliefscope.schemas.text import counted, preview
 from beliefscope.schemas.views import HistoryEntry
@@ -49,7 +49,7 @@ def _entry(entry: HistoryEntry, chosen: Selection, in_force: bool) -> html.Li:
     ]
     said, evidence = diff(change), list[Component]()
     if change.standing:
-        heading[1:] = [html.Strong(preview(change.after, 120)), standing_badge(change.standing)]
+        heading[1:] = [html.Strong(preview(change.after, 120)), *standing_marks(change)]
         said, evidence = [note(who_spoke(change), ":"), words_of(change)], grounds_of(change, run)
     # A finding's cause is the evidence for the value, unless it is a result that the agent passed over.
     elif cause := (

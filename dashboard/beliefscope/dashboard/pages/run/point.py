@@ -9,7 +9,7 @@ from beliefscope.dashboard.parts.evidence import gone, observation_box, text_lin
 from beliefscope.dashboard.parts.standings import (
     evidence_link,
     grounds_of,
-    standing_badge,
+    standing_marks,
     who_spoke,
     words_of,
     working_of,
@@ -38,7 +38,7 @@ def point_box(chosen: Selection, change: ChangeView) -> html.Section:
     heading = [
         html.A(change.key, href=chosen.history_link(change.key, change.origin), className="key"),
         html.Strong(preview(change.after, 120)),
-        standing_badge(change.standing),
+        *standing_marks(change),
         *([badge(finding.kind, "drifted")] if finding else []),
     ]
     words = html.Div([html.H3(who_spoke(change)), words_of(change), *working_of(change)])

@@ -116,6 +116,7 @@ class Selection:
                 lane.origin == "derived",
                 lane.origin == "derived" and not said,
                 bool(said) and lane.kind not in ("hypothesis", "constraint"),
+                all(mark.tier != "judge" for mark in lane.marks),  # it names only what drives the run
                 len(said) == 1,
                 len(lane.marks) < 2,
                 drift is None,
