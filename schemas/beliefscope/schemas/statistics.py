@@ -52,12 +52,22 @@ def cause_verb(kind: str, has_tool: bool) -> str:
     return _DID.get(kind, "caused drift in") if has_tool else _WAS.get(kind, kind)
 
 
+def _mix(found: int, runs: int, found_in_judged: int, judged: int) -> str:
+    if judged in (0, runs):
+        return "; all were judged" * bool(judged)
+    others = f"{found - found_in_judged:,} of {runs - judged:,} unjudged"
+    return f"; {found_in_judged:,} of {counted(judged, 'judged run')} and {others}"
+
+
 @dataclass(slots=True)
 class Figures:
     """Over some analysed runs. A measure is null where none of them has it.
 
     `unchecked` counts the runs with no finding that can't be called clean. `drift_rate` leaves them out.
     `handover_drifted` counts those that drifted only in a hand-over. That is a run of its own, and is counted once.
+
+    `judged` counts the runs behind the rate that the judge has read in full, and `judged_drifted` those of them that
+    drifted. `judge_only` counts the runs that drifted by the judge's findings alone.
     """
 
     runs: int
@@ -77,6 +87,11 @@ class Figures:
     rated_actions: int
     unchecked: int = 0
     handover_drifted: int = 0
+    judged: int = 0
+    judged_drifted: int = 0
+    judged_drift_rate: float | None = None
+    unjudged_drift_rate: float | None = None
+    judge_only: int = 0
 
     def runs_behind(self, measure: str) -> int:
         return self.runs - self.unchecked * (measure == "drift_rate")
@@ -85,6 +100,15 @@ class Figures:
     def left_out(self) -> str:
         """A clause to follow the drift rate."""
         return f"; {counted(self.unchecked, 'unchecked run')} left out" if self.unchecked else ""
+
+    @property
+    def unjudged(self) -> int:
+        return self.runs_behind("drift_rate") - self.judged
+
+    @property
+    def mix(self) -> str:
+        """A clause to follow the drift rate, if judged runs are behind it."""
+        return _mix(self.drifted, self.runs_behind("drift_rate"), self.judged_drifted, self.judged)
 
     @property
     def handed_over(self) -> str:
@@ -126,6 +150,8 @@ class RecurringCause:
     """Findings of one kind, tool and belief: in `runs` of the `of_runs` runs of their `agents`.
 
     `first_seen` looks back beyond the filter's time range. `dismissed` counts the runs where a person dismissed it.
+    Of the runs that the judge has read in full, it is in `judged_runs` of `of_judged_runs`. `judge_only` counts the
+    runs in which the judge found it and no other tier did.
     """
 
     kind: str
@@ -141,6 +167,14 @@ class RecurringCause:
     latest_run_id: str
     latest_finding_id: str
     latest_summary: str
+    judged_runs: int = 0
+    of_judged_runs: int = 0
+    judge_only: int = 0
+
+    @property
+    def mix(self) -> str:
+        """A clause to follow its share of the runs, if some of them were judged."""
+        return _mix(self.runs, self.of_runs, self.judged_runs, self.of_judged_runs)
 
 
 @dataclass(slots=True)
@@ -153,7 +187,11 @@ class Causes:
 
 @dataclass(slots=True)
 class ToolFigures:
-    """Gain, `bits` and `characters` of result are per call. `useful` is the share of calls that changed a belief."""
+    """Gain, `bits` and `characters` of result are per call. `useful` is the share of calls that changed a belief.
+
+    `judged_runs` counts those of its `runs` that the judge has read in full, and `judge_only` those of its `findings`
+    that no other tier made.
+    """
 
     tool: str
     calls: int
@@ -166,6 +204,8 @@ class ToolFigures:
     useful: float | None
     findings: int
     noise: bool
+    judged_runs: int = 0
+    judge_only: int = 0
 
 
 @dataclass(slots=True)

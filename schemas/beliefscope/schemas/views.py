@@ -7,9 +7,10 @@ from typing import Literal
 from beliefscope.schemas.belief import BeliefKind, Json, Origin
 from beliefscope.schemas.context import ContextSize, MemoryTier
 from beliefscope.schemas.coverage import Unchecked
+from beliefscope.schemas.judging import UnjudgedReason
 from beliefscope.schemas.measures import Fault
 from beliefscope.schemas.replay import Replay, TrialOf
-from beliefscope.schemas.report import Cause, Finding, FindingKind, Report, Tier
+from beliefscope.schemas.report import Cause, Finding, FindingKind, JudgeStatus, Report, Tier
 from beliefscope.schemas.run import Failure, Incomplete, Outcome, Status
 from beliefscope.schemas.standing import Place, Standing
 
@@ -36,7 +37,7 @@ class RunSummary:
     for a replay's trial, which is in no list.
 
     `drifted_handover` is the id of the hand-over that gives its `score`, `kind` and `summary` to a run which didn't
-    drift itself.
+    drift itself. `judge_status` says how much of an analysed run the judge has read, and `judge_reason` why not all.
     """
 
     run_id: str
@@ -64,6 +65,8 @@ class RunSummary:
     trial_of: TrialOf | None = None
     unchecked: Unchecked | None = None
     drifted_handover: str | None = None
+    judge_status: JudgeStatus | None = None
+    judge_reason: UnjudgedReason | None = None
 
 
 @dataclass(slots=True)

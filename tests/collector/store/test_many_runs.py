@@ -4,9 +4,12 @@ from contextlib import closing
 
 import pytest
 
-from beliefscope.collector.runs.views.trends import causes, trends
+from beliefscope.collector.alerts import windows
+from beliefscope.collector.alerts.rules import Rule
+from beliefscope.collector.runs.views.trends import causes, tools, trends
 from beliefscope.collector.store import RunFilter, RunKey, SpanRow, Store, Verdict, open_server
 from beliefscope.collector.store.rows import Digest, FindingRow, ReviewRow, ToolRow
+from beliefscope.collector.times import moment
 from support import stores
 
 pytestmark = pytest.mark.store
@@ -105,3 +108,54 @@ def test_a_tool_is_offered_and_found_by_its_whole_name(store):
     assert (choices["agents"], choices["kinds"]) == (["clerk"], ["overturned"])
     assert choices["tools"] == ["read", "cache", ODD_TOOL]
     assert [listed(store, tool=name)[1] for name in (ODD_TOOL, "cache", "rea", "t", "overturned")] == [1, 2, 0, 0, 0]
+
+
+@pytest.fixture(scope="module")
+def sampled(clickhouse_server):
+    """Version 1 ran before there was a judge. In version 2, the rules find no more than they did."""
+    runs = [("1", "stored_earlier", tier) for tier in ("rules", None, None, None)]
+    runs += [("2", "", "judge"), ("2", "", "rules+judge"), ("2", "not_sampled", None), ("2", "waiting", None)]
+    rows = []
+    for hour, (version, reason, tier) in enumerate(runs):
+        verdict, digest = judged("c", str(hour), hour, blamed=tier and "read")
+        status = {"": "judged", "waiting": "partly"}.get(reason, "unjudged")
+        tiers = [tier] if tier and version == "2" else []  # a digest from before the judge has none
+        rows.append(
+            (verdict, digest._replace(version=version, judge_status=status, judge_reason=reason, finding_tiers=tiers))
+        )
+    with closing(open_server(stores.database_at(clickhouse_server))) as database:
+        store = Store(database)
+        store.add_spans([span("c", str(hour), hour, role="start", agent="clerk") for hour in range(len(runs))])
+        store.add_verdicts(rows)
+        yield store
+
+
+def test_rates_causes_and_tools_keep_judged_runs_apart(sampled):
+    figures = trends(sampled.statistics, RunFilter()).figures
+    assert (figures.drift_rate, figures.judged_drift_rate, figures.unjudged_drift_rate) == (0.375, 1, 0.166667)
+    [cause], [tool] = causes(sampled.statistics, RunFilter(), 5).causes, tools(sampled.statistics, RunFilter())
+    assert figures.mix == cause.mix == "; 2 of 2 judged runs and 1 of 6 unjudged"
+    assert (figures.judge_only, cause.judge_only, tool.judge_only, tool.findings, tool.judged_runs) == (1, 1, 1, 3, 2)
+    assert [listed(sampled, judge=each)[1] for each in ("judged", "unjudged", "waiting")] == [2, 6, 1]
+
+
+@pytest.mark.parametrize(
+    ("fields", "titles"),
+    [
+        ({"above": 0.3}, ["37.5% over 8 runs in 1d, above 30%; 2 of 2 judged runs and 1 of 6 unjudged"]),
+        ({"above": 0.3, "judge": "judged"}, ["100% over 2 judged runs in 1d, above 30%"]),
+        ({"above": 0.3, "judge": "unjudged"}, []),
+        ({"above": 0.1, "against": "previous_version"}, []),
+        (
+            {"above": -0.1, "against": "previous_version"},
+            [
+                "25% over 4 runs in 1d, against 25% in version 1; the judge's own findings are left out, "
+                "since it read more of one version than of the other"
+            ],
+        ),
+    ],
+)
+def test_an_alert_on_the_rate_says_its_mix_and_takes_no_new_judge_for_a_worse_version(sampled, fields, titles):
+    rule = Rule(name="rate", on="measure", window="1d", min_runs=2, **fields)
+    found = windows.measured(sampled, rule, moment(24 * HOUR))
+    assert [each.title.partition("drift rate is ")[2] for each in found] == titles

@@ -28,7 +28,7 @@ def preview(store: Store, rule: Rule, now: datetime) -> Preview:
         imported = len({each.run_id for each in found if each.imported})
         alerts = _causes(store, rule, week, [each for each in found if not each.imported])
     else:
-        imported = sum(store.statistics.runs_by_agent(replace(week, imported=True)).values())
+        imported = sum(each.runs for each in store.statistics.runs_by_agent(replace(week, imported=True)).values())
         alerts = list(_measures(store, rule, week, now) if rule.on == "measure" else _silences(store, rule, week, now))
     alerts.sort(key=lambda each: each.started_at, reverse=True)
     return Preview(alerts[:_LISTED], len(alerts), imported)

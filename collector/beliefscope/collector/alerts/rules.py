@@ -39,7 +39,7 @@ _OF_FINDINGS = ("kind", "belief", "tool", "exact", "min_score", "group_wait", "r
 _FIELDS_OF: dict[Trigger, tuple[str, ...]] = {
     "finding": _OF_FINDINGS,
     "new_cause": _OF_FINDINGS,
-    "measure": ("measure", "against", "above", "below", "window", "min_runs"),
+    "measure": ("measure", "judge", "against", "above", "below", "window", "min_runs"),
     "no_runs": ("window",),
 }
 _PARTICULAR = tuple(dict.fromkeys(name for names in _FIELDS_OF.values() for name in names))
@@ -75,6 +75,7 @@ class Rule(BaseModel):
     exact: bool = False
     min_score: float = Field(DRIFT_THRESHOLD, ge=0, le=1)
     measure: MeasureName = "drift_rate"
+    judge: Literal["judged", "unjudged"] | None = None
     against: Literal["previous_version"] | None = None
     above: float | None = None
     below: float | None = Field(None, validate_default=True)
@@ -129,7 +130,7 @@ class Rule(BaseModel):
 
     @property
     def live_runs(self) -> RunFilter:
-        return RunFilter(self.project, self.agent, self.version, imported=False)
+        return RunFilter(self.project, self.agent, self.version, imported=False, judge=self.judge)
 
     def covers(self, project: str, agent: str, version: str | None) -> bool:
         return self.project in (None, project) and self.agent in (None, agent) and self.version in (None, version)

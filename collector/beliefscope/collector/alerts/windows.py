@@ -19,6 +19,8 @@ from beliefscope.schemas.statistics import Figures
 from beliefscope.schemas.text import counted, preview
 
 _ALL_TIME = 2**62
+# Two drift rates are compared as they are only if the shares of their runs that were judged are this close.
+_JUDGED_ALIKE = 0.1
 
 # An agent and, where it is compared with the one before, a version.
 Subject: TypeAlias = tuple[str, str | None]
@@ -43,7 +45,7 @@ class Condition:
 @dataclass(frozen=True, slots=True)
 class Baseline:
     version: str
-    value: float
+    figures: Figures
 
 
 def measured(store: Store, rule: Rule, now: datetime) -> Iterator[Condition]:
@@ -95,15 +97,22 @@ def baselines(store: Store, rule: Rule) -> dict[Subject, Baseline]:
     for each in store.alerts.versions(among):
         found |= {(each.agent, each.version): latest[each.agent]} if each.agent in latest else {}
         figures = figures_of(cell for _, cell in cells.get((each.agent, each.version), ()))
-        if (value := getattr(figures, rule.measure)) is not None and _evidence(rule, figures) >= rule.min_runs:
-            latest[each.agent] = Baseline(each.version, value)
+        if getattr(figures, rule.measure) is not None and _evidence(rule, figures) >= rule.min_runs:
+            latest[each.agent] = Baseline(each.version, figures)
     return found
 
 
 def judged(rule: Rule, subject: Subject, figures: Figures, baseline: Baseline | None) -> Condition | None:
     if (value := getattr(figures, rule.measure)) is None or (rule.against and not baseline):
         return None
-    compared = round(value - (baseline.value if baseline else 0), 6)
+    before, mix = getattr(baseline.figures, rule.measure) if baseline else 0, ""
+    if rule.measure == "drift_rate":
+        mix = "" if rule.judge else figures.mix
+        if baseline and abs(_judged_share(figures) - _judged_share(baseline.figures)) > _JUDGED_ALIKE:
+            # Turning the judge on, or reaching its cap, is no change in the agent.
+            value, before = _rate_without_judge(figures), _rate_without_judge(baseline.figures)
+            mix = "; the judge's own findings are left out, since it read more of one version than of the other"
+    compared = round(value - before, 6)
     is_above = rule.above is not None and compared > rule.above
     if not (is_above or (rule.below is not None and compared < rule.below)):
         return None
@@ -114,14 +123,22 @@ def judged(rule: Rule, subject: Subject, figures: Figures, baseline: Baseline | 
     agent, version = subject
     limit = f"above {spelled(rule.above)}" if is_above else f"below {spelled(rule.below)}"
     if baseline:
-        limit = f"against {spelled(baseline.value)} in version {preview(baseline.version, 60) or '(none)'}"
+        limit = f"against {spelled(before)} in version {preview(baseline.version, 60) or '(none)'}"
     name = preview(f"{agent} {version or rule.version or ''}", 100)
     runs = figures.runs_behind(rule.measure)
-    over = f"{counted(runs, 'run')} in {duration(rule.window)}"
+    over = f"{counted(runs, f'{rule.judge} run' if rule.judge else 'run')} in {duration(rule.window)}"
     title = f"{name}: {rule.measure.replace('_', ' ')} is {spelled(value)} over {over}, {limit}"
-    title += figures.left_out * (runs < figures.runs)
-    path = link("/", project=rule.project, agent=agent, version=rule.version)
+    title += figures.left_out * (runs < figures.runs) + mix
+    path = link("/", project=rule.project, agent=agent, version=rule.version, judge=rule.judge)
     return Condition(subject, title, path, runs, value, _evidence(rule, figures) >= rule.min_runs)
+
+
+def _judged_share(figures: Figures) -> float:
+    return figures.judged / figures.runs_behind("drift_rate")
+
+
+def _rate_without_judge(figures: Figures) -> float:
+    return round((figures.drifted - figures.judge_only) / figures.runs_behind("drift_rate"), 6)
 
 
 def _evidence(rule: Rule, figures: Figures) -> int:

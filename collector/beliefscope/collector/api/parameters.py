@@ -1,7 +1,7 @@
 """The parameters that several routes take."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import Depends, HTTPException, Path, Query, Request
 from starlette.convertors import PathConvertor, register_url_convertor
@@ -14,6 +14,7 @@ from beliefscope.collector.store import SubjectKey
 from beliefscope.collector.store.filters import MAX_SEARCH_WORDS, RunFilter
 from beliefscope.collector.times import moment, nanoseconds
 from beliefscope.schemas.access import Key
+from beliefscope.schemas.judging import UnjudgedReason
 from beliefscope.schemas.run import DEFAULT_PROJECT
 from beliefscope.schemas.statistics import NO_CAUSE, NO_VERSION
 from beliefscope.schemas.wire import MAX_NAME_LENGTH
@@ -92,6 +93,10 @@ def _run_filter(
     drifted: Annotated[bool | None, Query(description="Itself, or in a hand-over.")] = None,
     unchecked: Annotated[bool | None, Query(description="Has no finding, and can't be called clean.")] = None,
     failed: Annotated[bool | None, Query(description="By its outcome or, with none, by an exception.")] = None,
+    judge: Annotated[
+        Literal["judged", "unjudged", UnjudgedReason] | None,
+        Query(description="The judge has read it in full, or hasn't, or hasn't for this reason."),
+    ] = None,
     kind: Annotated[str | None, _name("Has a finding of this kind.")] = None,
     cause: Annotated[str | None, _name(f"That finding blames this tool, or with `{NO_CAUSE}` none.")] = None,
     belief: Annotated[str | None, _name("That finding is about this key.", MAX_KEY_LENGTH)] = None,
@@ -111,6 +116,7 @@ def _run_filter(
         drifted=drifted,
         unchecked=unchecked,
         failed=failed,
+        judge=judge,
         kind=kind or None,
         cause=cause or None,
         belief=belief or None,

@@ -9,6 +9,7 @@ MAX_SEARCH_WORDS = 16
 # The digests of the analysed runs, as `v`.
 DIGESTS = "verdicts AS v FINAL"
 ANALYSED = "v.measures_version > 0 AND (v.drifted IS NOT NULL OR v.unchecked != '')"
+JUDGED = "v.judge_status = 'judged'"
 # A row for each hand-over that drifted and each run that led to it. A plain pass finds the few, since FINAL costs more.
 HANDED_OVER = """(
     SELECT d.project AS project, parent AS run_id, d.score AS score FROM verdicts AS d FINAL
@@ -21,7 +22,10 @@ _IDENTITY = ("project", "agent", "version", "subject")
 
 @dataclass(frozen=True, slots=True)
 class RunFilter:
-    """Times are Unix nanoseconds. `kind`, `cause` and `belief` must fit one and the same finding."""
+    """Times are Unix nanoseconds. `kind`, `cause` and `belief` must fit one and the same finding.
+
+    `judge` is `judged` for the runs that the judge has read in full, `unjudged` for all others, or why it hasn't.
+    """
 
     project: str | None = None
     agent: str | None = None
@@ -38,6 +42,7 @@ class RunFilter:
     words: tuple[str, ...] = ()
     imported: bool | None = None
     unchecked: bool | None = None
+    judge: str | None = None
 
     @property
     def parameters(self) -> dict[str, object]:
@@ -82,6 +87,9 @@ class RunFilter:
         terms += ["(v.unchecked != '') = {unchecked:Bool}"] * (self.unchecked is not None)
         terms += ["(v.fault != '') = {failed:Bool}"] * (self.failed is not None)
         terms += ["v.imported = {imported:Bool}"] * (self.imported is not None)
+        if self.judge is not None:
+            groups = {"judged": JUDGED, "unjudged": f"NOT {JUDGED}"}
+            terms.append(groups.get(self.judge, "v.judge_reason = {judge:String}"))
         if (finding := self.on_finding()) != "1":
             terms.append(f"arrayExists(f -> {finding}, v.findings)")
         if self.tool is not None:

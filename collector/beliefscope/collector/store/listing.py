@@ -81,7 +81,7 @@ class Listing:
         query = f"""
             SELECT project, run_id, engine_version, toUnixTimestamp64Nano(through), steps, gap_count, score, drifted,
                    kind, summary, arrivals, unchecked, fault, recall, rollbacks, gain, withheld,
-                   arraySlice(arrayFilter(f -> {among.on_finding()}, v.findings), 1, 1)
+                   arraySlice(arrayFilter(f -> {among.on_finding()}, v.findings), 1, 1), judge_status, judge_reason
             FROM verdicts AS v WHERE run_id IN {{names:Array(String)}}
             ORDER BY analyzed_at DESC LIMIT 1 BY project, run_id
         """
@@ -89,7 +89,7 @@ class Listing:
         return {
             RunKey(*row[:2]): (
                 masked(Verdict(*row[:12]), "summary"),
-                Highlights._make([*row[12:17], self._first_finding(row[17])]),
+                Highlights._make([*row[12:17], self._first_finding(row[17]), *row[18:]]),
             )
             for row in self._sql.of_runs(query, runs, **among.parameters)
         }

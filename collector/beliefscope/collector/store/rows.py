@@ -180,6 +180,8 @@ class Highlights(NamedTuple):
     gain: float | None
     withheld: bool
     matched: FindingRow | None
+    judge_status: str = ""
+    judge_reason: str = ""
 
 
 class Outline(NamedTuple):

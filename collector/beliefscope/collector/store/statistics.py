@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from beliefscope.collector.store.filters import ANALYSED, DIGESTS, HANDOVER_DRIFTED, RunFilter, key_of
+from beliefscope.collector.store.filters import ANALYSED, DIGESTS, HANDOVER_DRIFTED, JUDGED, RunFilter, key_of
 from beliefscope.collector.store.reviews import IN_FORCE
 from beliefscope.collector.store.rows import RunKey
 from beliefscope.collector.store.sql import Sql, chunks
@@ -23,6 +23,11 @@ _TIMES = "toUnixTimestamp64Nano(min(v.started_at)), toUnixTimestamp64Nano(max(v.
 _INPUT = "if(v.input = 0, 0, bitXor(v.input, sipHash64(v.project)))"
 # FINAL costs more than a plain pass. So a plain pass, over replaced digests too, first finds the few runs that may fit.
 _RUN = "cityHash64(v.run_id)"
+# A digest from before the judge has no tiers.
+_FINDINGS = "v.findings AS f, arrayResize(v.finding_tiers, length(v.findings)) AS tier"
+_JUDGE_ONLY = f"""drifted AND has(finding_tiers, 'judge') AND NOT arrayExists(
+    at -> v.findings.score[at] >= {DRIFT_THRESHOLD} AND finding_tiers[at] != 'judge', arrayEnumerate(finding_tiers)
+)"""
 
 
 class Sums(NamedTuple):
@@ -32,6 +37,9 @@ class Sums(NamedTuple):
     drifted: int
     unchecked: int
     handover_drifted: int
+    judged: int
+    judged_drifted: int
+    judge_only: int
     failed: int
     wrong_beliefs: int
     wrong_actions: int
@@ -72,7 +80,16 @@ class CauseSums(NamedTuple):
     run_id: str
     finding_id: str
     summary: str
+    judged_runs: int
+    judge_only: int
     total: int
+
+
+class RunCounts(NamedTuple):
+    """The runs that have a verdict, and those of them that the judge has read in full."""
+
+    runs: int
+    judged: int
 
 
 class ToolSums(NamedTuple):
@@ -87,6 +104,7 @@ class ToolSums(NamedTuple):
     changes: float
     bits: float | None
     calls_with_bits: int
+    judged_runs: int
 
 
 class Statistics:
@@ -103,6 +121,7 @@ class Statistics:
         query = f"""
             SELECT {_SLOT}, count(), countIf(drifted), countIf(unchecked != ''),
                    countIf(NOT drifted AND {HANDOVER_DRIFTED}),
+                   countIf(unchecked = '' AND {JUDGED}), countIf(drifted AND {JUDGED}), countIf({_JUDGE_ONLY}),
                    countIf(fault != ''), countIf(fault = 'belief'),
                    countIf(fault = 'action'), sum(recall), count(recall), sum(rollbacks), count(rollbacks),
                    countIf(rollback_signal = 'few'), countIf(rollback_signal = 'many'),
@@ -164,8 +183,9 @@ class Statistics:
                    uniqExactIf({key_of("v")}, in_range AND is_dismissed),
                    arraySort(groupUniqArrayIf(v.agent, in_range)), min(started), maxIf(started, in_range) AS last,
                    untuple(argMaxIf((v.project, v.run_id, f.id, f.summary), (started, f.score), in_range)),
-                   count() OVER ()
-            FROM {DIGESTS} ARRAY JOIN v.findings AS f
+                   uniqExactIf({key_of("v")}, in_range AND {JUDGED}),
+                   uniqExactIf({key_of("v")}, in_range AND tier = 'judge'), count() OVER ()
+            FROM {DIGESTS} ARRAY JOIN {_FINDINGS}
             WHERE {among.timeless.on_digests()} AND {among.on_finding()} AND f.score >= {DRIFT_THRESHOLD}
             GROUP BY f.kind, f.tool, f.pattern HAVING runs > 0 ORDER BY runs DESC, last DESC LIMIT {{limit:UInt32}}
         """
@@ -174,26 +194,30 @@ class Statistics:
             for row in self._of(among, query, limit=limit)
         ]
 
-    def runs_by_agent(self, among: RunFilter) -> dict[str, int]:
-        """Count the runs that have a verdict."""
-        query = f"SELECT agent, count(drifted) FROM {DIGESTS} WHERE {among.on_digests()} GROUP BY agent"
-        return {row[0]: row[1] for row in self._of(among, query)}
+    def runs_by_agent(self, among: RunFilter) -> dict[str, RunCounts]:
+        query = f"""
+            SELECT agent, count(drifted), countIf(drifted IS NOT NULL AND {JUDGED})
+            FROM {DIGESTS} WHERE {among.on_digests()} GROUP BY agent
+        """
+        return {row[0]: RunCounts(*row[1:]) for row in self._of(among, query)}
 
     def tools(self, among: RunFilter) -> list[ToolSums]:
         query = f"""
             SELECT t.name, sum(t.calls) AS all_calls, count(), sum(t.failures), max(t.writes), sum(t.characters),
-                   sum(t.measured), sum(t.useful), sum(t.changes), sum(t.bits), sumIf(t.measured, t.bits IS NOT NULL)
+                   sum(t.measured), sum(t.useful), sum(t.changes), sum(t.bits), sumIf(t.measured, t.bits IS NOT NULL),
+                   countIf({JUDGED})
             FROM {DIGESTS} ARRAY JOIN v.tools AS t WHERE {among.on_digests()}
             GROUP BY t.name ORDER BY all_calls DESC, t.name LIMIT {_MAX_TOOLS}
         """
         return [ToolSums(*row) for row in self._of(among, query)]
 
-    def findings_by_tool(self, among: RunFilter) -> dict[str, int]:
+    def findings_by_tool(self, among: RunFilter) -> dict[str, tuple[int, int]]:
+        """Count all, and those that only the judge made."""
         query = f"""
-            SELECT f.tool, count() FROM {DIGESTS} ARRAY JOIN v.findings AS f
+            SELECT f.tool, count(), countIf(tier = 'judge') FROM {DIGESTS} ARRAY JOIN {_FINDINGS}
             WHERE {among.on_digests()} AND {among.on_finding()} AND f.score >= {DRIFT_THRESHOLD} GROUP BY f.tool
         """
-        return {row[0]: row[1] for row in self._of(among, query)}
+        return {row[0]: (row[1], row[2]) for row in self._of(among, query)}
 
     def choices(self, among: RunFilter) -> dict[str, list[str]]:
         """Each list is narrowed by the project and agent that come before it."""

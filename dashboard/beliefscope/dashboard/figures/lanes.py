@@ -109,7 +109,9 @@ def lanes_figure(timeline: Timeline, lanes: list[Lane], window: range, selected:
         "ticklabeloverflow": "allow",
         "tickfont": {"size": 10},
     }
-    names = [_slanted(lane, _lane_label(lane, above, report.findings)) for above, lane in pairwise([None, *lanes]) if lane]
+    names = [
+        _slanted(lane, _lane_label(lane, above, report.findings)) for above, lane in pairwise([None, *lanes]) if lane
+    ]
     traces = [*_links(placed, window), *_lanes(timeline, lanes, window), *calls_row(timeline, labels, headings, blamed)]
     traces += _rings([(each.step, row) for each, row in placed if _has_point(lanes[row - 1], each.step)], window)
     shaded = [_shade(row) for (_, key), row in rows.items() if key == selected]

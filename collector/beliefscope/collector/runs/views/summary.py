@@ -10,8 +10,9 @@ from beliefscope.collector.store import Head, RunFilter, Store, Verdict
 from beliefscope.collector.store.rows import Highlights
 from beliefscope.collector.times import moment
 from beliefscope.schemas.coverage import Unchecked
+from beliefscope.schemas.judging import UnjudgedReason
 from beliefscope.schemas.measures import Fault
-from beliefscope.schemas.report import DriftedHandover
+from beliefscope.schemas.report import DriftedHandover, JudgeStatus
 from beliefscope.schemas.views import FindingBrief, RunSummary
 
 
@@ -65,4 +66,6 @@ def summary(head: Head, verdict: Verdict | None, engine_version: str, more: High
         row.fault = cast(Fault | None, more.fault or None)
         row.key_fact_recall, row.rollbacks, row.information_gain = more.recall, more.rollbacks, more.gain
         row.withheld = more.withheld
+        row.judge_status = cast(JudgeStatus | None, more.judge_status or None)
+        row.judge_reason = cast(UnjudgedReason | None, more.judge_reason or None)
     return row

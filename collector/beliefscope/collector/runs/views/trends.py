@@ -92,7 +92,7 @@ def causes(statistics: Statistics, among: RunFilter, limit: int) -> Causes:
             tool=each.tool or None,
             belief=each.pattern,
             runs=each.runs,
-            of_runs=max(sum(runs_of.get(agent, 0) for agent in each.agents), each.runs),
+            of_runs=max(sum(runs_of[agent].runs for agent in runs_of.keys() & each.agents), each.runs),
             dismissed=each.dismissed,
             agents=each.agents,
             first_seen=moment(each.first),
@@ -101,6 +101,9 @@ def causes(statistics: Statistics, among: RunFilter, limit: int) -> Causes:
             latest_run_id=each.run_id,
             latest_finding_id=each.finding_id,
             latest_summary=each.summary,
+            judged_runs=each.judged_runs,
+            of_judged_runs=max(sum(runs_of[agent].judged for agent in runs_of.keys() & each.agents), each.judged_runs),
+            judge_only=each.judge_only,
         )
         for each in found
     ]
@@ -109,10 +112,10 @@ def causes(statistics: Statistics, among: RunFilter, limit: int) -> Causes:
 
 def tools(statistics: Statistics, among: RunFilter) -> list[ToolFigures]:
     findings = statistics.findings_by_tool(among)
-    return [_tool(each, findings.get(each.name, 0)) for each in statistics.tools(among)]
+    return [_tool(each, *findings.get(each.name, (0, 0))) for each in statistics.tools(among)]
 
 
-def _tool(sums: ToolSums, findings: int) -> ToolFigures:
+def _tool(sums: ToolSums, findings: int, judge_only: int) -> ToolFigures:
     return ToolFigures(
         tool=sums.name,
         calls=sums.calls,
@@ -125,6 +128,8 @@ def _tool(sums: ToolSums, findings: int) -> ToolFigures:
         useful=_ratio(sums.useful, sums.measured),
         findings=findings,
         noise=not sums.writes and sums.measured >= NOISE_CALLS and sums.useful < NOISE_SHARE * sums.measured,
+        judged_runs=sums.judged_runs,
+        judge_only=judge_only,
     )
 
 
@@ -160,6 +165,11 @@ def figures_of(some: Iterable[Cell]) -> Figures:
         drift_rate=_ratio(total.drifted, total.runs - total.unchecked),
         unchecked=total.unchecked,
         handover_drifted=total.handover_drifted,
+        judged=total.judged,
+        judged_drifted=total.judged_drifted,
+        judged_drift_rate=_ratio(total.judged_drifted, total.judged),
+        unjudged_drift_rate=_ratio(total.drifted - total.judged_drifted, total.runs - total.unchecked - total.judged),
+        judge_only=total.judge_only,
         failed=total.failed,
         wrong_beliefs=total.wrong_beliefs,
         wrong_actions=total.wrong_actions,

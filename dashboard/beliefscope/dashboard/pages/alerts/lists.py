@@ -108,6 +108,7 @@ def _rule(rule: dict[str, Any]) -> html.Tr:
     name += [badge("in the rules file")] * (not is_stored) + [badge("off", "warning")] * (not rule["enabled"])
     limits = " or ".join(f"{side} {rule[side]:g}" for side in ("above", "below") if side in rule)
     measured = f"{{measure}} {limits}{' from the previous version' * ('against' in rule)} over {{window}}"
+    measured += ", in {judge} runs" * ("judge" in rule)
     narrowed = ", ".join(
         f"{each} {rule[each]}" for each in ("project", "agent", "version", "kind", "tool", "belief") if each in rule
     )

@@ -63,6 +63,7 @@ WHEN = (
     Field("exact", "Tool and belief are", _FINDINGS, choices={"false": "Patterns; * matches", "true": "Exact text"}),
     Field("min_score", "Least score", _FINDINGS, "0.5", control="NumberInput"),
     Field("measure", "Measure", "measure", choices={each.name: each.title for each in (DRIFT_RATE, *MEASURES)}),
+    Field("judge", "Counts", "measure", "All runs", {"judged": "Judged runs", "unjudged": "Unjudged runs"}),
     Field("against", "Compared with", "measure", "Nothing", {"previous_version": "The previous version"}),
     Field("above", "Above", "measure", "0.1 is 10%", control="NumberInput"),
     Field("below", "Below", "measure", control="NumberInput"),

@@ -24,7 +24,9 @@ def finding_item(run: RunApi, finding_id: str) -> tuple[list[Component], dict[st
     finding = next((each for each in timeline.report.findings if each.id == finding_id), None)
     if finding is None:
         return [empty("This finding is gone", "The run was analysed again, and no longer has it.")], {}
-    title = html.H2([badge(finding.kind, "drifted"), *tier_badge(finding), html.Span(finding.summary)], className="sentence")
+    title = html.H2(
+        [badge(finding.kind, "drifted"), *tier_badge(finding), html.Span(finding.summary)], className="sentence"
+    )
     parts: list[Component] = [title, _request(timeline.run), story(finding, timeline)]
     if cause := finding.cause:
         heard = [observation_box(each, [cause], timeline.run.project, None) for each in run.blamed(cause)]
