@@ -29,8 +29,6 @@ from beliefscope.collector.api.run_list import _start
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.engine.settings import read_settings
 from beliefscope.collector.errors import Refusal
-from beliefscope.collector.extraction.answer import BadAnswer, beliefs_in
-from beliefscope.collector.extraction.passages import Passage
 from beliefscope.collector.foreign import runs_of, thread_links
 from beliefscope.collector.formats import Problem, read_runs
 from beliefscope.collector.formats.cursor import Broken, Cursor
@@ -42,6 +40,8 @@ from beliefscope.collector.ingest.decoding import decompressed, from_json
 from beliefscope.collector.ingest.errors import BadRequest
 from beliefscope.collector.ingest.rows import row_of
 from beliefscope.collector.ingest.signals import LOGS, TRACES
+from beliefscope.collector.models.extraction.answer import BadAnswer, beliefs_in
+from beliefscope.collector.models.extraction.passages import Passage
 from beliefscope.collector.runs.assemble import assemble
 from beliefscope.collector.runs.digest import digests_of, verdict_of
 from beliefscope.collector.runs.outlines import COURSE, MEASURES, Course

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from beliefscope import sdk as bs
 from beliefscope.collector.analysis import analyze
-from beliefscope.collector.extraction.passages import step_texts
+from beliefscope.collector.models.extraction.passages import step_texts
 from beliefscope.schemas.cutting import size_of
 from beliefscope.schemas.run import Call, End, Identity, Run, Start, Step
 from beliefscope.schemas.wire import MAX_STEP_TEXT, MAX_VALUE_SIZE

@@ -1,24 +1,14 @@
-"""A stand-in for an OpenAI-compatible server on loopback, whose model reads "The X is Y." as a fact."""
+"""A stand-in model for extraction, which reads "The X is Y." as a fact."""
 
 import json
 import re
-import threading
-import time
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from support.model_server import ModelServer, text_of
 from support.transcripts import transcript
-
-COST = 700
-
-
-def completion(content, usage=COST):
-    reply = {"choices": [{"message": {"role": "assistant", "content": content}}]}
-    return 200, {}, reply | ({"usage": {"total_tokens": usage}} if usage else {})
 
 
 def asked(request):
-    return json.loads(request["messages"][-1]["content"])
+    return json.loads(text_of(request))
 
 
 def refund(**fields):
@@ -33,41 +23,10 @@ def refund(**fields):
     )
 
 
-class ExtractingModel:
-    """`before` is called with each request. It may return a status, headers and a body to answer with."""
-
+class ExtractingModel(ModelServer):
     def __init__(self):
-        self.requests, self.before = [], lambda request: None
-        model = self
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_POST(self):
-                request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                request |= {"path": self.path, "key": self.headers["Authorization"], "at": time.monotonic()}
-                model.requests.append(request)
-                status, headers, reply = model.before(request) or completion(_read(request))
-                body = json.dumps(reply).encode()
-                with suppress(ConnectionError):
-                    self.send_response(status)
-                    for name, value in {"Content-Length": len(body), **headers}.items():
-                        self.send_header(name, str(value))
-                    self.end_headers()
-                    self.wfile.write(body)
-
-            def log_message(self, *args):
-                pass
-
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        super().__init__(_read)
         self.flags = ("--extract-url", self.url, "--extract-model", "stand-in")
-        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *error):
-        self._server.shutdown()
-        self._server.server_close()
 
 
 def _read(request):

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from beliefscope.collector.extraction.extractor import Extractor
+from beliefscope.collector.models.extraction.extractor import Extractor
 from beliefscope.schemas.views import ExtractionStatus
 
 

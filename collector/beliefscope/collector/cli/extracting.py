@@ -3,19 +3,23 @@
 import argparse
 import os
 
-from beliefscope.collector.extraction.settings import KEY_VARIABLE, ExtractionSettings
+from beliefscope.collector.models.budget import TOKENS_A_DAY
+from beliefscope.collector.models.endpoint import Endpoint, key_variable
+from beliefscope.collector.models.extraction.settings import ExtractionSettings
 
-_TOKENS_A_DAY = 1_000_000
+_KEY_VARIABLE = key_variable("extract")
 
 
 def add_extraction_flags(serve: argparse.ArgumentParser) -> None:
     flags = serve.add_argument_group(
-        "extraction", f"Send each step's text to a language model. A key is read from ${KEY_VARIABLE}."
+        "extraction", f"Send each step's text to a language model. A key is read from ${_KEY_VARIABLE}."
     )
-    flags.add_argument("--extract-url", metavar="URL", help="an OpenAI-compatible API, as in http://localhost:11434/v1")
+    flags.add_argument(
+        "--extract-url", metavar="URL", help="an OpenAI-compatible API or Anthropic's, as in http://localhost:11434/v1"
+    )
     flags.add_argument("--extract-model", metavar="NAME", help="the model, by the name that it has there")
     flags.add_argument(
-        "--extract-cap", type=_count, metavar="TOKENS", help=f"the most to spend in a UTC day; default: {_TOKENS_A_DAY}"
+        "--extract-cap", type=_count, metavar="TOKENS", help=f"the most to spend in a UTC day; default: {TOKENS_A_DAY}"
     )
     flags.add_argument(
         "--extract-agent", action="append", default=[], metavar="NAME", help="only this agent's runs; repeatable"
@@ -26,8 +30,8 @@ def extraction_settings(arguments: argparse.Namespace) -> ExtractionSettings | N
     url, model, cap, agents = (getattr(arguments, f"extract_{name}") for name in ("url", "model", "cap", "agent"))
     if (url, model, cap, agents) == (None, None, None, []):
         return None
-    key = os.environ.get(KEY_VARIABLE, "").strip()
-    return ExtractionSettings(url or "", model or "", _TOKENS_A_DAY if cap is None else cap, tuple(agents), key)
+    key = os.environ.get(_KEY_VARIABLE, "").strip()
+    return ExtractionSettings(Endpoint(url or "", model or "", key, "extract"), tuple(agents))
 
 
 def _count(text: str) -> int:

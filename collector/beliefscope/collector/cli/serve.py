@@ -50,7 +50,9 @@ def run(arguments: argparse.Namespace) -> int:
         where = "ClickHouse server" if arguments.clickhouse else f"data in {data_folder(arguments)}"
         where += f"; OTLP over gRPC at {grpc.address}" if grpc else ""
         where += f"; runs are deleted after {settings.retention / 86_400:g} days" if settings.retention else ""
-        where += f"; steps are sent to {settings.extraction.host} for extraction" if settings.extraction else ""
+        where += (
+            f"; steps are sent to {settings.extraction.endpoint.host} for extraction" if settings.extraction else ""
+        )
 
         def ready(url: str) -> None:
             print(f"Beliefscope is at {url} ({where})", flush=True)

@@ -16,10 +16,11 @@ from beliefscope.collector.erasure.jobs import Jobs
 from beliefscope.collector.erasure.plan import plan_of
 from beliefscope.collector.erasure.tombstones import Tombstones
 from beliefscope.collector.errors import StoreUnavailable
-from beliefscope.collector.extraction.extractor import Extractor
 from beliefscope.collector.foreign.translator import Translator
 from beliefscope.collector.guard.recent import RecentSpans
 from beliefscope.collector.ingest.writer import Writer
+from beliefscope.collector.models.extraction.extractor import Extractor
+from beliefscope.collector.models.queue import ModelQueue
 from beliefscope.collector.passes import Passes
 from beliefscope.collector.runs.analysis import Redoing
 from beliefscope.collector.runs.reader import Reader
@@ -48,6 +49,7 @@ class Holders:
     reader: Reader
     recent: RecentSpans
     extractor: Extractor | None
+    model_queue: ModelQueue
     # Each empties one.
     caches: Sequence[Callable[[], None]]
     # Returns once every other process has finished the writes that it had begun, and has emptied its caches.
@@ -247,8 +249,7 @@ class Eraser:
     def _wait_for_writers(self, sweep: _Sweep) -> None:
         holders = self._holders
         holders.translator.forget([TraceKey(sweep.project, trace) for trace in named(sweep.marks, "trace")])
-        if holders.extractor:
-            holders.extractor.outdate(sweep.runs("edited") | sweep.runs("tied"))
+        holders.model_queue.outdate(sweep.runs("edited") | sweep.runs("tied"))
         holders.analysis.wait_for_current()
         holders.sync()
         self._store.wait_for_late_writes()

@@ -11,6 +11,8 @@ from typing import Protocol
 from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.models.errors import OverBudget
 
+TOKENS_A_DAY = 1_000_000
+
 _DAY = 86_400
 
 

@@ -160,7 +160,7 @@ class Client:
 
     def _send(self, messages: Messages, schema: Json, form: Form, room: int) -> Answer | Reply:
         """Post once. Return the answer, or the reply if that is an error."""
-        connection = self._connect()
+        connection = self.connect()
         body = json.dumps(request_body(self.endpoint, messages, schema, form, room), ensure_ascii=False)
         with self._budget.reserve(_most_input_tokens(messages, schema) + room) as reservation:
             try:
@@ -176,7 +176,8 @@ class Client:
             reservation.cost = answer.input_tokens + answer.output_tokens or None
             return answer
 
-    def _connect(self) -> "Connection":
+    def connect(self) -> "Connection":
+        """Load the provider's library, which the first request otherwise does. Nothing is sent."""
         from beliefscope.collector.models.connection import Connection
 
         with self._connecting:

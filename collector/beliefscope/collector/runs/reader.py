@@ -14,9 +14,9 @@ from beliefscope.collector.analysis.measures.changes import BeliefChange, by_ste
 from beliefscope.collector.analysis.read.observations import steps_of
 from beliefscope.collector.analysis.read.stated import with_stated_beliefs
 from beliefscope.collector.engine import Engine, is_provisional
-from beliefscope.collector.extraction.extractor import Extractor
-from beliefscope.collector.extraction.overlay import Overlay
-from beliefscope.collector.extraction.results import Results
+from beliefscope.collector.models.extraction.extractor import Extractor
+from beliefscope.collector.models.extraction.overlay import Overlay
+from beliefscope.collector.models.extraction.results import Results
 from beliefscope.collector.runs.handovers import MAX_LISTED
 from beliefscope.collector.runs.outlines import COURSE, MEASURES, Course, course_of
 from beliefscope.collector.runs.reading import (

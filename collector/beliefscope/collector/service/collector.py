@@ -1,6 +1,6 @@
 """Puts together the parts that a process needs for its role."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from beliefscope.collector.alerts.alerting import Alerting
@@ -10,10 +10,12 @@ from beliefscope.collector.erasure.claims import ScreenedLedgers
 from beliefscope.collector.erasure.eraser import Eraser, Holders
 from beliefscope.collector.erasure.shared import SharedTombstones
 from beliefscope.collector.erasure.tombstones import Tombstones
-from beliefscope.collector.extraction.extractor import Extractor
 from beliefscope.collector.foreign.translator import Translator
 from beliefscope.collector.guard.recent import RecentSpans, StoredSpans
 from beliefscope.collector.ingest.writer import Writer
+from beliefscope.collector.models.budget import Budget
+from beliefscope.collector.models.extraction.extractor import Extractor
+from beliefscope.collector.models.queue import ModelQueue
 from beliefscope.collector.runs.analysis import Analysis
 from beliefscope.collector.runs.duty import Duty, WorkersDuty
 from beliefscope.collector.runs.reader import Reader
@@ -23,7 +25,7 @@ from beliefscope.collector.service.following import Inbox, following_for_the_own
 from beliefscope.collector.service.owned import Owned
 from beliefscope.collector.service.retention import retention
 from beliefscope.collector.service.settings import Settings
-from beliefscope.collector.store import Store
+from beliefscope.collector.store import RunKey, Store
 from beliefscope.collector.subjects.shared import SharedStaging, StoredUnstaged
 from beliefscope.collector.subjects.staging import Staging
 from beliefscope.collector.subjects.unstaged import Unstaged
@@ -52,8 +54,9 @@ class Collector:
         # Each may rest on those before it, so they stop in the opposite order.
         self._threads: list[_Thread] = [self._fleet] if self._fleet else []
         self._ledgers = ScreenedLedgers(store.subjects, settings.ontologies)
-        extraction = settings.extraction
-        self._extractor = Extractor(store, extraction, engine.priority, settings.ontologies.of) if extraction else None
+        self._model_queue = queue = ModelQueue(Budget(store.extractions, settings.tokens_a_day), engine.priority)
+        extraction, ontology_of = settings.extraction, settings.ontologies.of
+        self._extractor = Extractor(store, extraction, queue, ontology_of, self._reconsider) if extraction else None
         if self._fleet and settings.role != "all":
             self._share(self._fleet)
         else:
@@ -133,17 +136,22 @@ class Collector:
     ) -> Owned:
         extractor, writer = self._extractor, self.writer
         staging.judge_again = dispatch.reconsider
-        if extractor:
-            extractor.has_claims = dispatch.reconsider
-            self._threads.append(extractor)
+        self._dispatch = dispatch
+        self._threads.append(self._model_queue)
         translator.write = lambda rows: writer.write(rows).result()
         reader = Reader(self.store, self.engine, staging, extractor)
         alerting.open_run = reader.open
         held = writer, analysis.passes, dispatch, staging, translator, alerting.forgetting, reader, recent
-        eraser = Eraser(self.store, self.engine, tombstones, Holders(*held, extractor, self.caches, sync))
+        eraser = Eraser(
+            self.store, self.engine, tombstones, Holders(*held, extractor, self._model_queue, self.caches, sync)
+        )
         self._threads += [alerting, analysis, writer, eraser, translator]
         self.owned = Owned(alerting, dispatch, eraser, extractor, reader, recent, staging, translator)
         return self.owned
+
+    def _reconsider(self, runs: Iterable[RunKey]) -> None:
+        """Have runs analysed again, now that a model has said more about them."""
+        self._dispatch.reconsider(runs)
 
     def _keep_out(self, tombstones: Tombstones) -> Tombstones:
         self.writer.admitted, self._ledgers.is_erased = tombstones.admitted, tombstones.covers

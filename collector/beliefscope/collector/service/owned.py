@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from beliefscope.collector.alerts.alerting import Alerting
 from beliefscope.collector.erasure.eraser import Eraser
-from beliefscope.collector.extraction.extractor import Extractor
 from beliefscope.collector.foreign.translator import Translator
 from beliefscope.collector.guard.outcomes import Outcome
 from beliefscope.collector.guard.recent import RecentSpans
+from beliefscope.collector.models.extraction.extractor import Extractor
 from beliefscope.collector.runs.analysis import Redoing
 from beliefscope.collector.runs.reader import Reader
 from beliefscope.collector.subjects.staging import Staging

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from beliefscope.collector.alerts.alerting import AlertSettings
-from beliefscope.collector.extraction.settings import ExtractionSettings
+from beliefscope.collector.models.budget import TOKENS_A_DAY
+from beliefscope.collector.models.extraction.settings import ExtractionSettings
 from beliefscope.collector.store.shares import Share
 from beliefscope.collector.subjects.ontology_file import Ontologies
 
@@ -22,3 +23,4 @@ class Settings:
     role: Role = "all"
     share: Share | None = None
     owner_url: str | None = None
+    tokens_a_day: int = TOKENS_A_DAY

@@ -8,6 +8,8 @@ from beliefscope.collector.store.rows import RunKey
 from beliefscope.collector.store.sql import Sql
 
 ANY_MODEL = "*"
+# Rows from before models were given more room hold this, even where the model had only run out of it.
+MAYBE_CUT_OFF = "the model's answer was not the JSON that was asked for"
 
 _STEPS = """
 SELECT project, run_id, step, text_digest, question_digest, model, beliefs, dropped, failure,
@@ -56,8 +58,10 @@ class Extractions:
         return int(self._sql.rows(query, **run._asdict())[0][0])
 
     def answer_to(self, project: str, question_digest: str) -> ExtractedStep | None:
-        query = _STEPS + "WHERE question_digest = {digest:String} AND project = {project:String} LIMIT 1"
-        return next((self._step(row) for row in self._sql.rows(query, digest=question_digest, project=project)), None)
+        same = "question_digest = {digest:String} AND project = {project:String} AND failure != {cut_off:String}"
+        query = f"{_STEPS} WHERE {same} LIMIT 1"
+        rows = self._sql.rows(query, digest=question_digest, project=project, cut_off=MAYBE_CUT_OFF)
+        return next(map(self._step, rows), None)
 
     def finish(self, run: RunKey, through: int, failed_with: str) -> None:
         columns = ["project", "run_id", "through", "failed_with", "written_at"]
@@ -73,11 +77,14 @@ class Extractions:
             ) AS h
             LEFT JOIN (SELECT project, run_id, through, failed_with FROM extracted_runs FINAL) AS e
                 ON h.project = e.project AND h.run_id = e.run_id
-            WHERE (e.through < h.received OR e.failed_with NOT IN ('', {model:String}))
-                AND (empty({agents:Array(String)}) OR has({agents:Array(String)}, h.name))
+            WHERE (
+                e.through < h.received OR e.failed_with NOT IN ('', {model:String}) OR (h.project, h.run_id) IN (
+                    SELECT project, run_id FROM extracted_steps FINAL WHERE failure = {cut_off:String}
+                )
+            ) AND (empty({agents:Array(String)}) OR has({agents:Array(String)}, h.name))
             ORDER BY h.received DESC
         """
-        return [RunKey(*row) for row in self._sql.rows(query, model=model, agents=list(agents))]
+        return [RunKey(*row) for row in self._sql.rows(query, model=model, agents=list(agents), cut_off=MAYBE_CUT_OFF)]
 
     def spent(self, day: int) -> int:
         query = "SELECT sum(tokens) FROM extraction_spending FINAL WHERE day = {day:UInt32}"

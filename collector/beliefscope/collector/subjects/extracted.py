@@ -6,9 +6,9 @@ from dataclasses import replace
 from beliefscope.collector.analysis.ledger.evidence import Sighting
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.text.terms import name_gist, number_of, terms_of
-from beliefscope.collector.extraction.answer import Extracted
-from beliefscope.collector.extraction.passages import step_texts
-from beliefscope.collector.extraction.steps import beliefs_of
+from beliefscope.collector.models.extraction.answer import Extracted
+from beliefscope.collector.models.extraction.passages import step_texts
+from beliefscope.collector.models.extraction.steps import beliefs_of
 from beliefscope.collector.store.extractions import ExtractedStep
 from beliefscope.collector.subjects.claims import made
 from beliefscope.collector.subjects.quarantine import Quarantines

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from beliefscope.collector.analysis.measures.changes import BeliefChange
 from beliefscope.collector.analysis.read.observations import Heard, choices_in, heard_in
-from beliefscope.collector.extraction.overlay import QuotedChange
+from beliefscope.collector.models.extraction.overlay import QuotedChange
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.measures import CallGain
 from beliefscope.schemas.review import Decision

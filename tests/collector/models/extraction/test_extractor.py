@@ -3,7 +3,8 @@
 import json
 import threading
 
-from support.extracting_model import COST, ExtractingModel, asked, completion, refund
+from support.extracting_model import ExtractingModel, asked, refund
+from support.model_server import COST, completion, text_of
 from support.server import Server, eventually
 from support.transcripts import hijacked, spans, transcript
 
@@ -69,7 +70,7 @@ def waits_as_told_and_says_so(server, model):
 
 def goes_on_past_bad_output(server, model):
     answers = {"Chat.": completion("Gladly!"), "Too long.": (400, {}, {})}
-    model.before = lambda request: answers.get(asked(request)["step"][0]["text"])
+    model.before = lambda request: next((answers[text] for text in answers if text in text_of(request)), None)
     send(server, transcript("Chat.", "Hello.", ("user", "Too long."), ("user", "The sky is blue."), id="bad"))
     state = extraction(server, "bad")
     assert [(each["step"], each["reason"][-8:]) for each in state["failures"]] == [(0, "sked for"), (1, "HTTP 400")]
@@ -97,7 +98,7 @@ def test_extraction_from_start_to_restart(tmp_path, monkeypatch):
         assert KEY not in server.output and "Traceback" not in server.output
 
         # There is room for two more requests at their greatest, and the model's answers are dear.
-        model.before, model.requests = lambda _: completion("[]", usage=None), []
+        model.before, model.requests = lambda _: completion("[]", tokens=None), []
         with Server(*serve, "--extract-cap", spent + 10_000) as server:
             assert lanes(server, "refund", "extracted") == {"window_days": ["30", "14"]}
             server.http.post("/api/v1/reanalysis")

@@ -8,9 +8,9 @@ from beliefscope.collector.analysis import analyze
 from beliefscope.collector.analysis.measures.changes import BeliefChange
 from beliefscope.collector.analysis.text.terms import terms_of
 from beliefscope.collector.analysis.tuning import Tuning
-from beliefscope.collector.extraction.answer import Extracted
-from beliefscope.collector.extraction.passages import step_texts
-from beliefscope.collector.extraction.steps import beliefs_of
+from beliefscope.collector.models.extraction.answer import Extracted
+from beliefscope.collector.models.extraction.passages import step_texts
+from beliefscope.collector.models.extraction.steps import beliefs_of
 from beliefscope.collector.store.extractions import ExtractedStep
 from beliefscope.schemas.belief import Belief
 from beliefscope.schemas.diff import Change, change_between

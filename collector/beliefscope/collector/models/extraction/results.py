@@ -4,8 +4,8 @@ import hashlib
 from functools import cached_property
 
 from beliefscope.collector.analysis.tuning import Tuning
-from beliefscope.collector.extraction.extractor import Extractor
-from beliefscope.collector.extraction.overlay import Overlay, overlay
+from beliefscope.collector.models.extraction.extractor import Extractor
+from beliefscope.collector.models.extraction.overlay import Overlay, overlay
 from beliefscope.collector.store import Head, RunKey, Store
 from beliefscope.schemas.run import Run
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 
-from beliefscope.collector.extraction.passages import Passage
+from beliefscope.collector.models.extraction.passages import Passage
 from beliefscope.schemas.belief import BeliefKind, Json
 from beliefscope.schemas.ontology import Ontology, Term, is_pattern
 from beliefscope.schemas.text import preview

@@ -8,8 +8,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from beliefscope.collector.analysis.text.terms import shape, terms_of
-from beliefscope.collector.extraction.passages import Passage, Voice
-from beliefscope.collector.extraction.question import KINDS, MAX_BELIEFS
+from beliefscope.collector.models.extraction.passages import Passage, Voice
+from beliefscope.collector.models.extraction.question import KINDS, MAX_BELIEFS
 from beliefscope.schemas.belief import BeliefKind, Json, name_words
 from beliefscope.schemas.text import parsed, tamed
 

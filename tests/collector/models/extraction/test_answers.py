@@ -3,11 +3,11 @@ import json
 import pytest
 
 from beliefscope.collector.analysis.tuning import Tuning
-from beliefscope.collector.extraction.answer import BadAnswer, Extracted, beliefs_in
-from beliefscope.collector.extraction.overlay import overlay
-from beliefscope.collector.extraction.passages import MAX_CHARACTERS, Passage, step_texts
-from beliefscope.collector.extraction.question import KINDS, question
 from beliefscope.collector.formats.transcript import run_from
+from beliefscope.collector.models.extraction.answer import BadAnswer, Extracted, beliefs_in
+from beliefscope.collector.models.extraction.overlay import overlay
+from beliefscope.collector.models.extraction.passages import MAX_CHARACTERS, Passage, step_texts
+from beliefscope.collector.models.extraction.question import KINDS, question
 from beliefscope.collector.store.extractions import ExtractedStep
 from support.extracting_model import refund
 from support.transcripts import transcript
