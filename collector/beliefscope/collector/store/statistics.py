@@ -25,9 +25,6 @@ _INPUT = "if(v.input = 0, 0, bitXor(v.input, sipHash64(v.project)))"
 _RUN = "cityHash64(v.run_id)"
 # A digest from before the judge has no tiers.
 _FINDINGS = "v.findings AS f, arrayResize(v.finding_tiers, length(v.findings)) AS tier"
-_JUDGE_ONLY = f"""drifted AND has(finding_tiers, 'judge') AND NOT arrayExists(
-    at -> v.findings.score[at] >= {DRIFT_THRESHOLD} AND finding_tiers[at] != 'judge', arrayEnumerate(finding_tiers)
-)"""
 
 
 class Sums(NamedTuple):
@@ -121,7 +118,7 @@ class Statistics:
         query = f"""
             SELECT {_SLOT}, count(), countIf(drifted), countIf(unchecked != ''),
                    countIf(NOT drifted AND {HANDOVER_DRIFTED}),
-                   countIf(unchecked = '' AND {JUDGED}), countIf(drifted AND {JUDGED}), countIf({_JUDGE_ONLY}),
+                   countIf(unchecked = '' AND {JUDGED}), countIf(drifted AND {JUDGED}), countIf(judge_only),
                    countIf(fault != ''), countIf(fault = 'belief'),
                    countIf(fault = 'action'), sum(recall), count(recall), sum(rollbacks), count(rollbacks),
                    countIf(rollback_signal = 'few'), countIf(rollback_signal = 'many'),

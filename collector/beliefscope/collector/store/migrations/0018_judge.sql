@@ -46,3 +46,8 @@ ALTER TABLE verdicts
     ADD COLUMN IF NOT EXISTS judge_tokens UInt64,
     ADD COLUMN IF NOT EXISTS judge_dropped Map(String, UInt32),
     ADD COLUMN IF NOT EXISTS judged_through Int64;
+
+-- The run drifted, and no finding of another tier is strong enough for that. Rates read this, and not the arrays.
+ALTER TABLE verdicts ADD COLUMN IF NOT EXISTS judge_only Bool MATERIALIZED ifNull(drifted, false)
+    AND has(finding_tiers, 'judge')
+    AND NOT arrayExists(at -> findings[at].score >= 0.5 AND finding_tiers[at] != 'judge', arrayEnumerate(finding_tiers));
