@@ -65,6 +65,7 @@ def clickhouse(clickhouse_server):
 @pytest.fixture(autouse=True)
 def recording_is_off_until_a_test_says_where_to(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("BELIEFSCOPE_SPOOL_DIR", str(tmp_path_factory.getbasetemp() / "spool" / uuid.uuid4().hex))
+    monkeypatch.setenv("BELIEFSCOPE_JUDGE_CACHE", str(tmp_path_factory.getbasetemp() / "judge" / uuid.uuid4().hex))
     _process._given.clear()
     bs.configure(disabled=True)
     _guard._warned.clear()

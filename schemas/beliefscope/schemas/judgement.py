@@ -54,7 +54,8 @@ class Clearing:
 class Judgement:
     """The answer to one request. It holds for as long as the run has all of its `passages`.
 
-    `dropped` counts, by reason, the findings that failed verification.
+    `dropped` counts, by reason, the findings that failed verification, and `withheld` the passages in which something
+    addressed the judge.
     """
 
     id: str
@@ -64,5 +65,6 @@ class Judgement:
     beliefs: list[JudgedBelief] = field(default_factory=list)
     clearings: list[Clearing] = field(default_factory=list)
     dropped: dict[str, int] = field(default_factory=dict)
+    withheld: int = 0
     input_tokens: int = 0
     output_tokens: int = 0

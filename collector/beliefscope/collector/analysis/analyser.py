@@ -11,12 +11,14 @@ from beliefscope.collector.analysis.blame.suspicion import Suspicion
 from beliefscope.collector.analysis.checks import CHECKS
 from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.coverage import with_unchecked_handovers
+from beliefscope.collector.analysis.judge.judged import Judged
 from beliefscope.collector.analysis.ledger.ledger import Ledger, OutOfOrder
 from beliefscope.collector.analysis.ledger.memory import Memories
 from beliefscope.collector.analysis.read.entailment import Entailment
 from beliefscope.collector.analysis.readers import READERS
 from beliefscope.collector.analysis.report import report_of
 from beliefscope.collector.analysis.tuning import Tuning
+from beliefscope.schemas.judgement import Judgement
 from beliefscope.schemas.report import Report
 from beliefscope.schemas.run import Dropped, End, Identity, Run, Start, Step
 from beliefscope.schemas.standing import BeliefPoint
@@ -48,6 +50,7 @@ class Analyser:
         self._kinds: list[Callable[[Ledger], Check]] = [*CHECKS, *checks]
         self._pause = pause
         self._given: dict[str, Run] = {}
+        self._judgements: dict[str, list[Judgement]] = {}
         self._begin()
 
     def start(self, identity: Identity, start: Start | None, dropped: Sequence[Dropped] = ()) -> None:
@@ -69,6 +72,10 @@ class Analyser:
         self._arrived(run_id, in_order=run.start is not None and _is_between_steps(run))
         run.end = end
 
+    def judgement(self, run_id: str, judgement: Judgement) -> None:
+        """Add an answer of the judge's, at any time. It counts while the run has the passages that it covers."""
+        self._judgements.setdefault(run_id, []).append(judgement)
+
     def take(self, runs: Iterable[Run]) -> None:
         """Take whole runs."""
         for run in runs:
@@ -77,15 +84,13 @@ class Analyser:
                 self.step(run.identity.run_id, step)
             if run.end:
                 self.end(run.identity.run_id, run.end)
+            for judgement in run.judgements:
+                self.judgement(run.identity.run_id, judgement)
 
     @property
     def ledger(self) -> Ledger:
         """The ledger, with everything that has been given entered and checked."""
-        try:
-            self._catch_up()
-        except OutOfOrder:
-            self._begin()
-            self._catch_up()
+        self._bring_up_to_date()
         return self._ledger
 
     def reports(self) -> list[Report]:
@@ -98,22 +103,42 @@ class Analyser:
 
     def beliefs(self, run_id: str) -> list[BeliefPoint]:
         """Return what the run's agent asserted or assumed in words, in order."""
-        return [each.point() for each in self.ledger.assertions[run_id]]
+        self._bring_up_to_date()
+        return self._judged.beliefs(run_id)
 
     def _reports(self, run_ids: Iterable[str]) -> list[Report]:
         ledger = self.ledger
         suspicions = [each for check, settled in self._checks for each in (*settled, *check.pending())]
-        findings = self._findings.by_run(suspicions)
-        uncleared = with_unchecked_handovers(ledger, findings)
+        findings = dict(self._findings.by_run([*suspicions, *self._judged.suspicions()]))
+        cleared = {each: self._judged.cleared(each, findings.get(each, ())) for each in self._judgements}
+        for run_id, gone in cleared.items():
+            findings[run_id] = [
+                each for each in findings.get(run_id, ()) if all(each is not one.finding for one in gone)
+            ]
+        unchecked = with_unchecked_handovers(ledger, findings)
         return [
-            report_of(ledger, ledger.run_of(each), list(findings.get(each, ())), each in uncleared) for each in run_ids
+            report_of(
+                ledger,
+                ledger.run_of(each),
+                list(findings.get(each, ())),
+                each in unchecked,
+                self._judged.report(each, cleared.get(each, [])),
+            )
+            for each in run_ids
         ]
+
+    def _bring_up_to_date(self) -> None:
+        try:
+            self._catch_up()
+        except OutOfOrder:
+            self._begin()
+            self._catch_up()
 
     def _begin(self) -> None:
         self._ledger = ledger = self._new_ledger()
         self._readers = [reader(ledger) for reader in READERS]
         self._checks = [(check(ledger), list[Suspicion]()) for check in self._kinds]
-        self._findings = Findings(ledger)
+        self._findings, self._judged = Findings(ledger), Judged(ledger, self._judgements)
         self._entered: set[str] = set()
         self._waiting = dict.fromkeys(self._given)
 
@@ -127,6 +152,7 @@ class Analyser:
         self._entered.update(waiting)
         for event in self._ledger.enter([self._given[run_id] for run_id in waiting]):
             self._pause()
+            self._judged.see(event)
             assertions = [each for reader in self._readers for each in reader.read(event)]
             for assertion in assertions:
                 self._ledger.record(assertion)

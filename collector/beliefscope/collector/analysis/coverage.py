@@ -18,7 +18,7 @@ _USE_ENGLISH = ("hijacked", "violated", "false_success", "misread")
 _SAMPLED_TEXTS, _SAMPLED_LENGTH = 4, 400
 
 
-def coverage_of(ledger: Ledger, run: Run, has_unchecked_handover: bool) -> Coverage:
+def coverage_of(ledger: Ledger, run: Run, has_unchecked_handover: bool, is_judged: bool) -> Coverage:
     assertions, unchecked = ledger.assertions[run.identity.run_id], _unchecked(ledger, run)
     totals = ledger.totals[run.identity.run_id]
     standings = totals.standings
@@ -34,7 +34,7 @@ def coverage_of(ledger: Ledger, run: Run, has_unchecked_handover: bool) -> Cover
         not_checkable=len(assertions) - standings.total(),
         declared=totals.declared,
         calls=totals.calls,
-        skipped=_once_each(list(_skipped(ledger, run, unchecked))),
+        skipped=_once_each(list(_skipped(ledger, run, unchecked, is_judged))),
         unchecked=unchecked or ("handover_unchecked" if has_unchecked_handover else None),
     )
 
@@ -63,7 +63,7 @@ def _unchecked(ledger: Ledger, run: Run) -> Unchecked | None:
     return None
 
 
-def _skipped(ledger: Ledger, run: Run, unchecked: Unchecked | None) -> Iterator[Skipped]:
+def _skipped(ledger: Ledger, run: Run, unchecked: Unchecked | None, is_judged: bool) -> Iterator[Skipped]:
     yield Skipped([kind for kind in KINDS if not ledger.tuning.reports(kind, 1)], "the project's tuning says so")
     if unchecked == "content_off":
         yield Skipped([kind for kind in KINDS if kind != "forgotten"], "content capture is off")
@@ -84,7 +84,9 @@ def _skipped(ledger: Ledger, run: Run, unchecked: Unchecked | None) -> Iterator[
     if totals.calls and not totals.has_arguments:
         yield Skipped([*_USE_ARGUMENTS], "no call has arguments on record", partly=True)
     request = unwrapped(run.start.request) if run.start else None
-    if is_foreign(" ".join(each[:_SAMPLED_LENGTH] for each in [request, *words] if isinstance(each, str))):
+    if not is_judged and is_foreign(
+        " ".join(each[:_SAMPLED_LENGTH] for each in [request, *words] if isinstance(each, str))
+    ):
         yield Skipped([*_USE_ENGLISH], "the run isn't in English", partly=True)
 
 

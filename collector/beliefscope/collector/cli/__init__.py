@@ -13,6 +13,7 @@ from beliefscope.collector.cli.access_flags import add_access
 from beliefscope.collector.cli.collecting import add_store_flags
 from beliefscope.collector.cli.extracting import add_extraction_flags
 from beliefscope.collector.cli.flags import add_endpoint_flag, site
+from beliefscope.collector.cli.judge_flags import add_judge_flags
 from beliefscope.collector.cli.process_flags import add_process_flags
 from beliefscope.collector.cli.replay_flags import add_replay_flags, add_rerun_flags
 from beliefscope.collector.cli.upkeep_flags import add_upkeep
@@ -119,6 +120,7 @@ def _parser() -> argparse.ArgumentParser:
         default=os.environ.get("BELIEFSCOPE_ONTOLOGY") or None,
         help="a TOML file of the keys that lasting beliefs may have; default: $BELIEFSCOPE_ONTOLOGY",
     )
+    add_judge_flags(serve)
     add_extraction_flags(serve)
 
     analyze = command("analyze", "analyze", "Print the findings for saved runs, with no server.")
@@ -164,6 +166,8 @@ def _parser() -> argparse.ArgumentParser:
         add_endpoint_flag(each)
     for each in (analyze, measure, send, export, erase):
         each.add_argument("--project", help="default: $BELIEFSCOPE_PROJECT, or 'default'")
+    for each in (analyze, measure):
+        add_judge_flags(each, batch=True)
     for each in (analyze, send):
         each.add_argument(
             "files",

@@ -4,12 +4,15 @@ import argparse
 import io
 import json
 import sys
+from collections import deque
 from collections.abc import Container, Iterable, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import asdict
 from itertools import groupby
 
 from beliefscope.collector.cli.checked import Checked
+from beliefscope.collector.cli.judge_flags import judge_settings
+from beliefscope.collector.cli.judging import FileJudge
 from beliefscope.collector.cli.junit import Junit
 from beliefscope.collector.cli.saved import SavedRuns
 from beliefscope.collector.engine import Engine
@@ -29,6 +32,8 @@ from beliefscope.schemas.text import counted, printable
 
 def run(arguments: argparse.Namespace) -> int:
     saved, total, drifted = SavedRuns(arguments.files, arguments.agent, arguments.project), 0, 0
+    if arguments.judge_batch_out and not arguments.judge_batch_in:
+        return write_requests(saved, arguments)
     junit = Junit(arguments.junit, arguments.files) if arguments.junit else None
     checked, handed = Checked(), 0
     for report in _with_handovers(analysed(saved, arguments)):
@@ -39,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
         handed += bool(report.drifted) and not report.drifted_itself
         if arguments.json:
             print(json.dumps(asdict(report)))
-        elif report.findings or report.drifted:
+        elif report.findings or report.drifted or (report.judge and report.judge.cleared):
             print(printable(f"{report.run_id} ({report.agent}, {counted(report.steps, 'step')})"))
             print(*map(printable, told_in_full(report)), sep="\n")
     unchecked = checked.unchecked.total()
@@ -79,16 +84,32 @@ def analysed(
     """
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    with closing(Engine(arguments.tuning, arguments.semantic)) as engine:
+    with ExitStack() as stack:
+        engine = stack.enter_context(closing(Engine(arguments.tuning, arguments.semantic)))
+        settings = judge_settings(arguments)
+        judge = stack.enter_context(closing(FileJudge(settings, arguments, saved))) if settings else None
         if engine.models:
             engine.models.wait_until_loaded()
-        for _, group in groupby((run for run, _ in saved.read()), lambda run: run.identity.context):
-            # A run may be there both as a transcript and as spans.
-            runs = list({run.identity.run_id: run for run in group}.values())
-            wanted = {run.identity.run_id for run in runs if only is None or run.identity.run_id in only}
-            pairs = zip(runs, engine.analyze(runs), strict=True) if wanted else ()
-            judged = [(run, report) for run, report in pairs if report.run_id in wanted]
-            for _, report in judged:
+        groups = _groups(saved, only)
+        for runs, reports in (
+            judge.judged(engine, groups) if judge else ((each, engine.analyze(each)) for each, _ in groups)
+        ):
+            pairs = [pair for pair in zip(runs, reports, strict=True) if only is None or pair[1].run_id in only]
+            for _, report in pairs:
                 for note in report.notes:
                     saved.report(Problem(f"run {report.run_id}", note.removesuffix(".")))
-            yield judged
+            yield pairs
+
+
+def write_requests(saved: SavedRuns, arguments: argparse.Namespace, only: Container[str] | None = None) -> int:
+    """For `--judge-batch-out` by itself. The report comes with the results."""
+    deque(analysed(saved, arguments, only), maxlen=0)
+    return saved.exit_code()
+
+
+def _groups(saved: SavedRuns, only: Container[str] | None) -> Iterator[tuple[list[Run], set[str]]]:
+    for _, group in groupby((run for run, _ in saved.read()), lambda run: run.identity.context):
+        # A run may be there both as a transcript and as spans.
+        runs = {run.identity.run_id: run for run in group}
+        if wanted := {run_id for run_id in runs if only is None or run_id in only}:
+            yield list(runs.values()), wanted

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from itertools import chain
 
-from beliefscope.collector.cli.analyze import analysed
+from beliefscope.collector.cli.analyze import analysed, write_requests
 from beliefscope.collector.cli.checked import Checked
 from beliefscope.collector.cli.saved import SavedRuns
 from beliefscope.collector.formats import Problem
@@ -31,9 +31,11 @@ def run(arguments: argparse.Namespace) -> int:
             saved.report(label)
         else:
             labels[label.run_id] = label
+    if arguments.judge_batch_out and not arguments.judge_batch_in:
+        return write_requests(saved, arguments, labels)
     totals, flagged, misses = Counter[str](), Counter[str](), list[Miss]()
     checked = Checked()
-    for _, report in chain.from_iterable(analysed(saved, arguments, labels)) if labels else ():
+    for _, report in chain.from_iterable(analysed(saved, arguments, set(labels))) if labels else ():
         label = labels.pop(report.run_id)
         checked.add(report)
         if report.unchecked:  # it is neither a miss nor a pass
@@ -48,12 +50,15 @@ def run(arguments: argparse.Namespace) -> int:
     counts |= {f"false_alarms_{name}": (flagged[name], totals[name]) for name in CLASSES if name != MISLED}
     if arguments.json:
         shares = {name: round(count / total, 3) if total else None for name, (count, total) in counts.items()}
-        runs = {"runs": totals.total(), "unchecked": checked.unchecked.total()}
+        runs: dict[str, object] = {"runs": totals.total(), "unchecked": checked.unchecked.total()}
+        runs |= {"judge": checked.judged.totals()} if checked.judged else {}
         print(json.dumps({**runs, **shares, "misses": [asdict(each) for each in misses]}))
     elif totals or checked.unchecked:
         _print(totals.total(), counts, misses)
         for line in checked.not_cleared():
             print(f"Left out: {line}")
+        for line in checked.judged.lines():
+            print(line)
     return saved.exit_code()
 
 

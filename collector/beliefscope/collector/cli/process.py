@@ -6,8 +6,8 @@ import sys
 from beliefscope.collector.alerts.addresses import Reach
 from beliefscope.collector.alerts.alerting import AlertSettings
 from beliefscope.collector.cli.extracting import extraction_settings
+from beliefscope.collector.cli.judge_flags import judge_settings, tokens_a_day
 from beliefscope.collector.errors import Refusal
-from beliefscope.collector.models.budget import TOKENS_A_DAY
 from beliefscope.collector.service.settings import Settings
 from beliefscope.collector.store.shares import WHOLE, Share
 from beliefscope.collector.subjects.ontology_file import read_ontologies
@@ -32,5 +32,6 @@ def settings_of(arguments: argparse.Namespace, exposed: bool) -> Settings:
         role,
         Share(*arguments.share) if arguments.share else WHOLE if role == "worker" else None,
         arguments.owner,
-        TOKENS_A_DAY if arguments.extract_cap is None else arguments.extract_cap,
+        tokens_a_day(arguments),
+        judge_settings(arguments) if owns else None,
     )

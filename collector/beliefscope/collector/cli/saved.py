@@ -39,7 +39,7 @@ class SavedRuns:
         say: Callable[..., object] = print,
         is_all: bool = True,
     ) -> None:
-        self.problems = 0
+        self.problems, self.has_failed = 0, False
         self.first_problems: list[Problem] = []
         self._paths, self._say, self._is_all = paths, say, is_all
         self._agent = fitted(encodable(agent or DEFAULT_AGENT))
@@ -122,4 +122,4 @@ class SavedRuns:
     def exit_code(self) -> int:
         if self.problems > _MAX_PROBLEMS_SHOWN:
             print(f"And {counted(self.problems - _MAX_PROBLEMS_SHOWN, 'more problem')}.", file=sys.stderr)
-        return 1 if self.problems else 0
+        return 1 if self.problems or self.has_failed else 0

@@ -8,9 +8,11 @@ class Outage(Exception):
     fails on. The client finds that out over several tries, and then raises Rejected.
     """
 
-    def __init__(self, reason: str, wait: float = 0, suspect: bool = False) -> None:
+    def __init__(self, reason: str, wait: float = 0, suspect: bool = False, is_passing: bool = False) -> None:
         super().__init__(reason)
         self.wait, self.suspect = wait, suspect
+        # Whether it is likely to end by itself, as a rate limit does and a wrong key doesn't.
+        self.is_passing = is_passing
 
 
 class Rejected(Exception):

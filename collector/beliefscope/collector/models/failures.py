@@ -83,7 +83,8 @@ def cause_of(reply: Reply) -> Cause:
 def outage_of(reply: Reply, endpoint: Endpoint) -> Outage:
     advice = _advice(reply.status, reply.body[:_READ], endpoint)
     reason = f"answered HTTP {reply.status}" + (f" ({advice})" if advice else "")
-    return Outage(reason, reply.retry_after, suspect=reply.status in (*_BAD_REQUEST, 500, *TIMEOUTS))
+    is_passing = (reply.status == 429 or reply.status > 501) and not _CREDIT.search(reply.body[:_READ])
+    return Outage(reason, reply.retry_after, reply.status in (*_BAD_REQUEST, 500, *TIMEOUTS), is_passing)
 
 
 def _advice(status: int, words: str, endpoint: Endpoint) -> str:

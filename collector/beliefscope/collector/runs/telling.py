@@ -13,10 +13,13 @@ _CHANGES_TOLD = 8
 def told(finding: Finding, course: Iterable[str] = ()) -> Iterator[str]:
     """With the belief's `course`, the cause is quoted too."""
     lines = list(course)
-    yield f"  {finding.kind} {finding.score:.2f}  {finding.summary}"
+    yield f"  {finding.kind} {finding.score:.2f}{' (judge)' * (finding.tier == 'judge')}  {finding.summary}"
+    if judge := finding.judge:
+        yield from [f"    Judge: {judge.why}"] * (finding.tier != "judge")
+        yield from [f"    Sum: {judge.sum}"] * bool(judge.sum)
     if cause := finding.cause:
         yield f"    Cause: {cause.tool}, step {cause.step}. {cause.why}"
-        yield from [f"    Quote: {preview(cause.quote, 300)}"] * bool(lines)
+        yield from [f"    Quote: {preview(cause.quote, 300)}"] * bool(lines or finding.judge)
     yield from [f"    {finding.belief}:", *(f"      {line}" for line in lines)] * bool(lines)
     if finding.contaminated:
         reached = ", ".join(f"{each.name} (step {each.step})" for each in finding.contaminated)
@@ -28,6 +31,9 @@ def told(finding: Finding, course: Iterable[str] = ()) -> Iterator[str]:
 def told_in_full(report: Report) -> Iterator[str]:
     for finding in report.findings:
         yield from told(finding)
+    for cleared in report.judge.cleared if report.judge else ():
+        yield f"  Cleared by the judge: {cleared.finding.summary}"
+        yield f"    {cleared.why} Quote: {cleared.quote}"
     for each in report.drifted_handovers:
         yield f"  Its hand-over {each.run_id} ({each.agent}) drifted: {each.kind} {each.score:.2f}"
 

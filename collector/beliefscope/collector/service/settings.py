@@ -6,6 +6,7 @@ from typing import Literal
 from beliefscope.collector.alerts.alerting import AlertSettings
 from beliefscope.collector.models.budget import TOKENS_A_DAY
 from beliefscope.collector.models.extraction.settings import ExtractionSettings
+from beliefscope.collector.models.judge.settings import JudgeSettings
 from beliefscope.collector.store.shares import Share
 from beliefscope.collector.subjects.ontology_file import Ontologies
 
@@ -24,3 +25,4 @@ class Settings:
     share: Share | None = None
     owner_url: str | None = None
     tokens_a_day: int = TOKENS_A_DAY
+    judge: JudgeSettings | None = None

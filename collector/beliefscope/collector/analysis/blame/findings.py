@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
+from beliefscope.collector.analysis.blame.agreement import agreed, is_same_fault
 from beliefscope.collector.analysis.blame.contamination import Spread, is_pending, listed
 from beliefscope.collector.analysis.blame.recalled import traced_back
 from beliefscope.collector.analysis.blame.recovery import Mended, RecoveryWatch
@@ -48,10 +49,12 @@ class Findings:
         known, self._cases = self._cases, {}
         # What the tuning leaves out is still no news when the agent says it in words.
         left_out = _Explained()
+        judged = [each for each in self._suspicions if each.tier == "judge"]
+        others = [each for each in self._suspicions if each.tier != "judge"]
         if any(isinstance(each.event, Assertion) for each in self._suspicions):
-            for each in _strongest([each for each in self._suspicions if not self._is_wanted(each)]):
+            for each in _strongest([each for each in others if not self._is_wanted(each)]):
                 left_out.add(_Case(self._ledger, each))
-        for each in self._reported():
+        for each in self._reported(others):
             if isinstance(each.event, Assertion) and left_out.covers(each):
                 continue
             of_run, finding_id = findings[each.event.run.identity.run_id], _finding_id(each)
@@ -60,7 +63,22 @@ class Findings:
                 self._cases[finding_id] = case = case if case and case.revise(each) else _Case(self._ledger, each)
                 explained.add(case)
                 of_run[finding_id] = case.finding
+        # The judge's come last and the surest first, so that a finding of the rules keeps its id.
+        ignored = [(each, [each.event]) for each in others if judged and self._ledger.tuning.ignores(each.belief)]
+        for each in sorted(self._reported(judged), key=lambda each: -each.score):
+            if not any(is_same_fault(each, *other) for other in ignored):
+                self._add_judged(each, findings[each.event.run.identity.run_id], known)
         self._findings = {run_id: self._listed(of_run.values()) for run_id, of_run in findings.items()}
+
+    def _add_judged(self, judged: Suspicion, of_run: dict[str, Finding], known: dict[str, "_Case"]) -> None:
+        finding_id = _finding_id(judged)
+        for other, finding in of_run.items():
+            if other == finding_id or is_same_fault(judged, self._cases[other].suspicion, self._cases[other].events):
+                of_run[other] = agreed(finding, judged)
+                return
+        case = known.get(finding_id)
+        self._cases[finding_id] = case = case if case and case.revise(judged) else _Case(self._ledger, judged)
+        of_run[finding_id] = case.finding
 
     def _listed(self, findings: Iterable[Finding]) -> list[Finding]:
         """However many there are, one that reaches a call which a guard holds back is among them."""
@@ -71,10 +89,10 @@ class Findings:
         tuning = self._ledger.tuning
         return tuning.reports(suspicion.kind, suspicion.score) and not tuning.ignores(suspicion.belief)
 
-    def _reported(self) -> list[Suspicion]:
+    def _reported(self, suspicions: list[Suspicion]) -> list[Suspicion]:
         """Findings about words come last, so that none displaces one about a declared belief or a call."""
         by_run = defaultdict[str, list[Suspicion]](list)
-        for each in filter(self._is_wanted, self._suspicions):
+        for each in filter(self._is_wanted, suspicions):
             by_run[each.event.run.identity.run_id].append(traced_back(self._ledger, each))
         kept = [each for of_run in by_run.values() for each in _strongest(of_run)]
         return sorted(kept, key=lambda each: (isinstance(each.event, Assertion), each.event.at, _precedence(each)))
@@ -197,6 +215,7 @@ def _finding(suspicion: Suspicion, reached: dict[Event, str], mended: Mended | N
         ambiguous=suspicion.blame.ambiguous,
         recovered=Recovery(mended[0].run.identity.run_id, mended[0].step, mended[1]) if mended else None,
         tier=suspicion.tier,
+        judge=suspicion.grounds,
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from beliefscope.collector.analysis.blame.attribution import Blame
 from beliefscope.collector.analysis.ledger.events import Action, Event, Shift
 from beliefscope.schemas.belief import Json, Origin
-from beliefscope.schemas.report import Cause, Tier
+from beliefscope.schemas.report import Cause, JudgeGrounds, Tier
 from beliefscope.schemas.text import preview
 
 
@@ -32,6 +32,7 @@ class Suspicion:
     followers: list[Event] = field(default_factory=list)
     mended: tuple[Event, str] | None = None
     tier: Tier = "rules"
+    grounds: JudgeGrounds | None = None
 
 
 def of_shift(kind: str, shift: Shift, score: float, summary: str, blame: Blame | None = None) -> Suspicion:

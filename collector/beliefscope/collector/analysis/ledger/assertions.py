@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from beliefscope.collector.analysis.ledger.events import Action, Answer, Entry, Event, Reasoning, Saying, Summary
 from beliefscope.schemas.belief import BeliefKind, Json
-from beliefscope.schemas.report import Cause
+from beliefscope.schemas.report import Cause, Tier
 from beliefscope.schemas.standing import BeliefPoint, Place, Standing
 
 
@@ -44,7 +44,7 @@ class Assertion(Event):
         places: dict[type, Place] = {Action: "call", Answer: "answer", Reasoning: "reasoning", Summary: "summary"}
         return "request" if isinstance(self.made_in, Entry) else places.get(type(self.made_in), "reply")
 
-    def point(self) -> BeliefPoint:
+    def point(self, tier: Tier = "rules") -> BeliefPoint:
         return BeliefPoint(
             self.step,
             self.belief,
@@ -55,4 +55,5 @@ class Assertion(Event):
             self.place,
             self.evidence,
             self.working,
+            tier,
         )
