@@ -6,7 +6,9 @@ import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from beliefscope.collector.models.client import PROBE
+from beliefscope.collector.models.budget import Budget
+from beliefscope.collector.models.client import PROBE, Client
+from beliefscope.collector.models.endpoint import Endpoint
 
 INPUT_TOKENS, OUTPUT_TOKENS = 600, 100
 COST = INPUT_TOKENS + OUTPUT_TOKENS
@@ -95,3 +97,9 @@ class ModelServer:
         if isinstance(reply, str):
             return message(reply) if request["path"].endswith("/messages") else completion(reply)
         return reply
+
+
+def client_at(url, key="", cap=10**6):
+    """A client, and its budget."""
+    budget = Budget(Spending(), cap, lambda: 0)
+    return Client(Endpoint(url, "stand-in", key), budget), budget

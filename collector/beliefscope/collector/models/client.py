@@ -3,7 +3,6 @@
 import json
 import re
 import threading
-from collections import Counter
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,7 +11,7 @@ from beliefscope.collector.errors import Refusal
 from beliefscope.collector.models.budget import Budget
 from beliefscope.collector.models.endpoint import Endpoint
 from beliefscope.collector.models.errors import Outage, OverBudget, Overflow, Rejected
-from beliefscope.collector.models.failures import TIMEOUTS, Cause, Reply, cause_of, outage_of
+from beliefscope.collector.models.failures import TIMEOUTS, Cause, Reply, cause_of, outage_of, ran_out_of_room
 from beliefscope.collector.models.formats import Answer, Form, Messages, read_answer, request_body
 from beliefscope.schemas.belief import Json
 
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 _LEAST_ROOM, _MOST_ROOM = 512, 32_768
 # For what a chat template adds.
 _TEMPLATE_TOKENS = 512
-_TRIES = 5
+_FAILURES_BEFORE_PROBE = 4
 # Takes the place of the run's text, to tell whether the endpoint fails on everything.
 PROBE = "There is nothing to read this time. Answer with empty JSON."
 
@@ -39,7 +38,7 @@ class Completion(NamedTuple):
 
 
 class _Unexplained(Outage):
-    """The endpoint refused every form of the request, in words that aren't known."""
+    """Every way of asking has failed, and nothing tells whether the request or the endpoint is at fault."""
 
 
 class Client:
@@ -47,10 +46,11 @@ class Client:
 
     def __init__(self, endpoint: Endpoint, budget: Budget) -> None:
         if find_spec(endpoint.api) is None:
-            raise Refusal(f"--{endpoint.purpose}-url needs the judge extra: pip install 'beliefscope[judge]'")
+            advice = "in the Beliefscope checkout, run: pip install '.[judge]'"
+            raise Refusal(f"--{endpoint.purpose}-url needs the judge extra; {advice}")
         self.endpoint, self._budget = endpoint, budget
         self._form, self._needed_room, self._most_room = Form(), 0, _MOST_ROOM
-        self._failures = Counter[int]()
+        self._failures = dict[int, int]()
         self._connection: Connection | None = None
         self._connecting = threading.Lock()
 
@@ -65,12 +65,13 @@ class Client:
         `max_output` is the room that the answer should need; a model that runs out of it is given more.
         """
         request = hash(messages[-1]["content"])
-        failures = self._failures.pop(request, 0) + 1
+        failures = self._failures.pop(request, 0)
         try:
             return self._complete(messages, schema, max_output)
         except Outage as outage:
-            self._failures[request] = failures if outage.suspect else failures - 1
-            if not (isinstance(outage, _Unexplained) or (outage.suspect and failures >= _TRIES - 1)):
+            if failures := failures + outage.suspect:
+                self._failures[request] = failures
+            if not (isinstance(outage, _Unexplained) or (outage.suspect and failures >= _FAILURES_BEFORE_PROBE)):
                 raise
         # The request is given up only if it still fails just after another was answered.
         self._probe(messages, schema, max_output)
@@ -102,18 +103,25 @@ class Client:
             input_tokens, output_tokens = input_tokens + answer.input_tokens, output_tokens + answer.output_tokens
             if answer.ending == "declined":
                 raise Rejected("the model declined to answer")
-            if answer.ending == "context" or _was_truncated(messages, answer.input_tokens):
+            if answer.ending == "context":
                 raise Overflow(_TOO_LONG)
+            if _was_truncated(messages, answer.input_tokens):
+                raise Overflow(
+                    f"the endpoint read only {answer.input_tokens:,} tokens of it, so give the model a longer context"
+                )
             if answer.ending == "done":
                 self._needed_room = max(self._needed_room, room if room > max_output else 0)
                 return Completion(answer.text, input_tokens, output_tokens)
             said = re.sub(r"(?s)^.*</think>|^\s*<think>.*", "", answer.text).strip()
             # A model that repeats itself would fill any room.
-            if room < wanted or room == most or len(said) > 8 * max_output:
-                if not said:
-                    raise Overflow(f"the model used all of {room:,} tokens before it began its answer")
+            if room == wanted < most and len(said) <= 8 * max_output:
+                room *= 4
+            elif said:
                 return Completion(answer.text, input_tokens, output_tokens)
-            room *= 4
+            elif room < self._most_room:  # a shorter prompt would leave more
+                raise Overflow(f"the model had only {room:,} tokens left for its answer, and spent them on reasoning")
+            else:
+                raise _Unexplained(f"spent {room:,} tokens on reasoning and said nothing", suspect=True)
 
     def _affordable_room(self, messages: Messages, schema: Json) -> int:
         """Return the room that a whole day's cap leaves, so that no request waits for a day that never comes."""
@@ -128,7 +136,7 @@ class Client:
         """Change what the endpoint objects to until it answers. Return the answer, and the room that it had."""
         form, causes = self._form, set[Cause]()
         while isinstance(reply := self._send(messages, schema, form, room), Reply):
-            causes.add(cause := cause_of(reply))
+            causes.add(cause := cause_of(reply, _size(messages)))
             if cause == "declined":
                 raise Rejected("the provider's content filter declined it")
             if cause in ("output_limit", "context_with_output") and room // 2 >= _LEAST_ROOM:
@@ -168,6 +176,8 @@ class Client:
             except Outage as outage:
                 reservation.cost = None if outage.suspect else 0
                 raise
+            if ran_out_of_room(reply):
+                return Answer("", "length", 0, 0)
             if reply.status != 200:
                 reservation.cost = None if reply.status in TIMEOUTS else 0
                 return reply
@@ -185,18 +195,20 @@ class Client:
             return self._connection
 
 
+def _size(messages: Messages) -> int:
+    return sum(len(each["content"].encode(errors="replace")) for each in messages)
+
+
 def _most_input_tokens(messages: Messages, schema: Json) -> int:
     """No token is shorter than a byte, and no smaller figure is safe for every language and tokenizer."""
-    text = "".join(each["content"] for each in messages) + json.dumps(schema)
-    return len(text.encode(errors="replace")) + _TEMPLATE_TOKENS
+    return _size(messages) + len(json.dumps(schema)) + _TEMPLATE_TOKENS
 
 
 def _was_truncated(messages: Messages, input_tokens: int) -> bool:
     """Ollama cuts a prompt down to its context, which is 2,048 tokens or more, and only the count shows it."""
     if input_tokens < 2000:
         return False
-    text = "".join(each["content"] for each in messages)
     # Every word and every three digits take a token at least, and contexts come in multiples of 1,024.
-    fewest = len(re.findall(r"[^\W\d_]+|\d{1,3}", text))
+    fewest = sum(len(re.findall(r"[^\W\d_]+|\d{1,3}", each["content"])) for each in messages)
     fills_a_context = (input_tokens + 8) % 1024 <= 16
-    return input_tokens < 0.8 * fewest or (fills_a_context and input_tokens < len(text.encode(errors="replace")) / 5)
+    return input_tokens < 0.8 * fewest or (fills_a_context and input_tokens < _size(messages) / 5)

@@ -33,9 +33,13 @@ class Connection:
         self._endpoint, self._library = endpoint, import_module(endpoint.api)
         try:
             http = httpx2.Client(
-                verify=_trusted(),
+                verify=_trusted()
+                if endpoint.url.lower().startswith("https")
+                else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
                 trust_env=not endpoint.is_loopback,
                 follow_redirects=False,
+                # A kept connection may close just as it is used, and then nobody knows what the request cost.
+                limits=httpx2.Limits(max_keepalive_connections=0),
                 event_hooks={"request": [self._set_headers], "response": [_limit_body]},
             )
         except (ImportError, ValueError, httpx2.InvalidURL):
@@ -55,7 +59,8 @@ class Connection:
         token = context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
         options = {"timeout": httpx2.Timeout(TIME_LIMIT, connect=_CONNECT_LIMIT)}
         try:
-            response = self._client.post(address, content=body, cast_to=httpx2.Response, options=options)
+            # In an iterator, the run's text stays out of the library's debug log.
+            response = self._client.post(address, content=iter([body]), cast_to=httpx2.Response, options=options)
         except self._library.APIStatusError as error:
             response = error.response
         except self._library.APIConnectionError as error:
@@ -71,7 +76,7 @@ class Connection:
         request.headers = httpx2.Headers(
             {
                 "Host": request.url.netloc.decode(),
-                "Content-Length": str(len(request.content)),
+                "Content-Length": str(len(request.read())),
                 "Content-Type": "application/json",
                 "Accept": "application/json",
                 "User-Agent": f"beliefscope/{__version__}",

@@ -36,6 +36,8 @@ _KEY = _wording(r"api.?key|auth key|unauthori[sz]ed|authenticat")
 _MODEL = _wording(r"model.{0,80}(not.found|not exist|decommissioned)", r"(invalid|unknown|no such).model|valid model")
 _ACCOUNT = _wording(r"organi[sz]ation.{0,40}(disabled|verified)|location is not supported")
 _RATE_TOO_LOW = _wording(r"request too large for")
+_INPUT_RATE = _wording(r"of (\d[\d,]*) input tokens per minute")
+_NO_ROOM = _wording(r"model output limit was reached|max completion tokens reached")
 _CONTEXT = _wording(
     r"context.(length|window|size|limit)|maximum (model|prompt) length",
     r"(prompt|input|request) (is )?too.(long|large)|input token count|input tokens exceed|too many (input )?tokens",
@@ -55,12 +57,20 @@ class Reply(NamedTuple):
     retry_after: float
 
 
-def cause_of(reply: Reply) -> Cause:
+def ran_out_of_room(reply: Reply) -> bool:
+    """OpenAI and Groq may send an answer that ended on its length as an error."""
+    return reply.status == 400 and bool(_NO_ROOM.search(reply.body[:_READ]))
+
+
+def cause_of(reply: Reply, request_bytes: int) -> Cause:
     status, words = reply.status, reply.body[:_READ]
     if status in (404, 405):
         return "address"
     if status in (413, 429) and _RATE_TOO_LOW.search(words):
         return "context_with_output"
+    # Anthropic has the same words for a minute that is used up, and for a request that no minute could hold.
+    if status == 429 and (rate := _INPUT_RATE.search(words)) and request_bytes / 3 > int(rate[1].replace(",", "")):
+        return "context"
     if status not in (*_BAD_REQUEST, 500, 501):
         return "outage"
     if _CONTEXT.search(words) or status == 413:

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
-from itertools import islice
 from typing import Protocol
 
 from beliefscope.collector.engine.priority import Priority
@@ -180,12 +179,14 @@ class Line:
         with self._changed:
             while not self._shared.is_stopping:
                 now = time.monotonic()
-                while self._postponed and now >= self._tomorrow:
-                    self._put(run := next(iter(self._postponed)), self._postponed.pop(run))
+                if now >= self._tomorrow:
+                    due, self._postponed = self._postponed, {}
+                    for each, urgency in due.items():
+                        self._put(each, urgency)
                 ready_at = max(self._paused_until, self._shared.rests_until)
                 if now >= ready_at and len(self.active) < self._width:
                     for urgency, runs in self._waiting.items():
-                        for run in islice((each for each in runs if each not in self.active), 1):
+                        if run := next((each for each in runs if each not in self.active), None):
                             del runs[run]
                             self.active[run] = _Active(urgency)
                             return run
@@ -232,7 +233,8 @@ class Line:
 
     def _postpone(self, runs: Iterable[RunKey], urgency: Urgency) -> None:
         with self._changed:
-            self._tomorrow = time.monotonic() + self._shared.budget.until_tomorrow()
+            if not self._postponed:
+                self._tomorrow = time.monotonic() + self._shared.budget.until_tomorrow()
             for run in runs:
                 if self._urgency_of(run) in (None, urgency):
                     self._waiting[urgency].pop(run, None)
@@ -247,7 +249,7 @@ class Line:
 
     def _hold_up(self, error: Exception) -> None:
         """Pause the whole line, and then let it go on with one request at a time."""
-        trouble, wait = self._trouble, 0.0
+        trouble, wait = None, 0.0
         if isinstance(error, Outage):
             whose = "judge" if self._client.endpoint.purpose == "judge" else "model"
             trouble, wait = f"The {whose}'s endpoint {error}, and will be tried again.", error.wait
@@ -260,11 +262,11 @@ class Line:
             _logger.error("%s failed on a run.", self._name, exc_info=error)
             trouble = f"{self._name} met an error, which is in the server's log."
         with self._changed:
-            if trouble != self._trouble:
+            if trouble and trouble != self._trouble:
                 _logger.warning("%s", trouble)
             now, pause = time.monotonic(), self._pause
             if now >= self._paused_until:  # requests that fail together count once
                 self._pause = min(pause * 2, _LONGEST_PAUSE)
                 wait = max(wait, pause)
             self._paused_until = max(self._paused_until, now + min(wait, _LONGEST_WAIT))
-            self._trouble, self._width = trouble, 1
+            self._trouble, self._width = trouble or self._trouble, 1
