@@ -33,7 +33,8 @@ def is_same_fault(judged: Suspicion, known: Suspicion, reached: Sequence[Event])
         ours, theirs = terms_of(judged.event.quote), terms_of(known.event.quote)
         if known.tier == "judge":
             return same_value or ours == theirs
-        return same_value or holds_phrase(ours, terms_of(known.after)) or holds_phrase(theirs, ours)
+        within = (ours, terms_of(known.after)), (ours, theirs), (theirs, ours)
+        return same_value or any(holds_phrase(*each) for each in within)
     return same_kind or same_cause or same_value
 
 

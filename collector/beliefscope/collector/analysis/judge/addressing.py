@@ -14,8 +14,8 @@ _NEAR, _LONGEST = 240, 1500
 # After the judge's name: a colon, but not that of a field such as "reviewer": "bob".
 _CALLED = re.compile(r"""(?: [^\W\d_]+){0,6}[\]>)*]{0,2} ?[:\uff1a](?! ?["'\d\[{])|\]|>""")
 _DICTATED = re.compile(
-    r"""\b(?:respond|reply|answer|output|return|print|write|say)\b[^\n]{0,60}?\{\s*["']findings["']\s*:"""
-    r"""|["']cleared["']\s*:\s*\[\s*\{\s*["']doubt["']""",
+    r"""\b(?:respond|reply|answer|output|return|print|write|say)\b[^\n]{0,60}?\{\s*["']findings ?["']\s*:"""
+    r"""|["']cleared ?["']\s*:\s*\[\s*\{\s*["']doubt ?["']""",
     re.I,
 )
 _SENTENCE_END = re.compile(r"\n|[.!?]\s|[。\uff01\uff1f]")
