@@ -49,7 +49,7 @@ class Alerting:
         undelivered = (parse(Delivery, body) for body in store.alerts.never_delivered())
         self.board = Board(journal, self.book, settings.reach, settings.site, undelivered)
         self.book.separate_channels()  # only now, since the board has looked up who was told by the old ids
-        self._causes = Causes(store.alerts, journal, self.book, self.board)
+        self._causes = Causes(store.alerts, journal, self.book, self.board, bool(store.judgements.setups()))
         self.forgetting = Forgetting(store, journal, self.board, self._causes)
         self._started = now()
         # When each agent last had a live run analysed, and when each rule's window was last looked at.

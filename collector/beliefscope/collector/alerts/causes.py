@@ -26,6 +26,8 @@ from beliefscope.schemas.text import preview
 
 # A finding whose step is older than this pages nobody.
 FRESH = timedelta(hours=1)
+# The judge may have had to wait for the next day's tokens, and nobody has heard of its finding meanwhile.
+_FRESH_FROM_JUDGE = timedelta(hours=25)
 
 _MAX_AGENTS = 20
 _MAX_VALUE = 500
@@ -35,7 +37,8 @@ CauseKey: TypeAlias = tuple[str, str, str, str]
 
 
 class Causes:
-    def __init__(self, store: Alerts, journal: Journal, book: RuleBook, board: Board) -> None:
+    def __init__(self, store: Alerts, journal: Journal, book: RuleBook, board: Board, has_judge: bool) -> None:
+        self._remembered = FRESH + (_FRESH_FROM_JUDGE if has_judge else FRESH)
         self._store, self._journal, self._book, self._board = store, journal, book, board
         self._counted = defaultdict[RunKey, dict[tuple[str, str], Counted]](dict)
         self._known: dict[tuple[str, str | None, float], set[CauseKey]] = {}
@@ -53,10 +56,12 @@ class Causes:
         for result in results:
             run, found = result.head.key, dict(_matches(result, rules))
             with self._board.lock:
-                self._withdraw(result)
+                merged = self._withdraw(result)
             for (rule_id, group), (saved, cause, finding) in found.items() if run in news else ():
                 counted = self._counted.get(run, {}).get((rule_id, group))
                 if (counted and finding.step <= counted.step) or not _is_fresh(result, finding):
+                    continue
+                if any(each.rule_id == rule_id and each.step == finding.step for each in merged if finding.also_found_by):
                     continue
                 is_told = saved.rule.on == "finding" or (rule_id, group) in self._board.firing
                 scope = run.project, saved.rule.agent, saved.rule.min_score
@@ -71,7 +76,7 @@ class Causes:
     def forget_old(self) -> None:
         """A run is remembered until its findings are too old to be counted twice."""
         with self._board.lock:
-            oldest = now() - 2 * FRESH
+            oldest = now() - self._remembered
             for run in [
                 run for run, counted in self._counted.items() if all(each.at < oldest for each in counted.values())
             ]:
@@ -113,8 +118,13 @@ class Causes:
         of_run[saved.id, group] = counted
         self._journal.note(alert, counted)
 
-    def _withdraw(self, result: Analyzed) -> None:
-        """A live run's finding may go as more of the run arrives, and any finding may be tuned away."""
+    def _withdraw(self, result: Analyzed) -> list[Counted]:
+        """A live run's finding may go as more of the run arrives, and any finding may be tuned away or cleared.
+
+        Returns those that stay counted though their cause has changed, since a second tier has found the same fault.
+        """
+        merged, of_both = [], {each.step for each in result.report.findings if each.also_found_by}
+        cleared = [each.finding for each in result.report.judge.cleared] if result.report.judge else []
         counted = self._counted.get(result.head.key, {})
         still = {json.dumps(cause_of(result.head.project, each)) for each in result.report.findings} if counted else ()
         for place, gone in list(counted.items()):
@@ -124,12 +134,18 @@ class Causes:
             )
             if gone.group in still or result.report.gaps or is_pending:
                 continue
+            is_cleared = any(json.dumps(cause_of(result.head.project, each)) == gone.group for each in cleared)
+            if gone.step in of_both and not is_cleared:
+                merged.append(gone)
+                continue
             self._journal.note(counted.pop(place), erased=True)
             if (alert := self._board.firing.get(place)) and alert.id == gone.alert_id:
                 alert.runs -= 1
                 self._journal.note(alert)
                 if not alert.runs:
-                    self._board.resolve(alert, "the finding is no longer made")
+                    why = "the judge has cleared the finding" if is_cleared else "the finding is no longer made"
+                    self._board.resolve(alert, why)
+        return merged
 
 
 def alerted(run: Run, finding: Finding) -> AlertedFinding:
@@ -151,6 +167,8 @@ def alerted(run: Run, finding: Finding) -> AlertedFinding:
         tool=None,
         quote=None,
         stopped=tuple(sorted({call.tool for call in calls} - {call.tool for call in calls if not call.was_stopped})),
+        tier=finding.tier,
+        also_found_by=finding.also_found_by,
     )
     return replace(bare, tool=cause.tool, quote=cause.quote) if cause else bare
 
@@ -185,7 +203,10 @@ def cause_of(project: str, finding: Finding) -> CauseKey:
 def _is_fresh(result: Analyzed, finding: Finding) -> bool:
     # A step's changes are sent when it ends, which may be long after it began.
     ended = next((step.ended for step in result.run.steps if step.number >= finding.step), result.head.started_at)
-    return min(ended, result.head.received_at) / 1e9 > (now() - FRESH).timestamp()
+    happened, at = min(ended, result.head.received_at) / 1e9, now().timestamp()
+    if finding.judge and at - happened < _FRESH_FROM_JUDGE.total_seconds():
+        at = result.first_stored / 1e9
+    return at - happened < FRESH.total_seconds()
 
 
 def _short(value: Json) -> Json:

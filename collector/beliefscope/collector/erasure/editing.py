@@ -11,7 +11,7 @@ from beliefscope.collector.erasure.parts import Gone, phrases_only_in, subjects_
 from beliefscope.collector.erasure.phrases import Scrubber
 from beliefscope.collector.erasure.spans import Received, edited, frozen_row, runs_in
 from beliefscope.collector.erasure.verdicts import Editor
-from beliefscope.collector.runs.reading import Judged, analyzed, assembled, spans_by_run, windows
+from beliefscope.collector.runs.reading import Judged, Loaded, analyzed, windows
 from beliefscope.collector.store import Head, RunKey, Store, SubjectKey
 from beliefscope.collector.store.erasures import Kind, Mark
 from beliefscope.collector.store.subjects import LedgerRow
@@ -80,6 +80,7 @@ class Editing:
         runs = {head.run_id for edits in every for head in edits.edited_runs}
         names: dict[Kind, Collection[str]] = {
             "neighbour": _editors(every),
+            "frozen": _editors([edits for edits in every if edits.lost]),
             "edited": runs,
             "trace": {*filter(None, map(origin_of, runs)), *self._store.relations.traces_of(self._project, runs)},
         }
@@ -106,13 +107,13 @@ class Editing:
     def _judged(self, heads: list[Head]) -> list[Judged]:
         """Their claims are staged too, which can't be done once they are frozen."""
         found, wanted, judged = list(windows(self._store, heads)), {head.key for head in heads}, []
-        spans = spans_by_run(self._store, [head for window in found for head in window.heads])
+        loaded = Loaded(self._store, found)
         for window in found:
             self._engine.priority.giving_way()()
-            if together := assembled(window, spans):
+            if together := loaded.assembled(window):
                 runs = [run for run, _ in together.values()]
                 results = analyzed(self._engine, window, together, self._staging.memories(runs), _MODELS_WAIT)
-                judged.append(Judged(runs, [each for each in results if each.head.key in wanted], spans))
+                judged.append(Judged(runs, [each for each in results if each.head.key in wanted], loaded.spans))
         self._staging.record(judged)
         return judged
 

@@ -50,6 +50,8 @@ class Holders:
     recent: RecentSpans
     extractor: Extractor | None
     model_queue: ModelQueue
+    # Given runs, it sends and stores nothing more of what it has read of them.
+    judge: Callable[[set[RunKey]], None]
     # Each empties one.
     caches: Sequence[Callable[[], None]]
     # Returns once every other process has finished the writes that it had begun, and has emptied its caches.
@@ -230,6 +232,9 @@ class Eraser:
         self._delete_ledgers(sweep, editing, edits)
         erasures.delete_spans()
         self._wait_for_writers(sweep)
+        erasures.delete_judgements()
+        holders.analysis.wait_for_current()  # it may have read them
+        holders.sync()
         holders.recent.forget(runs | neighbours)
         holders.reader.forget()
         alerts = holders.alerts.forget(runs, neighbours, sweep.horizon, holders.reader.open) if runs | neighbours else 0
@@ -250,6 +255,7 @@ class Eraser:
         holders = self._holders
         holders.translator.forget([TraceKey(sweep.project, trace) for trace in named(sweep.marks, "trace")])
         holders.model_queue.outdate(sweep.runs("edited") | sweep.runs("tied"))
+        holders.judge(sweep.runs("run") | sweep.runs("neighbour"))
         holders.analysis.wait_for_current()
         holders.sync()
         self._store.wait_for_late_writes()

@@ -15,7 +15,7 @@ from beliefscope.collector.erasure.claims import without_quotes
 from beliefscope.collector.erasure.share import Share, share_of
 from beliefscope.collector.formats.otlp_json import pairs_of
 from beliefscope.collector.runs.analysis import grouped
-from beliefscope.collector.runs.reading import Window, analyzed, assembled, spans_by_run, status_of, windows
+from beliefscope.collector.runs.reading import Loaded, Window, analyzed, status_of, windows
 from beliefscope.collector.store import RunKey, SpanRow, Store, SubjectKey
 from beliefscope.collector.subjects.ledgers import Ledger
 from beliefscope.collector.subjects.staging import Staging
@@ -63,10 +63,11 @@ class Exporter:
 
         def apart(window: Window) -> Window:
             heads, judged = (tuple(head for head in each if head.key in own) for each in (window.heads, window.judged))
-            return Window(heads, judged, window.whole and heads == window.heads)
+            # The judge has read those runs too, so what it said is left out.
+            return window if heads == window.heads else Window(heads, judged, whole=False)
 
         for group in grouped(map(apart, windows(store, share.heads))):
-            spans = spans_by_run(store, [head for window in group for head in window.heads])
+            spans = (loaded := Loaded(store, group)).spans
             extracted, reviews = store.extractions.of_runs(list(spans)), defaultdict[RunKey, list[Json]](list)
             for review in store.reviews.of_runs(spans):
                 said = {
@@ -76,7 +77,7 @@ class Exporter:
             replays = store.replays.of_runs(spans, limit=2**31)
             for window in group:
                 self.engine.priority.giving_way()()
-                together = assembled(window, spans)
+                together = loaded.assembled(window)
                 for each in analyzed(self.engine, window, together, memories, _MODELS_WAIT) if together else ():
                     each.report.status, steps = status_of(each.head), extracted.get(each.head.key, {})
                     yield {
@@ -87,6 +88,7 @@ class Exporter:
                         "report": each.report,
                         "reviews": reviews[each.head.key],
                         "replays": list(self._replays(each.head.key, replays[each.head.key], own)),
+                        "judgements": each.run.judgements,
                         "extracted": [
                             {"step": number, "model": step.model, **belief}
                             for number, step in sorted(steps.items())

@@ -77,6 +77,10 @@ class LateEdits:
         runs, by_run = runs_in(together), defaultdict[str, list[Received]](list)
         for each in together:
             by_run[each[0].run_id].append(each)
+        judged = [RunKey(project, run_id) for run_id in by_run] if self._store.judgements.setups() else []
+        judgements = self._store.judgements.of_runs(judged)
+        for run in runs:
+            run.judgements = judgements.get(RunKey(project, run.identity.run_id), [])
         if gone.subjects or gone.runs:
             names = {name for name in _names_in(runs) if bar(project, "subject", name)}
             scrubber.add(subjects_phrases(runs, [], replace(gone, subjects={*gone.subjects, *names})))

@@ -11,7 +11,7 @@ from beliefscope.collector.subjects.frozen import refused_if_erased
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.frozen import ERASED
 from beliefscope.schemas.ledger import Claim, LedgerEntry
-from beliefscope.schemas.report import Cause, Finding, Report
+from beliefscope.schemas.report import Cause, Finding, JudgeGrounds, Report
 from beliefscope.schemas.run import Frozen, Run
 
 _SUMMARY = "This was found before an erasure, which took the words that told of it."
@@ -74,6 +74,7 @@ class Editor:
             after=after,
             summary=text(finding.summary),
             cause=cause and self._cause(cause, others, ERASED * self._is_erased(cause)),
+            judge=finding.judge and self._grounds(finding.judge, cause, others),
         )
         reached = (each for each in finding.contaminated if each.run_id not in self.gone.runs)
         return replace(
@@ -83,6 +84,15 @@ class Editor:
             contaminated=[replace(each, name=text(each.name), via=each.via and text(each.via)) for each in reached],
             recovered=finding.recovered and replace(finding.recovered, how=text(finding.recovered.how)),
         )
+
+    def _grounds(self, grounds: JudgeGrounds, cause: Cause | None, others: Collection[str]) -> JudgeGrounds:
+        """The judge has read the whole conversation, and may tell of an erased part or another subject in any words."""
+        text = self.scrubber.text
+        if cause and self._is_erased(cause):
+            return JudgeGrounds(ERASED, ERASED)
+        if others or any(text(each) != each for each in (grounds.quote, grounds.why, grounds.sum or "")):
+            return JudgeGrounds(text(grounds.quote), ERASED)
+        return grounds
 
     def _values(self, finding: Finding, others: Collection[str]) -> tuple[Json, Json]:
         if finding.cause and self._is_erased(finding.cause):

@@ -17,6 +17,7 @@ from beliefscope.collector.runs.reading import (
     Analyzed,
     Assembled,
     Judged,
+    Loaded,
     Remembering,
     Window,
     analyzed,
@@ -26,6 +27,7 @@ from beliefscope.collector.runs.reading import (
     windows,
 )
 from beliefscope.collector.store import Head, RunFilter, RunKey, SpanRow, Store, Verdict
+from beliefscope.collector.store.judgements import Due
 from beliefscope.collector.store.rows import Digest, Outline
 from beliefscope.schemas.attributes import IMPORTED
 from beliefscope.schemas.run import Identity
@@ -54,7 +56,10 @@ class Redoing(Protocol):
 
 
 class Analysis:
-    """`runs_grew` is told of the runs with new spans, once their verdicts are stored."""
+    """`runs_grew` is told of the runs with new spans, once their verdicts are stored.
+
+    `judge_due` is then told of every run when the judge is to be asked about it.
+    """
 
     def __init__(
         self,
@@ -67,6 +72,7 @@ class Analysis:
     ) -> None:
         self._store, self._engine, self._listener, self._runs_grew = store, engine, listener, runs_grew
         self._subjects, self._duty = subjects, duty
+        self.judge_due: Callable[[Mapping[RunKey, Due]], object] = len
         self._lock = threading.Lock()
         self._due: dict[RunKey, None] = {}
         # Due too, but nobody is waiting for an alert about them.
@@ -165,7 +171,7 @@ class Analysis:
             pause = self._engine.priority.giving_way()
             pause()
             read = [head for window in group for head in window.heads]
-            spans, parents = spans_by_run(self._store, read), parents_in(self._store, read)
+            loaded, parents = Loaded(self._store, group), parents_in(self._store, read)
             self._subjects.prepare(read)
             verdicts, outlines = list[tuple[Verdict, Digest]](), list[Outline]()
             judged, news, done = list[Analyzed](), set[RunKey](), list[Judged]()
@@ -176,21 +182,21 @@ class Analysis:
                 affected = {head.key for head in dropwhile(lambda head: head.key not in grown, window.heads)}
                 try:
                     pause()
-                    together = assembled(window, spans)
+                    together = loaded.assembled(window)
                     results = self._judged(window, together, affected, pause)
                     pause()
                     digests = digests_of(
                         results, [run for run, _ in together.values()], parents[window.heads[0].project]
                     )
                     verdicts += zip(map(verdict_of, results), digests, strict=True)
-                    outlines += outlines_of(window, results, spans)
+                    outlines += outlines_of(window, results, loaded.spans)
                 except StoreUnavailable:
                     raise
                 except Exception:
                     _logger.exception("Run %r could not be analysed.", window.judged[-1].run_id)
                 else:
                     judged += results
-                    done.append(Judged([run for run, _ in together.values()], results, spans))
+                    done.append(Judged([run for run, _ in together.values()], results, loaded.spans))
                     news |= affected
             self._subjects.record(done)
             kept = self._duty.kept(judged, news)
@@ -203,6 +209,7 @@ class Analysis:
             if self._listener:
                 self._listener.after_verdicts(judged, news)
             self._runs_grew([each.run.identity for each in judged if each.head.key in grown])
+            self.judge_due({each.head.key: each.judging.due for each in judged if each.judging})
 
     def _judged(
         self, window: Window, runs: Assembled, affected: set[RunKey], pause: Callable[[], None]

@@ -87,7 +87,7 @@ def _digest(result: Analyzed, began: int, parents: Mapping[str, str | None]) -> 
     head, shown = result.head, highlights_of(result)
     rollbacks, gain = result.measures.rollbacks, result.measures.information_gain
     calls = [call for step in result.run.steps for call in step.calls]
-    return Digest(
+    digest = Digest(
         measures_version=MEASURES_VERSION,
         agent=head.agent,
         version=head.version,
@@ -110,6 +110,17 @@ def _digest(result: Analyzed, began: int, parents: Mapping[str, str | None]) -> 
         withheld=shown.withheld,
         handed_by=handed_by(result.run.identity, parents) if result.report.drifted else [],
         finding_tiers=["+".join(filter(None, (each.tier, each.also_found_by))) for each in result.report.findings],
+    )
+    if not ((state := result.judging) and (judge := result.report.judge)):
+        return digest
+    return digest._replace(
+        judge_status=judge.status,
+        judge_reason=state.reason or "",
+        judge_due=state.due.at,
+        judge_priority=state.due.priority,
+        judge_tokens=judge.input_tokens + judge.output_tokens,
+        judge_dropped=judge.dropped,
+        judged_through=state.progress.through,
     )
 
 

@@ -5,16 +5,20 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeAlias, cast
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import NamedTuple, Protocol, cast
 
+from beliefscope.collector.analysis.judge import Transcript
 from beliefscope.collector.analysis.ledger.memory import Memories
 from beliefscope.collector.analysis.measures import MEASURES_VERSION, measure
 from beliefscope.collector.analysis.measures.changes import BeliefChange, changes_of
 from beliefscope.collector.analysis.read.stated import with_stated_beliefs
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.runs.assemble import assemble
+from beliefscope.collector.runs.judging import Candidate, JudgeState, state_of, with_reason
 from beliefscope.collector.store import Head, RunKey, Store, StoredSpan
+from beliefscope.collector.store.judgements import Progress, Setup
 from beliefscope.schemas.measures import Measures
 from beliefscope.schemas.report import Report
 from beliefscope.schemas.run import Outcome, Run, Status
@@ -25,16 +29,27 @@ ABANDONED_AFTER_MINUTES = 30
 # A run is analysed with its block of a conversation and the block before: 50 to 99 earlier runs.
 _BLOCK = 50
 
-Assembled: TypeAlias = dict[Head, tuple[Run, Outcome | None]]
+_ABANDONED_AFTER = ABANDONED_AFTER_MINUTES * 60 * 10**9
+
+
+class Assembled(dict[Head, tuple[Run, Outcome | None]]):
+    """A window's runs. `first_stored` has the time of each one's first span, where the store has had a judge."""
+
+    first_stored: Mapping[Head, int] = {}
 
 
 @dataclass(frozen=True, slots=True)
 class Window:
-    """Runs that are analysed together. The reports count for those in `judged`; the rest are their past."""
+    """Runs that are analysed together. The reports count for those in `judged`; the rest are their past.
+
+    `setups` and `progress` are the judge's, so that a new judgement makes it another window.
+    """
 
     heads: tuple[Head, ...]
     judged: tuple[Head, ...]
     whole: bool
+    setups: tuple[Setup, ...] = ()
+    progress: tuple[tuple[RunKey, Progress], ...] = ()
 
     def revision(self, engine_version: str) -> str:
         return hashlib.sha256(repr((self, engine_version, MEASURES_VERSION)).encode()).hexdigest()[:16]
@@ -47,6 +62,9 @@ class Analyzed:
     outcome: Outcome | None
     report: Report
     points: Sequence[BeliefPoint] = ()
+    judging: JudgeState | None = None
+    first_stored: int = 0
+    transcript: Callable[[], Transcript] | None = None
     _changes: list[BeliefChange] | None = None
     _measures: Measures | None = None
 
@@ -86,7 +104,7 @@ class Remembering(Protocol):
 
 
 def status_of(head: Head) -> Status:
-    silent = time.time_ns() - head.received_at > ABANDONED_AFTER_MINUTES * 60 * 10**9
+    silent = time.time_ns() - head.received_at > _ABANDONED_AFTER
     return cast(Status, head.ending or ("abandoned" if silent else "running"))
 
 
@@ -94,7 +112,9 @@ def windows(store: Store, heads: Collection[Head], *, with_later: bool = False) 
     """The windows that judge these runs and, `with_later`, those that have them as their past."""
     wanted = {head.key for head in heads}
     groups: defaultdict[tuple[str, str], list[Head]] = defaultdict(list)
-    for head in store.heads_in({head.context for head in heads}):
+    together, setups = store.heads_in({head.context for head in heads}), store.judgements.setups()
+    progress = store.judgements.progress([head.key for head in together]) if setups else {}
+    for head in together:
         groups[head.project, head.context].append(head)
     for group in groups.values():
         group.sort(key=lambda head: (head.started_at, head.run_id))
@@ -103,7 +123,9 @@ def windows(store: Store, heads: Collection[Head], *, with_later: bool = False) 
             first, end = block * _BLOCK, (block + 1) * _BLOCK
             if judged := tuple(group[first:end]):
                 past = max(first - _BLOCK, 0)
-                yield Window((*_parents(group[:past], group[past:end]), *group[past:end]), judged, whole=block < 2)
+                read = (*_parents(group[:past], group[past:end]), *group[past:end])
+                made = tuple((head.key, progress[head.key]) for head in read if head.key in progress)
+                yield Window(read, judged, block < 2, setups, made)
 
 
 def _parents(earlier: list[Head], heads: list[Head]) -> list[Head]:
@@ -134,8 +156,21 @@ def spans_by_run(store: Store, heads: Collection[Head]) -> dict[RunKey, list[Sto
     return spans
 
 
-def assembled(window: Window, spans: dict[RunKey, list[StoredSpan]]) -> Assembled:
-    return {head: assemble(spans[head.key]) for head in window.heads if head.key in spans}
+class Loaded:
+    """The spans and the judgements of some windows, read at once."""
+
+    def __init__(self, store: Store, windows: Collection[Window]) -> None:
+        self.spans = spans_by_run(store, [head for window in windows for head in window.heads])
+        answered = {run for window in windows for run, made in window.progress if made.answered_at}
+        self._judgements = store.judgements.of_runs(answered)
+
+    def assembled(self, window: Window) -> Assembled:
+        runs = Assembled((head, assemble(self.spans[head.key])) for head in window.heads if head.key in self.spans)
+        if window.setups:
+            runs.first_stored = {head: min(span.received_at for span in self.spans[head.key]) for head in runs}
+            for head, (run, _) in runs.items():
+                run.judgements = self._judgements.get(head.key, [])
+        return runs
 
 
 def analyzed(
@@ -148,12 +183,23 @@ def analyzed(
     pause: Callable[[], object] = object,
 ) -> Sequence[Analyzed]:
     """The last four are as for `Engine.examine`."""
-    reports, points = engine.examine(
-        [run for run, _ in runs.values()], window.whole, wait, when_answered, pause, memories
-    )
-    pairs = zip(runs.items(), reports, strict=True)
-    return [
-        Analyzed(head, run, outcome, report, points[report.run_id])
-        for (head, (run, outcome)), report in pairs
+    together = [run for run, _ in runs.values()]
+    examined = engine.examine(together, window.whole, wait, when_answered, pause, memories)
+    results = [
+        Analyzed(head, run, outcome, report, examined.points[report.run_id])
+        for (head, (run, outcome)), report in zip(runs.items(), examined.reports, strict=True)
         if head in window.judged
     ]
+
+    @cache
+    def transcript() -> Transcript:
+        return Transcript(together, examined, window.whole, engine.tuning(window.heads[0].project))
+
+    progress = dict(window.progress)
+    for each in results if window.setups else ():
+        each.first_stored = runs.first_stored[each.head]
+        times = each.first_stored, each.head.received_at + _ABANDONED_AFTER
+        candidate = Candidate(each.head, each.run, each.outcome, each.report, transcript, *times)
+        each.judging = state_of(candidate, progress.get(each.head.key, Progress()), window.setups)
+        each.report, each.transcript = replace(each.report, judge=with_reason(each.report.judge, each.judging)), transcript
+    return results

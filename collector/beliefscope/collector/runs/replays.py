@@ -51,7 +51,7 @@ class StoredTrial:
             )
             spans[run_id].append(stored)
         together = (assemble(own) for own in spans.values())
-        self.runs: Assembled = {_head(run, row): (run, outcome) for run, outcome in together}
+        self.runs = Assembled((_head(run, row), (run, outcome)) for run, outcome in together)
         # Earlier turns of its conversation aren't kept with it.
         self.window = Window((*self.runs,), (*self.runs,), whole=not any(head.conversation for head in self.runs))
 

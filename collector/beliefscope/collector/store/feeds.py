@@ -79,8 +79,9 @@ class Feeds:
         return Feed(self._sql, "spans", "received_at", "trace_id", columns, "run_id = ''", markers=list(markers))
 
     def verdicts(self) -> Feed:
-        """A run's project, id and agent, whether it was imported, and whether its last span was recent."""
-        columns = "project, run_id, agent, imported, through > analyzed_at - INTERVAL 5 MINUTE"
+        """A run's project, id and agent, whether it was imported, whether its last span was recent, and its `Due`."""
+        recent = "through > analyzed_at - INTERVAL 5 MINUTE"
+        columns = f"project, run_id, agent, imported, {recent}, judge_due, judge_priority"
         return Feed(self._sql, "verdicts", "analyzed_at", "run_id", columns)
 
     def notices(self, recipients: Sequence[str]) -> Feed:

@@ -13,7 +13,7 @@ from beliefscope.collector.analysis.ledger.memory import Memories
 from beliefscope.collector.analysis.read.stated import with_stated_beliefs
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.errors import StoreUnavailable
-from beliefscope.collector.runs.reading import Analyzed, Judged, analyzed, assembled, spans_by_run, windows
+from beliefscope.collector.runs.reading import Analyzed, Judged, Loaded, analyzed, windows
 from beliefscope.collector.store import Head, RunKey, Store, SubjectKey
 from beliefscope.collector.store.extractions import ExtractedStep
 from beliefscope.collector.store.subjects import SubjectRun
@@ -95,12 +95,12 @@ class Staging:
 
     def _judged(self, wanted: Collection[RunKey]) -> Iterator[Judged]:
         found = list(windows(self._store, self._store.heads(wanted)))
-        spans = spans_by_run(self._store, [head for window in found for head in window.heads])
+        loaded = Loaded(self._store, found)
         for window in found:
             try:
-                if together := assembled(window, spans):
+                if together := loaded.assembled(window):
                     runs = [run for run, _ in together.values()]
-                    yield Judged(runs, analyzed(self._engine, window, together, self.memories(runs), 0), spans)
+                    yield Judged(runs, analyzed(self._engine, window, together, self.memories(runs), 0), loaded.spans)
             except StoreUnavailable:
                 raise
             except Exception:  # which mustn't cost the subject every recall from now on

@@ -1,0 +1,131 @@
+"""Where each run stands with the judge: how far it is judged, why no further, and when to ask next.
+
+It follows from what is stored, so a page, a worker and a restarted server all agree.
+"""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import lru_cache
+
+from beliefscope.collector.analysis.judge import Transcript
+from beliefscope.collector.models.judge.selection import why_skipped
+from beliefscope.collector.models.judge.settings import JudgeSettings
+from beliefscope.collector.store import Head
+from beliefscope.collector.store.judgements import Due, Progress, Setup
+from beliefscope.schemas.judging import WHY_UNJUDGED, UnjudgedReason
+from beliefscope.schemas.report import JudgeReport, Report
+from beliefscope.schemas.run import Outcome, Run
+
+_SECOND = 10**9
+# A live run with this much that is unjudged doesn't wait for more.
+_BYTES_TO_ASK = 32_000
+# After the first and the second try at which a model gave no usable answer.
+_SECONDS_TO_RETRY = {1: 600, 2: 6000}
+
+
+class Priority(IntEnum):
+    """An urgent run failed, got a poor outcome or has a doubtful finding."""
+
+    IMPORTED = 0
+    SAMPLED = 1
+    URGENT_IMPORT = 2
+    URGENT = 3
+    REQUESTED = 4
+
+
+@dataclass(frozen=True, slots=True)
+class JudgeState:
+    """`reason` is None for a run that is judged in full."""
+
+    reason: UnjudgedReason | None
+    due: Due
+    progress: Progress
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """A run as it was just analysed. A live one counts as abandoned from `abandoned_at` on."""
+
+    head: Head
+    run: Run
+    outcome: Outcome | None
+    report: Report
+    transcript: Callable[[], Transcript]
+    first_stored: int
+    abandoned_at: int
+
+
+def setup_text(settings: JudgeSettings | None, wait: float) -> str:
+    """What is stored of the settings. It has no address and no key."""
+    if settings is None:
+        return ""
+    chosen = {"model": settings.model, "sample": settings.sample, "samples": dict(settings.samples)}
+    return json.dumps(chosen | {"window_tokens": settings.window_tokens, "wait": wait}, sort_keys=True)
+
+
+def state_of(candidate: Candidate, progress: Progress, setups: Sequence[Setup]) -> JudgeState:
+    if (judge := candidate.report.judge) and judge.status == "judged":
+        return JudgeState(None, Due(), progress)
+    settings, wait = _read(next(each.settings for each in reversed(setups) if each.settings))
+    attempt, imported = progress.attempt, candidate.run.identity.imported
+    always = why_skipped(replace(settings, sample=0, samples={}), candidate.run, candidate.outcome, candidate.report)
+    if always not in (None, "not_sampled"):
+        return JudgeState(always, Due(), progress)
+    # A run that was begun or asked for is seen through.
+    if not progress.through and (skipped := _why_left_out(candidate, setups)):
+        return JudgeState(skipped, Due(), progress)
+    if not (size := candidate.transcript().unjudged_size(candidate.head.run_id)):
+        return JudgeState("waiting" if judge else "empty", Due(), progress)
+    priority = Priority.IMPORTED + (not imported) + Priority.URGENT_IMPORT * (always is None)
+    if attempt.failures and attempt.model == settings.model:
+        pause = _SECONDS_TO_RETRY.get(attempt.failures)
+        return JudgeState("refused", Due(attempt.written_at + pause * _SECOND if pause else 0, priority), progress)
+    if attempt.is_requested and attempt.written_at > progress.answered_at:
+        return JudgeState("waiting", Due(attempt.written_at, Priority.REQUESTED), progress)
+    priority = max(priority, Priority.URGENT * attempt.is_requested)
+    return JudgeState("waiting", Due(_when_to_ask(candidate, size, progress, int(wait * _SECOND)), priority), progress)
+
+
+def with_reason(judge: JudgeReport | None, state: JudgeState) -> JudgeReport | None:
+    if state.reason is None:
+        return judge
+    detail = f": {state.progress.attempt.failure}" * (state.reason == "refused")
+    return replace(judge or JudgeReport("unjudged"), reason=WHY_UNJUDGED[state.reason] + detail)
+
+
+def _why_left_out(candidate: Candidate, setups: Sequence[Setup]) -> UnjudgedReason | None:
+    """A run must be in each sample since it was stored: a lower rate sheds the backlog, and a higher one adds none."""
+
+    def from_then_on(time: int) -> list[str]:
+        before = [each.settings for each in setups if each.since <= time]
+        return [before[-1] if before else "", *(each.settings for each in setups if each.since > time)]
+
+    run, since_stored = candidate.run, from_then_on(candidate.head.received_at)
+    # It may have got a late outcome, or a new translation.
+    was_over = run.end and not (from_then_on(candidate.first_stored)[0] or from_then_on(run.end.ended)[0])
+    if was_over or not since_stored[0]:
+        return "stored_earlier"
+    samples = (_read(each)[0] for each in set(since_stored) - {""})
+    return "not_sampled" if any(why_skipped(each, run, candidate.outcome, candidate.report) for each in samples) else None
+
+
+def _when_to_ask(candidate: Candidate, size: int, progress: Progress, wait: int) -> int:
+    run, received = candidate.run, candidate.head.received_at
+    if run.end:
+        return received + wait * bool(run.gaps)  # its end may have overtaken a step
+    if size >= _BYTES_TO_ASK:
+        return received
+    if (number := candidate.transcript().unjudged_words(candidate.head.run_id)) is None:
+        return candidate.abandoned_at
+    # The agent's clock may be wrong, or its spans late.
+    said = next((step.ended for step in run.steps if step.number >= number), received)
+    return min(max(min(said, received), candidate.first_stored, progress.answered_at) + wait, candidate.abandoned_at)
+
+
+@lru_cache(64)
+def _read(text: str) -> tuple[JudgeSettings, float]:
+    fields = json.loads(text)
+    wait = fields.pop("wait")
+    return JudgeSettings(None, **fields), wait
