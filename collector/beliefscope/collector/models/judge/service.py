@@ -1,0 +1,126 @@
+"""A server's judge. Analysis tells it which runs are due, and it has them analysed again once it has an answer."""
+
+import logging
+import threading
+import time
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+
+from beliefscope.collector.engine import Engine
+from beliefscope.collector.models.client import Client
+from beliefscope.collector.models.errors import OverBudget
+from beliefscope.collector.models.judge.session import Session
+from beliefscope.collector.models.judge.settings import JudgeSettings
+from beliefscope.collector.models.queue import ModelQueue, Turn, Urgency
+from beliefscope.collector.runs.analysis import Redoing
+from beliefscope.collector.runs.judging import Priority
+from beliefscope.collector.runs.reading import Remembering
+from beliefscope.collector.store import RunKey, Store
+from beliefscope.collector.store.judgements import Attempt, Due
+from beliefscope.schemas.judging import Holdup
+
+_RUNS_AT_ONCE = 4
+# The rest of the day's cap is kept for the runs that are always judged.
+_SHARE_FOR_THE_SAMPLE = 0.8
+_URGENCY = {
+    Priority.REQUESTED: Urgency.ASKED,
+    Priority.URGENT: Urgency.URGENT,
+    Priority.SAMPLED: Urgency.LIVE,
+    Priority.URGENT_IMPORT: Urgency.STORED,
+    Priority.IMPORTED: Urgency.STORED,
+}
+
+
+class JudgeService:
+    """Call `tick` every now and then, for the runs whose time has come."""
+
+    def __init__(
+        self,
+        store: Store,
+        engine: Engine,
+        subjects: Remembering,
+        analysis: Redoing,
+        queue: ModelQueue,
+        settings: JudgeSettings,
+    ) -> None:
+        assert settings.endpoint
+        self.settings, self.host, self.budget = settings, settings.endpoint.host, queue.budget
+        self._store, self._engine, self._subjects, self._analysis = store, engine, subjects, analysis
+        self._client = Client(settings.endpoint, queue.budget)
+        self._line = queue.line(self, self._client, _RUNS_AT_ONCE)
+        self._lock = threading.Lock()
+        self._later: dict[RunKey, Due] = {}
+        # Those in the line that may spend the last of the cap.
+        self._urgent: set[RunKey] = set()
+        self._sessions: set[Session] = set()
+
+    @property
+    def trouble(self) -> str | None:
+        return self._line.trouble
+
+    @property
+    def holdup(self) -> Holdup | None:
+        return None if not self.trouble else "cap_reached" if self._line.is_capped else "trouble"
+
+    def waiting(self) -> int:
+        """Return how many runs are due and not yet judged."""
+        return self._line.waiting()
+
+    def schedule(self, runs: Mapping[RunKey, Due]) -> None:
+        now, ready = time.time_ns(), {urgency: list[RunKey]() for urgency in Urgency}
+        with self._lock:
+            for run, due in runs.items():
+                self._later.pop(run, None)
+                if due.at > now:
+                    self._later[run] = due
+                elif due.at:
+                    ready[_URGENCY[Priority(due.priority)]].append(run)
+                    if due.priority >= Priority.URGENT_IMPORT:
+                        self._urgent.add(run)
+        for urgency in filter(ready.get, Urgency):
+            self._line.add(ready[urgency], urgency)
+
+    def tick(self) -> None:
+        with self._lock:
+            now = time.time_ns()
+            ready = {run: due for run, due in self._later.items() if due.at <= now}
+        self.schedule(ready)
+
+    def request(self, run: RunKey) -> None:
+        """Judge the run next, whether or not it is in the sample."""
+        self._store.judgements.note(run, Attempt(is_requested=True))
+        self._analysis.redo([run])
+        self.schedule({run: Due(1, Priority.REQUESTED)})
+
+    def outdate(self, runs: Collection[RunKey]) -> None:
+        """Send and store nothing more of what has been read of these runs. It doesn't wait for a request."""
+        with self._lock:
+            sessions = list(self._sessions)
+        for each in sessions:
+            each.outdate(runs)
+
+    def backlog(self) -> Iterable[RunKey]:
+        """The runs that waited at the last stop keep their priorities, so they are put in line here."""
+        self.schedule(self._store.judgements.due())
+        return ()
+
+    def work(self, turn: Turn) -> bool:
+        budget, run = self.budget, turn.run
+        if run not in self._urgent and budget.settled() > _SHARE_FOR_THE_SAMPLE * budget.tokens_a_day:
+            raise OverBudget(budget.until_tomorrow(), leaves_room=True)
+        session = Session(self._store, self._client, turn, self._analysis.reconsider)
+        with self._lock:
+            self._sessions.add(session)
+        try:
+            due = session.read(self._engine, self._subjects)
+            is_due = 0 < due.at <= time.time_ns()
+            if is_due and not session.ask(self.settings.window_tokens):
+                return False
+        finally:
+            with self._lock:
+                self._sessions.remove(session)
+        with self._lock:
+            self._urgent.discard(run)
+        if not is_due:  # its verdict was out of date
+            self._analysis.redo([run])
+        return True
