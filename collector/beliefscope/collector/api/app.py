@@ -23,6 +23,7 @@ from beliefscope.collector.api.extraction import extraction_router
 from beliefscope.collector.api.forwarding import to_owner
 from beliefscope.collector.api.gate import Gate, key_of
 from beliefscope.collector.api.guard import guard_router
+from beliefscope.collector.api.judge import judge_router
 from beliefscope.collector.api.keys import keys_router
 from beliefscope.collector.api.ledger import ledger_router
 from beliefscope.collector.api.login import login_router
@@ -133,6 +134,7 @@ def _add_query_api(app: FastAPI, collector: Collector, owned: Owned, runs: RunAg
     app.include_router(erasure_router(owned.eraser, Exporter(store, engine, staging), store.erasure_jobs))
     app.include_router(reanalysis_router(store, engine, owned.reanalysis))
     app.include_router(extraction_router(owned.extractor))
+    app.include_router(judge_router(store, reader, owned.judge))
 
     @app.api_route("/api/{_:path}", methods=_METHODS, include_in_schema=False)
     async def other_route() -> Response:

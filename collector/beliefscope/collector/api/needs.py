@@ -31,6 +31,7 @@ _ROUTES: dict[Need | None, tuple[str, ...]] = {
         *(f"GET /api/v1/{name}" for name in _OF_ALL_RUNS),
         *(f"GET {_RUN}/{name}" for name in _OF_A_RUN),
         *(f"GET /api/v1/reviews{name}" for name in ("", "/queue", "/labels", "/runs")),
+        "GET /api/v1/judge",
         "GET /api/v1/subjects",
         *(f"GET {_SUBJECT}/{name}" for name in ("overview", "trajectory", "export", "erasure")),
         *(f"GET /api/v1/erasures{name}" for name in ("", "/{erasure_id}")),
@@ -41,6 +42,7 @@ _ROUTES: dict[Need | None, tuple[str, ...]] = {
     ADMIN: (
         f"POST {_RUN}/reviews",
         f"POST {_RUN}/replays",
+        f"POST {_RUN}/judge",
         f"POST {_SUBJECT}/settlements",
         f"POST {_SUBJECT}/settlements/undo",
         f"DELETE {_SUBJECT}",

@@ -20,6 +20,7 @@ from beliefscope.collector.foreign.translator import Translator
 from beliefscope.collector.guard.recent import RecentSpans
 from beliefscope.collector.ingest.writer import Writer
 from beliefscope.collector.models.extraction.extractor import Extractor
+from beliefscope.collector.models.judge.service import JudgeService
 from beliefscope.collector.models.queue import ModelQueue
 from beliefscope.collector.passes import Passes
 from beliefscope.collector.runs.analysis import Redoing
@@ -50,8 +51,7 @@ class Holders:
     recent: RecentSpans
     extractor: Extractor | None
     model_queue: ModelQueue
-    # Given runs, it sends and stores nothing more of what it has read of them.
-    judge: Callable[[set[RunKey]], None]
+    judge: JudgeService | None
     # Each empties one.
     caches: Sequence[Callable[[], None]]
     # Returns once every other process has finished the writes that it had begun, and has emptied its caches.
@@ -232,9 +232,8 @@ class Eraser:
         self._delete_ledgers(sweep, editing, edits)
         erasures.delete_spans()
         self._wait_for_writers(sweep)
-        erasures.delete_judgements()
-        holders.analysis.wait_for_current()  # it may have read them
-        holders.sync()
+        if erasures.delete_judgements():  # which a pass of analysis may have read
+            self._wait_for_writers(sweep)
         holders.recent.forget(runs | neighbours)
         holders.reader.forget()
         alerts = holders.alerts.forget(runs, neighbours, sweep.horizon, holders.reader.open) if runs | neighbours else 0
@@ -255,7 +254,8 @@ class Eraser:
         holders = self._holders
         holders.translator.forget([TraceKey(sweep.project, trace) for trace in named(sweep.marks, "trace")])
         holders.model_queue.outdate(sweep.runs("edited") | sweep.runs("tied"))
-        holders.judge(sweep.runs("run") | sweep.runs("neighbour"))
+        if holders.judge:
+            holders.judge.outdate(sweep.runs("run") | sweep.runs("neighbour"))
         holders.analysis.wait_for_current()
         holders.sync()
         self._store.wait_for_late_writes()

@@ -27,8 +27,9 @@ _logger = logging.getLogger("beliefscope")
 
 class Urgency(IntEnum):
     ASKED = 0
-    LIVE = 1
-    STORED = 2
+    URGENT = 1
+    LIVE = 2
+    STORED = 3
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ from enum import IntEnum
 from functools import lru_cache
 
 from beliefscope.collector.analysis.judge import Transcript
-from beliefscope.collector.models.judge.selection import why_skipped
+from beliefscope.collector.models.judge.selection import is_always_judged, why_skipped
 from beliefscope.collector.models.judge.settings import JudgeSettings
 from beliefscope.collector.store import Head
 from beliefscope.collector.store.judgements import Due, Progress, Setup
@@ -70,21 +70,23 @@ def state_of(candidate: Candidate, progress: Progress, setups: Sequence[Setup]) 
         return JudgeState(None, Due(), progress)
     settings, wait = _read(next(each.settings for each in reversed(setups) if each.settings))
     attempt, imported = progress.attempt, candidate.run.identity.imported
-    always = why_skipped(replace(settings, sample=0, samples={}), candidate.run, candidate.outcome, candidate.report)
-    if always not in (None, "not_sampled"):
-        return JudgeState(always, Due(), progress)
+    skipped: UnjudgedReason | None = why_skipped(settings, candidate.run, candidate.outcome, candidate.report)
+    if skipped not in (None, "not_sampled"):
+        return JudgeState(skipped, Due(), progress)
     # A run that was begun or asked for is seen through.
     if not progress.through and (skipped := _why_left_out(candidate, setups)):
         return JudgeState(skipped, Due(), progress)
     if not (size := candidate.transcript().unjudged_size(candidate.head.run_id)):
-        return JudgeState("waiting" if judge else "empty", Due(), progress)
-    priority = Priority.IMPORTED + (not imported) + Priority.URGENT_IMPORT * (always is None)
+        return JudgeState("empty", Due(), progress)
+    if attempt.is_requested or is_always_judged(candidate.run, candidate.outcome, candidate.report):
+        priority = Priority.URGENT_IMPORT if imported else Priority.URGENT
+    else:
+        priority = Priority.IMPORTED if imported else Priority.SAMPLED
     if attempt.failures and attempt.model == settings.model:
         pause = _SECONDS_TO_RETRY.get(attempt.failures)
         return JudgeState("refused", Due(attempt.written_at + pause * _SECOND if pause else 0, priority), progress)
     if attempt.is_requested and attempt.written_at > progress.answered_at:
         return JudgeState("waiting", Due(attempt.written_at, Priority.REQUESTED), progress)
-    priority = max(priority, Priority.URGENT * attempt.is_requested)
     return JudgeState("waiting", Due(_when_to_ask(candidate, size, progress, int(wait * _SECOND)), priority), progress)
 
 
@@ -93,6 +95,12 @@ def with_reason(judge: JudgeReport | None, state: JudgeState) -> JudgeReport | N
         return judge
     detail = f": {state.progress.attempt.failure}" * (state.reason == "refused")
     return replace(judge or JudgeReport("unjudged"), reason=WHY_UNJUDGED[state.reason] + detail)
+
+
+def as_of_now(judge: JudgeReport | None, holdup: str | None) -> JudgeReport:
+    """Add what holds up all waiting runs. A report has no `judge` if it was stored before there was one."""
+    judge = judge or JudgeReport("unjudged", reason=WHY_UNJUDGED["stored_earlier"])
+    return replace(judge, reason=holdup) if holdup and judge.reason == WHY_UNJUDGED["waiting"] else judge
 
 
 def _why_left_out(candidate: Candidate, setups: Sequence[Setup]) -> UnjudgedReason | None:

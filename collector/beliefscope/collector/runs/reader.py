@@ -18,10 +18,12 @@ from beliefscope.collector.models.extraction.extractor import Extractor
 from beliefscope.collector.models.extraction.overlay import Overlay
 from beliefscope.collector.models.extraction.results import Results
 from beliefscope.collector.runs.handovers import MAX_LISTED
+from beliefscope.collector.runs.judging import as_of_now
 from beliefscope.collector.runs.outlines import COURSE, MEASURES, Course, course_of
 from beliefscope.collector.runs.reading import (
     Analyzed,
     Assembled,
+    Loaded,
     Remembering,
     Window,
     analyzed,
@@ -36,6 +38,7 @@ from beliefscope.collector.runs.views.steps import step_detail
 from beliefscope.collector.runs.views.timeline import with_drifted_handovers
 from beliefscope.collector.store import Head, Store
 from beliefscope.schemas.coverage import Coverage
+from beliefscope.schemas.judging import WHY_UNJUDGED
 from beliefscope.schemas.measures import CallGain, Measures
 from beliefscope.schemas.recording import RECORDING_VERSION, Recording
 from beliefscope.schemas.records import from_data
@@ -88,8 +91,10 @@ class OpenRun:
         results: Results,
         memo: _Memo,
         trial: StoredTrial | None = None,
+        holdup: str | None = None,
     ) -> None:
         self.head, self.window, self.trial, self._subjects = head, window, trial, subjects
+        self._holdup = holdup
         self._store, self._engine, self._memo = store, engine, memo
         self._revision = window.revision(engine.version(head.project))
         self._results, self._extraction_revision = results, "" if trial else results.revision(head)
@@ -137,7 +142,7 @@ class OpenRun:
         earlier = set(heads[: last + 1])
         runs = {head: run for head, (run, _) in self._assembled().items() if head in earlier}
         # The runs from before the window's own are there as evidence alone.
-        unjudged = replace(own.report, score=0.0, drifted=None, findings=[], notes=[], coverage=Coverage())
+        unjudged = replace(own.report, score=0.0, drifted=None, findings=[], notes=[], coverage=Coverage(), judge=None)
         listed = [reports.get(head) or replace(unjudged, run_id=head.run_id, agent=head.agent) for head in runs]
         return Recording(RECORDING_VERSION, own.head.run_id, list(runs.values()), listed, self.window.whole)
 
@@ -145,6 +150,7 @@ class OpenRun:
         replayed = f".{self.replays[0].replayed_at.timestamp()}" if self.replays else ""
         outside = self._extraction_revision + self._ledger_revision + replayed
         outside += f".{zlib.crc32(repr(handed).encode()):x}" if (handed := self._drifted_elsewhere) else ""
+        outside += f".{zlib.crc32(repr((setups, self._holdup)).encode()):x}" if (setups := self.window.setups) else ""
         return f"{self._revision}.{status_of(self.head)}{'.rules' * provisional}{outside}"
 
     def timeline(self) -> Timeline:
@@ -155,6 +161,8 @@ class OpenRun:
         drawn = replace(drawn, revision=self.revision(provisional))
         if status_of(self.head) == "abandoned":
             drawn.run, drawn.report = replace(drawn.run, status="abandoned"), replace(drawn.report, status="abandoned")
+        if self.window.setups:
+            drawn.report = replace(drawn.report, judge=as_of_now(drawn.report.judge, self._holdup))
         if extracted := self._overlay():
             drawn.lanes, drawn.extraction = drawn.lanes + lanes_of(extracted.changes), extracted.summary
         if self.replays:
@@ -204,7 +212,7 @@ class OpenRun:
     def _assembled(self) -> Assembled:
         if self.trial:
             return self.trial.runs
-        return self._memo.get("runs", lambda: assembled(self.window, spans_by_run(self._store, self.window.heads)))
+        return self._memo.get("runs", lambda: Loaded(self._store, [self.window]).assembled(self.window))
 
     def _analyzed(self) -> tuple[Analyzed, Sequence[Analyzed]]:
         def judge() -> Sequence[Analyzed]:
@@ -216,7 +224,10 @@ class OpenRun:
 
 
 class Reader:
+    """`judge_holdup` gives the reason why runs that wait for the judge have to, if there is one."""
+
     def __init__(self, store: Store, engine: Engine, subjects: Remembering, extractor: Extractor | None = None) -> None:
+        self.judge_holdup: Callable[[], str | None] = lambda: WHY_UNJUDGED["off"]
         self._subjects = subjects
         self._store, self._engine, self._results = store, engine, Results(store, extractor)
         self._lock = threading.Lock()
@@ -237,7 +248,8 @@ class Reader:
             window.judged[0].key,
             (window, self._engine.version(head.project), self._subjects.revision(head.project, head.subject)),
         )
-        return OpenRun(self._store, self._engine, self._subjects, head, window, self._results, self._memo(place, state))
+        memo, holdup = self._memo(place, state), self.judge_holdup()
+        return OpenRun(self._store, self._engine, self._subjects, head, window, self._results, memo, holdup=holdup)
 
     def _open_trial(self, run_id: str, project: str | None) -> OpenRun | None:
         if (row := self._store.replays.trial(run_id, project)) is None:

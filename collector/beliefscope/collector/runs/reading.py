@@ -5,7 +5,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import NamedTuple, Protocol, cast
 
@@ -48,7 +48,8 @@ class Window:
     heads: tuple[Head, ...]
     judged: tuple[Head, ...]
     whole: bool
-    setups: tuple[Setup, ...] = ()
+    # Out of the revision, so that turning the judge on leaves the stored outlines valid.
+    setups: tuple[Setup, ...] = field(default=(), repr=False)
     progress: tuple[tuple[RunKey, Progress], ...] = ()
 
     def revision(self, engine_version: str) -> str:
@@ -186,7 +187,7 @@ def analyzed(
     together = [run for run, _ in runs.values()]
     examined = engine.examine(together, window.whole, wait, when_answered, pause, memories)
     results = [
-        Analyzed(head, run, outcome, report, examined.points[report.run_id])
+        Analyzed(head, run, outcome, report, examined.beliefs[report.run_id])
         for (head, (run, outcome)), report in zip(runs.items(), examined.reports, strict=True)
         if head in window.judged
     ]

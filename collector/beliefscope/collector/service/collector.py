@@ -15,6 +15,9 @@ from beliefscope.collector.guard.recent import RecentSpans, StoredSpans
 from beliefscope.collector.ingest.writer import Writer
 from beliefscope.collector.models.budget import Budget
 from beliefscope.collector.models.extraction.extractor import Extractor
+from beliefscope.collector.models.judge.service import JudgeService
+from beliefscope.collector.runs.judging import setup_text
+from beliefscope.collector.service.repeating import Repeating
 from beliefscope.collector.models.queue import ModelQueue
 from beliefscope.collector.runs.analysis import Analysis
 from beliefscope.collector.runs.duty import Duty, WorkersDuty
@@ -31,6 +34,8 @@ from beliefscope.collector.subjects.staging import Staging
 from beliefscope.collector.subjects.unstaged import Unstaged
 
 __all__ = ["Collector", "Owned"]
+
+_JUDGE_TICK = 0.25
 
 
 class _Thread(Protocol):
@@ -57,6 +62,10 @@ class Collector:
         self._model_queue = queue = ModelQueue(Budget(store.extractions, settings.tokens_a_day), engine.priority)
         extraction, ontology_of = settings.extraction, settings.ontologies.of
         self._extractor = Extractor(store, extraction, queue, ontology_of, self._reconsider) if extraction else None
+        if settings.role in ("all", "owner"):
+            store.judgements.set_up(setup_text(settings.judge, settings.judge_wait))
+        else:
+            store.judgements.is_follower = True
         if self._fleet and settings.role != "all":
             self._share(self._fleet)
         else:
@@ -71,6 +80,10 @@ class Collector:
     def stop(self) -> None:
         for thread in reversed(self._threads):
             thread.stop()
+
+    @property
+    def judge(self) -> JudgeService | None:
+        return self.owned.judge if self.owned else None
 
     def waiting(self) -> int:
         """How many runs this process has yet to analyse."""
@@ -90,7 +103,9 @@ class Collector:
         self._analysis = analysis = Analysis(store, engine, staging, Duty(store, engine), alerting, grew)
         self.writer = Writer(store, recent.add, unstaged.spans_stored, analysis.spans_stored, translator.spans_stored)
         tombstones = self._keep_out(Tombstones(store, engine))
-        self._own(analysis, analysis, alerting, staging, recent, translator, tombstones, lambda: None)
+        owned = self._own(analysis, analysis, alerting, staging, recent, translator, tombstones, lambda: None)
+        if owned.judge:
+            analysis.judge_due = owned.judge.schedule
 
     def _share(self, fleet: Fleet) -> None:
         """Its parts learn of spans from the store, even of those that it took itself."""
@@ -141,13 +156,26 @@ class Collector:
         translator.write = lambda rows: writer.write(rows).result()
         reader = Reader(self.store, self.engine, staging, extractor)
         alerting.open_run = reader.open
+        judge = self._judge(dispatch, staging, reader)
         held = writer, analysis.passes, dispatch, staging, translator, alerting.forgetting, reader, recent
         eraser = Eraser(
-            self.store, self.engine, tombstones, Holders(*held, extractor, self._model_queue, self.caches, sync)
+            self.store, self.engine, tombstones, Holders(*held, extractor, self._model_queue, judge, self.caches, sync)
         )
         self._threads += [alerting, analysis, writer, eraser, translator]
-        self.owned = Owned(alerting, dispatch, eraser, extractor, reader, recent, staging, translator)
+        self.owned = Owned(alerting, dispatch, eraser, extractor, judge, reader, recent, staging, translator)
         return self.owned
+
+    def _judge(self, dispatch: Analysis | Dispatch, staging: Staging, reader: Reader) -> JudgeService | None:
+        """Answers that a crash has kept out of their verdicts count, whether or not the judge is still on."""
+        store, settings = self.store, self.settings.judge
+        if store.judgements.setups():
+            dispatch.reconsider(store.judgements.unseen(settings.model if settings else ""))
+        if settings is None:
+            return None
+        judge = JudgeService(store, self.engine, staging, dispatch, self._model_queue, settings)
+        reader.judge_holdup = judge.why_waiting
+        self._threads.append(Repeating("judge's clock", judge.tick, _JUDGE_TICK))
+        return judge
 
     def _reconsider(self, runs: Iterable[RunKey]) -> None:
         """Have runs analysed again, now that a model has said more about them."""

@@ -13,6 +13,7 @@ from beliefscope.collector.service.owned import Owned
 from beliefscope.collector.service.repeating import Repeating
 from beliefscope.collector.store import RunKey, Store
 from beliefscope.collector.store.erasures import Kind, Mark
+from beliefscope.collector.store.judgements import Due
 from beliefscope.collector.store.notices import Notice, Recipient
 from beliefscope.collector.store.rows import TraceKey
 from beliefscope.collector.store.shares import Share
@@ -51,12 +52,14 @@ def following_for_the_owner(store: Store, owned: Owned) -> Repeating:
         owned.translator.traces_stored([(TraceKey(project, name), bool(marked)) for project, name, marked in rows])
 
     def judged(rows: _Rows) -> None:
-        owned.alerting.hear(agent for _, _, agent, imported, is_recent in rows if is_recent and not imported)
+        owned.alerting.hear(agent for _, _, agent, imported, is_recent, *_ in rows if is_recent and not imported)
         if owned.extractor:
             owned.extractor.runs_grew(
                 Identity(run_id=run_id, agent=agent, project=project, imported=imported)
-                for project, run_id, agent, imported, _ in rows
+                for project, run_id, agent, imported, *_ in rows
             )
+        if owned.judge:
+            owned.judge.schedule({RunKey(*row[:2]): Due(*row[-2:]) for row in rows})
 
     def follow() -> None:
         traces.follow(grew)

@@ -9,6 +9,7 @@ from beliefscope.collector.foreign.translator import Translator
 from beliefscope.collector.guard.outcomes import Outcome
 from beliefscope.collector.guard.recent import RecentSpans
 from beliefscope.collector.models.extraction.extractor import Extractor
+from beliefscope.collector.models.judge.service import JudgeService
 from beliefscope.collector.runs.analysis import Redoing
 from beliefscope.collector.runs.reader import Reader
 from beliefscope.collector.subjects.staging import Staging
@@ -20,6 +21,7 @@ class Owned:
     reanalysis: Redoing
     eraser: Eraser
     extractor: Extractor | None
+    judge: JudgeService | None
     reader: Reader
     recent: RecentSpans
     staging: Staging

@@ -131,10 +131,10 @@ class Erasures:
         if met := self._sql.met("run_heads", f"request.2 != '' AND {outdated}"):
             self._sql.mutate("run_heads", f"UPDATE request = (0, '') WHERE {met[0]}")
 
-    def delete_judgements(self) -> None:
-        """The judge may have told in its own words of anything in a run's conversation."""
-        for table in ("judgements", "judge_attempts"):
-            self._sql.delete_any(table, _marked("run_id", "run", "frozen", "edited", "tied"))
+    def delete_judgements(self) -> bool:
+        """The judge may have told in its own words of anything in a conversation. Returns whether there were any."""
+        marked = _marked("run_id", "run", "frozen", "edited", "tied")
+        return self._sql.delete_any("judgements", marked) | self._sql.delete_any("judge_attempts", marked)
 
     def delete_ledgers(self) -> None:
         self._sql.delete_any("ledger", _OF_SUBJECT, _marked(_ENTRY, "entry"))

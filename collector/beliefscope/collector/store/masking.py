@@ -31,6 +31,10 @@ class Masking:
     def spans(self) -> SpanMasker:
         return SpanMasker(self._masker)
 
+    def masker(self) -> Masker:
+        """Return one that has learned no secret yet."""
+        return self._masker.knowing()
+
     def text(self, text: str, written_at: int = 0) -> str:
         """Mask a text or JSON that quotes spans, since it may be from before they were masked.
 

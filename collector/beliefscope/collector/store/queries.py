@@ -88,7 +88,7 @@ class Store:
     def outline(self, run: RunKey, revision: str, part: Literal["timeline", "measures"]) -> str | None:
         query = f"""
             SELECT project, run_id, {part} FROM outlines
-            WHERE run_id IN {{names:Array(String)}} AND revision = {{revision:String}}
+            WHERE run_id IN {{names:Array(String)}} AND revision = {{revision:String}} ORDER BY written_at DESC
         """
         return next((row[2] for row in self.sql.of_runs(query, [run], revision=revision)), None)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.store.health import Disk, Parts
 from beliefscope.collector.upkeep.checks import Check, clock_check
-from beliefscope.collector.upkeep.vitals import Vitals
+from beliefscope.collector.upkeep.vitals import JudgeVitals, Vitals
 from beliefscope.schemas.text import counted
 
 _CLICKHOUSE = 26
@@ -30,6 +30,18 @@ def diagnose(vitals: Vitals, runs_behind: int | None) -> Iterator[Check]:
         for concern in store.concerns:
             yield Check("processes", "failed", concern, "Check which processes run, and their --role and --share.")
         yield _backlog(vitals.backlog, runs_behind)
+        if vitals.judge:
+            yield _judge(vitals.judge)
+
+
+def _judge(judge: JudgeVitals) -> Check:
+    waiting = f"It has {counted(judge.waiting, 'run')} to read."
+    if judge.holdup == "cap_reached":
+        return Check("judge", "warning", f"{judge.trouble} {waiting}", "Raise --judge-cap, or lower --judge-sample.")
+    if judge.holdup:
+        advice = "The rules go on meanwhile. Check the provider, the account, --judge-url and --judge-model."
+        return Check("judge", "failed", f"{judge.trouble} {waiting}", advice)
+    return Check("judge", "ok", f"{judge.spent:,} of {judge.cap:,} tokens are spent today. {waiting}")
 
 
 def _backlog(own: int, runs_behind: int | None) -> Check:

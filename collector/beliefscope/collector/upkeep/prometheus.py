@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 
 from beliefscope.collector.guard.outcomes import Outcome
 from beliefscope.collector.ingest.writer import Writer
-from beliefscope.collector.upkeep.vitals import Stored, Vitals
+from beliefscope.collector.upkeep.vitals import JudgeVitals, Stored, Vitals
 from beliefscope.schemas import __version__
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -53,6 +53,17 @@ class _Scrape(Collector):
         yield _gauge("store_up", "1 if the store answers.", isinstance(vitals.store, Stored))
         if isinstance(vitals.store, Stored):
             yield from _of_store(vitals.store)
+        if vitals.judge:
+            yield from _of_judge(vitals.judge)
+
+
+def _of_judge(judge: JudgeVitals) -> Iterator[Metric]:
+    yield _gauge("judge_waiting_runs", "Runs that the judge is due to read.", judge.waiting)
+    yield _gauge("judge_trouble", "1 while the judge's requests fail.", judge.holdup == "trouble")
+    yield _gauge("judge_cap_reached", "1 while runs wait for the next day's tokens.", judge.holdup == "cap_reached")
+    yield _gauge("model_tokens_cap", "The daily cap of the judge and extraction.", judge.cap)
+    if judge.spent is not None:
+        yield _gauge("model_tokens_spent", "Their tokens on this day in UTC.", judge.spent)
 
 
 def _of_store(store: Stored) -> Iterator[Metric]:

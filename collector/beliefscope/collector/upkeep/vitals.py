@@ -8,6 +8,7 @@ from beliefscope.collector.service.collector import Collector
 from beliefscope.collector.store.health import Condition, condition, deliveries_waiting, runs_behind
 from beliefscope.collector.upkeep.probe import Probe
 from beliefscope.collector.upkeep.readiness import Readiness
+from beliefscope.schemas.judging import Holdup
 
 # Prometheus waits for 10.
 _SECONDS = 4
@@ -20,6 +21,18 @@ class Stored:
     condition: Condition
     deliveries: tuple[int, int] | None
     concerns: list[str]
+    tokens_spent: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class JudgeVitals:
+    """`waiting` counts the runs that are due, and `spent` is None if the store doesn't answer."""
+
+    waiting: int
+    cap: int
+    spent: int | None
+    holdup: Holdup | None
+    trouble: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +43,7 @@ class Vitals:
     obstacle: str | None
     store: Stored | StoreUnavailable
     backlog: int
+    judge: JudgeVitals | None = None
 
 
 class Monitor:
@@ -48,7 +62,14 @@ class Monitor:
 
     async def vitals(self) -> Vitals:
         obstacle, store = await asyncio.gather(self.readiness.obstacle(), self._store())
-        return Vitals(self._collector.settings.role, obstacle, store, self._collector.waiting())
+        return Vitals(self._collector.settings.role, obstacle, store, self._collector.waiting(), self._judge(store))
+
+    def _judge(self, store: Stored | StoreUnavailable) -> JudgeVitals | None:
+        if not (judge := self._collector.judge):
+            return None
+        spent = store.tokens_spent if isinstance(store, Stored) else None
+        cap = judge.budget.tokens_a_day
+        return JudgeVitals(judge.waiting(), cap, spent, judge.holdup, judge.trouble)
 
     async def _store(self) -> Stored | StoreUnavailable:
         try:
@@ -58,4 +79,6 @@ class Monitor:
 
     def _ask_store(self) -> Stored:
         collector, sql = self._collector, self._collector.store.sql
-        return Stored(condition(sql), deliveries_waiting(sql) if collector.owned else None, collector.concerns())
+        deliveries = deliveries_waiting(sql) if collector.owned else None
+        spent = collector.judge.budget.spent() if collector.judge else None
+        return Stored(condition(sql), deliveries, collector.concerns(), spent)

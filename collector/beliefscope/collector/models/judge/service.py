@@ -17,9 +17,10 @@ from beliefscope.collector.runs.judging import Priority
 from beliefscope.collector.runs.reading import Remembering
 from beliefscope.collector.store import RunKey, Store
 from beliefscope.collector.store.judgements import Attempt, Due
-from beliefscope.schemas.judging import Holdup
+from beliefscope.schemas.judging import WHY_UNJUDGED, Holdup
 
 _RUNS_AT_ONCE = 4
+_AFTER_AN_ERASURE = 2 * 10**9
 # The rest of the day's cap is kept for the runs that are always judged.
 _SHARE_FOR_THE_SAMPLE = 0.8
 _URGENCY = {
@@ -61,6 +62,11 @@ class JudgeService:
     @property
     def holdup(self) -> Holdup | None:
         return None if not self.trouble else "cap_reached" if self._line.is_capped else "trouble"
+
+    def why_waiting(self) -> str | None:
+        """Return the reason to show for a waiting run, if it isn't simply in line."""
+        trouble, holdup = self.trouble, self.holdup
+        return f"{WHY_UNJUDGED[holdup]}: {trouble[0].lower()}{trouble[1:].removesuffix('.')}" if trouble and holdup else None
 
     def waiting(self) -> int:
         """Return how many runs are due and not yet judged."""
@@ -115,7 +121,9 @@ class JudgeService:
             due = session.read(self._engine, self._subjects)
             is_due = 0 < due.at <= time.time_ns()
             if is_due and not session.ask(self.settings.window_tokens):
-                return False
+                if is_put_off := session.is_outdated():  # an erasure is under way
+                    self.schedule({run: due._replace(at=time.time_ns() + _AFTER_AN_ERASURE)})
+                return is_put_off
         finally:
             with self._lock:
                 self._sessions.remove(session)

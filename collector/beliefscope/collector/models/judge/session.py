@@ -99,15 +99,15 @@ class Session:
         return self._store.masking.masker()
 
     def _check(self) -> None:
-        if self._turn.should_stop() or self._is_outdated():
+        if self._turn.should_stop() or self.is_outdated():
             raise _Stopped
 
-    def _is_outdated(self) -> bool:
+    def is_outdated(self) -> bool:
         return any(run in self._outdated or self._store.is_erased(run) for run in self._read)
 
     def _keep(self, news: Judgement | Attempt) -> None:
         with self._storing:
-            if self._is_outdated():
+            if self.is_outdated():
                 raise _Stopped
             if isinstance(news, Attempt):
                 self._store.judgements.note(self._turn.run, news)
