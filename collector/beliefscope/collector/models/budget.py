@@ -44,6 +44,11 @@ class Budget:
         """Return today's tokens, with those that are reserved for requests in flight."""
         return self._spending.spent(int(self._clock() // _DAY))
 
+    def settled(self) -> int:
+        """Return today's tokens, without those."""
+        with self._settled:
+            return self.spent() - self._in_flight
+
     def until_tomorrow(self) -> float:
         return _DAY - self._clock() % _DAY
 

@@ -117,6 +117,7 @@ class Line:
         self._postponed: dict[RunKey, Urgency] = {}
         self._tomorrow = 0.0
         self._trouble: str | None = None
+        self._is_over_budget = False
         self._pause, self._paused_until = _FIRST_PAUSE, 0.0
         self._width = self._at_once = at_once
         name = f"beliefscope-{client.endpoint.purpose}"
@@ -131,11 +132,16 @@ class Line:
             return self._trouble
         return f"Some runs wait until 00:00 UTC, to leave what remains of the cap of {self._cap} for others."
 
+    @property
+    def is_capped(self) -> bool:
+        """Whether the trouble is only the daily cap."""
+        return self._is_over_budget if self._trouble else bool(self._postponed)
+
     def add(self, runs: Iterable[RunKey], urgency: Urgency) -> None:
         """A run that already waits keeps its place, unless this is more urgent."""
         with self._changed:
             for run in runs:
-                self._shared.has_live_runs |= urgency is Urgency.LIVE
+                self._shared.has_live_runs |= urgency in (Urgency.URGENT, Urgency.LIVE)
                 self._put(run, urgency)
             self._changed.notify_all()
 
@@ -265,6 +271,7 @@ class Line:
         with self._changed:
             if trouble and trouble != self._trouble:
                 _logger.warning("%s", trouble)
+                self._is_over_budget = isinstance(error, OverBudget)
             now, pause = time.monotonic(), self._pause
             if now >= self._paused_until:  # requests that fail together count once
                 self._pause = min(pause * 2, _LONGEST_PAUSE)

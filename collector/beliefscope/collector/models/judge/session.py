@@ -8,8 +8,9 @@ from typing import Any, cast
 
 from beliefscope.collector.analysis.judge import Question
 from beliefscope.collector.engine import Engine
+from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.models.client import Client, Completion
-from beliefscope.collector.models.errors import Rejected
+from beliefscope.collector.models.errors import Outage, OverBudget, Rejected
 from beliefscope.collector.models.formats import Messages
 from beliefscope.collector.models.judge.asking import ask
 from beliefscope.collector.models.queue import Turn
@@ -93,6 +94,11 @@ class Session:
         except Rejected as rejected:
             self._turn.answered()
             return str(rejected)
+        except (_Stopped, Outage, OverBudget, StoreUnavailable):
+            raise
+        except Exception:  # which mustn't hold up the other runs, or be paid for again and again
+            _logger.exception("The judge failed on run %r.", self._turn.run.run_id)
+            return "it met an error, which is in the server's log"
         return None
 
     def _masker(self) -> Masker:
