@@ -61,7 +61,9 @@ class Causes:
                 counted = self._counted.get(run, {}).get((rule_id, group))
                 if (counted and finding.step <= counted.step) or not _is_fresh(result, finding):
                     continue
-                if any(each.rule_id == rule_id and each.step == finding.step for each in merged if finding.also_found_by):
+                if any(
+                    each.rule_id == rule_id and each.step == finding.step for each in merged if finding.also_found_by
+                ):
                     continue
                 is_told = saved.rule.on == "finding" or (rule_id, group) in self._board.firing
                 scope = run.project, saved.rule.agent, saved.rule.min_score

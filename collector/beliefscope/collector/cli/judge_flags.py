@@ -2,12 +2,13 @@
 
 import argparse
 import os
+import re
 from pathlib import Path
 
 from beliefscope.collector.errors import Refusal
 from beliefscope.collector.models.budget import TOKENS_A_DAY
 from beliefscope.collector.models.endpoint import Endpoint, key_variable
-from beliefscope.collector.models.judge.settings import WINDOW_TOKENS, JudgeSettings
+from beliefscope.collector.models.judge.settings import JUDGE_WAIT, WINDOW_TOKENS, JudgeSettings
 
 _WITH_JUDGE = 5_000_000
 _SMALLEST_WINDOW = 1000
@@ -38,6 +39,14 @@ def add_judge_flags(command: argparse.ArgumentParser, batch: bool = False, cache
         metavar="TOKENS",
         help=f"the most of a run in one request; default: {WINDOW_TOKENS}",
     )
+    if not (batch or cache):
+        flags.add_argument(
+            "--judge-wait",
+            type=_seconds,
+            default=JUDGE_WAIT,
+            metavar="SECONDS",
+            help="how long a live run's words may wait to be judged with what follows; default: %(default)g",
+        )
     if batch or cache:
         flags.add_argument(
             "--judge-cache",
@@ -82,6 +91,12 @@ def tokens(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"{text!r} is no whole number of tokens")
     return int(text)
+
+
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"\d{1,5}(\.\d+)?", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is no number of seconds under 100000")
+    return float(text)
 
 
 def _sample(text: str) -> tuple[str, float]:

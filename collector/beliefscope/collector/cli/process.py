@@ -14,7 +14,7 @@ from beliefscope.collector.subjects.ontology_file import read_ontologies
 
 
 def settings_of(arguments: argparse.Namespace, exposed: bool) -> Settings:
-    """Only the owner extracts and deletes, so all processes may be given the same settings for those."""
+    """Only the owner asks models and deletes, so all processes may be given the same settings for those."""
     role, owns = arguments.role, arguments.role in ("all", "owner")
     if role != "all" and not arguments.clickhouse:
         raise Refusal(f"--role {role} needs a ClickHouse server that the processes share; give --clickhouse URL.")
@@ -34,4 +34,5 @@ def settings_of(arguments: argparse.Namespace, exposed: bool) -> Settings:
         arguments.owner,
         tokens_a_day(arguments),
         judge_settings(arguments) if owns else None,
+        arguments.judge_wait,
     )

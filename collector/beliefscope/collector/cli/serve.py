@@ -53,6 +53,8 @@ def run(arguments: argparse.Namespace) -> int:
         where += (
             f"; steps are sent to {settings.extraction.endpoint.host} for extraction" if settings.extraction else ""
         )
+        if settings.judge and settings.judge.endpoint:
+            where += f"; masked runs are sent to {settings.judge.endpoint.host}, to be judged by {settings.judge.model}"
 
         def ready(url: str) -> None:
             print(f"Beliefscope is at {url} ({where})", flush=True)

@@ -21,9 +21,7 @@ from beliefscope.collector.runs.reading import (
     Remembering,
     Window,
     analyzed,
-    assembled,
     parents_in,
-    spans_by_run,
     windows,
 )
 from beliefscope.collector.store import Head, RunFilter, RunKey, SpanRow, Store, Verdict

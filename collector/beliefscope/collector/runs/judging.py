@@ -4,19 +4,20 @@ It follows from what is stored, so a page, a worker and a restarted server all a
 """
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
-from beliefscope.collector.analysis.judge import Transcript
 from beliefscope.collector.models.judge.selection import is_always_judged, why_skipped
 from beliefscope.collector.models.judge.settings import JudgeSettings
-from beliefscope.collector.store import Head
 from beliefscope.collector.store.judgements import Due, Progress, Setup
 from beliefscope.schemas.judging import WHY_UNJUDGED, UnjudgedReason
-from beliefscope.schemas.report import JudgeReport, Report
-from beliefscope.schemas.run import Outcome, Run
+from beliefscope.schemas.report import JudgeReport
+
+if TYPE_CHECKING:
+    from beliefscope.collector.runs.reading import Analyzed
 
 _SECOND = 10**9
 # A live run with this much that is unjudged doesn't wait for more.
@@ -44,19 +45,6 @@ class JudgeState:
     progress: Progress
 
 
-@dataclass(frozen=True, slots=True)
-class Candidate:
-    """A run as it was just analysed. A live one counts as abandoned from `abandoned_at` on."""
-
-    head: Head
-    run: Run
-    outcome: Outcome | None
-    report: Report
-    transcript: Callable[[], Transcript]
-    first_stored: int
-    abandoned_at: int
-
-
 def setup_text(settings: JudgeSettings | None, wait: float) -> str:
     """What is stored of the settings. It has no address and no key."""
     if settings is None:
@@ -65,20 +53,20 @@ def setup_text(settings: JudgeSettings | None, wait: float) -> str:
     return json.dumps(chosen | {"window_tokens": settings.window_tokens, "wait": wait}, sort_keys=True)
 
 
-def state_of(candidate: Candidate, progress: Progress, setups: Sequence[Setup]) -> JudgeState:
-    if (judge := candidate.report.judge) and judge.status == "judged":
+def state_of(result: "Analyzed", progress: Progress, setups: Sequence[Setup]) -> JudgeState:
+    if (judge := result.report.judge) and judge.status == "judged":
         return JudgeState(None, Due(), progress)
     settings, wait = _read(next(each.settings for each in reversed(setups) if each.settings))
-    attempt, imported = progress.attempt, candidate.run.identity.imported
-    skipped: UnjudgedReason | None = why_skipped(settings, candidate.run, candidate.outcome, candidate.report)
+    attempt, imported = progress.attempt, result.run.identity.imported
+    skipped: UnjudgedReason | None = why_skipped(settings, result.run, result.outcome, result.report)
     if skipped not in (None, "not_sampled"):
         return JudgeState(skipped, Due(), progress)
     # A run that was begun or asked for is seen through.
-    if not progress.through and (skipped := _why_left_out(candidate, setups)):
+    if not progress.through and (skipped := _why_left_out(result, setups)):
         return JudgeState(skipped, Due(), progress)
-    if not (size := candidate.transcript().unjudged_size(candidate.head.run_id)):
+    if not (size := result.transcript().unjudged_size(result.head.run_id)):
         return JudgeState("empty", Due(), progress)
-    if attempt.is_requested or is_always_judged(candidate.run, candidate.outcome, candidate.report):
+    if attempt.is_requested or is_always_judged(result.run, result.outcome, result.report):
         priority = Priority.URGENT_IMPORT if imported else Priority.URGENT
     else:
         priority = Priority.IMPORTED if imported else Priority.SAMPLED
@@ -87,7 +75,7 @@ def state_of(candidate: Candidate, progress: Progress, setups: Sequence[Setup]) 
         return JudgeState("refused", Due(attempt.written_at + pause * _SECOND if pause else 0, priority), progress)
     if attempt.is_requested and attempt.written_at > progress.answered_at:
         return JudgeState("waiting", Due(attempt.written_at, Priority.REQUESTED), progress)
-    return JudgeState("waiting", Due(_when_to_ask(candidate, size, progress, int(wait * _SECOND)), priority), progress)
+    return JudgeState("waiting", Due(_when_to_ask(result, size, progress, int(wait * _SECOND)), priority), progress)
 
 
 def with_reason(judge: JudgeReport | None, state: JudgeState) -> JudgeReport | None:
@@ -103,33 +91,33 @@ def as_of_now(judge: JudgeReport | None, holdup: str | None) -> JudgeReport:
     return replace(judge, reason=holdup) if holdup and judge.reason == WHY_UNJUDGED["waiting"] else judge
 
 
-def _why_left_out(candidate: Candidate, setups: Sequence[Setup]) -> UnjudgedReason | None:
+def _why_left_out(result: "Analyzed", setups: Sequence[Setup]) -> UnjudgedReason | None:
     """A run must be in each sample since it was stored: a lower rate sheds the backlog, and a higher one adds none."""
 
     def from_then_on(time: int) -> list[str]:
         before = [each.settings for each in setups if each.since <= time]
         return [before[-1] if before else "", *(each.settings for each in setups if each.since > time)]
 
-    run, since_stored = candidate.run, from_then_on(candidate.head.received_at)
+    run, since_stored = result.run, from_then_on(result.head.received_at)
     # It may have got a late outcome, or a new translation.
-    was_over = run.end and not (from_then_on(candidate.first_stored)[0] or from_then_on(run.end.ended)[0])
+    was_over = run.end and not (from_then_on(result.first_stored)[0] or from_then_on(run.end.ended)[0])
     if was_over or not since_stored[0]:
         return "stored_earlier"
-    samples = (_read(each)[0] for each in set(since_stored) - {""})
-    return "not_sampled" if any(why_skipped(each, run, candidate.outcome, candidate.report) for each in samples) else None
+    skips = (why_skipped(_read(each)[0], run, result.outcome, result.report) for each in set(since_stored) - {""})
+    return "not_sampled" if any(skips) else None
 
 
-def _when_to_ask(candidate: Candidate, size: int, progress: Progress, wait: int) -> int:
-    run, received = candidate.run, candidate.head.received_at
+def _when_to_ask(result: "Analyzed", size: int, progress: Progress, wait: int) -> int:
+    run, received = result.run, result.head.received_at
     if run.end:
         return received + wait * bool(run.gaps)  # its end may have overtaken a step
     if size >= _BYTES_TO_ASK:
         return received
-    if (number := candidate.transcript().unjudged_words(candidate.head.run_id)) is None:
-        return candidate.abandoned_at
+    if (number := result.transcript().unjudged_words(result.head.run_id)) is None:
+        return result.abandoned_at
     # The agent's clock may be wrong, or its spans late.
     said = next((step.ended for step in run.steps if step.number >= number), received)
-    return min(max(min(said, received), candidate.first_stored, progress.answered_at) + wait, candidate.abandoned_at)
+    return min(max(min(said, received), result.first_stored, progress.answered_at) + wait, result.abandoned_at)
 
 
 @lru_cache(64)

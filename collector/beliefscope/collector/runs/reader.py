@@ -27,8 +27,6 @@ from beliefscope.collector.runs.reading import (
     Remembering,
     Window,
     analyzed,
-    assembled,
-    spans_by_run,
     status_of,
     windows,
 )

@@ -16,7 +16,7 @@ from beliefscope.collector.analysis.measures.changes import BeliefChange, change
 from beliefscope.collector.analysis.read.stated import with_stated_beliefs
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.runs.assemble import assemble
-from beliefscope.collector.runs.judging import Candidate, JudgeState, state_of, with_reason
+from beliefscope.collector.runs.judging import JudgeState, state_of, with_reason
 from beliefscope.collector.store import Head, RunKey, Store, StoredSpan
 from beliefscope.collector.store.judgements import Progress, Setup
 from beliefscope.schemas.measures import Measures
@@ -63,11 +63,16 @@ class Analyzed:
     outcome: Outcome | None
     report: Report
     points: Sequence[BeliefPoint] = ()
+    # These three are set where the store has had a judge.
     judging: JudgeState | None = None
     first_stored: int = 0
-    transcript: Callable[[], Transcript] | None = None
+    transcript: Callable[[], Transcript] = lambda: Transcript((), ((), {}))
     _changes: list[BeliefChange] | None = None
     _measures: Measures | None = None
+
+    @property
+    def abandoned_at(self) -> int:
+        return self.head.received_at + _ABANDONED_AFTER
 
     @property
     def changes(self) -> list[BeliefChange]:
@@ -198,9 +203,11 @@ def analyzed(
 
     progress = dict(window.progress)
     for each in results if window.setups else ():
-        each.first_stored = runs.first_stored[each.head]
-        times = each.first_stored, each.head.received_at + _ABANDONED_AFTER
-        candidate = Candidate(each.head, each.run, each.outcome, each.report, transcript, *times)
-        each.judging = state_of(candidate, progress.get(each.head.key, Progress()), window.setups)
-        each.report, each.transcript = replace(each.report, judge=with_reason(each.report.judge, each.judging)), transcript
+        each.first_stored, each.transcript = runs.first_stored[each.head], transcript
+        try:
+            each.judging = state_of(each, progress.get(each.head.key, Progress()), window.setups)
+        except Exception:  # which mustn't cost the run its verdict
+            logging.getLogger("beliefscope").exception("Run %r could not be put to the judge.", each.head.run_id)
+        else:
+            each.report = replace(each.report, judge=with_reason(each.report.judge, each.judging))
     return results

@@ -16,16 +16,16 @@ from beliefscope.collector.ingest.writer import Writer
 from beliefscope.collector.models.budget import Budget
 from beliefscope.collector.models.extraction.extractor import Extractor
 from beliefscope.collector.models.judge.service import JudgeService
-from beliefscope.collector.runs.judging import setup_text
-from beliefscope.collector.service.repeating import Repeating
 from beliefscope.collector.models.queue import ModelQueue
 from beliefscope.collector.runs.analysis import Analysis
 from beliefscope.collector.runs.duty import Duty, WorkersDuty
+from beliefscope.collector.runs.judging import setup_text
 from beliefscope.collector.runs.reader import Reader
 from beliefscope.collector.service.dispatch import Dispatch
 from beliefscope.collector.service.fleet import Fleet
 from beliefscope.collector.service.following import Inbox, following_for_the_owner, following_runs
 from beliefscope.collector.service.owned import Owned
+from beliefscope.collector.service.repeating import Repeating
 from beliefscope.collector.service.retention import retention
 from beliefscope.collector.service.settings import Settings
 from beliefscope.collector.store import RunKey, Store

@@ -6,7 +6,7 @@ from typing import Literal
 from beliefscope.collector.alerts.alerting import AlertSettings
 from beliefscope.collector.models.budget import TOKENS_A_DAY
 from beliefscope.collector.models.extraction.settings import ExtractionSettings
-from beliefscope.collector.models.judge.settings import JudgeSettings
+from beliefscope.collector.models.judge.settings import JUDGE_WAIT, JudgeSettings
 from beliefscope.collector.store.shares import Share
 from beliefscope.collector.subjects.ontology_file import Ontologies
 
@@ -15,7 +15,7 @@ Role = Literal["all", "ingest", "worker", "owner"]
 
 @dataclass(frozen=True, slots=True)
 class Settings:
-    """`retention` is in seconds."""
+    """`retention` and `judge_wait` are in seconds."""
 
     alerts: AlertSettings
     ontologies: Ontologies = field(default_factory=Ontologies)
@@ -26,3 +26,4 @@ class Settings:
     owner_url: str | None = None
     tokens_a_day: int = TOKENS_A_DAY
     judge: JudgeSettings | None = None
+    judge_wait: float = JUDGE_WAIT

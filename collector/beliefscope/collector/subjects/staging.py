@@ -100,7 +100,9 @@ class Staging:
             try:
                 if together := loaded.assembled(window):
                     runs = [run for run, _ in together.values()]
-                    yield Judged(runs, analyzed(self._engine, window, together, self.memories(runs), 0), loaded.spans)
+                    # A recall waits for this, and needn't know which runs the judge has yet to read.
+                    results = analyzed(self._engine, replace(window, setups=()), together, self.memories(runs), 0)
+                    yield Judged(runs, results, loaded.spans)
             except StoreUnavailable:
                 raise
             except Exception:  # which mustn't cost the subject every recall from now on

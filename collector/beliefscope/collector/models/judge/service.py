@@ -1,10 +1,8 @@
 """A server's judge. Analysis tells it which runs are due, and it has them analysed again once it has an answer."""
 
-import logging
 import threading
 import time
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import replace
 
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.models.client import Client
@@ -66,7 +64,11 @@ class JudgeService:
     def why_waiting(self) -> str | None:
         """Return the reason to show for a waiting run, if it isn't simply in line."""
         trouble, holdup = self.trouble, self.holdup
-        return f"{WHY_UNJUDGED[holdup]}: {trouble[0].lower()}{trouble[1:].removesuffix('.')}" if trouble and holdup else None
+        return (
+            f"{WHY_UNJUDGED[holdup]}: {trouble[0].lower()}{trouble[1:].removesuffix('.')}"
+            if trouble and holdup
+            else None
+        )
 
     def waiting(self) -> int:
         """Return how many runs are due and not yet judged."""

@@ -63,7 +63,7 @@ class Session:
     def ask(self, window_tokens: int) -> bool:
         """Return whether every question was asked."""
         result, model = self._result, self._client.endpoint.model
-        assert result.transcript and result.judging
+        assert result.judging
         questions, failures = result.transcript().questions(result.head.run_id, window_tokens), list[str]()
         last, before = max(_QUESTIONS_A_TURN, len(questions) // _MOST_TURNS), result.judging.progress.attempt
         try:

@@ -7,6 +7,8 @@ from beliefscope.collector.models.endpoint import Endpoint
 
 # With the answer and a reasoning model's thinking, it fits a context of 128,000.
 WINDOW_TOKENS = 64_000
+# How many seconds a live agent's words may wait for more of the run.
+JUDGE_WAIT = 120.0
 
 
 @dataclass(frozen=True, slots=True)
