@@ -78,11 +78,13 @@ def test_outages_are_named_cost_nothing_and_give_nothing_up(stand_in, url):
         (404, "Not Found", "end the URL in " + ("/v1/messages" if url == "url" else "/chat/completions")),
         (307, "", "redirects aren't followed"),
     ]:
-        stand_in.before = lambda _, reply=error(status, f"{words} {KEY} {TEXT}", {"Location": "/other"}): reply  # noqa: B008
+        reply = error(status, f"{words} {KEY} {TEXT}", {"Location": "/other"})
+        stand_in.before = lambda _, reply=reply: reply
         for _ in range(5):
             with pytest.raises(Outage, match=advice) as raised:
                 client.ask(question(), SCHEMA)
         assert KEY not in str(raised.value) and TEXT not in str(raised.value)
+        assert raised.value.is_passing == (advice in ("fewer requests", "overloaded", "HTTP 500"))
     assert (budget.spent(), "/other" in {each["path"] for each in stand_in.requests}) == (0, False)
     stand_in.before = lambda _: None
     assert client.ask(question(), SCHEMA).text == "{}"

@@ -91,7 +91,7 @@ class Client:
         except Rejected:
             return
         except Outage as outage:
-            raise Outage(str(outage), outage.wait) from None
+            raise Outage(str(outage), outage.wait, is_passing=outage.is_passing) from None
 
     def _complete(self, messages: Messages, schema: Json, max_output: int) -> Completion:
         """Ask until the answer has had the room that it needs."""

@@ -127,8 +127,8 @@ def _outage(error: BaseException) -> Outage:
     if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.PoolTimeout):
         return Outage(f"can't be reached ({type(error).__name__})")
     if isinstance(error, httpx2.TimeoutException):
-        return Outage(f"didn't answer within {TIME_LIMIT:g} seconds", suspect=True)
-    return Outage(f"broke the connection ({type(error).__name__})", suspect=True)
+        return Outage(f"didn't answer within {TIME_LIMIT:g} seconds", suspect=True, is_passing=True)
+    return Outage(f"broke the connection ({type(error).__name__})", suspect=True, is_passing=True)
 
 
 def _retry_after(headers: httpx2.Headers) -> float:

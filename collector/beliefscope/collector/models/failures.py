@@ -93,7 +93,7 @@ def cause_of(reply: Reply, request_bytes: int) -> Cause:
 def outage_of(reply: Reply, endpoint: Endpoint) -> Outage:
     advice = _advice(reply.status, reply.body[:_READ], endpoint)
     reason = f"answered HTTP {reply.status}" + (f" ({advice})" if advice else "")
-    is_passing = (reply.status == 429 or reply.status > 501) and not _CREDIT.search(reply.body[:_READ])
+    is_passing = (reply.status in (408, 429) or reply.status >= 500) and not _CREDIT.search(reply.body[:_READ])
     return Outage(reason, reply.retry_after, reply.status in (*_BAD_REQUEST, 500, *TIMEOUTS), is_passing)
 
 

@@ -1,8 +1,17 @@
-"""Through the real server."""
-
 import json
 import threading
+from contextlib import closing
 
+from beliefscope.collector.engine.priority import Priority
+from beliefscope.collector.ingest.rows import row_of
+from beliefscope.collector.models.budget import Budget
+from beliefscope.collector.models.endpoint import Endpoint
+from beliefscope.collector.models.extraction.extractor import Extractor
+from beliefscope.collector.models.extraction.settings import ExtractionSettings
+from beliefscope.collector.models.extraction.steps import beliefs_of
+from beliefscope.collector.models.queue import ModelQueue, Turn, Urgency
+from beliefscope.collector.store import RunKey, Store, open_embedded
+from beliefscope.collector.subjects.ontology_file import Ontologies
 from support.extracting_model import ExtractingModel, asked, refund
 from support.model_server import COST, completion, text_of
 from support.server import Server, eventually
@@ -112,3 +121,25 @@ def test_extraction_from_start_to_restart(tmp_path, monkeypatch):
 def test_it_is_off_unless_configured(server):
     assert timeline(server, send(server, refund()))["extraction"] is None
     assert server.get("/extraction")["model"] is None
+
+
+def test_steps_that_failed_before_models_got_more_room_are_asked_once_more(tmp_path):
+    def extract():
+        queue = ModelQueue(Budget(store.extractions, 10**6), Priority())
+        settings = ExtractionSettings(Endpoint(model.url, "stand-in", purpose="extract"))
+        extractor = Extractor(store, settings, queue, Ontologies().of, list)
+        assert extractor.backlog() == [run]
+        assert extractor.work(Turn(run, Urgency.STORED, lambda: False, lambda: None))
+        assert extractor.backlog() == []
+        return store.extractions.of_run(run)[0]
+
+    with closing(open_embedded(tmp_path)) as database, ExtractingModel() as model:
+        store, run = Store(database), RunKey("default", "old")
+        store.add_spans([row_of(span) for span in spans(transcript("The shop is shut.", id="old"))])
+        model.before = lambda _: "Gladly!"
+        failed = extract()
+        as_released = "the model's answer was not the JSON that was asked for"
+        store.sql.command("TRUNCATE TABLE extracted_steps")
+        store.extractions.add(failed._replace(failure=as_released))
+        model.before = lambda request: request["max_tokens"] < 2000 and completion("", "length")
+        assert [belief.value for belief in beliefs_of(extract())] == ["shut"]

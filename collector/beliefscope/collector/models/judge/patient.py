@@ -50,7 +50,7 @@ class PatientJudge:
 
     def _wait_out(self, outage: Outage, pause: float, waited: float) -> None:
         is_new, self._trouble = str(outage) != self._trouble, str(outage)
-        may_pass = self._has_answered or outage.wait or outage.suspect or outage.is_passing
+        may_pass = self._has_answered or outage.wait or outage.is_passing
         if waited + pause > (_PATIENCE if may_pass else _FIRST_PATIENCE):
             self._given_up.set()
         elif is_new:
