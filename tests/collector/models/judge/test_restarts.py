@@ -8,6 +8,7 @@ from datetime import timedelta
 import pytest
 
 from beliefscope.collector.alerts import causes
+from beliefscope.collector.alerts.addresses import Reach
 from beliefscope.collector.alerts.alerting import AlertSettings
 from beliefscope.collector.alerts.journal import now
 from beliefscope.collector.engine import Engine
@@ -40,7 +41,7 @@ def database(tmp_path_factory):
 @pytest.fixture
 def model(database):
     store = Store(database)
-    for table in ("spans", "run_heads", "verdicts", "judge_setups", "extraction_spending", "alert_records"):
+    for table in ("spans", "run_heads", "verdicts", "judgements", "judge_setups", "extraction_spending", "alert_records"):
         store.sql.truncate(table)
     with ModelServer(about_pets) as running:
         yield running
@@ -55,7 +56,7 @@ def started(database, model, tmp_path):
     def start(name="stand-in", sample=1.0, cap=CAP):
         judge = name and JudgeSettings(Endpoint(model.url, name, "", "judge"), name, sample=sample)
         collector = Collector(
-            Store(database), Engine(), Settings(AlertSettings(file=rules), tokens_a_day=cap, judge=judge)
+            Store(database), Engine(), Settings(AlertSettings("", Reach(False), rules), tokens_a_day=cap, judge=judge)
         )
         collector.start()
         try:
