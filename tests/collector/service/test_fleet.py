@@ -21,6 +21,8 @@ from support import stores
 from support.clickhouse_http import CLUSTER
 from support.genai_spans import Tracer
 from support.hooks import Hook, change, refund
+from support.judge_answers import LISTING, MISTAKE, about_pets
+from support.model_server import ModelServer
 from support.server import ROOT, Server, beliefscope, eventually
 from support.subjects import recalled, tell
 from support.tools import call, run
@@ -40,7 +42,14 @@ def fleet(clickhouse_server, tmp_path_factory):
         def start(*flags):
             return stack.enter_context(Server(*serve, "--role", *flags, command=INSIDE))
 
-        owner = start("owner", "--share", "1/2")
+        judge = (
+            *stack.enter_context(ModelServer(about_pets)).judge_flags,
+            "--judge-sample",
+            "0",
+            "--judge-sample",
+            "flats=1",
+        )
+        owner = start("owner", "--share", "1/2", *judge)
         with ThreadPoolExecutor() as pool:
             ingest, worker = pool.map(start, ["ingest", "worker"], ["--owner", "--share"], [owner.url, WORKERS])
         running = SimpleNamespace(owner=owner, ingest=ingest, worker=worker, store=Store(database), tuning=tuning)
@@ -122,6 +131,18 @@ def test_a_finding_in_a_workers_share_is_alerted_once(fleet, project, on):
         hook.got(2)
         change(fleet.ingest, made, version="another")
         assert [each["status"] for each in hook.got(4)] == ["firing", "firing", "resolved", "resolved"]
+
+
+def test_the_owners_judge_reads_a_workers_run_and_its_finding_is_alerted(fleet, project):
+    with Hook() as hook:
+        rule = {"name": project, "project": project, "channels": [hook.channel]}
+        assert fleet.owner.http.post("/api/v1/alerts/rules", json=rule).status_code == 201
+        for agent in ("flats", "unsampled"):
+            answering = run("Can I bring my dog?", name=agent, conversation=name_in(WORKERS, "conversation"))
+            answering(lambda: call("get_listing", LISTING) and f"Good news: {MISTAKE}.")
+        assert hook.got(1)[0]["finding"]["tier"] == "judge"
+        wanted = {"judged": 1, "unjudged": {"not_sampled": 1}}
+        eventually(lambda: fleet.ingest.get("/judge", project=project).items() >= wanted.items())
 
 
 def test_recalls_and_critical_writes_see_what_any_process_has_taken(fleet, project):

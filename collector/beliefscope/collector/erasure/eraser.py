@@ -232,8 +232,8 @@ class Eraser:
         self._delete_ledgers(sweep, editing, edits)
         erasures.delete_spans()
         self._wait_for_writers(sweep)
-        if erasures.delete_judgements():  # which a pass of analysis may have read
-            self._wait_for_writers(sweep)
+        if self._store.judgements.setups() and erasures.delete_judgements():
+            self._wait_for_writers(sweep)  # a pass of analysis may have read them
         holders.recent.forget(runs | neighbours)
         holders.reader.forget()
         alerts = holders.alerts.forget(runs, neighbours, sweep.horizon, holders.reader.open) if runs | neighbours else 0

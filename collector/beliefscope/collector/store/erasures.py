@@ -74,7 +74,7 @@ _LOOKED_IN = (
 )
 _READ = (
     *("spans", "run_heads", "verdicts", "subject_runs", "ledger", "threads", "reviews", "replays", "alert_records"),
-    *("judgements", "judge_attempts", "erased_phrases", "erasing"),
+    *("judgements", "erased_phrases", "erasing"),
 )
 _ALERTED = f"{_tells_of('finding')} OR {_tells_of('message', 'finding')}"
 _ALERT_IDS = "(SELECT e.name FROM erasing AS e WHERE e.kind = 'alert')"

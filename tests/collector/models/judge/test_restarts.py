@@ -41,7 +41,15 @@ def database(tmp_path_factory):
 @pytest.fixture
 def model(database):
     store = Store(database)
-    for table in ("spans", "run_heads", "verdicts", "judgements", "judge_setups", "extraction_spending", "alert_records"):
+    for table in (
+        "spans",
+        "run_heads",
+        "verdicts",
+        "judgements",
+        "judge_setups",
+        "extraction_spending",
+        "alert_records",
+    ):
         store.sql.truncate(table)
     with ModelServer(about_pets) as running:
         yield running
