@@ -88,7 +88,8 @@ def install(*extras: str) -> None:
 
 def install_browser() -> None:
     stamp = VENV / f"installed-browser-{recipe_digest()}"
-    if stamp.exists() or any(map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))):
+    names = "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"
+    if stamp.exists() or any(map(shutil.which, names)):
         return
     if run(BIN / "playwright", "install", "chromium", "--no-shell"):
         print("Chromium could not be downloaded, so the browser tests will be skipped.", flush=True)

@@ -1,3 +1,4 @@
+import gc
 import os
 import threading
 import uuid
@@ -11,6 +12,9 @@ from beliefscope.sdk._recorder import Recorder
 from support import stores
 from support.receiver import Receiver
 from support.server import Server
+
+# As in the command. By default, a tenth of the tests' own time goes on looking for cycles.
+gc.set_threshold(100_000, 3, 1)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -37,6 +41,10 @@ def pytest_collection_modifyitems(items):
         is_of_the_store = starts_a_server or item.path.parent.name in ("access", "api", "store", "subjects")
         if is_of_the_store and not any(map(item.get_closest_marker, ("embedded", "install"))):
             item.add_marker("store")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # so that no later collection walks the frameworks that the tests import
 
 
 @pytest.fixture(autouse=True)

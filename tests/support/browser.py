@@ -4,18 +4,21 @@ from pathlib import Path
 from support.server import eventually
 
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+# Most of a page's cost is compiling its scripts. Tabs that share a process share that work, and none lives long enough
+# for the optimising compilers to pay off.
+_THRIFTY = ["--renderer-process-limit=1", "--disable-site-isolation-trials", "--js-flags=--no-opt --no-maglev"]
 
 
 def find_chromium(playwright):
     own = playwright.chromium.executable_path
-    names = ("chromium", "chromium-browser", "google-chrome")
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     return own if Path(own).exists() else next(filter(None, map(shutil.which, names)), None)
 
 
 def launch(playwright, profile, **options):
     """With a profile on disk, Chromium keeps the pages' scripts compiled from one test to the next."""
     chromium, program = playwright.chromium, find_chromium(playwright)
-    return chromium.launch_persistent_context(profile, executable_path=program, args=_QUIET, **options)
+    return chromium.launch_persistent_context(profile, executable_path=program, args=_QUIET + _THRIFTY, **options)
 
 
 def hover_text(page, chart):

@@ -1,6 +1,7 @@
 """The `beliefscope` command: the one place that wires the parts together."""
 
 import argparse
+import gc
 import importlib
 import ipaddress
 import os
@@ -38,6 +39,9 @@ _SERVER_MODULES = (
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # A long run is millions of small objects. By default, a third of its time goes on looking for cycles in them, and
+    # a fifth of the imports' time. Full collections still come often enough to free what the engine's caches let go.
+    gc.set_threshold(100_000, 3, 1)
     arguments = _parser().parse_args(argv)
     try:
         if arguments.command not in ("analyze", "eval", "replay", "make-test", "doctor"):

@@ -143,10 +143,7 @@ def serve(
         collector, pages = Collector(store, engine, settings), OnDemand(partial(_dashboard, url))
         collector.caches += [pages.forget, authentication.runs.forget]
         app = create_app(collector, authentication, names, pages, grpc)
-        # A long run is millions of small objects. By default, a third of its time goes on looking for cycles in them.
-        # Full collections still come often enough to free the records that the engine's caches have let go.
-        gc.freeze()
-        gc.set_threshold(100_000, 3, 1)
+        gc.freeze()  # what is here by now stays, so no collection need walk it
         config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=10, ws="none")
         Server(config).run([listener])
 
