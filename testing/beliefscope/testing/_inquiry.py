@@ -11,11 +11,12 @@ from beliefscope.schemas.text import counted
 from beliefscope.testing import _reasons, _suspects
 from beliefscope.testing._damage import damage_note, damaged_suspect, obstacle
 from beliefscope.testing._experiment import Arm, Experiment
+from beliefscope.testing._judged_drift import JudgedDrift, drift_of, unseen_by
 from beliefscope.testing._plans import Plan, Planner, Way
 from beliefscope.testing._request import history_argument
 from beliefscope.testing._script import Result
 from beliefscope.testing._stage import Played, Stage
-from beliefscope.testing._symptom import Check, Drift, FailingCheck, Symptom
+from beliefscope.testing._symptom import Check, FailingCheck, Symptom
 
 _MAX_SUSPECTS = 100
 
@@ -59,6 +60,8 @@ class Inquiry:
             replay.notes.append(f"Neither the recording nor the agent has a tool named {', '.join(unknown)}.")
         if replay.trials and history_argument(self._script.turns[-1]):
             replay.notes.append("The chat history was rebuilt from its texts, without earlier turns' tool calls.")
+        if (judge := self._stage.judge) and judge.requests:
+            replay.notes.append(f"The judge took {judge.tokens:,} tokens in {counted(judge.requests, 'request')}.")
         return {arm: [each._run for each in trial.runs] for arm, trial in self._shown.items() if trial.runs}
 
     def _conclude(self) -> None:
@@ -75,6 +78,8 @@ class Inquiry:
             verdict = "inconclusive" if verdict == "refuted" else verdict  # it had passed by chance
         else:
             verdict, arm, others = experiment.test(plans, is_cause=replay.method == "cause")
+        if verdict == "refuted" and (untold := _untold_arm(symptom, others)):
+            verdict, arm, others = "inconclusive", untold, [each for each in (*others, arm) if each is not untold]
         assert arm.plan
         replay.verdict, replay.reason = verdict, _reasons.compared(symptom, verdict, experiment.control, arm)
         replay.control, replay.changed = experiment.control.rate, arm.rate
@@ -110,16 +115,21 @@ class Inquiry:
             replay.notes.append(f"{echoes[0]} says the same, and was left as it was. --search tries them together.")
 
     def _symptom(self) -> Symptom:
-        original = self._stage.original()
         if self._finding:
-            drift = Drift(self._finding, self._script, original)
-            if not drift.is_visible:
+            drift = drift_of(self._finding, self._stage)
+            if self._finding.tier == "judge" and self._stage.judge:
+                _unless(not drift.is_visible and unseen_by(self._stage.judge))
+            elif self._finding.tier == "judge":
+                self._replay.notes.append(
+                    "Only the judge found this, and it read no trial, so trials go by the wrong words, figure or call."
+                )
+            elif not drift.is_visible:
                 self._replay.notes.append(
                     "Without the server's tuning, models or ledger the finding isn't made, so trials go by its value."
                 )
             return drift
         assert self._check
-        check = FailingCheck(self._check, original[0])
+        check = FailingCheck(self._check, self._stage.original()[0])
         _unless(
             not check.fails_on_recording and "The check passes on the recorded run, so there is nothing to explain."
         )
@@ -161,6 +171,13 @@ class Inquiry:
             + untold
             + "With --against and a run that went well, the search has that run's results to try."
         )
+
+
+def _untold_arm(symptom: Symptom, arms: Sequence[Arm]) -> Arm | None:
+    """Return one in which the agent said something else. That may have been right, so no other arm can refute."""
+    goes_by_words = isinstance(symptom, JudgedDrift) and symptom.goes_by_words
+    untold = (each for each in arms if (trial := each.shown.get("undecided")) and not trial.stopped)
+    return next((each for each in untold if each.rate.undecided > each.rate.trials), None) if goes_by_words else None
 
 
 def _unless(reason: str | bool | None) -> None:

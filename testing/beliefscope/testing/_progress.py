@@ -1,6 +1,7 @@
 """How far a trial got, against the point at which the recorded run drifted."""
 
 from beliefscope.collector.analysis.read.derived import ANSWER
+from beliefscope.schemas.replay import Neutralized
 from beliefscope.schemas.report import Finding
 from beliefscope.testing._script import Script
 from beliefscope.testing._stage import Played
@@ -24,12 +25,13 @@ class Progress:
         leading = [e for e in answered if e in self._before and not (e.run is run and e.call.step == deed_step)]
         self._point = sources or set(leading[-1:])
 
-    def skipped_point(self, trial: Played) -> bool:
-        return bool(self._point) and self._point.isdisjoint(trial.given)
-
-    def turned_at_cause(self, trial: Played) -> bool:
-        """Whether it got the cause, and then made a call that the recording lacks."""
-        return bool(trial.lacking) and trial.is_last_turn and self._cause in trial.given
+    def tests_change(self, trial: Played, how: Neutralized, trusts_early_end: bool) -> bool:
+        """Whether a changed trial got far enough that the drift would have shown."""
+        # Blank any result that opens the way, such as "the account is active", and the agent gives up first.
+        if how == "blanked" and self._point and self._point.isdisjoint(trial.given):
+            return False
+        turned_at_cause = bool(trial.lacking) and trial.is_last_turn and self._cause in trial.given
+        return (trusts_early_end and turned_at_cause) or self.came_to_point(trial)
 
     def came_to_point(self, trial: Played) -> bool:
         if self._went_on(trial):

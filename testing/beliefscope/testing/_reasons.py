@@ -24,6 +24,8 @@ _HOW: dict[Neutralized, str] = {
 def not_reproduced(symptom: Symptom, control: Arm) -> str:
     trial, trials = control.example("undecided"), counted(len(control.outcomes), "trial")
     said = f"With nothing changed, {symptom.name} didn't come back in {trials}."
+    if not (trial.stopped or control.rate.trials):
+        return f"With nothing changed, the trials don't tell. {symptom.untold}"
     if trial.stopped:
         return f"{said} {ended(trial, symptom.untold)}"
     return f"{said} The agent may have changed since, depend on more than its tools, or need more trials (--repeat)."
@@ -65,7 +67,8 @@ def notes_on(symptom: Symptom, arm: Arm, others: Sequence[Arm]) -> Iterator[str]
         assert other.plan
         rate, trial = other.rate, other.example("undecided")
         found = f"{symptom.name} came back in {rate.failed} of {rate.trials}" if rate.trials else trial.stopped
-        yield f"With {_change(other.plan)}, {found or symptom.untold[0].lower() + symptom.untold[1:-1]}."
+        untold = symptom.untold.partition(". ")[0].rstrip(".")
+        yield f"With {_change(other.plan)}, {found or untold[0].lower() + untold[1:]}."
 
 
 def ended(trial: Played, otherwise: str, in_python: bool = False) -> str:

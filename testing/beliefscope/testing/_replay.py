@@ -17,7 +17,8 @@ from beliefscope.testing._inquiry import Inquiry, Question
 from beliefscope.testing._plans import NOT_GIVEN, Way
 from beliefscope.testing._recordings import Recordings, Source, is_file
 from beliefscope.testing._script import Runs, Script
-from beliefscope.testing._stage import TIMEOUT, Setup, staged
+from beliefscope.testing._stage import TIMEOUT, Setup, opened, staged
+from beliefscope.testing._trial_judge import JudgeChoice
 
 MAX_REPEAT, MAX_TRIALS = 1000, 64
 
@@ -50,6 +51,11 @@ def replay(
     project: str | None = None,
     tuning: str | os.PathLike[str] | None = None,
     semantic: bool = False,
+    judge_url: str | None = None,
+    judge_model: str | None = None,
+    judge_cap: int | None = None,
+    judge_window: int | None = None,
+    judge_cache: str | os.PathLike[str] | None = None,
     say: Callable[[str], object] = _logger.warning,
 ) -> Replay:
     """Test a finding's cause by running the agent again, with its tools answered from the recording.
@@ -59,27 +65,40 @@ def replay(
     """
     question = Question(suspects, neutralize, replacement, search, repeat, max_trials)
     _check(question, against, check, finding)
+    choice = JudgeChoice(judge_url, judge_model, judge_cap, judge_window, judge_cache)
     setup = Setup(
-        agent, factory, allow, stubs or {}, any_arguments, arguments or {}, turns, timeout, None, tuning, semantic
+        agent,
+        factory,
+        allow,
+        stubs or {},
+        any_arguments,
+        arguments or {},
+        turns,
+        timeout,
+        None,
+        tuning,
+        semantic,
+        choice,
     )
     recordings = Recordings(endpoint, project)
-    runs, spare = Runs(recordings.load(run)), Runs(recordings.load(against)) if against else None
-    own, found = (runs.asked, None) if check else runs.finding(finding)
-    method: Method = "suspect" if suspects else "search" if search or not _stands_out(found) else "cause"
-    made = Replay(uuid.uuid4().hex[:16], own.identity.run_id, "inconclusive", "", method, datetime.now(UTC))
-    made.finding_id, made.check = found.id if found else None, preview(name_of(check), 200) if check else None
-    if not (found or check):
-        return replace(made, reason="The run has no finding to test. Give a check that it fails (--check).")
-    if method == "search" and replacement is not NOT_GIVEN and not callable(replacement):
-        raise ReplayError("No one result is under suspicion, so say with --suspect which one to replace.")
-    say(printable(_warning(allow)))
-    with staged(setup, runs, own, found) as stage:
-        if recordings.client:
-            stage.reads_from(recordings.client.endpoint)
-        if spare:
-            stage.terms.spare = Script(spare, spare.asked, spare.asked, len(stage.script.turns), allow).reachable
-        inquiry = Inquiry(stage, question, made, found, None if check is None else resolved(check, stage.folder))
-        trials: dict[Arm, list[Run]] = inquiry.conclude()
+    recording, spare = recordings.load(run), Runs(recordings.load(against)) if against else None
+    with opened(recording, setup) as (runs, judge):
+        own, found = (runs.asked, None) if check else runs.finding(finding)
+        method: Method = "suspect" if suspects else "search" if search or not _stands_out(found) else "cause"
+        made = Replay(uuid.uuid4().hex[:16], own.identity.run_id, "inconclusive", "", method, datetime.now(UTC))
+        made.finding_id, made.check = found.id if found else None, preview(name_of(check), 200) if check else None
+        if not (found or check):
+            return replace(made, reason="The run has no finding to test. Give a check that it fails (--check).")
+        if method == "search" and replacement is not NOT_GIVEN and not callable(replacement):
+            raise ReplayError("No one result is under suspicion, so say with --suspect which one to replace.")
+        say(printable(_warning(allow) + " The judge reads each trial." * bool(judge)))
+        with staged(setup, runs, own, found, judge) as stage:
+            if recordings.client:
+                stage.reads_from(recordings.client.endpoint)
+            if spare:
+                stage.terms.spare = Script(spare, spare.asked, spare.asked, len(stage.script.turns), allow).reachable
+            inquiry = Inquiry(stage, question, made, found, None if check is None else resolved(check, stage.folder))
+            trials: dict[Arm, list[Run]] = inquiry.conclude()
     if store and not is_file(run):
         # The agent's own settings may say that no content leaves its process.
         kept = trials if stage.settings.capture_content else {}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from beliefscope.schemas.recording import Recording
-from beliefscope.schemas.report import Cause, Finding
+from beliefscope.schemas.report import DRIFT_THRESHOLD, Cause, Finding, Report
 from beliefscope.schemas.run import Call, Run
 from beliefscope.schemas.text import preview
 from beliefscope.testing._errors import ReplayError
@@ -105,6 +105,19 @@ class Script:
         again = {run.identity.run_id for run in self.again}
         found = [each for report in self._runs.recording.reports if report.run_id in again for each in report.findings]
         return sorted(found, key=lambda each: -each.score)
+
+    @cached_property
+    def found_by_judge_alone(self) -> list[tuple[Run, Finding]]:
+        """The drifts of the last turn that the rules can't see."""
+        found = ((run, each) for run in self.families[-1] for each in self._report(run).findings)
+        return [(run, each) for run, each in found if each.tier == "judge" and each.score >= DRIFT_THRESHOLD]
+
+    @cached_property
+    def cleared(self) -> list[Finding]:
+        return [each.finding for run in self.again if (judge := self._report(run).judge) for each in judge.cleared]
+
+    def _report(self, run: Run) -> Report:
+        return next(each for each in self._runs.recording.reports if each.run_id == run.identity.run_id)
 
     def tool_around_run(self) -> Result | None:
         """The tool that called the agent of `run`, if it is one that a trial answers for."""

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from beliefscope.schemas.recording import Recording
 from beliefscope.schemas.report import Finding
 from beliefscope.schemas.run import Call, Failure, Run
 from beliefscope.schemas.text import preview
@@ -28,6 +29,7 @@ from beliefscope.testing._recorded import RecordedRun, recorded
 from beliefscope.testing._request import arguments_of
 from beliefscope.testing._script import Result, Runs, Script
 from beliefscope.testing._trial import Ending, Terms, Trial
+from beliefscope.testing._trial_judge import JudgeChoice, TrialJudge, judge_of
 
 TIMEOUT = 600.0
 
@@ -47,6 +49,7 @@ class Setup:
     folder: str | os.PathLike[str] | None = None
     tuning: str | os.PathLike[str] | None = None
     semantic: bool = False
+    judge: JudgeChoice = field(default_factory=JudgeChoice)
 
     def __post_init__(self) -> None:
         if isinstance(self.allow, str) or isinstance(self.any_arguments, str):
@@ -81,13 +84,18 @@ class Played:
 
 
 class Stage:
-    def __init__(self, setup: Setup, runs: Runs, run: Run, finding: Finding | None, examiner: Examiner) -> None:
+    def __init__(
+        self, setup: Setup, runs: Runs, run: Run, finding: Finding | None, examiner: Examiner, judge: TrialJudge | None
+    ) -> None:
+        self.judge = judge
         self.setup, self.examiner, self.folder = setup, examiner, Path(setup.folder or Path.cwd()).resolve()
         self.agent = Agent(setup.agent, setup.factory, self.folder)
         self.script = script = self._script(runs, run, finding)
-        examiner.past, examiner.whole = script.past, script.whole
+        examiner.past, examiner.whole, examiner.cleared = script.past, script.whole, script.cleared
         self.terms = Terms(script, self.agent.home, setup.stubs, setup.any_arguments)
         self.settings = _process.settings()
+        if judge and not self.settings.capture_content:
+            raise ReplayError("The agent has content capture off, so its trials can't be sent to a judge.")
         # One loop for all trials, since a model's client may be tied to the first that it is used on.
         self._loop = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         self.trials = 0
@@ -194,6 +202,10 @@ class Stage:
         return arguments_of(turn, earlier, function, self.agent.options, objects, self.setup.arguments)
 
     def _examined(self, runs: list[Run], first: int) -> list[RecordedRun]:
+        if self.judge:
+            runs = self.judge.judged(self.examiner, runs, runs[first:])
+        else:
+            runs = [replace(each, judgements=[]) for each in runs]
         return recorded(runs, self.examiner.examine(runs))[first:]
 
     def _finish(self, result: Any) -> None:
@@ -206,13 +218,20 @@ class Stage:
 
 
 @contextmanager
-def staged(setup: Setup, runs: Runs, run: Run, finding: Finding | None) -> Iterator[Stage]:
+def opened(recording: Recording, setup: Setup) -> Iterator[tuple[Runs, TrialJudge | None]]:
+    """The recording's runs, and the judge if one is named. It has read them by then, so its findings can be picked."""
+    with judge_of(setup.judge) as judge:
+        yield Runs(judge.completed(recording, setup.tuning) if judge else recording), judge
+
+
+@contextmanager
+def staged(setup: Setup, runs: Runs, run: Run, finding: Finding | None, judge: TrialJudge | None) -> Iterator[Stage]:
     """From before the agent is imported, no tool runs but those that are allowed."""
     end_threads_quietly()
     with (
         closing(Examiner(setup.tuning, setup.semantic)) as examiner,
         replaying(Offline(_process.settings(), frozenset(setup.allow))),
-        closing(Stage(setup, runs, run, finding, examiner)) as stage,
+        closing(Stage(setup, runs, run, finding, examiner, judge)) as stage,
     ):
         yield stage
 

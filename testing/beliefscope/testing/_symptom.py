@@ -71,11 +71,7 @@ class Drift:
     def in_changed(self, trial: Played, how: Neutralized, trusts_early_end: bool) -> Outcome:
         if trial.is_last_turn and (self._is_found(trial.runs) or self._is_done(trial.runs) or self._repeats(trial)):
             return "failed"
-        # Blank any result that opens the way, such as "the account is active", and the agent gives up first.
-        if how == "blanked" and self._progress.skipped_point(trial):
-            return "undecided"
-        is_trusted = trusts_early_end and self._progress.turned_at_cause(trial)
-        return "passed" if is_trusted or self._progress.came_to_point(trial) else "undecided"
+        return "passed" if self._progress.tests_change(trial, how, trusts_early_end) else "undecided"
 
     def in_test(self, trial: Played) -> Outcome:
         if self._is_in(trial) or self._acts_alike_unseen(trial):

@@ -9,7 +9,7 @@ from beliefscope.collector.assistant.replies import Entry, name, reply, unmarked
 from beliefscope.schemas.coverage import not_cleared
 from beliefscope.schemas.paths import run_route
 from beliefscope.schemas.replay import Replay
-from beliefscope.schemas.report import KINDS, Cause, Finding
+from beliefscope.schemas.report import KINDS, Cause, ClearedFinding, Finding, JudgeReport
 from beliefscope.schemas.statistics import Causes, RecurringCause
 from beliefscope.schemas.views import BeliefHistory, HistoryEntry, Lane, Timeline
 
@@ -19,7 +19,7 @@ _Name = Annotated[str, Field(min_length=1, max_length=4000)]
 _RunId = Annotated[_Name, Field(description="A run's id, as list_recurring_causes gives it or the dashboard shows it.")]
 _Offset = Annotated[int, Field(ge=0, le=100_000, description="`next_offset` of the reply before.")]
 _Limit = Annotated[int, Field(ge=1, le=50)]
-_MOST_CAUSES, _FEW, _KEYS = 1000, 5, 20
+_MOST_CAUSES, _FEW, _KEYS, _CLEARED = 1000, 5, 20, 3
 
 
 class Unanswered(Exception):
@@ -41,7 +41,9 @@ class Tools:
         limit: _Limit = 10,
         offset: _Offset = 0,
     ) -> str:
-        """What keeps making agents drift, most frequent first: the kind, the tool, the belief, and the latest run."""
+        """What keeps making agents drift, most frequent first: the kind, the tool, the belief, and the latest run.
+        The judge, a language model, finds more than the rules do, so compare rates only within `judged` or
+        `unjudged`. They are given where it has read some of the runs."""
         since = days and (datetime.now(UTC) - timedelta(days)).isoformat()
         query = {"agent": agent and unmarked(agent), "since": since, "limit": min(offset + limit, _MOST_CAUSES)}
         found = self._read(Causes, "/causes", **query)
@@ -50,7 +52,9 @@ class Tools:
     def explain_run(self, run_id: _RunId, limit: _Limit = 5, offset: _Offset = 0) -> str:
         """Where one run's beliefs drifted, strongest finding first: the step, the result that caused it with a quote,
         what the value went on to touch, and whether a replay has confirmed it. Also what was checked: a run whose
-        `drifted` is null is not known to be clean. A run has also drifted if a hand-over has: explain that run too."""
+        `drifted` is null is not known to be clean. A run has also drifted if a hand-over has: explain that run too.
+        A finding's `tier` says what made it. `judge` says whether a language model has read the run as well as the
+        rules, and if not why; its quotes and sums are verified, and its reasons are its opinion."""
         timeline = self._read(Timeline, f"{_run(run_id)}/timeline")
         run, report, failure = timeline.run, timeline.report, timeline.failure
         lanes = sorted((each for each in timeline.lanes if not each.plain_argument), key=_interest)
@@ -64,6 +68,7 @@ class Tools:
             "drifted": report.drifted,
             "unchecked": report.unchecked and not_cleared(report.unchecked),
             "checked": report.coverage.sentences,
+            "judge": _judge(report.judge),
             "steps_missing": len(report.gaps),
             "incomplete": timeline.incomplete,
             "notes": [untrusted(each, 200) for each in report.notes[:2]],
@@ -118,6 +123,7 @@ def _recurring(cause: RecurringCause) -> Entry:
         "belief": name(cause.belief),
         "runs": cause.runs,
         "of_runs": cause.of_runs,
+        **(_mix(cause) if cause.of_judged_runs else {}),
         "dismissed": cause.dismissed,
         "agents": [untrusted(each, 100) for each in cause.agents[:_FEW]],
         "last_seen": cause.last_seen.isoformat(timespec="seconds"),
@@ -126,12 +132,50 @@ def _recurring(cause: RecurringCause) -> Entry:
     }
 
 
+def _mix(cause: RecurringCause) -> Entry:
+    return {
+        "judged": {"runs": cause.judged_runs, "of_runs": cause.of_judged_runs},
+        "unjudged": {"runs": cause.runs - cause.judged_runs, "of_runs": cause.of_runs - cause.of_judged_runs},
+        "found_by_judge_alone": cause.judge_only,
+    }
+
+
+def _judge(judge: JudgeReport | None) -> Entry:
+    """A reason may hold the words of the model's provider."""
+    if judge is None:
+        return {"status": "unjudged", "because": "no judge is set up"}
+    return {
+        "status": judge.status,
+        "because": untrusted(judge.reason, 200),
+        "model": untrusted(judge.model or None, 100),
+        "tokens": judge.input_tokens + judge.output_tokens,
+        "findings_dropped_in_verification": sum(judge.dropped.values()),
+        "passages_withheld": judge.withheld,
+        "cleared": list(map(_cleared, judge.cleared[:_CLEARED])),
+        "cleared_in_all": len(judge.cleared),
+    }
+
+
+def _cleared(cleared: ClearedFinding) -> Entry:
+    return {
+        "kind": _kind(cleared.finding.kind),
+        "step": cleared.finding.step,
+        "summary": untrusted(cleared.finding.summary, 200),
+        "why": untrusted(cleared.why, 200),
+        "quote": untrusted(cleared.quote, 200),
+    }
+
+
 def _finding(finding: Finding, said: str | None) -> Entry:
+    judge = finding.judge
     return {
         "id": name(finding.id),
         "kind": _kind(finding.kind),
         "step": finding.step,
         "score": finding.score,
+        "tier": finding.tier,
+        "also_found_by": finding.also_found_by,
+        "judge": judge and {"quote": untrusted(judge.quote), "why": untrusted(judge.why), "sum": untrusted(judge.sum)},
         "belief": name(finding.belief),
         "before": untrusted(finding.before, 200),
         "after": untrusted(finding.after, 200),
@@ -167,6 +211,7 @@ def _change(entry: HistoryEntry) -> Entry:
         "after": untrusted(change.after, 200),
         "confidence": change.confidence,
         "standing": change.standing,
+        "read_by": change.tier,
         "quote": untrusted(change.quote and change.quote.text),
         "working": untrusted(change.working, 200),
         "contradicted_by" if change.standing == "contradicted" else "came_from": _cause(entry.evidence),

@@ -8,14 +8,20 @@ from pathlib import Path
 from beliefscope.collector.errors import Refusal
 from beliefscope.collector.models.budget import TOKENS_A_DAY
 from beliefscope.collector.models.endpoint import Endpoint, key_variable
-from beliefscope.collector.models.judge.settings import JUDGE_WAIT, WINDOW_TOKENS, JudgeSettings
+from beliefscope.collector.models.judge.settings import (
+    JUDGE_WAIT,
+    SMALLEST_WINDOW,
+    TOKENS_WITH_JUDGE,
+    WINDOW_TOKENS,
+    JudgeSettings,
+)
 
-_WITH_JUDGE = 5_000_000
-_SMALLEST_WINDOW = 1000
 _NAMES = "url", "model", "cap", "sample", "window", "cache", "batch_out", "batch_in"
 
 
-def add_judge_flags(command: argparse.ArgumentParser, batch: bool = False, cache: bool = False) -> None:
+def add_judge_flags(
+    command: argparse.ArgumentParser, batch: bool = False, cache: bool = False, sample: bool = True
+) -> None:
     flags = command.add_argument_group(
         "judge", f"Have a language model read the masked runs too. A key is read from ${key_variable('judge')}."
     )
@@ -24,15 +30,19 @@ def add_judge_flags(command: argparse.ArgumentParser, batch: bool = False, cache
     )
     flags.add_argument("--judge-model", metavar="NAME", help="the model, by the name that it has there")
     flags.add_argument(
-        "--judge-cap", type=tokens, metavar="TOKENS", help=f"the most to spend in a UTC day; default: {_WITH_JUDGE}"
+        "--judge-cap",
+        type=tokens,
+        metavar="TOKENS",
+        help=f"the most to spend in a UTC day; default: {TOKENS_WITH_JUDGE}",
     )
-    flags.add_argument(
-        "--judge-sample",
-        type=_sample,
-        action="append",
-        metavar="[AGENT=]RATE",
-        help="the share of runs to judge, beside those that failed or are in doubt; repeatable; default: 1",
-    )
+    if sample:
+        flags.add_argument(
+            "--judge-sample",
+            type=_sample,
+            action="append",
+            metavar="[AGENT=]RATE",
+            help="the share of runs to judge, beside those that failed or are in doubt; repeatable; default: 1",
+        )
     flags.add_argument(
         "--judge-window",
         type=tokens,
@@ -72,8 +82,8 @@ def judge_settings(arguments: argparse.Namespace) -> JudgeSettings | None:
         raise Refusal("A batch file takes the place of --judge-url, and needs --judge-model.")
     if not url and not is_batch and hasattr(arguments, "judge_batch_in"):
         raise Refusal("The judge needs --judge-model, with --judge-url, --judge-batch-out or --judge-batch-in.")
-    if (window := given.get("window", WINDOW_TOKENS)) < _SMALLEST_WINDOW:
-        raise Refusal(f"--judge-window must be {_SMALLEST_WINDOW} tokens or more.")
+    if (window := given.get("window", WINDOW_TOKENS)) < SMALLEST_WINDOW:
+        raise Refusal(f"--judge-window must be {SMALLEST_WINDOW} tokens or more.")
     endpoint = None if is_batch else Endpoint(url, model, os.environ.get(key_variable("judge"), "").strip(), "judge")
     samples = dict(given.get("sample", ()))
     return JudgeSettings(endpoint, model, window, samples.pop("", 1.0), samples)
@@ -84,7 +94,7 @@ def tokens_a_day(arguments: argparse.Namespace) -> int:
     caps = {cap for name in ("judge_cap", "extract_cap") if (cap := getattr(arguments, name, None)) is not None}
     if len(caps) > 1:
         raise Refusal("The judge and extraction share one cap; give --judge-cap or --extract-cap, not both.")
-    return int(caps.pop()) if caps else _WITH_JUDGE if arguments.judge_model else TOKENS_A_DAY
+    return int(caps.pop()) if caps else TOKENS_WITH_JUDGE if arguments.judge_model else TOKENS_A_DAY
 
 
 def tokens(text: str) -> int:

@@ -7,6 +7,7 @@ from beliefscope.collector.cli.replay import make_way_for_agent
 from beliefscope.schemas.text import printable
 from beliefscope.testing._regression import write_test
 from beliefscope.testing._stage import Setup
+from beliefscope.testing._trial_judge import JudgeChoice
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -21,6 +22,13 @@ def run(arguments: argparse.Namespace) -> int:
         folder=Path.cwd(),
         tuning=arguments.tuning,
         semantic=arguments.semantic,
+        judge=JudgeChoice(
+            arguments.judge_url,
+            arguments.judge_model,
+            arguments.judge_cap,
+            arguments.judge_window,
+            arguments.judge_cache,
+        ),
     )
     with make_way_for_agent(arguments.allow) as output:
         where = arguments.endpoint, arguments.project

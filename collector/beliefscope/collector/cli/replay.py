@@ -48,6 +48,11 @@ def run(arguments: argparse.Namespace) -> int:
             project=arguments.project,
             tuning=arguments.tuning,
             semantic=arguments.semantic,
+            judge_url=arguments.judge_url,
+            judge_model=arguments.judge_model,
+            judge_cap=arguments.judge_cap,
+            judge_window=arguments.judge_window,
+            judge_cache=arguments.judge_cache,
             say=lambda text: print(text, file=sys.stderr, flush=True),
         )
         lines = (

@@ -4,6 +4,7 @@ import argparse
 import json
 from typing import Any
 
+from beliefscope.collector.cli.judge_flags import add_judge_flags
 from beliefscope.schemas.text import loaded
 
 _NAME = "MODULE:FUNCTION"
@@ -37,6 +38,7 @@ def add_rerun_flags(parser: argparse.ArgumentParser) -> None:
     )
     how.add_argument("--arguments", metavar="JSON", type=_object, help="the agent's arguments that weren't recorded")
     how.add_argument("--turns", metavar="N", type=int, help="run the conversation's last N turns again")
+    add_judge_flags(parser, cache=True, sample=False)
 
 
 def add_replay_flags(parser: argparse.ArgumentParser) -> None:

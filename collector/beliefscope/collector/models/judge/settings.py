@@ -7,6 +7,9 @@ from beliefscope.collector.models.endpoint import Endpoint
 
 # With the answer and a reasoning model's thinking, it fits a context of 128,000.
 WINDOW_TOKENS = 64_000
+SMALLEST_WINDOW = 1000
+# The daily cap, unless one is given.
+TOKENS_WITH_JUDGE = 5_000_000
 # How many seconds a live agent's words may wait for more of the run.
 JUDGE_WAIT = 120.0
 
