@@ -105,6 +105,8 @@ def replay(
         made.control_run_id, made.changed_run_id = (
             kept[arm][0].identity.run_id if arm in kept else None for arm in _ARMS
         )
+        if kept and found and found.tier == "judge":
+            made.notes.append("The stored trials show the rules' findings alone, so compare what the agent said.")
         recordings.store(made, own.identity.project, kept)
     return made
 
