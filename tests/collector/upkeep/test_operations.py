@@ -39,7 +39,9 @@ def collector(source):
     writer.start()
     role = SimpleNamespace(role="all")
     owned = SimpleNamespace(guard_checks=Counter())
-    yield SimpleNamespace(store=source, writer=writer, settings=role, owned=owned, waiting=lambda: 7, concerns=list)
+    yield SimpleNamespace(
+        store=source, writer=writer, settings=role, owned=owned, judge=None, waiting=lambda: 7, concerns=list
+    )
     writer.stop()
 
 
