@@ -13,7 +13,7 @@ from beliefscope.schemas.run import DEFAULT_PROJECT
 
 FILTERS = (
     *("project", "agent", "version", "subject", "last", "since", "until"),
-    *("drifted", "unchecked", "failed", "kind", "cause", "belief", "tool", "search"),
+    *("drifted", "unchecked", "failed", "judge", "kind", "cause", "belief", "tool", "search"),
 )
 LAST = {"1h": "Last hour", "24h": "Last 24 hours", "7d": "Last 7 days", "30d": "Last 30 days"}
 

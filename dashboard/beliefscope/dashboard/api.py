@@ -11,6 +11,7 @@ from beliefscope.dashboard.subjects_api import SubjectsApi
 from beliefscope.dashboard.timelines import Slot, Timelines
 from beliefscope.schemas.access import Visitor
 from beliefscope.schemas.comparison import Comparison
+from beliefscope.schemas.judging import JudgeOverview
 from beliefscope.schemas.measures import Measures
 from beliefscope.schemas.paths import run_route
 from beliefscope.schemas.report import Cause
@@ -82,6 +83,10 @@ class Api:
 
     def tools(self, filters: Filters) -> list[ToolFigures]:
         return self.read(list[ToolFigures], "/tools", **filters)
+
+    def judge(self, filters: Filters | None = None) -> JudgeOverview:
+        """Without `filters` it counts no run, which is quick, and still tells whether there is a judge."""
+        return self.read(JudgeOverview, "/judge", **({"counts": False} if filters is None else filters))
 
     def comparison(self, a: str, b: str, project: str | None) -> Comparison:
         return self.read(Comparison, "/comparison", a=a, b=b, project=project)
@@ -155,6 +160,9 @@ class RunApi:
         body = {"type": of, "target": target, "verdict": verdict, "note": note, "replaces": replaces}
         added = self._api.client.post(f"{_PREFIX}{self._path}/reviews", body, project=self._project)
         return cast(AddedReview, _adapter(AddedReview).validate_json(added))
+
+    def ask_judge(self) -> None:
+        self._api.client.post(f"{_PREFIX}{self._path}/judge", project=self._project)
 
     def _read(self, view: type[T], part: str, /, **query: object) -> T:
         return self._api.read(view, f"{self._path}/{part}", project=self._project, **query)

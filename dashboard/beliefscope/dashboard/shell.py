@@ -16,8 +16,9 @@ _SECTIONS = {
     "Review": "/review",
     "Alerts": "/alerts",
 }
-# A callback that has changed something sets one of these, to go on to its `href` or to have the page drawn again.
-AFTERWARDS = ("acted", "saved", "reviewed", "settled")
+# A callback that has changed something sets one of these, to go on to its `href` or to have the page drawn again,
+# at its `revision` if it has one.
+AFTERWARDS = ("acted", "saved", "reviewed", "settled", "judge-asked")
 _FONT = 'Inter, system-ui, -apple-system, "Segoe UI", Roboto, "Helvetica Neue", sans-serif'
 _THEME = {
     "primaryColor": "blue",

@@ -1,6 +1,6 @@
 // The address is the dashboard's only state. Links, controls and keys change it, and views follow it. See page.py.
 (() => {
-  const FILTERS_KEPT = ["project", "agent", "version", "last", "since", "until"];
+  const FILTERS_KEPT = ["project", "agent", "version", "judge", "last", "since", "until"];
   const PAGES = /^\/(?:$|(?:runs|subjects|alerts)(?:\/|$)|(?:compare|tools|review)$)/;
   const set = (id, props) => window.dash_clientside.set_props(id, props);
   const here = () => location.pathname + location.search;
@@ -144,6 +144,7 @@
         }
       },
       onward(next) {
+        if (next?.revision && page()?.feed) page().feed.revision = next.revision;
         if (next?.href && next.href !== here()) go(next.href, { replace: true });
         else redraw();
       },

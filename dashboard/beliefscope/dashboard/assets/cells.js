@@ -15,7 +15,7 @@
   };
 
   window.dashAgGridComponentFunctions = {
-    Badge: ({ value }) => badge(value),
+    Badge: ({ value }) => (value.detail ? lines(h("div", null, badge(value)), value.detail) : badge(value)),
     Badges: ({ value }) => value.map(badge),
     Lines: ({ value }) => value && lines(h("div", { title: value.text }, value.text), value.detail),
     Link: ({ value }) => value && lines(h("a", { href: value.href, title: value.text }, value.text), value.detail),

@@ -17,7 +17,8 @@ from beliefscope.dashboard.figures.style import (
     figure,
     plain,
 )
-from beliefscope.dashboard.parts.measures import Measure
+from beliefscope.dashboard.parts.judge import rate_split
+from beliefscope.dashboard.parts.measures import DRIFT_RATE, Measure
 from beliefscope.dashboard.parts.wording import moment
 from beliefscope.schemas.statistics import NO_VERSION, Point, Series, Trends
 from beliefscope.schemas.text import counted
@@ -38,7 +39,7 @@ def trend_figure(trends: Trends, measure: Measure, height: int, small: bool = Fa
         hovers = [
             point
             and f"<b>{name}</b><br>{measure.spell(value)}, in {counted(point.figures.runs_behind(measure.name), 'run')}"
-            f"<br>{_period(point, trends)}"
+            f"{_split(point, measure, trends)}<br>{_period(point, trends)}"
             for point, value in zip(points, values, strict=True)
         ]
         look = {"line": {"color": colour, "width": 2}, "marker": {"symbol": symbol, "size": 5 if small else 7}}
@@ -51,13 +52,29 @@ def trend_figure(trends: Trends, measure: Measure, height: int, small: bool = Fa
     if not any(trace["y"] for trace in traces):
         return figure([], height, xaxis={"visible": False}, yaxis={"visible": False})
     margin = {"l": 42, "r": 8, "t": 8, "b": 36}
-    layout = {
+    layout: dict[str, Any] = {
         "margin": margin,
         "showlegend": not small,
         "legend": {"orientation": "h", "x": 0, "y": -0.17, "yanchor": "top"},
         "yaxis": values_axis,
     }
+    if measure is DRIFT_RATE and trends.figures.judged and trends.figures.unjudged:
+        layout["yaxis2"] = {"overlaying": "y", "range": [0, 1.06], "visible": False, "fixedrange": True}
+        traces.append(_judged_shares(trends))
     return figure(traces, height, **layout, **_over_time(trends, 3 if small else 8))
+
+
+def _split(point: Point, measure: Measure, trends: Trends) -> str:
+    is_told = measure is DRIFT_RATE and trends.figures.judged
+    return f"<br>{rate_split(point.figures) or 'none judged'}" if is_told else ""
+
+
+def _judged_shares(trends: Trends) -> Trace:
+    """The rate may rise only because more runs were judged, so their share stands behind it."""
+    shares = [point.figures.judged / (point.figures.runs_behind("drift_rate") or 1) for point in trends.points]
+    place = {"x": [_middle(point, trends) for point in trends.points], "y": shares, "yaxis": "y2"}
+    look = {"width": trends.interval_seconds * 1000, "marker": {"color": f"{GREY}28", "line": {"width": 0}}}
+    return {"type": "bar", "name": "share judged (full height is all)", **place, **look, "hoverinfo": "skip"}
 
 
 def _with_breaks(series: Series, measure: Measure, trends: Trends) -> Iterator[Point | None]:

@@ -12,6 +12,7 @@ from beliefscope.dashboard.page import Drawn, Page, View, children
 from beliefscope.dashboard.parts.badges import badge, verdict_of
 from beliefscope.dashboard.parts.filters import control_id
 from beliefscope.dashboard.parts.grid import column, grid
+from beliefscope.dashboard.parts.judge import judge_state
 from beliefscope.dashboard.parts.measures import tile
 from beliefscope.dashboard.parts.replays import trial_mark
 from beliefscope.dashboard.parts.states import card, choice_links, empty, loading, note
@@ -71,7 +72,7 @@ def _draw(api: Api, address: Address) -> Drawn:
     if not (b := address.get("b") or (peers[0].run_id if peers else None)):
         one = api.run(a, project).timeline().run
         hint = card(None, empty("Choose a second run", "This agent has no other run to compare with yet."))
-        return _side("a", one, recent) | {
+        return _side("a", one, recent, api.judge().in_use) | {
             "b choices": _options(recent),
             "about_b": None,
             "empty": None,
@@ -85,12 +86,14 @@ def _draw(api: Api, address: Address) -> Drawn:
         ("Differences", address.changed(**pinned, rows="apart"), only_apart),
     ]
     drawn = {"empty": None, "shown": choice_links(shown, "segments"), "result": _result(compared, only_apart)}
-    return drawn | _side("a", compared.a, recent) | _side("b", compared.b, peers + recent)
+    has_judge = api.judge().in_use
+    return drawn | _side("a", compared.a, recent, has_judge) | _side("b", compared.b, peers + recent, has_judge)
 
 
-def _side(side: str, run: RunSummary, offered: list[RunSummary]) -> Drawn:
+def _side(side: str, run: RunSummary, offered: list[RunSummary], has_judge: bool) -> Drawn:
     title = [badge(*verdict_of(run)), html.A(run.request or run.run_id, href=run_link(run.run_id, run.project))]
     about = [html.Div(title, className="heading"), note(run.summary or f"{counted(run.steps, 'step')}, {run.status}.")]
+    about += [note(f"{state.capitalize()}.")] if has_judge and (state := judge_state(run, None)) else []
     about += [note(*trial_mark(run))] if run.trial_of else []
     return {f"{side} choices": _options([run, *offered]), f"{side} chosen": run.run_id, f"about_{side}": about}
 

@@ -8,8 +8,10 @@ from beliefscope.dashboard.api import Api
 from beliefscope.dashboard.figures.style import SERIES, chart, chart_output, encoded
 from beliefscope.dashboard.figures.trends import series_name, trend_figure
 from beliefscope.dashboard.page import Drawn, Page, View, children
+from beliefscope.dashboard.pages.overview_judge import judge_card
 from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.filters import FilterBar
+from beliefscope.dashboard.parts.judge import rate_split
 from beliefscope.dashboard.parts.measures import DRIFT_RATE, MEASURES, Measure, tile
 from beliefscope.dashboard.parts.states import Content, card, empty, loading, note, table
 from beliefscope.dashboard.parts.welcome import no_runs
@@ -46,6 +48,7 @@ def _layout(_: Api, address: Address) -> list[Component]:
     content = [
         loading("overview-totals", 84, class_name="totals"),
         html.Div(main, className="halves"),
+        html.Div(id="overview-judge"),
         html.Div(measures, className="measures"),
         card("Agents and versions", loading("overview-agents", 24, 24), class_name="flush"),
     ]
@@ -64,18 +67,20 @@ def _draw(api: Api, address: Address) -> Drawn:
     for each in MEASURES:
         drawn[each.name] = _measure(each, trends)
         drawn[f"{each.name} chart"] = encoded(trend_figure(trends, each, _SMALL_CHART, small=True))
-    headings = ["Agent", "Runs", "Drift rate", "Failed", *(each.title for each in MEASURES)]
+    judge, split = api.judge(address.api_filters), ["When judged", "When not"] * bool(trends.figures.judged)
+    headings = ["Agent", "Runs", "Drift rate", *split, "Failed", *(each.title for each in MEASURES)]
     agents = [_agent(series, at, trends, address) for at, series in enumerate(trends.series)]
     return drawn | {
         "empty": None,
-        "totals": _totals(trends, causes, address),
-        "causes": _causes(causes, trends.figures, address),
+        "totals": _totals(trends, causes, address, judge.in_use),
+        "causes": _causes(causes, trends.figures, address, judge.in_use),
+        "judge": judge_card(judge, trends.figures, address) if judge.in_use else None,
         "drift_rate chart": encoded(trend_figure(trends, DRIFT_RATE, _CHART)),
         "agents": table(headings, agents, "figures"),
     }
 
 
-def _totals(trends: Trends, causes: Causes, address: Address) -> list[Component]:
+def _totals(trends: Trends, causes: Causes, address: Address, has_judge: bool) -> list[Component]:
     all_runs = trends.figures
     assert trends.first and trends.last
     unknown = all_runs.failed - all_runs.wrong_beliefs - all_runs.wrong_actions
@@ -89,6 +94,7 @@ def _totals(trends: Trends, causes: Causes, address: Address) -> list[Component]
     drifted = f"{percent(all_runs.drift_rate)} of the runs, from {counted(causes.total, 'cause')}{all_runs.left_out}"
     drifted = "No run could be checked." if all_runs.drift_rate is None else drifted
     drifted += f".{all_runs.handed_over}" * bool(all_runs.handover_drifted)
+    drifted += f"\n{(rate_split(all_runs) or 'none judged').capitalize()}" * has_judge
     tiles = [
         (tile("Runs analysed", f"{all_runs.runs:,}", period), address.elsewhere("/runs"), ""),
         (
@@ -109,15 +115,16 @@ def _totals(trends: Trends, causes: Causes, address: Address) -> list[Component]
     return [html.A(content, href=href, className=f"card {tone}") for content, href, tone in tiles]
 
 
-def _causes(found: Causes, figures: Figures, address: Address) -> list[Component]:
+def _causes(found: Causes, figures: Figures, address: Address, has_judge: bool) -> list[Component]:
     if not found.causes:
         if figures.drift_rate is None:
             return [empty("Nothing could be checked", "Too little of each run was recorded. Open one to see why.")]
         checked = counted(figures.runs_behind("drift_rate"), "run")
+        judged = f" The judge has read {figures.judged:,} of them." if has_judge else None
         if figures.handover_drifted:
             listed = html.A(counted(figures.handover_drifted, "run"), href=address.elsewhere("/runs", drifted="true"))
             return [empty("Drift in hand-overs", "A hand-over of ", listed, " drifted, and is outside these filters.")]
-        return [empty("No drift", f"No finding was made in {checked}{figures.left_out}.")]
+        return [empty("No drift", f"No finding was made in {checked}{figures.left_out}.", judged)]
     rows: list[Component] = [_cause(each, address) for each in found.causes]
     if address.get("causes"):
         rest = f"The {len(rows)} most frequent of {found.total:,}. " if found.total > len(rows) else ""
@@ -139,6 +146,8 @@ def _cause(cause: RecurringCause, address: Address) -> html.Div:
         [*what, " in ", how_often, f", first seen {day(cause.first_seen)}"], href=runs, className="sentence"
     )
     about = [preview(", ".join(cause.agents), 60), f"last seen {day(cause.last_seen)}"]
+    about += [cause.mix.removeprefix("; ")] * (0 < cause.of_judged_runs < cause.of_runs)
+    about += [f"{cause.judge_only:,} found by the judge alone"] * bool(cause.judge_only)
     about += [f"{cause.dismissed:,} dismissed"] * bool(cause.dismissed)
     latest = run_link(cause.latest_run_id, cause.latest_project, finding=cause.latest_finding_id)
     detail = note(" · ".join(about), " · ", html.A("open the latest", href=latest, title=cause.latest_summary))
@@ -175,7 +184,11 @@ def _agent(series: Series, at: int, trends: Trends, address: Address) -> html.Tr
     runs = address.elsewhere("/runs", agent=series.agent, version=series.version or NO_VERSION)
     cells = [f"{figures.runs:,}" + f" ({figures.unchecked:,} unchecked)" * bool(figures.unchecked)]
     handed = f" ({figures.handover_drifted:,} more in hand-overs)" * bool(figures.handover_drifted)
-    cells += [percent(figures.drift_rate) + handed, f"{figures.failed:,}"]
+    cells.append(percent(figures.drift_rate) + handed)
+    if trends.figures.judged:
+        groups = (figures.judged_drift_rate, figures.judged), (figures.unjudged_drift_rate, figures.unjudged)
+        cells += [f"{percent(rate)} of {runs:,}" if runs else MISSING for rate, runs in groups]
+    cells.append(f"{figures.failed:,}")
     cells += [each.spell(getattr(figures, each.name)) for each in MEASURES]
     name = html.Td([swatch, html.A(preview(series_name(series, trends), 60), href=runs)])
     return html.Tr([name, *(html.Td(each, title="No data" if each == MISSING else None) for each in cells)])
@@ -183,7 +196,7 @@ def _agent(series: Series, at: int, trends: Trends, address: Address) -> html.Tr
 
 _OUTPUTS = {
     **_FILTERS.outputs,
-    **children("overview-empty", "overview-totals", "overview-causes", "overview-agents"),
+    **children("overview-empty", "overview-totals", "overview-causes", "overview-judge", "overview-agents"),
     **children(*(f"overview-{each.name}" for each in MEASURES)),
     **{f"{each.name} chart": chart_output(f"{each.name}-trend") for each in (DRIFT_RATE, *MEASURES)},
 }

@@ -14,9 +14,11 @@ from beliefscope.dashboard.page import Drawn, Page, View, children
 from beliefscope.dashboard.parts.badges import verdict_of
 from beliefscope.dashboard.parts.filters import FilterBar, control_id
 from beliefscope.dashboard.parts.grid import column, figure, grid, sorted_by
+from beliefscope.dashboard.parts.judge import judge_state, rate_split
 from beliefscope.dashboard.parts.states import button, card, loading
 from beliefscope.dashboard.parts.welcome import no_runs
 from beliefscope.dashboard.parts.wording import percent
+from beliefscope.schemas.judging import JudgeOverview
 from beliefscope.schemas.paths import run_link
 from beliefscope.schemas.run import DEFAULT_PROJECT
 from beliefscope.schemas.text import counted
@@ -73,9 +75,10 @@ def _draw(api: Api, address: Address) -> Drawn:
         page = api.runs(filters, **order, limit=_PAGE_SIZE, offset=offset)
     if not page.total:
         return {"empty": no_runs(api, address), "export": None}
+    judge = api.judge()
     return {
         "empty": None,
-        "rows": [_row(run) for run in page.runs],
+        "rows": [_row(run, judge) for run in page.runs],
         "pages": -(-page.total // _PAGE_SIZE),
         "range": f"{offset + 1:,} to {min(offset + _PAGE_SIZE, page.total):,} of {page.total:,}",
         "export": button("Export CSV", address.elsewhere("/export/runs.csv", **order), download=True),
@@ -85,9 +88,10 @@ def _draw(api: Api, address: Address) -> Drawn:
 def _draw_chart(api: Api, address: Address) -> Drawn:
     trends = api.trends(address.api_filters)
     figures = trends.figures
+    split = f"; {rate_split(figures)}" * bool(figures.judged)
     count = [
         html.Strong(counted(figures.runs, "run")),
-        f" analysed, {figures.drifted:,} drifted ({percent(figures.drift_rate)}{figures.left_out})",
+        f" analysed, {figures.drifted:,} drifted ({percent(figures.drift_rate)}{figures.left_out}{split})",
         f".{figures.handed_over}" * bool(figures.handover_drifted),
     ]
     drawn = {
@@ -97,7 +101,7 @@ def _draw_chart(api: Api, address: Address) -> Drawn:
     return _FILTERS.draw(api, address) | drawn
 
 
-def _row(run: RunSummary) -> dict[str, Any]:
+def _row(run: RunSummary, judge: JudgeOverview) -> dict[str, Any]:
     about = [
         "hand-over" if run.parent_run_id else None,
         run.version,
@@ -112,7 +116,7 @@ def _row(run: RunSummary) -> dict[str, Any]:
     )
     return {
         "id": f"{run.project} {run.run_id}",
-        "score": {"text": verdict, "tone": tone},
+        "score": {"text": verdict, "tone": tone, "detail": judge_state(run, judge.holdup) if judge.in_use else None},
         "request": {"text": run.request or run.run_id, "href": href, "detail": finding or run.summary},
         "agent": {"text": run.agent, "detail": " · ".join(filter(None, about))},
         "status": "failed" if run.fault and run.status == "ok" else run.status,

@@ -11,6 +11,7 @@ from beliefscope.dashboard.api import Api
 from beliefscope.dashboard.page import Drawn, Page, View, children
 from beliefscope.dashboard.parts.filters import FilterBar
 from beliefscope.dashboard.parts.grid import column, figure, grid, sorted_by
+from beliefscope.dashboard.parts.judge import BIASED
 from beliefscope.dashboard.parts.measures import tile
 from beliefscope.dashboard.parts.states import button, card, empty, loading, note
 from beliefscope.dashboard.parts.welcome import no_runs
@@ -36,6 +37,10 @@ _COLUMNS = [
         )
     ),
 ]
+_OF_JUDGE = [
+    figure("judge_only", "By judge alone", 136, sortable=True, headerTooltip="Findings that only the judge made"),
+    figure("judged", "Runs judged", 120, "percent", sortable=True, headerTooltip="The share of its runs"),
+]
 _LIMITS = (
     "A tool is noise if it only reads, was called 10 times or more, and under 2% of its results changed a belief or "
     "were used in a later call or answer. A result that only steers a branch in your code can't be seen until you "
@@ -43,11 +48,14 @@ _LIMITS = (
 )
 
 
-def _layout(_: Api, address: Address) -> list[Component]:
-    columns = sorted_by(_COLUMNS, address.get("sort") or "findings", "asc" if address.get("order") == "asc" else "desc")
+def _layout(api: Api, address: Address) -> list[Component]:
+    has_judge = api.judge().in_use
+    offered = _COLUMNS + _OF_JUDGE * has_judge
+    columns = sorted_by(offered, address.get("sort") or "findings", "asc" if address.get("order") == "asc" else "desc")
     # Half a row shows at the foot, so that it is plain when there are more.
     listed = grid(_GRID, columns, height="calc(round(down, max(100vh - 330px, 324px), 36px) + 16px)")
     content = [loading("tools-totals", 84, class_name="totals"), card(None, listed, class_name="flush"), note(_LIMITS)]
+    content += [note(f"Findings include the judge's. {BIASED}")] * has_judge
     title = [html.H1("Tools"), _FILTERS.layout(address), html.Div(id="tools-export", className="actions")]
     return [
         html.Div(title, className="toolbar"),
@@ -100,7 +108,8 @@ def _row(tool: ToolFigures, most_gain: float, address: Address) -> dict[str, Any
         "href": address.elsewhere("/runs", tool=tool.tool),
         "blamed": address.elsewhere("/runs", cause=tool.tool, drifted="true"),
     }
-    return asdict(tool) | links | {"id": tool.tool, "bar": (tool.information_gain or 0) / (most_gain or 1)}
+    shares = {"bar": (tool.information_gain or 0) / (most_gain or 1), "judged": tool.judged_runs / tool.runs}
+    return asdict(tool) | links | shares | {"id": tool.tool}
 
 
 _OUTPUTS = {

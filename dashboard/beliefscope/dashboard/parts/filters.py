@@ -9,6 +9,7 @@ from dash.development.base_component import Component
 from beliefscope.dashboard.address import LAST, Address
 from beliefscope.dashboard.api import Api
 from beliefscope.dashboard.page import Drawn
+from beliefscope.dashboard.parts.judge import REASONS
 from beliefscope.schemas.paths import link
 from beliefscope.schemas.statistics import NO_CAUSE
 from beliefscope.schemas.text import preview
@@ -18,6 +19,11 @@ _VERDICTS = [
     {"value": "", "label": "All"},
     {"value": "true", "label": "Drifted"},
     {"value": "false", "label": "No drift"},
+]
+_JUDGED = [
+    {"value": "judged", "label": "Judged"},
+    {"value": "unjudged", "label": "Unjudged"},
+    *({"value": reason, "label": f"Unjudged: {words}"} for reason, words in REASONS.items()),
 ]
 
 
@@ -30,10 +36,11 @@ class FilterBar:
     """A filter in the address that has no control here shows as a chip, which takes it away."""
 
     def __init__(self, page: str, *controls: str) -> None:
-        self._page, self._controls = page, ("project", *controls, "last", "since", "until")
+        self._page, self._controls = page, ("project", *controls, "judge", "last", "since", "until")
         lists = [name for name in self._controls if name in _LISTS]
         self.outputs = {f"{name} choices": Output(control_id(page, name), "data") for name in lists}
         self.outputs["projects shown"] = Output(control_id(page, "project"), "className")
+        self.outputs["judge shown"] = Output(control_id(page, "judge"), "className")
         self.outputs["period"] = Output(control_id(page, "last"), "placeholder")
         self.outputs["chips"] = Output(f"{page}-chips", "children")
 
@@ -60,6 +67,7 @@ class FilterBar:
         ]
         clear = [html.A("Clear filters", href=link(address.path, type=address.get("type")))] if address.filters else []
         several = len(choices.projects) > 1 or address.get("project")
+        drawn["judge shown"] = "" if address.get("judge") or api.judge().in_use else "hidden"
         drawn["period"] = "These dates" if address.get("since") or address.get("until") else "All time"
         return drawn | {"projects shown": "" if several else "hidden", "chips": chips + clear}
 
@@ -82,6 +90,11 @@ class FilterBar:
         elif name == "failed":
             outcomes = [{"value": "true", "label": "Failed"}, {"value": "false", "label": "Not failed"}]
             control = dmc.Select(value=value, data=outcomes, placeholder="Any outcome", clearable=True, w=128, **common)
+        elif name == "judge":
+            look = {"className": "" if value else "hidden", "comboboxProps": {"width": 240}, "w": 128}
+            control = dmc.Select(
+                value=value, data=_JUDGED, placeholder="Judged or not", clearable=True, **look, **common
+            )
         elif name == "drifted":
             control = dmc.SegmentedControl(value=value or "", data=_VERDICTS, size="xs", **common)
         else:

@@ -17,6 +17,7 @@ from beliefscope.dashboard.page import Drawn, Feed, Page, View, children
 from beliefscope.dashboard.pages.run.context import context_tab
 from beliefscope.dashboard.pages.run.handovers import handovers_tab
 from beliefscope.dashboard.pages.run.history import history_tab
+from beliefscope.dashboard.pages.run.judge import can_be_asked, register
 from beliefscope.dashboard.pages.run.measures import measures_tab
 from beliefscope.dashboard.pages.run.selection import FOLDED_LANES, MAX_LANES, Selection, arguments_fold
 from beliefscope.dashboard.pages.run.state import state_tab
@@ -57,6 +58,7 @@ def _layout(_: Api, __: Address) -> list[Component]:
     return [
         loading("run-facts", 28),
         loading("run-verdict", 170),
+        html.Div(id="run-refusal", role="status"),
         html.Div([timeline, card(None, head, loading("run-panel", 24, 160), class_name="panel")], className="run"),
     ]
 
@@ -83,7 +85,8 @@ def _draw_verdict(api: Api, address: Address) -> Drawn:
     }
     marks: dict[str, Any] = {"data-run": json.dumps(known)}
     title = html.Div([facts(chosen.timeline), html.Div(actions, className="actions")], className="toolbar", **marks)
-    return {"facts": title, "verdict": verdict(chosen, chosen.api.measures(), chosen.api.reviews())}
+    told = verdict(chosen, chosen.api.measures(), chosen.api.reviews(), can_be_asked(api, chosen.timeline))
+    return {"facts": title, "verdict": told}
 
 
 def _draw_timeline(api: Api, address: Address) -> Drawn:
@@ -170,4 +173,5 @@ PAGE = Page(
     ),
     linked=(*_OF_PANEL, "span", "lanes", "project"),
     feed=_feed,
+    callbacks=register,
 )

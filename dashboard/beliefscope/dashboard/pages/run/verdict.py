@@ -4,8 +4,9 @@ from dash import html
 from dash.development.base_component import Component
 
 from beliefscope.dashboard.pages.run.extraction import extraction_notices
+from beliefscope.dashboard.pages.run.judge import cleared_findings, judge_line
 from beliefscope.dashboard.pages.run.selection import Selection
-from beliefscope.dashboard.parts.badges import FAULTS, badge, verdict_of
+from beliefscope.dashboard.parts.badges import FAULTS, badge, tier_badge, verdict_of
 from beliefscope.dashboard.parts.coverage import what_was_checked
 from beliefscope.dashboard.parts.finding import story
 from beliefscope.dashboard.parts.replays import other_replays, trial_mark
@@ -31,6 +32,11 @@ _UNCHECKED: dict[Unchecked | None, str] = {
     "request_lost": f"The request was too large, or its span was lost. If another exporter sent it, {_SPAN_LIMITS}",
     "history_cut": "The recording begins with a summary or in the middle, or a limit dropped messages. Give all turns "
     f"one conversation id and, if another exporter sent them, {_SPAN_LIMITS}",
+}
+_FOUND_BY = {
+    "judged": ", by the rules or the judge",
+    "partly": ", by the rules or in the part that the judge has read",
+    "unjudged": ", by the rules alone",
 }
 _LISTED = 6
 
@@ -63,7 +69,7 @@ def facts(timeline: Timeline) -> html.Div:
     return html.Div(parts, className="facts")
 
 
-def verdict(chosen: Selection, measures: Measures, reviews: list[Review]) -> html.Section:
+def verdict(chosen: Selection, measures: Measures, reviews: list[Review], can_judge: bool = False) -> html.Section:
     timeline, finding = chosen.timeline, chosen.finding
     run, said = timeline.run, {each.target: each.verdict for each in reviews if each.type == "finding"}
     if finding:
@@ -74,7 +80,7 @@ def verdict(chosen: Selection, measures: Measures, reviews: list[Review]) -> htm
                 "Alert", href=_rule_for(finding, run), className="button", title="Make a rule for findings like this"
             ),
         ]
-        title = [_kind(finding), html.Span(finding.summary, id="verdict"), *([] if run.trial_of else actions)]
+        title = [*_badges(finding), html.Span(finding.summary, id="verdict"), *([] if run.trial_of else actions)]
     elif handed := timeline.report.drifted_handovers:
         there = run_link(handed[0].run_id, run.project, finding=handed[0].finding_id)
         title = [
@@ -90,7 +96,7 @@ def verdict(chosen: Selection, measures: Measures, reviews: list[Review]) -> htm
     parts: list[Content] = [html.H1(title, className="sentence"), story(finding, timeline) if finding else None]
     if others := [each for each in timeline.report.findings if each is not finding]:
         listed = [
-            html.Li([_kind(each), html.A(each.summary, href=run_link(run.run_id, run.project, finding=each.id))])
+            html.Li([*_badges(each), html.A(each.summary, href=run_link(run.run_id, run.project, finding=each.id))])
             for each in others
         ]
         summary = html.Summary(counted(len(others), "other finding"))
@@ -100,6 +106,8 @@ def verdict(chosen: Selection, measures: Measures, reviews: list[Review]) -> htm
     parts += [note(_all_clear(timeline))] if (timeline.report.unchecked if is_told else measures.failure) else []
     if timeline.report.analyzed_through is not None:
         parts.append(what_was_checked(timeline.report.coverage, is_open=not run.drifted))
+    if judge := timeline.report.judge:
+        parts += [judge_line(judge, can_judge), cleared_findings(judge.cleared, run) if judge.cleared else None]
     notices = _failure(measures.failure if is_told else None, run) + _notices(timeline) + extraction_notices(timeline)
     notices += [trial_mark(run)] if run.trial_of else []
     parts += [html.P(each, className="notice") for each in notices]
@@ -114,9 +122,10 @@ def _rule_for(finding: Finding, run: RunSummary) -> str:
     return link("/alerts/rules/new", name=name, project=run.project, agent=run.agent, **about)
 
 
-def _kind(finding: Finding) -> html.Span:
+def _badges(finding: Finding) -> list[html.Span]:
     is_weak = finding.score < DRIFT_THRESHOLD
-    return badge(f"perhaps {finding.kind}", "warning") if is_weak else badge(finding.kind, "drifted")
+    kind = badge(f"perhaps {finding.kind}", "warning") if is_weak else badge(finding.kind, "drifted")
+    return [kind, *tier_badge(finding)]
 
 
 def _badge(timeline: Timeline) -> html.Span:
@@ -133,11 +142,12 @@ def _all_clear(timeline: Timeline) -> str:
         return "The rules found no drift, and the verdict waits for the text models."
     if report.drifted is None:
         return f"No step has arrived{'' if report.dropped_spans else ' yet'}, so there is no verdict."
+    by = _FOUND_BY[report.judge.status] if report.judge else ""
     if report.status == "running":
-        return f"No drift so far, up to step {report.analyzed_through}; the run is still going."
+        return f"No drift so far{by}, up to step {report.analyzed_through}; the run is still going."
     if report.gaps or report.dropped_spans or report.status == "abandoned":
-        return "No drift was found in the steps that arrived."
-    return f"No drift was found in this run's {counted(report.steps, 'step')}."
+        return f"No drift was found in the steps that arrived{by}."
+    return f"No drift was found in this run's {counted(report.steps, 'step')}{by}."
 
 
 def _failure(failure: Diagnosis | None, run: RunSummary) -> list[list[Content]]:
