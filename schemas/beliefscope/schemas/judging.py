@@ -27,8 +27,8 @@ class JudgeOverview:
     """`model` is null while the judge is off, and `in_use` says whether one has ever been on.
 
     `cap` and `spent` are the whole server's tokens, for this day in UTC, with those of extraction. `holdup` says why
-    the waiting runs are not being judged, and `trouble` says so in a sentence. The rest counts a project's runs, or
-    all: `unjudged` has those that are not judged in full, by reason, and `dropped` the findings that failed
+    the waiting runs are not being judged, and `trouble` says so in a sentence. The rest counts the runs that fit the
+    filters: `unjudged` has those that are not judged in full, by reason, and `dropped` the findings that failed
     verification. `tokens` is what their stored answers cost.
     """
 

@@ -121,7 +121,7 @@ def create_app(
 
 def _add_query_api(app: FastAPI, collector: Collector, owned: Owned, runs: RunAgents) -> None:
     store, engine, reader, staging = collector.store, collector.engine, owned.reader, owned.staging
-    app.include_router(list_router(store, engine))
+    app.include_router(list_router(store, engine, owned.judge))
     app.include_router(run_router(store, reader, collector.writer, engine))
     app.include_router(statistics_router(store))
     app.include_router(review_router(store, reader))

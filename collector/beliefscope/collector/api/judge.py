@@ -5,7 +5,7 @@ from typing import cast
 
 from fastapi import APIRouter, HTTPException, Response
 
-from beliefscope.collector.api.parameters import Project, RunId, opened, stored
+from beliefscope.collector.api.parameters import Among, Project, RunId, opened, stored
 from beliefscope.collector.models.judge.service import JudgeService
 from beliefscope.collector.runs.reader import Reader
 from beliefscope.collector.store import Store
@@ -19,8 +19,11 @@ def judge_router(store: Store, reader: Reader, judge: JudgeService | None) -> AP
     router = APIRouter(prefix="/api/v1", tags=["judge"])
 
     @router.get("/judge")
-    def get_judge(project: Project = None) -> JudgeOverview:
-        """The model, today's spending, what holds it up, and how many runs are unjudged for each reason."""
+    def get_judge(among: Among, counts: bool = True) -> JudgeOverview:
+        """The model, today's spending, what holds it up, and how many runs are unjudged for each reason.
+
+        `counts=false` counts no run, which is quicker.
+        """
         if not store.judgements.setups():
             return JudgeOverview()
         overview, dropped = JudgeOverview(in_use=True, holdup="off"), Counter[str]()
@@ -28,7 +31,7 @@ def judge_router(store: Store, reader: Reader, judge: JudgeService | None) -> AP
             overview.model, overview.host = judge.settings.model, judge.host
             overview.cap, overview.spent = judge.budget.tokens_a_day, judge.budget.spent()
             overview.holdup, overview.trouble = judge.holdup, judge.trouble
-        for reason, runs, tokens, its_dropped in store.judgements.tally(project):
+        for reason, runs, tokens, its_dropped in store.judgements.tally(among) if counts else ():
             overview.tokens += tokens
             dropped.update(its_dropped)
             if reason:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import zlib
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Query
@@ -9,6 +10,7 @@ from pydantic import TypeAdapter
 
 from beliefscope.collector.api.parameters import Among, Offset, Project
 from beliefscope.collector.engine import Engine
+from beliefscope.collector.models.judge.service import JudgeService
 from beliefscope.collector.runs.views.summary import summaries
 from beliefscope.collector.store import Store
 from beliefscope.collector.store.listing import Sort
@@ -18,7 +20,7 @@ _Position = tuple[int, str, str]
 _CURSOR = TypeAdapter[_Position | int](_Position | int)
 
 
-def list_router(store: Store, engine: Engine) -> APIRouter:
+def list_router(store: Store, engine: Engine, judge: JudgeService | None) -> APIRouter:
     router = APIRouter(prefix="/api/v1", tags=["runs"])
 
     @router.get("/runs")
@@ -50,8 +52,9 @@ def list_router(store: Store, engine: Engine) -> APIRouter:
 
     @router.get("/revision")
     def get_revision(project: Project = None) -> Revision:
-        """Cheap to poll: it changes when a span, a verdict or a review is stored."""
-        return Revision(store.last_write(project))
+        """Cheap to poll: it changes when a span, a verdict or a review is stored, and with the judge's trouble."""
+        trouble = f" {zlib.crc32(said.encode()):x}" if judge and (said := judge.trouble) else ""
+        return Revision(store.last_write(project) + trouble)
 
     return router
 

@@ -60,6 +60,8 @@ def highlights_of(result: Analyzed) -> Highlights:
         gain=gain.value if gain else None,
         withheld="withheld" in result.run.incomplete,
         matched=findings[0] if findings else None,
+        judge_status=result.report.judge.status if result.report.judge else "unjudged",
+        judge_reason=result.judging.reason or "" if result.judging else "stored_earlier",
     )
 
 
@@ -114,8 +116,8 @@ def _digest(result: Analyzed, began: int, parents: Mapping[str, str | None]) -> 
     if not ((state := result.judging) and (judge := result.report.judge)):
         return digest
     return digest._replace(
-        judge_status=judge.status,
-        judge_reason=state.reason or "",
+        judge_status=shown.judge_status,
+        judge_reason=shown.judge_reason,
         judge_due=state.due.at,
         judge_priority=state.due.priority,
         judge_tokens=judge.input_tokens + judge.output_tokens,

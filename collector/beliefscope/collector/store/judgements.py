@@ -7,6 +7,7 @@ from collections.abc import Collection
 from dataclasses import asdict
 from typing import NamedTuple
 
+from beliefscope.collector.store.filters import DIGESTS, RunFilter
 from beliefscope.collector.store.rows import RunKey
 from beliefscope.collector.store.sql import Sql
 from beliefscope.schemas.judgement import Judgement
@@ -14,7 +15,6 @@ from beliefscope.schemas.records import from_data
 
 _OF_RUNS = "WHERE run_id IN {names:Array(String)}"
 _WRITTEN = "toUnixTimestamp64Nano(written_at)"
-_OF_PROJECT = "WHERE {project:String} IN ('', project)"
 
 
 class Setup(NamedTuple):
@@ -120,10 +120,11 @@ class Judgements:
         query = "SELECT project, run_id, judge_due, judge_priority FROM verdicts FINAL WHERE judge_due > 0"
         return {RunKey(*row[:2]): Due(*row[2:]) for row in self._sql.rows(query + " ORDER BY judge_due")}
 
-    def tally(self, project: str | None) -> list[tuple[str, int, int, dict[str, int]]]:
+    def tally(self, among: RunFilter | None) -> list[tuple[str, int, int, dict[str, int]]]:
         """For each reason, which is empty for the judged: the runs, their tokens, and their dropped findings."""
+        among = among or RunFilter()
         query = f"""
-            SELECT judge_reason, count(), sum(judge_tokens), sumMap(judge_dropped) FROM verdicts FINAL {_OF_PROJECT}
-            GROUP BY judge_reason ORDER BY count() DESC
+            SELECT judge_reason, count(), sum(judge_tokens), sumMap(judge_dropped) FROM {DIGESTS}
+            WHERE {among.on_digests()} GROUP BY judge_reason ORDER BY count() DESC
         """
-        return [(row[0], row[1], row[2], row[3]) for row in self._sql.rows(query, project=project or "")]
+        return [(row[0], row[1], row[2], row[3]) for row in self._sql.rows(query, **among.parameters)]

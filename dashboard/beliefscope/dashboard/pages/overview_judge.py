@@ -29,10 +29,11 @@ def judge_card(judge: JudgeOverview, figures: Figures, address: Address) -> html
 
 
 def _spent(judge: JudgeOverview) -> html.Div:
-    if not judge.cap:
-        return tile("Tokens today", f"{judge.spent:,}", "On the whole server, since midnight UTC")
-    used = html.Span(html.Span(style={"width": f"{min(judge.spent / judge.cap, 1):.1%}"}), className="bar calm")
-    detail = f"{percent(judge.spent / judge.cap)} of the server's cap of {judge.cap:,}, which starts anew at 00:00 UTC"
+    if not judge.model:
+        return tile("Tokens today", "None", "Start the server with --judge-url and --judge-model to judge new runs.")
+    share = judge.spent / judge.cap if judge.cap else 1
+    used = html.Span(html.Span(style={"width": f"{min(share, 1):.1%}"}), className="bar calm")
+    detail = f"{percent(share)} of the server's cap of {judge.cap:,}, which starts anew at 00:00 UTC"
     return tile("Tokens today", f"{judge.spent:,}", used, detail)
 
 

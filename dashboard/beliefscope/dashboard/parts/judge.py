@@ -1,11 +1,11 @@
 """The judge in words: why a run wasn't judged, and which runs are behind a rate."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from beliefscope.dashboard.parts.wording import percent
 from beliefscope.schemas.judging import Holdup, UnjudgedReason
 from beliefscope.schemas.statistics import Figures
-from beliefscope.schemas.text import counted, preview
 from beliefscope.schemas.views import RunSummary
 
 REASONS: dict[UnjudgedReason, str] = {
@@ -40,5 +40,5 @@ def rate_split(figures: Figures) -> str:
 
 
 def dropped_words(dropped: Mapping[str, int]) -> str:
-    reasons = ", ".join(f"{preview(reason.replace('_', ' '))} ({count:,})" for reason, count in dropped.items())
-    return f"Verification dropped {counted(sum(dropped.values()), 'finding')} of the judge's: {reasons}."
+    reasons = "; ".join(f"{count:,} because {reason}" for reason, count in Counter(dropped).most_common())
+    return f"Verification dropped {sum(dropped.values()):,} of the judge's findings: {reasons}."

@@ -58,7 +58,7 @@ def _layout(_: Api, __: Address) -> list[Component]:
     return [
         loading("run-facts", 28),
         loading("run-verdict", 170),
-        html.Div(id="run-refusal", role="status"),
+        html.Div(id="run-asked", role="status"),
         html.Div([timeline, card(None, head, loading("run-panel", 24, 160), class_name="panel")], className="run"),
     ]
 

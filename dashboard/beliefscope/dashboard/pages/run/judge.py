@@ -9,7 +9,7 @@ from beliefscope.dashboard.address import Address
 from beliefscope.dashboard.api import Api, ApiError, CurrentApi
 from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.judge import dropped_words
-from beliefscope.dashboard.parts.states import Content, note
+from beliefscope.dashboard.parts.states import note
 from beliefscope.dashboard.parts.wording import shortened
 from beliefscope.schemas.judging import WHY_UNJUDGED
 from beliefscope.schemas.paths import run_link
@@ -20,18 +20,23 @@ from beliefscope.schemas.views import RunSummary, Timeline
 _MAX_TEXT = 1500
 _WAITING = WHY_UNJUDGED["waiting"]
 _HELD_UP = WHY_UNJUDGED["cap_reached"], WHY_UNJUDGED["trouble"]
-_ASKABLE = WHY_UNJUDGED["not_sampled"], WHY_UNJUDGED["stored_earlier"], WHY_UNJUDGED["refused"]
+_UNREADABLE = WHY_UNJUDGED["content_off"], WHY_UNJUDGED["erased"], WHY_UNJUDGED["empty"]
 
 
 def can_be_asked(api: Api, timeline: Timeline) -> bool:
     judge = timeline.report.judge
-    is_open = judge and (judge.reason or "").startswith(_ASKABLE) and not timeline.run.trial_of
+    is_open = judge and judge.reason and judge.reason not in _UNREADABLE and not timeline.run.trial_of
     return bool(is_open and api.judge().model)
 
 
 def judge_line(judge: JudgeReport, has_button: bool) -> html.Div:
-    ask = html.Button("Judge this run", id={"judge": "run"}, className="button for-admins") if has_button else None
-    return html.Div([_state(judge), html.Span(" ".join(_sentences(judge)), id="judge"), ask], className="notice judge")
+    parts: list[Component] = [_state(judge), html.Span(" ".join(_sentences(judge)), id="judge")]
+    is_in_line = (judge.reason or "").startswith((_WAITING, *_HELD_UP))
+    if has_button:
+        label = "Judge this run next" if is_in_line else "Judge this run"
+        parts.append(html.Button(label, id={"judge": "run"}, className="button for-admins"))
+        parts.append(html.Span("It goes next.", className="muted once-asked"))
+    return html.Div(parts, className=f"notice judge {'in-line' * is_in_line}")
 
 
 def cleared_findings(cleared: list[ClearedFinding], run: RunSummary) -> html.Details:
@@ -80,18 +85,18 @@ def _sentences(judge: JudgeReport) -> list[str]:
 def register(app: Dash, current_api: CurrentApi) -> None:
     @app.callback(
         Output("judge-asked", "data"),
-        Output("run-refusal", "children"),
+        Output("run-asked", "children"),
         Input({"judge": ALL}, "n_clicks"),
         State("run-head", "data"),
         prevent_initial_call=True,
     )
-    def ask(clicks: list[int | None], shown: dict[str, str]) -> tuple[Any, Content | Any]:
+    def ask(clicks: list[int | None], shown: dict[str, str]) -> tuple[Any, Any]:
         if not any(clicks):  # the button was only drawn
             return no_update, no_update
         address = Address.parse(shown["href"])
         run = current_api().run(address.run_id, address.get("project"))
         try:
             run.ask_judge()
-            return {"revision": run.revision()}, None
+            return {"revision": run.revision()}, html.Span(className="asked")
         except ApiError as error:
             return no_update, html.P([badge("not asked", "warning"), f" {error}"], className="banner")
