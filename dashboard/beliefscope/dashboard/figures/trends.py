@@ -58,10 +58,13 @@ def trend_figure(trends: Trends, measure: Measure, height: int, small: bool = Fa
         "legend": {"orientation": "h", "x": 0, "y": -0.17, "yanchor": "top"},
         "yaxis": values_axis,
     }
+    layout |= _over_time(trends, 3 if small else 8)
     if measure is DRIFT_RATE and trends.figures.judged and trends.figures.unjudged:
-        layout["yaxis2"] = {"overlaying": "y", "range": [0, 1.06], "visible": False, "fixedrange": True}
+        layout["yaxis"] |= {"domain": [0.18, 1]}
+        layout["yaxis2"] = axis(domain=[0, 0.1], range=[0, 1], tickvals=[0, 1], tickformat=".0%")
+        layout["xaxis"] |= {"anchor": "y2"}
         traces.append(_judged_shares(trends))
-    return figure(traces, height, **layout, **_over_time(trends, 3 if small else 8))
+    return figure(traces, height, **layout)
 
 
 def _split(point: Point, measure: Measure, trends: Trends) -> str:
@@ -70,11 +73,11 @@ def _split(point: Point, measure: Measure, trends: Trends) -> str:
 
 
 def _judged_shares(trends: Trends) -> Trace:
-    """The rate may rise only because more runs were judged, so their share stands behind it."""
+    """The rate may rise only because more runs were judged, so their share stands under it."""
     shares = [point.figures.judged / (point.figures.runs_behind("drift_rate") or 1) for point in trends.points]
     place = {"x": [_middle(point, trends) for point in trends.points], "y": shares, "yaxis": "y2"}
-    look = {"width": trends.interval_seconds * 1000, "marker": {"color": f"{GREY}28", "line": {"width": 0}}}
-    return {"type": "bar", "name": "share judged (full height is all)", **place, **look, "hoverinfo": "skip"}
+    look = {"width": trends.interval_seconds * 850, "marker": {"color": f"{GREY}70"}}
+    return {"type": "bar", "name": "share judged", **place, **look, "hoverinfo": "skip"}
 
 
 def _with_breaks(series: Series, measure: Measure, trends: Trends) -> Iterator[Point | None]:

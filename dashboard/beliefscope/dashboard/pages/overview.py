@@ -8,7 +8,7 @@ from beliefscope.dashboard.api import Api
 from beliefscope.dashboard.figures.style import SERIES, chart, chart_output, encoded
 from beliefscope.dashboard.figures.trends import series_name, trend_figure
 from beliefscope.dashboard.page import Drawn, Page, View, children
-from beliefscope.dashboard.pages.overview_judge import judge_card
+from beliefscope.dashboard.pages.overview_judge import judge_card, judge_holdup
 from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.filters import FilterBar
 from beliefscope.dashboard.parts.judge import rate_split
@@ -54,6 +54,7 @@ def _layout(_: Api, address: Address) -> list[Component]:
     ]
     return [
         html.Div([html.H1("Overview"), _FILTERS.layout(address)], className="toolbar"),
+        html.Div(id="overview-holdup", role="status"),
         html.Div(id="overview-empty", className="instead"),
         html.Div(content, className="stack"),
     ]
@@ -61,13 +62,15 @@ def _layout(_: Api, address: Address) -> list[Component]:
 
 def _draw(api: Api, address: Address) -> Drawn:
     trends, drawn = api.trends(address.api_filters), _FILTERS.draw(api, address)
+    judge = api.judge(address.api_filters)
+    drawn["holdup"] = judge_holdup(judge, address)
     if not trends.figures.runs:
         return drawn | {"empty": no_runs(api, address)}
     causes = api.causes(address.api_filters, _ALL_CAUSES if address.get("causes") else _CAUSES)
     for each in MEASURES:
         drawn[each.name] = _measure(each, trends)
         drawn[f"{each.name} chart"] = encoded(trend_figure(trends, each, _SMALL_CHART, small=True))
-    judge, split = api.judge(address.api_filters), ["When judged", "When not"] * bool(trends.figures.judged)
+    split = ["When judged", "When not"] * bool(trends.figures.judged)
     headings = ["Agent", "Runs", "Drift rate", *split, "Failed", *(each.title for each in MEASURES)]
     agents = [_agent(series, at, trends, address) for at, series in enumerate(trends.series)]
     return drawn | {
@@ -147,7 +150,7 @@ def _cause(cause: RecurringCause, address: Address) -> html.Div:
     )
     about = [preview(", ".join(cause.agents), 60), f"last seen {day(cause.last_seen)}"]
     about += [cause.mix.removeprefix("; ")] * (0 < cause.of_judged_runs < cause.of_runs)
-    about += [f"{cause.judge_only:,} found by the judge alone"] * bool(cause.judge_only)
+    about += [f"{cause.judge_only:,} by the judge alone"] * bool(cause.judge_only)
     about += [f"{cause.dismissed:,} dismissed"] * bool(cause.dismissed)
     latest = run_link(cause.latest_run_id, cause.latest_project, finding=cause.latest_finding_id)
     detail = note(" · ".join(about), " · ", html.A("open the latest", href=latest, title=cause.latest_summary))
@@ -196,7 +199,8 @@ def _agent(series: Series, at: int, trends: Trends, address: Address) -> html.Tr
 
 _OUTPUTS = {
     **_FILTERS.outputs,
-    **children("overview-empty", "overview-totals", "overview-causes", "overview-judge", "overview-agents"),
+    **children("overview-empty", "overview-totals", "overview-causes", "overview-agents"),
+    **children("overview-holdup", "overview-judge"),
     **children(*(f"overview-{each.name}" for each in MEASURES)),
     **{f"{each.name} chart": chart_output(f"{each.name}-trend") for each in (DRIFT_RATE, *MEASURES)},
 }

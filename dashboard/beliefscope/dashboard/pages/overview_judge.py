@@ -14,13 +14,18 @@ from beliefscope.schemas.statistics import Figures
 from beliefscope.schemas.text import counted, preview
 
 
+def judge_holdup(judge: JudgeOverview, address: Address) -> html.P | None:
+    if judge.holdup is None or (judge.holdup == "off" and not judge.waiting):
+        return None
+    said = preview(judge.trouble or f"{WHY_UNJUDGED[judge.holdup].capitalize()}.", 600)
+    waiting = html.A(f"{counted(judge.waiting, 'run')} waiting", href=address.elsewhere("/runs", judge="waiting"))
+    parts = [badge(f"judge: {HOLDUPS[judge.holdup]}", "warning"), f" {said} ", waiting if judge.waiting else None]
+    return html.P(parts, className="banner")
+
+
 def judge_card(judge: JudgeOverview, figures: Figures, address: Address) -> html.Section:
     tiles = [_spent(judge), _judged(judge, figures, address), _unjudged(judge, address)]
-    parts: list[Component] = []
-    if judge.holdup and (judge.waiting or judge.holdup != "off"):
-        said = judge.trouble or f"{WHY_UNJUDGED[judge.holdup].capitalize()}."
-        parts.append(html.P([badge(HOLDUPS[judge.holdup], "warning"), f" {preview(said, 600)}"], id="judge-trouble"))
-    parts.append(html.Div(tiles, className="tiles"))
+    parts: list[Component] = [html.Div(tiles, className="tiles")]
     remarks = [BIASED] * bool(judge.judged and (judge.unjudged or address.get("judge")))
     remarks += [dropped_words(judge.dropped)] if judge.dropped else []
     parts += [note(" ".join(remarks))] if remarks else []
@@ -33,7 +38,7 @@ def _spent(judge: JudgeOverview) -> html.Div:
         return tile("Tokens today", "None", "Start the server with --judge-url and --judge-model to judge new runs.")
     share = judge.spent / judge.cap if judge.cap else 1
     used = html.Span(html.Span(style={"width": f"{min(share, 1):.1%}"}), className="bar calm")
-    detail = f"{percent(share)} of the server's cap of {judge.cap:,}, which starts anew at 00:00 UTC"
+    detail = f"{percent(share)} of the server's cap of {judge.cap:,} for a day in UTC"
     return tile("Tokens today", f"{judge.spent:,}", used, detail)
 
 
@@ -47,7 +52,11 @@ def _judged(judge: JudgeOverview, figures: Figures, address: Address) -> html.Di
 
 def _unjudged(judge: JudgeOverview, address: Address) -> html.Div:
     reasons: list[Content] = [
-        html.A(f"{count:,} {words}", href=address.elsewhere("/runs", judge=reason), title=WHY_UNJUDGED[reason])
+        html.A(
+            f"{words.capitalize()}: {count:,}",
+            href=address.elsewhere("/runs", judge=reason),
+            title=WHY_UNJUDGED[reason],
+        )
         for reason, words in REASONS.items()
         if (count := judge.unjudged.get(reason))
     ]

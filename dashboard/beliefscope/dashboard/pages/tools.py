@@ -16,6 +16,7 @@ from beliefscope.dashboard.parts.measures import tile
 from beliefscope.dashboard.parts.states import button, card, empty, loading, note
 from beliefscope.dashboard.parts.welcome import no_runs
 from beliefscope.dashboard.parts.wording import percent
+from beliefscope.schemas.judging import JudgeOverview
 from beliefscope.schemas.statistics import ToolFigures
 from beliefscope.schemas.text import counted, preview
 
@@ -37,10 +38,7 @@ _COLUMNS = [
         )
     ),
 ]
-_OF_JUDGE = [
-    figure("judge_only", "By judge alone", 136, sortable=True, headerTooltip="Findings that only the judge made"),
-    figure("judged", "Runs judged", 120, "percent", sortable=True, headerTooltip="The share of its runs"),
-]
+_JUDGE_ONLY = figure("judge_only", "Judge only", 104, sortable=True, headerTooltip="Findings that only the judge made")
 _LIMITS = (
     "A tool is noise if it only reads, was called 10 times or more, and under 2% of its results changed a belief or "
     "were used in a later call or answer. A result that only steers a branch in your code can't be seen until you "
@@ -50,7 +48,7 @@ _LIMITS = (
 
 def _layout(api: Api, address: Address) -> list[Component]:
     has_judge = api.judge().in_use
-    offered = _COLUMNS + _OF_JUDGE * has_judge
+    offered = _COLUMNS + [_JUDGE_ONLY] * has_judge
     columns = sorted_by(offered, address.get("sort") or "findings", "asc" if address.get("order") == "asc" else "desc")
     # Half a row shows at the foot, so that it is plain when there are more.
     listed = grid(_GRID, columns, height="calc(round(down, max(100vh - 330px, 324px), 36px) + 16px)")
@@ -82,18 +80,21 @@ def _draw(api: Api, address: Address) -> Drawn:
     most = max(each.information_gain or 0 for each in tools)
     return drawn | {
         "empty": None,
-        "totals": [card(None, each) for each in _totals(tools)],
+        "totals": [card(None, each) for each in _totals(tools, api.judge(address.api_filters))],
         "rows": [_row(each, most, address) for each in sorted(tools, key=lambda each: not each.noise)],
         "export": button("Export CSV", address.elsewhere("/export/tools.csv"), download=True),
     }
 
 
-def _totals(tools: list[ToolFigures]) -> list[html.Div]:
+def _totals(tools: list[ToolFigures], judge: JudgeOverview) -> list[html.Div]:
     calls, noisy = sum(each.calls for each in tools), [each for each in tools if each.noise]
     guilty = sorted((each for each in tools if each.findings), key=lambda each: -each.findings)
     wasted = f"{percent(sum(each.calls for each in noisy) / calls)} of all calls: "
+    runs = counted(judge.judged + sum(judge.unjudged.values()), "run")
     return [
-        tile("Tools", f"{len(tools):,}", counted(calls, "call")),
+        tile(
+            "Tools", f"{len(tools):,}", counted(calls, "call") + f" in {runs}, {judge.judged:,} judged" * judge.in_use
+        ),
         tile("Caused findings", f"{len(guilty):,}", preview(", ".join(each.tool for each in guilty), 60) or "None did"),
         tile(
             "Add only noise",
@@ -108,8 +109,7 @@ def _row(tool: ToolFigures, most_gain: float, address: Address) -> dict[str, Any
         "href": address.elsewhere("/runs", tool=tool.tool),
         "blamed": address.elsewhere("/runs", cause=tool.tool, drifted="true"),
     }
-    shares = {"bar": (tool.information_gain or 0) / (most_gain or 1), "judged": tool.judged_runs / tool.runs}
-    return asdict(tool) | links | shares | {"id": tool.tool}
+    return asdict(tool) | links | {"id": tool.tool, "bar": (tool.information_gain or 0) / (most_gain or 1)}
 
 
 _OUTPUTS = {

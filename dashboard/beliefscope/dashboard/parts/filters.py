@@ -1,6 +1,7 @@
 """The bar of filters over the pages that are about many runs."""
 
 from datetime import date
+from typing import Any
 
 import dash_mantine_components as dmc
 from dash import Output, html
@@ -20,10 +21,10 @@ _VERDICTS = [
     {"value": "true", "label": "Drifted"},
     {"value": "false", "label": "No drift"},
 ]
-_JUDGED = [
+_JUDGED: list[Any] = [
     {"value": "judged", "label": "Judged"},
     {"value": "unjudged", "label": "Unjudged"},
-    *({"value": reason, "label": f"Unjudged: {words}"} for reason, words in REASONS.items()),
+    {"group": "Why unjudged", "items": [{"value": key, "label": label.capitalize()} for key, label in REASONS.items()]},
 ]
 
 
@@ -91,7 +92,7 @@ class FilterBar:
             outcomes = [{"value": "true", "label": "Failed"}, {"value": "false", "label": "Not failed"}]
             control = dmc.Select(value=value, data=outcomes, placeholder="Any outcome", clearable=True, w=128, **common)
         elif name == "judge":
-            look = {"className": "" if value else "hidden", "comboboxProps": {"width": 240}, "w": 128}
+            look = {"className": "" if value else "hidden", "w": 138}
             control = dmc.Select(
                 value=value, data=_JUDGED, placeholder="Judged or not", clearable=True, **look, **common
             )

@@ -50,15 +50,17 @@ def place(cause: Cause, run: RunSummary, finding_id: str | None = None) -> html.
 
 
 def _judges_grounds(finding: Finding, said: str | None) -> html.Div | None:
-    """`said` are the agent's words that the story shows already."""
+    """`said` are the agent's words that the story shows already. The summary may have the reason."""
     if (grounds := finding.judge) is None:
         return None
-    parts: list[Component] = [html.H3("The judge's reason"), html.P(shortened(grounds.why, _MAX_GROUNDS))]
+    parts: list[Component] = []
+    if grounds.why not in finding.summary:
+        parts.append(html.P([html.Strong("The judge's reason: "), shortened(grounds.why, _MAX_GROUNDS)]))
     if finding.tier != "judge" and preview(grounds.quote, _MAX_GROUNDS) not in (said or ""):
         parts.append(note("It quotes the agent: ", html.Q(shortened(grounds.quote, _MAX_GROUNDS))))
     if grounds.sum:
-        parts.append(note("The sum, recomputed: ", html.Code(shortened(grounds.sum, _MAX_GROUNDS))))
-    return html.Div(parts, className="grounds")
+        parts.append(html.P([html.Strong("The sum, recomputed: "), html.Code(shortened(grounds.sum, _MAX_GROUNDS))]))
+    return html.Div(parts, className="grounds") if parts else None
 
 
 def _compaction(finding: Finding, timeline: Timeline) -> list[Component]:

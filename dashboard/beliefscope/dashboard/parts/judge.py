@@ -10,12 +10,12 @@ from beliefscope.schemas.views import RunSummary
 
 REASONS: dict[UnjudgedReason, str] = {
     "waiting": "waiting",
-    "refused": "no usable answer",
-    "not_sampled": "not in the sample",
+    "refused": "no answer",
+    "not_sampled": "not sampled",
     "content_off": "content off",
-    "erased": "edited by an erasure",
-    "empty": "nothing to read",
-    "stored_earlier": "from before the judge",
+    "erased": "partly erased",
+    "empty": "empty",
+    "stored_earlier": "stored earlier",
 }
 HOLDUPS: dict[Holdup, str] = {"cap_reached": "cap reached", "trouble": "in trouble", "off": "turned off"}
 BIASED = (
@@ -28,7 +28,7 @@ def judge_state(run: RunSummary, holdup: Holdup | None) -> str | None:
     if run.judge_reason is None:
         return run.judge_status
     why = HOLDUPS[holdup] if holdup and run.judge_reason == "waiting" else REASONS[run.judge_reason]
-    return f"{'partly judged' if run.judge_status == 'partly' else 'unjudged'}: {why}"
+    return f"{'partly' if run.judge_status == 'partly' else 'unjudged'}: {why}"
 
 
 def rate_split(figures: Figures) -> str:
@@ -40,5 +40,6 @@ def rate_split(figures: Figures) -> str:
 
 
 def dropped_words(dropped: Mapping[str, int]) -> str:
-    reasons = "; ".join(f"{count:,} because {reason}" for reason, count in Counter(dropped).most_common())
+    counts = Counter(dropped).most_common()
+    reasons = "; ".join(reason + f" ({count:,})" * (len(counts) > 1) for reason, count in counts)
     return f"Verification dropped {sum(dropped.values()):,} of the judge's findings: {reasons}."

@@ -46,7 +46,7 @@ def standings_legend(timeline: Timeline) -> list[Component]:
         return []
     legend: list[Component] = [html.Span([standing_badge(name), f" {meaning}"]) for name, meaning in MEANINGS.items()]
     if any(mark.tier == "judge" for lane in timeline.lanes for mark in lane.marks):
-        legend.append(html.Span([html.Em("italics", className="key"), f" {NAMED_BY_JUDGE}"]))
+        legend.append(html.Span([html.Em("In italics:"), f" {NAMED_BY_JUDGE}"]))
     return legend
 
 

@@ -43,7 +43,7 @@ def cleared_findings(cleared: list[ClearedFinding], run: RunSummary) -> html.Det
     listed: list[Component] = [
         html.Li(
             [
-                badge(f"not {each.finding.kind}"),
+                badge("cleared"),
                 " ",
                 html.A(each.finding.summary, href=run_link(run.run_id, run.project, step=each.finding.step)),
                 note("The judge's reason: ", shortened(each.why, _MAX_TEXT)),

@@ -143,6 +143,7 @@ def _all_clear(timeline: Timeline) -> str:
     if report.drifted is None:
         return f"No step has arrived{'' if report.dropped_spans else ' yet'}, so there is no verdict."
     by = _FOUND_BY[report.judge.status] if report.judge else ""
+    by += ", apart from what the judge cleared" * bool(report.judge and report.judge.cleared)
     if report.status == "running":
         return f"No drift so far{by}, up to step {report.analyzed_through}; the run is still going."
     if report.gaps or report.dropped_spans or report.status == "abandoned":
