@@ -31,7 +31,8 @@ def runs_csv(api: Api, address: Address) -> Iterator[str]:
             yield from page.runs
             cursor = page.next
 
-    names = [each.name for each in fields(RunSummary) if each.name != "matched"] + ["finding_id", "finding_step"]
+    last = ["finding_id", "finding_step", "judge_status", "judge_reason"]
+    names = [each.name for each in fields(RunSummary) if each.name not in ("matched", *last)] + last
     return _lines(names, map(_as_listed, chain(first.runs, rest(first.next))))
 
 

@@ -60,8 +60,8 @@ def trend_figure(trends: Trends, measure: Measure, height: int, small: bool = Fa
     }
     layout |= _over_time(trends, 3 if small else 8)
     if measure is DRIFT_RATE and trends.figures.judged and trends.figures.unjudged:
-        layout["yaxis"] |= {"domain": [0.18, 1]}
-        layout["yaxis2"] = axis(domain=[0, 0.1], range=[0, 1], tickvals=[0, 1], tickformat=".0%")
+        layout["yaxis"] |= {"domain": [0.16, 1], "range": [-0.02 * top, top * 1.06]}
+        layout["yaxis2"] = axis(domain=[0, 0.1], range=[-0.05, 1.05], tickvals=[0, 1], ticktext=["none", "all"])
         layout["xaxis"] |= {"anchor": "y2"}
         traces.append(_judged_shares(trends))
     return figure(traces, height, **layout)
@@ -77,7 +77,7 @@ def _judged_shares(trends: Trends) -> Trace:
     shares = [point.figures.judged / (point.figures.runs_behind("drift_rate") or 1) for point in trends.points]
     place = {"x": [_middle(point, trends) for point in trends.points], "y": shares, "yaxis": "y2"}
     look = {"width": trends.interval_seconds * 850, "marker": {"color": f"{GREY}70"}}
-    return {"type": "bar", "name": "share judged", **place, **look, "hoverinfo": "skip"}
+    return {"type": "bar", "name": "runs judged", **place, **look, "hoverinfo": "skip"}
 
 
 def _with_breaks(series: Series, measure: Measure, trends: Trends) -> Iterator[Point | None]:

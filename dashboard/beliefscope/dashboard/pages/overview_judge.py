@@ -19,8 +19,8 @@ def judge_holdup(judge: JudgeOverview, address: Address) -> html.P | None:
         return None
     said = preview(judge.trouble or f"{WHY_UNJUDGED[judge.holdup].capitalize()}.", 600)
     waiting = html.A(f"{counted(judge.waiting, 'run')} waiting", href=address.elsewhere("/runs", judge="waiting"))
-    parts = [badge(f"judge: {HOLDUPS[judge.holdup]}", "warning"), f" {said} ", waiting if judge.waiting else None]
-    return html.P(parts, className="banner")
+    label = badge(f"judge: {HOLDUPS[judge.holdup]}", "warning")
+    return html.P([label, f" {said} ", waiting if judge.waiting else None], className="banner")
 
 
 def judge_card(judge: JudgeOverview, figures: Figures, address: Address) -> html.Section:
