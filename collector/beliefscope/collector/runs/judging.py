@@ -4,6 +4,7 @@ It follows from what is stored, so a page, a worker and a restarted server all a
 """
 
 import json
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -65,7 +66,9 @@ def state_of(result: "Analyzed", progress: Progress, setups: Sequence[Setup]) ->
     if not progress.through and (skipped := _why_left_out(result, setups)):
         return JudgeState(skipped, Due(), progress)
     if not (size := result.transcript().unjudged_size(result.head.run_id)):
-        return JudgeState("empty", Due(), progress)
+        # All that it has done is in a step that is still open.
+        is_going = not result.run.end and time.time_ns() < result.abandoned_at
+        return JudgeState("waiting" if is_going else "empty", Due(result.abandoned_at * is_going), progress)
     if attempt.is_requested or is_always_judged(result.run, result.outcome, result.report):
         priority = Priority.URGENT_IMPORT if imported else Priority.URGENT
     else:
@@ -94,9 +97,9 @@ def as_of_now(judge: JudgeReport | None, holdup: str | None) -> JudgeReport:
 def _why_left_out(result: "Analyzed", setups: Sequence[Setup]) -> UnjudgedReason | None:
     """A run must be in each sample since it was stored: a lower rate sheds the backlog, and a higher one adds none."""
 
-    def from_then_on(time: int) -> list[str]:
-        before = [each.settings for each in setups if each.since <= time]
-        return [before[-1] if before else "", *(each.settings for each in setups if each.since > time)]
+    def from_then_on(at: int) -> list[str]:
+        before = [each.settings for each in setups if each.since <= at]
+        return [before[-1] if before else "", *(each.settings for each in setups if each.since > at)]
 
     run, since_stored = result.run, from_then_on(result.head.received_at)
     # It may have got a late outcome, or a new translation.

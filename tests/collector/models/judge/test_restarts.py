@@ -30,6 +30,7 @@ from support.server import eventually
 from support.transcripts import transcript
 
 CAP = 1_000_000
+SECRET = "sk-ant-api03-" + "Zq8xW3vT" * 6
 
 
 @pytest.fixture(scope="module")
@@ -77,9 +78,10 @@ def started(database, model, tmp_path):
 
 
 def send(collector, name, failed=False, imported=False, ago=0):
+    """The spans go past ingest's masking, as those of a release that had none."""
     whole = run_from(transcript(*pets(), id=name))
     whole.identity = replace(whole.identity, imported=imported)
-    whole.start.request += f" I am {name}."
+    whole.start.request += f" I am {name}. My key is {SECRET}."
     whole.end.status = "error" if failed else "ok"
     collector.writer.write([row_of(each) for each in spans_of(whole, "", time.time_ns() - ago * 10**9)]).result()
 
@@ -119,7 +121,7 @@ def test_earlier_runs_stay_unsent_waiting_ones_are_picked_up_and_nothing_is_aske
             until(collector, stored_earlier=1, judged=3)
             assert collector.store.count_drifted(None, None) == 3
             assert report(collector, "earlier").judge.reason == WHY_UNJUDGED["stored_earlier"]
-    assert sorted(asked(model)) == ["failed", "imported", "plain"]
+    assert sorted(asked(model)) == ["failed", "imported", "plain"] and SECRET not in str(model.requests)
 
 
 def test_the_last_of_the_cap_goes_to_failed_runs_and_a_lower_rate_sheds_the_rest(started, model):

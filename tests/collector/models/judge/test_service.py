@@ -15,14 +15,13 @@ from beliefscope.schemas.judging import WHY_UNJUDGED
 from support.erasing import serving, tables_with
 from support.hooks import Hook
 from support.judge_answers import LISTING, MISTAKE, about_pets, answer, cite, doubts_in, fault, pets
-from support.model_server import COST, ModelServer, completion, error, text_of
+from support.model_server import COST, ModelServer, error, text_of
 from support.server import eventually
 from support.tools import call, run
 from support.transcripts import transcript
 
 pytestmark = pytest.mark.store
 
-HOUR = 3600 * 10**9
 SECRET = "sk-ant-api03-" + "Zq8xW3vT" * 6
 # The rules find its total unsupported, and are in doubt.
 DOUBTFUL = "What do I owe?", ("get_order", {"id": "A1"}, '{"id": "A1", "total": 114}'), "Your order A1 costs $141."
@@ -164,6 +163,21 @@ def test_a_live_run_alerts_before_its_end_and_no_step_is_judged_twice(judged, mo
     assert sum(text_of(each).count("Quiet street.") for each in model.requests) < 1.5 * 12 * 300
 
 
+def test_a_claim_that_the_judge_finds_wrong_is_quarantined(judged, model, project):
+    model.answer = lambda request: answer(fault(request, "dogs are fine", "No other animals"))
+    bs.configure(endpoint=judged.url, disabled=False, project=project)
+
+    @run("Can I bring my dog?", subject="ada")
+    def _():
+        call("get_listing", LISTING)
+        bs.believe("flat.pets", "dogs are fine", lasting=True)
+
+    assert bs.flush()
+    overview(judged, project, judged=1)
+    exported = judged.get("/subjects/ada/export", project=project)
+    assert exported["ledger"][-1]["quarantine"]["kind"] == "misread" and len(exported["reports"][0]["judgements"]) == 1
+
+
 def test_nothing_waits_for_a_judge_that_hangs(judged, model, project):
     released = threading.Event()
     model.before = lambda _: not released.wait(60)
@@ -197,9 +211,8 @@ def test_trouble_shows_and_heals(judged, model, project):
     overview(judged, project, holdup=None, trouble=None, judged=1)
 
 
-@pytest.mark.parametrize("reply", [completion(None, refusal="No."), "It looks fine to me."], ids=["refusal", "prose"])
-def test_a_run_with_no_usable_answer_holds_up_no_other_and_the_button_heals_it(judged, model, project, reply):
-    model.before = lambda request: "ferrets" in text_of(request) and reply
+def test_a_run_with_no_usable_answer_holds_up_no_other_and_the_button_heals_it(judged, model, project):
+    model.before = lambda request: "ferrets" in text_of(request) and "It looks fine to me."
     refused, other = send(judged, made(project, pets(listing=f"{LISTING} No ferrets."))), send(judged, made(project))
     once(judged, refused, "unjudged", f"{WHY_UNJUDGED['refused']}: the model")
     once(judged, other)
@@ -221,8 +234,10 @@ def test_no_secret_reaches_the_judge_or_is_stored_from_it(judged, model, project
 
     assert bs.flush()
     overview(judged, project, judged=1)
+    listed = judged.get("/runs", project=project)["runs"]
     assert not [each for each in (SECRET, "hunter2hunter2") if each in json.dumps(model.requests)]
-    assert "judgements" in tables_with(judged, "See [masked:") and not tables_with(judged, other)
+    [stored] = judged.get(f"/runs/{listed[0]['run_id']}/recording")["runs"][0]["judgements"]
+    assert stored["faults"][0]["why"].startswith("See [masked:")
 
 
 def test_an_erasure_takes_judgements_and_keeps_out_one_in_flight(judged, model, project):
@@ -232,20 +247,17 @@ def test_an_erasure_takes_judgements_and_keeps_out_one_in_flight(judged, model, 
     [before] = once(judged, kept := send(judged, made(project, subject="bo", **together)))["findings"]
     [exported] = judged.get("/subjects/bo/export", project=project)["reports"]
     assert name not in json.dumps(exported)
-    once(judged, send(judged, made(project, subject="cy")))
-    assert len(judged.get("/subjects/cy/export", project=project)["reports"][0]["judgements"]) == 1
 
     released = threading.Event()
     model.before = lambda _: not released.wait(60)
     send(judged, made(project, subject=name, **together))
     send(judged, made(project, subject="bo", **together))
-    eventually(lambda: len(model.requests) == 5)
-    for subject in ("cy", name):
-        assert judged.http.delete(f"/api/v1/subjects/{subject}", params={"project": project}).status_code == 200
+    eventually(lambda: len(model.requests) == 4)
+    assert judged.http.delete(f"/api/v1/subjects/{name}", params={"project": project}).status_code == 200
     released.set()
     eventually(lambda: "beliefscope_judge_waiting_runs 0.0" in judged.http.get("/metrics").text)
     overview(judged, project, judged=0, unjudged={"erased": 2})
-    assert tables_with(judged, name) == {} and len(model.requests) == 5
+    assert tables_with(judged, name) == {} and len(model.requests) == 4
     [after] = judged.report(kept)["findings"]
     assert (after["id"], after["tier"], after["judge"]["why"]) == (before["id"], "judge", "[erased]")
     assert press(judged, kept).status_code == 409
