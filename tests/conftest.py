@@ -11,7 +11,7 @@ from beliefscope.sdk import _guard, _process
 from beliefscope.sdk._recorder import Recorder
 from support import stores
 from support.receiver import Receiver
-from support.server import Server
+from support.server import ROOT, Server
 
 # As in the command. By default, a tenth of the tests' own time goes on looking for cycles.
 gc.set_threshold(100_000, 3, 1)
@@ -41,6 +41,15 @@ def pytest_collection_modifyitems(items):
         is_of_the_store = starts_a_server or item.path.parent.name in ("access", "api", "store", "subjects")
         if is_of_the_store and not any(map(item.get_closest_marker, ("embedded", "install"))):
             item.add_marker("store")
+    _group_for_workers(items)
+
+
+def _group_for_workers(items):
+    """With `--dist loadgroup` a file goes to one worker, together with those that share a costly server with it."""
+    with_demo = {item.path for item in items if "demo" in item.fixturenames}
+    for item in items:
+        place = item.path.parent if item.path.parent.name in ("access", "subjects") else item.path
+        item.add_marker(pytest.mark.xdist_group("demo" if item.path in with_demo else str(place.relative_to(ROOT))))
 
 
 def pytest_collection_finish():

@@ -5,8 +5,8 @@ from support.server import eventually
 
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 # Most of a page's cost is compiling its scripts. Tabs that share a process share that work, and none lives long enough
-# for the optimising compilers to pay off.
-_THRIFTY = ["--renderer-process-limit=1", "--disable-site-isolation-trials", "--js-flags=--no-opt --no-maglev"]
+# for the optimising compiler to pay off.
+_THRIFTY = ["--renderer-process-limit=1", "--disable-site-isolation-trials", "--js-flags=--no-opt"]
 
 
 def find_chromium(playwright):
