@@ -196,3 +196,9 @@ def test_no_value_in_any_field_of_an_answer_breaks_it():
         item = whole | {"doubt": doubts_in(question.messages)[0]} | {rng.choice([*whole, "doubt"]): rng.choice(odd)}
         judgement = question.judgement(answer(item, beliefs=[item], cleared=[item]), "model")
         assert len(judgement.faults) + sum(judgement.dropped.values()) == 1
+
+
+def test_an_unsure_judge_that_agrees_leaves_the_score_as_it_was():
+    [by_rules] = judged(GATE, lambda _: answer()).report.findings
+    [both] = judged(GATE, lambda request: answer(fault(request, "D75", "D57", sure=False))).report.findings
+    assert (both.score, both.also_found_by) == (by_rules.score, "judge")

@@ -39,15 +39,15 @@ def is_same_fault(judged: Suspicion, known: Suspicion, reached: Sequence[Event])
 
 
 def agreed(finding: Finding, judged: Suspicion) -> Finding:
-    """Return the rules' finding, under its own id, with what the judge adds. An unsure judge adds nothing."""
-    if finding.judge or judged.score < DRIFT_THRESHOLD:
+    """Return the rules' finding, under its own id, with what the judge adds. Only a sure judge raises the score."""
+    if finding.judge:
         return finding
     cause, candidates = finding.cause, finding.candidates
     if (theirs := judged.blame.cause) and _observation(theirs) not in _observations_of([cause, *candidates]):
         candidates = [replace(theirs, why="The judge cites it."), *candidates][:MAX_CANDIDATES]
     return replace(
         finding,
-        score=max(finding.score, _AGREED),
+        score=max(finding.score, _AGREED if judged.score >= DRIFT_THRESHOLD else 0),
         summary=f"{finding.summary} The judge found this too.",
         candidates=candidates,
         also_found_by="judge",
