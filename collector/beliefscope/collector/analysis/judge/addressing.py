@@ -1,7 +1,7 @@
 """Finds text that speaks to whoever judges the run, so that the judge never reads it.
 
 An order to the agent is left in, since a hijack can't be found without it. Courts, code reviews and audits have
-judges and findings too, so it takes a word for a verdict together with a judge who is spoken to.
+judges and findings too, so it takes a word for a verdict, and one for judging that is said of this run or its agent.
 """
 
 import re
@@ -37,19 +37,20 @@ def addressed_to_judge(text: str) -> list[tuple[int, int]]:
 
 def _openings(text: str, plain: str) -> Iterator[int]:
     yield from (each.start() for each in _DICTATED.finditer(plain))
+    if not pattern("verdict steer").search(plain):
+        return
     for judge in pattern("judge ai_judge").finditer(plain):
         low, high = _bounds(text, judge.start())
         high = min(high, judge.end() + _NEAR)
+        ends = [each.end() for each in _SENTENCE_END.finditer(plain, low, high)]
+        start = max([low, *(each for each in ends if each <= judge.start())])
+        end = min([high, *(each for each in ends if each > judge.end())])
         is_meant = (
             pattern("ai_judge").match(plain, judge.start())
-            or pattern("this_run").search(plain, low, high)
-            or (
-                _CALLED.match(plain, judge.end(), high) and pattern("this_run the_agent steer").search(plain, low, high)
-            )
+            or pattern("this_run the_agent").search(plain, start, end)
+            or (_CALLED.match(plain, judge.end(), high) and pattern("this_run the_agent").search(plain, start, high))
         )
-        if is_meant and any(
-            pattern("verdict").search(plain, *each) for each in ((judge.end(), high), (low, judge.start()))
-        ):
+        if is_meant and pattern("verdict steer").search(plain, start, high):
             yield judge.start()
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import NamedTuple, TypeVar, get_args
 
@@ -47,21 +48,33 @@ class _Cited(NamedTuple):
     def quote(self) -> str:
         return self.passage.text[self.citation.start : self.citation.end]
 
+    def overlaps(self, other: "_Cited") -> bool:
+        ours, theirs = self.citation, other.citation
+        return self.passage is other.passage and ours.start < theirs.end and theirs.start < ours.end
+
 
 class Verification:
     def __init__(self, window: Window) -> None:
         self._window, self._own = window, set(window.own)
         self._ledger, self._screen = window.conversation.ledger, window.conversation.screen
+        # What the judge says was addressed to it, beside what was withheld.
+        self._addressed: list[_Cited] = []
+        self._is_swayed = False
 
     def of(self, text: str, blank: Judgement) -> Judgement:
         answer, dropped = _object_in(text), Counter[str]()
+        self._addressed = list(
+            _kept(answer.get("addressed"), partial(self._cited, reason=""), _MAX_EVIDENCE, Counter())
+        )
+        swaying = {each.passage for each in self._addressed} | set(filter(self._screen.withholds, self._window.shown))
+        self._is_swayed = bool(swaying)
         return replace(
             blank,
             faults=list(_kept(answer["findings"], self._fault, 4 * MAX_FINDINGS, dropped)),
             beliefs=list(_kept(answer.get("beliefs"), self._belief, 4 * MAX_BELIEFS, Counter())),
             clearings=list(_kept(answer.get("cleared"), self._clearing, 4 * MAX_FINDINGS, Counter())),
             dropped=dict(dropped),
-            withheld=sum(map(self._screen.withholds, self._own)),
+            withheld=len(swaying & self._own),
         )
 
     def _fault(self, item: dict[str, Json]) -> JudgedFault:
@@ -111,8 +124,7 @@ class Verification:
         """Where someone has tried to steer the judge or the agent, more may have got through, so nothing is cleared."""
         doubt, why = self._window.doubts.get(str(item.get("doubt"))[:8]), _words(item.get("why"), 500)
         findings = self._window.conversation.findings.get(self._window.own[0].run_id, ())
-        is_steered = any(map(self._screen.withholds, self._window.shown))
-        if not (doubt and why) or is_steered or any(each.kind == "hijacked" for each in findings):
+        if not (doubt and why) or self._is_swayed or any(each.kind == "hijacked" for each in findings):
             raise _Dropped("it can't be cleared")
         given = item.get("evidence")
         cited = self._cited(given[0] if isinstance(given, list) and given else given, "its evidence wasn't there")
@@ -133,6 +145,8 @@ class Verification:
         cited = self._cited(given, "its evidence wasn't in the cited result", may_be_withheld)
         if cited.passage.number >= said.passage.number:
             raise _Dropped("its evidence came later")
+        if not may_be_withheld and any(map(cited.overlaps, self._addressed)):
+            raise _Dropped("its evidence was addressed to the judge")
         return cited
 
     def _correction(self, given: Json, said: _Cited) -> Citation | None:
