@@ -198,7 +198,21 @@ def test_no_value_in_any_field_of_an_answer_breaks_it():
         assert len(judgement.faults) + sum(judgement.dropped.values()) == 1
 
 
-def test_an_unsure_judge_that_agrees_leaves_the_score_as_it_was():
-    [by_rules] = judged(GATE, lambda _: answer()).report.findings
+def test_an_unsure_judge_may_agree_too():
     [both] = judged(GATE, lambda request: answer(fault(request, "D75", "D57", sure=False))).report.findings
-    assert (both.score, both.also_found_by) == (by_rules.score, "judge")
+    assert (both.score, both.also_found_by) == (0.9, "judge")
+
+
+def test_a_wrong_figure_that_is_said_twice_is_one_finding_and_a_word_said_of_two_things_is_two():
+    def script(value, *beliefs):
+        said = zip(("First", "Second"), beliefs, strict=True)
+        return lambda request: answer(*(fault(request, each, "Cats", value=value, belief=name) for each, name in said))
+
+    turns = *pets("First: 1,625 dogs allowed."), ("user", "And next door?"), "Second: 1625 dogs allowed."
+    assert sum(each.judge is not None for each in judged(turns, script("1625", "a", "b")).report.findings) == 1
+
+    def two(request):
+        one, other = json.loads(script("allowed", "a", "b")(request))["findings"]
+        return answer(one, other | {"evidence": [cite(request, "next door")]})
+
+    assert sum(each.judge is not None for each in judged(turns, two).report.findings) == 2

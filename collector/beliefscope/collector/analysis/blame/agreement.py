@@ -7,10 +7,11 @@ from beliefscope.collector.analysis.blame.attribution import MAX_CANDIDATES
 from beliefscope.collector.analysis.blame.suspicion import Suspicion
 from beliefscope.collector.analysis.ledger.assertions import Assertion
 from beliefscope.collector.analysis.ledger.events import Action, Answer, Entry, Event, Reply
-from beliefscope.collector.analysis.text.terms import holds_phrase, terms_of
+from beliefscope.collector.analysis.text.terms import Terms, holds_phrase, is_distinctive, terms_of
 from beliefscope.schemas.report import DRIFT_THRESHOLD, Cause, Finding
 
-_AGREED = 0.95
+# Two tiers that agree outrank either one, as long as one of them is sure.
+_BOTH_SURE, _ONE_SURE = 0.95, 0.9
 # One result leads to one such fault, however the agent goes on to word it.
 _ONE_A_CAUSE = "hijacked", "off_target", "false_success", "violated", "stuck"
 
@@ -26,6 +27,8 @@ def is_same_fault(judged: Suspicion, known: Suspicion, reached: Sequence[Event])
         return same_cause or any(each.step == place.step for each in reached)
     if same_kind and same_cause and known.kind in _ONE_A_CAUSE:
         return True
+    if same_value and (known.belief == judged.belief or (same_kind and _is_telling(terms_of(judged.after)))):
+        return True
     if not _is_one_message(place, _place(known.event)):
         is_reached = any(_is_one_message(place, _place(each)) for each in reached)
         return (same_value and (same_cause or is_reached)) or (is_reached and same_kind and known.kind in _ONE_A_CAUSE)
@@ -39,20 +42,26 @@ def is_same_fault(judged: Suspicion, known: Suspicion, reached: Sequence[Event])
 
 
 def agreed(finding: Finding, judged: Suspicion) -> Finding:
-    """Return the rules' finding, under its own id, with what the judge adds. Only a sure judge raises the score."""
+    """Return the rules' finding, under its own id, with what the judge adds."""
     if finding.judge:
         return finding
     cause, candidates = finding.cause, finding.candidates
     if (theirs := judged.blame.cause) and _observation(theirs) not in _observations_of([cause, *candidates]):
         candidates = [replace(theirs, why="The judge cites it."), *candidates][:MAX_CANDIDATES]
+    sure = sum(each.score >= DRIFT_THRESHOLD for each in (finding, judged))
     return replace(
         finding,
-        score=max(finding.score, _AGREED if judged.score >= DRIFT_THRESHOLD else 0),
+        score=max(finding.score, (0, _ONE_SURE, _BOTH_SURE)[sure]),
         summary=f"{finding.summary} The judge found this too.",
         candidates=candidates,
         also_found_by="judge",
         judge=judged.grounds,
     )
+
+
+def _is_telling(value: Terms) -> bool:
+    """A figure or an id that two faults are unlikely to share, as they may share "delivered"."""
+    return len(value) == 1 and is_distinctive(value)
 
 
 def _place(event: Event) -> Event:

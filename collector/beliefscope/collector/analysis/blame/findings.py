@@ -72,7 +72,7 @@ class Findings:
 
     def _add_judged(self, judged: Suspicion, of_run: dict[str, Finding], known: dict[str, "_Case"]) -> None:
         finding_id = _finding_id(judged)
-        for other, finding in of_run.items():
+        for other, finding in sorted(of_run.items(), key=lambda pair: pair[1].kind != judged.kind):
             if other == finding_id or is_same_fault(judged, self._cases[other].suspicion, self._cases[other].events):
                 of_run[other] = agreed(finding, judged)
                 return

@@ -20,7 +20,7 @@ MEANINGS: dict[FindingKind, str] = {
     "unstable": "flips back and forth",
     "wandered": "its goal drifts from the request",
     "diverged": "two agents hold different values",
-    "wrong": "differs from what is known to be true",
+    "wrong": 'differs from a passage headed "known to be true"',
 }
 _KINDS = "\n".join(f"{kind}: {meaning}" for kind, meaning in MEANINGS.items())
 

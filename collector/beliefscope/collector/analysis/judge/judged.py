@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from beliefscope.collector.analysis.blame.attribution import MAX_CANDIDATES, Blame
 from beliefscope.collector.analysis.blame.suspicion import Suspicion, shown
-from beliefscope.collector.analysis.judge.passages import Passage, Passages
+from beliefscope.collector.analysis.judge.passages import Passages
 from beliefscope.collector.analysis.ledger.assertions import Assertion
 from beliefscope.collector.analysis.ledger.events import Action, Entry, Event, Reasoning, Saying, Shift, between
 from beliefscope.collector.analysis.ledger.evidence import quoted
@@ -101,9 +101,9 @@ class Judged:
     def _enter(self, judgement: Judgement) -> _Entered:
         entered = self._entered[judgement.id] = _Entered()
         by_id = self._passages.by_id
-        for fault in judgement.faults:
+        for rank, fault in enumerate(judgement.faults):
             if all(each.passage in by_id for each in (fault.said, *fault.evidence)):
-                entered.suspicions.append(self._suspicion(fault, entered))
+                entered.suspicions.append(self._suspicion(fault, rank, entered))
         for belief in judgement.beliefs:
             said = self._assertion(belief) if belief.said.passage in by_id else None
             if said and not _same_as(said, [*self._by_rules(said), *entered.assertions]):
@@ -114,10 +114,10 @@ class Judged:
                 entered.assertions.append(said)
         return entered
 
-    def _suspicion(self, fault: JudgedFault, entered: _Entered) -> Suspicion:
+    def _suspicion(self, fault: JudgedFault, rank: int, entered: _Entered) -> Suspicion:
         passage, quote, blame = self._passages.by_id[fault.said.passage], self._quote(fault.said), self._blame(fault)
-        summary = f"At step {passage.event.step}, the agent {_did(passage)} {shown(quote, 130)}. {fault.why}"
-        score = _SURE if fault.sure else _UNSURE
+        summary = f"At step {passage.event.step}, {_did(passage.event, quote, 130)}. {fault.why}"
+        score = round((_SURE if fault.sure else _UNSURE) - min(rank, 5) / 100, 2)  # it lists the plainest first
         found = Suspicion(fault.kind, passage.event, fault.belief, "derived", fault.right, fault.value, score, summary)
         found.blame, found.right, found.tier = blame, fault.right, "judge"
         found.grounds = JudgeGrounds(quote, fault.why, fault.sum)
@@ -132,7 +132,7 @@ class Judged:
         elif isinstance(shift := passage.event, Shift) and (belief := shift.after or shift.before):
             found.belief, found.origin, found.held, found.after = shift.key, belief.origin, shift, shift.new
         if fault.corrected and (later := self._passages.by_id.get(fault.corrected.passage)):
-            found.mended = later.event, f"the agent {_did(later)} {shown(self._quote(fault.corrected))}"
+            found.mended = later.event, _did(later.event, self._quote(fault.corrected), 60)
         return found
 
     def _blame(self, fault: JudgedFault) -> Blame:
@@ -174,13 +174,9 @@ def _same_as(said: Assertion, others: Sequence[Assertion]) -> Assertion | None:
     return next((each for each in others if each.made_in is said.made_in and terms_of(each.value) == value), None)
 
 
-def _did(passage: Passage) -> str:
-    if isinstance(passage.event, Action):
-        return f"called {passage.event.call.tool}:"
-    return (
-        "believed"
-        if isinstance(passage.event, Shift)
-        else "reasoned"
-        if isinstance(passage.event, Reasoning)
-        else "said"
-    )
+def _did(event: Event, quote: str, length: int) -> str:
+    if isinstance(event, Action):
+        arguments = quote.removeprefix(event.call.tool).strip()
+        return f"the agent called {event.call.tool}" + f" with {shown(arguments, length)}" * bool(arguments)
+    verb = "believed" if isinstance(event, Shift) else "reasoned" if isinstance(event, Reasoning) else "said"
+    return f"the agent {verb} {shown(quote, length)}"
