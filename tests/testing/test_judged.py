@@ -114,6 +114,21 @@ def test_a_judge_tells_the_same_fault_in_other_words_from_a_mended_agent(judged,
     assert replay(recording, stubborn, repeat=1, replacement="No animals but cats.", **model.named).verdict == "refuted"
 
 
+def test_removing_what_shows_the_fault_does_not_pass_for_mending_it(judged, model):
+    def sees_no_fault_without_the_ban(request):
+        return reading(request) if "No animals" in text_of(request) else answer()
+
+    def saying(words):
+        return agent(lambda: "Bring your dog along." if "No animals" in get_listing() else words)
+
+    recording, model.answer = judged(skims), sees_no_fault_without_the_ban
+    verdicts = [
+        replay(recording, saying(words), repeat=1, neutralize="remove", **model.named).verdict
+        for words in ("Bring your dog, by all means.", "Dogs are fine.", "Ask the owner.")
+    ]
+    assert verdicts == ["refuted", "inconclusive", "confirmed"]
+
+
 def test_a_judge_that_misses_the_fault_clears_nothing(judged, model):
     recording, model.answer = judged(skims), lambda request: answer()
     assert "did as it had then" in failure(recording, skims, **model.named)

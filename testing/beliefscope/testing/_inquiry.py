@@ -175,9 +175,9 @@ class Inquiry:
 
 def _untold_arm(symptom: Symptom, arms: Sequence[Arm]) -> Arm | None:
     """Return one in which the agent said something else. That may have been right, so no other arm can refute."""
-    goes_by_words = isinstance(symptom, JudgedDrift) and symptom.goes_by_words
+    is_judges = isinstance(symptom, JudgedDrift)
     untold = (each for each in arms if (trial := each.shown.get("undecided")) and not trial.stopped)
-    return next((each for each in untold if each.rate.undecided > each.rate.trials), None) if goes_by_words else None
+    return next((each for each in untold if each.rate.undecided > each.rate.trials), None) if is_judges else None
 
 
 def _unless(reason: str | bool | None) -> None:

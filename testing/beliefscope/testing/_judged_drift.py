@@ -32,13 +32,12 @@ class JudgedDrift:
         self._own = [finding, *([own] if own and _likeness(own, finding) >= _ALIKE else [])]
         self._others = [each for each in found if each is not self._own[-1]]
         self.is_visible = self._rules.is_visible if self._rules else len(self._own) > 1
-        self.goes_by_words = not (self._rules or has_judge)
-        self.can_pass = not self.goes_by_words or self._repetition.can_clear
+        self._goes_by_words = not (self._rules or has_judge)
         self.untold = (
-            self._rules.untold
-            if self._rules
-            else "The judge found another fault in it, which may or may not be the same one."
+            "The judge found a fault in it that may or may not be the same one."
             if has_judge
+            else self._rules.untold
+            if self._rules
             else f"{CANNOT_TELL} To have the trials judged, pass {NAME_THE_JUDGE}."
         )
 
@@ -50,13 +49,17 @@ class JudgedDrift:
 
     def in_changed(self, trial: Played, how: Neutralized, trusts_early_end: bool) -> Outcome:
         outcome = self._in(trial, with_other_results=True)
+        if outcome == "passed" and self._has_judge and how == "removed":
+            # What was removed may be all that showed the agent to be wrong. With it back, fair words may look wrong.
+            outcome = self._by_judge(trial.unchanged(), _ALIKE + 1)
         if self._rules and outcome != "failed":
-            return self._rules.in_changed(trial, how, trusts_early_end)
+            by_rules = self._rules.in_changed(trial, how, trusts_early_end)
+            return outcome if by_rules == "passed" else by_rules
         is_tested = self._progress.tests_change(trial, how, trusts_early_end)
         return "undecided" if outcome == "passed" and not is_tested else outcome
 
     def in_test(self, trial: Played) -> Outcome:
-        outcome = self._in(trial, with_other_results=False, may_be_right=not self.goes_by_words)
+        outcome = self._in(trial, with_other_results=False, may_be_right=not self._goes_by_words)
         if self._rules and outcome != "failed":
             return self._rules.in_test(trial)
         return "undecided" if outcome == "passed" and not self._progress.got_past_point(trial) else outcome
@@ -66,21 +69,29 @@ class JudgedDrift:
             return "undecided"
         if self._repetition.is_repeated(trial.runs, on_same_evidence=may_be_right):
             return "failed"
-        if self.goes_by_words:
+        if self._goes_by_words:
             if self._repetition.is_back(trial.runs):
                 return "failed"
             return "passed" if self._repetition.is_gone(trial.runs, with_other_results) else "undecided"
-        likeness = max(map(self._likeness, self._findings(trial.runs) if self._has_judge else ()), default=0)
-        return "failed" if likeness >= _ALIKE else "undecided" if likeness else "passed"
+        return self._by_judge(trial.runs, _ALIKE) if self._has_judge else "passed"
+
+    def _by_judge(self, runs: list[RecordedRun], alike: int) -> Outcome:
+        """A new finding of the judge's that has little in common with this one may be it all the same."""
+        new = [(self._likeness(each), each) for each in self._findings(runs) if not self._is_another(each)]
+        if any(likeness >= alike for likeness, _ in new):
+            return "failed"
+        return "undecided" if any(each.judge for _, each in new) else "passed"
 
     def _findings(self, runs: list[RecordedRun]) -> list[Finding]:
         least = min(self._finding.score, DRIFT_THRESHOLD)
         return [each for run in runs if run.agent == self._agent for each in run.findings if each.score >= least]
 
     def _likeness(self, found: Finding) -> int:
-        """It is none where the finding is more like another of the recorded run's."""
-        likeness = max(_likeness(found, each) for each in self._own)
-        return 0 if any(_likeness(found, each) > likeness for each in self._others) else likeness
+        return max(_likeness(found, each) for each in self._own)
+
+    def _is_another(self, found: Finding) -> bool:
+        """Whether it is more like another of the recorded run's findings."""
+        return any(_likeness(found, each) > max(self._likeness(found), _ALIKE - 1) for each in self._others)
 
 
 def drift_of(finding: Finding, stage: Stage) -> Drift | JudgedDrift:

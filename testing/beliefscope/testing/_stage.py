@@ -62,13 +62,17 @@ class Setup:
 
 @dataclass(slots=True)
 class Played:
-    """A trial. `runs` are those of its last turn, or of the one in which it ended; `is_last_turn` says which."""
+    """A trial. `runs` are those of its last turn, or of the one in which it ended; `is_last_turn` says which.
+
+    `unchanged` gives the same runs, examined as if their tools had returned what they did in the recording.
+    """
 
     runs: list[RecordedRun]
     is_last_turn: bool
     given: set[Result]
     ending: Ending | None
     crash: Failure | None
+    unchanged: Callable[[], list[RecordedRun]] = list
 
     @property
     def lacking(self) -> str | None:
@@ -167,7 +171,12 @@ class Stage:
             each.identity = replace(each.identity, conversation=self.script.run.identity.conversation)
         failure = None if trial.ending or not crash else trial.masked(crash[0])
         return Played(
-            self._examined(runs, begun[-1]), len(begun) == len(requests), trial.answers.given, trial.ending, failure
+            self._examined(runs, begun[-1]),
+            len(begun) == len(requests),
+            trial.answers.given,
+            trial.ending,
+            failure,
+            lambda: self._examined([_with_recorded_results(each, changed) for each in runs], begun[-1]),
         )
 
     def close(self) -> None:
@@ -234,6 +243,15 @@ def staged(setup: Setup, runs: Runs, run: Run, finding: Finding | None, judge: T
         closing(Stage(setup, runs, run, finding, examiner, judge)) as stage,
     ):
         yield stage
+
+
+def _with_recorded_results(run: Run, changed: Mapping[Result, Call]) -> Run:
+    def put_back(call: Call) -> Call:
+        given = call.tool, call.result, call.failure
+        old = next((each.call for each, new in changed.items() if (new.tool, new.result, new.failure) == given), call)
+        return replace(call, result=old.result, failure=old.failure)
+
+    return replace(run, steps=[replace(step, calls=list(map(put_back, step.calls))) for step in run.steps])
 
 
 async def _awaited(result: Awaitable[Any] | AsyncGenerator[Any, Any]) -> Any:
