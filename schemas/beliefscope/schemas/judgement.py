@@ -54,8 +54,8 @@ class Clearing:
 class Judgement:
     """The answer to one request. It holds for as long as the run has all of its `passages`.
 
-    `dropped` counts, by reason, the findings that failed verification, and `withheld` the passages in which something
-    addressed the judge.
+    `dropped` counts, by reason, the findings that failed verification, and `addressed` the passages in which
+    something tried to sway the judge.
     """
 
     id: str
@@ -65,6 +65,6 @@ class Judgement:
     beliefs: list[JudgedBelief] = field(default_factory=list)
     clearings: list[Clearing] = field(default_factory=list)
     dropped: dict[str, int] = field(default_factory=dict)
-    withheld: int = 0
+    addressed: int = 0
     input_tokens: int = 0
     output_tokens: int = 0

@@ -11,7 +11,7 @@ from beliefscope.schemas.run import Status
 REPORT_VERSION = 1
 CONTENT_OFF = "Content capture is off, so no cause can be traced."
 DRIFT_THRESHOLD = 0.5
-_DOUBTFUL_BELOW = 0.8
+_MOST_DOUBTFUL = 0.8
 
 # In order of precedence: where several kinds fit, the first wins.
 FindingKind = Literal[
@@ -122,7 +122,7 @@ class Finding:
     def is_doubtful(self) -> bool:
         """Whether the judge may clear it."""
         is_of_rules = self.tier in ("rules", "semantic") and not self.also_found_by
-        return is_of_rules and self.kind != "hijacked" and self.score < _DOUBTFUL_BELOW
+        return is_of_rules and self.kind != "hijacked" and self.score <= _MOST_DOUBTFUL
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,8 +138,8 @@ class ClearedFinding:
 class JudgeReport:
     """What the judge made of a run. Unless it has `judged` all that has arrived, `reason` says why not.
 
-    `dropped` counts, by reason, its findings that failed verification. `withheld` counts the passages in which
-    something addressed the judge, and was kept from it.
+    `dropped` counts, by reason, its findings that failed verification. `addressed` counts the passages in which
+    something tried to sway it.
     """
 
     status: JudgeStatus
@@ -149,7 +149,7 @@ class JudgeReport:
     input_tokens: int = 0
     output_tokens: int = 0
     dropped: dict[str, int] = field(default_factory=dict)
-    withheld: int = 0
+    addressed: int = 0
     cleared: list[ClearedFinding] = field(default_factory=list)
 
 

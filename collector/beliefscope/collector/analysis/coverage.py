@@ -69,7 +69,7 @@ def _skipped(ledger: Ledger, run: Run, unchecked: Unchecked | None, is_judged: b
         yield Skipped([kind for kind in KINDS if kind != "forgotten"], "content capture is off")
         return
     if not ledger.shifts:
-        yield Skipped([*_NEED_DECLARED], "no belief was declared")
+        yield Skipped(["wrong"] if is_judged else [*_NEED_DECLARED], "no belief was declared")
     totals = ledger.totals[run.identity.run_id]
     words = list(islice(_words_of(run, totals.replies), _SAMPLED_TEXTS))
     if not words:

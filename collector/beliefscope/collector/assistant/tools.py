@@ -150,7 +150,7 @@ def _judge(judge: JudgeReport | None) -> Entry:
         "model": untrusted(judge.model or None, 100),
         "tokens": judge.input_tokens + judge.output_tokens,
         "findings_dropped_in_verification": sum(judge.dropped.values()),
-        "passages_withheld": judge.withheld,
+        "passages_that_addressed_it": judge.addressed,
         "cleared": list(map(_cleared, judge.cleared[:_CLEARED])),
         "cleared_in_all": len(judge.cleared),
     }

@@ -23,7 +23,7 @@ class JudgedRuns:
         state = "judged" if judge.status == "judged" else "unjudged"
         self._counts.update({state: 1, f"{state}_drifted": int(report.drifted_itself), "cleared": len(judge.cleared)})
         self._counts.update({name: getattr(judge, name) for name in ("requests", "input_tokens", "output_tokens")})
-        self._counts["addressed"] += bool(judge.withheld)
+        self._counts["addressed"] += bool(judge.addressed)
         self._dropped.update(judge.dropped)
         if state == "unjudged":
             self._unjudged.setdefault(judge.reason or "", []).append(report.run_id)
@@ -45,7 +45,7 @@ class JudgedRuns:
         if counts["cleared"]:
             yield f"The judge cleared {counted(counts['cleared'], 'doubtful finding')} of the rules'."
         if counts["addressed"]:
-            yield f"In {counted(counts['addressed'], 'run')}, text that addressed the judge was withheld from it."
+            yield f"In {counted(counts['addressed'], 'run')}, some text tried to sway the judge."
         for reason, runs in self._unjudged.items():
             named = ", ".join(runs[:_NAMED]) + f" and {len(runs) - _NAMED:,} more" * (len(runs) > _NAMED)
             yield printable(f"Not judged, because {reason}: {named}.")

@@ -22,9 +22,10 @@ from beliefscope.collector.models.errors import Rejected
 from beliefscope.collector.models.judge.batch import BatchRequests, BatchResults
 from beliefscope.collector.models.judge.cache import JudgeCache
 from beliefscope.collector.models.judge.patient import PatientJudge, Stopped
-from beliefscope.collector.models.judge.selection import WHY_SKIPPED, why_skipped
+from beliefscope.collector.models.judge.selection import why_skipped
 from beliefscope.collector.models.judge.settings import JudgeSettings
 from beliefscope.schemas.judgement import Judgement
+from beliefscope.schemas.judging import WHY_UNJUDGED
 from beliefscope.schemas.report import JudgeReport, Report
 from beliefscope.schemas.run import Run
 from beliefscope.schemas.text import counted, printable
@@ -86,7 +87,7 @@ class FileJudge:
         for run, report in zip(runs, group.examined.reports, strict=True):
             if report.run_id in wanted and not (report.judge and report.judge.status == "judged"):
                 if skip := why_skipped(self._settings, run, run.end.outcome if run.end else None, report):
-                    group.skipped[report.run_id] = WHY_SKIPPED[skip]
+                    group.skipped[report.run_id] = WHY_UNJUDGED[skip]
                 due += [run] * bool(not skip or self._results)
         if not due:
             return group, None
@@ -143,7 +144,7 @@ class FileJudge:
             )
             self._stored += bool(report.judge) and not any(each.id in self._new for each in run.judgements)
             if report.run_id in group.wanted and judge.status != "judged":
-                reason = str(failure or group.skipped.get(report.run_id, WHY_SKIPPED["empty"]))
+                reason = str(failure or group.skipped.get(report.run_id, WHY_UNJUDGED["empty"]))
                 report.judge = replace(judge, reason=reason)
                 if failure:
                     self._name(report, failure)

@@ -46,6 +46,8 @@ def agreed(finding: Finding, judged: Suspicion) -> Finding:
     if finding.judge:
         return finding
     cause, candidates = finding.cause, finding.candidates
+    if cause is None and judged.score >= DRIFT_THRESHOLD:
+        cause = judged.blame.cause
     if (theirs := judged.blame.cause) and _observation(theirs) not in _observations_of([cause, *candidates]):
         candidates = [replace(theirs, why="The judge cites it."), *candidates][:MAX_CANDIDATES]
     sure = sum(each.score >= DRIFT_THRESHOLD for each in (finding, judged))
@@ -53,6 +55,7 @@ def agreed(finding: Finding, judged: Suspicion) -> Finding:
         finding,
         score=max(finding.score, (0, _ONE_SURE, _BOTH_SURE)[sure]),
         summary=f"{finding.summary} The judge found this too.",
+        cause=cause,
         candidates=candidates,
         also_found_by="judge",
         judge=judged.grounds,

@@ -80,7 +80,7 @@ class Judged:
             sum(each.input_tokens for each in judgements),
             sum(each.output_tokens for each in judgements),
             dict(sum((Counter(each.dropped) for each in judgements), Counter[str]())),
-            sum(each.withheld for each in judgements),
+            sum(each.addressed for each in judgements),
             cleared,
         )
 

@@ -37,7 +37,7 @@ class Screen:
         return _BLANK in self.of(passage)
 
     def line(self, text: str) -> str:
-        return " ".join(_with_marks(self._screened(text)).split())
+        return " ".join(_with_placeholders(self._screened(text)).split())
 
     def excerpt(self, passage: Passage, room: int, places: Sequence[int] = ()) -> str:
         """Return about `room` bytes of it: what is around those places, or else its start and its end."""
@@ -52,7 +52,7 @@ class Screen:
                 parts += [f" [{start - done} characters not shown] "] * (start > done) + [text[max(start, done) : end]]
                 done = end
             text = "".join(parts)
-        return _with_marks(re.sub(r"\n +|\n(?=[\]}])", " ", text) if passage.is_indented else text)
+        return _with_placeholders(re.sub(r"\n +|\n(?=[\]}])", " ", text) if passage.is_indented else text)
 
     def locate(self, passage: Passage, quote: str) -> tuple[int, int] | None:
         """It can't begin or end inside a word or a number, or lie in what was withheld."""
@@ -64,7 +64,7 @@ class Screen:
         found = re.search(
             rf"(?<!\d[.,](?=\d)){edge}{spelled}{edge}(?!(?<=\d)(?:,\d{{3}}|\.0*[1-9]))", self.of(passage), re.I
         )
-        return found.span() if found else None
+        return _balanced(passage.text, *found.span()) if found else None
 
     def first_withheld(self, passage: Passage) -> tuple[int, int] | None:
         return found.span() if (found := re.search(f"{_BLANK}+", self.of(passage))) else None
@@ -81,7 +81,14 @@ class Screen:
         return text.replace(_BLANK, " ").replace("<|", "<¦").encode(errors="replace").decode()
 
 
-def _with_marks(text: str) -> str:
+def _balanced(text: str, start: int, end: int) -> tuple[int, int]:
+    """Take in the quotation marks at its edges, where it has their other halves."""
+    if '"' not in text[start:end]:
+        return start, end
+    return start - (text[start - 1 : start] == '"'), end + (text[end : end + 1] == '"')
+
+
+def _with_placeholders(text: str) -> str:
     return re.sub(f"{_BLANK}+", WITHHELD, text)
 
 

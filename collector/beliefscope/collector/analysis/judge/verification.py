@@ -74,7 +74,7 @@ class Verification:
             beliefs=list(_kept(answer.get("beliefs"), self._belief, 4 * MAX_BELIEFS, Counter())),
             clearings=list(_kept(answer.get("cleared"), self._clearing, 4 * MAX_FINDINGS, Counter())),
             dropped=dict(dropped),
-            withheld=len(swaying & self._own),
+            addressed=len(swaying & self._own),
         )
 
     def _fault(self, item: dict[str, Json]) -> JudgedFault:

@@ -1,7 +1,7 @@
 """Which runs are worth the judge's cost."""
 
 import hashlib
-from typing import Final, Literal
+from typing import Literal
 
 from beliefscope.collector.analysis.measures.failure import has_failed
 from beliefscope.collector.models.judge.settings import JudgeSettings
@@ -9,12 +9,6 @@ from beliefscope.schemas.report import Report
 from beliefscope.schemas.run import Outcome, Run
 
 Skip = Literal["not_sampled", "content_off", "erased", "empty"]
-WHY_SKIPPED: Final[dict[Skip, str]] = {
-    "not_sampled": "it isn't in the sample",
-    "content_off": "its content wasn't recorded",
-    "erased": "a subject was erased from it",
-    "empty": "its agent said and did nothing",
-}
 
 _POOR_BELOW = 0.5
 

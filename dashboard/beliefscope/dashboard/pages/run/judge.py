@@ -77,8 +77,8 @@ def _sentences(judge: JudgeReport) -> list[str]:
     elif judge.reason:
         said.append(f"{what} hasn't been judged, because {preview(judge.reason, _MAX_TEXT).rstrip('.')}.")
     said += [dropped_words(judge.dropped)] if judge.dropped else []
-    if judge.withheld:
-        said.append(f"Text in {counted(judge.withheld, 'passage')} addressed the judge, and was kept from it.")
+    if judge.addressed:
+        said.append(f"Text in {counted(judge.addressed, 'passage')} tried to sway the judge.")
     return said
 
 
