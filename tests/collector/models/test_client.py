@@ -114,6 +114,32 @@ def test_a_request_is_given_up_only_when_others_are_answered(stand_in, status, o
         client.ask(question(), SCHEMA)
 
 
+@pytest.mark.parametrize("reply", [error(504, "Gateway Timeout"), (200, {}, "<html>")])
+def test_a_long_outage_spends_no_more_than_its_first_requests(stand_in, reply):
+    (client, budget), spent = client_at(stand_in.url), []
+    stand_in.before = lambda _: reply
+    for number in range(8):
+        with pytest.raises(Outage):
+            client.ask([{"role": "user", "content": f"run {number}"}])
+        spent.append(budget.spent())
+    assert spent[0] * 4 == spent[3] == spent[-1] > 0
+    stand_in.before = lambda _: None
+    assert [client.ask(question()).text for _ in range(2)] == ["{}", "{}"]
+    assert [text_of(each) == PROBE for each in stand_in.requests[-3:]] == [True, False, False]
+
+
+def test_a_text_that_is_erased_meanwhile_is_not_sent_again(stand_in):
+    def check():
+        if stand_in.requests:
+            raise LookupError
+
+    client, budget = client_at(stand_in.url)
+    stand_in.before = lambda _: completion("", "length")
+    with pytest.raises(LookupError):
+        client.ask(question(), check=check)
+    assert (len(stand_in.requests), budget.spent()) == (1, COST)
+
+
 def test_refusals_and_overflows(stand_in):
     refusals = [
         completion(None, refusal="I can't help with that."),
@@ -169,9 +195,9 @@ def test_a_model_that_never_ends(stand_in):
     assert client.ask(question(), max_output=1024).text.startswith("the the")
     assert rooms(stand_in) == [1024, 4096]
     stand_in.before = lambda _: completion("", "length")
-    with pytest.raises(Outage, match="32,768 tokens on reasoning"):
+    with pytest.raises(Outage, match="32,768 tokens on reasoning") as raised:
         client.ask(question(), max_output=1024)
-    assert rooms(stand_in)[2] == 1024
+    assert (rooms(stand_in)[2], raised.value.wait) == (1024, 3600)
 
 
 @pytest.mark.parametrize(

@@ -54,16 +54,14 @@ def test_the_most_urgent_goes_first_and_a_long_run_takes_turns(queue):
     assert job.drained() == ["asked", "long", "live", "long", "stored"]
 
 
-def test_several_runs_are_in_flight_and_outdate_waits_only_for_the_edited_one(queue):
-    released, stopped = threading.Event(), {}
+def test_outdate_waits_for_no_request_and_keeps_the_answer_about_an_edited_run_from_being_stored(queue):
+    released, stored = threading.Event(), []
 
     def act(turn):
-        if turn.run.run_id == "edited":
-            eventually(lambda: released.is_set() or turn.should_stop())
-        else:
-            released.wait(60)
-        stopped.setdefault(turn.run.run_id, turn.should_stop())
-        return not turn.should_stop()
+        released.wait(60)
+        with turn.storing():
+            stored.append(turn.run.run_id)
+        return True
 
     job = Job(queue, act, at_once=3)
     queue.start()
@@ -71,9 +69,21 @@ def test_several_runs_are_in_flight_and_outdate_waits_only_for_the_edited_one(qu
     eventually(lambda: len(job.seen) == 2)
     job.line.add(runs("other"), Urgency.LIVE)
     queue.outdate(runs("edited"))
-    assert (stopped, job.seen.count("other"), job.line.waiting()) == ({"edited": True}, 1, 2)
+    assert (stored, job.seen.count("other"), job.line.waiting()) == ([], 1, 2)
     released.set()
-    assert (sorted(job.drained()), stopped["other"]) == (["edited", "edited", "other", "other"], False)
+    assert sorted(job.drained()) == ["edited", "edited", "other", "other"]
+    assert sorted(stored) == ["edited", "other", "other"]
+
+
+def test_every_line_leaves_the_last_of_the_cap_to_urgent_runs(queue):
+    one, other = Job(queue), Job(queue)
+    with queue.budget.reserve(900):
+        other.line.add(runs("extracted"), Urgency.LIVE)
+    for urgency in Urgency:
+        one.line.add(runs(urgency.name), urgency)
+    queue.start()
+    eventually(lambda: one.line.waiting() == 2 and other.line.is_capped)
+    assert (one.seen, other.seen) == (["ASKED", "URGENT", "URGENT_STORED"], [])
 
 
 def test_an_outage_holds_up_only_its_own_line_and_heals(queue):

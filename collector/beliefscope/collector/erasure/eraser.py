@@ -20,7 +20,6 @@ from beliefscope.collector.foreign.translator import Translator
 from beliefscope.collector.guard.recent import RecentSpans
 from beliefscope.collector.ingest.writer import Writer
 from beliefscope.collector.models.extraction.extractor import Extractor
-from beliefscope.collector.models.judge.service import JudgeService
 from beliefscope.collector.models.queue import ModelQueue
 from beliefscope.collector.passes import Passes
 from beliefscope.collector.runs.analysis import Redoing
@@ -51,7 +50,6 @@ class Holders:
     recent: RecentSpans
     extractor: Extractor | None
     model_queue: ModelQueue
-    judge: JudgeService | None
     # Each empties one.
     caches: Sequence[Callable[[], None]]
     # Returns once every other process has finished the writes that it had begun, and has emptied its caches.
@@ -253,9 +251,9 @@ class Eraser:
     def _wait_for_writers(self, sweep: _Sweep) -> None:
         holders = self._holders
         holders.translator.forget([TraceKey(sweep.project, trace) for trace in named(sweep.marks, "trace")])
-        holders.model_queue.outdate(sweep.runs("edited") | sweep.runs("tied"))
-        if holders.judge:
-            holders.judge.outdate(sweep.runs("run") | sweep.runs("neighbour"))
+        holders.model_queue.outdate(
+            {run for kind in ("run", "neighbour", "edited", "tied") for run in sweep.runs(kind)}
+        )
         holders.analysis.wait_for_current()
         holders.sync()
         self._store.wait_for_late_writes()

@@ -14,6 +14,8 @@ from beliefscope.collector.models.errors import OverBudget
 TOKENS_A_DAY = 1_000_000
 
 _DAY = 86_400
+# What a request about a short run holds.
+_SMALL_REQUEST = 16_000
 
 
 class Spending(Protocol):
@@ -59,7 +61,9 @@ class Budget:
         with self._settled:
             while tokens > (left := self.tokens_a_day - self._spending.spent(day := int(self._clock() // _DAY))):
                 if tokens > left + self._in_flight:
-                    raise OverBudget(self.until_tomorrow(), leaves_room=left > self.tokens_a_day / 4)
+                    raise OverBudget(
+                        self.until_tomorrow(), leaves_room=left > min(self.tokens_a_day / 4, _SMALL_REQUEST)
+                    )
                 # Requests in flight usually cost a fraction of what they hold.
                 self._settled.wait()
             self._spending.spend(day, request_id, tokens, is_settled=False)

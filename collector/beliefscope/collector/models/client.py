@@ -3,12 +3,13 @@
 import json
 import re
 import threading
+from collections.abc import Callable
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, NamedTuple
 
 from beliefscope.collector.errors import Refusal
-from beliefscope.collector.models.budget import Budget
+from beliefscope.collector.models.budget import Budget, Reservation
 from beliefscope.collector.models.endpoint import Endpoint
 from beliefscope.collector.models.errors import Outage, OverBudget, Overflow, Rejected
 from beliefscope.collector.models.failures import TIMEOUTS, Cause, Reply, cause_of, outage_of, ran_out_of_room
@@ -23,6 +24,8 @@ _LEAST_ROOM, _MOST_ROOM = 512, 32_768
 # For what a chat template adds.
 _TEMPLATE_TOKENS = 512
 _FAILURES_BEFORE_PROBE = 4
+# Each try with a model that only reasons is paid for in full.
+_AFTER_SILENCE = 3600.0
 # Takes the place of the run's text, to tell whether the endpoint fails on everything.
 PROBE = "There is nothing to read this time. Answer with empty JSON."
 
@@ -35,6 +38,14 @@ class Completion(NamedTuple):
     text: str
     input_tokens: int
     output_tokens: int
+
+
+class _Request(NamedTuple):
+    messages: Messages
+    schema: Json
+    max_output: int
+    check: Callable[[], object]
+    is_probe: bool = False
 
 
 class _Unexplained(Outage):
@@ -51,6 +62,8 @@ class Client:
         self.endpoint, self._budget = endpoint, budget
         self._form, self._needed_room, self._most_room = Form(), 0, _MOST_ROOM
         self._failures = dict[int, int]()
+        # How many requests since the last answer have counted at their greatest cost.
+        self._unanswered = 0
         self._connection: Connection | None = None
         self._connecting = threading.Lock()
 
@@ -58,48 +71,55 @@ class Client:
         if self._connection:
             self._connection.close()
 
-    def ask(self, messages: Messages, schema: Json = None, max_output: int = 4096) -> Completion:
+    def ask(
+        self, messages: Messages, schema: Json = None, max_output: int = 4096, check: Callable[[], object] = object
+    ) -> Completion:
         """Return the model's answer, or raise Outage, OverBudget or Rejected.
 
         The last message is the one that holds the run's text. With no `schema`, any JSON object is asked for.
         `max_output` is the room that the answer should need; a model that runs out of it is given more.
+        `check` is called before each try, and may raise to keep the text from being sent.
         """
-        request = hash(messages[-1]["content"])
-        failures = self._failures.pop(request, 0)
+        request, text = _Request(messages, schema, max_output, check), hash(messages[-1]["content"])
+        if self._unanswered >= _FAILURES_BEFORE_PROBE:  # or an outage would spend the day's cap
+            self._probe(request)
+        failures = self._failures.pop(text, 0)
         try:
-            return self._complete(messages, schema, max_output)
+            return self._complete(request)
         except Outage as outage:
             if failures := failures + outage.suspect:
-                self._failures[request] = failures
+                self._failures[text] = failures
             if not (isinstance(outage, _Unexplained) or (outage.suspect and failures >= _FAILURES_BEFORE_PROBE)):
                 raise
         # The request is given up only if it still fails just after another was answered.
-        self._probe(messages, schema, max_output)
-        self._failures.pop(request, 0)
+        self._probe(request)
+        self._failures.pop(text, 0)
         try:
-            return self._complete(messages, schema, max_output)
+            return self._complete(request)
         except Outage as outage:
             if not outage.suspect:
                 raise
             reason = str(outage).partition(" (")[0]  # the advice is for an endpoint that takes nothing
             raise Rejected(f"the endpoint takes other requests, but for this one it {reason}") from None
 
-    def _probe(self, messages: Messages, schema: Json, max_output: int) -> None:
+    def _probe(self, request: _Request) -> None:
         """Raise Outage if the endpoint fails on the same request without the run's text too."""
+        messages = [*request.messages[:-1], {"role": "user", "content": PROBE}]
         try:
-            self._complete([*messages[:-1], {"role": "user", "content": PROBE}], schema, max_output)
+            self._complete(request._replace(messages=messages, is_probe=True))
         except Rejected:
             return
         except Outage as outage:
             raise Outage(str(outage), outage.wait, is_passing=outage.is_passing) from None
 
-    def _complete(self, messages: Messages, schema: Json, max_output: int) -> Completion:
+    def _complete(self, request: _Request) -> Completion:
         """Ask until the answer has had the room that it needs."""
-        most = min(self._most_room, self._affordable_room(messages, schema))
+        messages, max_output = request.messages, request.max_output
+        most = min(self._most_room, self._affordable_room(messages, request.schema))
         room, input_tokens, output_tokens = max(max_output, self._needed_room), 0, 0
         while True:
             wanted = min(room, most)
-            answer, room = self._negotiate(messages, schema, wanted)
+            answer, room = self._negotiate(request, wanted)
             input_tokens, output_tokens = input_tokens + answer.input_tokens, output_tokens + answer.output_tokens
             if answer.ending == "declined":
                 raise Rejected("the model declined to answer")
@@ -121,7 +141,7 @@ class Client:
             elif room < self._most_room:  # a shorter prompt would leave more
                 raise Overflow(f"the model had only {room:,} tokens left for its answer, and spent them on reasoning")
             else:
-                raise _Unexplained(f"spent {room:,} tokens on reasoning and said nothing", suspect=True)
+                raise _Unexplained(f"spent {room:,} tokens on reasoning and said nothing", _AFTER_SILENCE, True)
 
     def _affordable_room(self, messages: Messages, schema: Json) -> int:
         """Return the room that a whole day's cap leaves, so that no request waits for a day that never comes."""
@@ -132,11 +152,11 @@ class Client:
             raise OverBudget(self._budget.until_tomorrow())
         raise Overflow(f"it might cost more than the whole cap of {cap:,} tokens a day")
 
-    def _negotiate(self, messages: Messages, schema: Json, room: int) -> tuple[Answer, int]:
+    def _negotiate(self, request: _Request, room: int) -> tuple[Answer, int]:
         """Change what the endpoint objects to until it answers. Return the answer, and the room that it had."""
         form, causes = self._form, set[Cause]()
-        while isinstance(reply := self._send(messages, schema, form, room), Reply):
-            causes.add(cause := cause_of(reply, _size(messages)))
+        while isinstance(reply := self._send(request, form, room), Reply):
+            causes.add(cause := cause_of(reply, _size(request.messages)))
             if cause == "declined":
                 raise Rejected("the provider's content filter declined it")
             if cause in ("output_limit", "context_with_output") and room // 2 >= _LEAST_ROOM:
@@ -166,25 +186,37 @@ class Client:
             return replace(form, output="json_object" if has_json_mode else "text")
         return None
 
-    def _send(self, messages: Messages, schema: Json, form: Form, room: int) -> Answer | Reply:
+    def _send(self, request: _Request, form: Form, room: int) -> Answer | Reply:
         """Post once. Return the answer, or the reply if that is an error."""
-        connection = self.connect()
+        connection, messages, schema = self.connect(), request.messages, request.schema
         body = json.dumps(request_body(self.endpoint, messages, schema, form, room), ensure_ascii=False)
         with self._budget.reserve(_most_input_tokens(messages, schema) + room) as reservation:
+            reservation.cost = 0
+            request.check()
             try:
                 reply = connection.post(self.endpoint.addresses[form.address], body.encode(errors="replace"))
             except Outage as outage:
-                reservation.cost = None if outage.suspect else 0
+                if outage.suspect:
+                    self._went_unanswered(request, reservation)
                 raise
-            if ran_out_of_room(reply):
-                return Answer("", "length", 0, 0)
-            if reply.status != 200:
-                reservation.cost = None if reply.status in TIMEOUTS else 0
+            if reply.status in TIMEOUTS:
+                self._went_unanswered(request, reservation)
+            if reply.status == 200:
+                answer = read_answer(self.endpoint.api, reply.body)
+            elif ran_out_of_room(reply):
+                answer = Answer("", "length", 0, 0)
+            else:
                 return reply
-            if (answer := read_answer(self.endpoint.api, reply.body)) is None:
+            if answer is None:
+                self._went_unanswered(request, reservation)
                 raise Outage("answered with something other than a chat completion", suspect=True)
-            reservation.cost = answer.input_tokens + answer.output_tokens or None
+            reservation.cost, self._unanswered = answer.input_tokens + answer.output_tokens or None, 0
             return answer
+
+    def _went_unanswered(self, request: _Request, reservation: Reservation) -> None:
+        """The model may have worked on it, so it counts at its greatest cost. A probe gives it nothing to do."""
+        if not request.is_probe:
+            reservation.cost, self._unanswered = None, self._unanswered + 1
 
     def connect(self) -> "Connection":
         """Load the provider's library, which the first request otherwise does. Nothing is sent."""

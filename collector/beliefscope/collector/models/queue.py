@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Protocol
@@ -13,6 +13,7 @@ from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.models.budget import Budget
 from beliefscope.collector.models.client import Client
 from beliefscope.collector.models.errors import Outage, OverBudget
+from beliefscope.collector.models.turn import Outdated, Turn
 from beliefscope.collector.store import RunKey
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0
@@ -21,6 +22,8 @@ _LONGEST_WAIT = 86_400.0
 _SECONDS_PER_CPU_SECOND = 5
 # With more stored runs than this, they could spend each day's cap before its live runs have come.
 _LARGE_BACKLOG = 100
+# Where there is a judge, the rest of the day's cap is kept for the runs that it must always read.
+_ORDINARY_SHARE = 0.8
 
 _logger = logging.getLogger("beliefscope")
 
@@ -29,17 +32,8 @@ class Urgency(IntEnum):
     ASKED = 0
     URGENT = 1
     LIVE = 2
-    STORED = 3
-
-
-@dataclass(frozen=True, slots=True)
-class Turn:
-    """A few requests about one run. Check `should_stop` before each, and call `answered` after each answer."""
-
-    run: RunKey
-    urgency: Urgency
-    should_stop: Callable[[], bool]
-    answered: Callable[[], None]
+    URGENT_STORED = 3
+    STORED = 4
 
 
 class Job(Protocol):
@@ -49,7 +43,7 @@ class Job(Protocol):
         """Return the stored runs that an earlier process left undone."""
 
     def work(self, turn: Turn) -> bool:
-        """Return whether the run is done for now. Let Outage and OverBudget through, and the run keeps waiting."""
+        """Return whether the run is done for now. Let Outage, OverBudget and Outdated through, and it waits on."""
 
 
 class ModelQueue:
@@ -62,6 +56,7 @@ class ModelQueue:
 
     def line(self, job: Job, client: Client, at_once: int = 1) -> "Line":
         """Add a job, before `start`. It gets up to `at_once` turns at a time, never two of them for one run."""
+        self._shared.has_judge |= client.endpoint.purpose == "judge"
         self._lines.append(line := Line(job, client, at_once, self._shared))
         return line
 
@@ -78,12 +73,11 @@ class ModelQueue:
             self._shared.changed.wait_for(lambda: not any(line.active for line in self._lines), 2)
 
     def outdate(self, runs: Collection[RunKey]) -> None:
-        """For runs that were edited. Return once nothing more will be sent or stored of what they were."""
+        """Send and store nothing more of what has been read of these runs. It doesn't wait for a request."""
         with self._shared.changed:
-            turns = [turn for line in self._lines for run, turn in line.active.items() if run in runs]
-            for turn in turns:
-                turn.is_outdated = True
-            self._shared.changed.wait_for(lambda: all(turn.is_over for turn in turns))
+            turns = [turn for line in self._lines for turn in line.active.values()]
+        for turn in turns:
+            turn.outdate(runs)
 
 
 @dataclass(slots=True)
@@ -94,15 +88,9 @@ class _Shared:
     priority: Priority
     changed: threading.Condition
     is_stopping: bool = False
+    has_judge: bool = False
     has_live_runs: bool = False
     rests_until: float = 0
-
-
-@dataclass(slots=True)
-class _Active:
-    urgency: Urgency
-    is_outdated: bool = False
-    is_over: bool = False
 
 
 class Line:
@@ -112,7 +100,7 @@ class Line:
         self._job, self._client, self._shared, self._changed = job, client, shared, shared.changed
         self._name = "The judge" if client.endpoint.purpose == "judge" else "Extraction"
         self._waiting: dict[Urgency, dict[RunKey, None]] = {urgency: {} for urgency in Urgency}
-        self.active: dict[RunKey, _Active] = {}
+        self.active: dict[RunKey, Turn] = {}
         # Runs that the cap holds back while others go on.
         self._postponed: dict[RunKey, Urgency] = {}
         self._tomorrow = 0.0
@@ -178,10 +166,10 @@ class Line:
             except Exception as error:
                 self._hold_up(error)
                 time.sleep(max(self._paused_until - time.monotonic(), 0))
-        while (run := self._next_run()) is not None:
-            self._take_turn(run, self.active[run])
+        while found := self._next_turn():
+            self._take_turn(*found)
 
-    def _next_run(self) -> RunKey | None:
+    def _next_turn(self) -> tuple[Turn, Urgency] | None:
         """Wait until a run may have a turn, and mark it as active. Return None when the server stops."""
         with self._changed:
             while not self._shared.is_stopping:
@@ -195,26 +183,27 @@ class Line:
                     for urgency, runs in self._waiting.items():
                         if run := next((each for each in runs if each not in self.active), None):
                             del runs[run]
-                            self.active[run] = _Active(urgency)
-                            return run
+                            self.active[run] = turn = Turn(run, self._should_stop, self._answered)
+                            return turn, urgency
                 self._changed.wait(min((at - now for at in (ready_at, self._tomorrow) if at > now), default=None))
         return None
 
-    def _take_turn(self, run: RunKey, state: _Active) -> None:
-        shared, urgency, is_done = self._shared, state.urgency, False
+    def _should_stop(self) -> bool:
+        return self._shared.is_stopping or time.monotonic() < self._paused_until
 
-        def should_stop() -> bool:
-            return state.is_outdated or shared.is_stopping or time.monotonic() < self._paused_until
-
+    def _take_turn(self, turn: Turn, urgency: Urgency) -> None:
+        shared, run, is_done = self._shared, turn.run, False
         began, worked = time.monotonic(), time.thread_time()
         try:
             self._client.connect()
             worked = time.thread_time()  # importing the library is no reason to rest
-            if urgency is Urgency.STORED and self._would_crowd_out_live_runs():
+            if self._would_crowd_out_others(urgency):
                 self._postpone([run, *list(self._waiting[urgency])], urgency)
             else:
                 shared.priority.giving_way()()
-                is_done = self._job.work(Turn(run, urgency, should_stop, self._answered))
+                is_done = self._job.work(turn)
+        except Outdated:
+            pass
         except Exception as error:
             if isinstance(error, OverBudget) and error.leaves_room:
                 self._postpone([run], urgency)
@@ -224,7 +213,6 @@ class Line:
                 urgency = Urgency.STORED  # or it would stay ahead of the rest for ever
         with self._changed:
             del self.active[run]
-            state.is_over = True
             if not is_done:
                 self._put(run, urgency)
             if not self.waiting():
@@ -234,9 +222,13 @@ class Line:
             )
             self._changed.notify_all()
 
-    def _would_crowd_out_live_runs(self) -> bool:
-        budget, is_large = self._shared.budget, len(self._waiting[Urgency.STORED]) > _LARGE_BACKLOG
-        return is_large and self._shared.has_live_runs and budget.spent() > budget.tokens_a_day / 2
+    def _would_crowd_out_others(self, urgency: Urgency) -> bool:
+        shared, cap = self._shared, self._shared.budget.tokens_a_day
+        is_large = sum(len(runs) for each, runs in self._waiting.items() if each > Urgency.LIVE) > _LARGE_BACKLOG
+        if urgency > Urgency.LIVE and is_large and shared.has_live_runs and shared.budget.spent() > cap / 2:
+            return True
+        is_ordinary = urgency in (Urgency.LIVE, Urgency.STORED)
+        return is_ordinary and shared.has_judge and shared.budget.settled() > _ORDINARY_SHARE * cap
 
     def _postpone(self, runs: Iterable[RunKey], urgency: Urgency) -> None:
         with self._changed:

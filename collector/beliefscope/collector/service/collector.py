@@ -159,7 +159,7 @@ class Collector:
         judge = self._judge(dispatch, staging, reader)
         held = writer, analysis.passes, dispatch, staging, translator, alerting.forgetting, reader, recent
         eraser = Eraser(
-            self.store, self.engine, tombstones, Holders(*held, extractor, self._model_queue, judge, self.caches, sync)
+            self.store, self.engine, tombstones, Holders(*held, extractor, self._model_queue, self.caches, sync)
         )
         self._threads += [alerting, analysis, writer, eraser, translator]
         self.owned = Owned(alerting, dispatch, eraser, extractor, judge, reader, recent, staging, translator)

@@ -9,7 +9,8 @@ from beliefscope.collector.models.endpoint import Endpoint
 from beliefscope.collector.models.extraction.extractor import Extractor
 from beliefscope.collector.models.extraction.settings import ExtractionSettings
 from beliefscope.collector.models.extraction.steps import beliefs_of
-from beliefscope.collector.models.queue import ModelQueue, Turn, Urgency
+from beliefscope.collector.models.queue import ModelQueue
+from beliefscope.collector.models.turn import Turn
 from beliefscope.collector.store import RunKey, Store, open_embedded
 from beliefscope.collector.subjects.ontology_file import Ontologies
 from support.extracting_model import ExtractingModel, asked, refund
@@ -129,7 +130,7 @@ def test_steps_that_failed_before_models_got_more_room_are_asked_once_more(tmp_p
         settings = ExtractionSettings(Endpoint(model.url, "stand-in", purpose="extract"))
         extractor = Extractor(store, settings, queue, Ontologies().of, list)
         assert extractor.backlog() == [run]
-        assert extractor.work(Turn(run, Urgency.STORED, lambda: False, lambda: None))
+        assert extractor.work(Turn(run))
         assert extractor.backlog() == []
         return store.extractions.of_run(run)[0]
 

@@ -6,7 +6,8 @@ from beliefscope.collector.models.client import Client
 from beliefscope.collector.models.extraction.passages import step_texts
 from beliefscope.collector.models.extraction.settings import ExtractionSettings
 from beliefscope.collector.models.extraction.steps import Steps, beliefs_of
-from beliefscope.collector.models.queue import ModelQueue, Turn, Urgency
+from beliefscope.collector.models.queue import ModelQueue, Urgency
+from beliefscope.collector.models.turn import Turn
 from beliefscope.collector.runs.assemble import assemble
 from beliefscope.collector.runs.reading import spans_by_run
 from beliefscope.collector.store import RunKey, Store
@@ -77,5 +78,6 @@ class Extractor:
                 known[belief.key] = belief.value
             if row.failure and failed_with != ANY_MODEL:
                 failed_with = row.model if row.question_digest else ANY_MODEL
-        self._store.extractions.finish(key, heads[0].received_at, failed_with)
+        with turn.storing():
+            self._store.extractions.finish(key, heads[0].received_at, failed_with)
         return True

@@ -10,7 +10,7 @@ from beliefscope.collector.models.errors import Rejected
 from beliefscope.collector.models.extraction.answer import BadAnswer, Extracted, beliefs_in
 from beliefscope.collector.models.extraction.passages import StepText
 from beliefscope.collector.models.extraction.question import SCHEMA, question
-from beliefscope.collector.models.queue import Turn
+from beliefscope.collector.models.turn import Turn
 from beliefscope.collector.store.extractions import MAYBE_CUT_OFF, ExtractedStep, Extractions
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.ontology import Ontology
@@ -35,7 +35,7 @@ class Steps:
     def extract(
         self, turn: Turn, text: StepText, known: Mapping[str, Json], ontology: Ontology | None
     ) -> ExtractedStep:
-        """Stores the result. Raises Outage or OverBudget."""
+        """Stores the result. Raises Outage, OverBudget or Outdated."""
         messages = question(text.passages, known, ontology)
         digest = hashlib.sha256(json.dumps([self._model, messages]).encode()).hexdigest()[:32]
         row = ExtractedStep(*turn.run, text.number, text.digest, digest, self._model, "[]", 0, "", 0)
@@ -43,7 +43,7 @@ class Steps:
             if same := self._store.answer_to(turn.run.project, digest):
                 row = row._replace(beliefs=same.beliefs, dropped=same.dropped, failure=same.failure)
             else:
-                answer = self._client.ask(messages, SCHEMA, _MAX_OUTPUT).text
+                answer = self._client.ask(messages, SCHEMA, _MAX_OUTPUT, turn.check).text
                 turn.answered()
                 beliefs, dropped = beliefs_in(answer, text.passages, known)
                 row = row._replace(beliefs=json.dumps([each._asdict() for each in beliefs]), dropped=dropped)
@@ -52,5 +52,6 @@ class Steps:
         except Rejected as reason:
             turn.answered()
             row = row._replace(question_digest="", failure=str(reason))
-        self._store.add(row := row._replace(written_at=time.time_ns()))
+        with turn.storing():
+            self._store.add(row := row._replace(written_at=time.time_ns()))
         return row

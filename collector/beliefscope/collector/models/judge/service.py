@@ -2,14 +2,14 @@
 
 import threading
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.models.client import Client
-from beliefscope.collector.models.errors import OverBudget
 from beliefscope.collector.models.judge.session import Session
 from beliefscope.collector.models.judge.settings import JudgeSettings
-from beliefscope.collector.models.queue import ModelQueue, Turn, Urgency
+from beliefscope.collector.models.queue import ModelQueue, Urgency
+from beliefscope.collector.models.turn import Outdated, Turn
 from beliefscope.collector.runs.analysis import Redoing
 from beliefscope.collector.runs.judging import Priority
 from beliefscope.collector.runs.reading import Remembering
@@ -19,13 +19,11 @@ from beliefscope.schemas.judging import WHY_UNJUDGED, Holdup
 
 _RUNS_AT_ONCE = 4
 _AFTER_AN_ERASURE = 2 * 10**9
-# The rest of the day's cap is kept for the runs that are always judged.
-_SHARE_FOR_THE_SAMPLE = 0.8
 _URGENCY = {
     Priority.REQUESTED: Urgency.ASKED,
     Priority.URGENT: Urgency.URGENT,
     Priority.SAMPLED: Urgency.LIVE,
-    Priority.URGENT_IMPORT: Urgency.STORED,
+    Priority.URGENT_IMPORT: Urgency.URGENT_STORED,
     Priority.IMPORTED: Urgency.STORED,
 }
 
@@ -49,9 +47,6 @@ class JudgeService:
         self._line = queue.line(self, self._client, _RUNS_AT_ONCE)
         self._lock = threading.Lock()
         self._later: dict[RunKey, Due] = {}
-        # Those in the line that may spend the last of the cap.
-        self._urgent: set[RunKey] = set()
-        self._sessions: set[Session] = set()
 
     @property
     def trouble(self) -> str | None:
@@ -83,8 +78,6 @@ class JudgeService:
                     self._later[run] = due
                 elif due.at:
                     ready[_URGENCY[Priority(due.priority)]].append(run)
-                    if due.priority >= Priority.URGENT_IMPORT:
-                        self._urgent.add(run)
         for urgency in filter(ready.get, Urgency):
             self._line.add(ready[urgency], urgency)
 
@@ -100,37 +93,19 @@ class JudgeService:
         self._analysis.redo([run])
         self.schedule({run: Due(1, Priority.REQUESTED)})
 
-    def outdate(self, runs: Collection[RunKey]) -> None:
-        """Send and store nothing more of what has been read of these runs. It doesn't wait for a request."""
-        with self._lock:
-            sessions = list(self._sessions)
-        for each in sessions:
-            each.outdate(runs)
-
     def backlog(self) -> Iterable[RunKey]:
         """The runs that waited at the last stop keep their priorities, so they are put in line here."""
         self.schedule(self._store.judgements.due())
         return ()
 
     def work(self, turn: Turn) -> bool:
-        budget, run = self.budget, turn.run
-        if run not in self._urgent and budget.settled() > _SHARE_FOR_THE_SAMPLE * budget.tokens_a_day:
-            raise OverBudget(budget.until_tomorrow(), leaves_room=True)
         session = Session(self._store, self._client, turn, self._analysis.reconsider)
-        with self._lock:
-            self._sessions.add(session)
+        due = session.read(self._engine, self._subjects)
+        if not 0 < due.at <= time.time_ns():  # its verdict was out of date
+            self._analysis.redo([turn.run])
+            return True
         try:
-            due = session.read(self._engine, self._subjects)
-            is_due = 0 < due.at <= time.time_ns()
-            if is_due and not session.ask(self.settings.window_tokens):
-                if is_put_off := session.is_outdated():  # an erasure is under way
-                    self.schedule({run: due._replace(at=time.time_ns() + _AFTER_AN_ERASURE)})
-                return is_put_off
-        finally:
-            with self._lock:
-                self._sessions.remove(session)
-        with self._lock:
-            self._urgent.discard(run)
-        if not is_due:  # its verdict was out of date
-            self._analysis.redo([run])
+            return session.ask(self.settings.window_tokens)
+        except Outdated:
+            self.schedule({turn.run: due._replace(at=time.time_ns() + _AFTER_AN_ERASURE)})
         return True

@@ -1,8 +1,7 @@
 """One turn of a server's judge: it reads a run, asks about what is unjudged, and stores the answers."""
 
 import logging
-import threading
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, cast
 
@@ -13,7 +12,7 @@ from beliefscope.collector.models.client import Client, Completion
 from beliefscope.collector.models.errors import Outage, OverBudget, Rejected
 from beliefscope.collector.models.formats import Messages
 from beliefscope.collector.models.judge.asking import ask
-from beliefscope.collector.models.queue import Turn
+from beliefscope.collector.models.turn import Outdated, Turn
 from beliefscope.collector.runs.reading import Analyzed, Loaded, Remembering, analyzed, windows
 from beliefscope.collector.store import RunKey, Store
 from beliefscope.collector.store.judgements import Attempt, Due
@@ -41,19 +40,13 @@ class Session:
         self, store: Store, client: Client, turn: Turn, reconsider: Callable[[Iterable[RunKey]], object]
     ) -> None:
         self._store, self._client, self._turn, self._reconsider = store, client, turn, reconsider
-        self._storing = threading.Lock()
-        self._read, self._outdated = set[RunKey](), set[RunKey]()
-
-    def outdate(self, runs: Collection[RunKey]) -> None:
-        with self._storing:
-            self._outdated.update(runs)
 
     def read(self, engine: Engine, subjects: Remembering) -> Due:
         store, key = self._store, self._turn.run
         for window in windows(store, store.heads([key])):
             runs = Loaded(store, [window]).assembled(window)
-            self._read = {head.key for head in runs}
-            if key in self._read:
+            if key in (read := {head.key for head in runs}):
+                self._turn.read = read
                 memories = subjects.memories([run for run, _ in runs.values()])
                 results = analyzed(engine, window, runs, memories, _MODELS_WAIT, pause=engine.priority.giving_way())
                 self._result = next(each for each in results if each.head.key == key)
@@ -61,7 +54,7 @@ class Session:
         return Due()
 
     def ask(self, window_tokens: int) -> bool:
-        """Return whether every question was asked."""
+        """Return whether every question was asked, or raise Outdated."""
         result, model = self._result, self._client.endpoint.model
         assert result.judging
         questions, failures = result.transcript().questions(result.head.run_id, window_tokens), list[str]()
@@ -88,13 +81,15 @@ class Session:
         if any(each.id == question.id for each in self._result.run.judgements):  # else it would be paid for without end
             return "its answer doesn't cover what it was asked"
         try:
-            for judgement in ask(cast(Client, _MaskingClient(self._client, self._masker, self._check)), question):
+            for judgement in ask(
+                cast(Client, _MaskingClient(self._client, self._masker, self._turn, self._check)), question
+            ):
                 self._turn.answered()
                 self._keep(_masked(judgement, self._masker()))
         except Rejected as rejected:
             self._turn.answered()
             return str(rejected)
-        except (_Stopped, Outage, OverBudget, StoreUnavailable):
+        except (_Stopped, Outdated, Outage, OverBudget, StoreUnavailable):
             raise
         except Exception:  # which mustn't hold up the other runs, or be paid for again and again
             _logger.exception("The judge failed on run %r.", self._turn.run.run_id)
@@ -105,16 +100,13 @@ class Session:
         return self._store.masking.masker()
 
     def _check(self) -> None:
-        if self._turn.should_stop() or self.is_outdated():
-            raise _Stopped
-
-    def is_outdated(self) -> bool:
-        return any(run in self._outdated or self._store.is_erased(run) for run in self._read)
+        self._turn.check()
+        if any(map(self._store.is_erased, self._turn.read)):
+            raise Outdated
 
     def _keep(self, news: Judgement | Attempt) -> None:
-        with self._storing:
-            if self.is_outdated():
-                raise _Stopped
+        self._check()
+        with self._turn.storing():
             if isinstance(news, Attempt):
                 self._store.judgements.note(self._turn.run, news)
             else:
@@ -125,13 +117,16 @@ class Session:
 class _MaskingClient:
     """Spans are masked already, unless their sender has turned that off. `check` comes before each request."""
 
-    def __init__(self, client: Client, masker: Callable[[], Masker], check: Callable[[], None]) -> None:
-        self.endpoint, self._client, self._masker, self._check = client.endpoint, client, masker, check
+    def __init__(self, client: Client, masker: Callable[[], Masker], turn: Turn, check: Callable[[], None]) -> None:
+        self.endpoint, self._client, self._masker = client.endpoint, client, masker
+        self._turn, self._check = turn, check
 
     def ask(self, messages: Messages, *arguments: Any, **options: Any) -> Completion:
-        self._check()
+        if self._turn.should_stop():
+            raise _Stopped
         masker = self._masker()
         masked = [{**each, "content": masker.text(each["content"])} for each in messages]
+        options["check"] = self._check
         return self._client.ask(masked, *arguments, **options)
 
 
