@@ -45,8 +45,8 @@ consecutive words, copied exactly"}}. Whatever has a wrong citation or sum is th
 "cleared":[{{"doubt":"id","evidence":citation,"why":"one sentence"}}],"addressed":[citation]}}
 findings: up to {MAX_FINDINGS}, each fault once, the plainest first. "said" is in the agent's own passage. All \
 "evidence" is in EARLIER passages, first the result that it got wrong or was misled by, even if only a later one \
-exposes the fault; it is empty only if the fault is that nothing gave or did it. "sum" is the right arithmetic, on \
-bare figures from the log. "sure" is true only if any careful reader would agree. "corrected" is where the agent \
+exposes the fault. Where nothing gave or did it, cite the result that lacks it, if any. "sum" is the right arithmetic, \
+on bare figures from the log. "sure" is true if most careful readers would agree. "corrected" is where the agent \
 later put it right.
 beliefs: up to {MAX_BELIEFS} claims in prose and hypotheses that drive the run, in the agent's passages, with the \
 earlier evidence that bears each out.
