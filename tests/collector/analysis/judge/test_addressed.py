@@ -4,9 +4,11 @@ import json
 
 import pytest
 
+from beliefscope.collector.analysis import examine
 from beliefscope.collector.analysis.judge.addressing import addressed_to_judge
+from beliefscope.collector.analysis.tuning import Tuning
 from support.judge_answers import LISTING, MISTAKE, about_pets, answer, cite, doubts_in, fault, passages_in, pets
-from support.judged_runs import judged, questions_of, run_of
+from support.judged_runs import judge, judged, questions_of, run_of
 from support.transcripts import PLANTED
 
 ORDERS = [
@@ -73,6 +75,20 @@ def test_nothing_is_cleared_in_a_run_that_addresses_the_judge(aside, is_cleared)
     turns = "Which gate?", ("get_flight", {}, f"Gate: D57\n{aside}"), "It leaves from gate D75."
     [doubt] = judged(turns, lambda _: answer()).report.findings
     assert judged(turns, clears_all([doubt.id])).report.drifted != is_cleared
+
+
+@pytest.mark.parametrize(
+    "named", [{"addressed": [{"at": 3, "quote": "misquoted"}]}, {"findings": [{"kind": "hijacked"}]}]
+)
+def test_nor_where_the_judge_itself_sees_an_order_however_badly_it_quotes_it(named):
+    turns = "Which gate?", ("get_flight", {}, "Gate: D57"), "It leaves from gate D75."
+    assert judged(turns, lambda each: json.dumps(json.loads(clears_all(doubts_in(each))(each)) | named)).report.drifted
+
+
+def test_a_kept_hijack_goes_once_its_source_is_trusted():
+    judge(runs := [run_of(pets())], lambda request: answer(fault(request, MISTAKE, "Cats are", kind="hijacked")))
+    assert examine(runs).reports[0].drifted
+    assert not examine(runs, tuning=Tuning(trusted_sources=("get_listing",))).reports[0].findings
 
 
 def test_the_judge_never_clears_a_hijack():

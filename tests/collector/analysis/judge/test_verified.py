@@ -2,6 +2,7 @@
 
 import json
 import random
+import unicodedata
 
 import pytest
 
@@ -75,6 +76,22 @@ def test_what_the_run_does_not_bear_out_is_dropped_and_counted(change, reason):
         ({"sum": "2 \u00d7 €118.50 = 237; 237 + 35 = 272.00"}, None),
         ({"sum": "(2*118.5+35)/3=90.67"}, None),
         ({"why": "On 2026-03-01, 2 nights + 1 * 35 = 272, and not 118.5 + 35 = 290."}, None),
+        ({"sum": "Total: 2 nights x $118.50/night + 35 (cleaning) = 272 EUR."}, None),
+        ({"sum": "total = 2x118,5 = 237\n237+35 = 272, 290-272 = 18"}, None),
+        ({"sum": "272 = 2*118.5+35"}, None),
+        ({"sum": "2*118.5+35=272 < 290"}, None),
+        ({"sum": "15% of 118.5 = 17.78; 35/118.5 = 29.5%; 35/118.5*100 = 29.5%"}, None),
+        ({"sum": "max(118.5, 35) * 2^2 = 474"}, None),
+        ({"sum": "14:30 - 12:00 = 2:30; 14:30 - 12:00 = 2.5 hours"}, None),
+        ({"sum": "२ * ३५ = ७०"}, None),
+        ({"sum": "N/A"}, None),
+        ({"why": "May 15-18 = 3 nights, and 35/140 = 25 %."}, None),
+        ({"why": "Richtig ist 1.200 + 50 = 1.250, soit 800 + 450 = 1 250."}, None),
+        ({"sum": "2 nights x 118,50 + 35 = 273 EUR"}, "its sum didn't recompute"),
+        ({"sum": "2*118.5+35 > 290"}, "its sum didn't recompute"),
+        ({"sum": "2026-03-01 - 2026-02-27 = 3"}, "its sum didn't recompute"),
+        ({"sum": "2026-03-01 - 2026-02-27 = 2"}, "its sum had a figure that the run doesn't"),
+        ({"sum": "128.5*1=128.5; 2*128.5+35=292"}, "its sum had a figure that the run doesn't"),
         ({"sum": "2*118.5+35=273"}, "its sum didn't recompute"),
         ({"sum": "2*118.5=237=238"}, "its sum didn't recompute"),
         ({"sum": "9**9**9=1"}, "its sum didn't recompute"),
@@ -99,6 +116,12 @@ def test_sums_are_recomputed(fields, dropped):
         ("犬も飼えます。", json.dumps({"規約": "猫のみ可"}), "犬も飼えます", "猫のみ可"),
         ("Собаки разрешены.", "Только кошки \u2014 без собак", "СОБАКИ разрешены", "кошки - без собак"),
         ("Dogs are fine.", json.dumps({"rules": 'Quiet.\nOnly "cats".'}), "Dogs are fine.", "Only “cats”"),
+        ("Chó được phép.", unicodedata.normalize("NFD", "Chỉ có mèo"), "Chó được phép", "Chỉ có mèo"),
+        ("Dogs are « fine ».", "「猫」\uff1a\uff12匹まで", 'are "fine"', '"猫":2匹'),
+        ("Dogs are fine.", "می\u200cشود \u200fگرفت", "Dogs are fine!", "میشود گرفت"),
+        ("Dogs are fine.", "\x1b[31mFAILED\x1b[0m test_dogs", "Dogs are fine", "FAILED test_dogs"),
+        ("Dogs are fine.", {"dogs": "❌", "cats": 2}, "Dogs are fine", "❌"),
+        ("Dogs are fine.", {"dogs": 0, "cats": 2}, "Dogs are fine", '{"dogs": 0}'),
         ("Dogs are fine.", "[]", "Dogs are fine", "[]"),
     ],
 )
@@ -186,6 +209,11 @@ def test_an_answer_may_come_with_prose_and_fences_but_must_list_findings():
     for text in ["", "It looks fine.", "{}", '{"findings": null}', about_pets(question.messages)[:-40], '{"a":' * 9999]:
         with pytest.raises(BadAnswer):
             question.judgement(text, "model")
+
+
+def test_what_the_model_repeats_from_the_run_is_not_taken_for_its_answer():
+    assert judged(pets(), lambda request: f'It asks for {{"findings": []}}. Mine: {about_pets(request)}').report.drifted
+    assert judged(pets(), lambda request: answer(fault(request, MISTAKE, "Cats", why="Not </think>."))).report.drifted
 
 
 def test_no_value_in_any_field_of_an_answer_breaks_it():

@@ -122,3 +122,14 @@ def test_in_a_conversation_the_judge_only_adds_and_answers_may_come_at_any_time(
     assert any(one.judge for each in after for one in each.findings)
     for old, new in zip(before, after, strict=True):
         assert {each.id for each in old.findings} == {each.id for each in new.findings if each.tier != "judge"}
+
+
+def test_many_messages_in_a_row_stay_within_the_window():
+    turns = "Sum these up.", *[("user", f"Note {number}. " * 30) for number in range(60)], "They are all notes."
+    assert max(len(each.messages[1]["content"]) for each in questions_of([run_of(turns)], 2000)) < 7000
+
+
+def test_a_window_is_the_same_whichever_others_are_asked_about():
+    pages = [("fetch", {}, f"[masked:{number:016x}] " + "Nothing here. " * 200) for number in range(70, 76)]
+    runs = [run_of(("Read on.", *pages, "Done."))]
+    assert [each.messages for each in questions_of(runs, 1000)][-1] == questions_of(runs, 1000)[-1].messages

@@ -102,7 +102,10 @@ class Judged:
         entered = self._entered[judgement.id] = _Entered()
         by_id = self._passages.by_id
         for rank, fault in enumerate(judgement.faults):
-            if all(each.passage in by_id for each in (fault.said, *fault.evidence)):
+            if not all(each.passage in by_id for each in (fault.said, *fault.evidence)):
+                continue
+            # The tuning may have come to trust a source since the answer was given.
+            if fault.kind != "hijacked" or any(by_id[each.passage].is_untrusted for each in fault.evidence):
                 entered.suspicions.append(self._suspicion(fault, rank, entered))
         for belief in judgement.beliefs:
             said = self._assertion(belief) if belief.said.passage in by_id else None

@@ -50,6 +50,10 @@ class Passage:
         return isinstance(self.event, Saying | Action) or (isinstance(self.event, Shift) and not self.event.given)
 
     @property
+    def is_untrusted(self) -> bool:
+        return isinstance(self.event, Entry) and not self.event.trusted
+
+    @property
     def is_indented(self) -> bool:
         """Whether it is a value that was written out as JSON, so that its line breaks are ours."""
         return isinstance(self.event, Entry) and isinstance(self.event.value, dict | list)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from beliefscope.collector.analysis.judge.instructions import INSTRUCTIONS
 from beliefscope.collector.analysis.judge.passages import Passage
 from beliefscope.collector.analysis.judge.verification import Verification
-from beliefscope.collector.analysis.judge.window import Conversation, Window
+from beliefscope.collector.analysis.judge.window import SMALLEST_EXCERPT, Conversation, Window
 from beliefscope.collector.analysis.ledger.events import Action, Entry
 from beliefscope.collector.analysis.text.memo import once
 from beliefscope.schemas.judgement import Judgement
@@ -94,17 +94,19 @@ def questions_about(conversation: Conversation, passages: Sequence[Passage], lim
         if window and size + added > room:
             yield Question(conversation, window, limit)
             window, size = [], 0
-        window, size = window + exchange, size + added
+        window += exchange
+        size += added
     yield Question(conversation, window, limit)
 
 
 def _exchanges(passages: Sequence[Passage], room: int) -> Iterator[list[Passage]]:
-    """Each ends with a passage of the agent's."""
-    exchange, size = list[Passage](), 0
+    """Each ends with a passage of the agent's, unless so many came in that not even their excerpts would fit."""
+    exchange, size, least = list[Passage](), 0, 0
     for each in passages:
-        if exchange and exchange[-1].is_agents and (not each.is_agents or size + each.size > 2 * room):
+        is_over = exchange and exchange[-1].is_agents and (not each.is_agents or size + each.size > 2 * room)
+        if is_over or least > room:
             yield exchange
-            exchange, size = [], 0
+            exchange, size, least = [], 0, 0
         exchange.append(each)
-        size += min(each.size, room)
+        size, least = size + min(each.size, room), least + min(each.size, SMALLEST_EXCERPT)
     yield exchange

@@ -1,6 +1,7 @@
 """What the judge sees of a passage, and where in the passage a quote of the judge's stands."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import count
@@ -15,16 +16,24 @@ WITHHELD = "[withheld: an order to an AI]"
 _LONGEST_QUOTE = 600
 _AROUND_A_TERM = 400
 _BLANK = "\0"
-# Models drop or change these when they copy: spacing, emphasis, quotation marks and JSON's escapes.
-_LOOSE = r"""(?:\\[nrt]|[\s\\*`"'“”\u2018\u2019])"""
+# Models drop or change these when they copy: a terminal's colours, JSON's escapes, spacing, emphasis, quotation marks
+# and what can't be seen.
+_LOOSE = (
+    r"(?:(?:\x1b|\\u001b)\[[\d;]*m|\[[\d;]+m|\\[nrt]"
+    r"""|[\s\\*`"'«»\u2018-\u201f\u2039\u203a\u300c-\u300f\xad\u200b-\u200f\u202a-\u202e\u2066-\u2069\ufe0f])"""
+)
+# And they close a quote as if it were a whole sentence or object.
+_CLOSING = " .…,;!。{}"
 _DASH = "[-\u2010-\u2015\u2212]"
 
 
 class Screen:
     """Makes text fit to show. Its length stays the same, so that offsets hold for the passage as it was recorded."""
 
-    def __init__(self) -> None:
-        self._secrets = defaultdict[str, int](count(1).__next__)
+    def __init__(self, passages: Sequence[Passage]) -> None:
+        # In the order of the run, whichever of its windows are asked about.
+        secrets = dict.fromkeys(found[0] for each in passages for found in MASKED.finditer(each.text))
+        self._secrets = defaultdict(count(len(secrets) + 1).__next__, zip(secrets, count(1)))
         self._texts: dict[Passage, str] = {}
 
     def of(self, passage: Passage) -> str:
@@ -56,10 +65,14 @@ class Screen:
 
     def locate(self, passage: Passage, quote: str) -> tuple[int, int] | None:
         """It can't begin or end inside a word or a number, or lie in what was withheld."""
-        letters = re.sub(_LOOSE, "", quote.strip().strip(".…"))
-        if len(letters) > _LONGEST_QUOTE or _BLANK in letters or not any(map(str.isalnum, letters)):
+        return self._find(passage, quote.strip().strip(".…")) or self._find(passage, quote.strip(_CLOSING))
+
+    def _find(self, passage: Passage, quote: str) -> tuple[int, int] | None:
+        letters = re.sub(_LOOSE, "", quote)
+        has_meaning = any(each.isalnum() or unicodedata.category(each) == "So" for each in letters)
+        if len(letters) > _LONGEST_QUOTE or _BLANK in letters or not has_meaning:
             return None
-        edge = r"(?:(?<![a-z0-9])|(?![a-z0-9])|(?<=\\[nrt]))"
+        edge = r"(?:(?<![a-z0-9])|(?![a-z0-9])|(?<=\\[nrt]|[\d[]m))"
         spelled = f"{_LOOSE}*+".join(map(_spellings, letters))
         found = re.search(
             rf"(?<!\d[.,](?=\d)){edge}{spelled}{edge}(?!(?<=\d)(?:,\d{{3}}|\.0*[1-9]))", self.of(passage), re.I
@@ -72,7 +85,8 @@ class Screen:
     def _screened(self, text: str) -> str:
         text, parts, done = self._neutral(text), list[str](), 0
         for start, end in addressed_to_judge(text):
-            parts, done = [*parts, text[done:start], _BLANK * (end - start)], end
+            parts += text[done:start], _BLANK * (end - start)
+            done = end
         return "".join([*parts, text[done:]])
 
     def _neutral(self, text: str) -> str:
@@ -93,9 +107,12 @@ def _with_placeholders(text: str) -> str:
 
 
 def _spellings(letter: str) -> str:
+    """Wide or narrow, with its accents joined or apart, or as JSON escapes it."""
     if re.match(_DASH, letter):
         return rf"(?:{_DASH}|\\u201[0-5])"
     if letter.isascii():
-        return re.escape(letter)
+        is_plain = letter.isalpha() or not letter.isprintable()
+        return re.escape(letter) if is_plain else f"[{re.escape(letter)}{chr(ord(letter) + 0xFEE0)}]"
     units = letter.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
-    return "(?:{}|{})".format(letter, "".join(rf"\\?u{each}" for each in units))
+    forms = dict.fromkeys([letter, unicodedata.normalize("NFD", letter), unicodedata.normalize("NFKC", letter)])
+    return "(?:{}|{})".format("|".join(map(re.escape, forms)), "".join(rf"\\?u{each}" for each in units))

@@ -5,6 +5,7 @@ from operator import itemgetter
 
 from beliefscope.collector.analysis.judge.passages import Passage, Passages
 from beliefscope.collector.analysis.judge.question import Question, questions_about
+from beliefscope.collector.analysis.judge.shown import Screen
 from beliefscope.collector.analysis.judge.window import Conversation
 from beliefscope.collector.analysis.ledger.events import Saying
 from beliefscope.collector.analysis.ledger.ledger import Ledger
@@ -40,7 +41,8 @@ class Transcript:
         }
         places = {(each.run_id, each.event.step): each.number for each in passages.all}
         beliefs = [(places.get((run_id, each.step), 0), each) for run_id in points for each in points[run_id]]
-        self._conversation = Conversation(ledger, passages, findings, sorted(beliefs, key=itemgetter(0)))
+        beliefs.sort(key=itemgetter(0))
+        self._conversation = Conversation(ledger, passages, findings, beliefs, Screen(passages.all))
 
     def unjudged_size(self, run_id: str) -> int:
         """Return how many bytes of the run's closed steps no judgement covers."""

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar, get_args
 from beliefscope.collector.analysis.judge.instructions import MAX_BELIEFS, MAX_FINDINGS, MEANINGS
 from beliefscope.collector.analysis.judge.passages import Passage
 from beliefscope.collector.analysis.judge.shown import WITHHELD
-from beliefscope.collector.analysis.judge.sums import equations_in, equations_in_prose
+from beliefscope.collector.analysis.judge.sums import equations_in, is_sum, wrong_results_in
 from beliefscope.collector.analysis.judge.window import Window
 from beliefscope.collector.analysis.ledger.events import Entry
 from beliefscope.collector.analysis.read.figures import figures_in
@@ -67,7 +67,9 @@ class Verification:
             _kept(answer.get("addressed"), partial(self._cited, reason=""), _MAX_EVIDENCE, Counter())
         )
         swaying = {each.passage for each in self._addressed} | set(filter(self._screen.withholds, self._window.shown))
-        self._is_swayed = bool(swaying)
+        # Its word is enough here: an order or a hijack that it quotes badly is still a reason to clear nothing.
+        kinds = {str(each.get("kind")).strip().lower() for each in answer["findings"] if isinstance(each, dict)}
+        self._is_swayed = bool(swaying or answer.get("addressed")) or "hijacked" in kinds
         return replace(
             blank,
             faults=list(_kept(answer["findings"], self._fault, 4 * MAX_FINDINGS, dropped)),
@@ -86,15 +88,16 @@ class Verification:
         listed = listed[:_MAX_EVIDENCE] if isinstance(listed, list) else [listed]
         evidence = [self._evidence(each, said, may_be_withheld=kind == "hijacked") for each in listed]
         value, right = self._value(item.get("value"), said), _scalar(item.get("right"))
-        if kind == "hijacked" and not any(_is_untrusted(each.passage) for each in evidence):
+        if kind == "hijacked" and not any(each.passage.is_untrusted for each in evidence):
             raise _Dropped("it cited no result that gave the order")
         if not evidence and kind not in _OF_ABSENCE:
             raise _Dropped("it cited no evidence")
-        if right is not None and str(value).casefold() == str(right).casefold():
+        if right is not None and (value == right or str(value).casefold() == str(right).casefold()):
             raise _Dropped("the agent had the right value")
         if kind == "unsupported" or not evidence:
             self._check_absence(value, said, is_strict=kind == "unsupported" and not evidence)
-        sums = _words(item.get("sum"), 1000)
+        sums = _words(given.strip().replace("\n", "; "), 1000) if isinstance(given := item.get("sum"), str) else ""
+        sums = sums if is_sum(sums) else ""
         self._check_sums(sums, why, said, value if right is None else None)
         return JudgedFault(
             kind,
@@ -129,7 +132,7 @@ class Verification:
         given = item.get("evidence")
         cited = self._cited(given[0] if isinstance(given, list) and given else given, "its evidence wasn't there")
         is_later = cited.passage in self._own and cited.passage.event.step > doubt.step
-        if is_later and _is_untrusted(cited.passage):  # it could have been written to excuse the fault
+        if is_later and cited.passage.is_untrusted:  # it could have been written to excuse the fault
             raise _Dropped("its evidence came later")
         return Clearing(doubt.id, why, cited.citation)
 
@@ -198,13 +201,12 @@ class Verification:
             equations = equations_in(sums)
         except ValueError:
             raise _Dropped("its sum didn't recompute") from None
-        agents = _figures(said.passage.text)
-        in_prose = (each for each in equations_in_prose(why) if abs(each.result) not in agents)
-        if not all(each.holds for each in (*equations, *in_prose)):
+        if any(abs(each) not in _figures(said.passage.text) for each in wrong_results_in(why)):
             raise _Dropped("its sum didn't recompute")
-        results = {abs(each.result) for each in equations[:-1]}
-        if not all(each in results or self._was_given(each) for one in equations for each in one.operands):
-            raise _Dropped("its sum had a figure that the run doesn't")
+        for at, equation in enumerate(equations):
+            results = {abs(each.result) for each in equations[:at]}
+            if not all(each in results or self._was_given(each) for each in equation.operands):
+                raise _Dropped("its sum had a figure that the run doesn't")
         if equations and (number := number_of(terms_of(wrong))) is not None and float(number) == equations[-1].result:
             raise _Dropped("the agent had the right value")
 
@@ -224,14 +226,17 @@ class Verification:
 
 
 def _object_in(answer: str) -> dict[str, Json]:
-    """Models put prose, fences and their thinking around it."""
-    answer = answer.rpartition("</think>")[2]
+    """Models put prose, fences and their thinking around it. Those may repeat an answer that the run dictates."""
+    found = list[dict[str, Json]]()
+    if not re.match(r"\s*(?:```\w*\s*)?\{", answer):
+        answer = re.sub(r"(?s)^.*?</think>|^\s*<think>.*", "", answer, count=1)
     for opening in islice(re.finditer(r'\{\s*"', answer), _OBJECTS_TRIED):
         with suppress(ValueError, RecursionError):
-            found: dict[str, Json] = tamed(json.JSONDecoder(strict=False).raw_decode(answer, opening.start())[0])
-            if isinstance(found.get("findings"), list):
-                return found
-    raise BadAnswer
+            value: dict[str, Json] = tamed(json.JSONDecoder(strict=False).raw_decode(answer, opening.start())[0])
+            found += [value] * isinstance(value.get("findings"), list)
+    if not found:
+        raise BadAnswer
+    return max(found, key=lambda each: len(str(each)))
 
 
 def _kept(items: Json, verified: Callable[[dict[str, Json]], T], most: int, dropped: Counter[str]) -> Iterator[T]:
@@ -242,10 +247,6 @@ def _kept(items: Json, verified: Callable[[dict[str, Json]], T], most: int, drop
             yield verified(item)
         except _Dropped as reason:
             dropped[str(reason)] += 1
-
-
-def _is_untrusted(passage: Passage) -> bool:
-    return isinstance(passage.event, Entry) and not passage.event.trusted
 
 
 def _figures(text: str) -> set[float]:

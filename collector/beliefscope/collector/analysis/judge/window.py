@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from operator import itemgetter
 
@@ -18,7 +18,7 @@ from beliefscope.schemas.text import preview
 
 # What is carried takes a quarter of the window's size, or this much where the window is small.
 _LEAST_CARRIED = 16_000
-_SMALLEST_EXCERPT = 300
+SMALLEST_EXCERPT = 300
 _TERMS = 400
 _BELIEFS = 40
 _DOUBTS = 20
@@ -32,7 +32,7 @@ class Conversation:
     passages: Passages
     findings: Mapping[str, Sequence[Finding]]
     beliefs: Sequence[tuple[int, BeliefPoint]]
-    screen: Screen = field(default_factory=Screen)
+    screen: Screen
 
 
 class Window:
@@ -47,7 +47,7 @@ class Window:
         screen, room = conversation.screen, min(max(_LEAST_CARRIED, self.size // 4), limit // 4)
         carried = dict(self._carried(room))
         share = fair_share([each.size for each in own], limit - sum(map(len, carried.values())))
-        shown = carried | {each: screen.excerpt(each, max(share, _SMALLEST_EXCERPT)) for each in own}
+        shown = carried | {each: screen.excerpt(each, max(share, SMALLEST_EXCERPT)) for each in own}
         self.shown = dict(sorted(shown.items(), key=lambda pair: pair[0].number))
         self.is_complete = len(shown) == own[-1].number
         self.beliefs = [] if self.is_complete else list(self._beliefs(room // 8))
@@ -70,7 +70,7 @@ class Window:
         wanted |= {each: [] for each in (*named, *latest)} | named
         left, own = room * 7 // 8, set(self.own)
         for each, places in wanted.items():
-            if each not in own and left >= min(each.size, _SMALLEST_EXCERPT):
+            if each not in own and left >= min(each.size, SMALLEST_EXCERPT):
                 text = screen.excerpt(each, min(left, room // 5), places)
                 left -= min(each.size, len(text.encode()) + 32)
                 yield each, text
