@@ -1,6 +1,7 @@
 """`analyze` and `eval` with a judge: a stand-in on a socket, or batch files."""
 
 import json
+import threading
 
 import pytest
 
@@ -72,6 +73,26 @@ def test_rate_limits_an_overflow_and_one_malformed_answer_heal(tmp_path, model):
     assert done.reports[0]["judge"]["requests"] > 1 and any("429" in each for each in done.errors)
 
 
+def test_an_outage_halfway_through_a_split_window_costs_no_part_twice(tmp_path, model):
+    pages = [("fetch", {"page": number}, "Nothing about pets. " * 100) for number in range(6)]
+    runs = write_lines(tmp_path / "runs.jsonl", transcript(pets()[0], *pages, *pets()[1:]))
+    troubles, answered = [error(429, "Rate limit reached"), None], []
+    too_long = error(400, "This model's maximum context length is 4096 tokens.")
+    model.before = lambda request: too_long if len(text_of(request)) > 9000 else troubles.pop() if troubles else None
+    model.answer = lambda request: answered.append(text_of(request)) or about_pets(request)
+
+    assert states(analyzed(runs, *model.judge_flags)) == [(True, "judged")]
+    assert len(answered) == len(set(answered)) > 1
+
+
+def test_no_request_keeps_the_process_alive_after_ctrl_c(runs, model):
+    before, holding = set(threading.enumerate()), []
+    model.before = lambda request: holding.extend(
+        each for each in set(threading.enumerate()) - before if not each.daemon
+    )
+    assert (analyzed(runs, *model.judge_flags).code, holding) == (0, [])
+
+
 @pytest.mark.parametrize(
     ("reply", "flags", "reason"),
     [
@@ -136,11 +157,21 @@ def test_a_missing_or_malformed_answer_leaves_that_run_unjudged_and_named(runs, 
     bad = [result_of(wrong) | line if isinstance(line, dict) else result_of(wrong, line)] if line else []
     results = write_lines(tmp_path / "results.jsonl", *bad, result_of(fine))
 
-    done = analyzed(runs, "--judge-model", "m", "--judge-batch-in", results)
+    done = analyzed(runs, "--judge-model", "m", "--judge-batch-in", results, "--junit", junit := tmp_path / "j.xml")
 
+    assert f'<error message="Not judged, because {reason}."' in junit.read_text()
     assert (done.code, states(done)) == (1, [(False, "unjudged"), (False, "judged")])
     assert done.errors == [f"Run wrong was not judged, because {reason}."]
     assert requests_for(runs) == [wrong]
+
+
+def test_results_are_never_written_over_nor_read_as_runs_of_their_folder(runs, tmp_path):
+    results = write_lines(tmp_path / "results.jsonl", *map(result_of, requests_for(runs)))
+    assert analyzed(runs, "--judge-model", "m", "--judge-batch-out", results).code == 1
+
+    done = analyzed(tmp_path, "--judge-model", "m", "--judge-batch-in", results)
+
+    assert (done.code, states(done)) == (0, [(True, "judged"), (False, "judged")])
 
 
 def test_requests_go_on_in_another_file_at_the_apis_limit(runs, monkeypatch):
@@ -154,7 +185,8 @@ def test_requests_go_on_in_another_file_at_the_apis_limit(runs, monkeypatch):
         (["--judge-model", "m"], "with --judge-url, --judge-batch-out or --judge-batch-in"),
         (["--judge-url", "http://127.0.0.1:1"], "both --judge-url and --judge-model"),
         (["--judge-batch-out", "{folder}/out.jsonl"], "needs --judge-model"),
-        (["--judge-model", "m", "--judge-batch-out", "{folder}/runs.jsonl"], "one of the files to read"),
+        (["--judge-model", "m", "--judge-batch-out", "{folder}/runs.jsonl"], "other than requests"),
+        (["--judge-model", "m", "--judge-batch-in", "{folder}/none.jsonl"], "There is no"),
         (["--judge-model", "m", "--judge-batch-out", "{folder}/a", "--judge-cache", "{folder}"], "can't be kept in"),
         (["--judge-model", "m", "--judge-batch-in", "{folder}/requests.jsonl"], "takes the file of results"),
     ],

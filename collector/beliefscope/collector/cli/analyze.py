@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     saved, total, drifted = SavedRuns(arguments.files, arguments.agent, arguments.project), 0, 0
     if arguments.judge_batch_out and not arguments.judge_batch_in:
         return write_requests(saved, arguments)
-    junit = Junit(arguments.junit, arguments.files) if arguments.junit else None
+    junit = Junit(arguments.junit, [*arguments.files, *(arguments.judge_batch_in or ())]) if arguments.junit else None
     checked, handed = Checked(), 0
     for report in _with_handovers(analysed(saved, arguments)):
         checked.add(report)

@@ -4,11 +4,10 @@ import argparse
 import sys
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
+from multiprocessing.pool import AsyncResult, ThreadPool
 
 from beliefscope.collector.analysis import Examined
 from beliefscope.collector.analysis.judge import Question, Transcript
@@ -16,6 +15,7 @@ from beliefscope.collector.cli.judge_flags import tokens_a_day
 from beliefscope.collector.cli.saved import SavedRuns
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.errors import Refusal
+from beliefscope.collector.formats.sources import STANDARD_INPUT
 from beliefscope.collector.models.budget import Budget
 from beliefscope.collector.models.client import Client
 from beliefscope.collector.models.errors import Rejected
@@ -49,8 +49,10 @@ class FileJudge:
     def __init__(self, settings: JudgeSettings, arguments: argparse.Namespace, saved: SavedRuns) -> None:
         self._settings, self._saved = settings, saved
         out, results = arguments.judge_batch_out, arguments.judge_batch_in or []
-        if out and any(Path(each).resolve() == out.resolve() for each in [*_inputs(arguments), *results]):
-            raise Refusal(f"{out} is one of the files to read; give --judge-batch-out another name.")
+        if out == STANDARD_INPUT:
+            raise Refusal("--judge-batch-out takes the name of a file.")
+        if missing := [each for each in results if each != STANDARD_INPUT and not each.exists()]:
+            raise Refusal(f"There is no {missing[0]}, which --judge-batch-in names.")
         with ExitStack() as stack:
             self._cache = stack.enter_context(closing(JudgeCache(arguments.judge_cache)))
             self._results = BatchResults(results, settings.model, saved.report) if results else None
@@ -59,8 +61,8 @@ class FileJudge:
             if settings.endpoint:
                 client = Client(settings.endpoint, Budget(self._cache, cap := tokens_a_day(arguments)))
                 self._live = stack.enter_context(closing(PatientJudge(client, cap, _warn)))
-            self._threads = ThreadPoolExecutor(_AT_ONCE)
-            stack.callback(self._threads.shutdown, wait=False, cancel_futures=True)
+                # Its threads are daemons, so Ctrl+C doesn't wait minutes for the answers that are on their way.
+                self._threads = stack.enter_context(ThreadPool(_AT_ONCE))
             self.close = stack.pop_all().close
         self._new: set[str] = set()
         self._stored = 0
@@ -70,16 +72,16 @@ class FileJudge:
         self, engine: Engine, groups: Iterable[tuple[list[Run], set[str]]]
     ) -> Iterator[tuple[list[Run], list[Report]]]:
         """Yield the wanted runs of each group with their reports, in order. A few groups are asked about at once."""
-        waiting = deque[tuple[_Group, Future[None] | None]]()
+        waiting = deque[tuple[_Group, AsyncResult[None] | None]]()
         for runs, wanted in groups:
             waiting.append(self._begin(engine, runs, wanted))
-            while waiting and (len(waiting) > 4 * _AT_ONCE or not waiting[0][1] or waiting[0][1].done()):
+            while waiting and (len(waiting) > 4 * _AT_ONCE or not waiting[0][1] or waiting[0][1].ready()):
                 yield self._finish(engine, *waiting.popleft())
         while waiting:
             yield self._finish(engine, *waiting.popleft())
         self._conclude()
 
-    def _begin(self, engine: Engine, runs: list[Run], wanted: set[str]) -> tuple[_Group, Future[None] | None]:
+    def _begin(self, engine: Engine, runs: list[Run], wanted: set[str]) -> tuple[_Group, AsyncResult[None] | None]:
         stored = {run_id: self._cache.judgements(run_id, self._settings.model) for run_id in wanted}
         for run in runs:  # results come before what is stored, and are read against the rules' findings alone
             run.judgements = [] if self._results else stored.get(run.identity.run_id, [])
@@ -93,7 +95,7 @@ class FileJudge:
             return group, None
         transcript = Transcript(runs, group.examined, tuning=engine.tuning(runs[0].identity.project))
         if self._live:
-            return group, self._threads.submit(self._ask, self._live, group, transcript, due)
+            return group, self._threads.apply_async(self._ask, (self._live, group, transcript, due))
         for run in due:
             self._through_files(group, transcript, run, stored[run.identity.run_id])
         return group, None
@@ -114,7 +116,7 @@ class FileJudge:
             group.has_news |= bool(run.judgements)
             # An earlier round may have left a part of the run, which was then asked about by itself.
             for question in [*answered, *(each for each in self._questions(transcript, run) if each in results)]:
-                if question.id not in self._new:
+                if all(each.id != question.id for each in run.judgements):
                     try:
                         self._keep(group, run, results.judgement(question))
                     except Rejected as reason:
@@ -133,9 +135,9 @@ class FileJudge:
         self._new.add(judgement.id)
         run.judgements, group.has_news = [*run.judgements, judgement], True
 
-    def _finish(self, engine: Engine, group: _Group, asked: Future[None] | None) -> tuple[list[Run], list[Report]]:
+    def _finish(self, engine: Engine, group: _Group, asked: AsyncResult[None] | None) -> tuple[list[Run], list[Report]]:
         if asked:
-            asked.result()
+            asked.get()
         reports = engine.analyze(group.runs) if group.has_news else group.examined.reports
         for run, report in zip(group.runs, reports, strict=True):
             judge, failure = (
@@ -171,10 +173,6 @@ class FileJudge:
         if (requests := self._requests) is not None:
             size, paths = f"{requests.size // 4:,} tokens", ", ".join(map(str, requests.paths))
             _warn(f"Wrote {counted(len(requests), 'request')} to {paths}" + f", of about {size}" * bool(requests) + ".")
-
-
-def _inputs(arguments: argparse.Namespace) -> list[Path]:
-    return list(arguments.files) if "files" in arguments else [arguments.runs, arguments.labels]
 
 
 def _warn(sentence: str) -> None:

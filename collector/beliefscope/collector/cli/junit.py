@@ -8,6 +8,7 @@ from beliefscope.collector.errors import Refusal
 from beliefscope.collector.formats import Problem
 from beliefscope.collector.runs.telling import told_in_full
 from beliefscope.schemas.coverage import not_cleared
+from beliefscope.schemas.judging import WHY_UNJUDGED
 from beliefscope.schemas.report import Report
 from beliefscope.schemas.text import printable
 
@@ -31,6 +32,8 @@ class Junit:
         if report.drifted:
             top = report.findings[0] if report.drifted_itself else report.drifted_handovers[0]
             SubElement(case, "failure", type=printable(top.kind), message=printable(top.summary)).text = story
+        elif report.judge and report.judge.reason not in (None, *WHY_UNJUDGED.values()):  # it wasn't just left out
+            SubElement(case, "error", message=printable(f"Not judged, because {report.judge.reason}.")).text = story
         elif report.unchecked:
             SubElement(case, "skipped", message=not_cleared(report.unchecked)).text = story
         elif report.drifted is None:

@@ -92,6 +92,8 @@ class Reader:
         """A folder's file is left out if it shows no run, unless it is meant to be JSON and is broken."""
         is_json, first = bool(_JSON_NAME.search(source.path.name)), list[Record]()
         for where, record in islice(records, _PROBED[is_json]):
+            if shapes.is_judges(record):
+                break
             first.append((where, record))
             is_lost = isinstance(record, Problem) and (is_json or where == str(source))
             if is_lost or _shows_a_run(record):

@@ -1,5 +1,7 @@
 """Tells by its content what a JSON value is."""
 
+import re
+
 from beliefscope.collector.formats import langchain, responses
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.chat import ROLES
@@ -24,6 +26,11 @@ def opened(value: Json) -> Json:
 
 def is_otlp(value: Json) -> bool:
     return isinstance(value, dict) and not value.keys().isdisjoint(SPANS + LOGS + METRICS)
+
+
+def is_judges(value: Json) -> bool:
+    """Whether it is a line of the judge's own batch files."""
+    return isinstance(value, dict) and bool(re.fullmatch(r"[\w-]{1,40}-[0-9a-f]{20}", str(value.get("custom_id"))))
 
 
 def message_in(value: Json) -> dict[str, Json] | None:

@@ -1,6 +1,6 @@
 """Gets the answer to one question from a live model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 from beliefscope.collector.analysis.judge import BadAnswer, Question
 from beliefscope.collector.models.client import Client
@@ -12,8 +12,11 @@ MALFORMED = "the model's answer was not the JSON that was asked for"
 _REMINDER = '\nAnswer with nothing but one JSON object that has a list of "findings".'
 
 
-def ask(client: Client, question: Question) -> Iterator[Judgement]:
-    """Yield a judgement, or several where the model takes only a part at a time. Raise what `Client.ask` does."""
+def ask(client: Client, question: Question, judged: Set[str] = frozenset()) -> Iterator[Judgement]:
+    """Yield a judgement, or several where the model takes only a part at a time. Raise what `Client.ask` does.
+
+    `judged` are the passages of the parts that an earlier try got answered.
+    """
     try:
         judgement = _answered(client, question)
     except Overflow:
@@ -23,7 +26,8 @@ def ask(client: Client, question: Question) -> Iterator[Judgement]:
         yield judgement
         return
     for part in parts:
-        yield from ask(client, part)
+        if not judged >= set(part.passages):
+            yield from ask(client, part, judged)
 
 
 def _answered(client: Client, question: Question) -> Judgement:

@@ -1,6 +1,7 @@
 """The input and output files of OpenAI's Batch API."""
 
 import json
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import BinaryIO
@@ -18,6 +19,7 @@ from beliefscope.schemas.text import preview
 
 # What the API takes in one file.
 _MOST_REQUESTS, _MOST_BYTES = 50_000, 200 * 10**6
+_REQUEST = re.compile(rb'\{"custom_id": "[\w-]+", "method": "POST"')
 
 
 class BatchRequests:
@@ -26,7 +28,7 @@ class BatchRequests:
     def __init__(self, path: Path, model: str) -> None:
         self.paths, self.size = [path], 0
         self._model, self._ids = model, set[str]()
-        self._file, self._count = _opened(path), 0
+        self._file, self._count, self._bytes = _opened(path), 0, 0
 
     def __len__(self) -> int:
         return len(self._ids)
@@ -41,17 +43,17 @@ class BatchRequests:
         body = {"model": self._model, "messages": question.messages, "response_format": {"type": "json_object"}}
         request = {"custom_id": question.id, "method": "POST", "url": "/v1/chat/completions", "body": body}
         line = f"{json.dumps(request, ensure_ascii=False).translate(_LINE_BREAKS)}\n".encode(errors="replace")
-        if self._count == _MOST_REQUESTS or self._file.tell() + len(line) > _MOST_BYTES:
+        if self._count == _MOST_REQUESTS or self._bytes + len(line) > _MOST_BYTES:
             self._file.close()
             self.paths.append(self.paths[0].with_stem(f"{self.paths[0].stem}.{len(self.paths) + 1}"))
-            self._file, self._count = _opened(self.paths[-1]), 0
+            self._file, self._count, self._bytes = _opened(self.paths[-1]), 0, 0
         try:
             self._file.write(line)
             self._file.flush()
         except OSError as error:
             raise Refusal(f"{self.paths[-1]} can't be written: {error.strerror}.") from None
         self._ids.add(question.id)
-        self._count, self.size = self._count + 1, self.size + len(line)
+        self._count, self._bytes, self.size = self._count + 1, self._bytes + len(line), self.size + len(line)
 
 
 class BatchResults:
@@ -93,7 +95,13 @@ _LINE_BREAKS = {each: f"\\u{each:04x}" for each in (0x85, 0x2028, 0x2029)}
 
 
 def _opened(path: Path) -> BinaryIO:
+    """OpenAI calls the results "output", so they are easily named here by mistake, and they have been paid for."""
     try:
+        if path.is_file():
+            with path.open("rb") as file:
+                if (start := file.read(200)) and not _REQUEST.match(start):
+                    advice = "give --judge-batch-out another name, and results to --judge-batch-in"
+                    raise Refusal(f"{path} holds something other than requests; {advice}.")
         path.parent.mkdir(parents=True, exist_ok=True)
         return path.open("wb")
     except OSError as error:
@@ -104,7 +112,7 @@ def _answer_in(line: dict[str, Json]) -> Answer | str:
     """Return the answer, or why there is none."""
     response = line["response"] if isinstance(line.get("response"), dict) else {}
     body, status = response.get("body"), response.get("status_code", 200)
-    if status != 200 or line.get("error"):
+    if status not in (200, "200") or line.get("error"):
         error = line.get("error") or (body.get("error") if isinstance(body, dict) else None)
         code = error.get("code") if isinstance(error, dict) else None
         return f"its request failed with {preview(code or f'HTTP {status}', 60)}"

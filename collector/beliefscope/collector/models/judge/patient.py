@@ -33,13 +33,15 @@ class PatientJudge:
 
     def ask(self, question: Question, keep: Callable[[Judgement], object]) -> None:
         """Hand each judgement to `keep` as it comes. Raise Rejected for a question that gets no whole answer."""
+        judged = set[str]()
         for pause, waited in _pauses():
             if self._given_up.is_set():
                 raise Stopped(f"the endpoint {self._trouble}")
             try:
-                for judgement in ask(self._client, question):
+                for judgement in ask(self._client, question, judged):
                     self._has_answered = True
                     keep(judgement)
+                    judged.update(judgement.passages)
                 return
             except OverBudget:
                 raise Stopped(
@@ -53,7 +55,7 @@ class PatientJudge:
         may_pass = self._has_answered or outage.wait or outage.is_passing
         if waited + pause > (_PATIENCE if may_pass else _FIRST_PATIENCE):
             self._given_up.set()
-        elif is_new:
+        elif is_new and not self._given_up.is_set():
             self._warn(f"The judge's endpoint {outage}. Trying again.")
         self._given_up.wait(pause)
 
