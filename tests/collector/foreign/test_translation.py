@@ -6,6 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beliefscope.collector.analysis import analyze
+from beliefscope.collector.analysis.ledger.events import Reply
+from beliefscope.collector.analysis.ledger.ledger import Ledger
+from beliefscope.collector.analysis.tuning import Tuning
 from beliefscope.collector.foreign import runs_of
 from beliefscope.collector.ingest.rows import row_of
 from support import scenario
@@ -230,3 +233,21 @@ def test_a_run_that_begins_with_a_result_is_never_cleared():
     tracer.chat(agent, messages[-2:-1], messages[-1])
     tracer.end(agent)
     assert analyze(tracer.runs())[0].coverage.unchecked == "history_cut"
+
+
+@pytest.mark.parametrize(("last_words", "first_seen"), [("Bye.", 0), ("It costs $141.", 0), ("Bye.", 1)])
+def test_what_an_earlier_turn_said_counts_only_there(last_words, first_seen):
+    order = ("get_order", {"id": "A1"}, '{"id": "A1", "total": 114}')
+    chat = transcript("What do I owe?", order, "It costs $141.", ("user", "Sure?"), "Yes.", ("user", "Ok."), last_words)
+    messages, runs = chat["messages"], []
+    for turn in [(1, 3), (5,), (7,)][first_seen:]:
+        tracer = Tracer()
+        agent = tracer.agent("shop", **{"gen_ai.conversation.id": "c9"})
+        for at in turn:
+            tracer.chat(agent, messages[:at], messages[at])
+        tracer.end(agent)
+        runs += tracer.runs()
+    reports = analyze(runs)
+    assert [bool(each.findings) for each in reports[:2]] == [True, False]
+    said = [each.value for each in Ledger.of(runs, True, Tuning()).sayings if isinstance(each, Reply)]
+    assert "\n\n".join(said).split("\n\n") == ["It costs $141.", "Yes.", last_words]

@@ -4,7 +4,6 @@ It follows from what is stored, so a page, a worker and a restarted server all a
 """
 
 import json
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -55,8 +54,14 @@ def setup_text(settings: JudgeSettings | None, wait: float) -> str:
 
 
 def state_of(result: "Analyzed", progress: Progress, setups: Sequence[Setup]) -> JudgeState:
+    run_id, is_abandoned = result.head.run_id, result.is_abandoned
+    # A step that is still open is judged when it closes, or else when the run is abandoned.
+    is_open = not result.run.end and not all(step.closed for step in result.run.steps)
     if (judge := result.report.judge) and judge.status == "judged":
-        return JudgeState(None, Due(), progress)
+        if not (is_open and result.transcript().unjudged_size(run_id, is_over=True)):
+            return JudgeState(None, Due(), progress)
+        if not is_abandoned:
+            return JudgeState(None, Due(result.abandoned_at, Priority.SAMPLED), progress)
     settings, wait = _read(next(each.settings for each in reversed(setups) if each.settings))
     attempt, imported = progress.attempt, result.run.identity.imported
     skipped: UnjudgedReason | None = why_skipped(settings, result.run, result.outcome, result.report)
@@ -65,9 +70,9 @@ def state_of(result: "Analyzed", progress: Progress, setups: Sequence[Setup]) ->
     # A run that was begun or asked for is seen through.
     if not progress.through and (skipped := _why_left_out(result, setups)):
         return JudgeState(skipped, Due(), progress)
-    if not (size := result.transcript().unjudged_size(result.head.run_id)):
+    if not (size := result.transcript().unjudged_size(run_id, is_abandoned)):
         # All that it has done is in a step that is still open.
-        is_going = not result.run.end and time.time_ns() < result.abandoned_at
+        is_going = not (result.run.end or is_abandoned)
         return JudgeState("waiting" if is_going else "empty", Due(result.abandoned_at * is_going), progress)
     if attempt.is_requested or is_always_judged(result.run, result.outcome, result.report):
         priority = Priority.URGENT_IMPORT if imported else Priority.URGENT
@@ -85,7 +90,8 @@ def with_reason(judge: JudgeReport | None, state: JudgeState) -> JudgeReport | N
     if state.reason is None:
         return judge
     detail = f": {state.progress.attempt.failure}" * (state.reason == "refused")
-    return replace(judge or JudgeReport("unjudged"), reason=WHY_UNJUDGED[state.reason] + detail)
+    reason = WHY_UNJUDGED[state.reason] + detail
+    return replace(judge, status="partly", reason=reason) if judge else JudgeReport("unjudged", reason=reason)
 
 
 def as_of_now(judge: JudgeReport | None, holdup: str | None) -> JudgeReport:

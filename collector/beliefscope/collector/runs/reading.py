@@ -75,6 +75,10 @@ class Analyzed:
         return self.head.received_at + _ABANDONED_AFTER
 
     @property
+    def is_abandoned(self) -> bool:
+        return not self.run.end and time.time_ns() >= self.abandoned_at
+
+    @property
     def changes(self) -> list[BeliefChange]:
         self._changes = self._changes or changes_of(with_stated_beliefs(self.run), self.points)
         return self._changes

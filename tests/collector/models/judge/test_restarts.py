@@ -17,7 +17,7 @@ from beliefscope.collector.formats.transcript import run_from
 from beliefscope.collector.ingest.rows import row_of
 from beliefscope.collector.models.endpoint import Endpoint
 from beliefscope.collector.models.judge.settings import JudgeSettings
-from beliefscope.collector.runs import judging
+from beliefscope.collector.runs import judging, reading
 from beliefscope.collector.runs.analysis import Analysis
 from beliefscope.collector.service.collector import Collector
 from beliefscope.collector.service.settings import Settings
@@ -161,3 +161,20 @@ def test_a_refused_run_is_tried_twice_more_and_then_by_another_model(started, mo
     with started("another") as collector:
         until(collector, judged=1)
     assert len(model.requests) == 4
+
+
+def test_the_open_step_of_an_agent_that_crashed_is_judged_once_its_run_is_abandoned(started, model, monkeypatch):
+    monkeypatch.setattr(reading, "_ABANDONED_AFTER", 10**9)
+    monkeypatch.setattr(judging, "_BYTES_TO_ASK", 1)
+    request, listing, reply = pets()
+    with started() as collector:
+        for name in ("partly", "wholly"):
+            crashed = replace(
+                run_from(transcript(request, listing, ("mail", {"text": reply}, "ok"), id=name)), end=None
+            )
+            for step in crashed.steps[2 * (name == "partly") :]:
+                step.closed = False
+            collector.writer.write([row_of(each) for each in spans_of(crashed, "", time.time_ns())]).result()
+        eventually(lambda: collector.store.count_drifted(None, None) == 2)
+        until(collector, judged=2)
+    assert sum(reply in text_of(each) for each in model.requests) == 2

@@ -96,17 +96,17 @@ class Passages:
                 covered.update(each.passages)
         return kept[::-1]
 
-    def unjudged(self, run: Run, judgements: list[Judgement]) -> list[Passage]:
+    def unjudged(self, run: Run, judgements: list[Judgement], is_over: bool = False) -> list[Passage]:
         """Return the run's passages that no judgement covers, as far as the last of the agent's.
 
-        Those of a step that is still open may change, so they wait.
+        Those of a step that is still open may change, so they wait until the run has ended or `is_over`.
         """
         covered = {each for judgement in self.in_force(judgements) for each in judgement.passages}
         closed = {step.number for step in run.steps if step.closed}
         left = [
             each
             for each in self._by_run[run.identity.run_id]
-            if each.id not in covered and (run.end or _recorded_in(each.event) in closed)
+            if each.id not in covered and (run.end or is_over or _recorded_in(each.event) in closed)
         ]
         while left and not left[-1].is_agents:
             left.pop()

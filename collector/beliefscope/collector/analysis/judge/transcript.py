@@ -44,18 +44,18 @@ class Transcript:
         beliefs.sort(key=itemgetter(0))
         self._conversation = Conversation(ledger, passages, findings, beliefs, Screen(passages.all))
 
-    def unjudged_size(self, run_id: str) -> int:
-        """Return how many bytes of the run's closed steps no judgement covers."""
-        return sum(each.size for each in self._unjudged(run_id))
+    def unjudged_size(self, run_id: str, is_over: bool = False) -> int:
+        """Return how many bytes no judgement covers. Open steps count only if the run `is_over`, as after a crash."""
+        return sum(each.size for each in self._unjudged(run_id, is_over))
 
     def unjudged_words(self, run_id: str) -> int | None:
         """Return the first closed step with words of the agent's that no judgement covers."""
         return next((each.event.step for each in self._unjudged(run_id) if isinstance(each.event, Saying)), None)
 
-    def questions(self, run_id: str, window_tokens: int) -> list[Question]:
-        passages = self._unjudged(run_id)
+    def questions(self, run_id: str, window_tokens: int, is_over: bool = False) -> list[Question]:
+        passages = self._unjudged(run_id, is_over)
         return list(questions_about(self._conversation, passages, window_tokens * _BYTES_A_TOKEN)) if passages else []
 
-    def _unjudged(self, run_id: str) -> list[Passage]:
+    def _unjudged(self, run_id: str, is_over: bool = False) -> list[Passage]:
         run = self._runs[run_id]
-        return self._conversation.passages.unjudged(run, run.judgements)
+        return self._conversation.passages.unjudged(run, run.judgements, is_over)

@@ -2,7 +2,7 @@
 
 import heapq
 from bisect import bisect_left
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -60,6 +60,7 @@ class _Mind:
     latest: dict[str, Shift] = field(default_factory=dict)
     inherited_keys: set[str] = field(default_factory=set)
     expected: set[str] = field(default_factory=set)
+    said: Counter[str] = field(default_factory=Counter)
 
 
 @dataclass(slots=True)
@@ -113,6 +114,7 @@ class Ledger:
         self.blind_at = float("inf") if whole else 0
         self._writes: list[Action] = []
         self._user_turns: list[Entry] = []
+        self._first_told_in: dict[str, Run] = {}
         self._copies = defaultdict[int, Iterator[int]](count)
         self._unheard: list[int] = []
         self._gaps: list[int] = []
@@ -182,6 +184,8 @@ class Ledger:
                 self._results.setdefault((event.run.identity.run_id, event.call.id), event)
             self.recalls += [event] * bool(event.recalled_subject)
             self._user_turns += [event] * (event.trusted and not event.relayed)
+            if event.from_user:
+                self._first_told_in.setdefault(event.text, event.run)
         elif isinstance(event, Action):
             self.actions.append(event)
             self._writes += [event] * (writes(event.call) and not event.call.went_wrong)
@@ -301,12 +305,24 @@ class Ledger:
         for each in step.context_events:
             if isinstance(each, Compaction) and each.kept is not None and not _opens_with(step, each.kept):
                 yield step.ended, partial(self._say, Summary, run, step.number, each.kept)
-        for thought in step.reasoning:
+        for thought in self._new_words(run, step, step.reasoning, turn.mind):
             yield step.ended, partial(self._say, Reasoning, run, step.number, thought)
-        if step.replies:
-            yield step.ended, partial(self._say, Reply, run, step.number, "\n\n".join(step.replies))
+        if replies := self._new_words(run, step, step.replies, turn.mind):
+            yield step.ended, partial(self._say, Reply, run, step.number, "\n\n".join(replies))
         if step.closed:
             yield step.ended, partial(self._change, run, step, turn)
+
+    def _new_words(self, run: Run, step: Step, words: list[str], mind: _Mind) -> list[str]:
+        """A turn may begin with the whole chat again, and what the agent said in earlier turns counts there only."""
+        told = (each.text for each in self.entries_of(run, 0)[1:] if each.from_user) if step.number == 0 else ()
+        if words and any(self._first_told_in[text] is not run for text in told):
+            copies, first_new = Counter[str](), 0
+            for at, text in enumerate(words):
+                copies[text] += 1
+                first_new = at + 1 if copies[text] <= mind.said[text] else first_new
+            words = words[first_new:]
+        mind.said.update(words)
+        return words
 
     def _next(self) -> int:
         self._at += 1

@@ -57,7 +57,8 @@ class Session:
         """Return whether every question was asked, or raise Outdated."""
         result, model = self._result, self._client.endpoint.model
         assert result.judging
-        questions, failures = result.transcript().questions(result.head.run_id, window_tokens), list[str]()
+        questions = result.transcript().questions(result.head.run_id, window_tokens, result.is_abandoned)
+        failures = list[str]()
         last, before = max(_QUESTIONS_A_TURN, len(questions) // _MOST_TURNS), result.judging.progress.attempt
         try:
             for number, question in enumerate(questions):
