@@ -107,8 +107,9 @@ def _why_left_out(result: "Analyzed", setups: Sequence[Setup]) -> UnjudgedReason
         before = [each.settings for each in setups if each.since <= at]
         return [before[-1] if before else "", *(each.settings for each in setups if each.since > at)]
 
-    run, since_stored = result.run, from_then_on(result.head.received_at)
-    # It may have got a late outcome, or a new translation.
+    run = result.run
+    since_stored = from_then_on(result.first_stored if run.identity.imported else result.head.received_at)
+    # It may have got a late outcome.
     was_over = run.end and not (from_then_on(result.first_stored)[0] or from_then_on(run.end.ended)[0])
     if was_over or not since_stored[0]:
         return "stored_earlier"

@@ -19,6 +19,8 @@ from beliefscope.collector.runs.assemble import assemble
 from beliefscope.collector.runs.judging import JudgeState, state_of, with_reason
 from beliefscope.collector.store import Head, RunKey, Store, StoredSpan
 from beliefscope.collector.store.judgements import Progress, Setup
+from beliefscope.collector.store.rows import TraceKey
+from beliefscope.schemas.attributes import IMPORTED
 from beliefscope.schemas.measures import Measures
 from beliefscope.schemas.report import Report
 from beliefscope.schemas.run import Outcome, Run, Status
@@ -173,14 +175,31 @@ class Loaded:
         self.spans = spans_by_run(store, [head for window in windows for head in window.heads])
         answered = {run for window in windows for run, made in window.progress if made.answered_at}
         self._judgements = store.judgements.of_runs(answered)
+        # A new translation stores old runs again, as imports, and the judge mustn't take them for new ones.
+        heads = (head for window in windows if window.setups for head in window.heads if head.key in self.spans)
+        imported = {_trace_of(head) for head in heads if any(map(_is_imported, self.spans[head.key]))}
+        self._translated = store.foreign.last_received(imported)
 
     def assembled(self, window: Window) -> Assembled:
         runs = Assembled((head, assemble(self.spans[head.key])) for head in window.heads if head.key in self.spans)
         if window.setups:
-            runs.first_stored = {head: min(span.received_at for span in self.spans[head.key]) for head in runs}
+            runs.first_stored = {head: self._first_stored(head) for head in runs}
             for head, (run, _) in runs.items():
                 run.judgements = self._judgements.get(head.key, [])
         return runs
+
+    def _first_stored(self, head: Head) -> int:
+        first = min(span.received_at for span in self.spans[head.key])
+        return min(first, self._translated.get(_trace_of(head), first))
+
+
+def _is_imported(span: StoredSpan) -> bool:
+    return f'"{IMPORTED}":true' in span.attributes
+
+
+def _trace_of(head: Head) -> TraceKey:
+    """The trace that a translated run is named after."""
+    return TraceKey(head.project, head.run_id.partition("-")[0])
 
 
 def analyzed(

@@ -24,6 +24,15 @@ class Foreign:
                 rows = self._sql.rows(query, project=project, names=names)
                 yield from self._sql.masking.spans.stored([SpanRow(*row) for row in rows])
 
+    def last_received(self, traces: Collection[TraceKey]) -> dict[TraceKey, int]:
+        query = f"SELECT project, trace_id, toUnixTimestamp64Nano(max(received_at)) {_OF_TRACES} GROUP BY 1, 2"
+        return {
+            TraceKey(*row[:2]): row[2]
+            for project in {trace.project for trace in traces}
+            for names in chunks([trace.trace_id for trace in traces if trace.project == project])
+            for row in self._sql.rows(query, project=project, names=names)
+        }
+
     def traces_since(self, received: int, markers: Sequence[str]) -> dict[TraceKey, int]:
         """Those with a marker in a later span's attributes, and when they were last heard of. Oldest first."""
         query = """

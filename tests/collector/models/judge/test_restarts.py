@@ -12,6 +12,7 @@ from beliefscope.collector.alerts.addresses import Reach
 from beliefscope.collector.alerts.alerting import AlertSettings
 from beliefscope.collector.alerts.journal import now
 from beliefscope.collector.engine import Engine
+from beliefscope.collector.foreign import translator
 from beliefscope.collector.formats.otlp import spans_of
 from beliefscope.collector.formats.transcript import run_from
 from beliefscope.collector.ingest.rows import row_of
@@ -22,7 +23,9 @@ from beliefscope.collector.runs.analysis import Analysis
 from beliefscope.collector.service.collector import Collector
 from beliefscope.collector.service.settings import Settings
 from beliefscope.collector.store import RunKey, Store, open_embedded
+from beliefscope.schemas.attributes import IMPORTED
 from beliefscope.schemas.judging import WHY_UNJUDGED
+from support.genai_spans import traced
 from support.hooks import Hook
 from support.judge_answers import about_pets, pets
 from support.model_server import ModelServer, completion, text_of
@@ -178,3 +181,17 @@ def test_the_open_step_of_an_agent_that_crashed_is_judged_once_its_run_is_abando
         eventually(lambda: collector.store.count_drifted(None, None) == 2)
         until(collector, judged=2)
     assert sum(reply in text_of(each) for each in model.requests) == 2
+
+
+def test_a_new_translation_sends_the_judge_no_old_run(started, model, monkeypatch):
+    with started(None) as collector:
+        collector.writer.write([row_of(each) for each in traced(transcript(*pets())["messages"]).spans]).result()
+        until(collector, stored_earlier=1)
+    monkeypatch.setattr(translator, "VERSION", translator.VERSION + 1)
+    with started() as collector:
+        [old] = collector.store.keys(None, None)
+        eventually(lambda: all(IMPORTED in each.attributes for each in collector.store.spans([old])))
+        assert report(collector, old.run_id).judge.reason == WHY_UNJUDGED["stored_earlier"]
+        send(collector, "new", imported=True)
+        until(collector, stored_earlier=1, judged=1)
+    assert asked(model) == ["new"]
