@@ -11,7 +11,7 @@ from beliefscope.collector.analysis.blame.suspicion import Suspicion
 from beliefscope.collector.analysis.checks import CHECKS
 from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.coverage import with_unchecked_handovers
-from beliefscope.collector.analysis.judge.judged import Judged
+from beliefscope.collector.analysis.judge.judged import Judged, as_cleared
 from beliefscope.collector.analysis.ledger.ledger import Ledger, OutOfOrder
 from beliefscope.collector.analysis.ledger.memory import Memories
 from beliefscope.collector.analysis.read.entailment import Entailment
@@ -187,4 +187,4 @@ def examine(runs: Sequence[Run], **options: Any) -> Examined:
     analyser.take(runs)
     reports = analyser.reports()
     analyser.ledger.close()
-    return Examined(reports, {report.run_id: analyser.beliefs(report.run_id) for report in reports})
+    return Examined(reports, {each.run_id: as_cleared(analyser.beliefs(each.run_id), each) for each in reports})

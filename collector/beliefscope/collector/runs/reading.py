@@ -88,11 +88,16 @@ class Analyzed:
     @property
     def measures(self) -> Measures:
         try:
-            self._measures = self._measures or measure(self.run, self.changes, self.report, self.outcome)
+            self._measures = self._measures or measure(self.run, self._measured(), self.report, self.outcome)
         except Exception:  # which mustn't cost the run its verdict
             logging.getLogger("beliefscope").exception("Run %r could not be measured.", self.head.run_id)
             self._measures = Measures()
         return self._measures
+
+    def _measured(self) -> list[BeliefChange]:
+        """The beliefs that the judge named are left out, or a run would gain more for having been judged."""
+        points = [each for each in self.points if each.tier != "judge"]
+        return self.changes if len(points) == len(self.points) else changes_of(with_stated_beliefs(self.run), points)
 
 
 class Judged(NamedTuple):

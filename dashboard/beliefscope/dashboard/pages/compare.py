@@ -149,7 +149,7 @@ def _unparted(what: str, compared: Comparison) -> tuple[str, str]:
     if what != "beliefs":
         return "no step", _UNPARTED[what]
     more = compared.beliefs_left_out
-    left_out = f" {more:,} from one run's words or from extraction could not be compared." * bool(more)
+    left_out = f" {more:,} that only one run spoke of, or that a model named, could not be compared." * bool(more)
     if not compared.beliefs_compared:
         return "not known", left_out or "Neither run has a belief."
     return "no step", f"Equal in the {counted(compared.beliefs_compared, 'belief')} compared.{left_out}"

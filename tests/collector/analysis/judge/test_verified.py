@@ -155,7 +155,7 @@ def test_one_fault_found_by_both_tiers_is_one_finding_that_says_so():
     [both] = report.findings
     assert (both.id, both.tier, both.also_found_by) == (by_rules.id, "rules", "judge")
     assert both.score > by_rules.score and both.summary.endswith("The judge found this too.")
-    assert [each.belief for each in points] == [by_rules.belief]
+    assert [(each.belief, each.tier) for each in points] == [(by_rules.belief, "rules")]
 
 
 def test_another_fault_in_the_same_message_is_another_finding():
@@ -170,7 +170,8 @@ def test_the_judge_may_clear_a_doubtful_finding_with_a_reason_and_a_quote():
             cleared=[{"doubt": doubts_in(request)[0], "why": "The gate moved.", "evidence": {"at": 3, "quote": quote}}]
         )
 
-    report, _ = judged(GATE, clearing("Gate: D57"))
+    report, points = judged(GATE, clearing("Gate: D57"))
+    assert [(each.standing, each.evidence) for each in points] == [("assumed", None)]
     [cleared] = report.judge.cleared
     assert (report.drifted, report.findings) == (False, [])
     assert (cleared.finding.kind, cleared.why, cleared.quote) == ("misread", "The gate moved.", "Gate: D57")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from beliefscope.collector.analysis.blame.attribution import MAX_CANDIDATES, Blame
 from beliefscope.collector.analysis.blame.suspicion import Suspicion, shown
@@ -14,7 +14,7 @@ from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.text.terms import terms_of
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.judgement import Citation, JudgedBelief, JudgedFault, Judgement
-from beliefscope.schemas.report import Cause, ClearedFinding, Finding, JudgeGrounds, JudgeReport
+from beliefscope.schemas.report import Cause, ClearedFinding, Finding, JudgeGrounds, JudgeReport, Report
 from beliefscope.schemas.standing import BeliefPoint
 from beliefscope.schemas.text import preview
 
@@ -26,11 +26,11 @@ _AGAINST_THE_USER = "violated", "forgotten", "wandered"
 
 @dataclass(slots=True)
 class _Entered:
-    """One judgement, tied to the ledger's events. `replaced` are the rules' assertions that it says more about."""
+    """One judgement, tied to the ledger's events. `replaced` has the rules' assertions that it says more about."""
 
     suspicions: list[Suspicion] = field(default_factory=list)
     assertions: list[Assertion] = field(default_factory=list)
-    replaced: list[Assertion] = field(default_factory=list)
+    replaced: dict[Assertion, Assertion] = field(default_factory=dict)
 
 
 class Judged:
@@ -52,10 +52,10 @@ class Judged:
         return (each for run_id in self._judgements for one in self._of_run(run_id) for each in one.suspicions)
 
     def beliefs(self, run_id: str) -> list[BeliefPoint]:
-        """Return the run's assertions as both the rules and the judge have read them."""
+        """Return the run's assertions as both have read them. Those that the rules read too keep their tier."""
         entered, by_rules = self._of_run(run_id), self._ledger.assertions[run_id]
-        replaced = {each for one in entered for each in one.replaced}
-        points = [(each.at, each.point()) for each in by_rules if each not in replaced]
+        replaced = {known: said for one in entered for known, said in one.replaced.items()}
+        points = [(each.at, replaced.get(each, each).point()) for each in by_rules]
         points += [(each.at, each.point("judge")) for one in entered for each in one.assertions]
         return [point for _, point in (sorted(points, key=lambda pair: pair[0]) if entered else points)]
 
@@ -126,11 +126,11 @@ class Judged:
         found.grounds = JudgeGrounds(quote, fault.why, fault.sum)
         if said := self._assertion(fault):
             if known := _same_as(said, self._by_rules(said)):
-                said.belief, said.kind = known.belief, known.kind
-                entered.replaced += [known] * fault.sure
+                said.belief, said.kind, said.value = known.belief, known.kind, known.value
+                entered.replaced |= {known: said} if fault.sure else {}
             is_contradicted = fault.sure and fault.kind != "unsupported"
             said.stands("contradicted" if is_contradicted else "assumed", blame.cause, fault.sum)
-            entered.assertions += [said] * (fault.sure or not known)
+            entered.assertions += [said] * (not known)
             found.event, found.belief = said, said.belief
         elif isinstance(shift := passage.event, Shift) and (belief := shift.after or shift.before):
             found.belief, found.origin, found.held, found.after = shift.key, belief.origin, shift, shift.new
@@ -170,6 +170,20 @@ class Judged:
 
     def _quote(self, cited: Citation) -> str:
         return self._passages.by_id[cited.passage].text[cited.start : cited.end]
+
+
+def as_cleared(points: list[BeliefPoint], report: Report) -> list[BeliefPoint]:
+    """Return the points with no contradiction that the judge has cleared, unless another finding is about it."""
+    if not (report.judge and report.judge.cleared):
+        return points
+    cleared = {(each.finding.belief, each.finding.step) for each in report.judge.cleared}
+    cleared -= {(each.belief, each.step) for each in report.findings}
+    return [
+        replace(each, standing="assumed", evidence=None, working=None)
+        if each.standing == "contradicted" and (each.belief, each.step) in cleared
+        else each
+        for each in points
+    ]
 
 
 def _same_as(said: Assertion, others: Sequence[Assertion]) -> Assertion | None:

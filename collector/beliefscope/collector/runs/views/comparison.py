@@ -25,9 +25,8 @@ class Compared:
 
     def __init__(self, timeline: Timeline, run: Run, changes: Sequence[BeliefChange]) -> None:
         self.summary, self.run = timeline.run, run
-        # The extracting model names its keys anew in each run.
-        self.changes = [each for each in changes if each.belief.origin != "extracted"]
-        self.extracted = {each.belief.key for each in changes if each.belief.origin == "extracted"}
+        self.changes = [each for each in changes if not _is_named_by_model(each)]
+        self.left_out = {each.belief.key for each in changes} - {each.belief.key for each in self.changes}
         self.is_whole = bool(run.end) and not (run.incomplete or run.gaps or run.dropped)
         self.drifted = {each.belief for each in timeline.report.findings}
         self.steps = steps_of(run)
@@ -110,9 +109,14 @@ def compare(a: Compared, b: Compared) -> Comparison:
         actions_part_at=next((at for at, row in enumerate(rows) if row.actions_differ), None),
         answers_part_at=next((at for at, row in enumerate(rows) if row.answers_differ), None),
         beliefs_compared=len(compared),
-        beliefs_left_out=len((worded[0] | worded[1]) - spoken) + len(a.extracted | b.extracted),
+        beliefs_left_out=len((worded[0] | worded[1]) - spoken) + len(a.left_out | b.left_out),
         whole=a.is_whole and b.is_whole,
     )
+
+
+def _is_named_by_model(change: BeliefChange) -> bool:
+    """A model names its keys anew in each run, and may have read only one of the two."""
+    return change.belief.origin == "extracted" or bool(change.point and change.point.tier == "judge")
 
 
 def _aligned(a: list[Step], b: list[Step]) -> Iterator[tuple[Step | None, Step | None]]:
