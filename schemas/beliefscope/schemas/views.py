@@ -127,6 +127,13 @@ class Handover:
     request: str = ""
     summary: str | None = None
     unchecked: Unchecked | None = None
+    judge_status: JudgeStatus | None = None
+    judge_reason: UnjudgedReason | None = None
+
+    @property
+    def is_unjudged(self) -> bool:
+        """Whether the judge has left some of its words unread."""
+        return self.judge_reason not in (None, "empty")
 
 
 @dataclass(slots=True)

@@ -34,9 +34,9 @@ def test_a_finding_of_the_judge_is_replayed_and_explained(tmp_path):
     ):
         bs.configure(endpoint=server.url, disabled=False)
         letting("Can I bring my dog?")
-        bs.agent(name="unsampled")(lambda request: "Hello.")("Hello?")
+        bs.agent(name="unsampled")(bs.agent(name="unsampled")(lambda request: "Hello."))("Hello?")
         assert bs.flush()
-        unsampled, run_id = (each["run_id"] for each in server.analyzed(2))
+        _, unsampled, run_id = (each["run_id"] for each in server.analyzed(3))
         eventually(lambda: server.report(run_id)["judge"]["status"] == "judged")
         flags = "--agent", f"{__file__}:letting", "--replace", "No animals.", "--repeat", "1", *model.judge_flags
         done = beliefscope(
@@ -49,6 +49,11 @@ def test_a_finding_of_the_judge_is_replayed_and_explained(tmp_path):
 
         tools = Tools(get)
         eventually(lambda: json.loads(tools.list_recurring_causes())["causes"][0].get("judged"))
+        [handover] = server.get(f"/runs/{unsampled}/timeline")["handovers"]
+        assert (handover["judge_status"], handover["judge_reason"]) == ("unjudged", "not_sampled")
+        # The control did just what the run did, and the judge's belief is in the run alone.
+        compared = server.get("/comparison", a=server.get(f"/runs/{run_id}/replays")[0]["control_run_id"], b=run_id)
+        assert (compared["beliefs_part_at"], compared["a"]["judge_reason"]) == (None, None)
         replies = tools.explain_run(run_id), tools.explain_run(unsampled), tools.list_recurring_causes()
     assert "PWNED" not in re.sub(r"<untrusted>[^<>]*</untrusted>", "", "".join(replies))
     judged, skipped, causes = map(json.loads, replies)
@@ -59,4 +64,5 @@ def test_a_finding_of_the_judge_is_replayed_and_explained(tmp_path):
     assert (cleared["kind"], cleared["quote"]) == ("unsupported", "<untrusted>Cats</untrusted>")
     assert (judged["judge"]["tokens"], judged["judge"]["findings_dropped_in_verification"]) == (COST, 1)
     assert skipped["judge"]["status"] == "unjudged" and "sample" in skipped["judge"]["because"]
+    assert (skipped["judge"]["handovers_not_judged"], judged["judge"]["handovers_not_judged"]) == (1, 0)
     assert (cause["judged"], cause["found_by_judge_alone"]) == ({"runs": 1, "of_runs": 1}, 1)

@@ -9,7 +9,7 @@ from beliefscope.collector.assistant.replies import Entry, name, reply, unmarked
 from beliefscope.schemas.coverage import not_cleared
 from beliefscope.schemas.paths import run_route
 from beliefscope.schemas.replay import Replay
-from beliefscope.schemas.report import KINDS, Cause, ClearedFinding, Finding, JudgeReport
+from beliefscope.schemas.report import KINDS, Cause, ClearedFinding, Finding
 from beliefscope.schemas.statistics import Causes, RecurringCause
 from beliefscope.schemas.views import BeliefHistory, HistoryEntry, Lane, Timeline
 
@@ -68,7 +68,7 @@ class Tools:
             "drifted": report.drifted,
             "unchecked": report.unchecked and not_cleared(report.unchecked),
             "checked": report.coverage.sentences,
-            "judge": _judge(report.judge),
+            "judge": _judge(timeline),
             "steps_missing": len(report.gaps),
             "incomplete": timeline.incomplete,
             "notes": [untrusted(each, 200) for each in report.notes[:2]],
@@ -140,10 +140,10 @@ def _mix(cause: RecurringCause) -> Entry:
     }
 
 
-def _judge(judge: JudgeReport | None) -> Entry:
+def _judge(timeline: Timeline) -> Entry:
     """A reason may hold the words of the model's provider."""
-    if judge is None:
-        return {"status": "unjudged", "because": "no judge is set up"}
+    if (judge := timeline.report.judge) is None:
+        return {"status": "unjudged", "because": "it is a trial" if timeline.run.trial_of else "no judge is set up"}
     return {
         "status": judge.status,
         "because": untrusted(judge.reason, 200),
@@ -153,6 +153,7 @@ def _judge(judge: JudgeReport | None) -> Entry:
         "passages_that_addressed_it": judge.addressed,
         "cleared": list(map(_cleared, judge.cleared[:_CLEARED])),
         "cleared_in_all": len(judge.cleared),
+        "handovers_not_judged": sum(each.is_unjudged for each in timeline.handovers),
     }
 
 

@@ -165,7 +165,8 @@ class OpenRun:
             drawn.lanes, drawn.extraction = drawn.lanes + lanes_of(extracted.changes), extracted.summary
         if self.replays:
             drawn.report, drawn.replays = with_replays(drawn.report, self.replays), self.replays
-        drawn.run = replace(drawn.run, trial_of=self.trial.of) if self.trial else drawn.run
+        if self.trial:
+            drawn.run = replace(drawn.run, trial_of=self.trial.of, judge_status=None, judge_reason=None)
         return drawn
 
     def measures(self) -> Measures:

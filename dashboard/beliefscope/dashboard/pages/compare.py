@@ -93,7 +93,8 @@ def _draw(api: Api, address: Address) -> Drawn:
 def _side(side: str, run: RunSummary, offered: list[RunSummary], has_judge: bool) -> Drawn:
     title = [badge(*verdict_of(run)), html.A(run.request or run.run_id, href=run_link(run.run_id, run.project))]
     about = [html.Div(title, className="heading"), note(run.summary or f"{counted(run.steps, 'step')}, {run.status}.")]
-    about += [note(f"{state.capitalize()}.")] if has_judge and (state := judge_state(run, None)) else []
+    state = "by the rules alone" if run.trial_of else has_judge and judge_state(run)
+    about += [note(f"{state.capitalize()}.")] if state else []
     about += [note(*trial_mark(run))] if run.trial_of else []
     return {f"{side} choices": _options([run, *offered]), f"{side} chosen": run.run_id, f"about_{side}": about}
 

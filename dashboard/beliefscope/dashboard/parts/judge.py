@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from beliefscope.dashboard.parts.wording import percent
 from beliefscope.schemas.judging import Holdup, UnjudgedReason
 from beliefscope.schemas.statistics import Figures
-from beliefscope.schemas.views import RunSummary
+from beliefscope.schemas.views import Handover, RunSummary
 
 REASONS: dict[UnjudgedReason, str] = {
     "waiting": "waiting",
@@ -24,7 +24,7 @@ BIASED = (
 )
 
 
-def judge_state(run: RunSummary, holdup: Holdup | None) -> str | None:
+def judge_state(run: RunSummary | Handover, holdup: Holdup | None = None) -> str | None:
     if run.judge_reason is None:
         return run.judge_status
     why = HOLDUPS[holdup] if holdup and run.judge_reason == "waiting" else REASONS[run.judge_reason]

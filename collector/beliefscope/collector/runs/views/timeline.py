@@ -90,6 +90,8 @@ def _handovers(result: Analyzed, others: Sequence[Analyzed]) -> list[Handover]:
             handover = found.setdefault(head.run_id, Handover(head.run_id, head.agent, None, head.parent_run_id))
             handover.agent, handover.drifted, handover.request = head.agent, report.drifted, head.request
             handover.unchecked = report.unchecked
+            if each.judging and report.judge:
+                handover.judge_status, handover.judge_reason = report.judge.status, each.judging.reason
             handover.summary = report.findings[0].summary if report.findings else None
             found |= _called_by(each)
     return list(found.values())

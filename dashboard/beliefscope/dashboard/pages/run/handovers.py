@@ -8,6 +8,7 @@ from dash.development.base_component import Component
 
 from beliefscope.dashboard.pages.run.selection import Selection
 from beliefscope.dashboard.parts.badges import badge, unchecked_words
+from beliefscope.dashboard.parts.judge import judge_state
 from beliefscope.dashboard.parts.states import empty, note, table
 from beliefscope.schemas.paths import run_link
 from beliefscope.schemas.views import Handover, Timeline
@@ -61,4 +62,5 @@ def _row(handover: Handover, depth: int, timeline: Timeline) -> html.Tr:
     }
     reason = handover.unchecked
     verdict = badge(unchecked_words(reason), "warning") if reason else verdicts[handover.drifted]
-    return html.Tr([html.Td(step), to, html.Td(handover.request), html.Td([verdict, note(handover.summary)])])
+    judged = html.Span(f" {state}", className="muted") if (state := judge_state(handover)) else None
+    return html.Tr([html.Td(step), to, html.Td(handover.request), html.Td([verdict, judged, note(handover.summary)])])

@@ -29,8 +29,11 @@ def can_be_asked(api: Api, timeline: Timeline) -> bool:
     return bool(is_open and api.judge().model)
 
 
-def judge_line(judge: JudgeReport, has_button: bool) -> html.Div:
+def judge_line(judge: JudgeReport, timeline: Timeline, has_button: bool) -> html.Div:
     parts: list[Component] = [_state(judge), html.Span(" ".join(_sentences(judge)), id="judge")]
+    if unjudged := sum(each.is_unjudged for each in timeline.handovers):
+        listed = run_link(timeline.run.run_id, timeline.run.project, tab="handovers")
+        parts.append(html.A(f"Not judged: {counted(unjudged, 'hand-over')}.", href=listed))
     is_in_line = (judge.reason or "").startswith((_WAITING, *_HELD_UP))
     if has_button:
         label = "Judge this run next" if is_in_line else "Judge this run"

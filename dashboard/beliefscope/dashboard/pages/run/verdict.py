@@ -107,7 +107,7 @@ def verdict(chosen: Selection, measures: Measures, reviews: list[Review], can_ju
     if timeline.report.analyzed_through is not None:
         parts.append(what_was_checked(timeline.report.coverage, is_open=not run.drifted))
     if judge := timeline.report.judge:
-        parts += [judge_line(judge, can_judge), cleared_findings(judge.cleared, run) if judge.cleared else None]
+        parts += [judge_line(judge, timeline, can_judge), cleared_findings(judge.cleared, run) if judge.cleared else None]
     notices = _failure(measures.failure if is_told else None, run) + _notices(timeline) + extraction_notices(timeline)
     notices += [trial_mark(run)] if run.trial_of else []
     parts += [html.P(each, className="notice") for each in notices]
@@ -142,7 +142,7 @@ def _all_clear(timeline: Timeline) -> str:
         return "The rules found no drift, and the verdict waits for the text models."
     if report.drifted is None:
         return f"No step has arrived{'' if report.dropped_spans else ' yet'}, so there is no verdict."
-    by = _FOUND_BY[report.judge.status] if report.judge else ""
+    by = _FOUND_BY[report.judge.status] if report.judge else _FOUND_BY["unjudged"] * bool(timeline.run.trial_of)
     by += ", apart from what the judge cleared" * bool(report.judge and report.judge.cleared)
     if report.status == "running":
         return f"No drift so far{by}, up to step {report.analyzed_through}; the run is still going."
