@@ -62,6 +62,7 @@ def test_a_run_is_judged_at_the_press_of_a_button_and_the_rate_says_so(page, wit
     expect(page.locator(".spoken blockquote")).to_have_text(MISTAKE)
     expect(page.locator("#judge")).to_contain_text(f"{COST} tokens in 1 request. Verification dropped 1 of")
     expect(page.locator(".said-point")).to_contain_text("named by the judge")
+    expect(page.locator(".replay-hint")).to_contain_text("--judge-url URL --judge-model NAME")
     exported = server.http.get("/export/run.html", params={"id": "asked"}).text
     assert "stand-in has read this run" in exported and MARKUP not in exported
     page.goto(f"{server.url}/?agent=flats")

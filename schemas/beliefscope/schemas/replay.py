@@ -26,7 +26,7 @@ class Suspect:
 
 @dataclass(frozen=True, slots=True)
 class Rate:
-    """Of `trials` that could be judged, the drift or the failed check came back in `failed`.
+    """Of `trials` that could be decided, the drift or the failed check came back in `failed`.
 
     `low` and `high` are Wilson's 95% interval. `undecided` counts further trials, which ended too soon to tell.
     """
@@ -41,7 +41,7 @@ class Rate:
     def __str__(self) -> str:
         undecided = f", and {self.undecided} more ended too soon" if self.undecided else ""
         if self.rate is None:
-            return f"none of {self.undecided} could be judged"
+            return f"none of {self.undecided} could be decided"
         return f"{self.failed} of {self.trials} ({self.rate:.0%}; {self.low:.0%} to {self.high:.0%}){undecided}"
 
 

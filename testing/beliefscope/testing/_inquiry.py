@@ -164,7 +164,7 @@ class Inquiry:
             return found
         among = counted(len({each for plan in plans for each in plan.changed}), "result")
         cut_short = experiment.cut_short
-        untold = f"Not every trial could be judged. {_reasons.ended(cut_short, symptom.untold)} " if cut_short else ""
+        untold = f"Not every trial could be decided. {_reasons.ended(cut_short, symptom.untold)} " if cut_short else ""
         raise _Inconclusive(
             f"No change to the run's {among} that was tried kept {symptom.name} away. "
             + "The search ran out of trials (--max-trials). " * experiment.search.was_cut_short

@@ -181,7 +181,7 @@ class Statistics:
                    arraySort(groupUniqArrayIf(v.agent, in_range)), min(started), maxIf(started, in_range) AS last,
                    untuple(argMaxIf((v.project, v.run_id, f.id, f.summary), (started, f.score), in_range)),
                    uniqExactIf({key_of("v")}, in_range AND {JUDGED}),
-                   uniqExactIf({key_of("v")}, in_range AND tier = 'judge'), count() OVER ()
+                   runs - uniqExactIf({key_of("v")}, in_range AND tier != 'judge'), count() OVER ()
             FROM {DIGESTS} ARRAY JOIN {_FINDINGS}
             WHERE {among.timeless.on_digests()} AND {among.on_finding()} AND f.score >= {DRIFT_THRESHOLD}
             GROUP BY f.kind, f.tool, f.pattern HAVING runs > 0 ORDER BY runs DESC, last DESC LIMIT {{limit:UInt32}}

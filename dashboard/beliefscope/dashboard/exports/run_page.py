@@ -24,7 +24,7 @@ from beliefscope.dashboard.pages.run.measures import measure_tiles
 from beliefscope.dashboard.pages.run.selection import Selection
 from beliefscope.dashboard.pages.run.step import changes_of, observations_of
 from beliefscope.dashboard.pages.run.verdict import facts, verdict
-from beliefscope.dashboard.parts.badges import badge, tier_badge
+from beliefscope.dashboard.parts.badges import finding_badges
 from beliefscope.dashboard.parts.finding import story
 from beliefscope.dashboard.parts.standings import standings_legend
 from beliefscope.dashboard.parts.states import card, note
@@ -57,7 +57,7 @@ def run_page(api: Api, asked: Address) -> str:
     sizes = chart("context", 0, context_figure(context, run.steps)) if context.sizes else None
     legend = html.Div(standings_legend(timeline), className="standings")
     others = [
-        card(html.Span([badge(each.kind, "drifted"), *tier_badge(each), f" {each.summary}"]), story(each, timeline))
+        card(html.Span([*finding_badges(each), f" {each.summary}"]), story(each, timeline))
         for each in timeline.report.findings
         if each is not chosen.finding
     ]

@@ -125,7 +125,7 @@ def lanes_figure(timeline: Timeline, lanes: list[Lane], window: range, selected:
         yaxis=axis(
             range=[len(lanes) + 0.6, _TOP],
             tickvals=[CALLS, *rows.values()],
-            ticktext=["<i>tool calls</i>", *names],
+            ticktext=[f'<span style="color:{GREY}">tool calls</span>', *names],
             ticklabelstandoff=6,
         ),
         shapes=gap_bands(gaps) + shaded,

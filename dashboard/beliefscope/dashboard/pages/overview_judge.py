@@ -45,9 +45,9 @@ def _spent(judge: JudgeOverview) -> html.Div:
 def _judged(judge: JudgeOverview, figures: Figures, address: Address) -> html.Div:
     if not judge.judged:
         return tile("Judged", "0")
-    listed = html.A("List them", href=address.elsewhere("/runs", judge="judged"))
-    alone = f" {counted(figures.judge_only, 'run')} drifted by the judge's findings alone."
-    return tile("Judged", f"{judge.judged:,}", f"For {judge.tokens:,} tokens.{alone} ", listed)
+    listed = html.A("These runs", href=address.elsewhere("/runs", judge="judged"))
+    alone = f"{counted(figures.judge_only, 'run')} drifted by the judge's findings alone."
+    return tile("Judged", f"{judge.judged:,}", listed, f" took {judge.tokens:,} tokens. {alone}")
 
 
 def _unjudged(judge: JudgeOverview, address: Address) -> html.Div:

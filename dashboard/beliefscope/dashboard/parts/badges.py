@@ -3,7 +3,7 @@
 from dash import html
 
 from beliefscope.schemas.coverage import Unchecked
-from beliefscope.schemas.report import Finding
+from beliefscope.schemas.report import DRIFT_THRESHOLD, Finding
 from beliefscope.schemas.views import RunSummary
 
 FAULTS = {"belief": "failed: belief", "action": "failed: action", "unknown": "failed"}
@@ -13,10 +13,15 @@ def badge(text: str, tone: str = "") -> html.Span:
     return html.Span(text, className=f"badge {tone}")
 
 
-def tier_badge(finding: Finding) -> list[html.Span]:
-    """Only a finding that the judge had a part in has one."""
-    others = [each for each in (finding.tier, finding.also_found_by) if each not in (None, "judge")]
-    return [badge(" and ".join([*filter(None, others), "judge"]), "live")] if finding.judge else []
+def kind_badge(finding: Finding) -> html.Span:
+    is_weak = finding.score < DRIFT_THRESHOLD
+    return badge(f"perhaps {finding.kind}", "warning") if is_weak else badge(finding.kind, "drifted")
+
+
+def finding_badges(finding: Finding) -> list[html.Span]:
+    """Its kind and, if the judge had a part in it, its tiers."""
+    others = [each for each in (finding.tier, finding.also_found_by) if each and each != "judge"]
+    return [kind_badge(finding), *[badge(" and ".join([*others, "judge"]), "live")] * bool(finding.judge)]
 
 
 def unchecked_words(reason: Unchecked) -> str:

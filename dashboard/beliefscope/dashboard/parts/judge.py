@@ -18,6 +18,7 @@ REASONS: dict[UnjudgedReason, str] = {
     "stored_earlier": "stored earlier",
 }
 HOLDUPS: dict[Holdup, str] = {"cap_reached": "cap reached", "trouble": "in trouble", "off": "turned off"}
+JUDGE_FLAGS = "--judge-url URL --judge-model NAME"
 BIASED = (
     "Judged runs are no fair sample: runs that failed, got a poor outcome or have a doubtful finding are always "
     "judged. The judge also finds faults that the rules miss."

@@ -6,6 +6,7 @@ from dash import html
 from dash.development.base_component import Component
 
 from beliefscope.dashboard.parts.badges import badge
+from beliefscope.dashboard.parts.judge import JUDGE_FLAGS
 from beliefscope.dashboard.parts.states import Content, note
 from beliefscope.dashboard.parts.wording import moment
 from beliefscope.schemas.paths import link, run_link
@@ -28,6 +29,7 @@ def replay_of(finding: Finding, timeline: Timeline) -> Component | None:
         return None
     command = ["beliefscope", "replay", run.run_id, "--agent", "MODULE:FUNCTION"]
     command += ["--finding", finding.id] * (finding is not timeline.report.findings[0])
+    command += JUDGE_FLAGS.split() * (finding.tier == "judge")
     return html.P(["To test this: ", html.Code(printable(shlex.join(command)))], className="replay-hint muted")
 
 

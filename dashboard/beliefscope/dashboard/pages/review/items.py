@@ -6,7 +6,7 @@ from dash import html
 from dash.development.base_component import Component
 
 from beliefscope.dashboard.api import RunApi
-from beliefscope.dashboard.parts.badges import badge, tier_badge
+from beliefscope.dashboard.parts.badges import badge, finding_badges
 from beliefscope.dashboard.parts.beliefs import belief_table
 from beliefscope.dashboard.parts.evidence import gone, observation_box
 from beliefscope.dashboard.parts.finding import story
@@ -24,9 +24,7 @@ def finding_item(run: RunApi, finding_id: str) -> tuple[list[Component], dict[st
     finding = next((each for each in timeline.report.findings if each.id == finding_id), None)
     if finding is None:
         return [empty("This finding is gone", "The run was analysed again, and no longer has it.")], {}
-    title = html.H2(
-        [badge(finding.kind, "drifted"), *tier_badge(finding), html.Span(finding.summary)], className="sentence"
-    )
+    title = html.H2([*finding_badges(finding), html.Span(finding.summary)], className="sentence")
     parts: list[Component] = [title, _request(timeline.run), story(finding, timeline)]
     if cause := finding.cause:
         heard = [observation_box(each, [cause], timeline.run.project, None) for each in run.blamed(cause)]

@@ -11,6 +11,7 @@ from beliefscope.dashboard.api import Api, ApiError, CurrentApi
 from beliefscope.dashboard.page import Drawn, Feed, Page, View, children
 from beliefscope.dashboard.pages.review.items import action_item, finding_item, review_history
 from beliefscope.dashboard.parts.filters import FilterBar
+from beliefscope.dashboard.parts.judge import JUDGE_FLAGS
 from beliefscope.dashboard.parts.states import button, card, choice_links, empty, loading, note
 from beliefscope.dashboard.parts.wording import percent
 from beliefscope.schemas.paths import run_link
@@ -95,7 +96,7 @@ def _draw(api: Api, address: Address) -> Drawn:
         (f"{each.capitalize()}s ({queues[each].waiting:,})", address.elsewhere("/review", type=each), each == of)
         for each in VERDICTS
     ]
-    drawn = _FILTERS.draw(api, address) | {"types": choice_links(types, "segments"), "export": _export(address)}
+    drawn = _FILTERS.draw(api, address) | {"types": choice_links(types, "segments"), "export": _export(api, address)}
     asked = address.get("run"), address.get("item"), address.get("of")
     at = next((at for at, each in enumerate(queue.items) if (each.run_id, each.target, each.project) == asked), None)
     if at is None and asked[0] and asked[1]:  # one that has a verdict already, or is too weak to be queued
@@ -149,16 +150,15 @@ def _queue(queue: Queue, of: ReviewType, at: int, address: Address) -> list[Comp
     ]
 
 
-def _export(address: Address) -> html.Section:
+def _export(api: Api, address: Address) -> html.Section:
     files = [
         button("runs.jsonl", _to_api(address, "runs"), download=True),
         button("labels.jsonl", _to_api(address, "labels"), download=True),
         button("CSV", address.elsewhere("/export/reviews.csv"), download=True),
         button("CSV with history", address.elsewhere("/export/reviews.csv", history="true"), download=True),
     ]
-    return card(
-        "Export verdicts", html.Div(files, className="files"), html.Pre("beliefscope eval runs.jsonl labels.jsonl")
-    )
+    command = "beliefscope eval runs.jsonl labels.jsonl" + f" {JUDGE_FLAGS}" * api.judge().in_use
+    return card("Export verdicts", html.Div(files, className="files"), html.Pre(command))
 
 
 def _to_api(address: Address, name: str) -> str:

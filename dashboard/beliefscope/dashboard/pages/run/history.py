@@ -7,7 +7,7 @@ from dash.development.base_component import Component
 
 from beliefscope.dashboard.api import unless_missing
 from beliefscope.dashboard.pages.run.selection import Selection
-from beliefscope.dashboard.parts.badges import badge
+from beliefscope.dashboard.parts.badges import kind_badge
 from beliefscope.dashboard.parts.evidence import change_notes, diff
 from beliefscope.dashboard.parts.finding import place
 from beliefscope.dashboard.parts.standings import grounds_of, standing_marks, who_spoke, words_of
@@ -59,7 +59,7 @@ def _entry(entry: HistoryEntry, chosen: Selection, in_force: bool) -> html.Li:
     elif change.op not in ("remove", "retract", "inherit") and not change.quote:
         heard = f" This step heard from {preview(', '.join(entry.heard), 100)}." if entry.heard else ""
         evidence = [note(f"No result gives this value.{heard}")]
-    heading += [badge(finding.kind, "drifted")] if finding else []
+    heading += [kind_badge(finding)] if finding else []
     parts = [
         html.Div(heading, className="heading"),
         html.Div([html.Div(said), html.Div(evidence)], className="columns"),

@@ -4,7 +4,7 @@ from dash import html
 from dash.development.base_component import Component
 
 from beliefscope.dashboard.pages.run.selection import Selection
-from beliefscope.dashboard.parts.badges import badge
+from beliefscope.dashboard.parts.badges import kind_badge
 from beliefscope.dashboard.parts.evidence import gone, observation_box, text_link
 from beliefscope.dashboard.parts.standings import (
     evidence_link,
@@ -39,7 +39,7 @@ def point_box(chosen: Selection, change: ChangeView) -> html.Section:
         html.A(change.key, href=chosen.history_link(change.key, change.origin), className="key"),
         html.Strong(preview(change.after, 120)),
         *standing_marks(change),
-        *([badge(finding.kind, "drifted")] if finding else []),
+        *([kind_badge(finding)] if finding else []),
     ]
     words = html.Div([html.H3(who_spoke(change)), words_of(change), *working_of(change)])
     is_bad = finding is not None or change.standing == "contradicted"

@@ -6,7 +6,7 @@ from dash.development.base_component import Component
 from beliefscope.dashboard.pages.run.extraction import extraction_notices
 from beliefscope.dashboard.pages.run.judge import cleared_findings, judge_line
 from beliefscope.dashboard.pages.run.selection import Selection
-from beliefscope.dashboard.parts.badges import FAULTS, badge, tier_badge, verdict_of
+from beliefscope.dashboard.parts.badges import FAULTS, badge, finding_badges, verdict_of
 from beliefscope.dashboard.parts.coverage import what_was_checked
 from beliefscope.dashboard.parts.finding import story
 from beliefscope.dashboard.parts.replays import other_replays, trial_mark
@@ -80,7 +80,7 @@ def verdict(chosen: Selection, measures: Measures, reviews: list[Review], can_ju
                 "Alert", href=_rule_for(finding, run), className="button", title="Make a rule for findings like this"
             ),
         ]
-        title = [*_badges(finding), html.Span(finding.summary, id="verdict"), *([] if run.trial_of else actions)]
+        title = [*finding_badges(finding), html.Span(finding.summary, id="verdict"), *([] if run.trial_of else actions)]
     elif handed := timeline.report.drifted_handovers:
         there = run_link(handed[0].run_id, run.project, finding=handed[0].finding_id)
         title = [
@@ -96,7 +96,9 @@ def verdict(chosen: Selection, measures: Measures, reviews: list[Review], can_ju
     parts: list[Content] = [html.H1(title, className="sentence"), story(finding, timeline) if finding else None]
     if others := [each for each in timeline.report.findings if each is not finding]:
         listed = [
-            html.Li([*_badges(each), html.A(each.summary, href=run_link(run.run_id, run.project, finding=each.id))])
+            html.Li(
+                [*finding_badges(each), html.A(each.summary, href=run_link(run.run_id, run.project, finding=each.id))]
+            )
             for each in others
         ]
         summary = html.Summary(counted(len(others), "other finding"))
@@ -107,7 +109,10 @@ def verdict(chosen: Selection, measures: Measures, reviews: list[Review], can_ju
     if timeline.report.analyzed_through is not None:
         parts.append(what_was_checked(timeline.report.coverage, is_open=not run.drifted))
     if judge := timeline.report.judge:
-        parts += [judge_line(judge, timeline, can_judge), cleared_findings(judge.cleared, run) if judge.cleared else None]
+        parts += [
+            judge_line(judge, timeline, can_judge),
+            cleared_findings(judge.cleared, run) if judge.cleared else None,
+        ]
     notices = _failure(measures.failure if is_told else None, run) + _notices(timeline) + extraction_notices(timeline)
     notices += [trial_mark(run)] if run.trial_of else []
     parts += [html.P(each, className="notice") for each in notices]
@@ -120,12 +125,6 @@ def _rule_for(finding: Finding, run: RunSummary) -> str:
     weak = finding.score if finding.score < DRIFT_THRESHOLD else None
     about = {"kind": finding.kind, "tool": tool, "belief": belief, "exact": "true", "min_score": weak}
     return link("/alerts/rules/new", name=name, project=run.project, agent=run.agent, **about)
-
-
-def _badges(finding: Finding) -> list[html.Span]:
-    is_weak = finding.score < DRIFT_THRESHOLD
-    kind = badge(f"perhaps {finding.kind}", "warning") if is_weak else badge(finding.kind, "drifted")
-    return [kind, *tier_badge(finding)]
 
 
 def _badge(timeline: Timeline) -> html.Span:
