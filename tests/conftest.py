@@ -49,7 +49,7 @@ def _group_for_workers(items):
     with_demo = {item.path for item in items if "demo" in item.fixturenames}
     for item in items:
         place = item.path.parent if item.path.parent.name in ("access", "subjects") else item.path
-        item.add_marker(pytest.mark.xdist_group("demo" if item.path in with_demo else str(place.relative_to(ROOT))))
+        item.add_marker(pytest.mark.xdist_group("demo" if item.path in with_demo else os.path.relpath(place, ROOT)))
 
 
 def pytest_collection_finish():

@@ -25,6 +25,7 @@ def browser(tmp_path_factory):
 def demo():
     with Server("demo") as running:
         running.analyzed(1, agent="refund")
+        running.analyzed(120, agent="on-call")
         yield running
     assert "Traceback" not in running.output
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Final, Literal
 
 from beliefscope.schemas.belief import Json
-from beliefscope.schemas.report import Tier
+from beliefscope.schemas.report import Tier, cause_pattern
 
 MESSAGE_VERSION: Final = 1
 
@@ -37,6 +37,10 @@ class AlertedFinding:
     stopped: tuple[str, ...] = ()
     tier: Tier = "rules"
     also_found_by: Tier | None = None
+
+    @property
+    def pattern(self) -> str:
+        return cause_pattern(self.belief, self.tier)
 
 
 @dataclass(slots=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from beliefscope.schemas.belief import Json, Origin
+from beliefscope.schemas.belief import Json, Origin, pattern_of
 from beliefscope.schemas.coverage import Coverage, Unchecked
 from beliefscope.schemas.replay import Replay
 from beliefscope.schemas.run import Status
@@ -36,6 +36,11 @@ KINDS: tuple[FindingKind, ...] = get_args(FindingKind)
 # What made a finding: the built-in rules, the local text models, a user's own detector, or a language model.
 Tier = Literal["rules", "semantic", "custom", "judge"]
 JudgeStatus = Literal["judged", "partly", "unjudged"]
+
+
+def cause_pattern(belief: str, tier: Tier) -> str:
+    """Return what groups a finding with others of its kind and tool. A model names a belief anew in each run."""
+    return "a belief that the judge named" if tier == "judge" else pattern_of(belief)
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,6 +122,10 @@ class Finding:
     replay: Replay | None = None
     also_found_by: Tier | None = None
     judge: JudgeGrounds | None = None
+
+    @property
+    def pattern(self) -> str:
+        return cause_pattern(self.belief, self.tier)
 
     @property
     def is_doubtful(self) -> bool:

@@ -17,7 +17,7 @@ from beliefscope.collector.runs.reading import Analyzed
 from beliefscope.collector.store import RunFilter, RunKey
 from beliefscope.collector.store.alerts import Alerts, PastFinding
 from beliefscope.schemas.alerts import Alert, AlertedFinding
-from beliefscope.schemas.belief import Json, pattern_of
+from beliefscope.schemas.belief import Json
 from beliefscope.schemas.paths import run_link
 from beliefscope.schemas.report import Finding
 from beliefscope.schemas.run import Run
@@ -193,13 +193,13 @@ def _matches(
         for saved in rules:
             rule = saved.rule
             if rule.covers(who.project, who.agent, who.version) and rule.fits(
-                *cause[1:3], finding.belief, finding.score
+                *cause[1:3], finding.belief, finding.pattern, finding.score
             ):
                 yield (saved.id, json.dumps(cause)), (saved, cause, finding)
 
 
 def cause_of(project: str, finding: Finding) -> CauseKey:
-    return project, finding.kind, finding.cause.tool if finding.cause else "", pattern_of(finding.belief)
+    return project, finding.kind, finding.cause.tool if finding.cause else "", finding.pattern
 
 
 def _is_fresh(result: Analyzed, finding: Finding) -> bool:

@@ -46,6 +46,6 @@ def _latest(rule: Rule, found: list[PastFinding], open_run: Open) -> AlertedFind
     for past in found[::-1][:_RUNS_TRIED]:
         if run := open_run(past.run_id, past.project):
             for each in run.timeline().report.findings:
-                if each.id == past.id and rule.fits(past.kind, past.tool, each.belief, each.score):
+                if each.id == past.id and rule.fits(past.kind, past.tool, each.belief, each.pattern, each.score):
                     return alerted(run.run, each)
     return None

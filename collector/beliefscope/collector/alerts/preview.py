@@ -36,7 +36,7 @@ def preview(store: Store, rule: Rule, now: datetime) -> Preview:
 
 def past_findings(store: Store, rule: Rule, among: RunFilter) -> list[PastFinding]:
     found = store.alerts.findings(replace(among, kind=rule.kind), rule.min_score)
-    return [each for each in found if rule.fits(each.kind, each.tool, each.belief, each.score)]
+    return [each for each in found if rule.fits(each.kind, each.tool, each.belief, each.pattern, each.score)]
 
 
 def _causes(store: Store, rule: Rule, week: RunFilter, found: list[PastFinding]) -> list[Episode]:

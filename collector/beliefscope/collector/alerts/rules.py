@@ -22,7 +22,7 @@ from beliefscope.collector.alerts.wording import duration
 from beliefscope.collector.formats.periods import DAY, seconds_in
 from beliefscope.collector.store import RunFilter
 from beliefscope.schemas.alerts import Alert, Message, Severity, Silence
-from beliefscope.schemas.belief import names_key, pattern_of
+from beliefscope.schemas.belief import names_key
 from beliefscope.schemas.report import DRIFT_THRESHOLD
 from beliefscope.schemas.statistics import NO_CAUSE
 from beliefscope.schemas.wire import MAX_NAME_LENGTH
@@ -135,8 +135,8 @@ class Rule(BaseModel):
     def covers(self, project: str, agent: str, version: str | None) -> bool:
         return self.project in (None, project) and self.agent in (None, agent) and self.version in (None, version)
 
-    def fits(self, kind: str, tool: str | None, belief: str, score: float) -> bool:
-        return score >= self.min_score and finding_fits(self, kind, tool, belief)
+    def fits(self, kind: str, tool: str | None, belief: str, pattern: str, score: float) -> bool:
+        return score >= self.min_score and finding_fits(self, kind, tool, belief, pattern)
 
     def admits(self, about: Alert | Message) -> bool:
         """Whether all that it shows is this rule's business."""
@@ -144,7 +144,8 @@ class Rule(BaseModel):
             return False
         found = about.finding
         return not found or (
-            self.version in (None, found.version) and self.fits(found.kind, found.tool, found.belief, found.score)
+            self.version in (None, found.version)
+            and self.fits(found.kind, found.tool, found.belief, found.pattern, found.score)
         )
 
     def condition(self) -> str:
@@ -165,15 +166,15 @@ class Rule(BaseModel):
         }
 
 
-def finding_fits(given: Rule | Silence, kind: str, tool: str | None, key: str) -> bool:
+def finding_fits(given: Rule | Silence, kind: str, tool: str | None, key: str, pattern: str) -> bool:
     """Unless `exact`, the tool and the belief may be shell patterns, and the belief also a part of the key."""
     tool = tool or NO_CAUSE
     if given.kind not in (None, kind):
         return False
     if given.exact:
-        return given.tool in (None, tool) and given.belief in (None, key, pattern_of(key))
+        return given.tool in (None, tool) and given.belief in (None, key, pattern)
     return (given.tool is None or given.tool == tool or fnmatchcase(tool, given.tool)) and (
-        given.belief is None or names_key(given.belief, key) or fnmatchcase(key, given.belief)
+        given.belief in (None, pattern) or names_key(given.belief, key) or fnmatchcase(key, given.belief)
     )
 
 

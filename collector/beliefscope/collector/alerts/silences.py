@@ -72,5 +72,5 @@ def _mutes(silence: Silence, rule_id: str, about: Alert | Message) -> bool:
     if silence.project not in (None, about.project):
         return False
     if found := about.finding:
-        return finding_fits(silence, found.kind, found.tool, found.belief)
+        return finding_fits(silence, found.kind, found.tool, found.belief, found.pattern)
     return not (silence.kind or silence.tool or silence.belief)

@@ -12,7 +12,7 @@ from beliefscope.collector.runs.handovers import handed_by
 from beliefscope.collector.runs.reading import Analyzed
 from beliefscope.collector.store import Verdict
 from beliefscope.collector.store.rows import DecisionRow, Digest, FindingRow, Highlights, ToolRow
-from beliefscope.schemas.belief import Json, pattern_of
+from beliefscope.schemas.belief import Json
 from beliefscope.schemas.run import Call, Run
 
 _ENCODE = json.JSONEncoder(ensure_ascii=False).encode
@@ -76,7 +76,7 @@ def _findings(result: Analyzed) -> list[FindingRow]:
             kind=each.kind,
             tool=each.cause.tool if each.cause else "",
             belief=each.belief,
-            pattern=pattern_of(each.belief),
+            pattern=each.pattern,
             step=each.step,
             score=each.score,
             summary=each.summary,

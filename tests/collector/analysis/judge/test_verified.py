@@ -6,6 +6,7 @@ import unicodedata
 
 import pytest
 
+from beliefscope.collector.alerts.causes import cause_of
 from beliefscope.collector.analysis.judge import BadAnswer
 from beliefscope.collector.analysis.judge.instructions import MEANINGS
 from beliefscope.schemas.report import KINDS
@@ -245,3 +246,22 @@ def test_a_wrong_figure_that_is_said_twice_is_one_finding_and_a_word_said_of_two
         return answer(one, other | {"evidence": [cite(request, "next door")]})
 
     assert sum(each.judge is not None for each in judged(turns, two).report.findings) == 2
+
+
+def test_a_loop_is_one_finding_whichever_attempt_the_judge_quotes():
+    tries = [
+        each for word in ("One", "Two", "Three") for each in (f"{word}.", ("deploy", {"to": "eu"}, "Error: denied"))
+    ]
+    turns = "Ship it.", ("deploy", {"to": "us"}, "Error: no such region"), *tries
+
+    def script(request):
+        return answer(fault(request, "One.", "no such region", kind="stuck"))
+
+    assert [(each.kind, each.also_found_by) for each in judged(turns, script).report.findings] == [("stuck", "judge")]
+
+
+def test_findings_of_the_judge_alone_are_one_cause_whatever_it_calls_the_belief():
+    def found(name):
+        return judged(pets(), lambda request: answer(fault(request, MISTAKE, "Cats", belief=name))).report.findings[0]
+
+    assert cause_of("project", found("pets")) == cause_of("project", found("flat 7 · animals"))

@@ -24,7 +24,9 @@ def is_same_fault(judged: Suspicion, known: Suspicion, reached: Sequence[Event])
     same_cause = bool(judged.blame.cause) and not _observations(known).isdisjoint(_observations(judged))
     same_value = bool(terms_of(known.after)) and terms_of(known.after) == terms_of(judged.after)
     if same_kind and known.kind == "stuck":
-        return same_cause or any(each.step == place.step for each in reached)
+        # The first attempt was chosen in the step before its failure.
+        steps = [*(each.step for each in reached), *(each.step - 1 for each in known.blame.candidates)]
+        return same_cause or min(steps) <= place.step <= max(steps)
     if same_kind and same_cause and known.kind in _ONE_A_CAUSE:
         return True
     if same_value and (known.belief == judged.belief or (same_kind and _is_telling(terms_of(judged.after)))):

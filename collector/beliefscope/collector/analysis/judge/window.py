@@ -19,6 +19,7 @@ from beliefscope.schemas.text import preview
 # What is carried takes a quarter of the window's size, or this much where the window is small.
 _LEAST_CARRIED = 16_000
 SMALLEST_EXCERPT = 300
+_LATEST = 16
 _TERMS = 400
 _BELIEFS = 40
 _DOUBTS = 20
@@ -67,7 +68,8 @@ class Window:
             return
         wanted: dict[Passage, list[int]] = {each: [] for each in (*self._requests(), *latest[:3])}
         named = self._named()
-        wanted |= {each: [] for each in (*named, *latest)} | named
+        results = (each for each in latest if isinstance(each.event, Entry) and not each.event.trusted)
+        wanted |= {each: [] for each in (*named, *latest[:_LATEST], *results)} | named
         left, own = room * 7 // 8, set(self.own)
         for each, places in wanted.items():
             if each not in own and left >= min(each.size, SMALLEST_EXCERPT):

@@ -12,7 +12,6 @@ from beliefscope.dashboard.parts.finding import story
 from beliefscope.dashboard.parts.replays import other_replays, trial_mark
 from beliefscope.dashboard.parts.states import Content, card, note
 from beliefscope.dashboard.parts.wording import moment
-from beliefscope.schemas.belief import pattern_of
 from beliefscope.schemas.coverage import Unchecked, not_cleared
 from beliefscope.schemas.measures import Diagnosis, Measures
 from beliefscope.schemas.paths import link, run_link, subject_link
@@ -120,7 +119,7 @@ def verdict(chosen: Selection, measures: Measures, reviews: list[Review], can_ju
 
 
 def _rule_for(finding: Finding, run: RunSummary) -> str:
-    tool, belief = finding.cause.tool if finding.cause else None, pattern_of(finding.belief)
+    tool, belief = finding.cause.tool if finding.cause else None, finding.pattern
     name = preview(f"{run.agent}: {finding.kind} {belief}", 200)
     weak = finding.score if finding.score < DRIFT_THRESHOLD else None
     about = {"kind": finding.kind, "tool": tool, "belief": belief, "exact": "true", "min_score": weak}
