@@ -265,3 +265,13 @@ def test_findings_of_the_judge_alone_are_one_cause_whatever_it_calls_the_belief(
         return judged(pets(), lambda request: answer(fault(request, MISTAKE, "Cats", belief=name))).report.findings[0]
 
     assert cause_of("project", found("pets")) == cause_of("project", found("flat 7 · animals"))
+
+
+def test_the_cause_is_the_result_that_first_gave_the_value():
+    turns = *pets()[:2], *pets()[1:]
+    cited = {"evidence": [{"at": 5, "quote": "No other animals"}]}
+    [finding] = judged(turns, lambda request: answer(fault(request, MISTAKE) | cited)).report.findings
+    assert [(each.call_id, each.quote) for each in (finding.cause, *finding.candidates)] == [
+        ("c1", "No other animals"),
+        ("c2", "No other animals"),
+    ]

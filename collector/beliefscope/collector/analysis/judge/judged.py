@@ -22,6 +22,8 @@ from beliefscope.schemas.text import preview
 _SURE, _UNSURE = 0.85, 0.4
 # What the user said is the cause of these. Of the others, it is a result wherever one is cited.
 _AGAINST_THE_USER = "violated", "forgotten", "wandered"
+# As for the rules, the cause of these is where the value first came in.
+_OF_A_VALUE = "misread", "miscomputed", "off_target", "overturned", "hijacked"
 
 
 @dataclass(slots=True)
@@ -144,7 +146,15 @@ class Judged:
         if not cited:
             return Blame()
         others = [self._cause(each, "The judge cites it too.") for _, each in cited[1 : MAX_CANDIDATES + 1]]
-        return Blame(self._cause(cited[0][1], "The judge cites it, and the quote was found in it."), others)
+        entry, first = cited[0]
+        if entry.copy and fault.kind in _OF_A_VALUE and (earlier := self._first_copy(entry)):
+            cause = quoted(earlier, first.start, first.end, "The judge cites a later copy of it.")
+            return Blame(cause, [self._cause(first, "It only repeats an earlier result."), *others][:MAX_CANDIDATES])
+        return Blame(self._cause(first, "The judge cites it, and the quote was found in it."), others)
+
+    def _first_copy(self, entry: Entry) -> Entry | None:
+        earlier = self._ledger.evidence.between(-1, entry.at, 256)
+        return next((each for each in earlier if (each.source, each.text) == (entry.source, entry.text)), None)
 
     def _assertion(self, judged: JudgedFault | JudgedBelief) -> Assertion | None:
         """A declared belief has a lane already."""
