@@ -40,7 +40,7 @@ JudgeStatus = Literal["judged", "partly", "unjudged"]
 
 def cause_pattern(belief: str, tier: Tier) -> str:
     """Return what groups a finding with others of its kind and tool. A model names a belief anew in each run."""
-    return "a belief that the judge named" if tier == "judge" else pattern_of(belief)
+    return "belief (named by the judge)" if tier == "judge" else pattern_of(belief)
 
 
 @dataclass(frozen=True, slots=True)
