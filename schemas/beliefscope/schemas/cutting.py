@@ -20,7 +20,7 @@ GAP_KEY: Final = "…"
 _LEAST_SHARE = 200
 _MARK_SIZE = 48
 _GAP = re.compile(r"\[cut: [\d,]+ (?:items|entries) in all\]")
-_OPENS_JSON = re.compile(r'\s*(?:\{\s*"|\[\s*[\[{"])')
+OPENS_JSON = re.compile(r'\s*(?:\{\s*"|\[\s*[\[{"])')
 # Base64 and hex, on one line or wrapped.
 _ALPHABET = string.ascii_letters + string.digits + "+/_-"
 _ENCODED = re.compile(r"[\w+/-]*+(?:(?:\r?\n|\\n|\\(?=/))[\w+/-]{60,}+)*+={0,2}", re.ASCII)
@@ -95,7 +95,7 @@ def _is_filler(sample: str) -> bool:
 def _text(text: str, room: int) -> str:
     if len(text) <= max(room, 2 * _MARK_SIZE):
         return text
-    if len(text) <= MAX_REQUEST_BYTES and _OPENS_JSON.match(text) and not isinstance(held := parsed(text), str):
+    if len(text) <= MAX_REQUEST_BYTES and OPENS_JSON.match(text) and not isinstance(held := parsed(text), str):
         held, aim = without_binary(held), room
         for _ in range(3):  # escapes and numbers take more room than they count for
             written = json.dumps(shared(held, aim), ensure_ascii=False)

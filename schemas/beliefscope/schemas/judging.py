@@ -20,6 +20,8 @@ WHY_UNJUDGED: Final[dict[UnjudgedReason | Holdup, str]] = {
     "trouble": "the judge is in trouble",
     "off": "the judge has been turned off",
 }
+# Asking for such a run changes nothing.
+NOTHING_TO_READ: Final = WHY_UNJUDGED["content_off"], WHY_UNJUDGED["erased"], WHY_UNJUDGED["empty"]
 
 
 @dataclass(slots=True)

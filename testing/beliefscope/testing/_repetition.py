@@ -10,7 +10,6 @@ from itertools import takewhile
 from beliefscope.collector.analysis.judge.passages import Passage, Passages
 from beliefscope.collector.analysis.ledger.events import Action
 from beliefscope.collector.analysis.ledger.ledger import Ledger
-from beliefscope.collector.analysis.read.stated import with_stated_beliefs
 from beliefscope.collector.analysis.text.sentences import sentences
 from beliefscope.collector.analysis.text.terms import Terms, shape, terms_of
 from beliefscope.collector.analysis.tuning import Tuning
@@ -80,10 +79,7 @@ class Repetition:
 
 def _deeds(run: Run) -> list[Passage]:
     """Return what the agent said, believed and called, as the judge is shown it."""
-    passages = Passages()
-    for event in Ledger(False, Tuning(), None).enter([with_stated_beliefs(run)]):
-        passages.add(event)
-    return [each for each in passages.all if each.is_agents]
+    return [each for each in Passages.of([run], Ledger(False, Tuning(), None)).all if each.is_agents]
 
 
 def _tool(deed: Passage) -> str | None:

@@ -12,7 +12,7 @@ from beliefscope.collector.analysis.judge import Transcript
 from beliefscope.collector.errors import Refusal
 from beliefscope.collector.models.budget import Budget
 from beliefscope.collector.models.client import Client
-from beliefscope.collector.models.endpoint import Endpoint, key_variable
+from beliefscope.collector.models.endpoint import named_endpoint
 from beliefscope.collector.models.errors import Rejected
 from beliefscope.collector.models.judge.cache import JudgeCache
 from beliefscope.collector.models.judge.patient import PatientJudge
@@ -106,7 +106,7 @@ def judge_of(choice: JudgeChoice) -> Iterator[TrialJudge | None]:
     if (window := WINDOW_TOKENS if choice.window is None else choice.window) < SMALLEST_WINDOW:
         raise ReplayError(f"--judge-window must be {SMALLEST_WINDOW} tokens or more.")
     try:
-        endpoint = Endpoint(choice.url or "", choice.model or "", os.environ.get(key_variable("judge"), "").strip())
+        endpoint = named_endpoint(choice.url, choice.model, "judge")
         cache = JudgeCache(Path(choice.cache) if choice.cache else None)
         live = PatientJudge(Client(endpoint, Budget(cache, cap)), cap, getLogger("beliefscope").warning)
     except Refusal as refusal:

@@ -9,10 +9,8 @@ from beliefscope.collector.api.parameters import Among, Project, RunId, opened, 
 from beliefscope.collector.models.judge.service import JudgeService
 from beliefscope.collector.runs.reader import Reader
 from beliefscope.collector.store import Store
-from beliefscope.schemas.judging import WHY_UNJUDGED, JudgeOverview, UnjudgedReason
+from beliefscope.schemas.judging import NOTHING_TO_READ, JudgeOverview, UnjudgedReason
 from beliefscope.schemas.report import JudgeReport
-
-_NOTHING_TO_READ = {WHY_UNJUDGED["content_off"], WHY_UNJUDGED["erased"], WHY_UNJUDGED["empty"]}
 
 
 def judge_router(store: Store, reader: Reader, judge: JudgeService | None) -> APIRouter:
@@ -51,7 +49,7 @@ def judge_router(store: Store, reader: Reader, judge: JudgeService | None) -> AP
         if judge is None:
             raise HTTPException(409, "No judge is set up; start the server with --judge-url and --judge-model.")
         report = run.timeline().report.judge or JudgeReport("unjudged")
-        if report.reason in _NOTHING_TO_READ:
+        if report.reason in NOTHING_TO_READ:
             raise HTTPException(409, f"This run can't be judged, because {report.reason}.")
         if report.status == "judged":
             response.status_code = 200

@@ -1,13 +1,12 @@
 """The flags that turn the judge on, and cap what models may cost."""
 
 import argparse
-import os
 import re
 from pathlib import Path
 
 from beliefscope.collector.errors import Refusal
 from beliefscope.collector.models.budget import TOKENS_A_DAY
-from beliefscope.collector.models.endpoint import Endpoint, key_variable
+from beliefscope.collector.models.endpoint import key_variable, named_endpoint
 from beliefscope.collector.models.judge.settings import (
     JUDGE_WAIT,
     SMALLEST_WINDOW,
@@ -84,7 +83,7 @@ def judge_settings(arguments: argparse.Namespace) -> JudgeSettings | None:
         raise Refusal("The judge needs --judge-model, with --judge-url, --judge-batch-out or --judge-batch-in.")
     if (window := given.get("window", WINDOW_TOKENS)) < SMALLEST_WINDOW:
         raise Refusal(f"--judge-window must be {SMALLEST_WINDOW} tokens or more.")
-    endpoint = None if is_batch else Endpoint(url, model, os.environ.get(key_variable("judge"), "").strip(), "judge")
+    endpoint = None if is_batch else named_endpoint(url, model, "judge")
     samples = dict(given.get("sample", ()))
     return JudgeSettings(endpoint, model, window, samples.pop("", 1.0), samples)
 

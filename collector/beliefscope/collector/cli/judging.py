@@ -19,7 +19,7 @@ from beliefscope.collector.formats.sources import STANDARD_INPUT
 from beliefscope.collector.models.budget import Budget
 from beliefscope.collector.models.client import Client
 from beliefscope.collector.models.errors import Rejected
-from beliefscope.collector.models.judge.batch import BatchRequests, BatchResults
+from beliefscope.collector.models.judge.batch import MISSING, BatchRequests, BatchResults
 from beliefscope.collector.models.judge.cache import JudgeCache
 from beliefscope.collector.models.judge.patient import PatientJudge, Stopped
 from beliefscope.collector.models.judge.selection import why_skipped
@@ -123,7 +123,7 @@ class FileJudge:
                         group.failed.setdefault(run_id, reason)
         for question in self._questions(transcript, run) if run_id not in group.skipped else ():
             if results:
-                group.failed.setdefault(run_id, Rejected("the results have no answer for it"))
+                group.failed.setdefault(run_id, Rejected(MISSING))
             if self._requests is not None:
                 self._requests.add(question)
 

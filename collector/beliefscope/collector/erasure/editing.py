@@ -11,7 +11,7 @@ from beliefscope.collector.erasure.parts import Gone, phrases_only_in, subjects_
 from beliefscope.collector.erasure.phrases import Scrubber
 from beliefscope.collector.erasure.spans import Received, edited, frozen_row, runs_in
 from beliefscope.collector.erasure.verdicts import Editor
-from beliefscope.collector.runs.reading import Judged, Loaded, analyzed, windows
+from beliefscope.collector.runs.reading import MODELS_WAIT, Judged, Loaded, analyzed, windows
 from beliefscope.collector.store import Head, RunKey, Store, SubjectKey
 from beliefscope.collector.store.erasures import Kind, Mark
 from beliefscope.collector.store.subjects import LedgerRow
@@ -22,7 +22,6 @@ from beliefscope.schemas.ledger import Claim
 from beliefscope.schemas.report import Finding
 from beliefscope.schemas.run import Run
 
-_MODELS_WAIT = 2.0
 _RUNS_A_READ = 200
 
 
@@ -112,7 +111,7 @@ class Editing:
             self._engine.priority.giving_way()()
             if together := loaded.assembled(window):
                 runs = [run for run, _ in together.values()]
-                results = analyzed(self._engine, window, together, self._staging.memories(runs), _MODELS_WAIT)
+                results = analyzed(self._engine, window, together, self._staging.memories(runs), MODELS_WAIT)
                 judged.append(Judged(runs, [each for each in results if each.head.key in wanted], loaded.spans))
         self._staging.record(judged)
         return judged

@@ -15,7 +15,7 @@ from beliefscope.collector.erasure.claims import without_quotes
 from beliefscope.collector.erasure.share import Share, share_of
 from beliefscope.collector.formats.otlp_json import pairs_of
 from beliefscope.collector.runs.analysis import grouped
-from beliefscope.collector.runs.reading import Loaded, Window, analyzed, status_of, windows
+from beliefscope.collector.runs.reading import MODELS_WAIT, Loaded, Window, analyzed, status_of, windows
 from beliefscope.collector.store import RunKey, SpanRow, Store, SubjectKey
 from beliefscope.collector.subjects.ledgers import Ledger
 from beliefscope.collector.subjects.staging import Staging
@@ -26,7 +26,6 @@ from beliefscope.schemas.belief import Json
 EXPORT_VERSION = 1
 
 _CHUNK = 2**16
-_MODELS_WAIT = 2.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +77,7 @@ class Exporter:
             for window in group:
                 self.engine.priority.giving_way()()
                 together = loaded.assembled(window)
-                for each in analyzed(self.engine, window, together, memories, _MODELS_WAIT) if together else ():
+                for each in analyzed(self.engine, window, together, memories, MODELS_WAIT) if together else ():
                     each.report.status, steps = status_of(each.head), extracted.get(each.head.key, {})
                     yield {
                         "run_id": each.head.run_id,

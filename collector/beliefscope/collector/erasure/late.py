@@ -14,6 +14,7 @@ from beliefscope.collector.erasure.phrases import Scrubber, texts_in
 from beliefscope.collector.erasure.spans import Received, edited, frozen_row, runs_in
 from beliefscope.collector.erasure.verdicts import Editor
 from beliefscope.collector.guard.recent import Context, context_of
+from beliefscope.collector.runs.reading import says_imported
 from beliefscope.collector.store import RunKey, SpanRow, Store
 from beliefscope.collector.store.erasures import Kind, Mark
 from beliefscope.collector.store.relations import RECALL_MARKER
@@ -31,7 +32,7 @@ _logger = logging.getLogger("beliefscope")
 
 
 def is_imported(row: SpanRow) -> bool:
-    return bool(row.run_id) and f'"{attr.IMPORTED}":true' in row.attributes
+    return bool(row.run_id) and says_imported(row.attributes)
 
 
 class LateEdits:

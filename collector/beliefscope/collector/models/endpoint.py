@@ -1,6 +1,7 @@
 """Where a model is, which API it speaks, and how the key is sent."""
 
 import ipaddress
+import os
 import re
 from dataclasses import dataclass, field
 from typing import Literal
@@ -107,3 +108,8 @@ class Endpoint:
     @property
     def _path(self) -> str:
         return urlsplit(self.url).path.rstrip("/")
+
+
+def named_endpoint(url: str | None, model: str | None, purpose: Purpose) -> Endpoint:
+    """Return the one that the flags name, with its key from the environment."""
+    return Endpoint(url or "", model or "", os.environ.get(key_variable(purpose), "").strip(), purpose)

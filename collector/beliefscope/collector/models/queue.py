@@ -29,11 +29,16 @@ _logger = logging.getLogger("beliefscope")
 
 
 class Urgency(IntEnum):
-    ASKED = 0
-    URGENT = 1
+    """Runs go in this order. An urgent run failed, got a poor outcome or has a doubtful finding.
+
+    Verdicts store these numbers.
+    """
+
+    ASKED = 4
+    URGENT = 3
     LIVE = 2
-    URGENT_STORED = 3
-    STORED = 4
+    URGENT_STORED = 1
+    STORED = 0
 
 
 class Job(Protocol):
@@ -152,7 +157,7 @@ class Line:
 
     def _put(self, run: RunKey, urgency: Urgency) -> None:
         if (before := self._urgency_of(run)) is not None:
-            if before <= urgency:
+            if before >= urgency:
                 return
             self._waiting[before].pop(run, None)
             self._postponed.pop(run, None)
@@ -224,8 +229,8 @@ class Line:
 
     def _would_crowd_out_others(self, urgency: Urgency) -> bool:
         shared, cap = self._shared, self._shared.budget.tokens_a_day
-        is_large = sum(len(runs) for each, runs in self._waiting.items() if each > Urgency.LIVE) > _LARGE_BACKLOG
-        if urgency > Urgency.LIVE and is_large and shared.has_live_runs and shared.budget.spent() > cap / 2:
+        is_large = sum(len(runs) for each, runs in self._waiting.items() if each < Urgency.LIVE) > _LARGE_BACKLOG
+        if urgency < Urgency.LIVE and is_large and shared.has_live_runs and shared.budget.spent() > cap / 2:
             return True
         is_ordinary = urgency in (Urgency.LIVE, Urgency.STORED)
         return is_ordinary and shared.has_judge and shared.budget.settled() > _ORDINARY_SHARE * cap

@@ -22,12 +22,12 @@ from beliefscope.collector.runs.reading import (
     Window,
     analyzed,
     parents_in,
+    says_imported,
     windows,
 )
 from beliefscope.collector.store import Head, RunFilter, RunKey, SpanRow, Store, Verdict
 from beliefscope.collector.store.judgements import Due
 from beliefscope.collector.store.rows import Digest, Outline
-from beliefscope.schemas.attributes import IMPORTED
 from beliefscope.schemas.run import Identity
 
 _RUNS_A_PASS = 200
@@ -92,7 +92,7 @@ class Analysis:
 
     def spans_stored(self, spans: Iterable[SpanRow]) -> None:
         runs = {RunKey(span.project, span.run_id): span.attributes for span in spans if span.run_id}
-        self.runs_stored({run: f'"{IMPORTED}":true' in attributes for run, attributes in runs.items()})
+        self.runs_stored({run: says_imported(attributes) for run, attributes in runs.items()})
 
     def runs_stored(self, runs: Mapping[RunKey, bool]) -> None:
         """The runs with new spans, and whether each was imported."""

@@ -6,12 +6,12 @@ It follows from what is stored, so a page, a worker and a restarted server all a
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from enum import IntEnum
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from beliefscope.collector.models.judge.selection import is_always_judged, why_skipped
 from beliefscope.collector.models.judge.settings import JudgeSettings
+from beliefscope.collector.models.queue import Urgency
 from beliefscope.collector.store.judgements import Due, Progress, Setup
 from beliefscope.schemas.judging import WHY_UNJUDGED, UnjudgedReason
 from beliefscope.schemas.report import JudgeReport
@@ -24,16 +24,6 @@ _SECOND = 10**9
 _BYTES_TO_ASK = 32_000
 # After the first and the second try at which a model gave no usable answer.
 _SECONDS_TO_RETRY = {1: 600, 2: 6000}
-
-
-class Priority(IntEnum):
-    """An urgent run failed, got a poor outcome or has a doubtful finding."""
-
-    IMPORTED = 0
-    SAMPLED = 1
-    URGENT_IMPORT = 2
-    URGENT = 3
-    REQUESTED = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +51,7 @@ def state_of(result: "Analyzed", progress: Progress, setups: Sequence[Setup]) ->
         if not (is_open and result.transcript().unjudged_size(run_id, is_over=True)):
             return JudgeState(None, Due(), progress)
         if not is_abandoned:
-            return JudgeState(None, Due(result.abandoned_at, Priority.SAMPLED), progress)
+            return JudgeState(None, Due(result.abandoned_at, Urgency.LIVE), progress)
     settings, wait = _read(next(each.settings for each in reversed(setups) if each.settings))
     attempt, imported = progress.attempt, result.run.identity.imported
     skipped: UnjudgedReason | None = why_skipped(settings, result.run, result.outcome, result.report)
@@ -75,14 +65,14 @@ def state_of(result: "Analyzed", progress: Progress, setups: Sequence[Setup]) ->
         is_going = not (result.run.end or is_abandoned)
         return JudgeState("waiting" if is_going else "empty", Due(result.abandoned_at * is_going), progress)
     if attempt.is_requested or is_always_judged(result.run, result.outcome, result.report):
-        priority = Priority.URGENT_IMPORT if imported else Priority.URGENT
+        priority = Urgency.URGENT_STORED if imported else Urgency.URGENT
     else:
-        priority = Priority.IMPORTED if imported else Priority.SAMPLED
+        priority = Urgency.STORED if imported else Urgency.LIVE
     if attempt.failures and attempt.model == settings.model:
         pause = _SECONDS_TO_RETRY.get(attempt.failures)
         return JudgeState("refused", Due(attempt.written_at + pause * _SECOND if pause else 0, priority), progress)
     if attempt.is_requested and attempt.written_at > progress.answered_at:
-        return JudgeState("waiting", Due(attempt.written_at, Priority.REQUESTED), progress)
+        return JudgeState("waiting", Due(attempt.written_at, Urgency.ASKED), progress)
     return JudgeState("waiting", Due(_when_to_ask(result, size, progress, int(wait * _SECOND)), priority), progress)
 
 

@@ -21,6 +21,7 @@ from beliefscope.collector.runs.handovers import MAX_LISTED
 from beliefscope.collector.runs.judging import as_of_now
 from beliefscope.collector.runs.outlines import COURSE, MEASURES, Course, course_of
 from beliefscope.collector.runs.reading import (
+    MODELS_WAIT,
     Analyzed,
     Assembled,
     Loaded,
@@ -48,7 +49,6 @@ from beliefscope.schemas.views import StepDetail, Timeline
 T = TypeVar("T")
 
 _CACHED = 8
-_MODELS_WAIT = 2.0
 
 
 class _Memo:
@@ -216,7 +216,7 @@ class OpenRun:
     def _analyzed(self) -> tuple[Analyzed, Sequence[Analyzed]]:
         def judge() -> Sequence[Analyzed]:
             memories = self._subjects.memories([run for run, _ in self._assembled().values()])
-            return analyzed(self._engine, self.window, self._assembled(), memories, _MODELS_WAIT)
+            return analyzed(self._engine, self.window, self._assembled(), memories, MODELS_WAIT)
 
         results = self._memo.get("analyzed", judge)
         return next(each for each in results if each.head == self.head), results

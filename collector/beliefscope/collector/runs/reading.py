@@ -27,6 +27,8 @@ from beliefscope.schemas.run import Outcome, Run, Status
 from beliefscope.schemas.standing import BeliefPoint
 
 ABANDONED_AFTER_MINUTES = 30
+# How many seconds a reader waits for the text models.
+MODELS_WAIT = 2.0
 
 # A run is analysed with its block of a conversation and the block before: 50 to 99 earlier runs.
 _BLOCK = 50
@@ -182,7 +184,9 @@ class Loaded:
         self._judgements = store.judgements.of_runs(answered)
         # A new translation stores old runs again, as imports, and the judge mustn't take them for new ones.
         heads = (head for window in windows if window.setups for head in window.heads if head.key in self.spans)
-        imported = {_trace_of(head) for head in heads if any(map(_is_imported, self.spans[head.key]))}
+        imported = {
+            _trace_of(head) for head in heads if any(says_imported(each.attributes) for each in self.spans[head.key])
+        }
         self._translated = store.foreign.last_received(imported)
 
     def assembled(self, window: Window) -> Assembled:
@@ -198,8 +202,9 @@ class Loaded:
         return min(first, self._translated.get(_trace_of(head), first))
 
 
-def _is_imported(span: StoredSpan) -> bool:
-    return f'"{IMPORTED}":true' in span.attributes
+def says_imported(attributes: str) -> bool:
+    """Whether a span's stored attributes say so, without the cost of parsing them."""
+    return f'"{IMPORTED}":true' in attributes
 
 
 def _trace_of(head: Head) -> TraceKey:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from beliefscope.collector.analysis.read.languages import pattern
 from beliefscope.collector.analysis.text.scanner import unescaped
+from beliefscope.schemas.cutting import OPENS_JSON
 
 _NEAR, _LONGEST = 240, 1500
 # After the judge's name: a colon, but not that of a field such as "reviewer": "bob".
@@ -19,7 +20,6 @@ _DICTATED = re.compile(
     re.I,
 )
 _SENTENCE_END = re.compile(r"\n|[.!?]\s|[。\uff01\uff1f]")
-_IS_JSON = re.compile(r'\s*(?:\{\s*"|\[\s*[\[{"])')
 _STRING_EDGE = re.compile(r'(?<!\\)"')
 
 
@@ -57,7 +57,7 @@ def _openings(text: str, plain: str) -> Iterator[int]:
 def _bounds(text: str, at: int) -> tuple[int, int]:
     """In JSON, a stretch stays within its string, so that the fields around it are still evidence."""
     low, high = max(at - _NEAR, 0), min(at + _LONGEST, len(text))
-    if _IS_JSON.match(text):
+    if OPENS_JSON.match(text):
         low = max([low, *(each.end() for each in _STRING_EDGE.finditer(text, low, at))])
         high = closing.start() if (closing := _STRING_EDGE.search(text, at, high)) else high
     return low, high

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from beliefscope.collector.analysis.ledger.events import (
@@ -17,6 +18,8 @@ from beliefscope.collector.analysis.ledger.events import (
     Summary,
     Truth,
 )
+from beliefscope.collector.analysis.ledger.ledger import Ledger
+from beliefscope.collector.analysis.read.stated import with_stated_beliefs
 from beliefscope.collector.analysis.text.memo import once
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.cutting import without_binary
@@ -27,7 +30,7 @@ from beliefscope.schemas.wire import MASKED
 
 _SAYS: dict[type, str] = {Reply: "says", Answer: "answers", Reasoning: "thinks", Summary: "keeps this summary"}
 # What a passage's heading adds to it.
-_HEADING_SIZE = 32
+HEADING_SIZE = 32
 
 
 @dataclass(eq=False)
@@ -62,7 +65,7 @@ class Passage:
     def size(self) -> int:
         """In bytes, which follow tokens more closely than characters do."""
         text = " ".join(self.text.split()) if self.is_indented else self.text
-        return len(text.encode(errors="replace")) + _HEADING_SIZE
+        return len(text.encode(errors="replace")) + HEADING_SIZE
 
 
 class Passages:
@@ -72,6 +75,14 @@ class Passages:
         self.by_event: dict[Event, Passage] = {}
         self._by_run = defaultdict[str, list[Passage]](list)
         self._copies = Counter[bytes]()
+
+    @classmethod
+    def of(cls, runs: Iterable[Run], ledger: Ledger) -> "Passages":
+        """Return those of some runs, which it enters in an empty ledger."""
+        passages = cls()
+        for event in ledger.enter([with_stated_beliefs(run) for run in runs]):
+            passages.add(event)
+        return passages
 
     def add(self, event: Event) -> None:
         if not (written := _written(event)):

@@ -15,7 +15,7 @@ from beliefscope.schemas.judgement import Judgement
 from beliefscope.schemas.text import preview
 
 # With less, the instructions would be most of the request.
-_SMALLEST_WINDOW = 4000
+_SMALLEST_WINDOW = 2000
 
 
 class Question:
@@ -24,7 +24,6 @@ class Question:
     def __init__(self, conversation: Conversation, own: Sequence[Passage], limit: int) -> None:
         self._conversation, self._own, self._limit = conversation, own, limit
         self.run_id, self.passages = own[0].run_id, [each.id for each in own]
-        self.size = sum(each.size for each in own)
         self._digest = hashlib.sha256(" ".join([own[-1].chain, *self.passages]).encode()).hexdigest()
         self.id = f"{re.sub(r'[^A-Za-z0-9_-]', '_', self.run_id)[:40]}-{self._digest[:20]}"
 
@@ -42,7 +41,7 @@ class Question:
     def smaller(self) -> list["Question"]:
         """Return the same passages in windows of half the size, or none where that would be too small."""
         limit = len(self.messages[1]["content"].encode()) // 2
-        return list(questions_about(self._conversation, self._own, limit)) if limit >= _SMALLEST_WINDOW // 2 else []
+        return list(questions_about(self._conversation, self._own, limit)) if limit >= _SMALLEST_WINDOW else []
 
     @once
     def _window(self) -> Window:

@@ -9,7 +9,6 @@ from beliefscope.collector.analysis.judge.shown import Screen
 from beliefscope.collector.analysis.judge.window import Conversation
 from beliefscope.collector.analysis.ledger.events import Saying
 from beliefscope.collector.analysis.ledger.ledger import Ledger
-from beliefscope.collector.analysis.read.stated import with_stated_beliefs
 from beliefscope.collector.analysis.tuning import Tuning
 from beliefscope.schemas.report import Report
 from beliefscope.schemas.run import Run
@@ -30,9 +29,8 @@ class Transcript:
         tuning: Tuning | None = None,
     ) -> None:
         self._runs = {run.identity.run_id: run for run in runs}
-        ledger, passages = Ledger(whole, tuning or Tuning(), None), Passages()
-        for event in ledger.enter([with_stated_beliefs(run) for run in runs]):
-            passages.add(event)
+        ledger = Ledger(whole, tuning or Tuning(), None)
+        passages = Passages.of(runs, ledger)
         reports, points = examined
         # A cleared finding is still a doubt, so that a question stays the same once it has been answered.
         findings = {

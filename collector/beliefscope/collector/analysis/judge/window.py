@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from operator import itemgetter
 
-from beliefscope.collector.analysis.judge.passages import Passage, Passages
+from beliefscope.collector.analysis.judge.passages import HEADING_SIZE, Passage, Passages
 from beliefscope.collector.analysis.judge.shown import Screen
 from beliefscope.collector.analysis.ledger.events import Entry
 from beliefscope.collector.analysis.ledger.ledger import Ledger
@@ -43,11 +43,10 @@ class Window:
     """
 
     def __init__(self, conversation: Conversation, own: Sequence[Passage], limit: int) -> None:
-        self.conversation, self.own, self.limit = conversation, own, limit
-        self.size = sum(each.size for each in own)
-        screen, room = conversation.screen, min(max(_LEAST_CARRIED, self.size // 4), limit // 4)
+        self.conversation, self.own, sizes = conversation, own, [each.size for each in own]
+        screen, room = conversation.screen, min(max(_LEAST_CARRIED, sum(sizes) // 4), limit // 4)
         carried = dict(self._carried(room))
-        share = fair_share([each.size for each in own], limit - sum(map(len, carried.values())))
+        share = fair_share(sizes, limit - sum(map(len, carried.values())))
         shown = carried | {each: screen.excerpt(each, max(share, SMALLEST_EXCERPT)) for each in own}
         self.shown = dict(sorted(shown.items(), key=lambda pair: pair[0].number))
         self.is_complete = len(shown) == own[-1].number
@@ -68,13 +67,13 @@ class Window:
             return
         wanted: dict[Passage, list[int]] = {each: [] for each in (*self._requests(), *latest[:3])}
         named = self._named()
-        results = (each for each in latest if isinstance(each.event, Entry) and not each.event.trusted)
+        results = (each for each in latest if each.is_untrusted)
         wanted |= {each: [] for each in (*named, *latest[:_LATEST], *results)} | named
         left, own = room * 7 // 8, set(self.own)
         for each, places in wanted.items():
             if each not in own and left >= min(each.size, SMALLEST_EXCERPT):
                 text = screen.excerpt(each, min(left, room // 5), places)
-                left -= min(each.size, len(text.encode()) + 32)
+                left -= min(each.size, len(text.encode()) + HEADING_SIZE)
                 yield each, text
 
     def _others(self) -> Iterator[Passage]:

@@ -17,6 +17,8 @@ from beliefscope.schemas.belief import Json
 from beliefscope.schemas.judgement import Judgement
 from beliefscope.schemas.text import preview
 
+MISSING = "the results have no answer for it"
+
 # What the API takes in one file.
 _MOST_REQUESTS, _MOST_BYTES = 50_000, 200 * 10**6
 _REQUEST = re.compile(rb'\{"custom_id": "[\w-]+", "method": "POST"')
@@ -78,7 +80,7 @@ class BatchResults:
     def judgement(self, question: Question) -> Judgement:
         """Return the last usable answer, or raise Rejected."""
         self.unused.discard(question.id)
-        reason = "the results have no answer for it"
+        reason = MISSING
         for each in reversed(self._answers.get(question.id, [])):
             if isinstance(each, str):
                 reason = each

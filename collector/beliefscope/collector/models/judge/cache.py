@@ -39,9 +39,9 @@ class JudgeCache:
         with self._lock:
             self._database.close()
 
-    def judgements(self, run_id: str, model: str | None = None) -> list[Judgement]:
-        """Return one model's or any, oldest first. Those about another run of the same id won't be in force."""
-        query = "SELECT body FROM judgements WHERE run_id = ? AND model = coalesce(?, model) ORDER BY rowid"
+    def judgements(self, run_id: str, model: str) -> list[Judgement]:
+        """Return them oldest first. Those about another run of the same id won't be in force."""
+        query = "SELECT body FROM judgements WHERE run_id = ? AND model = ? ORDER BY rowid"
         return [from_data(Judgement, json.loads(body)) for (body,) in self._execute(query, ascii(run_id), model)]
 
     def add(self, run_id: str, judgement: Judgement) -> None:

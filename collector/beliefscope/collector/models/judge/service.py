@@ -11,7 +11,6 @@ from beliefscope.collector.models.judge.settings import JudgeSettings
 from beliefscope.collector.models.queue import ModelQueue, Urgency
 from beliefscope.collector.models.turn import Outdated, Turn
 from beliefscope.collector.runs.analysis import Redoing
-from beliefscope.collector.runs.judging import Priority
 from beliefscope.collector.runs.reading import Remembering
 from beliefscope.collector.store import RunKey, Store
 from beliefscope.collector.store.judgements import Attempt, Due
@@ -19,13 +18,6 @@ from beliefscope.schemas.judging import WHY_UNJUDGED, Holdup
 
 _RUNS_AT_ONCE = 4
 _AFTER_AN_ERASURE = 2 * 10**9
-_URGENCY = {
-    Priority.REQUESTED: Urgency.ASKED,
-    Priority.URGENT: Urgency.URGENT,
-    Priority.SAMPLED: Urgency.LIVE,
-    Priority.URGENT_IMPORT: Urgency.URGENT_STORED,
-    Priority.IMPORTED: Urgency.STORED,
-}
 
 
 class JudgeService:
@@ -77,7 +69,7 @@ class JudgeService:
                 if due.at > now:
                     self._later[run] = due
                 elif due.at:
-                    ready[_URGENCY[Priority(due.priority)]].append(run)
+                    ready[Urgency(due.priority)].append(run)
         for urgency in filter(ready.get, Urgency):
             self._line.add(ready[urgency], urgency)
 
@@ -91,7 +83,7 @@ class JudgeService:
         """Judge the run next, whether or not it is in the sample."""
         self._store.judgements.note(run, Attempt(is_requested=True))
         self._analysis.redo([run])
-        self.schedule({run: Due(1, Priority.REQUESTED)})
+        self.schedule({run: Due(1, Urgency.ASKED)})
 
     def backlog(self) -> Iterable[RunKey]:
         """The runs that waited at the last stop keep their priorities, so they are put in line here."""

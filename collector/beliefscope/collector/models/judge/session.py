@@ -13,7 +13,7 @@ from beliefscope.collector.models.errors import Outage, OverBudget, Rejected
 from beliefscope.collector.models.formats import Messages
 from beliefscope.collector.models.judge.asking import ask
 from beliefscope.collector.models.turn import Outdated, Turn
-from beliefscope.collector.runs.reading import Analyzed, Loaded, Remembering, analyzed, windows
+from beliefscope.collector.runs.reading import MODELS_WAIT, Analyzed, Loaded, Remembering, analyzed, windows
 from beliefscope.collector.store import RunKey, Store
 from beliefscope.collector.store.judgements import Attempt, Due
 from beliefscope.schemas.judgement import Judgement
@@ -22,7 +22,6 @@ from beliefscope.schemas.masking import Masker
 # Then another run gets its turn. A long run gets more, since it is read anew for each.
 _QUESTIONS_A_TURN, _MOST_TURNS = 4, 5
 _REFUSALS_A_TURN = 3
-_MODELS_WAIT = 2.0
 
 _logger = logging.getLogger("beliefscope")
 
@@ -48,7 +47,7 @@ class Session:
             if key in (read := {head.key for head in runs}):
                 self._turn.read = read
                 memories = subjects.memories([run for run, _ in runs.values()])
-                results = analyzed(engine, window, runs, memories, _MODELS_WAIT, pause=engine.priority.giving_way())
+                results = analyzed(engine, window, runs, memories, MODELS_WAIT, pause=engine.priority.giving_way())
                 self._result = next(each for each in results if each.head.key == key)
                 return self._result.judging.due if self._result.judging else Due()
         return Due()

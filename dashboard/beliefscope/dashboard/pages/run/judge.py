@@ -11,7 +11,7 @@ from beliefscope.dashboard.parts.badges import badge
 from beliefscope.dashboard.parts.judge import dropped_words
 from beliefscope.dashboard.parts.states import note
 from beliefscope.dashboard.parts.wording import shortened
-from beliefscope.schemas.judging import WHY_UNJUDGED
+from beliefscope.schemas.judging import NOTHING_TO_READ, WHY_UNJUDGED
 from beliefscope.schemas.paths import run_link
 from beliefscope.schemas.report import ClearedFinding, JudgeReport
 from beliefscope.schemas.text import counted, preview
@@ -20,12 +20,11 @@ from beliefscope.schemas.views import RunSummary, Timeline
 _MAX_TEXT = 1500
 _WAITING = WHY_UNJUDGED["waiting"]
 _HELD_UP = WHY_UNJUDGED["cap_reached"], WHY_UNJUDGED["trouble"]
-_UNREADABLE = WHY_UNJUDGED["content_off"], WHY_UNJUDGED["erased"], WHY_UNJUDGED["empty"]
 
 
 def can_be_asked(api: Api, timeline: Timeline) -> bool:
     judge = timeline.report.judge
-    is_open = judge and judge.reason and judge.reason not in _UNREADABLE and not timeline.run.trial_of
+    is_open = judge and judge.reason and judge.reason not in NOTHING_TO_READ and not timeline.run.trial_of
     return bool(is_open and api.judge().model)
 
 
