@@ -26,7 +26,9 @@ services:
     environment:
       CLICKHOUSE_USER: beliefscope
       CLICKHOUSE_PASSWORD: ${CLICKHOUSE_PASSWORD:?make one with openssl rand -hex 32}
-    volumes: ["clickhouse:/var/lib/clickhouse"]
+    volumes:
+      - clickhouse:/var/lib/clickhouse
+      - ./clickhouse.xml:/etc/clickhouse-server/config.d/beliefscope.xml:ro
     ulimits:
       nofile: 262144
     healthcheck:

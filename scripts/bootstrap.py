@@ -20,6 +20,9 @@ VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 OLDEST_PYTHON = (3, 11)
 UV = "uv>=0.13,<0.14"
+# This release holds ClickHouse 25.8, the oldest that Beliefscope supports. Those of chdb-core begin at 26.1.
+OLDEST_CLICKHOUSE = "chdb==4.0.2"
+PIP = (BIN / "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile")
 
 # uv reads none of pip's settings, so they are handed over under its own names.
 UV_NAMES = {
@@ -58,10 +61,10 @@ def uv_environment(settings: dict[str, str]) -> dict[str, str]:
     return env
 
 
-def installed_by_uv(pip: tuple[object, ...], wanted: tuple[str, ...]) -> bool:
+def installed_by_uv(wanted: tuple[str, ...]) -> bool:
     """It is several times quicker than pip, which stays for the platforms and settings that uv can't serve."""
     settings = pip_settings()
-    if "no-index" in settings or run(*pip, "--only-binary", "uv", UV):
+    if "no-index" in settings or run(*PIP, "--only-binary", "uv", UV):
         return False
     return not run(BIN / "uv", "pip", "install", "--quiet", "--python", VENV, *wanted, env=uv_environment(settings))
 
@@ -78,12 +81,21 @@ def install(*extras: str) -> None:
     print(f"Installing into {VENV}, which may take a minute or two the first time.", flush=True)
     if not shutil.which("pip", path=BIN) and run(sys.executable, "-m", "venv", VENV):
         sys.exit("Python could not make a virtual environment; on Debian or Ubuntu, install python3-venv.")
-    pip = (BIN / "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile")
     wanted = ("--constraint", "constraints.txt", "--editable", f".[{','.join(extras)}]")
-    if not installed_by_uv(pip, wanted) and run(*pip, *wanted):
+    if not installed_by_uv(wanted) and run(*PIP, *wanted):
         sys.exit("pip could not install Beliefscope; its message is above.")
     for stamp in stamps:
         stamp.touch()
+
+
+def install_oldest_clickhouse() -> None:
+    """In a folder of its own, since its module has the name of the present engine's."""
+    folder = ROOT / ".oldest-clickhouse"
+    if (stamp := folder / OLDEST_CLICKHOUSE).exists():
+        return
+    if run(*PIP, "--no-deps", "--upgrade", "--target", folder, OLDEST_CLICKHOUSE):
+        sys.exit(f"pip could not install {OLDEST_CLICKHOUSE}; its message is above.")
+    stamp.touch()
 
 
 def install_browser() -> None:
@@ -111,6 +123,8 @@ def main(arguments: list[str]) -> int:
     if arguments[0] == "test":
         install(*for_tests)
         install_browser()
+        if os.environ.get("CI"):
+            install_oldest_clickhouse()
         return run(BIN / "python", "-m", "pytest", *arguments[1:])
     if arguments[0] == "lint":
         install("server", "test", "lint")

@@ -15,7 +15,7 @@ import pytest
 import yaml
 
 from beliefscope.collector.cli import _parser
-from support.server import ROOT
+from support.server import ROOT, python
 
 DOCKERFILE = (ROOT / "deploy/Dockerfile").read_text().replace("\\\n", "")
 SECRETS = {"CLICKHOUSE_PASSWORD": "c" * 64, "BELIEFSCOPE_ADMIN_KEY": "a" * 64}
@@ -58,6 +58,21 @@ def test_there_is_no_default_secret(missing):
     done = compose("deploy/compose.yaml", **{**SECRETS, missing: ""})
     assert done.returncode != 0
     assert missing in done.stderr
+
+
+def test_clickhouse_takes_composes_settings_and_gives_each_of_its_logs_a_ttl(tmp_path):
+    program = """
+        import sys, chdb
+        engine = chdb.connect(f"{sys.argv[1]}?config-file={sys.argv[2]}")
+        engine.query("SYSTEM FLUSH LOGS")
+        logs = "FROM system.tables WHERE database = 'system' AND engine = 'MergeTree'"
+        print(engine.query(f"SELECT name, engine_full LIKE '% TTL %toIntervalDay(3)%' {logs}", "TSV"))
+    """
+    mounted = read("deploy/compose.yaml")["services"]["clickhouse"]["volumes"]
+    [config] = [ROOT / "deploy" / each.partition(":")[0] for each in mounted if "/config.d/" in each]
+    has_ttl = dict(re.findall(r"(\w+)\t(\d)", python(program, None, tmp_path, config).stdout))
+    assert has_ttl == {log.tag: "1" for log in ElementTree.parse(config).getroot()}
+    assert {"query_log", "trace_log", "text_log", "metric_log", "asynchronous_metric_log", "part_log"} <= set(has_ttl)
 
 
 def test_actionlint_accepts_the_workflow():

@@ -13,7 +13,7 @@ TABLES = """
     SELECT name FROM system.tables
     WHERE database = currentDatabase() AND engine != 'MaterializedView' AND NOT endsWith(name, '_local')
 """
-ROWS = "SELECT count() FROM {table:Identifier} WHERE positionCaseInsensitive(toString(tuple(*)), {text:String})"
+ROWS = "SELECT count() FROM {table:Identifier} WHERE positionCaseInsensitive(toString(tuple(*)), {text:String}) > 0"
 
 
 def holders_of(backwards):

@@ -38,16 +38,17 @@ def on_the_server(arguments):
 
 
 class Front:
-    """The stand-in, in a process of its own."""
+    """The stand-in, in a process of its own. `engine` is a folder with another release of chDB."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, engine=None):
         self.folder, self._port = folder, "0"
+        self._env = os.environ | {"PYTHONPATH": str(engine)} if engine else None
         self.start()
         self.url = f"http://{USER}:{quote(PASSWORD)}@127.0.0.1:{self._port}"
 
     def start(self):
         command = [sys.executable, Path(__file__).with_name("clickhouse_http.py"), self.folder, self._port]
-        self._process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        self._process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=self._env)
         self._port = self._process.stdout.readline().strip()
 
     def kill(self):

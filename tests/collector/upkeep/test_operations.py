@@ -37,7 +37,7 @@ pytestmark = pytest.mark.store
 def collector(source):
     writer = Writer(source)
     writer.start()
-    role = SimpleNamespace(role="all")
+    role = SimpleNamespace(role="all", keeps_all_runs=True)
     owned = SimpleNamespace(guard_checks=Counter())
     yield SimpleNamespace(
         store=source, writer=writer, settings=role, owned=owned, judge=None, waiting=lambda: 7, concerns=list
@@ -198,7 +198,11 @@ def ill(**condition):
         (WELL, 50_000, {"backlog": "warning"}),
         (WELL, None, {"backlog": "warning"}),
         (StoreUnavailable("refused"), 0, {"store": "failed"}),
-        (ill(version="24.8.1"), 0, {"store": "warning"}),
+        (ill(version="25.8.2.1"), 0, {}),
+        (ill(version="25.10.1.3"), 0, {}),
+        (ill(version="25.3.6.10034.altinitystable"), 0, {"store": "failed"}),
+        (ill(bytes_a_day=10**9), 0, {}),
+        (ill(bytes_a_day=2 * 10**9), 0, {"growth": "warning"}),
         (ill(disk=Disk(5 * 10**9, 100 * 10**9)), 0, {"disk": "warning"}),
         (ill(disk=Disk(10**8, 100 * 10**9)), 0, {"disk": "failed"}),
         (ill(disk=None, parts=None), 0, {"disk": "skipped", "parts": "skipped"}),
@@ -209,6 +213,6 @@ def ill(**condition):
     ],
 )
 def test_whatever_is_amiss_comes_with_advice(store, backlog, amiss):
-    checks = list(diagnose(Vitals("all", None, store, 0), backlog))
+    checks = list(diagnose(Vitals("all", None, store, 0, keeps_all_runs=True), backlog))
     assert {check.name: check.status for check in checks if check.status != "ok"} == amiss
     assert {check.name for check in checks if check.advice} == set(amiss)

@@ -29,6 +29,8 @@ from beliefscope.collector.ingest.grpc_listener import GrpcListener
 from beliefscope.collector.service.collector import Collector
 from beliefscope.collector.service.settings import Settings
 from beliefscope.collector.store import Database, Store
+from beliefscope.collector.store.sql import Sql
+from beliefscope.collector.upkeep.growth import growth_at_start
 
 _GRPC_PORT, _HTTP_PORT = 4317, 4318
 
@@ -56,11 +58,14 @@ def run(arguments: argparse.Namespace) -> int:
         if settings.judge and settings.judge.endpoint:
             where += f"; masked runs are sent to {settings.judge.endpoint.host}, to be judged by {settings.judge.model}"
 
+        database = open_database(arguments)
+
         def ready(url: str) -> None:
-            print(f"Beliefscope is at {url} ({where})", flush=True)
+            growth = f"; {growth_at_start(Sql(database))}" if settings.keeps_all_runs else ""
+            print(f"Beliefscope is at {url} ({where}{growth})", flush=True)
 
         admit = partial(_authentication, access, arguments.host if exposed else None, shared=settings.role != "all")
-        serve(listener, open_database(arguments), engine, settings, names, admit, ready, grpc)
+        serve(listener, database, engine, settings, names, admit, ready, grpc)
     return 0
 
 

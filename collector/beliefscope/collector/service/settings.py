@@ -27,3 +27,8 @@ class Settings:
     tokens_a_day: int = TOKENS_A_DAY
     judge: JudgeSettings | None = None
     judge_wait: float = JUDGE_WAIT
+
+    @property
+    def keeps_all_runs(self) -> bool:
+        """False also in a process that isn't given the retention, and so can't tell."""
+        return not self.retention and self.role in ("all", "owner")

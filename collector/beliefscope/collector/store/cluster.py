@@ -12,8 +12,6 @@ SETTINGS: Final = {
     # An insert returns once most replicas of each shard have it.
     "distributed_foreground_insert": 1,
     "insert_quorum": "auto",
-    # Else a block that repeats an earlier one is dropped, even if that has been deleted since.
-    "insert_deduplicate": 0,
     "distributed_product_mode": "global",
     # Writes and reads go to the same replica of a shard while it is up, so what was written can be read at once.
     "load_balancing": "in_order",

@@ -11,12 +11,17 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import clickhouse_connect
 from clickhouse_connect.driver import Client
 from clickhouse_connect.driver.binding import quote_identifier
+from clickhouse_connect.driver.common import version_at_least
 
 from beliefscope.collector.errors import Refusal, StoreUnavailable
 from beliefscope.collector.store.cluster import SETTINGS, Cluster
 from beliefscope.collector.store.migrate import migrate
 
 DATABASE = "beliefscope"
+OLDEST_CLICKHOUSE = "25.8"
+# Else a replicated table drops a block that repeats an earlier one, even if that has been deleted since. From 26.2 on
+# only the second has any effect, and an older server refuses it.
+_KEEP_REPEATS = {"insert_deduplicate": "0", "deduplicate_insert": "disable"}
 
 # Its warnings repeat errors that are raised anyway, and may hold the server's address with its password.
 logging.getLogger("clickhouse_connect").setLevel(logging.CRITICAL)
@@ -44,6 +49,11 @@ class Database:
         try:
             # The embedded engine stops when its last client closes, so this one stays open.
             admin = self._resources.enter_context(connect(None))
+            if not is_supported(admin.server_version):
+                raise Refusal(
+                    f"{place} can't be used: that is ClickHouse {admin.server_version}, and Beliefscope needs "
+                    f"{OLDEST_CLICKHOUSE} or later. Nothing in it was changed."
+                )
             exists = "SELECT count() FROM system.databases WHERE name = {name:String}"
             if not admin.query(exists, {"name": name}).result_rows[0][0]:
                 admin.command(f"CREATE DATABASE IF NOT EXISTS {quote_identifier(name)} {cluster.on if cluster else ''}")
@@ -76,6 +86,10 @@ class Database:
         while self._idle:
             self._idle.pop().close()
         self._resources.close()
+
+
+def is_supported(version: str | None) -> bool:
+    return version_at_least(version, OLDEST_CLICKHOUSE)
 
 
 def open_embedded(folder: Path) -> Database:
@@ -114,7 +128,7 @@ def open_server(url: str, cluster: str | None = None) -> Database:
 
     def connect(database: str | None) -> Client:
         options: dict[str, Any] = {"database": database} if database else {}
-        return clickhouse_connect.get_client(
+        client = clickhouse_connect.get_client(
             interface=parts.scheme,
             host=f"[{parts.hostname}]" if ":" in str(parts.hostname) else parts.hostname,
             port=port or (8443 if parts.scheme == "https" else 8123),
@@ -126,6 +140,9 @@ def open_server(url: str, cluster: str | None = None) -> Database:
             settings=settings,
             **options,
         )
+        for setting in (_KEEP_REPEATS.keys() - settings.keys()) & client.server_settings.keys():
+            client.set_client_setting(setting, _KEEP_REPEATS[setting])
+        return client
 
     try:
         name = unquote(parts.path.strip("/")) or DATABASE

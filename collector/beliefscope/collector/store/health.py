@@ -8,6 +8,17 @@ from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.store.coverage import UNCOVERED, against_verdicts
 from beliefscope.collector.store.sql import Sql
 
+# Over the last week, or since the first span if that came later, but over at least an hour. It reads no rows: a part
+# of `spans` knows when its first and last ones arrived. The other tables are taken to grow in step.
+_BYTES_A_DAY = """
+    WITH table IN ('spans', 'spans_local') AS is_spans, toInt64(now()) - 7 * 86400 AS since,
+        toInt64(min_time) AS oldest, toInt64(max_time) + 1 AS newest
+    SELECT sumIf(bytes_on_disk * greatest(newest - greatest(oldest, since), 0) / (newest - oldest), is_spans)
+        * sum(bytes_on_disk) / greatest(sumIf(bytes_on_disk, is_spans), 1)
+        * 86400 / greatest(toInt64(now()) - greatest(minIf(oldest, is_spans), since), 3600)
+    FROM system.parts WHERE database = currentDatabase() AND active
+"""
+
 
 class Disk(NamedTuple):
     free: int
@@ -30,6 +41,7 @@ class Condition(NamedTuple):
     ahead: float
     disk: Disk | None
     parts: list[Parts] | None
+    bytes_a_day: float | None = None
 
 
 def condition(sql: Sql) -> Condition:
@@ -47,8 +59,13 @@ def condition(sql: Sql) -> Condition:
         ) GROUP BY called ORDER BY called
         """,
     )
+    growth = _if_allowed(sql, _BYTES_A_DAY)
     return Condition(
-        version, ahead, Disk(*disks[0]) if disks else None, None if parts is None else [Parts(*row) for row in parts]
+        version,
+        ahead,
+        Disk(*disks[0]) if disks else None,
+        None if parts is None else [Parts(*row) for row in parts],
+        growth[0][0] if growth else None,
     )
 
 

@@ -45,7 +45,8 @@ class Retention:
             SELECT project, trace_id FROM spans
             WHERE run_id = '' AND NOT {received} AND {_before("received_at", cutoff + _DAY)}
         )"""
-        foreign = f"run_id = '' AND {received} AND NOT {still_going}"
+        # ClickHouse 25.8 reads `NOT (a, b) IN …` as a call with two arguments.
+        foreign = f"run_id = '' AND {received} AND NOT ({still_going})"
         delete("threads", f"(project, trace_id) IN (SELECT project, trace_id FROM spans WHERE {foreign})")
         delete("spans", foreign, f"run_id != '' AND {received} AND {_HEADLESS}")
         for table, written in _OF_RUNS.items():

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from beliefscope.collector.errors import StoreUnavailable
-from beliefscope.collector.store.health import Disk, Parts
+from beliefscope.collector.store.connection import OLDEST_CLICKHOUSE, is_supported
+from beliefscope.collector.store.health import Condition, Disk, Parts
 from beliefscope.collector.upkeep.checks import Check, clock_check
+from beliefscope.collector.upkeep.growth import days_left, growth
 from beliefscope.collector.upkeep.vitals import JudgeVitals, Vitals
 from beliefscope.schemas.text import counted
 
-_CLICKHOUSE = 26
+_DAYS_TO_WARN = 30
 _BYTES_TO_FAIL, _SHARE_TO_WARN = 2**30, 0.1
 # By default, ClickHouse slows inserts from 1,000 and refuses them from 3,000.
 _PARTS_TO_WARN, _PARTS_TO_FAIL = 300, 1000
@@ -23,6 +25,8 @@ def diagnose(vitals: Vitals, runs_behind: int | None) -> Iterator[Check]:
     else:
         yield _version(store.condition.version)
         yield _disk(store.condition.disk)
+        if vitals.keeps_all_runs:
+            yield _growth(store.condition)
         yield _parts(store.condition.parts)
         yield clock_check("store clock", "The store's", store.condition.ahead, "the server's")
         if store.deliveries:
@@ -54,10 +58,17 @@ def _backlog(own: int, runs_behind: int | None) -> Check:
 
 
 def _version(version: str) -> Check:
-    major = version.partition(".")[0]
-    if major.isdecimal() and int(major) >= _CLICKHOUSE:
+    if is_supported(version):
         return Check("store", "ok", f"ClickHouse {version}.")
-    return Check("store", "warning", f"ClickHouse {version} is untested.", f"Upgrade it to {_CLICKHOUSE} or later.")
+    return Check("store", "failed", f"ClickHouse {version} is too old.", f"Upgrade it to {OLDEST_CLICKHOUSE} or later.")
+
+
+def _growth(store: Condition) -> Check:
+    said = growth(store)
+    found = f"{said[0].upper()}{said[1:]}."
+    if (days := days_left(store)) is None or days >= _DAYS_TO_WARN:
+        return Check("growth", "ok", found)
+    return Check("growth", "warning", found, "Delete old runs with --retention, or give the store a larger disk.")
 
 
 def _disk(disk: Disk | None) -> Check:

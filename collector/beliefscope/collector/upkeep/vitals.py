@@ -44,6 +44,7 @@ class Vitals:
     store: Stored | StoreUnavailable
     backlog: int
     judge: JudgeVitals | None = None
+    keeps_all_runs: bool = False
 
 
 class Monitor:
@@ -62,7 +63,8 @@ class Monitor:
 
     async def vitals(self) -> Vitals:
         obstacle, store = await asyncio.gather(self.readiness.obstacle(), self._store())
-        return Vitals(self._collector.settings.role, obstacle, store, self._collector.waiting(), self._judge(store))
+        settings, waiting = self._collector.settings, self._collector.waiting()
+        return Vitals(settings.role, obstacle, store, waiting, self._judge(store), settings.keeps_all_runs)
 
     def _judge(self, store: Stored | StoreUnavailable) -> JudgeVitals | None:
         if not (judge := self._collector.judge):
