@@ -36,7 +36,7 @@ from beliefscope.collector.formats.labels import read_labels
 from beliefscope.collector.formats.otlp import spans_of
 from beliefscope.collector.formats.otlp_json import pairs_of
 from beliefscope.collector.formats.periods import seconds_in
-from beliefscope.collector.ingest.decoding import decompressed, from_json
+from beliefscope.collector.ingest.decoding import decompressed, from_json, zstd
 from beliefscope.collector.ingest.errors import BadRequest
 from beliefscope.collector.ingest.rows import row_of
 from beliefscope.collector.ingest.signals import LOGS, TRACES
@@ -159,6 +159,9 @@ def compression(rng, folder):
     body = rng.choice([gzip.compress(data, mtime=0) * 2, zlib.compress(data)])
     with suppress(BadRequest):
         assert decompressed(changed_bytes(body, rng), "gzip").replace(data, b"") == b""
+    checked = zstd.compress(data, options={zstd.CompressionParameter.checksum_flag: 1})
+    with suppress(BadRequest):
+        assert decompressed(changed_bytes(checked * 2, rng), "zstd").replace(data, b"") == b""
 
 
 @target(100)

@@ -14,12 +14,19 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
+from beliefscope.collector.ingest.decoding import zstd
 from beliefscope.schemas.wire import MAX_REQUEST_BYTES
 from support.server import ROOT, eventually
 from support.transcripts import hijacked, request_of, spans
 
 PROTOBUF, JSON = {"Content-Type": "application/x-protobuf"}, {"Content-Type": "application/json; charset=utf-8"}
-GZIP = {"Content-Encoding": "gzip"}
+GZIP, ZSTD = {"Content-Encoding": "gzip"}, {"Content-Encoding": "zstd"}
+
+
+def streamed(data, window_log):
+    """As a sender's library compresses, with no size known beforehand."""
+    compressor = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: window_log})
+    return compressor.compress(data) + compressor.flush()
 
 
 def json_span(run_id, **fields):
@@ -59,11 +66,14 @@ def test_json_with_either_case_either_integer_form_and_unknown_fields(server):
     assert (report["agent"], report["steps"], report["gaps"], report["drifted"]) == ("json \ufffd", 3, [0, 1, 2], None)
 
 
-def test_protobuf_in_several_gzip_members(server):
+@pytest.mark.parametrize(
+    ("compress", "encoding"), [(gzip.compress, GZIP), (zstd.compress, ZSTD), (lambda data: streamed(data, 25), ZSTD)]
+)
+def test_protobuf_in_several_frames(server, compress, encoding):
     record = hijacked()
     body = request_of(spans(record)).SerializeToString()
     response = server.http.post(
-        "/v1/traces", content=gzip.compress(body[:99]) + gzip.compress(body[99:]), headers=PROTOBUF | GZIP
+        "/v1/traces", content=compress(body[:99]) + compress(body[99:]), headers=PROTOBUF | encoding
     )
     assert (response.status_code, response.headers["content-type"], response.content) == (
         200,
@@ -71,6 +81,18 @@ def test_protobuf_in_several_gzip_members(server):
         b"",
     )
     assert server.report(record["id"])["drifted"]
+
+
+def test_logs_and_the_guard_take_zstd_too(server):
+    logs = json.dumps({"resourceLogs": [{"scopeLogs": [{"logRecords": [{}]}]}]}).encode()
+    answer = server.http.post("/v1/logs", content=zstd.compress(logs), headers=JSON | ZSTD)
+    assert answer.json()["partialSuccess"]["rejectedLogRecords"] == "1"
+    record = hijacked()
+    body, query = request_of(spans(record)).SerializeToString(), {"run_id": record["id"], "call_id": "none"}
+    plain = server.http.post("/api/v1/guard", params=query, content=body, headers=PROTOBUF)
+    packed = server.http.post("/api/v1/guard", params=query, content=zstd.compress(body), headers=PROTOBUF | ZSTD)
+    assert (packed.status_code, packed.json()) == (plain.status_code, plain.json())
+    assert "zstd" in server.http.post("/api/v1/guard", params=query, content=body, headers=PROTOBUF | ZSTD).text
 
 
 @pytest.mark.parametrize(("body", "headers"), [(b"", PROTOBUF), (b"{}", JSON), (b'{"resourceSpans": null}', JSON)])
@@ -134,6 +156,12 @@ def test_a_bad_diff_is_rejected_by_name_and_shows_as_a_gap(server, diff):
         (b'{"resourceSpans": [7]}', JSON, 400),
         (b"not gzip", PROTOBUF | GZIP, 400),
         (gzip.compress(b"{}")[:-4], JSON | GZIP, 400),
+        (b"not zstd", PROTOBUF | ZSTD, 400),
+        (zstd.compress(b"{}")[:-1], JSON | ZSTD, 400),
+        (zstd.compress(b"") * 100, PROTOBUF | ZSTD, 400),
+        (zstd.compress(b" " * (MAX_REQUEST_BYTES + 1)), JSON | ZSTD, 413),
+        (zstd.compress(b" " * (MAX_REQUEST_BYTES // 2)) * 3, JSON | ZSTD, 413),
+        (streamed(b"{}", 26), JSON | ZSTD, 413),
         (b"", PROTOBUF | {"Content-Encoding": "br"}, 415),
         (b"{}", {"Content-Type": "text/plain"}, 415),
         (gzip.compress(b" " * (MAX_REQUEST_BYTES + 1), 1), JSON | GZIP, 413),

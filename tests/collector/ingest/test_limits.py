@@ -98,6 +98,38 @@ def test_nesting_in_an_attribute():
     assert refusal(nested, limits.MAX_VALUE_DEPTH + 1) == (400, "An attribute is nested more than 31 levels deep.")
 
 
+IDS = f'"traceId": "{"1" * 32}", "spanId": "{"2" * 16}"'
+SPANS, RECORDS = (
+    '{"resourceSpans": [{%s "scopeSpans": [{"spans": [{%s}]}]}]}',
+    '{"resourceLogs": [{"scopeLogs": [%s]}]}',
+)
+PLACES = {
+    "span": (TRACES, SPANS % ("", IDS + ', "attributes": [{"key": "k", "value": VALUE}]')),
+    "event": (TRACES, SPANS % ("", IDS + ', "events": [{"attributes": [{"key": "k", "value": VALUE}]}]')),
+    "resource": (TRACES, SPANS % ('"resource": {"attributes": [{"key": "k", "value": VALUE}]},', IDS)),
+    "log": (LOGS, RECORDS % ('{"logRecords": [{' + IDS + ', "eventName": "gen_ai.choice", "body": VALUE}]}')),
+}
+
+
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [('{"kvlistValue": {"values": [{"key": "k", "value": ', "}]}}"), ('{"arrayValue": {"values": [', "]}}")],
+    ids=["maps", "lists"],
+)
+def test_nesting_in_json(place, opening, closing):
+    def nested(levels, text="x"):
+        signal, body = PLACES[place]
+        value = opening * levels + json.dumps({"stringValue": text}) + closing * levels
+        return signal.decode(body.replace("VALUE", value).encode(), True)
+
+    assert len(nested(limits.MAX_VALUE_DEPTH)[0]) == 1
+    for levels in (32, 33, 34, 48, 49, 100, 300, 5000):
+        for text in ("x", "\ud83d"):
+            status, message = refusal(nested, levels, text)
+            assert (status, message.endswith("nested more than 31 levels deep.")) == (400, True), (levels, message)
+
+
 @pytest.mark.parametrize(("levels", "is_kept"), [(256, True), (257, False), (100_000, False)])
 def test_nesting_in_a_diff(levels, is_kept):
     diff = '[{"op": "remove", "key": "k", "before": ' + "[" * (levels - 2) + "]" * (levels - 2) + "}]"

@@ -2,7 +2,9 @@
 
 import base64
 import json
+import sys
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,13 +15,28 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.trace.v1.trace_pb2 import ScopeSpans, Span
 
 from beliefscope.collector.ingest.errors import BadRequest as BadRequest
+from beliefscope.collector.ingest.limits import TOO_DEEP
 from beliefscope.collector.ingest.logs import as_spans
 from beliefscope.schemas.text import tamed
 from beliefscope.schemas.wire import MAX_REQUEST_BYTES
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 TOO_LARGE = f"The request is over {MAX_REQUEST_BYTES >> 20} MiB, counted after decompression; send smaller batches."
 
-_MAX_GZIP_MEMBERS = 64
+_MAX_FRAMES = 64
+# A frame says how much memory its decoder needs, and none needs more than a whole request.
+_ZSTD_LIMITS: dict[int, int] = {zstd.DecompressionParameter.window_log_max: (MAX_REQUEST_BYTES - 1).bit_length()}
+_DECOMPRESSORS: dict[str, Callable[[], Any]] = {
+    **dict.fromkeys(("gzip", "x-gzip", "deflate"), lambda: zlib.decompressobj(zlib.MAX_WBITS | 32)),
+    "zstd": lambda: zstd.ZstdDecompressor(options=_ZSTD_LIMITS),
+}
+_WINDOW_TOO_LARGE = (
+    f"The body's zstd window is over {MAX_REQUEST_BYTES >> 20} MiB; send smaller batches, or use a level under 21."
+)
 _ID_FIELDS = ("traceId", "spanId", "parentSpanId", "trace_id", "span_id", "parent_span_id")
 _UNPARSABLE = (json_format.ParseError, AttributeError, TypeError, ValueError, OverflowError, RecursionError)
 
@@ -35,22 +52,24 @@ class Decoded:
 def decompressed(body: bytes, encoding: str) -> bytes:
     if encoding in ("", "identity"):
         return body
-    if encoding not in ("gzip", "x-gzip", "deflate"):
-        raise BadRequest(415, f"Content-Encoding {encoding[:40]!r} is not supported; use gzip or none.")
+    if encoding not in _DECOMPRESSORS:
+        raise BadRequest(415, f"Content-Encoding {encoding[:40]!r} is not supported; use gzip, zstd or none.")
     data = bytearray()
-    for _ in range(_MAX_GZIP_MEMBERS):
+    for _ in range(_MAX_FRAMES):
         if not body:
             return bytes(data)
-        member = zlib.decompressobj(zlib.MAX_WBITS | 32)
+        frame = _DECOMPRESSORS[encoding]()
         try:
-            data += member.decompress(body, MAX_REQUEST_BYTES + 1 - len(data))
-        except zlib.error:
+            data += frame.decompress(body, MAX_REQUEST_BYTES + 1 - len(data))
+        except (zlib.error, zstd.ZstdError) as error:
+            if "too much memory" in str(error):
+                raise BadRequest(413, _WINDOW_TOO_LARGE) from None
             break
         if len(data) > MAX_REQUEST_BYTES:
             raise BadRequest(413, TOO_LARGE)
-        if not member.eof:
+        if not frame.eof:
             break
-        body = member.unused_data
+        body = frame.unused_data
     raise BadRequest(400, f"The body is not whole {encoding} data.")
 
 
@@ -77,7 +96,7 @@ def logs_from_json(body: bytes) -> Decoded:
                     _ids_to_base64(record)
         return _from_logs(json_format.ParseDict(data, ExportLogsServiceRequest(), True))
     except _UNPARSABLE as error:
-        raise BadRequest(400, f"The body is not an ExportLogsServiceRequest: {str(error)[:200]}") from None
+        raise BadRequest(400, f"The body is not an ExportLogsServiceRequest: {_reason(error)}") from None
 
 
 def _from_logs(logs: ExportLogsServiceRequest) -> Decoded:
@@ -95,7 +114,7 @@ def _object_in(body: bytes) -> dict[str, Any]:
         data = json.loads(body or b"{}")
         data = tamed(data, 200) if b"\\ud" in body.lower() else data
     except (ValueError, RecursionError) as error:
-        raise BadRequest(400, f"The body is not JSON: {str(error)[:200]}") from None
+        raise BadRequest(400, f"The body is not JSON: {_reason(error)}") from None
     if not isinstance(data, dict):
         raise BadRequest(400, "The body is not a JSON object.")
     return data
@@ -113,7 +132,7 @@ def from_json(body: bytes) -> Decoded:
                 for span in spans:
                     _add_span(span, scope_spans, decoded.rejections)
     except _UNPARSABLE as error:
-        raise BadRequest(400, f"The body is not an ExportTraceServiceRequest: {str(error)[:200]}") from None
+        raise BadRequest(400, f"The body is not an ExportTraceServiceRequest: {_reason(error)}") from None
     return decoded
 
 
@@ -134,7 +153,12 @@ def _add_span(span: Any, scope_spans: ScopeSpans, rejections: list[str]) -> None
             _ids_to_base64(holder)
         scope_spans.spans.append(json_format.ParseDict(span, Span(), True))
     except _UNPARSABLE as error:
-        rejections.append(str(error)[:200])
+        rejections.append(_reason(error))
+
+
+def _reason(error: Exception) -> str:
+    """Protobuf's own words for nesting come after the path of every level."""
+    return TOO_DEEP if isinstance(error, RecursionError) or "Message too deep" in str(error) else str(error)[:200]
 
 
 def _ids_to_base64(holder: Any) -> None:

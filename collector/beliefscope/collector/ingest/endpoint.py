@@ -55,7 +55,7 @@ def ingest_router(writer: Writer, sender_of: Callable[[Request], Sender]) -> API
 
     @router.post("/v1/traces", response_class=Response, summary="Store spans (OTLP/HTTP)")
     async def traces(request: Request) -> Response:
-        """Protobuf or JSON, gzipped or not. 200 means that the spans are on disk, less any reported as rejected."""
+        """Protobuf or JSON; plain, gzip or zstd. 200 means that the spans are on disk, less the rejected ones."""
         return await store(request, TRACES)
 
     @router.post("/v1/logs", response_class=Response, summary="Store GenAI events (OTLP/HTTP)")

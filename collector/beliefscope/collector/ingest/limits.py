@@ -24,12 +24,12 @@ MAX_BELIEFS: Final = 200_000
 MAX_JSON_DEPTH: Final = 256
 # Protobuf's parser stops at 100 messages, and a map in an attribute takes three for each level.
 MAX_VALUE_DEPTH: Final = 31
+TOO_DEEP: Final = f"An attribute is nested more than {MAX_VALUE_DEPTH} levels deep."
 
 _MAX_MESSAGE_DEPTH = 100
 _ROW_SIZE = 256
 _TOO_MANY_RECORDS = f"The request has over {MAX_RECORDS:,} spans, events and links; send smaller batches."
 _TOO_MANY_VALUES = f"The request has over {MAX_VALUES:,} values; send smaller batches."
-_TOO_DEEP = f"An attribute is nested more than {MAX_VALUE_DEPTH} levels deep."
 _VALUES = ("KeyValue", "AnyValue")
 _OF_BELIEFS = frozenset({attr.INHERITED, attr.DIFF, attr.SNAPSHOT, attr.EXPECTATIONS})
 _STRUCTURED = _OF_BELIEFS | {
@@ -88,7 +88,7 @@ class Shape:
                 if records > MAX_RECORDS or values > MAX_VALUES:
                     raise BadRequest(413, _TOO_MANY_RECORDS if records > MAX_RECORDS else _TOO_MANY_VALUES)
                 if len(outer) > _MAX_MESSAGE_DEPTH:
-                    raise BadRequest(400, _TOO_DEEP)
+                    raise BadRequest(400, TOO_DEEP)
         except IndexError:
             raise BadRequest(400, "The body is not whole protobuf.") from None
 

@@ -10,7 +10,8 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from beliefscope.collector.ingest.decoding import Decoded
-from beliefscope.collector.ingest.limits import check_attributes
+from beliefscope.collector.ingest.errors import BadRequest
+from beliefscope.collector.ingest.limits import MAX_VALUE_DEPTH, TOO_DEEP, check_attributes
 from beliefscope.collector.store import SpanRow
 from beliefscope.collector.wire_schema import read_attributes
 from beliefscope.schemas import attributes as attr
@@ -39,17 +40,18 @@ _encode = msgspec.json.Encoder(enc_hook=lambda number: msgspec.Raw(repr(number).
 def rows_of(decoded: Decoded, home: str | None = None, limited: bool = False) -> list[SpanRow]:
     """The spans that can be stored. The reasons for the rest are added to `decoded.rejections`.
 
-    `home` takes the place of the default project. Spans that have just arrived are `limited`.
+    `home` takes the place of the default project. Spans that have just arrived are `limited`, and may raise
+    BadRequest.
     """
-    rows = []
+    rows, levels = [], _levels(limited)
     for resource_spans in decoded.request.resource_spans:
-        held = _attributes(resource_spans.resource.attributes)
+        held = _attributes(resource_spans.resource.attributes, levels)
         resource = _dumps(_present(attributes=held, schema_url=resource_spans.schema_url))
         project = held.get(attr.PROJECT)
         for scope_spans in resource_spans.scope_spans:
             by = scope_spans.scope
             named = _present(name=by.name, version=by.version, schema_url=scope_spans.schema_url)
-            scope = _dumps(named | _present(attributes=_attributes(by.attributes)))
+            scope = _dumps(named | _present(attributes=_attributes(by.attributes, levels)))
             for span in scope_spans.spans:
                 try:
                     rows.append(row_of(span, resource, scope, project, home, limited))
@@ -77,7 +79,7 @@ def row_of(
         raise ValueError("its time is after the year 2262")
     if len(resource) + len(scope) > _MAX_SHARED_SIZE:
         raise ValueError(f"its resource and scope are over {_MAX_SHARED_SIZE >> 10} KiB")
-    attributes = _attributes(span.attributes)
+    attributes = _attributes(span.attributes, levels := _levels(limited))
     if project and attr.PROJECT not in attributes:
         attributes[attr.PROJECT] = project
     project = attributes.get(attr.PROJECT, DEFAULT_PROJECT)
@@ -102,7 +104,7 @@ def row_of(
         _dumps(attributes),
         resource,
         scope,
-        _details(span),
+        _details(span, levels),
         *in_run,
     )
 
@@ -136,15 +138,23 @@ def _in_run(attributes: dict[str, Json], limited: bool) -> _InRun:
     )
 
 
-def _details(span: Span) -> str:
+def _levels(limited: bool) -> float:
+    return MAX_VALUE_DEPTH if limited else math.inf
+
+
+def _details(span: Span, levels: float) -> str:
     if not (span.events or span.links or span.trace_state or span.dropped_attributes_count):
         return f'{{"flags":{flags}}}' if (flags := span.flags) else "{}"
     events = [
-        {"name": event.name, "time": event.time_unix_nano, "attributes": _attributes(event.attributes)}
+        {"name": event.name, "time": event.time_unix_nano, "attributes": _attributes(event.attributes, levels)}
         for event in span.events
     ]
     links = [
-        {"trace_id": link.trace_id.hex(), "span_id": link.span_id.hex(), "attributes": _attributes(link.attributes)}
+        {
+            "trace_id": link.trace_id.hex(),
+            "span_id": link.span_id.hex(),
+            "attributes": _attributes(link.attributes, levels),
+        }
         for link in span.links
     ]
     dropped = span.dropped_attributes_count
@@ -159,19 +169,22 @@ def _present(**fields: Json) -> dict[str, Json]:
     return {name: value for name, value in fields.items() if value}
 
 
-def _attributes(pairs: Iterable[KeyValue]) -> dict[str, Json]:
+def _attributes(pairs: Iterable[KeyValue], levels: float) -> dict[str, Json]:
     # Most are texts or counts, and asking for the kind first would cost a third more.
-    return {pair.key: (value := pair.value).string_value or value.int_value or _value(value) for pair in pairs}
+    return {pair.key: (value := pair.value).string_value or value.int_value or _value(value, levels) for pair in pairs}
 
 
-def _value(value: AnyValue) -> Json:
+def _value(value: AnyValue, levels: float) -> Json:
+    """`levels` is how many lists and maps may still be nested."""
     match kind := value.WhichOneof("value"):
         case None:
             return None
+        case "array_value" | "kvlist_value" if not levels:
+            raise BadRequest(400, TOO_DEEP)
         case "array_value":
-            return [_value(item) for item in value.array_value.values]
+            return [_value(item, levels - 1) for item in value.array_value.values]
         case "kvlist_value":
-            return _attributes(value.kvlist_value.values)
+            return _attributes(value.kvlist_value.values, levels - 1)
         case "bytes_value":
             return base64.b64encode(value.bytes_value).decode()
         case "double_value" if not math.isfinite(value.double_value):

@@ -14,7 +14,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 from beliefscope.collector.access.sender import ANYONE, Sender
 from beliefscope.collector.ingest.decoding import Decoded, from_json, from_protobuf, logs_from_json, logs_from_protobuf
 from beliefscope.collector.ingest.errors import BadRequest
-from beliefscope.collector.ingest.limits import Shape, check_json, check_rows
+from beliefscope.collector.ingest.limits import TOO_DEEP, Shape, check_json, check_rows
 from beliefscope.collector.ingest.rows import rows_of
 from beliefscope.collector.store import SpanRow
 
@@ -52,6 +52,8 @@ class Signal:
     def _json_within_limits(self, body: bytes) -> Decoded:
         check_json(body)
         decoded = self.from_json(body)
+        if TOO_DEEP in decoded.rejections:
+            raise BadRequest(400, TOO_DEEP)
         TRACES.shape.check(decoded.request.SerializeToString())
         return decoded
 
