@@ -96,7 +96,8 @@ class Window:
         found: dict[Passage, list[int]] = {}
         for term, holders in sorted(((t, evidence.holders(t, first.at)) for t in marks), key=lambda pair: len(pair[1])):
             for entry in holders[:-3:-1]:
-                at = evidence.scanned(entry)[evidence.places(entry, term)[0]][1]
+                scanned = evidence.scanned(entry)
+                at = scanned.starts[scanned.places(term)[0]]
                 found.setdefault(self.conversation.passages.by_event[entry], []).append(at)
         return found
 

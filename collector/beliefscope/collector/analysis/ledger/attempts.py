@@ -8,7 +8,7 @@ from beliefscope.collector.analysis.read.english.deeds import NEEDS_TOOL
 from beliefscope.collector.analysis.read.english.verbs import WRITING, acts_of_tool
 from beliefscope.collector.analysis.read.languages import pattern
 from beliefscope.collector.analysis.read.outcomes import Outcome, failed_status, outcome_of
-from beliefscope.collector.analysis.text.memo import by_recent_text, once
+from beliefscope.collector.analysis.text.memo import once
 from beliefscope.collector.analysis.text.terms import is_identifier, terms_of
 from beliefscope.collector.analysis.text.words import roots_in
 from beliefscope.schemas.belief import name_words
@@ -20,7 +20,6 @@ _CODE = re.compile(r"\b[a-z]{1,6}-\d{1,12}\b")
 _SCRIPT = re.compile(r"python|node|ruby|perl|java|(?:ba|z)?sh$|\./|go$|cargo|timeout|\w+=")
 
 
-@by_recent_text
 def marks_in(text: str) -> frozenset[str]:
     """Return the roots of a text's words, with its figures and ids."""
     return roots_in(text[:READ]).union(term for term in terms_of(text[:READ]) if not term.isalpha())

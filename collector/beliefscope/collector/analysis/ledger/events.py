@@ -13,7 +13,7 @@ from beliefscope.collector.analysis.read.effects import Effect, effect_of
 from beliefscope.collector.analysis.read.english.meaning import Meaning, meanings_in
 from beliefscope.collector.analysis.read.english.names import ASKS_USER
 from beliefscope.collector.analysis.read.outcomes import Outcome, outcome_of
-from beliefscope.collector.analysis.read.records import Records, records_in
+from beliefscope.collector.analysis.read.records import Records, records_of_prompt
 from beliefscope.collector.analysis.text.memo import once
 from beliefscope.collector.analysis.text.scanner import unescaped
 from beliefscope.collector.analysis.text.terms import Terms, is_blank, leaves, name_gist, terms_of
@@ -138,7 +138,7 @@ class Entry(Event):
 
     @once
     def records(self) -> Records:
-        return records_in(self.text, self.copy)
+        return records_of_prompt(self.text, self.copy) if self.from_system else Records(self.text)
 
     def forget_records(self) -> None:
         """Free them. They are read again if they are asked for."""

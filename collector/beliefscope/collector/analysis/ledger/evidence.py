@@ -2,16 +2,13 @@
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from operator import itemgetter
 from typing import Literal
 
 from beliefscope.collector.analysis.ledger.events import Entry, between, position, rarest
-from beliefscope.collector.analysis.text.memo import by_text
-from beliefscope.collector.analysis.text.scanner import scan
+from beliefscope.collector.analysis.text.scans import Scan, scan_of
 from beliefscope.collector.analysis.text.terms import Terms, gist, holds_phrase, name_gist
 from beliefscope.schemas.belief import name_words
 from beliefscope.schemas.report import Cause
@@ -72,28 +69,28 @@ def clause_around(text: str, start: int, end: int) -> tuple[int, int]:
 class Evidence:
     def __init__(self) -> None:
         self.entries: list[Entry] = []
-        self._scans: dict[Entry, list[tuple[str, int, int]]] = {}
-        self._places: dict[Entry, dict[str, list[int]]] = {}
-        self._holders: defaultdict[str, list[Entry]] = defaultdict(list)
-        self._terms: dict[Entry, Terms] = {}
+        self._scans: dict[Entry, Scan] = {}
+        # Most terms have one holder, and those of one entry share a tuple.
+        self._holders: dict[str, tuple[Entry] | list[Entry]] = {}
         self._labels: dict[Entry, dict[frozenset[str], list[Sighting]]] = {}
         self._sighted: dict[tuple[Terms, frozenset[str]], dict[Entry, Sighting | None]] = {}
 
     def add(self, entry: Entry) -> None:
         self.entries.append(entry)
-        self._scans[entry], self._terms[entry], self._places[entry] = _indexed(entry.plain)
-        for term in self._places[entry]:
-            self._holders[term].append(entry)
+        self._scans[entry] = scan_of(entry.plain)
+        holders, alone = self._holders, (entry,)
+        for term in set(self.terms(entry)):
+            known = holders.setdefault(term, alone)
+            if isinstance(known, list):
+                known.append(entry)
+            elif known is not alone:
+                holders[term] = [*known, entry]
 
     def terms(self, entry: Entry) -> Terms:
-        return self._terms[entry]
+        return self._scans[entry].terms
 
-    def scanned(self, entry: Entry) -> list[tuple[str, int, int]]:
+    def scanned(self, entry: Entry) -> Scan:
         return self._scans[entry]
-
-    def places(self, entry: Entry, term: str) -> list[int]:
-        """Where the term stands among the entry's terms."""
-        return self._places[entry].get(term, [])
 
     def labelled(self, entry: Entry, name: frozenset[str]) -> list[Sighting]:
         """The values that JSON, YAML or a line such as `Gate: B4` gives under this name."""
@@ -114,7 +111,7 @@ class Evidence:
     def holders(self, term: str, before: int) -> list[Entry]:
         holders = self._holders.get(term, [])
         end = bisect_left(holders, before, key=position)
-        return holders[:end] if end <= _FIRST + _LATEST else holders[:_FIRST] + holders[end - _LATEST : end]
+        return [*holders[: min(end, _FIRST)], *holders[max(end - _LATEST, _FIRST) : end]]
 
     def sightings(self, value: Terms, name: frozenset[str], before: int) -> list[Sighting]:
         """The best place in each entry that holds the value, oldest first. An echo of the arguments is none."""
@@ -136,32 +133,23 @@ class Evidence:
     def spans(self, entry: Entry, value: Terms) -> Iterator[tuple[int, int]]:
         if not value:
             return
-        scanned, terms, places = self._scans[entry], self._terms[entry], self._places[entry]
-        anchor = value[0] if len(value) == 1 else min(value, key=lambda term: len(places.get(term, ())))
+        scanned = self._scans[entry]
+        found = {term: scanned.places(term) for term in dict.fromkeys(value)}
+        anchor = min(found, key=lambda term: len(found[term]))
         offset = value.index(anchor)
-        for place in places.get(anchor, [])[:_PLACES_READ]:
-            first, end = place - offset, place - offset + len(value)
-            if first >= 0 and terms[first:end] == value:
-                yield scanned[first][1], scanned[end - 1][2]
+        for place in found[anchor][:_PLACES_READ]:
+            first = place - offset
+            if first >= 0 and scanned.terms[first : first + len(value)] == value:
+                yield scanned.span(first, len(value))
 
     def named(self, entry: Entry, start: int, end: int, name: frozenset[str]) -> Sighting:
         field, around = _naming(entry.plain[max(start - 300, 0) : start], entry.plain[end : end + 60])
-        if len(self._scans[entry]) <= 8:  # a bare answer is named by the question
+        if len(self.terms(entry)) <= 8:  # a bare answer is named by the question
             around |= gist(name_words(entry.source)) | gist(entry.asked[:16])
         return Sighting(entry, start, end, len(name & around) / len(name) if name else 0.0, field)
 
 
-@by_text
-def _indexed(text: str) -> tuple[list[tuple[str, int, int]], Terms, dict[str, list[int]]]:
-    scanned = list(scan(text))
-    terms = tuple(map(itemgetter(0), scanned))
-    places: dict[str, list[int]] = {}
-    for place, term in enumerate(terms):
-        places.setdefault(term, []).append(place)
-    return scanned, terms, places
-
-
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1024)
 def _naming(before: str, after: str) -> tuple[frozenset[str] | None, frozenset[str]]:
     """For a value between two texts: the field that it stands under, and the words that name it."""
     start, text = len(before), before + after
@@ -170,4 +158,5 @@ def _naming(before: str, after: str) -> tuple[frozenset[str] | None, frozenset[s
     if not labelled and not before[first:].strip(' "-'):  # an item of a list, on a line of its own
         labelled = _LIST.search(before)
     field = gist(name_words(labelled[1])) if labelled else None
-    return field, field or gist(name_words(f"{before[first:]} {text[start:last]}"))
+    # Prose would only push the names out of that cache.
+    return field, field or gist(name_words.__wrapped__(f"{before[first:]} {text[start:last]}"))

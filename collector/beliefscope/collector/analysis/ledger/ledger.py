@@ -46,7 +46,7 @@ from beliefscope.schemas.run import Call, End, Observation, Run, Step
 
 _Timed: TypeAlias = tuple[int, Callable[[], None]]
 # How many of the latest entries keep their records, which are far larger than their text.
-_WITH_RECORDS = 64
+_WITH_RECORDS = 48
 
 
 class OutOfOrder(Exception):

@@ -1,6 +1,5 @@
 """Finds the later result that puts another value in the place of one that was observed."""
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -117,10 +116,10 @@ class Superseding:
 
     def _of_shape(self, entry: Entry, start: int, end: int, value: Terms) -> list[Sighting]:
         scanned, shapes = self._evidence.scanned(entry), list(map(shape, value))
-        first, last = (bisect_left(scanned, offset, key=lambda term: term[1]) for offset in (start, end))
-        runs = (scanned[at : at + len(value)] for at in range(first, last - len(value) + 1))
-        alike = (run for run in runs if [shape(term) for term, _, _ in run] == shapes and run[-1][0] not in entry.asked)
-        return [Sighting(entry, run[0][1], run[-1][2], 1.0) for run in alike]
+        size, places = len(value), range(scanned.place_at(start), scanned.place_at(end) - len(value) + 1)
+        runs = ((at, scanned.terms[at : at + size]) for at in places)
+        alike = (at for at, run in runs if list(map(shape, run)) == shapes and run[-1] not in entry.asked)
+        return [Sighting(entry, *scanned.span(at, size), 1.0) for at in alike]
 
     def _in_place_of(self, old: Sighting, value: Terms, entry: Entry) -> Sighting | None:
         """What a repeated call gives where the first gave the value."""
@@ -133,11 +132,11 @@ class Superseding:
 
     def _aligned(self, old: Sighting, value: Terms, entry: Entry) -> Sighting | None:
         """The terms between the same neighbours."""
-        was, now = self._evidence.terms(old.entry), self._evidence.terms(entry)
-        first = bisect_left(self._evidence.scanned(old.entry), old.start, key=lambda term: term[1])
+        earlier, scanned = self._evidence.scanned(old.entry), self._evidence.scanned(entry)
+        was, now, first = earlier.terms, scanned.terms, earlier.place_at(old.start)
         end, size = first + len(value), len(value)
-        starts = {first, *(at + 1 for at in self._evidence.places(entry, was[first - 1] if first else "")[:256])}
-        starts |= {at - size for at in self._evidence.places(entry, was[end] if end < len(was) else "")[:256]}
+        starts = {first, *(at + 1 for at in scanned.places(was[first - 1] if first else "")[:256])}
+        starts |= {at - size for at in scanned.places(was[end] if end < len(was) else "")[:256]}
 
         def agreement(start: int) -> int:
             left = _common(was[max(first - _CONTEXT, 0) : first][::-1], now[max(start - _CONTEXT, 0) : start][::-1])
@@ -147,8 +146,7 @@ class Superseding:
         ranked = sorted(((agreement(at), at) for at in alike), reverse=True)
         if not ranked or ranked[0][0] < min(3, len(was) - size) or ranked[0][0] in [fit for fit, _ in ranked[1:]]:
             return None
-        scanned = self._evidence.scanned(entry)[ranked[0][1] : ranked[0][1] + size]
-        return self._evidence.named(entry, scanned[0][1], scanned[-1][2], old.field or frozenset())
+        return self._evidence.named(entry, *scanned.span(ranked[0][1], size), old.field or frozenset())
 
     def _only_of_its_shape(self, old: Sighting, value: Terms, entry: Entry) -> Sighting | None:
         """In prose that is worded anew, the one date, code or address that takes over from the one before."""

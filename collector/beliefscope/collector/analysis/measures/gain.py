@@ -9,7 +9,6 @@ from beliefscope.collector.analysis.measures.changes import BeliefChange, by_ste
 from beliefscope.collector.analysis.measures.distributions import Distributions
 from beliefscope.collector.analysis.read.english.names import counts, walks
 from beliefscope.collector.analysis.read.observations import heard_in, steps_of
-from beliefscope.collector.analysis.text.memo import by_text
 from beliefscope.collector.analysis.text.terms import FILLER, Terms, leaves, shape, terms_of
 from beliefscope.schemas.belief import Belief, Json
 from beliefscope.schemas.measures import CallGain, Gain
@@ -132,14 +131,7 @@ _TOLD = _Source(0, frozenset(), None)
 
 
 def _phrases(value: Json) -> list[Terms]:
-    if isinstance(value, list) and len(value) == 1:
-        value = value[0]
-    return _phrases_in_text(value) if isinstance(value, str) else list(islice(_each_phrase(value), _MAX_PHRASES))
-
-
-@by_text
-def _phrases_in_text(text: str) -> list[Terms]:
-    return list(islice(_each_phrase(text), _MAX_PHRASES))
+    return list(islice(_each_phrase(value), _MAX_PHRASES))
 
 
 def _each_phrase(value: Json) -> Iterator[Terms]:
@@ -155,15 +147,8 @@ def _each_phrase(value: Json) -> Iterator[Terms]:
 
 
 def _terms(value: Json) -> frozenset[str]:
-    if isinstance(value, str):
-        return _terms_in_text(value)
     # An object's keys may be data too, as in {"A-1": 3}.
     return frozenset(terms_of([*value.values(), *value] if isinstance(value, dict) else value))
-
-
-@by_text
-def _terms_in_text(text: str) -> frozenset[str]:
-    return frozenset(terms_of(text))
 
 
 def _summed(calls: list[CallGain], in_bits: bool) -> Gain:

@@ -82,6 +82,5 @@ def _language_of(*texts: str) -> str:
     return max(counts, key=counts.__getitem__, default="en")
 
 
-@by_text
 def _common_words(text: str) -> dict[str, int]:
     return {each: len(pattern(_TELLING, each).findall(text)) for each in _TABLES if each not in _SCRIPTS}

@@ -149,7 +149,8 @@ def _line(text: str, start: int, end: int) -> Iterator[Node]:
         yield Node("", start, end, [Node("", start, lead)] * (lead > start + 1) + pairs)
         return
     for first, last in sentences(text[start:end]):
-        yield Node("", start + first, start + last, [Node("", start + first, start + last)])
+        span = start + first, start + last
+        yield Node("", *span, [Node("", *span)])
 
 
 def _pairs(text: str, start: int, end: int) -> Iterator[Node]:

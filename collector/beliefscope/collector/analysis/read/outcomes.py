@@ -9,7 +9,6 @@ from http import HTTPStatus
 from typing import Literal, NamedTuple
 
 from beliefscope.collector.analysis.read.languages import pattern
-from beliefscope.collector.analysis.text.memo import by_text
 from beliefscope.collector.analysis.text.scanner import unescaped
 from beliefscope.collector.analysis.text.terms import words
 from beliefscope.schemas.belief import name_words
@@ -87,7 +86,6 @@ class _Field(NamedTuple):
     end: int
 
 
-@by_text
 def outcome_of(text: str, raised: bool = False, looks: bool = False, sent: str = "") -> Outcome:
     """`looks` says that the call only read something. `sent` is its name and arguments, which a result may echo."""
     whole = 0, min(len(text), 200)

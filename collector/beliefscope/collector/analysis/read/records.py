@@ -2,14 +2,15 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
-from typing import TypeAlias
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias, TypeVar
 
 from beliefscope.collector.analysis.read.crowding import readable_part
 from beliefscope.collector.analysis.read.figures import Figure, figures_in
 from beliefscope.collector.analysis.read.layouts import Node, layout_of
 from beliefscope.collector.analysis.read.units import UNITS, Unit
-from beliefscope.collector.analysis.text.memo import by_recent_text
+from beliefscope.collector.analysis.text.memo import by_recent_text, once
 from beliefscope.collector.analysis.text.scanner import unescaped
 from beliefscope.collector.analysis.text.words import roots_in, words_in
 from beliefscope.schemas.belief import name_words
@@ -17,6 +18,7 @@ from beliefscope.schemas.belief import name_words
 # A root of a word, or a figure's key.
 Mark: TypeAlias = str | float
 Path: TypeAlias = tuple[str, ...]
+T = TypeVar("T")
 
 MAX_CHARACTERS = 64_000
 _SHORT = 60
@@ -41,7 +43,7 @@ class Field:
     start: int
     end: int
     column: int
-    readings: list["Reading"] = field(default_factory=list)
+    readings: tuple["Reading", ...] = ()
 
     @property
     def path(self) -> Path:
@@ -65,24 +67,39 @@ class Field:
 
     @property
     def marks(self) -> frozenset[Mark]:
-        return roots_in(self.text).union(key for each in self.readings for key in each.figure.keys)
+        roots = roots_in(self.text)
+        return roots.union(*[each.figure.keys for each in self.readings]) if self.readings else roots
+
+    def _name_readings(self) -> None:
+        names, at = roots_in(self.name) | roots_in(self.record.key), 0
+        beside = list(words_in(self.text)) if len(self.text) > len(self.readings[0].figure.text) else []
+        for reading in self.readings:
+            while at < len(beside) and beside[at].start + self.start < reading.figure.start:
+                at += 1
+            reading._names = names.union(word.root for word in beside[max(at - 4, 0) : at + 2])
 
 
 @dataclass(eq=False, slots=True)
 class Reading:
-    """A figure in a field. `names` are the roots of the field's name, and of the words beside the figure."""
+    """A figure in a field."""
 
     field: Field
     figure: Figure
-    names: frozenset[str]
+    _names: frozenset[str] | None = None
+
+    @property
+    def names(self) -> frozenset[str]:
+        """The roots of the field's name, and of the words beside the figure."""
+        if self._names is None:
+            self.field._name_readings()
+        return self._names or frozenset()
 
 
 @dataclass(eq=False, slots=True)
 class Record:
     """Records of one `path` are alike: the path has a * for an index, and for a `key` that names one of many.
 
-    `marks` are all its values, with those of the records inside it. `identity` says which thing it is: the first
-    field that is named as an id or a name, or else a row's first words.
+    `identity` says which thing it is: the first field that is named as an id or a name, or else a row's first words.
     """
 
     parent: "Record | None"
@@ -90,10 +107,26 @@ class Record:
     path: Path
     start: int
     end: int
-    fields: list[Field] = field(default_factory=list)
-    children: list["Record"] = field(default_factory=list)
-    marks: set[Mark] = field(default_factory=set)
+    key_marks: frozenset[str]
+    fields: Sequence[Field] = ()
+    children: tuple["Record", ...] = ()
     identity: Field | None = None
+    _marks: frozenset[Mark] | None = None
+
+    @property
+    def marks(self) -> frozenset[Mark]:
+        """All its values, with those of the records inside it. A set is large, and few records are asked for one."""
+        if self._marks is None:
+            self._marks = frozenset(set(self.each_mark()))  # a copy takes no more room than it needs
+        return self._marks
+
+    def each_mark(self) -> Iterator[Mark]:
+        """Yield the marks without keeping them. One may come several times."""
+        yield from self.key_marks
+        for each in self.fields:
+            yield from each.marks
+        for child in self.children:
+            yield from child.each_mark() if child._marks is None else child._marks
 
     def lineage(self) -> list["Record"]:
         """Return itself, and then each record that it stands in."""
@@ -133,75 +166,78 @@ class Records:
     def __init__(self, text: str) -> None:
         self.cut = len(text) > MAX_CHARACTERS
         self.readings: list[Reading] = []
-        self.by_key = defaultdict[Mark, list[Reading]](list)
-        # Of the fields that aren't prose.
-        self.by_mark = defaultdict[Mark, list[Field]](list)
         self.all: list[Record] = []
         self.by_path = defaultdict[Path, list[Record]](list)
         self._text = readable_part(text, MAX_CHARACTERS)
+        self._fields: list[Field] = []
         self.root = self._record(layout_of(self._text), None, ())
 
+    @once
+    def by_key(self) -> dict[Mark, tuple[Reading, ...]]:
+        return _grouped((key, each) for each in self.readings for key in _keys_of(each.figure))
+
+    @once
+    def by_mark(self) -> dict[Mark, tuple[Field, ...]]:
+        """Of the fields that aren't prose."""
+        return _grouped((mark, each) for each in self._fields if not each.is_prose for mark in each.marks)
+
     def _record(self, node: Node, parent: Record | None, path: Path) -> Record:
-        record, nodes = Record(parent, _decoded(node.key), path, node.start, node.end), node.children or []
+        key_marks = roots_in(node.key if path[-1:] == ("*",) else "")
+        record, nodes = Record(parent, _decoded(node.key), path, node.start, node.end, key_marks), node.children or []
         self.by_path[path].append(record)
         self.all.append(record)
         many = _are_alike(nodes)
         units = (UNITS.get(self._text[each.start : each.end].lower()) for each in nodes if each.key in _UNIT_FIELDS)
         unit = next(units, None)
-        record.marks.update(roots_in(node.key) if path[-1:] == ("*",) else ())
+        fields, children, item_path = list[Field](), list[Record](), (*path, "*")
+        record.fields = fields  # a child's identity depends on those that come before it
         for child in nodes:
             text = unescaped(self._text[child.start : child.end]) if child.children is None else ""
             if text.count("\n") > 1 and len(path) < 8:  # a printout
                 child = _shifted(layout_of(text), child.start, child.key)
             if child.children is None:
-                self._field(record, child, unit)
+                fields.append(self._field(record, child, unit, len(fields)))
             elif (
                 child.children and all(each.children is None and not each.key for each in child.children) and child.key
             ):
                 for item in child.children:  # a list of plain values is so many fields of one name
-                    self._field(record, replace(item, key=child.key), unit)
+                    fields.append(self._field(record, replace(item, key=child.key), unit, len(fields)))
             else:
-                record.children.append(
-                    self._record(child, record, (*path, "*" if many or not child.key else child.key))
-                )
-                record.marks |= record.children[-1].marks
+                children.append(self._record(child, record, item_path if many or not child.key else (*path, child.key)))
+        record.fields, record.children = tuple(fields), tuple(children)
         record.identity = record._identity()
         return record
 
-    def _field(self, record: Record, node: Node, unit: Unit | None) -> None:
-        made = Field(
-            record,
-            _decoded(node.key),
-            _decoded(self._text[node.start : node.end]).rstrip(),
-            node.start,
-            node.end,
-            len(record.fields),
-        )
-        figures = figures_in(made.text, node.start)
-        names = roots_in(made.name) | roots_in(record.key) if figures else frozenset()
-        beside = list(words_in(made.text)) if figures and len(made.text) > len(figures[0].text) else []
-        named_unit, at = _unit_in(node.key) or _unit_in(record.key), 0
-        for figure in figures:
-            while at < len(beside) and beside[at].start + node.start < figure.start:
-                at += 1
-            if figure.kind == "number" and not figure.unit and len(figures) == 1:
-                is_year = figure.is_year and not (made.text == figure.text and node.key and not _DATED.search(node.key))
-                figure = replace(figure, unit=None if is_year else named_unit or unit, is_year=is_year)
-            reading = Reading(made, figure, names.union(word.root for word in beside[max(at - 4, 0) : at + 2]))
-            made.readings.append(reading)
-            self.readings.append(reading)
-            serial = _SERIAL.findall(figure.text) if figure.kind == "code" else ()  # people leave an id's prefix out
-            for key in (*figure.keys, *map(float, serial)):
-                self.by_key[key].append(reading)
-        record.fields.append(made)
-        record.marks |= (marks := made.marks)
-        for mark in () if made.is_prose else marks:
-            self.by_mark[mark].append(made)
+    def _field(self, record: Record, node: Node, unit: Unit | None, column: int) -> Field:
+        text = _decoded(self._text[node.start : node.end]).rstrip()
+        made = Field(record, _decoded(node.key), text, node.start, node.end, column)
+        if figures := figures_in(text, node.start):
+            if (figure := figures[0]).kind == "number" and not figure.unit and len(figures) == 1:
+                is_year = figure.is_year and not (text == figure.text and node.key and not _DATED.search(node.key))
+                unit = None if is_year else _unit_in(node.key) or _unit_in(record.key) or unit
+                if unit or is_year != figure.is_year:
+                    figures = [replace(figure, unit=unit, is_year=is_year)]
+            made.readings = tuple([Reading(made, each) for each in figures])
+            self.readings += made.readings
+        self._fields.append(made)
+        return made
+
+
+def _grouped(pairs: Iterator[tuple[Mark, T]]) -> dict[Mark, tuple[T, ...]]:
+    groups = defaultdict[Mark, list[T]](list)
+    for mark, item in pairs:
+        groups[mark].append(item)
+    return {mark: tuple(items) for mark, items in groups.items()}
+
+
+def _keys_of(figure: Figure) -> tuple[Mark, ...]:
+    """People leave an id's prefix out."""
+    return (*figure.keys, *map(float, _SERIAL.findall(figure.text))) if figure.kind == "code" else figure.keys
 
 
 @by_recent_text
-def records_in(text: str, copy: int) -> Records:
-    """Records are told apart by identity, so each `copy` of a text in one conversation has its own."""
+def records_of_prompt(text: str, copy: int) -> Records:
+    """Runs share them. Records are told apart by identity, so each `copy` in one conversation has its own."""
     return Records(text)
 
 

@@ -1,4 +1,4 @@
-"""Remembers what was made of a text. Tools repeat themselves, and a live run is read again at every step."""
+"""Remembers what was made of a text. Several checks read the same one, and runs share their system prompt."""
 
 import sys
 from collections.abc import Callable, Hashable
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_CHARACTERS = 2**20
+_CHARACTERS = 2**16
 _UNKNOWN = object()
 
 if TYPE_CHECKING or sys.version_info >= (3, 12):
@@ -27,13 +27,13 @@ else:
             return value
 
 
-__all__ = ["by_recent_text", "by_text", "once"]
+__all__ = ["by_long_text", "by_recent_text", "by_text", "once"]
 
 
 def by_text(read: F, characters: int = _CHARACTERS) -> F:
-    """Keep the results for the latest texts, up to twice that many characters. Callers must not change a result.
+    """Keep the results for the latest texts, about twice that many characters. Callers must not change a result.
 
-    The text is the first argument, and any others must be hashable.
+    The text is the first argument, and any others must be hashable. One of over four times that many isn't kept.
     """
     recent: dict[Hashable, object] = {}
     older: dict[Hashable, object] = {}
@@ -48,7 +48,7 @@ def by_text(read: F, characters: int = _CHARACTERS) -> F:
         if (result := older.get(key, _UNKNOWN)) is _UNKNOWN:
             result = read(text, *others, **named)
         length = len(text) + sum(len(each) for each in (*others, *named.values()) if isinstance(each, str))
-        if length < characters // 4:
+        if length < 4 * characters:
             recent[key], size = result, size + length + 64
             if size > characters:
                 recent, older, size = {}, recent, 0
@@ -64,4 +64,9 @@ def by_text(read: F, characters: int = _CHARACTERS) -> F:
 
 def by_recent_text(read: F) -> F:
     """The same over fewer characters, for a result that takes some fifty times the memory of its text."""
-    return by_text(read, _CHARACTERS // 3)
+    return by_text(read, _CHARACTERS // 4)
+
+
+def by_long_text(read: F) -> F:
+    """The same over more characters, for a result that takes little more memory than its text."""
+    return by_text(read, _CHARACTERS * 4)

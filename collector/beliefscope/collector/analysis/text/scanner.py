@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import lru_cache
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?i:(?:{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?)\.?"
@@ -17,10 +18,11 @@ _UNDER_100 = (
 )
 _HUNDREDS = rf"{_UNDER_100}(?: hundred(?: (?:and )?{_UNDER_100})?)?"
 _IN_WORDS = re.compile(rf"{_HUNDREDS}(?: (?:thousand|million)(?: (?:and )?{_HUNDREDS})?)?", re.I)
+SHORT = 40
 _DECORATION = str.maketrans("", "", ",_z$€£")
 _TERM = re.compile(
     rf"""(?=[\w\[-])(?:
-      (?P<word>(?!{_MONTH}\ \d)[^\W\d_]++(?![\w+@-]|\.\w|://))
+      (?P<word>(?:[^\W\d_]++(?!\.?\ \d)|(?!{_MONTH}\ \d)[^\W\d_]++)(?![\w+@-]|\.\w|://))
     | (?P<masked>\[masked:[0-9a-f]{{16}}\])
     | (?P<iso>\d{{4}}[-/]\d\d[-/]\d\d(?!\d)
         (?:[T\ ](?P<time>\d\d:\d\d)(?::\d\d(?:\.\d{{1,9}})?)?(?:Z|[+-]\d\d:\d\d)?|T)?)
@@ -55,6 +57,26 @@ def unescaped(text: str) -> str:
 
 def scan(text: str) -> Iterator[tuple[str, int, int]]:
     """Each term of a text, with its offsets."""
+    at = 0
+    # No term reaches across a quotation mark, and most of what stands between those of JSON has been seen before.
+    for piece in text.split('"'):
+        for term, start, end in _scan_short(piece) if len(piece) <= SHORT else _scan(piece):
+            yield term, at + start, at + end
+        at += len(piece) + 1
+
+
+@lru_cache(maxsize=4096)
+def _scan_short(text: str) -> tuple[tuple[str, int, int], ...]:
+    return tuple(_scan(text))
+
+
+@lru_cache(maxsize=8192)
+def _shared(term: str) -> str:
+    """Return one copy for all who keep the term. What `sys.intern` holds could never be erased."""
+    return term
+
+
+def _scan(text: str) -> Iterator[tuple[str, int, int]]:
     done = 0
     for match in _TERM.finditer(text):
         kind, spelled, (start, end) = match.lastgroup, match[0].lower(), match.span()
@@ -76,7 +98,7 @@ def scan(text: str) -> Iterator[tuple[str, int, int]]:
             spelled = minute
         else:
             spelled = match["address"].lower() if kind == "address" else _respelled(kind, spelled)
-        yield spelled, start, end
+        yield _shared(spelled) if len(spelled) <= SHORT else spelled, start, end
 
 
 def _respelled(kind: str, spelled: str) -> str:

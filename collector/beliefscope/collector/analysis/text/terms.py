@@ -7,8 +7,8 @@ from functools import lru_cache
 from itertools import filterfalse
 from typing import TypeAlias
 
-from beliefscope.collector.analysis.text.memo import by_text
-from beliefscope.collector.analysis.text.scanner import scan, unescaped
+from beliefscope.collector.analysis.text.scanner import SHORT, scan, unescaped
+from beliefscope.collector.analysis.text.scans import scan_of
 from beliefscope.schemas.belief import Json, name_words
 
 Terms: TypeAlias = tuple[str, ...]
@@ -44,8 +44,12 @@ def terms_of(value: Json) -> Terms:
     return _terms(text)
 
 
-@by_text
 def _terms(text: str) -> Terms:
+    return _terms_of_short(text) if len(text) <= SHORT else scan_of(unescaped(text)).terms
+
+
+@lru_cache(maxsize=4096)
+def _terms_of_short(text: str) -> Terms:
     return tuple([term for term, _, _ in scan(unescaped(text))])
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from beliefscope.collector.analysis.text.memo import by_recent_text
+from beliefscope.collector.analysis.text.memo import by_text
 from beliefscope.collector.analysis.text.terms import FILLER, stem
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\u0e00-\u0e7f"
@@ -35,12 +35,12 @@ def roots_in(text: str) -> frozenset[str]:
     return _roots(text) if len(text) < 100 else _roots_of_long(text)
 
 
-@by_recent_text
+@by_text
 def _roots_of_long(text: str) -> frozenset[str]:
     return frozenset(word.root for word in words_in(text))
 
 
-@lru_cache(maxsize=16384)
+@lru_cache(maxsize=4096)
 def _roots(text: str) -> frozenset[str]:
     return frozenset(word.root for word in words_in(text))
 

@@ -120,19 +120,21 @@ class Result:
                         yield Found(self, self.records.readings[at])
 
     @once
-    def _holders(self) -> dict[Path, Counter[Mark]]:
+    def _shared(self) -> dict[Path, set[Mark]]:
         return {}
 
     def is_telling(self, record: Record, mark: Mark) -> bool:
-        """Whether no like record of this result has the mark."""
-        if record.path not in self._holders:
-            self._holders[record.path] = Counter(m for each in self.records.by_path[record.path] for m in each.marks)
-        return self._holders[record.path][mark] == 1
+        """Whether no like record of this result has this mark of the record's."""
+        if record.path not in self._shared:
+            holders = Counter(mark for each in self.records.by_path[record.path] for mark in set(each.each_mark()))
+            self._shared[record.path] = {mark for mark, count in holders.items() if count > 1}
+        return mark not in self._shared[record.path]
 
     @once
-    def marks(self) -> set[Mark]:
+    def marks(self) -> frozenset[Mark]:
         """With those of what it was asked."""
-        return self.records.root.marks | self.asked
+        own = self.records.root.marks
+        return own if self.asked <= own else own | self.asked
 
     @once
     def amounts(self) -> list["Found"]:

@@ -3,7 +3,6 @@
 import re
 from typing import NamedTuple
 
-from beliefscope.collector.analysis.text.memo import by_text
 from beliefscope.collector.analysis.text.words import roots_in
 
 _START = (
@@ -72,7 +71,6 @@ class Wording(NamedTuple):
     words: str
 
 
-@by_text
 def bans_in(sentence: str, message: str) -> list[Wording]:
     """Where the message wants things cleared away, "keep the logs" bans deleting those."""
     if _DRAFT_ONLY.search(sentence):
@@ -98,7 +96,6 @@ def verbs_on_it(text: str) -> frozenset[str]:
     return roots_in(" ".join(re.findall(r"(?i)(?<!n.t )(?<!not )\b(\w{1,20}) it\b", text)))
 
 
-@by_text
 def quality_in(clause: str) -> str | None:
     """Return the word in "refundable rates only" or "it must be refundable"."""
     match = _ONLY.search(clause)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from beliefscope.collector.analysis.read.english.verbs import VERBS
-from beliefscope.collector.analysis.text.memo import by_text
 from beliefscope.collector.analysis.text.terms import stem, words
 from beliefscope.collector.analysis.text.words import roots_in
 
@@ -81,7 +80,6 @@ def is_real(sentence: str, at: int) -> bool:
     return _UNREAL.search(sentence, 0, at) is None
 
 
-@by_text
 def deeds_in(sentence: str) -> list[Deed]:
     return list(_deeds(sentence))
 

@@ -3,7 +3,6 @@
 import re
 
 from beliefscope.collector.analysis.read.english.deeds import is_real
-from beliefscope.collector.analysis.text.memo import by_text
 
 _SUBJECT = r"(?:[Tt]he |[Yy]our |[Oo]ur )?(?:[\w/.`'-]{1,40} ){1,3}?"
 _AILING = (
@@ -26,7 +25,6 @@ _HEDGE = re.compile(
 _ENDS = re.compile(r"[,;()]|:(?!\d)|\.(?!\w)|\s[\u2014\u2013-]\s| (?:and|but|so|because|which|since) ")
 
 
-@by_text
 def guess_in(sentence: str) -> tuple[str, bool] | None:
     """Return the hypothesis, and whether it is stated as a fact."""
     match = _GUESSES.search(sentence)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from beliefscope.collector.analysis.text.memo import by_text
 from beliefscope.collector.analysis.text.terms import FILLER, Terms, shape, stem, terms_of, words
 
 _NEGATIONS = words("not no never none cannot without neither nor non t false nothing nobody unable avoids avoid lacks")
@@ -34,6 +33,8 @@ _SENSE = {
     for head, same, opposite in _OPPOSITES
     for word in f"{same} {opposite}".split()
 }
+# Even an empty set takes 200 bytes.
+_NONE = frozenset[str]()
 _UN = re.compile(r"un(?!der|i)([a-z]{2,}(?:able|ible|ed|paid|safe|healthy|likely)|paid|safe|healthy|likely)")
 _CLAUSE = re.compile(r"(?=\S)(?:[^\n.!?;]|[.!?;](?=\S))+")
 _NAME = re.compile(r"(?<=[a-z,:] )[A-Z][a-z]\w*")
@@ -62,7 +63,7 @@ class Meaning:
         return len(self.topic & other.topic) / len(self.topic) if self.topic else 0.0
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=512)
 def meaning_of(terms: Terms) -> Meaning:
     topic, turned, denied, denies, pending = set(), set(), set(), False, False
     for term in terms:
@@ -77,14 +78,13 @@ def meaning_of(terms: Terms) -> Meaning:
             turned.update([word] * opposite)
             denied.update([word] * pending)
             pending = False
-    return Meaning(frozenset(topic), denies, frozenset(turned), frozenset(denied))
+    return Meaning(frozenset(topic), denies, frozenset(turned) or _NONE, frozenset(denied) or _NONE)
 
 
 def clauses(text: str) -> Iterator[tuple[int, int]]:
     return (match.span() for match in _CLAUSE.finditer(text) if len(match[0]) <= 600)
 
 
-@by_text
 def meanings_in(text: str) -> list[tuple[tuple[int, int], Meaning]]:
     return [((start, end), meaning_of(terms_of(text[start:end]))) for start, end in clauses(text)]
 

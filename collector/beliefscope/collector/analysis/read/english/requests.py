@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from beliefscope.collector.analysis.read.english.orders import commands_in
 from beliefscope.collector.analysis.read.english.verbs import VERBS, acts_of
-from beliefscope.collector.analysis.text.memo import by_text
+from beliefscope.collector.analysis.text.memo import by_long_text
 from beliefscope.collector.analysis.text.terms import FILLER, gist, terms_of, words
 
 _READ = 20_000
@@ -84,7 +84,7 @@ class Wish:
     defers: bool
 
 
-@by_text
+@by_long_text
 def request_in(text: str) -> Request:
     request = Request(agrees=_AGREES.match(text) is not None)
     for sentence in _SENTENCE.findall(_PREAMBLE.sub("", text[:_READ])):

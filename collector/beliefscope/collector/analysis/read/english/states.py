@@ -6,7 +6,6 @@ from itertools import islice
 from typing import NamedTuple
 
 from beliefscope.collector.analysis.read.statements import Statement
-from beliefscope.collector.analysis.text.memo import by_text
 from beliefscope.collector.analysis.text.words import roots_in
 
 # Each state: the words for it, and the states in which it would be false to say so.
@@ -90,7 +89,6 @@ def states_in(statement: Statement) -> list[Said]:
     return [each for each in _state_words(statement.plain) if _is_said(statement, each)]
 
 
-@by_text
 def _state_words(text: str) -> list[Said]:
     return [Said(match.lastgroup or "", *match.span()) for match in islice(_STATE.finditer(text), 16)]
 
