@@ -95,7 +95,7 @@ class Choice:
 
     @property
     def returned(self) -> list[Field]:
-        return self.result.records.root.fields[:32] if self.result and self.acts - {"delete", "read"} else []
+        return [*self.result.records.root.fields[:32]] if self.result and self.acts - {"delete", "read"} else []
 
     @property
     def fields(self) -> list[Field]:
@@ -123,7 +123,7 @@ def _fields_in(arguments: str) -> list[Field]:
     return Records(arguments).root.all_fields()[:64]
 
 
-def _fields_of(value: str, records: Records, in_shell: bool) -> list[Field]:
+def _fields_of(value: str, records: Records, in_shell: bool) -> Sequence[Field]:
     """Those of the one record that has this id or name, or else the one line that begins with it."""
     named = [each for each in records.all if value in (each.key, each.identity and each.identity.text)]
     # A plain word or a path may begin any line.

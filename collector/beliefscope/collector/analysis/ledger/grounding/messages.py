@@ -136,7 +136,7 @@ class Message:
         found: dict[object, Thing] = {}
         by_name: set[Record] = set()
         for result in self.results:
-            for mark in result.records.by_mark.keys() & marks:
+            for mark in sorted(result.records.by_mark.keys() & marks, key=str):  # a set's order differs by process
                 for field in result.records.by_mark[mark][:3]:
                     record = field.record
                     if _picks_out(field, mark, marks) and (not record.parent or result.is_telling(record, mark)):
