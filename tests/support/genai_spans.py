@@ -43,7 +43,7 @@ class Tracer:
         )
 
     def chat(self, parent, inputs, output, encode=json.dumps):
-        inputs, outputs = encode([_parts(each) for each in inputs]), encode([_parts(output)])
+        inputs, outputs = encode([parts_of(each) for each in inputs]), encode([parts_of(output)])
         return self.operation("chat", parent, input__messages=inputs, output__messages=outputs)
 
     def play(self, messages, parent, tool_spans=True, told=True, encode=json.dumps):
@@ -72,7 +72,7 @@ def traced(messages, project="default", **options):
     return tracer
 
 
-def _parts(raw):
+def parts_of(raw):
     message = read_message(raw)
     texts = {"reasoning": message.reasoning, "text": message.summary + message.text}
     parts = [{"type": kind, "content": text} for kind, text in texts.items() if text]

@@ -51,6 +51,7 @@ class SpanMasker:
         self._masker = masker
         self._known: OrderedDict[tuple[str, str], dict[str, None]] = OrderedDict()
         self._lock = threading.Lock()
+        self.times_forgotten = 0
 
     def arriving(self, spans: Sequence[_S]) -> list[_S]:
         """It remembers the secrets of recent traces, in memory only, for their later spans."""
@@ -65,6 +66,11 @@ class SpanMasker:
             while len(self._known) > _TRACES_REMEMBERED:
                 self._known.popitem(last=False)
         return masked
+
+    def secrets_of(self, trace: tuple[str, str]) -> frozenset[int]:
+        """Return a hash of each secret that it remembers of a project's trace."""
+        with self._lock:
+            return frozenset(map(hash, self._known.get(trace, ())))
 
     def stored(self, spans: Sequence[_S]) -> list[_S]:
         return self._masked(spans, {})
@@ -84,6 +90,7 @@ class SpanMasker:
     def forget(self) -> None:
         with self._lock:
             self._known.clear()
+            self.times_forgotten += 1
         self._masker.forget()
 
     def _masked(self, spans: Sequence[_S], known: _Known) -> list[_S]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.run import Call, Failure
@@ -68,6 +69,8 @@ class Message:
     summary: str = ""
     # Out of the repr, by which a message is known again: it often comes back without its reasoning.
     reasoning: str = field(default="", repr=False)
+    # What a reader has worked out from a message that no longer changes. A copy starts without it.
+    facts: Any = field(default=None, init=False, repr=False, compare=False)
 
     def set_text(self, text: str) -> None:
         """Set `text`, less the thinking or the summary that is written into it."""

@@ -30,3 +30,7 @@ class Activity:
     service: str = ""
     # The id of the SDK's run that has its content.
     recorded_in: str | None = None
+
+    @property
+    def order(self) -> tuple[int, int, str]:
+        return self.started, self.ended, self.span_id

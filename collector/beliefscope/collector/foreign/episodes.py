@@ -1,22 +1,11 @@
 """Splits a trace by agent. Spans arrive as they end, so a live agent's own span is still missing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from beliefscope.collector.foreign.activity import Activity
-from beliefscope.schemas.conventions.doings import Invocation, MemoryUse, ModelCall, Retrieval, ToolRun
-
-
-@dataclass(frozen=True, slots=True)
-class Place:
-    """Where a span stands: the agent's span and the tool's span above it, and whether all above it have arrived."""
-
-    agent: Activity | None = None
-    tool: Activity | None = None
-    is_rooted: bool = False
-    # The outermost span above it, or itself.
-    top: Activity | None = None
-    labels: dict[str, str] = field(default_factory=dict)
+from beliefscope.collector.foreign.tree import Place, Tree
+from beliefscope.schemas.conventions.doings import Invocation, ModelCall
 
 
 @dataclass(slots=True, eq=False)
@@ -24,77 +13,101 @@ class Episode:
     """What one agent did itself, in order. `span` is None where it has none, or none yet."""
 
     span: Activity | None
-    place: Place
-    doings: list[tuple[Activity, Place]] = field(default_factory=list)
+    doings: list[Activity] = field(default_factory=list)
+    # Those of its doings. Of two values, the earlier counts.
+    labels: dict[str, str] = field(default_factory=dict)
+    first_call: Activity | None = None
+    # Each says whether it is so of any model call.
+    has_content: bool = False
+    is_cut: bool = False
+    _uses_tools: bool = False
 
     @property
-    def started(self) -> int:
-        return self.doings[0][0].started if self.doings else self.span.started if self.span else 0
-
-    @property
-    def model_calls(self) -> Iterator[ModelCall]:
-        return (each.doing for each, _ in self.doings if isinstance(each.doing, ModelCall))
+    def first(self) -> Activity:
+        first = self.doings[0] if self.doings else self.span
+        assert first
+        return first
 
     @property
     def is_an_agents(self) -> bool:
         """A model that only writes text isn't an agent, and nor is a server that only runs tools."""
-        calls = list(self.model_calls)
-        acts = any(isinstance(each.doing, ToolRun | Retrieval | MemoryUse) for each, _ in self.doings)
-        asks = any(call.is_an_agents for call in calls)
-        return self.span is not None or (bool(calls) and (acts or asks))
+        return self.span is not None or (self.first_call is not None and self._uses_tools)
+
+    def add(self, activity: Activity, place: Place) -> None:
+        self.doings.append(activity)
+        self.labels = place.labels | self.labels if place.labels else self.labels
+        if isinstance(call := activity.doing, ModelCall):
+            self.first_call, self.is_cut = self.first_call or activity, self.is_cut or activity.is_cut
+            self.has_content = self.has_content or call.has_content
+            self._uses_tools = self._uses_tools or call.is_an_agents
+        else:
+            self._uses_tools = True
 
 
-def episodes_of(activities: Sequence[Activity]) -> list[Episode]:
-    """In order of starting."""
-    ordered = sorted(_unrecorded(activities), key=lambda each: (each.started, each.ended, each.span_id))
-    places = _places(ordered)
-    found: dict[Activity | None, Episode] = {}
-    for each in ordered:
-        if each.doing and not isinstance(each.doing, Invocation):
-            place = places[each]
-            episode = found.setdefault(place.agent, Episode(place.agent, places[place.agent or each]))
-            episode.doings.append((each, place))
-    agents = [each for each in ordered if isinstance(each.doing, Invocation)]
-    # A span that only holds other agents, such as a workflow's, is no run of its own.
-    holders = {places[each].agent for each in agents}
-    found |= {each: Episode(each, places[each]) for each in agents if each not in found and each not in holders}
-    return sorted((each for each in found.values() if each.is_an_agents), key=lambda each: each.started)
+class Episodes:
+    def __init__(self) -> None:
+        self._tree = Tree()
+        self.places = self._tree.places
+        self._busy: dict[Activity | None, Episode] = {}
+        self._idle: dict[Activity | None, Episode] = {}
+        self._holders: set[Activity | None] = set()
+        self._has_recorded_agent = self._has_own_call = False
+
+    def in_order(self) -> list[Episode]:
+        """In order of starting. A span that only holds other agents, such as a workflow's, is no run of its own."""
+        idle = (each for span, each in self._idle.items() if span not in self._busy and span not in self._holders)
+        found = [each for each in (*self._busy.values(), *idle) if each.is_an_agents]
+        return sorted(found, key=lambda each: (each.first.started, not each.doings, each.first.order))
+
+    def add(self, activities: Sequence[Activity]) -> bool:
+        """Return False if these change what earlier ones meant. New `Episodes` must then take them all."""
+        for each in activities:
+            self._has_recorded_agent |= bool(each.recorded_in) and isinstance(each.doing, Invocation)
+            self._has_own_call |= not each.recorded_in and isinstance(each.doing, ModelCall)
+        is_mixed = self._has_recorded_agent and self._has_own_call
+        if is_mixed and self.places:
+            return False
+        kept = _agents_with_own_calls(activities) if is_mixed else set()
+        ordered = sorted((_bare(it) if it.recorded_in and it not in kept else it for it in activities), key=_order)
+        if not all(self._stays(*each) for each in self._tree.add(ordered).items()):
+            return False
+        for each in ordered:
+            place = self.places[each]
+            if isinstance(each.doing, Invocation):
+                self._idle[each] = Episode(each)
+                self._holders.add(place.agent)
+            elif each.doing:
+                if not (episode := self._busy.get(place.agent)):
+                    episode = self._busy[place.agent] = Episode(place.agent)
+                elif each.order < episode.doings[-1].order:
+                    return False
+                episode.add(each, place)
+        return True
+
+    def _stays(self, moved: Activity, before: Place) -> bool:
+        """Whether a span has the same part to play now that one above it has come."""
+        place = self.places[moved]
+        if moved.doing and (place.agent, place.tool, place.is_rooted) != (before.agent, before.tool, before.is_rooted):
+            return False
+        episode = self._busy.get(place.agent) if moved.doing else None
+        if episode and not place.labels.items() <= episode.labels.items():
+            episode.labels = {}
+            for each in reversed(episode.doings):
+                episode.labels |= self.places[each].labels
+        return True
 
 
-def _unrecorded(activities: Sequence[Activity]) -> Sequence[Activity]:
-    """What the SDK has recorded only gives structure. An agent around it stays one if it also calls a model itself."""
-    if not any(each.recorded_in for each in activities):
-        return activities
-    places = _places(activities)
-    own = (places[each] for each in activities if isinstance(each.doing, ModelCall) and not each.recorded_in)
-    kept = {place.agent for place in own if place.tool is None}
-
-    def bare(each: Activity) -> Activity:
-        return replace(each, doing=None, labels={name: label for name, label in each.labels.items() if name != "agent"})
-
-    return [bare(each) if each.recorded_in and each not in kept else each for each in activities]
+def _order(activity: Activity) -> tuple[int, int, str]:
+    return activity.order
 
 
-def _places(activities: Sequence[Activity]) -> dict[Activity, Place]:
-    by_id = {(each.trace_id, each.span_id): each for each in activities}
-    places: dict[Activity, Place] = {}
-    for each in activities:
-        path: dict[Activity, None] = {}
-        above: Activity | None = each
-        while above and above not in places and above not in path:
-            path[above] = None
-            above = by_id.get((above.trace_id, above.parent_id))
-        for below in reversed(path):
-            outermost = Place(is_rooted=below.is_top, top=below, labels=below.labels)
-            places[below] = _under(above, places[above], below) if above and above in places else outermost
-            above = below
-    return places
+def _agents_with_own_calls(activities: Sequence[Activity]) -> set[Activity | None]:
+    """An agent that the SDK has recorded stays one if it also calls a model itself."""
+    (tree := Tree()).add(sorted(activities, key=_order))
+    own = (tree.places[each] for each in activities if isinstance(each.doing, ModelCall) and not each.recorded_in)
+    return {place.agent for place in own if place.tool is None}
 
 
-def _under(parent: Activity, place: Place, child: Activity) -> Place:
-    agent, tool, labels = place.agent, place.tool, place.labels
-    if isinstance(parent.doing, Invocation):
-        agent, tool = parent, None
-    elif isinstance(parent.doing, ToolRun):
-        tool = parent
-    return Place(agent, tool, place.is_rooted, place.top, labels | child.labels if child.labels else labels)
+def _bare(each: Activity) -> Activity:
+    """What the SDK has recorded only gives structure."""
+    return replace(each, doing=None, labels={name: label for name, label in each.labels.items() if name != "agent"})

@@ -1,6 +1,5 @@
 """For spans that are all at hand, as in files."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -27,10 +26,10 @@ def runs_of(name: str, rows: Sequence[SpanRow], counts: Counts = bool) -> list[R
 
 
 def _activities(rows: Sequence[SpanRow], counts: Counts) -> list[Activity]:
-    traces = defaultdict[str, Trace](Trace)
+    trace = Trace()
     for row in rows:
-        traces[row.trace_id].add(row)
-    found = (each for trace in traces.values() for each in trace.activities())
+        trace.add(row)
+    found = trace.activities()
     return [each if not each.recorded_in or counts(each.recorded_in) else _unmarked(each) for each in found]
 
 

@@ -1,16 +1,21 @@
 """Stored spans as activities."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import islice
+from operator import attrgetter
 
+import msgspec
 from opentelemetry.proto.trace.v1.trace_pb2 import SpanFlags, Status
 
 from beliefscope.collector.foreign.activity import Activity
 from beliefscope.collector.foreign.payloads import reasoning_in, whole_call
+from beliefscope.collector.foreign.shared import Shared, StoredAttributes
 from beliefscope.collector.ingest.logs import POSITION, is_event
+from beliefscope.collector.message_lists import taken_out
 from beliefscope.collector.store import SpanRow
+from beliefscope.collector.store.histories import is_history, places_in, with_places
 from beliefscope.schemas import attributes as attr
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.conventions import openinference
@@ -29,7 +34,8 @@ from beliefscope.schemas.run import Failure
 # One of these is in the attributes of every span that may be an agent's.
 MARKERS = ('"gen_ai.', f'"{openinference.KIND}"', '"traceloop.span.kind"')
 
-_SIZE_OF_A_ROW = 1000
+_SIZE_OF_A_ROW = 2500
+_ERROR, _IS_REMOTE = int(Status.STATUS_CODE_ERROR), int(SpanFlags.SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK)
 # Steps are put in order by adding to their times, which must still fit the store.
 _LATEST = 2**63 - 2**40
 _STANDARD_SWITCH = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY, or true in older instrumentations"
@@ -39,44 +45,119 @@ _SWITCH_OF_SCOPE = {
     "opentelemetry.instrumentation.openai.v": "TRACELOOP_TRACE_CONTENT=true",
 }
 
+_Key = tuple[str, str]
+_decode = msgspec.json.Decoder().decode
+
 
 def is_relevant(row: SpanRow) -> bool:
     return not row.run_id and any(marker in row.attributes for marker in MARKERS)
 
 
 class Trace:
-    """Spans may be added in any order and any number of times. Each is parsed once, and again if it gains events."""
+    """The rows of a trace, or of a thread's traces, which may be added in any order and any number of times.
+
+    Each span is parsed once, and again if it gains events.
+    """
 
     def __init__(self) -> None:
-        self.size = 0
-        self._rows: dict[str, SpanRow] = {}
-        self._events = defaultdict[str, dict[str, SpanRow]](dict)
-        self._read: dict[str, Activity] = {}
+        self._shared, self._size = Shared(), 0
+        # Without their lists of messages, and with a hash of each as it came.
+        self._rows: dict[_Key, tuple[SpanRow, int]] = {}
+        self._events = defaultdict[_Key, dict[str, tuple[SpanRow, int]]](dict)
+        self._read: dict[_Key, Activity] = {}
+        self._doers: dict[_Key, Activity] = {}
+        self._unread: dict[_Key, None] = {}
+        # Read although a history was missing.
+        self._lacking: dict[_Key, None] = {}
 
-    def add(self, row: SpanRow) -> int:
-        """Returns by how much it has grown."""
-        span = row.parent_span_id if is_event(row) else row.span_id
-        held = self._events[span] if is_event(row) else self._rows
-        if held.get(row.span_id) == row:
-            return 0
-        held[row.span_id] = row
-        self._read.pop(span, None)
-        self.size += (grown := _SIZE_OF_A_ROW + len(row.attributes) + len(row.details))
-        return grown
+    @property
+    def size(self) -> int:
+        """About how many bytes it holds, with the steps that are made of it."""
+        return self._size + self._shared.size
 
-    def activities(self) -> list[Activity]:
-        for span in self._rows.keys() - self._read.keys():
-            self._read[span] = activity_of(self._rows[span], self._events[span].values())
+    @property
+    def is_read(self) -> bool:
+        return not self._unread
+
+    def add(self, row: SpanRow) -> None:
+        if is_history(row):
+            self._shared.histories.add(row)
+            self._unread |= self._lacking
+            self._lacking = {}
+            return
+        key, is_logged = (row.trace_id, row.span_id), is_event(row)
+        key = (row.trace_id, row.parent_span_id) if is_logged else key
+        before, digest = self._events[key].get(row.span_id) if is_logged else self._rows.get(key), hash(row[:14])
+        if before and before[1] == digest:
+            return
+        row = self._without_lists(row)
+        if is_logged:
+            self._events[key][row.span_id] = row, digest
+        else:
+            self._rows[key] = row, digest
+        if key in self._rows:
+            self._unread[key] = None
+        self._size += 0 if before else _SIZE_OF_A_ROW + 2 * (len(row.attributes) + len(row.details))
+
+    def read(self, is_settled: bool) -> tuple[list[Activity], bool]:
+        """Read the spans that have come or changed. Return them, and whether one of them had been read before.
+
+        One whose messages have yet to come waits for them, until the trace `is_settled`.
+        """
+        new, has_replaced = [], False
+        for key in list(self._unread):
+            row = self._rows[key][0]
+            logged = [each for each, _ in self._events[key].values()] if key in self._events else []
+            logged.sort(key=attrgetter("span_id"))
+            held = [self._attributes(each) for each in (row, *logged)]
+            if any(each.is_cut for each in held):
+                if not is_settled:
+                    continue
+                self._lacking[key] = None
+            activity = _activity(row, held[0], zip(logged, held[1:], strict=True))
+            if isinstance(activity.doing, ModelCall):
+                activity.doing.inputs = self._shared.prompts.of(list(activity.doing.inputs))
+            has_replaced |= key in self._read
+            self._doers.pop(key, None)
+            if activity.doing:
+                self._doers[key] = activity
+            self._read[key] = activity
+            new.append(activity)
+            del self._unread[key]
+        return new, has_replaced
+
+    def all_read(self) -> list[Activity]:
         return list(self._read.values())
 
+    def first_doers(self) -> list[Activity]:
+        """Enough of the spans that do something to tell whether there is only one."""
+        return list(islice(self._doers.values(), 2))
 
-def activity_of(row: SpanRow, logged: Iterable[SpanRow] = ()) -> Activity:
-    span, details = Attributes(json.loads(row.attributes)), json.loads(row.details)
-    resource = Attributes(_parsed(row.resource).get("attributes", {}))
-    records = [(each.started_at, json.loads(each.attributes)) for each in logged]
-    records.sort(key=lambda record: (record[0], _position(record[1].get(POSITION))))
+    def activities(self) -> list[Activity]:
+        self.read(is_settled=True)
+        return self.all_read()
+
+    def _without_lists(self, row: SpanRow) -> SpanRow:
+        """For a span of a file, or one that was stored whole."""
+        attributes, lists = (row.attributes, {}) if places_in(row.details) else taken_out(row.attributes)
+        for place, messages in lists.items():
+            self._shared.histories.put(place.id, messages)
+        return row._replace(attributes=attributes, details=with_places(row.details, lists)) if lists else row
+
+    def _attributes(self, row: SpanRow) -> Attributes:
+        """They are cut if a history is missing."""
+        if not (places := places_in(row.details)):
+            return Attributes(_decode(row.attributes))
+        lists = {place: self._shared.histories.messages(place.id) for place in places}
+        found = StoredAttributes(_decode(row.attributes), {at: each or () for at, each in lists.items()}, self._shared)
+        found.is_cut = None in lists.values()
+        return found
+
+
+def _activity(row: SpanRow, span: Attributes, logged: Iterable[tuple[SpanRow, Attributes]]) -> Activity:
+    details = _decode(row.details)
     events = [Attributes(each["attributes"] | {EVENT_NAME: each["name"]}) for each in details.get("events", ())]
-    events += [Attributes(attributes) for _, attributes in records]
+    events += [each for _, each in sorted(logged, key=lambda it: (it[0].started_at, _position(it[1].first(POSITION))))]
     has_dropped = bool(details.get("dropped"))
     doing = doing_of(row.name, span, events)
     if isinstance(doing, ModelCall) and span.first(openinference.KIND):
@@ -84,9 +165,8 @@ def activity_of(row: SpanRow, logged: Iterable[SpanRow] = ()) -> Activity:
             doing, has_dropped = whole, False
         elif doing.outputs and not any(each.reasoning for each in doing.outputs):
             doing.outputs[0].reasoning = reasoning_in(span)
-    scope = str(_parsed(row.scope).get("name"))
     signal = signal_in(span, events, row.status_message)
-    service = resource.name("service.name") or ""
+    service, version = _service_in(row.resource)
     return Activity(
         row.trace_id,
         row.span_id,
@@ -94,16 +174,14 @@ def activity_of(row: SpanRow, logged: Iterable[SpanRow] = ()) -> Activity:
         min(row.started_at, _LATEST),
         min(max(row.ended_at, row.started_at), _LATEST),
         doing,
-        _labels(span, resource),
-        None if signal else _failure(row, span, events),
+        _labels(span, version),
+        _failure(row, span, events) if row.status_code == _ERROR and not signal else None,
         signal,
-        is_top=not row.parent_span_id or bool(details.get("flags", 0) & SpanFlags.SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK),
+        is_top=not row.parent_span_id or bool(details.get("flags", 0) & _IS_REMOTE),
         is_cut=span.is_cut or has_dropped,
         cut_at=span.length_limit() if doing else None,
-        capture_switch=next(
-            (text for key, text in _SWITCH_OF_SCOPE.items() if scope.startswith(key)), _STANDARD_SWITCH
-        ),
-        service="" if service.startswith("unknown_service") else service,
+        capture_switch=_switch_of(row.scope),
+        service=service,
         recorded_in=span.name(RECORDED_IN),
     )
 
@@ -112,25 +190,32 @@ def _position(value: Json) -> int:
     return value if isinstance(value, int) else 0
 
 
-def _labels(span: Attributes, resource: Attributes) -> dict[str, str]:
+def _labels(span: Attributes, version: str | None) -> dict[str, str]:
     thread = as_name(field_of(span.content("metadata"), "thread_id"))
     found = {
         "agent": span.name(attr.AGENT_NAME),
-        "version": span.name(attr.AGENT_VERSION) or resource.name("service.version"),
+        "version": span.name(attr.AGENT_VERSION) or version,
         "subject": span.name(*SUBJECT_KEYS),
         "conversation": span.name(attr.CONVERSATION, "session.id") or thread,
     }
     return {field: value for field, value in found.items() if value}
 
 
-def _failure(row: SpanRow, span: Attributes, events: list[Attributes]) -> Failure | None:
-    if row.status_code != Status.STATUS_CODE_ERROR:
-        return None
+def _failure(row: SpanRow, span: Attributes, events: list[Attributes]) -> Failure:
     raised = raised_in(span, events)
     kind = span.name(attr.ERROR_TYPE) or raised.name("exception.type") or "Error"
     return Failure(kind, str(raised.first("exception.message") or row.status_message))
 
 
 @lru_cache(maxsize=64)
-def _parsed(shared: str) -> dict[str, Json]:
-    return dict(json.loads(shared))
+def _service_in(resource: str) -> tuple[str, str | None]:
+    """Its name and its version."""
+    attributes = Attributes(_decode(resource).get("attributes", {}))
+    name = attributes.name("service.name") or ""
+    return "" if name.startswith("unknown_service") else name, attributes.name("service.version")
+
+
+@lru_cache(maxsize=64)
+def _switch_of(scope: str) -> str:
+    name = str(_decode(scope).get("name"))
+    return next((text for key, text in _SWITCH_OF_SCOPE.items() if name.startswith(key)), _STANDARD_SWITCH)

@@ -1,10 +1,10 @@
 """An episode's activities as steps."""
 
-from collections import Counter
 from dataclasses import replace
+from typing import TypeVar
 
 from beliefscope.collector.foreign.activity import Activity
-from beliefscope.collector.foreign.calls import Calls, Sighting
+from beliefscope.collector.foreign.calls import Calls, Owners, Sighting
 from beliefscope.collector.foreign.prompts import Prompts
 from beliefscope.schemas.belief import Belief, Json
 from beliefscope.schemas.chat import Ask, Message, Reply
@@ -15,21 +15,25 @@ from beliefscope.schemas.run import Call, Observation, Step
 from beliefscope.schemas.signals import steer
 from beliefscope.schemas.wire import MAX_STEPS, fitted
 
+_Part = TypeVar("_Part", bound=Step | Call)
+
 
 class Steps:
-    """`elsewhere` holds the ids of the calls that earlier runs of the trace have, which a hand-off repeats."""
+    """`run` is the run's number in its trace. `parts` has each step followed by its calls."""
 
-    def __init__(self, started: int, elsewhere: set[str]) -> None:
+    def __init__(self, started: int, run: int, owners: Owners) -> None:
         self.all = [Step(0, started, started)]
+        self.calls: list[Call] = []
+        self.parts: list[Step | Call] = [*self.all]
         self.request: str | None = None
         self.is_request_cut = False
         # A call since the model's last turn waits for a person.
         self.is_paused = False
         self.answer: str | None = None
-        self.call_of: dict[Activity, Call] = {}
-        self.own_ids: set[str] = set()
-        self.clock = started
-        self._elsewhere, self._calls, self._prompts = elsewhere, Calls(), Prompts()
+        self._call_of: dict[Activity, Call] = {}
+        self._indexes, self._changed = {id(self.all[0]): 0}, {0}
+        self._clock, self._run, self._owners = started, run, owners
+        self._calls, self._prompts = Calls(), Prompts()
         self._memories: dict[str, Belief] = {}
         self._asker: Activity | None = None
         self._is_new_turn = True
@@ -37,11 +41,12 @@ class Steps:
 
     def add(self, activity: Activity, inside: Activity | None) -> None:
         """`inside` is the tool that it happened in. What a tool asks or looks up, the agent doesn't see."""
+        self._touch(self.all[-1])
         match activity.doing:
             case ModelCall() as call if not inside:
                 self._model_call(activity, call)
             case ToolRun() as run:
-                self._tool_run(activity, run, self.call_of.get(inside) if inside else None)
+                self._tool_run(activity, run, self._call_of.get(inside) if inside else None)
             case Retrieval() as found if not inside:
                 arguments = None if found.query is None else {"query": found.query}
                 self._tool_run(activity, ToolRun(found.source, None, arguments, found.documents), None).writes = False
@@ -57,17 +62,39 @@ class Steps:
             return not any(message.replies for message in activity.doing.inputs[-1:])
         return not (isinstance(activity.doing, ToolRun) and activity.doing.tool in asked)
 
-    def close(self) -> None:
-        self._end_step()
-        for step in self.all:
-            step.call_count = len(step.calls)
+    def hand_over(self, tool: Activity, run_id: str) -> None:
+        if (call := self._call_of.get(tool)) and not call.child_run_id:
+            self._touch(call).child_run_id = run_id
+
+    def end_last_step(self) -> None:
+        """For now, since more may be added to it."""
+        step = self.all[-1]
+        step.ended = max([self._clock, *(call.ended for call in step.calls)]) + 1
+
+    def index(self, part: Step | Call) -> int:
+        return self._indexes[id(part)]
+
+    def take_changed(self) -> list[int]:
+        """Return the indexes of the parts that may have changed since it was last called."""
+        changed, self._changed = self._changed, set()
+        return sorted(changed)
+
+    def _touch(self, part: _Part) -> _Part:
+        self._changed.add(self._indexes[id(part)])
+        return part
+
+    def _append(self, part: Step | Call) -> None:
+        self._indexes[id(part)] = len(self.parts)
+        self.parts.append(self._touch(part))
 
     def _model_call(self, activity: Activity, call: ModelCall) -> None:
         self._tick(activity.started)
         messages, goes_on = self._prompts.new_in(call.inputs)
         self.is_paused = False
         self._was_compacted, is_first = False, self.request is None
-        cut = [each for each in messages + call.outputs if activity.cut_at in _lengths(each)]
+        cut = [each for each in messages + call.outputs if activity.cut_at and activity.cut_at in _lengths(each)]
+        if is_first:
+            self._touch(self.all[0])
         if self.request is None and not goes_on and not (self._asker and any(each.summary for each in messages)):
             messages = self._after_the_request(messages)
         for message in messages:
@@ -75,7 +102,7 @@ class Steps:
         if is_first and self.request is None and self._asker is None and call.begins_midway:
             self.all[0].history_cut = True
         for unanswered in self._calls.awaited():  # the model goes on from a result that wasn't recorded
-            unanswered.incomplete = "opaque"
+            self._touch(unanswered).incomplete = "opaque"
         step = self.all[-1]
         if activity.is_cut or cut:
             step.incomplete = "cut"
@@ -85,7 +112,7 @@ class Steps:
             lacks_start = is_first and (call.is_flat or not call.inputs)
             step.history_cut |= lacks_start or bool(self._calls.awaited()) or not (call.outputs or activity.failure)
         if call.has_content:
-            step.context = estimated_size(sum((message.characters() for message in call.inputs), Counter()))
+            step.context = estimated_size(self._prompts.characters)
         self._tick(activity.ended)
         self._is_new_turn = True
         for message in call.outputs:
@@ -99,11 +126,12 @@ class Steps:
             return messages
         step, asks = self.all[0], dict[str | None, Ask]()
         for message in messages[: spoken[-1]]:
-            asks |= {ask.id: ask for ask in message.asks}
+            for each in message.asks:
+                asks[each.id] = each
             if message.summary:
                 self._summary(message.summary, is_opening=not step.replies)
             for reply in message.replies:
-                if reply.id not in self._elsewhere:
+                if not self._owners.is_earlier(reply.id, self._run):
                     ask = asks.get(reply.id)
                     tool, arguments = (ask.tool, ask.arguments) if ask else (reply.tool or "tool", None)
                     step.observations.append(Observation(tool, reply.content, arguments))
@@ -148,7 +176,7 @@ class Steps:
     def _said(self, message: Message, is_repeated: bool) -> None:
         """`is_repeated` where it is known only from a later prompt, so that its calls may have been seen running."""
         self._prompts.note_said(message)
-        asks = [ask for ask in message.asks if not (is_repeated and ask.id in self._elsewhere)]
+        asks = [ask for ask in message.asks if not (is_repeated and self._owners.is_earlier(ask.id, self._run))]
         if message.reasoning and (asks or not message.asks) and message.reasoning not in self.all[-1].reasoning:
             self.all[-1].reasoning.append(message.reasoning)
         if message.text and (asks or not message.asks):
@@ -161,7 +189,7 @@ class Steps:
 
     def _asked(self, ask: Ask, is_repeated: bool) -> None:
         if is_repeated and (call := self._calls.claim("asked", ask.id, ask.tool, ask.arguments)):
-            call.arguments = ask.arguments if call.arguments is None else call.arguments
+            self._touch(call).arguments = ask.arguments if call.arguments is None else call.arguments
             return
         if self._is_new_turn or not self.all[-1].calls:
             self._open_step()
@@ -172,11 +200,11 @@ class Steps:
         self._is_new_turn = True
         call = self._calls.claim("told", reply.id, reply.tool)
         if call is None:
-            if reply.id in self._elsewhere:
+            if self._owners.is_earlier(reply.id, self._run):
                 return
             self._open_step()
             call = self._new_call("told", reply.id, reply.tool or "tool", None)
-        if not call.answered:
+        if not self._touch(call).answered:
             call.answered, call.ended = True, self._tick()
         if call.result is None and not call.failure:
             reply.fill(call)
@@ -185,17 +213,17 @@ class Steps:
 
     def _tool_run(self, activity: Activity, run: ToolRun, outer: Call | None) -> Call:
         if outer and outer.tool == run.tool:  # a client's span, around the server's
-            self.call_of[activity] = outer
-            return outer
+            self._call_of[activity] = outer
+            return self._touch(outer)
         call = None if outer else self._calls.claim("ran", run.id, run.tool, run.arguments)
         if call is None:
             overlaps = outer or any(each.ended > activity.started for each in self.all[-1].calls[-64:])
-            self.clock = max(self.clock, activity.started - 2)
+            self._clock = max(self._clock, activity.started - 2)
             if not overlaps:
                 self._open_step()
             call = self._new_call("ran", run.id, run.tool, run.arguments, is_inner=outer is not None)
             call.parent_call_id = outer.id if outer else None
-        call.arguments = run.arguments if call.arguments is None else call.arguments
+        self._touch(call).arguments = run.arguments if call.arguments is None else call.arguments
         call.answered, call.result, call.failure = True, run.result, activity.failure
         call.ended = max(activity.ended, self._tick())
         is_cut = activity.is_cut or (isinstance(run.result, str) and len(run.result) == activity.cut_at)
@@ -204,7 +232,7 @@ class Steps:
             steer(call, *activity.signal)
             call.incomplete, self.is_paused = None, self.is_paused or not call.answered
         self._prompts.note_result(call.tool, run.result)
-        self.call_of[activity] = call
+        self._call_of[activity] = call
         return call
 
     def _memory_use(self, activity: Activity, use: MemoryUse, is_seen: bool) -> None:
@@ -236,24 +264,26 @@ class Steps:
         named = fitted(call_id or f"call_{step.number}_{len(step.calls)}")
         call = Call(named, fitted(tool), step.number, arguments, now, now, answered=False)
         step.calls.append(call)
+        step.call_count += 1
+        self.calls.append(call)
+        self._append(call)
         self._calls.add(call, sighting, call_id, is_inner)
-        self.own_ids.update([call_id] if call_id else [])
+        if call_id:
+            self._owners.add(call_id, self._run)
         return call
 
     def _open_step(self) -> Step:
         if len(self.all) < MAX_STEPS:
-            self._end_step()
-            self.all.append(Step(len(self.all), self._tick(), self.clock))
+            self.end_last_step()
+            self._clock = self.all[-1].ended
+            self.all.append(Step(len(self.all), self._tick(), self._clock))
+            self._append(self.all[-1])
         return self.all[-1]
-
-    def _end_step(self) -> None:
-        step = self.all[-1]
-        step.ended = self._tick(max((call.ended + 1 for call in step.calls), default=0))
 
     def _tick(self, now: int = 0) -> int:
         # The engine orders events by time, so time within a run never stands still or goes back.
-        self.clock = max(now, self.clock + 1)
-        return self.clock
+        self._clock = max(now, self._clock + 1)
+        return self._clock
 
 
 def _lengths(message: Message) -> list[int]:

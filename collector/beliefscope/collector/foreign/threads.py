@@ -42,8 +42,9 @@ def lone_call(activities: Sequence[Activity]) -> ModelCall | None:
 
 
 def links_of(call: ModelCall) -> Links:
-    spoken = [at for at, message in enumerate(call.inputs) if message.role == "user" and message.text]
-    request, turn = (call.inputs[spoken[-1]].text, call.inputs[spoken[-1] :]) if spoken else ("", call.inputs)
+    inputs = call.inputs[:]
+    spoken = [at for at, message in enumerate(inputs) if message.role == "user" and message.text]
+    request, turn = (inputs[spoken[-1]].text, inputs[spoken[-1] :]) if spoken else ("", inputs)
     takes = [each for message in turn for each in _ids_in(message) if each]
     gives = [ask.id for message in call.outputs for ask in message.asks if ask.id]
     return Links(*([_link(each, request) for each in dict.fromkeys(ids)] for ids in (takes, gives)))

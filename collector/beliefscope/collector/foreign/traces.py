@@ -106,7 +106,9 @@ class Traces:
             rows += [row for key in wanted for row in self._taken(key)]
             for row in rows:
                 key = TraceKey(row.project, row.trace_id)
-                self._size += traces[key].add(row) * (key in self._kept)
+                size = traces[key].size
+                traces[key].add(row)
+                self._size += (traces[key].size - size) * (key in self._kept)
         return {key: _read(key, trace) for key, trace in traces.items()}
 
     def _make_room(self) -> None:
@@ -115,7 +117,7 @@ class Traces:
                 self._forget(next(iter(self._kept)))
 
     def _forget(self, key: TraceKey) -> None:
-        self._size -= self._kept.pop(key, Trace()).size
+        self._size = max(self._size - self._kept.pop(key, Trace()).size, 0)
         self._taken(key)
 
     def _taken(self, key: TraceKey) -> list[SpanRow]:

@@ -9,6 +9,7 @@ from concurrent.futures import Future
 from typing import NamedTuple
 
 from beliefscope.collector.ingest.limits import size_of
+from beliefscope.collector.ingest.repeats import Repeats
 from beliefscope.collector.passes import Passes
 from beliefscope.collector.store import SpanRow, Store
 
@@ -34,6 +35,7 @@ class Writer:
         self.waiting_bytes = 0
         self.commits = Passes()
         self._store, self._stored = store, stored
+        self._repeats = Repeats()
         self._changed = threading.Condition()
         self._waiting: deque[_Write] = deque()
         self._thread = threading.Thread(target=self._work, name="beliefscope-writer", daemon=True)
@@ -58,7 +60,7 @@ class Writer:
 
     def write(self, rows: list[SpanRow]) -> Future[None]:
         """The future is done once the rows are on disk, with their secrets masked."""
-        rows = rows and self._store.masking.spans.arriving(rows)
+        rows = rows and self._repeats.to_store(rows, self._store.masking.spans)
         write = _Write(rows, size_of(rows), Future())
         write.done.set_running_or_notify_cancel()
         if not rows:
@@ -108,7 +110,7 @@ class Writer:
             error.__cause__ = error.__context__ = None
             return error.with_traceback(None)
         self._failing = False
-        self.count(stored=len(rows), commits=1, commit_seconds=time.monotonic() - began)
+        self.count(stored=self._repeats.stored(rows), commits=1, commit_seconds=time.monotonic() - began)
         for tell in self._stored:
             try:
                 tell(rows)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from beliefscope.collector.errors import StoreUnavailable
+from beliefscope.collector.store.histories import ROLE
 from beliefscope.collector.store.sql import Sql, chunks
 from beliefscope.collector.store.subjects import LedgerRow
 
@@ -109,7 +110,7 @@ class Erasures:
         return [(Mark(*row[:3]), row[3]) for row in self._sql.rows("SELECT project, kind, name, horizon FROM erasing")]
 
     def count_spans(self) -> int:
-        return self._count("spans", "run_id, trace_id, span_id", *_SPANS)
+        return self._count("spans", "run_id, trace_id, span_id", *(f"{each} AND role != '{ROLE}'" for each in _SPANS))
 
     def count_ledger_entries(self) -> int:
         return self._count("ledger", "subject, id", _OF_SUBJECT)

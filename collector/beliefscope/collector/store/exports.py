@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from beliefscope.collector.store.histories import ROLE, Histories
 from beliefscope.collector.store.rows import SpanRow
 from beliefscope.collector.store.sql import Sql, chunks
 
@@ -18,7 +19,17 @@ class Exports:
         return self._spans(_FROM + "run_id IN {names:Array(String)}", project, runs)
 
     def foreign_spans(self, project: str, traces: Collection[str]) -> Iterator[SpanRow]:
-        return self._spans(_FROM + "run_id = '' AND trace_id IN {names:Array(String)}", project, traces)
+        """As they were sent, with the messages that they repeat."""
+        own = _FROM + "run_id = '' AND trace_id IN {names:Array(String)} AND role"
+        for group in self._groups(project, traces):
+            histories = Histories()
+            for row in self._spans(f"{own} = '{ROLE}'", project, group):
+                histories.add(row)
+            for row in self._spans(f"{own} != '{ROLE}'", project, group):
+                if not histories.has_all_of(row):  # it came after they were read
+                    for late in self._spans(f"{own} = '{ROLE}'", project, [row.trace_id]):
+                        histories.add(late)
+                yield histories.as_sent(row)
 
     def alerts_of(self, project: str, runs: Collection[str]) -> dict[str, set[str]]:
         """The ids of the alerts that are known to have counted one of these runs, with which."""
@@ -38,6 +49,20 @@ class Exports:
             for alert_id, run in self._sql.rows(query, project=project, names=names):
                 found.setdefault(alert_id, set()).add(run)
         return found
+
+    def _groups(self, project: str, traces: Collection[str]) -> Iterator[list[str]]:
+        """Traces whose histories fit in memory together."""
+        query = f"""SELECT trace_id, sumIf(length(attributes), role = '{ROLE}') FROM spans
+            WHERE project = {{project:String}} AND run_id = '' AND trace_id IN {{names:Array(String)}}
+            GROUP BY trace_id ORDER BY trace_id"""
+        group, size = list[str](), 0
+        for chunk in chunks(sorted(traces)):
+            for trace, length in self._sql.rows(query, project=project, names=chunk):
+                group.append(trace)
+                if (size := size + length) > _CHARACTERS_A_READ:
+                    yield group
+                    group, size = [], 0
+        yield group
 
     def _spans(self, among: str, project: str, names: Collection[str]) -> Iterator[SpanRow]:
         sizes = f"SELECT {_KEY}, byteSize(attributes, details, resource, scope) {among} ORDER BY {_KEY}"

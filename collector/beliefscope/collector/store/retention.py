@@ -1,5 +1,8 @@
 """Removes what is older than a given time. A pass that is cut short is finished by the next."""
 
+import time
+
+from beliefscope.collector.store.histories import ROLE, SECONDS_KEPT
 from beliefscope.collector.store.listing import HEAD_COLUMNS
 from beliefscope.collector.store.sql import Sql
 
@@ -44,6 +47,7 @@ class Retention:
         still_going = f"""(project, trace_id) GLOBAL IN (
             SELECT project, trace_id FROM spans
             WHERE run_id = '' AND NOT {received} AND {_before("received_at", cutoff + _DAY)}
+                OR role = '{ROLE}' AND NOT {_before("received_at", time.time_ns() - SECONDS_KEPT * 10**9)}
         )"""
         # ClickHouse 25.8 reads `NOT (a, b) IN …` as a call with two arguments.
         foreign = f"run_id = '' AND {received} AND NOT ({still_going})"

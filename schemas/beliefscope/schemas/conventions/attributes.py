@@ -1,6 +1,8 @@
 """Reads a span's attributes, which may be missing, of any type, flattened or cut short."""
 
+from collections.abc import Callable
 from functools import cached_property
+from typing import TypeVar
 
 from beliefscope.schemas.attributes import SUBJECT
 from beliefscope.schemas.belief import Json
@@ -21,6 +23,8 @@ _MAX_KEY_PARTS = 16
 # Shorter texts, such as ids, are often of one length by design.
 _SHORTEST_LIMIT = 100
 
+T = TypeVar("T")
+
 
 class Attributes:
     def __init__(self, values: dict[str, Json]) -> None:
@@ -28,10 +32,13 @@ class Attributes:
         self.is_cut = False
 
     def first(self, *keys: str) -> Json:
-        return next((value for key in keys if (value := self._values.get(key)) not in (None, _REDACTED)), None)
+        for key in keys:
+            if (value := self._values.get(key)) is not None and value != _REDACTED:
+                return value
+        return None
 
     def name(self, *keys: str) -> str | None:
-        return as_name(self.first(*keys))
+        return None if (value := self.first(*keys)) is None else as_name(value)
 
     def content(self, *keys: str) -> Json:
         """A structured value, JSON in a string, or else text."""
@@ -63,14 +70,19 @@ class Attributes:
         found = _with_lists({key: value for key, value in tree.items() if _is_index(key)})
         return found or []
 
+    def read_items(self, key: str, read: Callable[[Json], T]) -> list[T]:
+        return [read(each) for each in self.items(key) if each is not None]
+
+    def read_indexed(self, prefix: str, read: Callable[[Json], T]) -> list[T]:
+        return [read(each) for each in self.indexed(prefix) if each is not None]
+
     def length_limit(self) -> int | None:
         """Return the length at which an exporter has cut its texts, which it does without a word."""
-        texts = {value for value in self._values.values() if isinstance(value, str)}
+        texts = self._texts()
         limit = max(map(len, texts), default=0)
         longest = [text for text in texts if len(text) == limit]
-        for side in ("input", "output"):
-            text = self._values.get(f"{side}.value")
-            is_json = self._values.get(f"{side}.mime_type") == "application/json"
+        for key, kind in (("input.value", "input.mime_type"), ("output.value", "output.mime_type")):
+            text, is_json = self._values.get(key), self._values.get(kind) == "application/json"
             if is_json and text in longest and isinstance(parsed(text), str):
                 return limit
         is_round = limit % 50 == 0 or 1 in (limit.bit_count(), (limit + 1).bit_count())
@@ -78,6 +90,9 @@ class Attributes:
 
     def has_under(self, *prefixes: str) -> bool:
         return any(key.startswith(prefixes) for key in self._values)
+
+    def _texts(self) -> set[str]:
+        return {value for value in self._values.values() if isinstance(value, str)}
 
     @cached_property
     def _flattened(self) -> list[tuple[str, Json]]:

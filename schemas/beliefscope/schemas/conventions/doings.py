@@ -1,5 +1,6 @@
 """The things that a span can say happened."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -14,7 +15,7 @@ class ModelCall:
     `is_flat` says that each field of each message was an attribute, so that a limit on their number drops messages.
     """
 
-    inputs: list[Message]
+    inputs: Sequence[Message]
     outputs: list[Message]
     uses_tools: bool = False
     is_flat: bool = False
@@ -28,7 +29,7 @@ class ModelCall:
 
     @property
     def is_an_agents(self) -> bool:
-        return self.uses_tools or any(each.asks for each in (*self.inputs, *self.outputs))
+        return self.uses_tools or any(each.asks for each in (*self.outputs, *self.inputs))
 
     @property
     def begins_midway(self) -> bool:

@@ -1,6 +1,7 @@
 """OpenTelemetry's GenAI conventions: messages as one attribute, as indexed attributes, or as events."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 from beliefscope.schemas import attributes as attr
@@ -22,6 +23,7 @@ _MEMORY_OPERATIONS: dict[str, Literal["read", "write", "delete"]] = {
     "delete_memory": "delete",
 }
 _ROLE_OF_EVENT = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+_READERS = {role: partial(message_of, role=role) for role in ("user", "assistant")}
 
 
 def doing_of(name: str, span: Attributes, events: Sequence[Attributes]) -> Doing | None:
@@ -62,10 +64,12 @@ def _model_call(span: Attributes, events: Sequence[Attributes]) -> ModelCall:
 
 
 def _in_attributes(holders: Sequence[Attributes], current: str, older: str, role: str) -> list[Message]:
+    read = _READERS[role]
     for holder in holders:
+        if messages := holder.read_items(current, read) or holder.read_indexed(older, read):
+            return messages
         whole = holder.content(older)
-        found = holder.items(current) or holder.indexed(older) or (whole if isinstance(whole, list) else [whole])
-        if messages := [message_of(raw, role) for raw in found if raw is not None]:
+        if messages := [read(raw) for raw in (whole if isinstance(whole, list) else [whole]) if raw is not None]:
             return messages
     return []
 

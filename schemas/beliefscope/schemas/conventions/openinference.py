@@ -29,10 +29,14 @@ def doing_of(name: str, span: Attributes) -> Doing | None:
 
 
 def _model_call(span: Attributes) -> ModelCall:
-    inputs = [_message(field_of(each, "message"), "user") for each in span.indexed("llm.input_messages")]
+    inputs = span.read_indexed("llm.input_messages", _input)
     outputs = [_message(field_of(each, "message"), "assistant") for each in span.indexed("llm.output_messages")]
     uses_tools = span.has_under("llm.tools.") or "tool_" in str(span.first("llm.finish_reason"))
     return ModelCall(inputs, outputs, uses_tools, is_flat=True)
+
+
+def _input(raw: Json) -> Message:
+    return _message(field_of(raw, "message"), "user")
 
 
 def _message(raw: Json, role: str) -> Message:

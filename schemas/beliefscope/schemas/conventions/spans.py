@@ -19,13 +19,16 @@ def doing_of(name: str, span: Attributes, events: Sequence[Attributes]) -> Doing
 
 def raised_in(span: Attributes, events: Sequence[Attributes]) -> Attributes:
     """Return the attributes of the exception that ended the span."""
-    return next((event for event in reversed(events) if event.name(EVENT_NAME) == "exception"), span)
+    raised = (event for event in reversed(events) if event.name(EVENT_NAME) == "exception")
+    return next(raised, span) if events else span
 
 
 def signal_in(span: Attributes, events: Sequence[Attributes], status_message: str) -> tuple[Signal, str] | None:
     """With its message. Instrumentations differ in where they name it, and in whether they call the span an error."""
     raised = raised_in(span, events)
     named = raised.name("exception.type") or span.name(attr.ERROR_TYPE, "pydantic_ai.tool.deferral.name")
+    if not (named or status_message):
+        return None
     opening, *rest = re.split(r": |\(", status_message, maxsplit=1)
     if signal := signal_named(named or "") or signal_named(opening):
         return signal, str(raised.first("exception.message") or "".join(rest) or status_message)

@@ -1,0 +1,149 @@
+"""Leaves out of arriving spans the messages that their trace has stored already, so each is masked and stored once."""
+
+import threading
+import time
+from array import array
+from collections import OrderedDict
+from dataclasses import dataclass, field
+
+from beliefscope.collector.masking import SpanMasker
+from beliefscope.collector.message_lists import taken_out
+from beliefscope.collector.store import SpanRow
+from beliefscope.collector.store.histories import (
+    ROLE,
+    SECONDS_BUILT_ON,
+    Piece,
+    history_id,
+    history_row,
+    with_places,
+)
+from beliefscope.schemas import attributes as attr
+
+# Of one trace: one for each agent that is at work in it, and for each form that its messages come in.
+_HISTORIES = 64
+_BYTES = 32 * 2**20
+_MARK = f'"{attr.MASKING}":'
+
+_Key = tuple[str, str]
+
+
+@dataclass(slots=True, eq=False)
+class _History:
+    """`prints` has a hash of each message. Once it is stored, the history that it `outdates` is forgotten."""
+
+    id: int
+    prints: "array[int]"
+    is_masked: bool
+    outdates: "_History | None" = None
+    is_stored: bool = False
+
+
+@dataclass(slots=True)
+class _Trace:
+    """`secrets` has a hash of each that masking had learned from the trace, and `latest` is its last span's id."""
+
+    erasures: int
+    stored_at: float
+    histories: list[_History] = field(default_factory=list)
+    secrets: frozenset[int] = frozenset()
+    latest: str = ""
+    size: int = 0
+
+
+class Repeats:
+    """It holds hashes and no text. Only what has been committed is built on, so a lost write harms no other."""
+
+    def __init__(self) -> None:
+        self._traces: OrderedDict[_Key, _Trace] = OrderedDict()
+        self._size = 0
+        self._lock = threading.Lock()
+
+    def to_store(self, rows: list[SpanRow], masker: SpanMasker) -> list[SpanRow]:
+        """Return the rows, masked, with those of their histories. All must go into one insert."""
+        found, traces, made = list[SpanRow](), dict[_Key, _Trace](), set[_History]()
+        for row in rows:
+            if row.run_id:
+                found.append(row)
+                continue
+            key = row.project, row.trace_id
+            attributes, lists = taken_out(row.attributes)
+            if not lists:
+                if trace := traces.get(key) or self._traces.get(key):
+                    trace.latest = row.span_id
+                found.append(row)
+                continue
+            trace = traces[key] = traces.get(key) or self._trace(key, masker)
+            for place, messages in lists.items():
+                own = _History(place.id, array("q", map(hash, messages)), _MARK in attributes)
+                earlier = self._follow(trace, own, made)
+                pieces = _pieces(messages, own.prints, earlier.prints if earlier else array("q"))
+                near = trace.latest or row.span_id
+                found.append(history_row(row, own.id, earlier.id if earlier else 0, pieces, near, own.is_masked))
+            trace.latest = row.span_id
+            found.append(row._replace(attributes=attributes, details=with_places(row.details, lists)))
+        found = masker.arriving(found)
+        for key, trace in traces.items():
+            trace.secrets = masker.secrets_of(key)
+            self._keep(key, trace)
+        return found
+
+    def stored(self, rows: list[SpanRow]) -> int:
+        """Note that these rows are on disk. Return how many of them are spans."""
+        histories = [row for row in rows if row.role == ROLE]
+        with self._lock:
+            for row in histories:
+                trace, own_id = self._traces.get((row.project, row.trace_id)), history_id(row)
+                if trace and (own := next((each for each in trace.histories if each.id == own_id), None)):
+                    trace.histories = [each for each in trace.histories if each is not own.outdates]
+                    own.is_stored, own.outdates, trace.stored_at = True, None, time.time()
+        return len(rows) - len(histories)
+
+    def _trace(self, key: _Key, masker: SpanMasker) -> _Trace:
+        trace, now = self._traces.get(key), time.time()
+        is_sure = trace and trace.erasures == masker.times_forgotten and now - trace.stored_at < SECONDS_BUILT_ON
+        # Masking learns secrets from earlier messages, so it must see those again once it has forgotten one.
+        if trace and is_sure and trace.secrets <= masker.secrets_of(key):
+            return trace
+        return _Trace(masker.times_forgotten, now)
+
+    def _follow(self, trace: _Trace, own: _History, made: set[_History]) -> _History | None:
+        """Add a history to its trace, and return the one that has most of its messages."""
+        prints = set(own.prints)
+        with self._lock:
+            usable = (each for each in trace.histories if each.is_stored or each in made)
+            shares = {each: len(prints.intersection(each.prints)) for each in usable if each.is_masked == own.is_masked}
+            earlier = max(shares, key=shares.__getitem__, default=None)
+            if earlier and shares[earlier] < len(prints) and 2 * shares[earlier] > len(set(earlier.prints)):
+                own.outdates = earlier
+                if earlier in made:
+                    own.outdates = earlier.outdates
+                    trace.histories.remove(earlier)
+            if not earlier or shares[earlier] < len(prints):
+                trace.histories = [own, *trace.histories[:_HISTORIES]]
+        made.add(own)
+        return earlier if earlier and shares[earlier] else None
+
+    def _keep(self, key: _Key, trace: _Trace) -> None:
+        with self._lock:
+            if before := self._traces.pop(key, None):
+                self._size -= before.size
+            trace.size = 600 + sum(200 + 8 * len(each.prints) for each in trace.histories)
+            self._traces[key] = trace
+            self._size += trace.size
+            while self._size > _BYTES:
+                self._size -= self._traces.popitem(last=False)[1].size
+
+
+def _pieces(messages: list[bytes], prints: "array[int]", earlier: "array[int]") -> list[Piece]:
+    if prints[: len(earlier)] == earlier:
+        return [*[(0, len(earlier))] * bool(earlier), *map(bytes.decode, messages[len(earlier) :])]
+    places = {each: at for at, each in reversed(list(enumerate(earlier)))}
+    pieces: list[Piece] = []
+    run: list[int] = []
+    for message, each in zip(messages, prints, strict=True):
+        if run and run[1] < len(earlier) and earlier[run[1]] == each:
+            run[1] += 1
+        else:
+            run = [places[each], places[each] + 1] if each in places else []
+            pieces.append(run or message.decode())
+    return pieces
