@@ -21,7 +21,6 @@ from typing import Any
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from beliefscope.collector.formats.otlp import as_span
 from beliefscope.schemas import attributes as attr
 from beliefscope.schemas.belief import Belief
 from beliefscope.schemas.diff import Add
@@ -36,8 +35,13 @@ BATCH = 512
 _TAG = b"@@@@@@"
 _TEMPLATES = 16
 _STEPS = 15
+_VALUE_FIELDS = {str: "string_value", bool: "bool_value", int: "int_value", float: "double_value"}
 _random = random.Random(1)
 _WORDS = ["".join(_random.choices("etaoinshrdlucmfwyp", k=_random.randint(2, 9))) for _ in range(5000)]
+
+
+class Refused(Exception):
+    """The server rejected a request, or some of its spans."""
 
 
 @dataclass(frozen=True)
@@ -102,10 +106,20 @@ def refund_runs() -> Load:
     return Load([request_of(copies())], len(spans) * runs, runs)
 
 
-def request_of(spans: Iterable[Span]) -> bytes:
+def as_span(content: SpanContent, trace_id: bytes, span_id: bytes) -> Span:
+    span = Span(trace_id=trace_id, span_id=span_id, name=content.name, kind=Span.SPAN_KIND_INTERNAL)
+    span.start_time_unix_nano, span.end_time_unix_nano = content.started, content.ended
+    for key, value in content.attributes.items():
+        setattr(span.attributes.add(key=key).value, _VALUE_FIELDS[type(value)], value)
+    return span
+
+
+def request_of(spans: Iterable[Span], service: str = "orders", project: str = "") -> bytes:
     request = ExportTraceServiceRequest()
     resource_spans = request.resource_spans.add()
-    resource_spans.resource.attributes.add(key="service.name").value.string_value = "orders"
+    resource_spans.resource.attributes.add(key="service.name").value.string_value = service
+    if project:
+        resource_spans.resource.attributes.add(key=attr.PROJECT).value.string_value = project
     resource_spans.scope_spans.add().spans.extend(spans)
     return request.SerializeToString()
 
@@ -133,7 +147,7 @@ def _post(port: int, body: bytes) -> bool:
     answer = response.read()
     connection.close()
     if response.status not in (200, 429, 503) or (response.status == 200 and answer):
-        raise RuntimeError(f"The server answered {response.status}: {answer[:300]!r}")
+        raise Refused(f"the server answered {response.status}: {answer[:300]!r}")
     return response.status == 200
 
 

@@ -1,4 +1,4 @@
-"""Beliefscope and Phoenix as servers on loopback, for the other server_*.py to measure."""
+"""Beliefscope and Phoenix as servers on loopback, for the other benchmarks to measure."""
 
 import fcntl
 import json
@@ -10,21 +10,28 @@ import subprocess
 import sys
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from peers import environment
+from process_tree import CpuClock
 
 PHOENIX = ("arize-phoenix==20.26.*", "opentelemetry-sdk<1.46")
 
+_SECONDS_TO_START = 300
+_PARTS = "schemas", "sdk", "collector", "dashboard", "testing"
 _OUTER_NETWORK = "BELIEFSCOPE_BENCHMARK_OUTER_NETWORK"
 _UNSHARE = ("unshare", "--map-root-user", "--net")
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 
 _http = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+class NotStarted(Exception):
+    """The server exited, or took too long to answer its first request."""
 
 
 @dataclass(frozen=True)
@@ -33,18 +40,24 @@ class Running:
     port: int
     folder: Path
     seconds_to_ready: float
+    clock: CpuClock
 
     @property
     def url(self) -> str:
         return f"http://127.0.0.1:{self.port}"
 
     def get(self, path: str) -> Any:
-        with _http.open(self.url + path, timeout=120) as response:
-            return json.load(response)
+        return json.loads(self.read(path))
+
+    def read(self, path: str, posted: object = None) -> bytes:
+        body = None if posted is None else json.dumps(posted).encode()
+        request = urllib.request.Request(self.url + path, body, {"Content-Type": "application/json"})
+        with _http.open(request, timeout=120) as response:
+            return bytes(response.read())
 
     def cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        """Return the CPU time of the server and all its descendants, those that have ended included."""
+        return self.clock.seconds()
 
 
 def isolate(with_phoenix: bool = True) -> bool:
@@ -67,13 +80,16 @@ def isolate(with_phoenix: bool = True) -> bool:
 
 
 @contextmanager
-def beliefscope(folder: Path) -> Iterator[Running]:
+def beliefscope(folder: Path, checkout: Path | None = None, flags: Sequence[str] = ()) -> Iterator[Running]:
+    """Run the server that is installed, or else that of `checkout`."""
     port = _free_port()
     command = [sys.executable, "-m", "beliefscope.collector", "serve", "--data", str(folder), "--port", str(port)]
     # From bytecode, like its peer.
     theirs = ("BELIEFSCOPE_", "OTEL_", "PYTHONDONTWRITEBYTECODE")
     settings = {name: value for name, value in os.environ.items() if not name.startswith(theirs)}
-    with _started(command, settings, port, folder) as running:
+    if checkout:
+        settings["PYTHONPATH"] = os.pathsep.join(str(checkout.resolve() / part) for part in _PARTS)
+    with _started([*command, *flags], settings, port, folder) as running:
         yield running
 
 
@@ -125,10 +141,10 @@ def _started(command: list[str], settings: dict[str, str], port: int, folder: Pa
     with log.open("wb") as output, subprocess.Popen(command, env=settings, stdout=output, stderr=output) as process:
         try:
             while not _is_ready(port):
-                if process.poll() is not None:
-                    raise RuntimeError(f"The server didn't start:\n{log.read_text()}")
+                if process.poll() is not None or time.perf_counter() - began > _SECONDS_TO_START:
+                    raise NotStarted(f"the server didn't start:\n{log.read_text()}")
                 time.sleep(0.02)
-            yield Running(process, port, folder, time.perf_counter() - began)
+            yield Running(process, port, folder, time.perf_counter() - began, CpuClock(process.pid))
         finally:
             process.terminate()
             with suppress(subprocess.TimeoutExpired):

@@ -1,0 +1,1 @@
+"""The loads of pipeline_loads.py, and what they are made of."""
