@@ -2,13 +2,16 @@
 
 import json
 import random
+import re
 import string
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from beliefscope.schemas.masking import Masker
+from beliefscope.collector.hint_matcher import compiled_matcher
+from beliefscope.schemas.masking import HINTS, Masker, places, tokens
+from beliefscope.schemas.masking.search import plain_matcher, secrets_in
 
 PASSWORD = "Tr0ub4dor9x"
 HEX, UPPER = "0123456789abcdef", string.ascii_uppercase + string.digits
@@ -191,3 +194,53 @@ def test_the_quick_look_misses_nothing_in_json_however_it_is_escaped(text):
     inner = json.dumps({"output": f"     1\t{text}" if "\n" not in text else text}).replace("/", "\\/")
     assert not Masker().is_harmless([json.dumps({"result": inner})])
     assert PASSWORD not in Masker().text(json.dumps({"result": inner}))
+
+
+def mixed(rng):
+    """Return some of the texts above, with parts cut out, put in or in capitals."""
+    texts = [each.format(rng.choice([PASSWORD, *TOKENS[:3]])) for each in IN_ITS_PLACE] + TOKENS + ORDINARY
+    text = rng.choice([" ", "\n", "/", ""]).join(rng.choices(texts, k=rng.choice([1, 1, 3])))
+    for _ in range(rng.randrange(3)):
+        at, end = sorted(rng.choices(range(len(text) + 1), k=2))
+        put = rng.choice([*HINTS, *"İß\ud83d\b\f\t\\%./'\"", text[at:end].upper()])
+        text = text[:at] + put + text[rng.choice([at, end]) :]
+    return text
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_each_matcher_finds_what_a_search_with_no_shortcut_does(seed):
+    rng = random.Random(seed)
+    for text in (mixed(rng) for _ in range(400)):
+        assert set(plain_matcher(text.lower())) == compiled_matcher(text.lower())
+        assert secrets_in(text) == secrets_in(text, compiled_matcher) == secrets_in(text, lambda _: HINTS)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_json_is_masked_alike_when_every_hint_of_a_place_counts(seed, monkeypatch):
+    rng = random.Random(seed)
+    values = [rng.choice([text, text.split(), json.dumps([text])]) for text in (mixed(rng) for _ in range(300))]
+    texts = [json.dumps({"output": value}, ensure_ascii=False) for value in values]
+    fast = [Masker("key", matcher=compiled_matcher).text(text) for text in texts]
+    monkeypatch.setattr(places, "_NEEDED_PATTERNS", {})
+    assert fast == [Masker("key").text(text) for text in texts]
+    assert sum(map(str.__ne__, fast, texts)) > 100
+
+
+@pytest.mark.parametrize("form", tokens._forms(), ids=lambda form: form[:12])
+@settings(max_examples=8)
+@given(data=st.data())
+def test_the_search_for_long_parts_misses_no_form_of_token(form, data):
+    """Where the form allows a dot or a slash, it has many."""
+    drawable = re.sub(r"\(\?[=!](?:[^()]|\([^()]*\))*\)|\\b", "", form)
+    token = data.draw(st.from_regex(drawable, fullmatch=True, alphabet=string.printable))
+    broken = token
+    for at in range(0, len(token), 9):
+        for sign in "./":
+            if re.fullmatch(drawable, changed := broken[:at] + sign + broken[at + 1 :]):
+                broken = changed
+    assert tokens.TOKEN_HINTS & compiled_matcher(broken.lower()) or re.search(r"[\w=-]{18}", broken)
+
+
+def test_a_hint_is_found_across_the_pieces_of_a_long_text():
+    hint = max(HINTS, key=len)
+    assert all(hint in compiled_matcher(" " * at + hint + " " * 99) for at in range(2**16 - 40, 2**16 + 40))

@@ -116,6 +116,8 @@ def execute(query, body):
 def for_one_server(sql, database):
     if "ON CLUSTER" in (sql := re.sub(f"ON CLUSTER '({CLUSTER}|{TWICE})'", "", sql)):
         raise LookupError("Code: 701. Requested cluster not found")
+    if chdb.engine_version.startswith("25."):  # embedded, it would wait for ever
+        sql = re.sub(r"(?s)\A(\s*(?:--[^\n]*\s*)*DROP TABLE .*) SYNC\b", r"\1", sql)
     if syncing := re.fullmatch(r"SYSTEM SYNC REPLICA +`\w+`\.(\w+) LIGHTWEIGHT\s*", sql):
         if not (behind := folder / f"behind-{database}-{syncing[1]}").exists():
             return "SELECT 1"

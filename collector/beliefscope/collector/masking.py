@@ -4,6 +4,7 @@ import json
 import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, Protocol, Self, TypeVar
 
 from beliefscope.collector.wire_schema import ATTRIBUTE_NAMES, read_attributes
@@ -126,8 +127,9 @@ def _attributes(attributes: dict[str, Json], masker: Masker) -> dict[str, Json]:
 
 
 def _span(span: _S, masker: Masker) -> _S:
-    texts = {name: getattr(span, name) for name in _TEXTS if hasattr(span, name)}
-    if not masker.known and masker.is_harmless([span.attributes, *texts.values()]):
+    names = _texts_of(type(span))
+    texts = [getattr(span, name) for name in names]
+    if not masker.known and masker.is_harmless_text("\n".join([span.attributes, *texts])):
         return span
     attributes = json.loads(span.attributes)
     fields = {}
@@ -136,4 +138,12 @@ def _span(span: _S, masker: Masker) -> _S:
         if getattr(span, "request", ""):
             request = masked[attr.REQUEST]
             fields["request"] = request_preview(parsed(request) if isinstance(request, str) else request)
-    return span._replace(**fields, **{name: masker.text(text) for name, text in texts.items()})
+    for name, text in zip(names, texts, strict=True):
+        if (after := masker.text(text)) != text:
+            fields[name] = after
+    return span._replace(**fields) if fields else span
+
+
+@cache
+def _texts_of(kind: type) -> list[str]:
+    return [name for name in _TEXTS if hasattr(kind, name)]

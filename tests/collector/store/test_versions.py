@@ -95,7 +95,8 @@ def test_a_block_that_repeats_an_earlier_one_is_kept(engine, request, monkeypatc
         )
         for _ in range(2):
             sql.insert("t", ["x"], [(1,)])
-        assert sql.rows("SELECT count() FROM t") == [(2,)]
+            sql.command("INSERT INTO t SELECT 2 ORDER BY ALL")
+        assert sql.rows("SELECT x FROM t ORDER BY x") == [(1,), (1,), (2,), (2,)]
 
 
 def test_an_older_one_is_refused_before_anything_is_made(front, monkeypatch):

@@ -6,6 +6,7 @@ import secrets
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
+from beliefscope.collector.hint_matcher import compiled_matcher
 from beliefscope.collector.masking import SpanMasker
 from beliefscope.schemas.masking import Masker
 
@@ -53,7 +54,7 @@ class Masking:
 
     @cached_property
     def _masker(self) -> Masker:
-        return Masker(os.environ.get("BELIEFSCOPE_MASK_KEY") or self._key.text)
+        return Masker(os.environ.get("BELIEFSCOPE_MASK_KEY") or self._key.text, matcher=compiled_matcher)
 
     @cached_property
     def _key(self) -> _Key:

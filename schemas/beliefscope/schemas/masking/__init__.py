@@ -3,5 +3,6 @@
 from beliefscope.schemas.masking.masker import Mask, Masker
 from beliefscope.schemas.masking.names import secret_length
 from beliefscope.schemas.masking.parts import PartMasker, masked_run
+from beliefscope.schemas.masking.search import HINTS
 
-__all__ = ["Mask", "Masker", "PartMasker", "masked_run", "secret_length"]
+__all__ = ["HINTS", "Mask", "Masker", "PartMasker", "masked_run", "secret_length"]

@@ -1,6 +1,5 @@
 """Replaces secrets with keyed digests, so that equal secrets stay equal and none can be guessed from its digest."""
 
-import copy
 import hmac
 import json
 import os
@@ -10,7 +9,7 @@ from typing import Self, TypeAlias
 
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.masking.names import is_ordinary, is_secret, secret_length
-from beliefscope.schemas.masking.search import has_hint, secrets_in
+from beliefscope.schemas.masking.search import HintMatcher, has_hint, plain_matcher, secrets_in
 from beliefscope.schemas.wire import MASKED, MAX_NAME_LENGTH, encodable
 
 _PROCESS_KEY = os.urandom(32)
@@ -25,6 +24,8 @@ _NAMING = {
     "Value": ("Name", "Key"),
     "ParameterValue": ("ParameterKey",),
 }
+_OF_KUBERNETES = ("data", "stringData")
+_NAMED_BY_OTHERS = frozenset({*_NAMING, *_OF_KUBERNETES})
 _MAY_BE_JSON = re.compile(r"\s*[\[{]")
 # It counts as a space, and no argument of a command holds it.
 _BETWEEN_ARGUMENTS = "\x1f"
@@ -41,7 +42,9 @@ class Masker:
         finds_secrets: bool = True,
         own_mask: Mask | None = None,
         when_it_fails: Callable[[Exception], object] = repr,
+        matcher: HintMatcher = plain_matcher,
     ) -> None:
+        self._matcher = matcher
         self._finds_secrets, self._own_mask, self._when_it_fails = finds_secrets, own_mask, when_it_fails
         self._key = encodable(key).encode() if key else _PROCESS_KEY
         self._key_name = hmac.digest(self._key, b"", "sha256").hex()[:4]
@@ -57,13 +60,17 @@ class Masker:
 
     def knowing(self, secrets: Iterable[str] = ()) -> Self:
         """Return a masker with the same key that remembers only these."""
-        other = copy.copy(self)
+        other = self._copy()
         other.known = dict.fromkeys(secrets)
         return other
 
     def value(self, value: Json, secret_from: int | None = None, named: bool = False) -> Json:
         """All that lies under a secret's name is masked. Only what is `named` by it is sure to be a secret."""
+        if isinstance(value, str) and not secret_from:
+            return self.text(value)
         if isinstance(value, dict):
+            if _NAMED_BY_OTHERS.isdisjoint(value) and self._are_harmless(value):
+                return {key: self.value(item, secret_from) for key, item in value.items()}
             entries: dict[str, Json] = {}
             for key, item in value.items():
                 name = key if self._are_harmless([key]) else self.text(key, remembered=False)
@@ -89,7 +96,7 @@ class Masker:
         """A text that is JSON stays JSON."""
         if len(text) >= _SHORTEST and self._finds_secrets:
             known = self.known if remembered else {}
-            if hash(text) not in self._harmless_texts or any(map(text.__contains__, known)):
+            if hash(text) not in self._harmless_texts or (known and any(map(text.__contains__, known))):
                 text = self._without_secrets(text, known)
         return self._by_own_mask(text, self._own_mask) if self._own_mask else text
 
@@ -118,8 +125,19 @@ class Masker:
                     held.append(value)
                 elif kind not in _NO_TEXT:
                     return False
-        text = "\n".join(texts)
-        return not self._finds_secrets or not (has_hint(text) or any(map(text.__contains__, self.known)))
+        return self.is_harmless_text("\n".join(texts))
+
+    def is_harmless_text(self, text: str) -> bool:
+        """As `is_harmless`, for one text."""
+        if self._own_mask or not self._finds_secrets:
+            return not self._own_mask
+        return not (has_hint(text, self._matcher) or (self.known and any(map(text.__contains__, self.known))))
+
+    def _copy(self) -> Self:
+        """`copy.copy` takes as long as masking a short text."""
+        other = object.__new__(type(self))
+        other.__dict__ = self.__dict__.copy()
+        return other
 
     def _are_harmless(self, names: Iterable[str]) -> bool:
         """Whether they hold no secret and name none."""
@@ -127,7 +145,7 @@ class Masker:
             return False
         for name in names:
             if name not in self._harmless_names:
-                if not 0 < len(name) <= MAX_NAME_LENGTH or secrets_in(name) or secret_length(name):
+                if not 0 < len(name) <= MAX_NAME_LENGTH or secrets_in(name, self._matcher) or secret_length(name):
                     return False
                 if secret_length(name.rpartition(".")[2]):
                     return False
@@ -139,7 +157,7 @@ class Masker:
     def _secret_length_in(self, fields: dict[str, Json], key: str) -> int | None:
         if key in _NAMING:
             return self.secret_length(next((fields[name] for name in _NAMING[key] if name in fields), None))
-        is_of_kubernetes = key in ("data", "stringData") and fields.get("kind") == "Secret"
+        is_of_kubernetes = key in _OF_KUBERNETES and fields.get("kind") == "Secret"
         return self.secret_length("secret" if is_of_kubernetes else key)
 
     def _as_command(self, items: list[Json]) -> list[Json]:
@@ -153,7 +171,7 @@ class Masker:
     def _without_secrets(self, text: str, known: dict[str, None]) -> str:
         masked = None
         if _MAY_BE_JSON.match(text):
-            masked = self._in_json(text) if known or has_hint(text) else text
+            masked = self._in_json(text) if known or has_hint(text, self._matcher) else text
         if masked is None:
             masked = self._replaced(text)
             for secret in known:
@@ -166,7 +184,7 @@ class Masker:
         return masked
 
     def _in_json(self, text: str) -> str | None:
-        plain = copy.copy(self)
+        plain = self._copy()
         plain._own_mask = None  # which is given the whole text afterwards
         try:
             masked = plain.value(value := json.loads(text))
@@ -176,7 +194,7 @@ class Masker:
 
     def _replaced(self, text: str) -> str:
         pieces, at = [], 0
-        for start, end in secrets_in(text):
+        for start, end in secrets_in(text, self._matcher):
             pieces += [text[at:start], self._secret(text[start:end])]
             at = end
         return "".join(pieces) + text[at:]

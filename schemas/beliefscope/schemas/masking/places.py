@@ -1,7 +1,7 @@
 """Secrets that their place gives away: in a command, a URL, or a file of a known kind."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from beliefscope.schemas.masking.names import is_secret, secret_length
 
@@ -60,6 +60,21 @@ _PLACES = {
 }
 _PATTERNS = {hint: re.compile(pattern) for hint, pattern in _PLACES.items()}
 PLACE_HINTS = frozenset(_PLACES)
+# Some hints are in ordinary text too, as "sig" is in "design". Their patterns match only in a text that also has
+# this, in lower case and however often it was escaped for JSON.
+_NEEDED = {
+    "://": r'://[^/:@ "]*+:',
+    "hook": r"hooks\.(?:slack|zapier)|/webhook",
+    "sig": r"sig(?:nature)?=",
+    "sess": r"sess.{0,6}=",
+    "identified ": r"identified (?:w|by)",
+    "echo ": r"sudo -s|passw",
+    "curl": r"-[slkvf]*+u",
+    "ldap": "-w",
+    **dict.fromkeys(("mysql", "mariadb", "mongo", "login", "sqlcmd", "zip ", "unzip"), "-p"),
+}
+_NEEDED_PATTERNS = {hint: re.compile(pattern) for hint, pattern in _NEEDED.items()}
+FILE_HINTS = frozenset({"@tcp(", "- value: ", "kind: secret"})
 
 # host:port:database:user:password
 _PGPASS = re.compile(r""":(?:\d{4,5}|\*):(?:[A-Za-z_][\w-]{0,62}|\*):(?:[A-Za-z_][\w.@-]{0,62}|\*):([^\s"']{1,200})""")
@@ -80,8 +95,20 @@ def placed_at(text: str, at: int, hint: str) -> tuple[int, int] | None:
     return match.span(match.lastindex or 0) if match and not is_variable else None
 
 
-def in_files(text: str) -> Iterator[tuple[int, int]]:
+def may_be_placed(lowered: str, hint: str) -> bool:
+    return hint not in _NEEDED_PATTERNS or _NEEDED_PATTERNS[hint].search(lowered) is not None
+
+
+def in_pgpass(text: str) -> bool:
+    return _PGPASS.search(text) is not None
+
+
+def in_files(text: str, hints: Collection[str]) -> list[tuple[int, int]]:
     """The passwords in a .pgpass file or a data source name, and in Kubernetes' settings and Secrets."""
+    return list(_in_files(text)) if not FILE_HINTS.isdisjoint(hints) or _PGPASS.search(text) else []
+
+
+def _in_files(text: str) -> Iterator[tuple[int, int]]:
     for line in _PGPASS.finditer(text):
         if _HOST.search(text[max(line.start() - 260, 0) : line.start()]):
             yield line.start(1), line.start(1) + len(line[1].partition("\\n")[0])

@@ -2,7 +2,7 @@
 
 import re
 import string
-from collections.abc import Iterator
+from collections.abc import Collection
 from functools import cache
 
 # After one of these come letters, digits, `_` and `-`.
@@ -51,33 +51,49 @@ _FORMS = (
 )
 
 _SHORTEST = 18
-_CHARACTERS = (string.ascii_letters + string.digits + "_-.+/=:~").encode()
-_MARKED = bytes(ord("x") if byte in _CHARACTERS else ord(" ") for byte in range(256))
+_LONG = b"x" * _SHORTEST
+# For `bytes.translate`: each makes an x of what may be in a word, or in a part of one between its dots and slashes.
+_WORDS, _PARTS = (
+    bytes(ord("x" if chr(byte) in string.ascii_letters + string.digits + signs else " ") for byte in range(256))
+    for signs in ("_-=.+/:~", "_-=")
+)
+# Every token has a long part or one of these, while a path or a dotted name seldom has either.
+TOKEN_HINTS = frozenset({*_BASE64_PREFIXES.lower().split(), "eyj", "q~", ".acc"})
 
 
 @cache
 def _token() -> re.Pattern[str]:
     """Compiled on first use, since that takes as long as the rest of the SDK's import."""
+    return re.compile(rf"[ .+/=:~](?=.{{{_SHORTEST}}})({'|'.join(_forms())})", re.ASCII)
+
+
+def _forms() -> list[str]:
     plain, encoded, dotted = (
         "|".join(map(re.escape, each.split())) for each in (_PREFIXES, _BASE64_PREFIXES, _DOTTED_PREFIXES)
     )
     # Words with hyphens between them are a name.
     random = r"(?=[\w.=-]{0,40}?(?:[A-Z\d]|[a-z]{16}))"
-    forms = [
+    return [
         rf"(?:{plain}){random}[\w-]{{20,}}",
         rf"(?:{encoded})[\w+/=-]{{32,}}",
         rf"(?:{dotted})(?=[\w.=-]{{0,60}}?[A-Za-z\d]{{12}}|(?<=-)){random}[\w=-]{{20,}}(?:\.[\w=-]+)*",
         *_FORMS,
     ]
-    return re.compile(rf"[ .+/=:~](?=.{{{_SHORTEST}}})({'|'.join(forms)})", re.ASCII)
 
 
-def tokens_in(text: str) -> Iterator[tuple[int, int]]:
+def tokens_in(text: str, hints: Collection[str]) -> list[tuple[int, int]]:
     """Only long words are searched. To try every form at every place would be ten times as slow."""
-    marked, end, token = (text + " ").encode("ascii", "replace").translate(_MARKED), 0, _token()
-    while (start := marked.find(b"x" * _SHORTEST, end)) >= 0:
-        end = marked.find(b" ", start)
+    found: list[tuple[int, int]] = []
+    if len(text) < _SHORTEST:
+        return found
+    encoded, words, end = (text + " ").encode("ascii", "replace"), b"", 0
+    marked = encoded.translate(_PARTS if TOKEN_HINTS.isdisjoint(hints) else _WORDS)
+    while (at := marked.find(_LONG, end)) >= 0:
+        words = words or encoded.translate(_WORDS)
+        start, end = words.rfind(b" ", 0, at) + 1, words.find(b" ", at)
         # As after an escaped line break, or an escaped space in a URL.
-        start += text[start - 1 : start + 1] in ("\\n", "\\r", "\\t") or 2 * (text[start - 1 : start] == "%")
-        for match in token.finditer(" " + text[start:end]):
-            yield start + match.start(1) - 1, start + match.end(1) - 1
+        if start and (before := text[start - 1]) in "\\%":
+            start += 2 if before == "%" else text[start] in "nrt"
+        if _token().search(word := " " + text[start:end]):
+            found += [(start + each.start(1) - 1, start + each.end(1) - 1) for each in _token().finditer(word)]
+    return found
