@@ -33,12 +33,15 @@ class Place(NamedTuple):
     """Where a list was. Its `id` stands in for its messages: a number, since masking leaves those alone.
 
     `joint` is what stood between two messages in a string, and `first` is the index of the first flattened one.
+    The messages from `seen_from` up to `seen_to` were in a prompt of an earlier turn of the conversation.
     """
 
     key: str
     id: int
     joint: str | None = None
     first: int | None = None
+    seen_from: int = 0
+    seen_to: int = 0
 
 
 def taken_out(attributes: str) -> tuple[str, dict[Place, list[bytes]]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.engine.frozen import findings_in
-from beliefscope.collector.erasure.footprint import named, origin_of
+from beliefscope.collector.erasure.footprint import END_OF_TIME, named, origin_of
 from beliefscope.collector.erasure.parts import Gone, phrases_only_in, subjects_phrases
 from beliefscope.collector.erasure.phrases import Scrubber
 from beliefscope.collector.erasure.spans import Received, edited, frozen_row, runs_in
@@ -27,7 +27,10 @@ _RUNS_A_READ = 200
 
 @dataclass(frozen=True, slots=True)
 class Edits:
-    """What is to change among the runs of one context. It `lost` evidence unless it only quotes what did."""
+    """What is to change among the runs of one context. It `lost` evidence unless it only quotes what did.
+
+    `later_runs` began no sooner than one that goes or is edited, so their prompts may repeat it.
+    """
 
     context: str
     heads: list[Head]
@@ -35,6 +38,7 @@ class Edits:
     editor: Editor
     lost: bool
     edited_runs: list[Head]
+    later_runs: list[Head]
     edited_claims: set[tuple[str, str]]
     quarantined: int
 
@@ -75,13 +79,16 @@ class Editing:
         return list(found.values())
 
     def marks(self, every: Collection[Edits]) -> set[Mark]:
-        """Other instrumentations' spans can't be edited, so those of an edited run go."""
+        """Other instrumentations' spans can't be edited, so those of an edited run go, and those that repeat one."""
         runs = {head.run_id for edits in every for head in edits.edited_runs}
+        later = {origin for edits in every for head in edits.later_runs if (origin := origin_of(head.run_id))}
+        relations = self._store.relations
+        traces = relations.traces_of(self._project, runs) | relations.repeating_turns(self._project, later)
         names: dict[Kind, Collection[str]] = {
             "neighbour": _editors(every),
             "frozen": _editors([edits for edits in every if edits.lost]),
             "edited": runs,
-            "trace": {*filter(None, map(origin_of, runs)), *self._store.relations.traces_of(self._project, runs)},
+            "trace": {*filter(None, map(origin_of, runs)), *traces},
         }
         return {Mark(self._project, kind, name) for kind in names for name in names[kind]}
 
@@ -167,6 +174,8 @@ class Editing:
         scrubber.add(phrases)
         editor.scrubber.add(phrases | phrases_only_in(erased, kept))
         changed = {row.run_id for row, _ in self._changed(loaded, scrubber)}
+        touched = (head.started_at for head in loaded.heads if head.run_id in changed or head.run_id in gone.runs)
+        since = min(touched, default=END_OF_TIME)
         claims = self._entries(rows, {head.run_id: editor for head in heads})
         return Edits(
             loaded.context,
@@ -175,6 +184,7 @@ class Editing:
             editor,
             is_near or bool(changed),
             [head for head in heads if head.run_id in changed],
+            [head for head in heads if head.started_at >= since],
             {(row.subject, row.id) for row, new in claims if new != row},
             len(planted),
         )

@@ -1,7 +1,9 @@
 """A span as it is read: what it says happened, and its place in its trace."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from beliefscope.schemas.chat import Message
 from beliefscope.schemas.conventions.doings import Doing
 from beliefscope.schemas.run import Failure
 from beliefscope.schemas.signals import Signal
@@ -30,6 +32,8 @@ class Activity:
     service: str = ""
     # The id of the SDK's run that has its content.
     recorded_in: str | None = None
+    # Those of a model call's inputs that a run of an earlier turn holds, in the conversation that its labels name.
+    seen_before: Sequence[Message] = ()
 
     @property
     def order(self) -> tuple[int, int, str]:

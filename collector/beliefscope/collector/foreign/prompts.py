@@ -95,6 +95,29 @@ class Prompts:
         return message.role == "assistant" and not self._said.isdisjoint(_facts(message).prints)
 
 
+def unseen(past: list[Message], seen_before: Sequence[Message]) -> list[Message]:
+    """Return a chat without what earlier runs hold: the messages of an earlier prompt, and the reply to it.
+
+    Instructions and summaries stay. Messages are known by their identity.
+    """
+    left, kept, follows, asked = Counter(map(id, seen_before)), list[Message](), False, None
+    for message in past:
+        if is_seen := left[id(message)] > 0:
+            left[id(message)] -= 1
+        follows = is_seen or (follows and message.role == "assistant")
+        if follows and message.role != "system" and not message.summary:
+            asked = message if message.role == "user" and message.text else asked
+            continue
+        # The engine knows that a reply is repeated by the user's repeated words.
+        if asked and message.role == "assistant" and (message.text or message.reasoning):
+            kept.append(asked)
+            asked = None
+        elif message.role == "user" and message.text:
+            asked = None
+        kept.append(message)
+    return kept
+
+
 def _facts(message: Message) -> _Facts:
     if message.facts is None:
         asks = tuple(hash((ask.tool, canonical(ask.arguments))) for ask in message.asks)

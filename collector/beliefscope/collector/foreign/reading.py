@@ -19,16 +19,9 @@ from beliefscope.collector.store.histories import is_history, places_in, with_pl
 from beliefscope.schemas import attributes as attr
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.conventions import openinference
-from beliefscope.schemas.conventions.attributes import (
-    EVENT_NAME,
-    RECORDED_IN,
-    SUBJECT_KEYS,
-    Attributes,
-    as_name,
-    field_of,
-)
+from beliefscope.schemas.conventions.attributes import EVENT_NAME, RECORDED_IN, SUBJECT_KEYS, Attributes
 from beliefscope.schemas.conventions.doings import ModelCall
-from beliefscope.schemas.conventions.spans import doing_of, raised_in, signal_in
+from beliefscope.schemas.conventions.spans import conversation_of, doing_of, raised_in, signal_in
 from beliefscope.schemas.run import Failure
 
 # One of these is in the attributes of every span that may be an agent's.
@@ -117,6 +110,8 @@ class Trace:
             activity = _activity(row, held[0], zip(logged, held[1:], strict=True))
             if isinstance(activity.doing, ModelCall):
                 activity.doing.inputs = self._shared.prompts.of(list(activity.doing.inputs))
+                if isinstance(held[0], StoredAttributes):
+                    activity.seen_before = self._shared.seen.of(held[0].seen_before)
             has_replaced |= key in self._read
             self._doers.pop(key, None)
             if activity.doing:
@@ -191,12 +186,11 @@ def _position(value: Json) -> int:
 
 
 def _labels(span: Attributes, version: str | None) -> dict[str, str]:
-    thread = as_name(field_of(span.content("metadata"), "thread_id"))
     found = {
         "agent": span.name(attr.AGENT_NAME),
         "version": span.name(attr.AGENT_VERSION) or version,
         "subject": span.name(*SUBJECT_KEYS),
-        "conversation": span.name(attr.CONVERSATION, "session.id") or thread,
+        "conversation": conversation_of(span),
     }
     return {field: value for field, value in found.items() if value}
 

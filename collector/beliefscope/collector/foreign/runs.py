@@ -58,7 +58,7 @@ class Runs:
         for number, episode in enumerate(episodes):
             if episode not in self._steps:
                 began = min(episode.first.started, (episode.span or episode.first).started)
-                self._steps[episode] = Steps(began, number, self._owners)
+                self._steps[episode] = Steps(began, number, self._owners, self._sure_conversation(episode, episodes[0]))
             steps = self._steps[episode]
             for activity in episode.doings[self._taken.get(episode, 0) :]:
                 place = self._places[activity]
@@ -72,7 +72,7 @@ class Runs:
         name, drafts = self._name, []
         ids = {episode: f"{name}-{number}" if number > 1 else name for number, episode in enumerate(self._steps, 1)}
         by_span = {episode.span: episode for episode in ids}
-        labelled = {episode: episode.labels | self._places[episode.span or episode.first].labels for episode in ids}
+        labelled = {episode: self._labels(episode) for episode in ids}
         conversation = next(filter(None, (labels.get("conversation") for labels in labelled.values())), None)
         for episode, steps in self._steps.items():
             place, labels = self._places[episode.span or episode.first], labelled[episode]
@@ -97,6 +97,14 @@ class Runs:
             end = _end(last, own, steps) if last else None
             drafts.append(Draft(identity, _start(episode, own, steps), steps, end))
         return drafts
+
+    def _labels(self, episode: Episode) -> dict[str, str]:
+        return episode.labels | self._places[episode.span or episode.first].labels
+
+    def _sure_conversation(self, episode: Episode, first: Episode) -> str | None:
+        """Return the run's conversation, unless that depends on whether it is nested."""
+        own, outer = (self._labels(each).get("conversation") for each in (episode, first))
+        return own if own == outer else None
 
     def _last_span(self, episode: Episode, has_answered: bool, is_settled: bool) -> Activity | None:
         """The span whose end is the run's, if that has come."""

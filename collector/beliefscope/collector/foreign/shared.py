@@ -3,7 +3,8 @@
 import json
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from itertools import chain
+from typing import Any, TypeVar, cast
 
 from beliefscope.collector.analysis.text.memo import by_text
 from beliefscope.collector.message_lists import Place, put_back
@@ -23,7 +24,7 @@ class Shared:
     """What the spans of a trace, or of a thread, have in common."""
 
     def __init__(self) -> None:
-        self.histories, self.prompts = Histories(), SharedLists[Message]()
+        self.histories, self.prompts, self.seen = Histories(), SharedLists[Message](), SharedLists[Message]()
         self._tables: dict[Callable[[str], Any], _Table] = {}
 
     @property
@@ -53,8 +54,9 @@ class StoredAttributes(Attributes):
     def __init__(self, values: dict[str, Json], lists: dict[Place, Sequence[str]], shared: Shared) -> None:
         super().__init__(values)
         self._shared = shared
+        self.seen_before: list[Message] = []
         self._whole = {place.key: (place, texts) for place, texts in lists.items() if place.first is None}
-        self._indexed = {place.key: texts for place, texts in lists.items() if place.first is not None}
+        self._indexed = {place.key: (place, texts) for place, texts in lists.items() if place.first is not None}
 
     def first(self, *keys: str) -> Json:
         for key in self._whole.keys() & keys:
@@ -65,7 +67,7 @@ class StoredAttributes(Attributes):
         if key not in self._whole:
             return super().read_items(key, read)
         try:
-            return self._shared.read(self._whole[key][1], _reader(_loaded, read))
+            return self._read(*self._whole[key], _reader(_loaded, read))
         except (ValueError, RecursionError):
             self.is_cut = True
             return []
@@ -73,7 +75,7 @@ class StoredAttributes(Attributes):
     def read_indexed(self, prefix: str, read: Callable[[Json], T]) -> list[T]:
         if prefix not in self._indexed:
             return super().read_indexed(prefix, read)
-        return self._shared.read(self._indexed[prefix], _reader(_unflattened, read))
+        return self._read(*self._indexed[prefix], _reader(_unflattened, read))
 
     def with_last_message(self, key: str) -> Json:
         """Return a request with only the last of its messages, or None if they weren't taken out."""
@@ -92,8 +94,15 @@ class StoredAttributes(Attributes):
         in_strings = (each for each in self._whole.values() if each[0].joint is not None)
         return None if limit and any(self._length(*each) > limit for each in in_strings) else limit
 
+    def _read(self, place: Place, texts: Sequence[str], read: Callable[[str], T]) -> list[T]:
+        found = self._shared.read(texts, read)
+        if seen := cast(list[Any], found[place.seen_from : place.seen_to]):
+            # In a request as it was sent, one item may be several messages.
+            self.seen_before = list(chain.from_iterable(seen)) if isinstance(seen[0], list) else seen
+        return found
+
     def _texts(self) -> set[str]:
-        return super()._texts().union(*(self._shared.read(each, _longest_text) for each in self._indexed.values()))
+        return super()._texts().union(*(self._shared.read(each, _longest_text) for _, each in self._indexed.values()))
 
     def _length(self, place: Place, texts: Sequence[str]) -> int:
         around = len(self._values[place.key]) - len(str(place.id))

@@ -1,11 +1,12 @@
 """An episode's activities as steps."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from beliefscope.collector.foreign.activity import Activity
 from beliefscope.collector.foreign.calls import Calls, Owners, Sighting
-from beliefscope.collector.foreign.prompts import Prompts
+from beliefscope.collector.foreign.prompts import Prompts, unseen
 from beliefscope.schemas.belief import Belief, Json
 from beliefscope.schemas.chat import Ask, Message, Reply
 from beliefscope.schemas.context import OPENING_SUMMARY, MemoryAccess, estimated_size, memory_source, summarised
@@ -21,7 +22,7 @@ _Part = TypeVar("_Part", bound=Step | Call)
 class Steps:
     """`run` is the run's number in its trace. `parts` has each step followed by its calls."""
 
-    def __init__(self, started: int, run: int, owners: Owners) -> None:
+    def __init__(self, started: int, run: int, owners: Owners, conversation: str | None) -> None:
         self.all = [Step(0, started, started)]
         self.calls: list[Call] = []
         self.parts: list[Step | Call] = [*self.all]
@@ -33,6 +34,7 @@ class Steps:
         self._call_of: dict[Activity, Call] = {}
         self._indexes, self._changed = {id(self.all[0]): 0}, {0}
         self._clock, self._run, self._owners = started, run, owners
+        self._conversation = conversation
         self._calls, self._prompts = Calls(), Prompts()
         self._memories: dict[str, Belief] = {}
         self._asker: Activity | None = None
@@ -96,7 +98,8 @@ class Steps:
         if is_first:
             self._touch(self.all[0])
         if self.request is None and not goes_on and not (self._asker and any(each.summary for each in messages)):
-            messages = self._after_the_request(messages)
+            is_same = activity.labels.get("conversation") == self._conversation
+            messages = self._after_the_request(messages, activity.seen_before if is_same else ())
         for message in messages:
             self._message(message, goes_on)
         if is_first and self.request is None and self._asker is None and call.begins_midway:
@@ -119,13 +122,17 @@ class Steps:
             self._said(message, is_repeated=False)
             self._asker = activity if message.asks else self._asker
 
-    def _after_the_request(self, messages: list[Message]) -> list[Message]:
+    def _after_the_request(self, messages: list[Message], seen_before: Sequence[Message]) -> list[Message]:
         """The latest words of the user's are the request, and what came before them is what the run began with."""
         spoken = [at for at, message in enumerate(messages) if message.role == "user" and message.text]
         if not spoken:
             return messages
-        step, asks = self.all[0], dict[str | None, Ask]()
-        for message in messages[: spoken[-1]]:
+        step, past = self.all[0], messages[: spoken[-1]]
+        asks: dict[str | None, Ask] = {each.id: each for message in seen_before for each in message.asks}
+        for message in past:
+            if message.role == "assistant":
+                self._prompts.note_said(message)
+        for message in unseen(past, seen_before):
             for each in message.asks:
                 asks[each.id] = each
             if message.summary:
@@ -136,7 +143,6 @@ class Steps:
                     tool, arguments = (ask.tool, ask.arguments) if ask else (reply.tool or "tool", None)
                     step.observations.append(Observation(tool, reply.content, arguments))
             if message.role == "assistant":
-                self._prompts.note_said(message)
                 step.replies += [message.text] if message.text else []
                 step.reasoning += [message.reasoning] if message.reasoning else []
             elif message.text:

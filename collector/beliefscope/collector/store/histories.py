@@ -26,6 +26,10 @@ Piece: TypeAlias = str | Sequence[int]
 T = TypeVar("T")
 
 _PIECES, _PLACES = "gen_ai.history", "histories"
+# The SQL for a span with a `Place.seen_to`: it holds words of earlier turns that its own run lacks.
+REPEATS_A_TURN: Final = (
+    f"arrayExists(p -> JSONExtractInt(p.2, 5) > 0, JSONExtractKeysAndValuesRaw(details, '{_PLACES}'))"
+)
 _LISTS_TRIED = 32
 _encode = msgspec.json.Encoder().encode
 

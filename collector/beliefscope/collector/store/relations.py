@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Final, NamedTuple
 
+from beliefscope.collector.store.histories import REPEATS_A_TURN
 from beliefscope.collector.store.listing import HEAD_COLUMNS, heads_of
 from beliefscope.collector.store.rows import Head
 from beliefscope.collector.store.sql import Sql, chunks
@@ -99,6 +100,12 @@ class Relations:
         query = f"""SELECT DISTINCT thread, trace_id FROM threads
             WHERE project = {{project:String}} AND (thread IN {_NAMES} OR trace_id IN {_NAMES})"""
         return {name for row in self._rows(query, project, traces) for name in row}
+
+    def repeating_turns(self, project: str, origins: Collection[str]) -> set[str]:
+        """Return the traces, of these and of these threads, whose prompts repeat what only earlier runs hold."""
+        query = f"""SELECT DISTINCT trace_id FROM spans
+            WHERE run_id = '' AND project = {{project:String}} AND trace_id IN {_NAMES} AND {REPEATS_A_TURN}"""
+        return {row[0] for row in self._rows(query, project, {*origins, *self.threaded_with(project, origins)})}
 
     def labels_in(self, project: str, traces: Collection[str]) -> list[Label]:
         return [Label(*row) for row in self._rows(_LABELS % f"trace_id IN {_NAMES}", project, traces)]

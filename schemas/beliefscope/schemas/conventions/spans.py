@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from beliefscope.schemas import attributes as attr
 from beliefscope.schemas.conventions import genai, openinference
-from beliefscope.schemas.conventions.attributes import EVENT_NAME, Attributes
+from beliefscope.schemas.conventions.attributes import EVENT_NAME, Attributes, as_name, field_of
 from beliefscope.schemas.conventions.doings import Doing
 from beliefscope.schemas.signals import Signal, signal_named
 
@@ -15,6 +15,10 @@ TELLING = (*genai.TELLING, *openinference.TELLING)
 
 def doing_of(name: str, span: Attributes, events: Sequence[Attributes]) -> Doing | None:
     return openinference.doing_of(name, span) if span.first(openinference.KIND) else genai.doing_of(name, span, events)
+
+
+def conversation_of(span: Attributes) -> str | None:
+    return span.name(attr.CONVERSATION, "session.id") or as_name(field_of(span.content("metadata"), "thread_id"))
 
 
 def raised_in(span: Attributes, events: Sequence[Attributes]) -> Attributes:
