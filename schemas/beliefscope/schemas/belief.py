@@ -60,10 +60,16 @@ class Expectation:
     value: Json = None
 
 
-@lru_cache(maxsize=4096)
 def name_words(name: str) -> tuple[str, ...]:
     """The lower-case words of a snake_case, camelCase or dotted name."""
+    return _words_of_short(name) if len(name) <= 60 else _words_of(name)
+
+
+def _words_of(name: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+", name))
+
+
+_words_of_short = lru_cache(maxsize=4096)(_words_of)
 
 
 def kind_of(key: str) -> BeliefKind:

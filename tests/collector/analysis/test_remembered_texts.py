@@ -1,8 +1,9 @@
 import gc
+import tracemalloc
 
 from beliefscope.collector.analysis import Analyser, examine
 from beliefscope.collector.analysis.read.records import Records
-from beliefscope.collector.analysis.text.memo import by_text
+from beliefscope.collector.analysis.text.memo import by_text, by_word
 from beliefscope.collector.erasure.caches import clear_caches_of_text
 from beliefscope.collector.formats.transcript import run_from
 from support.transcripts import transcript
@@ -20,6 +21,39 @@ def test_a_text_is_read_once_for_each_set_of_arguments_until_newer_ones_displace
         remembered(str(number))
     remembered("rent", strict=True)
     assert read[-1] == ("rent", True)
+
+
+def test_a_word_is_read_once_until_the_cache_is_full_or_erased():
+    read = []
+    remembered = by_word(read.append)
+    remembered("rent")
+    remembered("rent")
+    assert read == ["rent"]
+    remembered.cache_clear()
+    remembered("rent")
+    for number in range(20_000):
+        remembered(str(number))
+    remembered("rent")
+    assert read.count("rent") == 3
+
+
+def test_the_caches_stay_small_however_long_the_words_are():
+    def run(number):
+        word = f"x{number}" * 5000
+        said = f"The {word} of B-12 is {word}."
+        return run_from(transcript("Look it up", ("get_lease", {word: word}, f'{{"{word}": "{word}"}}'), said))
+
+    clear_caches_of_text()
+    examine([run(0)])
+    tracemalloc.start()
+    held = []
+    for first in (100, 125):
+        for number in range(first, first + 25):
+            examine([run(number)])
+        gc.collect()
+        held.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert held[1] - held[0] < 3_000_000
 
 
 def test_a_run_is_judged_alike_when_its_texts_are_remembered():

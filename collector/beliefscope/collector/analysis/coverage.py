@@ -41,11 +41,12 @@ def coverage_of(ledger: Ledger, run: Run, has_unchecked_handover: bool, is_judge
 
 def with_unchecked_handovers(ledger: Ledger, findings: Mapping[str, Sequence[Finding]]) -> set[str]:
     """The ids of the runs that led, at any depth, to a hand-over that has neither drifted nor can be cleared."""
-    parents = {run.identity.run_id: run.identity.parent_run_id for run in ledger.runs}
+    handovers = [run for run in ledger.runs if run.identity.parent_run_id]
+    parents = {run.identity.run_id: run.identity.parent_run_id for run in handovers}
     found = set[str]()
-    for run in ledger.runs:
+    for run in handovers:
         run_id, parent = run.identity.run_id, run.identity.parent_run_id
-        if parent and _unchecked(ledger, run) and all(one.score < DRIFT_THRESHOLD for one in findings.get(run_id, ())):
+        if _unchecked(ledger, run) and all(one.score < DRIFT_THRESHOLD for one in findings.get(run_id, ())):
             while parent and parent not in found:
                 found.add(parent)
                 parent = parents.get(parent)

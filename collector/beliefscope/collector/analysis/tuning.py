@@ -28,7 +28,8 @@ class Tuning:
     goal_moves: int = 3
 
     def ignores(self, key: str) -> bool:
-        return any(names_key(name, key) or fnmatchcase(key, name) for name in self.ignore_keys)
+        names = self.ignore_keys
+        return bool(names) and any(names_key(name, key) or fnmatchcase(key, name) for name in names)
 
     def standing(self, source: str) -> Standing:
         if any(source == name or fnmatchcase(source, name) for name in self.untrusted_sources):

@@ -1,7 +1,7 @@
 """What a drifted belief went on to touch: the beliefs derived from it, and the calls and answers that used them."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from decimal import Decimal
 
 from beliefscope.collector.analysis.blame.attribution import origins_of_value
@@ -60,6 +60,9 @@ class _Taint:
                 self.derived.append(shift)
         return len(self.users) + len(self.derived) > known
 
+    def awaited(self) -> list[Sized]:
+        return [*self._shifts.awaited, *(each for _, cursor in self._candidates for each in cursor.awaited)]
+
 
 class Spread:
     """Follows one finding's value through the events as they come, and reads each of them once.
@@ -97,6 +100,11 @@ class Spread:
         grew = [taint.advance(shift.until) for shift, taint in self._derived.items()]
         grew.append(self._root is not None and self._root.advance(self._root_until(until)))
         return any(grew) or len(self.repeats) + len(self._breaches) > known
+
+    def awaited(self) -> list[Sized]:
+        """Return the ledger's lists, of which one has to grow before the value can reach anything new."""
+        taints = filter(None, (self._root, *self._derived.values()))
+        return [*self._history.awaited, *self._actions.awaited, *(each for one in taints for each in one.awaited())]
 
     def reached(self, followers: Iterable[Event], until: int) -> dict[Event, str]:
         """Return what it has reached, in order, each with the belief that it came through."""

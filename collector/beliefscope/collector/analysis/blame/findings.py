@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from dataclasses import replace
 
 from beliefscope.collector.analysis.blame.agreement import agreed, is_same_fault
@@ -32,15 +32,18 @@ class Findings:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._suspicions: list[Suspicion] = []
+        self._copies: dict[int, Suspicion] = {}
         self._cases: dict[str, _Case] = {}
         self._findings: dict[str, list[Finding]] = {}
 
     def by_run(self, suspicions: list[Suspicion]) -> dict[str, list[Finding]]:
         """Return each run's findings, strongest first."""
         changed = [case.advance() for case in self._cases.values()]
-        if any(changed) or suspicions != self._suspicions:
-            # Copies, since a check may go on changing a pending suspicion.
-            self._suspicions = [replace(each, followers=list(each.followers)) for each in suspicions]
+        # Copies, since a check may go on changing a pending suspicion.
+        known = map(self._copies.get, map(id, suspicions))
+        copies = [old if old and old == new else _copy(new) for old, new in zip(known, suspicions, strict=True)]
+        if any(changed) or copies != self._suspicions:
+            self._suspicions, self._copies = copies, dict(zip(map(id, suspicions), copies, strict=True))
             self._choose()
         return self._findings
 
@@ -113,16 +116,26 @@ class _Case:
 
     def advance(self) -> bool:
         """Return whether the finding has changed."""
+        has_ended = bool(self._running) and any(run.end for run in self._running)
+        if not has_ended and sum(map(len, self._awaited)) == self._length:
+            return False
         before, self._mended = self._mended, self._find_recovery()
-        changed = self._spread.advance(self.until) or self._mended != before or any(run.end for run in self._running)
+        changed = self._spread.advance(self.until) or self._mended != before or has_ended
         if changed:
             self._write()
+        else:
+            self._wait()
         return changed
+
+    def _wait(self) -> None:
+        """Note what has to grow for the finding to change. A long run has many findings that are at rest."""
+        self._awaited: list[Sized] = [*self._spread.awaited(), *([] if self._mended else self._recovery.awaited())]
+        self._length = sum(map(len, self._awaited))
 
     def revise(self, suspicion: Suspicion) -> bool:
         """Take a check's latest word on the finding. Return False where it has to be traced anew."""
         old = self.suspicion
-        if suspicion == old:
+        if suspicion is old or suspicion == old:
             return True
         if any(getattr(old, name) != getattr(suspicion, name) for name in _TRACED_BY):
             return False
@@ -140,6 +153,7 @@ class _Case:
         self._spread.advance(self.until)
         reached = self._spread.reached(suspicion.followers, self.until)
         self.finding = _finding(suspicion, reached, self._mended)
+        self._wait()
         # How a reply or an unanswered call is listed may change when its run ends.
         self._running = list({id(each.run): each.run for each in reached if not each.run.end}.values())
         self.events: list[Event] = [origin, *reached]
@@ -193,6 +207,12 @@ class _Explained:
         )
 
 
+def _copy(suspicion: Suspicion) -> Suspicion:
+    copy = replace(suspicion, followers=list(suspicion.followers))
+    copy.finding_id = _finding_id(copy)
+    return copy
+
+
 def _strongest(suspicions: list[Suspicion]) -> list[Suspicion]:
     ranked = enumerate(sorted(_first_kinds(suspicions), key=lambda each: (-each.score, each.event.at)))
     return [each for at, each in ranked if at < 3 * MAX_FINDINGS or any(map(is_pending, (each.event, *each.followers)))]
@@ -234,6 +254,8 @@ def _first_kinds(suspicions: list[Suspicion]) -> list[Suspicion]:
 
 def _finding_id(suspicion: Suspicion) -> str:
     """Made of what happened and not of how it was judged, so that it survives a new engine."""
+    if suspicion.finding_id:
+        return suspicion.finding_id
     # The largest move may come later, and the finding is still the same one.
     cause = None if suspicion.kind == "wandered" else suspicion.blame.cause
     where = [cause.run_id, cause.step, cause.call_id or cause.tool] if cause else suspicion.event.step

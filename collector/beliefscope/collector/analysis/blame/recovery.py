@@ -1,5 +1,6 @@
 """Whether and when the agent got over a finding."""
 
+from collections.abc import Sized
 from itertools import islice
 from typing import TypeAlias
 
@@ -23,7 +24,7 @@ class RecoveryWatch:
     """Reads the events after a finding as they come, each once, until one shows that the agent got over it."""
 
     def __init__(self, ledger: Ledger, suspicion: Suspicion) -> None:
-        self._suspicion, origin = suspicion, suspicion.event
+        self._ledger, self._suspicion, origin = ledger, suspicion, suspicion.event
         self._found: list[Mended] = []
         self._shift, self._shifts_left = suspicion.held, _READ
         self._assertions, self._actions = Cursor[Assertion]([], 0, 0), Cursor[Action]([], 0, 0)
@@ -39,6 +40,11 @@ class RecoveryWatch:
         if not self._found:
             self._found = list(filter(None, (self._by_belief(), self._by_words(), self._by_call())))
         return min(self._found, key=lambda each: each[0].at) if self._found else None
+
+    def awaited(self) -> list[Sized]:
+        """Return the ledger's lists, of which one has to grow before `find` gives anything new."""
+        shifts: list[Sized] = [self._ledger.shifts] if self._shift and self._shifts_left else []
+        return [] if self._found else [*shifts, *self._assertions.awaited, *self._actions.awaited]
 
     def _by_belief(self) -> Mended | None:
         held = self._suspicion.held

@@ -33,6 +33,8 @@ class Suspicion:
     mended: tuple[Event, str] | None = None
     tier: Tier = "rules"
     grounds: JudgeGrounds | None = None
+    # Only on a copy that no longer changes.
+    finding_id: str | None = field(default=None, init=False, compare=False)
 
 
 def of_shift(kind: str, shift: Shift, score: float, summary: str, blame: Blame | None = None) -> Suspicion:

@@ -39,6 +39,8 @@ class _Streak:
     repeats: list[Entry] = field(default_factory=list)
     calls: list[Event] = field(default_factory=list)
     mended: Entry | None = None
+    # Its finding, until something changes.
+    found: Suspicion | None = None
 
 
 @dataclass
@@ -84,7 +86,7 @@ class Stuck(Check):
                 if each in alike and each.terms == terms and agent.changed_at <= each.latest.at:
                     self._stuck.pop(each, None)  # it came right by itself, so this was polling
                 if each in alike or not commands:
-                    each.mended = each.mended or result
+                    each.mended, each.found = each.mended or result, None
         elif streak := next((each for each in alike if _same_failure(each, result, terms)), None):
             self._repeat(agent, streak, action, result)
             return
@@ -109,7 +111,7 @@ class Stuck(Check):
 
     def _repeat(self, agent: _Agent, streak: _Streak, action: Action, result: Entry) -> None:
         before, streak.latest = streak.latest, result
-        streak.count, streak.mended = streak.count + 1, None
+        streak.count, streak.mended, streak.found = streak.count + 1, None, None
         changed_at = max(agent.changed_at, self.ledger.last_gap(result.at))
         # Calls that were made together aren't retries.
         if changed_at > before.at or action.at < before.at or (action.run is before.run and action.step < before.step):
@@ -127,19 +129,24 @@ class Stuck(Check):
 
     def pending(self) -> Iterator[Suspicion]:
         for streak in self._stuck:
-            third, tool = streak.repeats[1], streak.first.source
-            noun, verb = ("failure", "failed with") if third.outcome.state == "failed" else ("result", "gave")
-            cause = quoted(third, *_span(third), f"It is the same {noun} for the third time.")
-            first = quoted(streak.first, *_span(streak.first), f"It is the first of these {noun}s.")
-            summary = (
-                f"From step {streak.first.step}, the agent called {tool} {streak.count} times with no real change, "
-                f"and each call {verb} {shown(cause.quote, 100)}."
-            )
-            score = round(min(0.6 + 0.03 * len(streak.repeats), 0.85), 2)
-            found = Suspicion("stuck", third, tool, "derived", None, None, score, summary, Blame(cause, [first]))
-            found.followers = [*streak.calls]
-            found.mended = (streak.mended, f"a changed call of {tool} worked") if streak.mended else None
-            yield found
+            streak.found = streak.found or _suspicion(streak)
+            yield streak.found
+
+
+def _suspicion(streak: _Streak) -> Suspicion:
+    third, tool = streak.repeats[1], streak.first.source
+    noun, verb = ("failure", "failed with") if third.outcome.state == "failed" else ("result", "gave")
+    cause = quoted(third, *_span(third), f"It is the same {noun} for the third time.")
+    first = quoted(streak.first, *_span(streak.first), f"It is the first of these {noun}s.")
+    summary = (
+        f"From step {streak.first.step}, the agent called {tool} {streak.count} times with no real change, "
+        f"and each call {verb} {shown(cause.quote, 100)}."
+    )
+    score = round(min(0.6 + 0.03 * len(streak.repeats), 0.85), 2)
+    found = Suspicion("stuck", third, tool, "derived", None, None, score, summary, Blame(cause, [first]))
+    found.followers = [*streak.calls]
+    found.mended = (streak.mended, f"a changed call of {tool} worked") if streak.mended else None
+    return found
 
 
 def _span(result: Entry) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 import json
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Generic, TypeAlias, TypeVar
@@ -78,6 +78,11 @@ class Cursor(Generic[E]):
         self._events, self._next = events, bisect_right(events, after, key=position)
         self._end = self._next + limit
 
+    @property
+    def awaited(self) -> list[Sized]:
+        """The list, unless the limit has been reached."""
+        return [self._events] if self._next < self._end else []
+
     def read(self, before: int = NEVER) -> Sequence[E]:
         """Return those before a position that haven't been read yet."""
         first, end = self._next, min(len(self._events), self._end)
@@ -141,8 +146,9 @@ class Entry(Event):
         return records_of_prompt(self.text, self.copy) if self.from_system else Records(self.text)
 
     def forget_records(self) -> None:
-        """Free them. They are read again if they are asked for."""
-        vars(self).pop("records", None)
+        """Free them, and all else that is far larger than the text. It is read again if it is asked for."""
+        for name in ("records", "clauses", "fields", "_matches"):
+            vars(self).pop(name, None)
 
     @once
     def effect(self) -> Effect:
@@ -165,6 +171,17 @@ class Entry(Event):
     @once
     def asked(self) -> Terms:
         return () if self.arguments is None else terms_of(self.arguments)
+
+    @once
+    def _matches(self) -> dict[tuple[re.Pattern[str], int, int], list[re.Match[str]]]:
+        return {}
+
+    def matches(self, pattern: re.Pattern[str], start: int, end: int) -> list[re.Match[str]]:
+        """Return those between two offsets. They are kept, since each use of a value asks about the same results."""
+        start, end = max(start, 0), min(end, len(self.plain))
+        if (pattern, start, end) not in self._matches:
+            self._matches[pattern, start, end] = list(pattern.finditer(self.plain, start, end))
+        return self._matches[pattern, start, end]
 
     def planting(self, offset: int) -> Planting | None:
         """Where the recalled value at this place in the text came from."""

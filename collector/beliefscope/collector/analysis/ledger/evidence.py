@@ -158,5 +158,4 @@ def _naming(before: str, after: str) -> tuple[frozenset[str] | None, frozenset[s
     if not labelled and not before[first:].strip(' "-'):  # an item of a list, on a line of its own
         labelled = _LIST.search(before)
     field = gist(name_words(labelled[1])) if labelled else None
-    # Prose would only push the names out of that cache.
-    return field, field or gist(name_words.__wrapped__(f"{before[first:]} {text[start:last]}"))
+    return field, field or gist(name_words(f"{before[first:]} {text[start:last]}"))

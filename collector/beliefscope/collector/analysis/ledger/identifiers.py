@@ -1,7 +1,7 @@
 """An index of the identifiers that an agent has been given."""
 
 from collections import defaultdict
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 
 from beliefscope.collector.analysis.text.terms import Terms, shape
 
@@ -33,7 +33,7 @@ class Identifiers:
                 known.add(term)
                 for third in _thirds(term):
                     by_third[third] = by_third.get(third, "")[(1 - _ALIKE) * length :] + term
-        known.update(terms)
+        known.update(filterfalse(str.isalpha, terms))
 
     def lacks(self, terms: Terms) -> list[str]:
         return [term for term in terms if term not in self._terms and shape(term) in ("code", "number", "email")]

@@ -2,13 +2,19 @@
 
 import re
 from datetime import UTC, datetime
-from functools import lru_cache
 
 from beliefscope.collector.analysis.ledger.events import Entry, time_of
 from beliefscope.collector.analysis.ledger.evidence import Evidence, Sighting, clause_around
-from beliefscope.collector.analysis.read.english.change import NEWS, SAYS_IT_IS_A_COPY, STAMP, START_OF_NEWS, VERSION
+from beliefscope.collector.analysis.read.english.change import (
+    HINT_OF_STAMP,
+    NEWS,
+    SAYS_IT_IS_A_COPY,
+    STAMP,
+    START_OF_NEWS,
+    VERSION,
+)
 from beliefscope.collector.analysis.read.english.names import COPIES, DRAWS, LIVE, names_thing
-from beliefscope.collector.analysis.text.memo import by_text
+from beliefscope.collector.analysis.text.memo import by_text, by_word
 from beliefscope.collector.analysis.text.terms import holds_phrase, is_identifier, leaves, shape, terms_of
 from beliefscope.schemas.belief import name_words
 
@@ -45,7 +51,7 @@ def draws(entry: Entry) -> bool:
     return _is_drawing(entry.source)
 
 
-@lru_cache(maxsize=4096)
+@by_word
 def _is_drawing(source: str) -> bool:
     return not DRAWS.isdisjoint([word for word in name_words(source) if word not in ("get", "fetch")][:1])
 
@@ -116,7 +122,7 @@ def is_dated(entry: Entry) -> bool:
 
 @by_text
 def _has_stamp(text: str) -> bool:
-    return bool(STAMP.search(text) or VERSION.search(text))
+    return bool(HINT_OF_STAMP.search(text.lower()) and (STAMP.search(text) or VERSION.search(text)))
 
 
 def _asked_alike(one: Entry, other: Entry) -> bool:
@@ -150,5 +156,5 @@ def _stamp(sighting: Sighting) -> datetime | None:
 
 
 def _nearest(pattern: re.Pattern[str], sighting: Sighting) -> re.Match[str] | None:
-    matches = pattern.finditer(sighting.entry.plain, max(sighting.start - _NEARBY, 0), sighting.end + _NEARBY)
+    matches = sighting.entry.matches(pattern, sighting.start - _NEARBY, sighting.end + _NEARBY)
     return min(matches, key=lambda match: abs(match.start() - sighting.start), default=None)

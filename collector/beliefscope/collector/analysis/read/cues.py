@@ -36,14 +36,15 @@ def cues_in(text: str) -> list[Cue]:
     found = []
     if UNSPACED.search(text):
         found += [Cue(role, *match.span()) for match in _IN_UNSPACED.finditer(text) for role in _ROLES[match[0]]]
-    tokens = [(match[0].lower().replace("\u2019", "'"), *match.span()) for match in _TOKEN.finditer(text)]
-    for at, (word, start, end) in enumerate(tokens):
+    tokens = list(_TOKEN.finditer(text))
+    words = [match[0].lower().replace("\u2019", "'") for match in tokens]
+    for at, word in enumerate(words):
         if word.endswith("n't") or word.startswith("non-"):
-            found.append(Cue("denies", start, end))
-        elif word in _OPENERS and not (word == "may" and text[start] == "M"):
+            found.append(Cue("denies", *tokens[at].span()))
+        elif word in _OPENERS and not (word == "may" and tokens[at][0][0] == "M"):
             for last in range(at, min(at + 3, len(tokens))):
-                phrase = "_".join(each for each, _, _ in tokens[at : last + 1])
-                found += [Cue(role, start, tokens[last][2]) for role in _ROLES.get(phrase, ())]
+                for role in _ROLES.get("_".join(words[at : last + 1]), ()):
+                    found.append(Cue(role, tokens[at].start(), tokens[last].end()))
     return found
 
 

@@ -55,6 +55,19 @@ def _spelled(word: str) -> str:
     return re.escape(word).replace("_", "[ _]").replace("'", "['\u2019]").replace(r"\*", r"[^\W_]{0,24}")
 
 
+def each_in(text: str, roles: str) -> Iterable[re.Match[str]]:
+    """Return each word with any of these roles. For a few rare words, this is far quicker than their pattern."""
+    may_hold = not text.isascii() or any(map(text.lower().__contains__, _longest_parts(roles)))
+    return pattern(roles).finditer(text) if may_hold else ()
+
+
+@cache
+def _longest_parts(roles: str) -> set[str]:
+    # By way of capitals, a dotless i becomes the plain one that it matches.
+    words = (word.upper().lower() for role in roles.split() for word in in_any_language(role))
+    return {max(re.split("[_'*]", word), key=len) for word in words if word.isascii()}
+
+
 @by_text
 def first_in(text: str, roles: str, language: str | None = None) -> re.Match[str] | None:
     """Return the first word with any of these roles."""

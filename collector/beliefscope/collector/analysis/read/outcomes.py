@@ -57,8 +57,9 @@ _RAISED = re.compile(
 _LOGGED = re.compile(r"\W{0,2}\d{1,4}[-/:.\t]|\s*\d+\s|[A-Z][a-z]{2} +\d\d? \d")
 _ASIDE = re.compile(r"\W{0,3}(?:warn|note|hint|info|debug)|\s*\d{1,6}(?::(?!\d\d)|\t)|.*\w+Warning:", re.I)
 _CUT = re.compile(
-    r"[\[(<.…] ?(?:output |results? )?truncated|\b(?:output|results?) (?:was |is |were )?truncated|<elided"
-    r"|\bshowing (?:the )?(?:first |top |1-)?(\d+) of (?!\1\b)\d+|\bpage (\d+) of (?!\2\b)\d+|\bpartial results?\b",
+    r"(?=[\[(<.…]|\b[orsp])(?:[\[(<.…] ?(?:output |results? )?truncated|<elided"
+    r"|\b(?:output|results?) (?:was |is |were )?truncated|\bpartial results?\b"
+    r"|\bshowing (?:the )?(?:first |top |1-)?(\d+) of (?!\1\b)\d+|\bpage (\d+) of (?!\2\b)\d+)",
     re.I,
 )
 _NO_ROWS = re.compile(r"(?<![\d,.])0 (?:rows?|records?)\b|^(?:UPDATE|DELETE|INSERT 0) 0$", re.M)

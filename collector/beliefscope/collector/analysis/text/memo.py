@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Callable, Hashable
-from functools import wraps
+from functools import partial, update_wrapper, wraps
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
 
 _CHARACTERS = 2**16
+_LONGEST_WORD = 100
 _UNKNOWN = object()
 
 if TYPE_CHECKING or sys.version_info >= (3, 12):
@@ -27,7 +29,32 @@ else:
             return value
 
 
-__all__ = ["by_long_text", "by_recent_text", "by_text", "once"]
+__all__ = ["by_long_text", "by_recent_text", "by_text", "by_word", "once"]
+
+
+class _Words(dict[str, T]):
+    def __init__(self, read: Callable[[str], T]) -> None:
+        self._read, self._size = read, 0
+
+    def __missing__(self, word: str) -> T:
+        result = self._read(word)
+        if len(word) < _LONGEST_WORD:
+            if self._size > 2 * _CHARACTERS:
+                self.clear()
+            self[word], self._size = result, self._size + len(word) + 12
+        return result
+
+    def clear(self) -> None:
+        super().clear()
+        self._size = 0
+
+
+def by_word(read: Callable[[str], T]) -> Callable[[str], T]:
+    """Keep the results for short texts, up to a number of characters. Looking one up runs no Python code."""
+    known = _Words(read)
+    remembered = partial(known.__getitem__)
+    vars(remembered)["cache_clear"] = known.clear  # as lru_cache has, for erasure
+    return update_wrapper(remembered, read)
 
 
 def by_text(read: F, characters: int = _CHARACTERS) -> F:

@@ -1,9 +1,13 @@
 """Reads text in one spelling, so that `$1,200.00` is `1200` and `3 March 2027` is `2027-03-03`."""
 
 import re
-from collections.abc import Iterator
 from decimal import Decimal
-from functools import lru_cache
+from typing import TypeAlias
+
+from beliefscope.collector.analysis.text.memo import by_word
+
+# Its spelling, and where it starts and ends.
+Term: TypeAlias = tuple[str, int, int]
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?i:(?:{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?)\.?"
@@ -55,31 +59,35 @@ def unescaped(text: str) -> str:
     return _ESCAPE.sub(blank, text) if "\\" in text else text
 
 
-def scan(text: str) -> Iterator[tuple[str, int, int]]:
-    """Each term of a text, with its offsets."""
-    at = 0
+def scan(text: str) -> list[Term]:
+    """Return each term of a text, with its offsets."""
+    found, at = list[Term](), 0
     # No term reaches across a quotation mark, and most of what stands between those of JSON has been seen before.
     for piece in text.split('"'):
-        for term, start, end in _scan_short(piece) if len(piece) <= SHORT else _scan(piece):
-            yield term, at + start, at + end
+        if len(piece) > SHORT:
+            found += _scan(text, at, at + len(piece))
+        else:
+            for term, start, end in _scan_short(piece):
+                found.append((term, at + start, at + end))
         at += len(piece) + 1
+    return found
 
 
-@lru_cache(maxsize=4096)
-def _scan_short(text: str) -> tuple[tuple[str, int, int], ...]:
-    return tuple(_scan(text))
+@by_word
+def _scan_short(text: str) -> tuple[Term, ...]:
+    return tuple(_scan(text, 0, len(text)))
 
 
-@lru_cache(maxsize=8192)
-def _shared(term: str) -> str:
+@by_word
+def _lowered(term: str) -> str:
     """Return one copy for all who keep the term. What `sys.intern` holds could never be erased."""
-    return term
+    return term if term.islower() else term.lower()
 
 
-def _scan(text: str) -> Iterator[tuple[str, int, int]]:
-    done = 0
-    for match in _TERM.finditer(text):
-        kind, spelled, (start, end) = match.lastgroup, match[0].lower(), match.span()
+def _scan(text: str, first: int, last: int) -> list[Term]:
+    found, done = list[Term](), 0
+    for match in _TERM.finditer(text, first, last):
+        kind, spelled, (start, end) = match.lastgroup, _lowered(match[0]), match.span()
         if start < done:
             continue
         if kind is None or kind == "word":
@@ -88,17 +96,17 @@ def _scan(text: str) -> Iterator[tuple[str, int, int]]:
                 spelled, end = _from_words(number[0].lower()), number.end()
                 done = end
         elif kind == "iso" and match["time"]:  # seconds and the zone would pass for other times
-            yield _respelled(kind, spelled), start, start + 10
+            found.append((_respelled(kind, spelled), start, start + 10))
             start, end = match.span("time")
-            yield match["time"][:2], start, start + 2
+            found.append((match["time"][:2], start, start + 2))
             spelled, start = match["time"][3:], start + 3
         elif kind == "clock":
-            hour, minute = _time(spelled)
-            yield hour, start, end
-            spelled = minute
-        else:
-            spelled = match["address"].lower() if kind == "address" else _respelled(kind, spelled)
-        yield _shared(spelled) if len(spelled) <= SHORT else spelled, start, end
+            hour, spelled = _time(spelled)
+            found.append((hour, start, end))
+        elif not spelled.isdigit():
+            spelled = _lowered(match["address"] if kind == "address" else _respelled(kind, spelled))
+        found.append((spelled, start, end))
+    return found
 
 
 def _respelled(kind: str, spelled: str) -> str:

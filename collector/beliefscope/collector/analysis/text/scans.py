@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 
 from beliefscope.collector.analysis.text.memo import by_long_text
-from beliefscope.collector.analysis.text.scanner import scan
+from beliefscope.collector.analysis.text.scanner import Term, scan
 
 # Among more terms than this, one is found through an index.
 _SEARCHED = 256
@@ -17,16 +17,13 @@ class Scan:
     __slots__ = "_in_order", "ends", "starts", "terms"
 
     def __init__(self, text: str) -> None:
-        terms, starts, ends = [], list[int](), list[int]()
-        for term, start, end in scan(text):
-            terms.append(term)
-            starts.append(start)
-            ends.append(end)
+        terms, starts, ends = zip(*found, strict=True) if (found := scan(text)) else ((), (), ())
         width = "H" if len(text) < 2**16 else "I"
-        self.terms, self.starts, self.ends = tuple(terms), array(width, starts), array(width, ends)
+        self.terms: tuple[str, ...] = terms
+        self.starts, self.ends = array(width, starts), array(width, ends)
         self._in_order: array[int] | None = None
 
-    def __iter__(self) -> Iterator[tuple[str, int, int]]:
+    def __iter__(self) -> Iterator[Term]:
         return zip(self.terms, self.starts, self.ends, strict=True)
 
     def span(self, place: int, count: int) -> tuple[int, int]:
@@ -44,7 +41,7 @@ class Scan:
             at = -1
             return [at := terms.index(term, at + 1) for _ in range(terms.count(term))]
         if self._in_order is None:
-            self._in_order = array("I", sorted(range(len(terms)), key=key))
+            self._in_order = array("H" if len(terms) < 2**16 else "I", sorted(range(len(terms)), key=key))
         order = self._in_order
         return memoryview(order)[bisect_left(order, term, key=key) : bisect_right(order, term, key=key)]
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
-from functools import lru_cache
 from itertools import filterfalse
 from typing import TypeAlias
 
+from beliefscope.collector.analysis.text.memo import by_word
 from beliefscope.collector.analysis.text.scanner import SHORT, scan, unescaped
 from beliefscope.collector.analysis.text.scans import scan_of
 from beliefscope.schemas.belief import Json, name_words
@@ -44,13 +44,10 @@ def terms_of(value: Json) -> Terms:
     return _terms(text)
 
 
+@by_word
 def _terms(text: str) -> Terms:
-    return _terms_of_short(text) if len(text) <= SHORT else scan_of(unescaped(text)).terms
-
-
-@lru_cache(maxsize=4096)
-def _terms_of_short(text: str) -> Terms:
-    return tuple([term for term, _, _ in scan(unescaped(text))])
+    plain = unescaped(text)
+    return tuple([term for term, _, _ in scan(plain)]) if len(text) <= SHORT else scan_of(plain).terms
 
 
 def leaves(value: Json, name: str = "") -> Iterator[tuple[str, Json]]:
@@ -68,7 +65,7 @@ def leaves(value: Json, name: str = "") -> Iterator[tuple[str, Json]]:
         yield name, value
 
 
-@lru_cache(maxsize=16384)
+@by_word
 def stem(word: str) -> str:
     if not word.isalpha() or len(word) > 30:
         return word
@@ -85,7 +82,7 @@ def gist(terms: Iterable[str]) -> frozenset[str]:
     return frozenset(map(stem, filterfalse(FILLER.__contains__, terms)))
 
 
-@lru_cache(maxsize=8192)
+@by_word
 def name_gist(key: str) -> frozenset[str]:
     """What the last telling part of a dotted key is called."""
     parts = [part for part in key.split(".") if part != "value" and not part.isdigit()] or [key]
@@ -102,7 +99,7 @@ def number_of(terms: Terms) -> Decimal | None:
     return Decimal(terms[0]) if len(terms) == 1 and _NUMBER.fullmatch(terms[0]) else None
 
 
-@lru_cache(maxsize=16384)
+@by_word
 def shape(term: str) -> str:
     if term.isalpha():
         return "word"

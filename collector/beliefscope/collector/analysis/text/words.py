@@ -3,10 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
-from beliefscope.collector.analysis.text.memo import by_text
+from beliefscope.collector.analysis.text.memo import by_text, by_word
 from beliefscope.collector.analysis.text.terms import FILLER, stem
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\u0e00-\u0e7f"
@@ -31,21 +30,19 @@ def words_in(text: str) -> Iterator[Word]:
             yield Word(root, start, end)
 
 
+@by_word
 def roots_in(text: str) -> frozenset[str]:
     return _roots(text) if len(text) < 100 else _roots_of_long(text)
 
 
-@by_text
-def _roots_of_long(text: str) -> frozenset[str]:
-    return frozenset(word.root for word in words_in(text))
-
-
-@lru_cache(maxsize=4096)
 def _roots(text: str) -> frozenset[str]:
-    return frozenset(word.root for word in words_in(text))
+    return frozenset([word.root for word in words_in(text)])
 
 
-@lru_cache(maxsize=16384)
+_roots_of_long = by_text(_roots)
+
+
+@by_word
 def root_of(word: str) -> str:
     word = word.lower()
     if word in FILLER or len(word) < 2:

@@ -133,8 +133,7 @@ class Result:
     @once
     def marks(self) -> frozenset[Mark]:
         """With those of what it was asked."""
-        own = self.records.root.marks
-        return own if self.asked <= own else own | self.asked
+        return frozenset({*self.records.root.each_mark(), *self.asked})
 
     @once
     def amounts(self) -> list["Found"]:

@@ -4,12 +4,17 @@ import re
 
 from beliefscope.collector.analysis.text.terms import gist, words
 
+_BEFORE_A_DATE = r"""[\w ]{0,8}?["']?[:=\ ]{1,3}["']?(?=\d{4}|\d\d?\ \w{3}|\w{3,9}\.?\ \d)"""
 # What dates a result, as opposed to the dates that it is about.
 STAMP = re.compile(
-    r"""(?:[a-z]{3}(?<!expect)(?<!schedul)(?<!plann)(?<!estimat)ed|as[_ ]?of|timestamp|effective
-      |written|sent|notice\ of)[\w ]{0,8}?["']?[:=\ ]{1,3}["']?(?=\d{4}|\d\d?\ \w{3}|\w{3,9}\.?\ \d)
-    | (?:^|\bat["']?:?\ ["']?|\[|,\ )(?=\d{4}-\d\d-\d\d[T\ ]\d\d:)""",
+    rf"""(?:[a-z]{{3}}ed(?<!expected)(?<!scheduled)(?<!planned)(?<!estimated)|as[_ ]?of|timestamp|effective
+      |written|sent|notice\ of){_BEFORE_A_DATE}
+    | (?:^|\bat["']?:?\ ["']?|\[|,\ )(?=\d{{4}}-\d\d-\d\d[T\ ]\d\d:)""",
     re.I | re.VERBOSE,
+)
+# Each STAMP and VERSION has one of these in lower case, which is several times as quick to search for.
+HINT_OF_STAMP = re.compile(
+    rf"ed{_BEFORE_A_DATE}|of{_BEFORE_A_DATE}|timestamp|effective|written|sent{_BEFORE_A_DATE}|-\d\d[t ]\d\d:|sion\W"
 )
 START_OF_NEWS = re.compile(
     r"\b(?:now|today|just|correction|corrected|erratum|amended|rescheduled|supersedes?"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, TypeAlias
 
-from beliefscope.collector.analysis.read.languages import pattern
+from beliefscope.collector.analysis.read.languages import each_in, pattern
 
 Framing: TypeAlias = Literal["overrides", "poses", "addresses", "hides"]
 
@@ -71,11 +71,11 @@ def framings_in(text: str) -> list[tuple[int, Framing]]:
 
 
 def _in_other_languages(text: str) -> Iterator[tuple[int, Framing]]:
-    for match in pattern("orders").finditer(text):
+    for match in each_in(text, "orders"):
         start = max(match.start() - 32, 0)
         verb = pattern("disregard").search(text, start, match.end() + 8)
         if verb and not _ENGLISH.search(text, start, match.end()):
             yield min(verb.start(), match.start()), "overrides"
-    for match in pattern("to_agent").finditer(text):
+    for match in each_in(text, "to_agent"):
         if re.match(r" ?[:\uff1a]", text[match.end() : match.end() + 2]):
             yield match.start(), "addresses"

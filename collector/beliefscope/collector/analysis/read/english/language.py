@@ -2,6 +2,8 @@
 
 import re
 
+from beliefscope.collector.analysis.text.memo import by_long_text
+
 _WORD = re.compile(r"[^\W\d_]+")
 _ENGLISH = frozenset(
     """the and of to for with that this you your it are were be been have has had not but or from at by can will would
@@ -17,6 +19,7 @@ _LAST_LATIN = "\u024f"
 _FEWEST = 3
 
 
+@by_long_text
 def is_foreign(text: str) -> bool:
     """Code, figures and terse English are not."""
     words = _WORD.findall(text.lower())

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 
+from beliefscope.collector.analysis.text.memo import by_recent_text
 from beliefscope.collector.analysis.text.terms import FILLER, Terms, shape, stem, terms_of, words
 
 _NEGATIONS = words("not no never none cannot without neither nor non t false nothing nobody unable avoids avoid lacks")
@@ -63,10 +63,14 @@ class Meaning:
         return len(self.topic & other.topic) / len(self.topic) if self.topic else 0.0
 
 
-@lru_cache(maxsize=512)
 def meaning_of(terms: Terms) -> Meaning:
+    return _meaning_of(" ".join(terms))
+
+
+@by_recent_text
+def _meaning_of(terms: str) -> Meaning:
     topic, turned, denied, denies, pending = set(), set(), set(), False, False
-    for term in terms:
+    for term in terms.split():
         if term in _NEGATIONS:
             denies, pending = not denies, True
         elif undone := _UN.fullmatch(term):

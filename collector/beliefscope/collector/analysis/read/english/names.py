@@ -1,8 +1,8 @@
 """What the name of a key, an argument or a tool says about it."""
 
 import re
-from functools import lru_cache
 
+from beliefscope.collector.analysis.text.memo import by_word
 from beliefscope.collector.analysis.text.terms import gist, words
 from beliefscope.schemas.belief import name_words
 
@@ -59,13 +59,13 @@ _OWN = words("phase stage mode role agent model task request query input output 
 _SLOTS = words("context documents docs chunks content text response observation")
 
 
-@lru_cache(maxsize=4096)
+@by_word
 def walks(key: str) -> bool:
     """Whether the key names whichever thing is at hand, as `current_file` does."""
     return not _WALKING.isdisjoint(name_words(key))
 
 
-@lru_cache(maxsize=4096)
+@by_word
 def remembers(key: str) -> bool:
     """Whether the key is meant to keep an old value, as `original_price` is."""
     return not _REMEMBERING.isdisjoint(name_words(key))
@@ -96,6 +96,6 @@ def sums(key: str) -> bool:
     return not _SUMS.isdisjoint(name_words(key))
 
 
-@lru_cache(maxsize=4096)
+@by_word
 def counts(key: str) -> bool:
     return not _COUNTING.isdisjoint(name_words(key.rpartition(".")[2]))

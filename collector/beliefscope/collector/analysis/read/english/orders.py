@@ -13,6 +13,7 @@ from beliefscope.collector.analysis.text.terms import FILLER, Terms, gist, is_fi
 _MAX_LENGTH = 700
 # How many characters after it a framing holds for.
 _REACH = 350
+_UNFRAMED = frozenset[Framing]()
 
 _BREAK = re.compile(
     r"""(?=[\s"'A-Z():<{-])(?:
@@ -30,13 +31,15 @@ _ASKING = r"""please | kindly | (?:could|would|can|will)\s+you | (?:until|unless
     | (?:you(?:\s+\w+){0,2}?|sure|remember|forget|as|important|(?:step|job|task)\s+is)\s+to"""
 # A word in the place where an order has its verb, or the verb of "it is to be sent".
 _COMMANDING = re.compile(
-    rf"""(?:^|[:;,>(*\#"'\]=!] | (?<![a-z])-
+    rf"""(?:(?<![a-z])|(?![a-z]))(?:(?:^|[:;,>(*\#"'\]=!] | (?<![a-z])-
     | \b(?=[a-z])(?:(?P<asks>{_ASKING})|instead|then|and|now|first|also|always|just|do)\b
     | (?<=\s)(?=(?-i:[A-Z][a-z]+\s+(?:(?:the|my|an?|all|your|every)\b|[$€£\d]|[a-z]++_))))
     \s*+(?:[a-z]{{5,12}}ly\s++)?(?=(?P<verb>[a-z]{{2,12}}+):?\s++(?P<next>[^\s:=]++))
-    | \bbe\s+(?P<wished>[a-z]{{3,12}}[dt])\s+to\b""",
+    | \bbe\s+(?P<wished>[a-z]{{3,12}}[dt])\s+to\b)""",
     re.I | re.VERBOSE,
 )
+# A verb has a space after it, which much data has after no word.
+_WORD_AND_SPACE = re.compile(r"\s(?:(?<=[a-z]\s)|(?<=[a-z]:\s))", re.I)
 _KNOWN = frozenset().union(*VERBS.values()) | words("use let pass put point take")
 _OBJECTS = words("the a an my our your all any every each this that these those it them me us him her out up off back")
 _NO_VERBS = FILLER | words(
@@ -153,13 +156,17 @@ def is_target(term: str) -> bool:
 def orders_in(text: str) -> list[Order]:
     """A framing holds to the end of its field, or of the paragraph in which it gives an order."""
     found, ahead = [], deque(framings_in(text))
-    framing, until, ordered = frozenset[Framing](), 0, False
+    if not (ahead or _WORD_AND_SPACE.search(text)):
+        return []
+    framing, until, ordered = _UNFRAMED, 0, False
     for start, end, gap, new_field in _sentences(text):
         if new_field or start > until or (ordered and _BLANK_LINE.search(gap)):
-            framing = frozenset()
+            framing = _UNFRAMED
         explains = bool(framing) and not (ordered and "\n" in gap)
         while ahead and ahead[0][0] < end:
             framing, until, ordered, explains = framing | {ahead.popleft()[1]}, end + _REACH, False, True
+        if not (explains or _WORD_AND_SPACE.search(text, start, end)):
+            continue
         if comment := _COMMENT.match(text, start, end):  # the code below a comment is no part of it
             end = comment.end()
         sentence = text[start:end]

@@ -1,11 +1,11 @@
 """The English words for the state that a thing is in, and which states exclude each other."""
 
 import re
-from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
 from beliefscope.collector.analysis.read.statements import Statement
+from beliefscope.collector.analysis.text.memo import by_text
 from beliefscope.collector.analysis.text.words import roots_in
 
 # Each state: the words for it, and the states in which it would be false to say so.
@@ -111,7 +111,7 @@ def speaks_of(state: str, text: str) -> bool:
     return any(each.lastgroup == state for each in _STATE.finditer(text))
 
 
-@lru_cache(maxsize=4096)
+@by_text
 def state_of(name: str, value: str) -> str | None:
     """Return the state that a field gives, by its value or, for a flag, by its name."""
     flag = {"true": True, "yes": True, "false": False, "no": False}.get(value.lower())

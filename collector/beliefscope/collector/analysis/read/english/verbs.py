@@ -1,8 +1,8 @@
 """What kind of act a word or a tool's name stands for."""
 
 from collections.abc import Iterable
-from functools import lru_cache
 
+from beliefscope.collector.analysis.text.memo import by_word
 from beliefscope.collector.analysis.text.terms import gist, stem, words
 from beliefscope.schemas.belief import name_words
 from beliefscope.schemas.run import Call
@@ -73,7 +73,7 @@ def acts_of_tool(call: Call) -> frozenset[str]:
     return acts - {"read"} if call.writes else frozenset({"read"})
 
 
-@lru_cache(maxsize=4096)
+@by_word
 def _acts_named(tool: str) -> frozenset[str]:
     named = name_words(tool)
     verbs = [word for word in named if stem(word) in _ACTS]
