@@ -1,9 +1,10 @@
 """Masks spans with the SDK's own code: as they arrive, and on reading those that were stored unmasked."""
 
 import json
+import re
 import threading
 from collections import OrderedDict, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any, Protocol, Self, TypeVar
 
@@ -25,6 +26,10 @@ _NAMES = frozenset(
     | set(SUBJECT_KEYS)
 )
 _TRACES_REMEMBERED = 4096
+# Longer attributes are mostly a history, and the masker knows most of its messages already.
+_SEARCHED_WHOLE = 2**15
+# What some writer of JSON spells in another way.
+_MAY_BE_ESCAPED = re.compile(r"""[^ -~]|["'&+/<=>\\`]""")
 
 
 class _Span(Protocol):
@@ -105,7 +110,7 @@ class SpanMasker:
                 masked[at] = _span(masked[at], masker)
             if masker.known.keys() - before.keys():  # for where a secret stood before the place that names it
                 known[trace] = masker.known
-                for at in own:
+                for at in (at for at in own if _may_hold(masked[at], masker.known)):
                     masked[at] = _span(masked[at], masker)
             for at in own:
                 held = masked[at].attributes[:-1]
@@ -129,7 +134,8 @@ def _attributes(attributes: dict[str, Json], masker: Masker) -> dict[str, Json]:
 def _span(span: _S, masker: Masker) -> _S:
     names = _texts_of(type(span))
     texts = [getattr(span, name) for name in names]
-    if not masker.known and masker.is_harmless_text("\n".join([span.attributes, *texts])):
+    is_short = len(span.attributes) < _SEARCHED_WHOLE
+    if is_short and not masker.known and masker.is_harmless_text("\n".join([span.attributes, *texts])):
         return span
     attributes = json.loads(span.attributes)
     fields = {}
@@ -142,6 +148,11 @@ def _span(span: _S, masker: Masker) -> _S:
         if (after := masker.text(text)) != text:
             fields[name] = after
     return span._replace(**fields) if fields else span
+
+
+def _may_hold(span: _S, secrets: Iterable[str]) -> bool:
+    text = "\n".join([span.attributes, *(getattr(span, name) for name in _texts_of(type(span)))])
+    return any(each in text or _MAY_BE_ESCAPED.search(each) for each in secrets)
 
 
 @cache
