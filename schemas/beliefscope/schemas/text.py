@@ -11,6 +11,8 @@ TOO_DEEP = "[cut: nested too deeply]"
 
 # Half a surrogate pair, or a number that may not be finite.
 _WILD = re.compile(r"\\u[dD]|NaN|Infinity|[eE]\+?\d{3}|\d{200}")
+# Most results are plain text, and a failed parse is slow.
+_OPENS_JSON = re.compile(r'[\s\[]*(?:[]{"\d-]|true|false|null|NaN|Infinity)')
 
 
 def as_text(value: Json) -> str:
@@ -63,7 +65,7 @@ def request_preview(request: Json) -> str:
 def parsed(text: str) -> Json:
     """The value that a JSON text holds, or the text itself where it is no JSON."""
     try:
-        return loaded(text)
+        return loaded(text) if _OPENS_JSON.match(text) else encodable(text)
     except (ValueError, RecursionError):
         return encodable(text)
 

@@ -14,6 +14,7 @@ from beliefscope.collector.ingest.repeats import Repeats
 from beliefscope.collector.ingest.rows import row_of
 from beliefscope.collector.masking import SpanMasker, without_mark
 from beliefscope.collector.store import StoredSpan
+from beliefscope.schemas.conventions import genai
 from beliefscope.schemas.masking import Masker
 from support import scenario
 from support.genai_spans import Tracer, traced
@@ -128,3 +129,31 @@ def test_its_memory_follows_the_distinct_messages():
         tracemalloc.stop()
         assert 0.4 < translation.size / sizes[-1] < 2.5
     assert sizes[1] < 5 * sizes[0]
+
+
+@pytest.mark.parametrize("form", ["events", "records"])
+def test_a_message_that_comes_as_an_event_is_read_once(form, monkeypatch):
+    read, real = Counter(), genai.message_of
+    monkeypatch.setattr(genai, "message_of", lambda *given: read.update([form]) or real(*given))
+    (translation := Translation("default", "name")).add(as_stored(OddTrace(1, form, steps=20, plain=True).spans))
+    assert max(row.steps for row in translation.changed_rows(is_settled=True, imported=False)) == 21
+    assert read[form] == 42 + 21  # the inputs and the outputs
+
+
+def test_what_happened_inside_a_tool_has_no_step_made_again(monkeypatch):
+    tracer, history = Tracer(), [{"role": "user", "content": "Look it up."}]
+    agent = tracer.agent("outer")
+    for step in range(10):
+        said = {"role": "assistant", "tool_calls": [{"id": f"c{step}", "function": {"name": "ask"}}]}
+        tracer.chat(agent, history, said)
+        tool = tracer.begin("tool", {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "ask"}, agent)
+        inner = tracer.agent("inner", tool)
+        tracer.chat(inner, [{"role": "user", "content": "Well?"}], {"role": "assistant", "content": "Yes."})
+        tracer.end(inner), tracer.end(tool)
+        history += [said, {"role": "tool", "tool_call_id": f"c{step}", "content": "Yes."}]
+    added, real, translation, table = [], Steps.add, Translation("default", "name"), Table()
+    monkeypatch.setattr(Steps, "add", lambda steps, *given: added.append(given) or real(steps, *given))
+    for span in tracer.spans:
+        translation.add([row_of(span)])
+        table.write(translation.changed_rows(is_settled=False, imported=False))
+    assert (len(added), len(table.runs)) == (30, 11)

@@ -21,6 +21,9 @@ class Episode:
     has_content: bool = False
     is_cut: bool = False
     _uses_tools: bool = False
+    # How many of its doings have been made into steps, and those that were passed over as probably a tool's.
+    taken: int = 0
+    passed_over: set[Activity] = field(default_factory=set)
 
     @property
     def first(self) -> Activity:
@@ -42,6 +45,14 @@ class Episode:
             self._uses_tools = self._uses_tools or call.is_an_agents
         else:
             self._uses_tools = True
+
+    def remove(self, gone: set[Activity], places: dict[Activity, Place]) -> None:
+        """Take out doings that were passed over."""
+        doings, self.passed_over = [each for each in self.doings if each not in gone], self.passed_over - gone
+        self.doings, self.labels, self.first_call, self.taken = [], {}, None, self.taken - len(gone)
+        self.has_content = self.is_cut = self._uses_tools = False
+        for each in doings:
+            self.add(each, places[each])
 
 
 class Episodes:
@@ -69,7 +80,14 @@ class Episodes:
             return False
         kept = _agents_with_own_calls(activities) if is_mixed else set()
         ordered = sorted((_bare(it) if it.recorded_in and it not in kept else it for it in activities), key=_order)
-        if not all(self._stays(*each) for each in self._tree.add(ordered).items()):
+        moved = self._tree.add(ordered)
+        # What was passed over left no trace in the steps, so it can be taken as new.
+        recast = (each for each, before in moved.items() if _role(before) != _role(self.places[each]))
+        if (unrooted := self._busy.get(None)) and (again := unrooted.passed_over.intersection(recast)):
+            unrooted.remove(again, self.places)
+            moved = {each: before for each, before in moved.items() if each not in again}
+            ordered = sorted([*ordered, *again], key=_order)
+        if not all(self._stays(*each) for each in moved.items()):
             return False
         for each in ordered:
             place = self.places[each]
@@ -87,7 +105,10 @@ class Episodes:
     def _stays(self, moved: Activity, before: Place) -> bool:
         """Whether a span has the same part to play now that one above it has come."""
         place = self.places[moved]
-        if moved.doing and (place.agent, place.tool, place.is_rooted) != (before.agent, before.tool, before.is_rooted):
+        if isinstance(moved.doing, Invocation):
+            self._holders.add(place.agent)
+            return True
+        if moved.doing and _role(place) != _role(before):
             return False
         episode = self._busy.get(place.agent) if moved.doing else None
         if episode and not place.labels.items() <= episode.labels.items():
@@ -95,6 +116,11 @@ class Episodes:
             for each in reversed(episode.doings):
                 episode.labels |= self.places[each].labels
         return True
+
+
+def _role(place: Place) -> tuple[Activity | None, Activity | None, bool]:
+    """Return what decides how a doing becomes part of a step."""
+    return place.agent, place.tool, bool(place.agent or place.tool or place.is_rooted)
 
 
 def _order(activity: Activity) -> tuple[int, int, str]:

@@ -1,10 +1,9 @@
 """Stored spans as activities."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from functools import lru_cache
 from itertools import islice
-from operator import attrgetter
+from typing import NamedTuple
 
 import msgspec
 from opentelemetry.proto.trace.v1.trace_pb2 import SpanFlags, Status
@@ -27,7 +26,7 @@ from beliefscope.schemas.run import Failure
 # One of these is in the attributes of every span that may be an agent's.
 MARKERS = ('"gen_ai.', f'"{openinference.KIND}"', '"traceloop.span.kind"')
 
-_SIZE_OF_A_ROW = 2500
+_SIZE_OF_A_SPAN, _SIZE_OF_A_RECORD = 2500, 300
 _ERROR, _IS_REMOTE = int(Status.STATUS_CODE_ERROR), int(SpanFlags.SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK)
 # Steps are put in order by adding to their times, which must still fit the store.
 _LATEST = 2**63 - 2**40
@@ -39,7 +38,25 @@ _SWITCH_OF_SCOPE = {
 }
 
 _Key = tuple[str, str]
-_decode = msgspec.json.Decoder().decode
+_decode, _encode = msgspec.json.Decoder().decode, msgspec.json.Encoder().encode
+
+
+class _Span(NamedTuple):
+    """`row` is without its lists of messages and its events, and `digest` is a hash of it as it came."""
+
+    row: SpanRow
+    events: list[Attributes]
+    digest: int
+
+
+class _Record(NamedTuple):
+    """A log record. One with lists of messages is `held` as its row, since their histories may be yet to come."""
+
+    time: int
+    position: int
+    id: str
+    digest: int
+    held: Attributes | SpanRow
 
 
 def is_relevant(row: SpanRow) -> bool:
@@ -54,9 +71,8 @@ class Trace:
 
     def __init__(self) -> None:
         self._shared, self._size = Shared(), 0
-        # Without their lists of messages, and with a hash of each as it came.
-        self._rows: dict[_Key, tuple[SpanRow, int]] = {}
-        self._events = defaultdict[_Key, dict[str, tuple[SpanRow, int]]](dict)
+        self._spans: dict[_Key, _Span] = {}
+        self._records = defaultdict[_Key, dict[str, _Record]](dict)
         self._read: dict[_Key, Activity] = {}
         self._doers: dict[_Key, Activity] = {}
         self._unread: dict[_Key, None] = {}
@@ -77,20 +93,8 @@ class Trace:
             self._shared.histories.add(row)
             self._unread |= self._lacking
             self._lacking = {}
-            return
-        key, is_logged = (row.trace_id, row.span_id), is_event(row)
-        key = (row.trace_id, row.parent_span_id) if is_logged else key
-        before, digest = self._events[key].get(row.span_id) if is_logged else self._rows.get(key), hash(row[:14])
-        if before and before[1] == digest:
-            return
-        row = self._without_lists(row)
-        if is_logged:
-            self._events[key][row.span_id] = row, digest
         else:
-            self._rows[key] = row, digest
-        if key in self._rows:
-            self._unread[key] = None
-        self._size += 0 if before else _SIZE_OF_A_ROW + 2 * (len(row.attributes) + len(row.details))
+            (self._add_record if is_event(row) else self._add_span)(row, hash(row[:14]))
 
     def read(self, is_settled: bool) -> tuple[list[Activity], bool]:
         """Read the spans that have come or changed. Return them, and whether one of them had been read before.
@@ -99,19 +103,17 @@ class Trace:
         """
         new, has_replaced = [], False
         for key in list(self._unread):
-            row = self._rows[key][0]
-            logged = [each for each, _ in self._events[key].values()] if key in self._events else []
-            logged.sort(key=attrgetter("span_id"))
-            held = [self._attributes(each) for each in (row, *logged)]
-            if any(each.is_cut for each in held):
+            row, events, _ = self._spans[key]
+            span, logged = self._attributes(row), self._logged(key) if key in self._records else []
+            if span.is_cut or any(each.is_cut for each in logged if isinstance(each, StoredAttributes)):
                 if not is_settled:
                     continue
                 self._lacking[key] = None
-            activity = _activity(row, held[0], zip(logged, held[1:], strict=True))
+            activity = _activity(row, span, events + logged)
             if isinstance(activity.doing, ModelCall):
                 activity.doing.inputs = self._shared.prompts.of(list(activity.doing.inputs))
-                if isinstance(held[0], StoredAttributes):
-                    activity.seen_before = self._shared.seen.of(held[0].seen_before)
+                if isinstance(span, StoredAttributes):
+                    activity.seen_before = self._shared.seen.of(span.seen_before)
             has_replaced |= key in self._read
             self._doers.pop(key, None)
             if activity.doing:
@@ -132,6 +134,35 @@ class Trace:
         self.read(is_settled=True)
         return self.all_read()
 
+    def _add_span(self, row: SpanRow, digest: int) -> None:
+        before = self._spans.get(key := (row.trace_id, row.span_id))
+        if before and before.digest == digest:
+            return
+        row, events = self._without_lists(row), list[Attributes]()
+        if '"events":' in row.details:
+            details = _decode(row.details)
+            named = (each["attributes"] | {EVENT_NAME: each["name"]} for each in details.pop("events", ()))
+            events, row = list(map(self._shared.event, named)), row._replace(details=_encode(details).decode())
+        self._spans[key], self._unread[key] = _Span(row, events, digest), None
+        self._size += 0 if before else _SIZE_OF_A_SPAN + 2 * (len(row.attributes) + len(row.details)) + 8 * len(events)
+
+    def _add_record(self, row: SpanRow, digest: int) -> None:
+        records = self._records[key := (row.trace_id, row.parent_span_id)]
+        if (before := records.get(row.span_id)) and before.digest == digest:
+            return
+        attributes = _decode((row := self._without_lists(row)).attributes)
+        position = _position(attributes.pop(POSITION, 0))
+        held = row if places_in(row.details) else self._shared.event(attributes)
+        records[row.span_id] = _Record(row.started_at, position, row.span_id, digest, held)
+        if key in self._spans:
+            self._unread[key] = None
+        self._size += 0 if before else _SIZE_OF_A_RECORD + (_SIZE_OF_A_SPAN + 2 * len(row.attributes)) * (held is row)
+
+    def _logged(self, key: _Key) -> list[Attributes]:
+        """Return a span's log records, in order."""
+        held = (each.held for each in sorted(self._records[key].values()))
+        return [self._attributes(each) if isinstance(each, SpanRow) else each for each in held]
+
     def _without_lists(self, row: SpanRow) -> SpanRow:
         """For a span of a file, or one that was stored whole."""
         attributes, lists = (row.attributes, {}) if places_in(row.details) else taken_out(row.attributes)
@@ -149,10 +180,8 @@ class Trace:
         return found
 
 
-def _activity(row: SpanRow, span: Attributes, logged: Iterable[tuple[SpanRow, Attributes]]) -> Activity:
+def _activity(row: SpanRow, span: Attributes, events: list[Attributes]) -> Activity:
     details = _decode(row.details)
-    events = [Attributes(each["attributes"] | {EVENT_NAME: each["name"]}) for each in details.get("events", ())]
-    events += [each for _, each in sorted(logged, key=lambda it: (it[0].started_at, _position(it[1].first(POSITION))))]
     has_dropped = bool(details.get("dropped"))
     doing = doing_of(row.name, span, events)
     if isinstance(doing, ModelCall) and span.first(openinference.KIND):

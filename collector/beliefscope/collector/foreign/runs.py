@@ -46,7 +46,6 @@ class Runs:
         self._episodes, self._owners = Episodes(), Owners()
         self._places = self._episodes.places
         self._steps: dict[Episode, Steps] = {}
-        self._taken: dict[Episode, int] = {}
 
     def add(self, activities: Sequence[Activity]) -> bool:
         """Return False if these change what earlier ones meant. New `Runs` must then take them all."""
@@ -56,15 +55,19 @@ class Runs:
         if episodes[: len(self._steps)] != list(self._steps):
             return False
         for number, episode in enumerate(episodes):
+            conversation = self._sure_conversation(episode, episodes[0])
             if episode not in self._steps:
                 began = min(episode.first.started, (episode.span or episode.first).started)
-                self._steps[episode] = Steps(began, number, self._owners, self._sure_conversation(episode, episodes[0]))
-            steps = self._steps[episode]
-            for activity in episode.doings[self._taken.get(episode, 0) :]:
+                self._steps[episode] = Steps(began, number, self._owners, conversation)
+            if (steps := self._steps[episode]).conversation != conversation:
+                return False
+            for activity in episode.doings[episode.taken :]:
                 place = self._places[activity]
                 if place.agent or place.is_rooted or place.tool or not steps.may_be_inside_a_tool(activity):
                     steps.add(activity, place.tool)
-            self._taken[episode] = len(episode.doings)
+                else:
+                    episode.passed_over.add(activity)
+            episode.taken = len(episode.doings)
         return not self._owners.came_late
 
     def drafts(self, is_settled: bool, imported: bool = False) -> list[Draft]:

@@ -1,10 +1,13 @@
 """Reads the messages that spans share. Each is parsed once, however many prompts repeat it."""
 
+import hashlib
 import json
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any, TypeVar, cast
+
+import msgspec
 
 from beliefscope.collector.analysis.text.memo import by_text
 from beliefscope.collector.message_lists import Place, put_back
@@ -18,6 +21,7 @@ from beliefscope.schemas.wire import MAX_DEPTH
 T = TypeVar("T")
 # Across traces, since each turn of a conversation repeats those before it.
 _CHARACTERS_REMEMBERED = 8 * 2**20
+_encode = msgspec.json.Encoder().encode
 
 
 class Shared:
@@ -25,12 +29,22 @@ class Shared:
 
     def __init__(self) -> None:
         self.histories, self.prompts, self.seen = Histories(), SharedLists[Message](), SharedLists[Message]()
+        self._events: dict[bytes, Attributes] = {}
+        self._size_of_events = 0
         self._tables: dict[Callable[[str], Any], _Table] = {}
 
     @property
     def size(self) -> int:
         """About how many bytes it holds."""
-        return self.histories.size + 8 * self.prompts.length + sum(each.size for each in self._tables.values())
+        read = self._size_of_events + sum(each.size for each in self._tables.values())
+        return self.histories.size + 8 * self.prompts.length + read
+
+    def event(self, attributes: dict[str, Json]) -> Attributes:
+        """Return the same object for equal events, since some senders repeat the history as an event a message."""
+        if (key := hashlib.sha256(text := _encode(attributes)).digest()) not in self._events:
+            self._events[key] = _Event(attributes)
+            self._size_of_events += 1500 + 2 * len(text)
+        return self._events[key]
 
     def read(self, texts: Sequence[str], read: Callable[[str], T]) -> list[T]:
         if read not in self._tables:
@@ -46,6 +60,17 @@ class _Table(dict[str, Any]):
         self.size += 600 + len(text)
         self[text] = found = _remembered(text, self._read)
         return found
+
+
+class _Event(Attributes):
+    def __init__(self, values: dict[str, Json]) -> None:
+        super().__init__(values)
+        self._results: dict[object, Any] = {}
+
+    def read_whole(self, read: Callable[[Attributes], T]) -> T:
+        if read not in self._results:
+            self._results[read] = read(self)
+        return cast(T, self._results[read])
 
 
 class StoredAttributes(Attributes):

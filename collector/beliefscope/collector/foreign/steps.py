@@ -34,7 +34,7 @@ class Steps:
         self._call_of: dict[Activity, Call] = {}
         self._indexes, self._changed = {id(self.all[0]): 0}, {0}
         self._clock, self._run, self._owners = started, run, owners
-        self._conversation = conversation
+        self.conversation = conversation
         self._calls, self._prompts = Calls(), Prompts()
         self._memories: dict[str, Belief] = {}
         self._asker: Activity | None = None
@@ -98,7 +98,7 @@ class Steps:
         if is_first:
             self._touch(self.all[0])
         if self.request is None and not goes_on and not (self._asker and any(each.summary for each in messages)):
-            is_same = activity.labels.get("conversation") == self._conversation
+            is_same = activity.labels.get("conversation") == self.conversation
             messages = self._after_the_request(messages, activity.seen_before if is_same else ())
         for message in messages:
             self._message(message, goes_on)

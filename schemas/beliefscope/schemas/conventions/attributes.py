@@ -1,6 +1,6 @@
 """Reads a span's attributes, which may be missing, of any type, flattened or cut short."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TypeVar
 
@@ -38,7 +38,10 @@ class Attributes:
         return None
 
     def name(self, *keys: str) -> str | None:
-        return None if (value := self.first(*keys)) is None else as_name(value)
+        return None if self.lacks(keys) else as_name(self.first(*keys))
+
+    def lacks(self, keys: Iterable[str]) -> bool:
+        return self._values.keys().isdisjoint(keys)
 
     def content(self, *keys: str) -> Json:
         """A structured value, JSON in a string, or else text."""
@@ -76,16 +79,22 @@ class Attributes:
     def read_indexed(self, prefix: str, read: Callable[[Json], T]) -> list[T]:
         return [read(each) for each in self.indexed(prefix) if each is not None]
 
+    def read_whole(self, read: Callable[["Attributes"], T]) -> T:
+        """For an event that several spans may repeat."""
+        return read(self)
+
     def length_limit(self) -> int | None:
         """Return the length at which an exporter has cut its texts, which it does without a word."""
         texts = self._texts()
         limit = max(map(len, texts), default=0)
+        is_round = limit % 50 == 0 or 1 in (limit.bit_count(), (limit + 1).bit_count())
+        if not is_round and self.lacks(("input.mime_type", "output.mime_type")):
+            return None
         longest = [text for text in texts if len(text) == limit]
         for key, kind in (("input.value", "input.mime_type"), ("output.value", "output.mime_type")):
             text, is_json = self._values.get(key), self._values.get(kind) == "application/json"
             if is_json and text in longest and isinstance(parsed(text), str):
                 return limit
-        is_round = limit % 50 == 0 or 1 in (limit.bit_count(), (limit + 1).bit_count())
         return limit if is_round and limit >= _SHORTEST_LIMIT and len(longest) > 1 else None
 
     def has_under(self, *prefixes: str) -> bool:
@@ -100,7 +109,7 @@ class Attributes:
 
 
 def as_name(value: Json) -> str | None:
-    return fitted(str(value)) if isinstance(value, str | int) and value != "" else None
+    return fitted(str(value)) if isinstance(value, (str, int)) and value != "" else None
 
 
 def field_of(value: Json, *path: str) -> Json:

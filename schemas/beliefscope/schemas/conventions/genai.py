@@ -50,7 +50,7 @@ def doing_of(name: str, span: Attributes, events: Sequence[Attributes]) -> Doing
 
 def _model_call(span: Attributes, events: Sequence[Attributes]) -> ModelCall:
     # The same messages may come in several forms, so the first form found is the only one read.
-    holders = [span, *events]
+    holders = [span, *(event for event in events if event.read_whole(_may_hold_messages))]
     inputs = _in_attributes(holders, "gen_ai.input.messages", "gen_ai.prompt", "user") or _inputs_in(events)
     outputs = _in_attributes(holders, "gen_ai.output.messages", "gen_ai.completion", "assistant") or _choices_in(events)
     instructions = next(filter(None, (each.content("gen_ai.system_instructions") for each in holders)), None)
@@ -61,6 +61,10 @@ def _model_call(span: Attributes, events: Sequence[Attributes]) -> ModelCall:
     offered = span.first("gen_ai.tool.definitions") not in (None, "[]", []) or span.has_under("llm.request.functions.")
     uses_tools = offered or "tool_" in str(span.first("gen_ai.response.finish_reasons"))
     return ModelCall(inputs, outputs, uses_tools, span.has_under("gen_ai.prompt.", "gen_ai.completion."))
+
+
+def _may_hold_messages(event: Attributes) -> bool:
+    return event.has_under("gen_ai.input.", "gen_ai.output.", "gen_ai.prompt", "gen_ai.completion", "gen_ai.system_")
 
 
 def _in_attributes(holders: Sequence[Attributes], current: str, older: str, role: str) -> list[Message]:
@@ -75,12 +79,14 @@ def _in_attributes(holders: Sequence[Attributes], current: str, older: str, role
 
 
 def _inputs_in(events: Sequence[Attributes]) -> list[Message]:
-    found = []
-    for event in events:
-        if role := _ROLE_OF_EVENT.get(event.name(EVENT_NAME) or ""):
-            body = _body_of(event)
-            found.append(message_of(body | {"tool_call_id": body.get("id", body.get("tool_call_id"))}, role))
-    return found
+    return [message for event in events if (message := event.read_whole(_input_in))]
+
+
+def _input_in(event: Attributes) -> Message | None:
+    if not (role := _ROLE_OF_EVENT.get(event.name(EVENT_NAME) or "")):
+        return None
+    body = _body_of(event)
+    return message_of(body | {"tool_call_id": body.get("id", body.get("tool_call_id"))}, role)
 
 
 def _choices_in(events: Sequence[Attributes]) -> list[Message]:

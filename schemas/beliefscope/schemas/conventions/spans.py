@@ -18,6 +18,8 @@ def doing_of(name: str, span: Attributes, events: Sequence[Attributes]) -> Doing
 
 
 def conversation_of(span: Attributes) -> str | None:
+    if span.lacks((attr.CONVERSATION, "session.id", "metadata")):
+        return None
     return span.name(attr.CONVERSATION, "session.id") or as_name(field_of(span.content("metadata"), "thread_id"))
 
 
