@@ -32,7 +32,7 @@ _SCALES |= dict.fromkeys(("billion", "milliards", "Milliarden", "miliardi"), 1e9
 _UNIT = "|".join(map(re.escape, sorted(UNITS, key=len, reverse=True)))
 _DAY = r"[0-3]?\d(?:st|nd|rd|th|er|º)?"
 _FIGURE = re.compile(
-    rf"""(?<![A-Za-z\d_])(?:
+    rf"""(?!\s|(?<=[A-Za-z])[A-Za-z])(?:(?<![A-Za-z\d_])(?:
       (?P<iso>\d{{4}}(?:[-/年]|년\ )\d\d?(?:[-/月]|월\ )\d\d?(?![\d-]))(?:T(?=\d))?
     | (?P<month>(?:19|20)\d\d)-[01]\d(?![\d-])
     | (?P<eastern>\d\d?(?:月|월\ ?)\d\d?[日号일])
@@ -53,7 +53,7 @@ _FIGURE = re.compile(
         (?:\ ?(?P<scale>{"|".join(sorted(_SCALES, key=len, reverse=True))})(?![A-Za-zÀ-ÿа-я]))?
         (?:[ -]?(?P<unit>(?i:{_UNIT}))(?![A-Za-zÀ-ÿа-я\d])|(?:st|nd|rd|th|x)\b)?(?![A-Za-z\d_]|-\d{{2,}}+-|-[A-Z]{{2}}))
     | (?P<code>\#?(?=[A-Za-z_-]{{0,40}}+\d)[A-Za-z\d](?:[A-Za-z\d_-]{{0,62}}[A-Za-z\d])?)
-    )""",
+    ))""",
     re.VERBOSE,
 )
 # Only around a digit, an @ or a host's name is there a figure to look for.

@@ -9,9 +9,10 @@ from beliefscope.collector.analysis.text.memo import by_text
 _FENCED = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)", re.M | re.S)
 # A stop after a list's number, an initial, a short abbreviation or a day of the month ends nothing.
 _END = re.compile(
-    r"\n|[。\uff01\uff1f]|(?:[!?]|(?<!^\d)(?<!^\d\d)(?<!(?<![\w'\u2019])[A-Za-z])(?<!\b[A-Z][a-z])\.)"
+    r"(?=[\n。\uff01\uff1f!?.])"  # which spares the rest at most places
+    r"(?:\n|[。\uff01\uff1f]|(?:[!?]|(?<!^\d)(?<!^\d\d)(?<!(?<![\w'\u2019])[A-Za-z])(?<!\b[A-Z][a-z])\.)"
     r"(?!(?<=\d\.) (?:Januar|Februar|März|April|Mai|Ju[nl]i|August|September|Oktober|November|Dezember)\b)"
-    r"[*\"')]*(?=\s+[^a-z\s]|$)",
+    r"[*\"')]*(?=\s+[^a-z\s]|$))",
     re.M,
 )
 _FIRST = 60
