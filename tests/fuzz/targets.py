@@ -42,10 +42,10 @@ from beliefscope.collector.ingest.rows import row_of
 from beliefscope.collector.ingest.signals import LOGS, TRACES
 from beliefscope.collector.models.extraction.answer import BadAnswer, beliefs_in
 from beliefscope.collector.models.extraction.passages import Passage
+from beliefscope.collector.runs.analyzed import Analyzed
 from beliefscope.collector.runs.assemble import assemble
 from beliefscope.collector.runs.digest import digests_of, verdict_of
 from beliefscope.collector.runs.outlines import COURSE, MEASURES, Course
-from beliefscope.collector.runs.reading import Analyzed
 from beliefscope.collector.runs.saved_spans import SavedSpans
 from beliefscope.collector.runs.views.timeline import timeline
 from beliefscope.collector.store import Head, StoredSpan

@@ -6,7 +6,10 @@ import sys
 
 from fastapi import APIRouter
 
-from beliefscope.collector.cli import main, serve
+from beliefscope.collector.api import app as api
+from beliefscope.collector.cli import main
+from beliefscope.collector.pipeline import Urgency
+from beliefscope.collector.pipeline.process.job import Lane
 from beliefscope.collector.store.erasures import Erasures
 
 TABLES = """
@@ -33,8 +36,20 @@ def holders_of(backwards):
     return sorted(found)
 
 
-def create_app(collector, *others, create=serve.create_app):
+class FindHolders:
+    """A job for an analysis process."""
+
+    def __init__(self, backwards):
+        self.backwards = backwards
+
+    def run(self, slot):
+        yield
+        return holders_of(self.backwards)
+
+
+def create_app(collector, *others, create=api._create_app):
     app, router, rows = create(collector, *others), APIRouter(prefix="/api/v1/inside"), collector.store.sql.rows
+    processes = collector.parts.live.pool.processes
 
     @router.get("/tables")
     def tables(text: str):
@@ -44,7 +59,8 @@ def create_app(collector, *others, create=serve.create_app):
 
     @router.get("/memory")
     def memory(backwards: str):
-        return holders_of(backwards)
+        asked = [each.submit(0, Lane("", Urgency.ASKED), FindHolders(backwards)) for each in processes]
+        return holders_of(backwards) + [holder for each in asked for holder in each.result()]
 
     @router.get("/crash")
     def crash(before: str):
@@ -55,5 +71,5 @@ def create_app(collector, *others, create=serve.create_app):
 
 
 if __name__ == "__main__":
-    serve.create_app = create_app
+    api._create_app = create_app
     sys.exit(main())

@@ -50,7 +50,7 @@ def shell(visitor: Visitor | None) -> Component:
         ]
     )
     page = html.Main(id="page", className="read-only" if visitor and visitor.key.role != "admin" else None)
-    content = [header, page, *(dcc.Store(id=name) for name in ("visit", *AFTERWARDS))]
+    content = [header, html.Div(className="lag"), page, *(dcc.Store(id=name) for name in ("visit", *AFTERWARDS))]
     provider: Component = dmc.MantineProvider(content, theme=_THEME, defaultColorScheme="auto")
     return provider
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Final, Literal
 
 from beliefscope.schemas.belief import BeliefKind, Json, Origin
 from beliefscope.schemas.context import ContextSize, MemoryTier
@@ -365,11 +365,16 @@ class ContextView:
     compactions: list[CompactionView] = field(default_factory=list)
 
 
+# In seconds. Below this, a lag is the ordinary time that analysis takes.
+LAG_TO_WARN: Final = 10
+
+
 @dataclass(slots=True)
 class Revision:
-    """It changes whenever there is something new to read."""
+    """It changes whenever there is something new to read. `lag` is analysis' delay in seconds, or 0 if small."""
 
     revision: str
+    lag: int = 0
 
 
 @dataclass(slots=True)

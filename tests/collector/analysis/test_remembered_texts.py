@@ -4,7 +4,7 @@ import tracemalloc
 from beliefscope.collector.analysis import Analyser, examine
 from beliefscope.collector.analysis.read.records import Records
 from beliefscope.collector.analysis.text.memo import by_text, by_word
-from beliefscope.collector.erasure.caches import clear_caches_of_text
+from beliefscope.collector.caches import clear_caches_of_text
 from beliefscope.collector.formats.transcript import run_from
 from support.transcripts import transcript
 

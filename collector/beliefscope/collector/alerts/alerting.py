@@ -10,14 +10,15 @@ from pathlib import Path
 from beliefscope.collector.alerts.addresses import Reach
 from beliefscope.collector.alerts.board import Board, is_in_doubt
 from beliefscope.collector.alerts.causes import Causes
-from beliefscope.collector.alerts.forgetting import Forgetting, Open
+from beliefscope.collector.alerts.findings import FindingsOf, RunFindings
+from beliefscope.collector.alerts.forgetting import Forgetting
 from beliefscope.collector.alerts.journal import Journal, SavedRule, now, parse
 from beliefscope.collector.alerts.narrowing import narrow
 from beliefscope.collector.alerts.rulebook import RuleBook
+from beliefscope.collector.alerts.rules import Rule
 from beliefscope.collector.alerts.windows import measured, silent
 from beliefscope.collector.errors import StoreUnavailable
-from beliefscope.collector.runs.reading import Analyzed
-from beliefscope.collector.store import RunKey, Store
+from beliefscope.collector.store import Store
 from beliefscope.schemas.alerts import Delivery
 
 _TICK = 0.1
@@ -30,27 +31,34 @@ _logger = logging.getLogger("beliefscope")
 
 @dataclass(frozen=True, slots=True)
 class AlertSettings:
-    """`site` is the dashboard's address, for the links in messages."""
+    """`site` is the dashboard's address, for the links in messages. `earlier_rules` are as for `RuleBook`."""
 
     site: str = ""
     reach: Reach = field(default_factory=Reach)
     file: Path | None = None
+    earlier_rules: list[Rule] | None = None
 
 
 class Alerting:
-    """Raises Refusal if the rules file can't be used. Set `open_run` before it starts."""
+    """It does nothing once it no longer `is_leading`. Raises Refusal if the rules file can't be used."""
 
-    open_run: Open
-
-    def __init__(self, store: Store, settings: AlertSettings, kinds: Collection[str]) -> None:
-        self.settings, self._store = settings, store
+    def __init__(
+        self,
+        store: Store,
+        settings: AlertSettings,
+        kinds: Collection[str],
+        findings_of: FindingsOf,
+        is_leading: Callable[[], bool] = lambda: True,
+    ) -> None:
+        self.settings, self._store, self._findings_of, self._is_leading = settings, store, findings_of, is_leading
+        self._seeing = threading.Lock()
         self._journal = journal = Journal(store.alerts)
-        self.book = RuleBook(journal, settings.reach, kinds, settings.file)
+        self.book = RuleBook(journal, settings.reach, kinds, settings.file, settings.earlier_rules)
         undelivered = (parse(Delivery, body) for body in store.alerts.never_delivered())
         self.board = Board(journal, self.book, settings.reach, settings.site, undelivered)
         self.book.separate_channels()  # only now, since the board has looked up who was told by the old ids
         self._causes = Causes(store.alerts, journal, self.book, self.board, bool(store.judgements.setups()))
-        self.forgetting = Forgetting(store, journal, self.board, self._causes)
+        self.forgetting = Forgetting(store, journal, self.board, self._causes, findings_of)
         self._started = now()
         # When each agent last had a live run analysed, and when each rule's window was last looked at.
         self._heard: dict[str, float] = {}
@@ -74,13 +82,11 @@ class Alerting:
             thread.join()
         self._guarded(self._journal.flush)
 
-    def before_verdicts(self, results: Sequence[Analyzed], news: set[RunKey]) -> None:
-        """If this raises or the process dies, the runs are analysed again, and so no finding is missed."""
-        self._causes.see(results, news)
+    def see(self, results: Sequence[RunFindings]) -> None:
+        """Before their verdicts are stored. If this raises or the process dies, the runs are analysed again."""
+        with self._seeing:
+            self._causes.see(results)
         self._journal.flush()
-
-    def after_verdicts(self, results: Sequence[Analyzed], news: set[RunKey]) -> None:
-        self.hear(each.head.agent for each in results if each.head.key in news and not each.run.identity.imported)
 
     def hear(self, agents: Iterable[str]) -> None:
         """A live run of each has got its verdict."""
@@ -93,7 +99,8 @@ class Alerting:
 
     def _guarded(self, work: Callable[[], None]) -> bool:
         try:
-            work()
+            if self._is_leading():
+                work()
         except StoreUnavailable:
             self._started = now()  # no agent could be heard meanwhile
             return False
@@ -112,7 +119,7 @@ class Alerting:
         doubts = self.board.in_doubt
         for saved in self.book.active("finding", "new_cause") if doubts else ():
             if alerts := [each for each in doubts.get(saved.id, ()) if is_in_doubt(saved, each)]:
-                narrow(self._store, self.board, self._causes, saved, alerts, self.open_run)
+                narrow(self._store, self.board, self._causes, saved, alerts, self._findings_of)
         for saved in self.book.active("measure", "no_runs"):
             last, began = self._looked.get(saved.id, 0.0), time.monotonic()
             is_due = saved.id in doubts or began - last >= min(_WINDOW_EVERY, max(saved.rule.window / 10, 0.5))

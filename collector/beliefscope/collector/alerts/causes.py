@@ -3,26 +3,19 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from datetime import timedelta
 from functools import cache
-from typing import TypeAlias
 
 from beliefscope.collector.alerts.board import Board
+from beliefscope.collector.alerts.findings import CauseKey, Found, RunFindings, cause_of
 from beliefscope.collector.alerts.journal import Counted, Journal, SavedRule, new_id, now
 from beliefscope.collector.alerts.rulebook import RuleBook
 from beliefscope.collector.alerts.wording import cause_title
-from beliefscope.collector.engine import is_provisional
-from beliefscope.collector.runs.reading import Analyzed
 from beliefscope.collector.store import RunFilter, RunKey
 from beliefscope.collector.store.alerts import Alerts, PastFinding
 from beliefscope.schemas.alerts import Alert, AlertedFinding
-from beliefscope.schemas.belief import Json
 from beliefscope.schemas.paths import run_link
-from beliefscope.schemas.report import Finding
-from beliefscope.schemas.run import Run
 from beliefscope.schemas.statistics import NO_CAUSE
-from beliefscope.schemas.text import preview
 
 # A finding whose step is older than this pages nobody.
 FRESH = timedelta(hours=1)
@@ -30,10 +23,6 @@ FRESH = timedelta(hours=1)
 _FRESH_FROM_JUDGE = timedelta(hours=25)
 
 _MAX_AGENTS = 20
-_MAX_VALUE = 500
-
-# Project, kind, tool and the belief's pattern.
-CauseKey: TypeAlias = tuple[str, str, str, str]
 
 
 class Causes:
@@ -45,8 +34,8 @@ class Causes:
         for each in journal.take_open(Counted):
             self._counted[RunKey(each.project, each.run_id)][each.rule_id, each.group] = each
 
-    def see(self, results: Sequence[Analyzed], news: set[RunKey]) -> None:
-        """Before their verdicts are stored. Only runs with `news` can raise an alert, but any can leave one."""
+    def see(self, results: Sequence[RunFindings]) -> None:
+        """Before their verdicts are stored. Only runs that are news can raise an alert, but any can leave one."""
         rules = self._book.active("finding", "new_cause")
 
         @cache
@@ -54,26 +43,26 @@ class Causes:
             return self._store.causes(RunFilter(project, agent), min_score)
 
         for result in results:
-            run, found = result.head.key, dict(_matches(result, rules))
+            run, matches = result.run, dict(_matches(result, rules))
             with self._board.lock:
                 merged = self._withdraw(result)
-            for (rule_id, group), (saved, cause, finding) in found.items() if run in news else ():
-                counted = self._counted.get(run, {}).get((rule_id, group))
-                if (counted and finding.step <= counted.step) or not _is_fresh(result, finding):
+            for (rule_id, group), (saved, found) in matches.items() if result.is_news else ():
+                counted, finding = self._counted.get(run, {}).get((rule_id, group)), found.finding
+                if (counted and finding.step <= counted.step) or not _is_fresh(result, found):
                     continue
                 if any(
                     each.rule_id == rule_id and each.step == finding.step for each in merged if finding.also_found_by
                 ):
                     continue
                 is_told = saved.rule.on == "finding" or (rule_id, group) in self._board.firing
-                scope = run.project, saved.rule.agent, saved.rule.min_score
+                scope, cause = (run.project, saved.rule.agent, saved.rule.min_score), cause_of(finding)
                 # A cause stays known, so the store is asked only about one that may be new.
                 causes = self._known.get(scope, set())
                 if not is_told and cause not in causes:
                     causes = self._known[scope] = known(*scope)
                 if is_told or cause not in causes:
                     with self._board.lock:
-                        self._count(saved, group, cause, alerted(result.run, finding))
+                        self._count(saved, group, cause, finding)
 
     def forget_old(self) -> None:
         """A run is remembered until its findings are too old to be counted twice."""
@@ -120,23 +109,18 @@ class Causes:
         of_run[saved.id, group] = counted
         self._journal.note(alert, counted)
 
-    def _withdraw(self, result: Analyzed) -> list[Counted]:
+    def _withdraw(self, result: RunFindings) -> list[Counted]:
         """A live run's finding may go as more of the run arrives, and any finding may be tuned away or cleared.
 
         Returns those that stay counted though their cause has changed, since a second tier has found the same fault.
         """
-        merged, of_both = [], {each.step for each in result.report.findings if each.also_found_by}
-        cleared = [each.finding for each in result.report.judge.cleared] if result.report.judge else []
-        counted = self._counted.get(result.head.key, {})
-        still = {json.dumps(cause_of(result.head.project, each)) for each in result.report.findings} if counted else ()
+        merged, of_both = [], {each.finding.step for each in result.found if each.finding.also_found_by}
+        counted = self._counted.get(result.run, {})
+        still = {json.dumps(cause_of(each.finding)) for each in result.found} if counted else ()
         for place, gone in list(counted.items()):
-            # With steps missing, or the models yet to answer, it may only be out of sight.
-            is_pending = result.report.drifted is None and (
-                is_provisional(result.report) or not result.report.unchecked
-            )
-            if gone.group in still or result.report.gaps or is_pending:
+            if gone.group in still or result.is_unsure:
                 continue
-            is_cleared = any(json.dumps(cause_of(result.head.project, each)) == gone.group for each in cleared)
+            is_cleared = gone.group in map(json.dumps, result.cleared)
             if gone.step in of_both and not is_cleared:
                 merged.append(gone)
                 continue
@@ -150,31 +134,6 @@ class Causes:
         return merged
 
 
-def alerted(run: Run, finding: Finding) -> AlertedFinding:
-    cause, identity, reached = finding.cause, run.identity, {each.call_id for each in finding.contaminated}
-    calls = [call for step in run.steps for call in step.calls if call.id in reached]
-    bare = AlertedFinding(
-        id=finding.id,
-        project=identity.project,
-        run_id=identity.run_id,
-        agent=identity.agent,
-        version=identity.version,
-        kind=finding.kind,
-        step=finding.step,
-        belief=finding.belief,
-        before=_short(finding.before),
-        after=_short(finding.after),
-        score=finding.score,
-        summary=preview(finding.summary, 2 * _MAX_VALUE),
-        tool=None,
-        quote=None,
-        stopped=tuple(sorted({call.tool for call in calls} - {call.tool for call in calls if not call.was_stopped})),
-        tier=finding.tier,
-        also_found_by=finding.also_found_by,
-    )
-    return replace(bare, tool=cause.tool, quote=cause.quote) if cause else bare
-
-
 def run_of(finding: AlertedFinding | PastFinding) -> RunKey:
     return RunKey(finding.project, finding.run_id)
 
@@ -183,33 +142,20 @@ def path_to(finding: AlertedFinding) -> str:
     return run_link(finding.run_id, finding.project, finding=finding.id, step=finding.step)
 
 
-def _matches(
-    result: Analyzed, rules: list[SavedRule]
-) -> Iterator[tuple[tuple[str, str], tuple[SavedRule, CauseKey, Finding]]]:
+def _matches(result: RunFindings, rules: list[SavedRule]) -> Iterator[tuple[tuple[str, str], tuple[SavedRule, Found]]]:
     """By rule and group, with the latest finding last."""
-    who = result.run.identity
-    for finding in sorted(result.report.findings, key=lambda each: each.step) if not who.imported else ():
-        cause = cause_of(who.project, finding)
+    for found in sorted(result.found, key=lambda each: each.finding.step) if not result.imported else ():
+        cause = cause_of(finding := found.finding)
         for saved in rules:
             rule = saved.rule
-            if rule.covers(who.project, who.agent, who.version) and rule.fits(
+            if rule.covers(finding.project, finding.agent, finding.version) and rule.fits(
                 *cause[1:3], finding.belief, finding.pattern, finding.score
             ):
-                yield (saved.id, json.dumps(cause)), (saved, cause, finding)
+                yield (saved.id, json.dumps(cause)), (saved, found)
 
 
-def cause_of(project: str, finding: Finding) -> CauseKey:
-    return project, finding.kind, finding.cause.tool if finding.cause else "", finding.pattern
-
-
-def _is_fresh(result: Analyzed, finding: Finding) -> bool:
-    # A step's changes are sent when it ends, which may be long after it began.
-    ended = next((step.ended for step in result.run.steps if step.number >= finding.step), result.head.started_at)
-    happened, at = min(ended, result.head.received_at) / 1e9, now().timestamp()
-    if finding.judge and at - happened < _FRESH_FROM_JUDGE.total_seconds():
+def _is_fresh(result: RunFindings, found: Found) -> bool:
+    happened, at = found.happened / 1e9, now().timestamp()
+    if found.is_the_judges and at - happened < _FRESH_FROM_JUDGE.total_seconds():
         at = result.first_stored / 1e9
     return at - happened < FRESH.total_seconds()
-
-
-def _short(value: Json) -> Json:
-    return value if len(json.dumps(value)) <= _MAX_VALUE else preview(value, _MAX_VALUE)

@@ -2,13 +2,13 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import replace
 
 from beliefscope.collector.alerts.board import Board
-from beliefscope.collector.alerts.causes import Causes, alerted, cause_of, path_to, run_of
+from beliefscope.collector.alerts.causes import Causes, path_to, run_of
+from beliefscope.collector.alerts.findings import FindingsOf, cause_of
 from beliefscope.collector.alerts.journal import Journal, parse
-from beliefscope.collector.runs.reader import OpenRun
 from beliefscope.collector.store import RunFilter, RunKey, Store
 from beliefscope.collector.store.erasures import Mark
 from beliefscope.collector.times import nanoseconds
@@ -17,14 +17,13 @@ from beliefscope.schemas.alerts import Alert, AlertedFinding, Delivery
 _TITLE = "An alert whose runs were erased"
 _RUNS_TRIED = 5
 
-Open = Callable[[str, str], OpenRun | None]
-
 
 class Forgetting:
-    def __init__(self, store: Store, journal: Journal, board: Board, causes: Causes) -> None:
+    def __init__(self, store: Store, journal: Journal, board: Board, causes: Causes, findings: FindingsOf) -> None:
+        self._findings_of = findings
         self._store, self._journal, self._board, self._causes = store, journal, board, causes
 
-    def forget(self, runs: set[RunKey], neighbours: set[RunKey], horizon: int, open_run: Open) -> int:
+    def forget(self, runs: set[RunKey], neighbours: set[RunKey], horizon: int) -> int:
         """They must be marked in the store, and `runs` out of analysis' sight. Returns how many alerts were touched."""
         erasures, journal, stale = self._store.erasures, self._journal, runs | neighbours
         with self._board.paused():
@@ -35,7 +34,7 @@ class Forgetting:
             alerts = {each.id: each for each in (parse(Alert, body) for name, body in records if name == "alert")}
             alerts |= {each.id: each for each in self._board.firing.values() if each.id in alerts or each.id in counted}
             touched = {*alerts, *counted, *(each.message.alert_id for each in stored)}
-            kept = [each for each in alerts.values() if self._keep(each, runs, stale, counted, open_run)]
+            kept = [each for each in alerts.values() if self._keep(each, runs, stale, counted)]
             emptied = alerts.keys() - {each.id for each in kept}
             erasures.mark([Mark(alerts[each].project or "", "alert", each) for each in emptied], horizon)
             deliveries = {each.message.id: each for each in (*stored, *waiting)}.values()
@@ -50,10 +49,10 @@ class Forgetting:
         erasures.delete_alerts(written_by)
         return len(touched)
 
-    def _keep(self, alert: Alert, runs: set[RunKey], stale: set[RunKey], counted: Counter[str], open_run: Open) -> bool:
+    def _keep(self, alert: Alert, runs: set[RunKey], stale: set[RunKey], counted: Counter[str]) -> bool:
         if alert.finding and run_of(alert.finding) in stale:
             gone = max(counted[alert.id], run_of(alert.finding) in runs)
-            if gone >= alert.runs or (other := self._another_finding(alert, runs, open_run)) is None:
+            if gone >= alert.runs or (other := self._another_finding(alert, runs)) is None:
                 return False
             alert.runs, alert.finding = alert.runs - gone, other
             alert.path = path_to(other)
@@ -61,7 +60,7 @@ class Forgetting:
             alert.runs = max(alert.runs - counted[alert.id], 1)
         return True
 
-    def _another_finding(self, alert: Alert, erased: Collection[RunKey], open_run: Open) -> AlertedFinding | None:
+    def _another_finding(self, alert: Alert, erased: Collection[RunKey]) -> AlertedFinding | None:
         """The latest of its cause, in a run that was going while it fired."""
         project, kind, tool, pattern = cause = tuple(json.loads(alert.group))
         among = RunFilter(project, until=nanoseconds(alert.last_seen_at), kind=kind, cause=tool, belief=pattern)
@@ -69,10 +68,9 @@ class Forgetting:
         # Its own run may stay, and have no verdict at the moment because of the erasure before.
         found = [*found, run_of(alert.finding)] if alert.finding else found
         for key in [key for key in found if key not in erased][:_RUNS_TRIED]:
-            if run := open_run(key.run_id, key.project):
-                for finding in run.timeline().report.findings:
-                    if cause_of(project, finding) == cause:
-                        return alerted(run.run, finding)
+            for finding in self._findings_of(key, True):  # a stored one may quote what is being erased
+                if cause_of(finding) == cause:
+                    return finding
         return None
 
     def _end(self, alert: Alert) -> None:

@@ -5,8 +5,8 @@ from collections import defaultdict
 from dataclasses import replace
 
 from beliefscope.collector.alerts.board import Board, is_in_doubt
-from beliefscope.collector.alerts.causes import Causes, alerted, run_of
-from beliefscope.collector.alerts.forgetting import Open
+from beliefscope.collector.alerts.causes import Causes, run_of
+from beliefscope.collector.alerts.findings import FindingsOf
 from beliefscope.collector.alerts.journal import SavedRule
 from beliefscope.collector.alerts.preview import past_findings
 from beliefscope.collector.alerts.rules import Rule
@@ -18,7 +18,9 @@ from beliefscope.schemas.alerts import Alert, AlertedFinding
 _RUNS_TRIED = 5
 
 
-def narrow(store: Store, board: Board, causes: Causes, saved: SavedRule, alerts: list[Alert], open_run: Open) -> None:
+def narrow(
+    store: Store, board: Board, causes: Causes, saved: SavedRule, alerts: list[Alert], findings_of: FindingsOf
+) -> None:
     by_group = defaultdict[str, list[PastFinding]](list)
     for each in past_findings(store, saved.rule, saved.rule.live_runs):
         by_group[json.dumps([each.project, each.kind, each.tool, each.pattern])].append(each)
@@ -35,17 +37,16 @@ def narrow(store: Store, board: Board, causes: Causes, saved: SavedRule, alerts:
             ]
             shown = alert.finding
             if not (shown and saved.rule.admits(replace(alert, agents=[shown.agent]))):
-                shown = _latest(saved.rule, left, open_run)
+                shown = _latest(saved.rule, left, findings_of)
             if shown:
                 causes.recount(alert, {run_of(each): each.agent for each in left} | {run_of(shown): shown.agent}, shown)
             else:
                 board.exclude(alert)
 
 
-def _latest(rule: Rule, found: list[PastFinding], open_run: Open) -> AlertedFinding | None:
+def _latest(rule: Rule, found: list[PastFinding], findings_of: FindingsOf) -> AlertedFinding | None:
     for past in found[::-1][:_RUNS_TRIED]:
-        if run := open_run(past.run_id, past.project):
-            for each in run.timeline().report.findings:
-                if each.id == past.id and rule.fits(past.kind, past.tool, each.belief, each.pattern, each.score):
-                    return alerted(run.run, each)
+        for each in findings_of(run_of(past), False):
+            if each.id == past.id and rule.fits(past.kind, past.tool, each.belief, each.pattern, each.score):
+                return each
     return None

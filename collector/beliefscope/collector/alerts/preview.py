@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 
-from beliefscope.collector.alerts.causes import CauseKey
+from beliefscope.collector.alerts.findings import CauseKey
 from beliefscope.collector.alerts.rules import Rule
 from beliefscope.collector.alerts.windows import baselines, by_subject, judged, silence_of
 from beliefscope.collector.alerts.wording import cause_title

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
 from operator import attrgetter
@@ -31,13 +32,33 @@ def is_from_file(rule_id: str) -> bool:
     return rule_id.startswith(_FROM_FILE)
 
 
+def rules_in(file: Path | None) -> list[Rule]:
+    """Raises Refusal."""
+    try:
+        return read_rules(file) if file else []
+    except (ValueError, InvalidRule) as error:
+        raise Refusal(_fault_of(file, error)) from None
+
+
+def _fault_of(file: Path | None, error: Exception) -> str:
+    return f"The rules file {file} can't be used: {str(error).rstrip('.')}."
+
+
 class RuleBook:
     """`rules` is replaced and never changed, so it can be read without a lock.
 
     Stored rules whose channels have the same id have the same channel, and that id never leads to another address.
+    Where the file is refused at the start, its `earlier` rules count, if there are such. Otherwise it raises Refusal.
     """
 
-    def __init__(self, journal: Journal, reach: Reach, kinds: Collection[str], file: Path | None) -> None:
+    def __init__(
+        self,
+        journal: Journal,
+        reach: Reach,
+        kinds: Collection[str],
+        file: Path | None,
+        earlier: list[Rule] | None = None,
+    ) -> None:
         self._journal, self._reach, self._kinds, self._file = journal, reach, kinds, file
         self._lock = threading.RLock()
         self._file_state: object = None
@@ -45,7 +66,14 @@ class RuleBook:
         self._last_read = journal.take_open(FileRule)
         self.rules = {each.id: each for each in journal.take_open(SavedRule)}
         self.file_error: str | None = None
-        self.reload()
+        try:
+            self.reload()
+        except Refusal as refusal:
+            if earlier is None:
+                raise
+            _logger.error("%s The rules that it had when this worker started are in force.", refusal)
+            with suppress(InvalidRule):
+                self._take_file(earlier)
 
     def active(self, *triggers: str) -> list[SavedRule]:
         return [each for each in self.rules.values() if each.rule.enabled and each.rule.on in triggers]
@@ -109,7 +137,7 @@ class RuleBook:
                 self._take_file(read_rules(self._file))
                 self.file_error = None
             except (ValueError, InvalidRule) as error:
-                self.file_error = f"The rules file {self._file} can't be used: {str(error).rstrip('.')}."
+                self.file_error = _fault_of(self._file, error)
                 raise Refusal(self.file_error) from None
 
     def follow_file(self) -> None:

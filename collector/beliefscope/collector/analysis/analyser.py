@@ -1,7 +1,8 @@
 """The state of one conversation's analysis: each event is read, entered in the ledger, checked and blamed."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from beliefscope.collector.analysis.checks import CHECKS
 from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.coverage import with_unchecked_handovers
 from beliefscope.collector.analysis.judge.judged import Judged, as_cleared
+from beliefscope.collector.analysis.judge.passages import Passage
 from beliefscope.collector.analysis.ledger.ledger import Ledger, OutOfOrder
 from beliefscope.collector.analysis.ledger.memory import Memories
 from beliefscope.collector.analysis.read.entailment import Entailment
@@ -32,7 +34,7 @@ class Analyser:
     So does the step of a hand-over's parent, or a run's first step, if something was asked for just before it.
 
     `whole` is false where earlier runs of the conversation were left out. `memories` are the ledgers of the subjects
-    that the runs are about or recalled. `checks` run after the built-in ones. `pause` is called before each event.
+    that the runs are about or recalled. `checks` run after the built-in ones.
     `afresh` is for the guard: a call that it stopped gets no finding, since the user may have approved it since.
     """
 
@@ -43,12 +45,10 @@ class Analyser:
         entailment: Entailment | None = None,
         memories: Memories | None = None,
         checks: Sequence[Callable[[Ledger], Check]] = (),
-        pause: Callable[[], object] = object,
         afresh: bool = False,
     ) -> None:
         self._new_ledger = partial(Ledger, whole, tuning or Tuning(), entailment, memories, afresh)
         self._kinds: list[Callable[[Ledger], Check]] = [*CHECKS, *checks]
-        self._pause = pause
         self._given: dict[str, Run] = {}
         self._judgements: dict[str, list[Judgement]] = {}
         self._begin()
@@ -87,6 +87,17 @@ class Analyser:
             for judgement in run.judgements:
                 self.judgement(run.identity.run_id, judgement)
 
+    def forget_judgements(self) -> None:
+        self._judgements.clear()
+
+    def work(self) -> Iterator[None]:
+        """Enter what has been given, and yield after each event. Nothing else may be called until it is through."""
+        try:
+            yield from self._catch_up()
+        except OutOfOrder:
+            self._begin()
+            yield from self._catch_up()
+
     @property
     def ledger(self) -> Ledger:
         """The ledger, with everything that has been given entered and checked."""
@@ -105,6 +116,11 @@ class Analyser:
         """Return what the run's agent asserted or assumed in words, in order."""
         self._bring_up_to_date()
         return self._judged.beliefs(run_id)
+
+    def unjudged(self, run_id: str, is_over: bool = False) -> list[Passage]:
+        """Return the run's passages that no judgement covers. Those of an open step count only if the run `is_over`."""
+        self._bring_up_to_date()
+        return self._judged.unjudged(run_id, is_over)
 
     def _reports(self, run_ids: Iterable[str]) -> list[Report]:
         ledger = self.ledger
@@ -128,11 +144,7 @@ class Analyser:
         ]
 
     def _bring_up_to_date(self) -> None:
-        try:
-            self._catch_up()
-        except OutOfOrder:
-            self._begin()
-            self._catch_up()
+        deque(self.work(), maxlen=0)
 
     def _begin(self) -> None:
         self._ledger = ledger = self._new_ledger()
@@ -147,11 +159,10 @@ class Analyser:
             self._begin()
         self._waiting[run_id] = None
 
-    def _catch_up(self) -> None:
+    def _catch_up(self) -> Iterator[None]:
         waiting, self._waiting = self._waiting, {}
         self._entered.update(waiting)
         for event in self._ledger.enter([self._given[run_id] for run_id in waiting]):
-            self._pause()
             self._judged.see(event)
             assertions = [each for reader in self._readers for each in reader.read(event)]
             for assertion in assertions:
@@ -159,6 +170,7 @@ class Analyser:
             for each in (event, *assertions):
                 for check, settled in self._checks:
                     settled.extend(check.see(each))
+            yield
 
 
 def _is_between_steps(run: Run) -> bool:

@@ -1,84 +1,64 @@
-"""Passes what only the owner can answer on to it, so that an agent needs one address."""
+"""Passes on what this process can't answer, so that agents and browsers need one address for a whole fleet."""
 
-import asyncio
-from collections.abc import AsyncIterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
-from urllib.parse import urlsplit
+from collections.abc import Callable
 
-from starlette.requests import Request
+import httpx2
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
-from beliefscope.collector.ingest.decoding import BadRequest
-from beliefscope.collector.ingest.endpoint import read_body
-from beliefscope.collector.service.settings import Settings
+from beliefscope.collector.api.login import is_https
 
-_MARK = "x-beliefscope-forwarded"
-_ASKED = ("authorization", "content-type", "content-encoding", "accept")
-_ANSWERED = ("content-type", "content-disposition", "retry-after", "location", "www-authenticate", "cache-control")
-# Each may hold a whole request in memory.
-_AT_ONCE = 32
+_HOPS = "x-beliefscope-hops"
+# From an ingest process to a worker, and from there to the leader.
+_MOST_HOPS = 2
+# Host and Origin have been checked here, and would mean another server there.
+_ASKED = (
+    *("authorization", "cookie", "accept", "if-none-match", "if-modified-since"),
+    *("content-type", "content-encoding", "content-length"),
+)
+_OF_ONE_HOP = (b"connection", b"transfer-encoding", b"date", b"server")
 # An erasure may be asked to answer only when it is done.
-_SECONDS_TO_ANSWER, _SECONDS_TO_CONNECT = 3600, 3
+_TIMEOUT = httpx2.Timeout(3600, connect=3)
 
 
-def to_owner(settings: Settings) -> ASGIApp:
-    return _Forwarder(settings.owner_url)
+class Forwarder:
+    """It holds no whole body, and leaves the check of the key to the process that answers."""
 
-
-class _Forwarder:
-    def __init__(self, owner: str | None) -> None:
-        self._owner = owner
-        self._threads = ThreadPoolExecutor(_AT_ONCE, "beliefscope-forward")
-        self._room = asyncio.Semaphore(_AT_ONCE)
+    def __init__(self, next_hop: Callable[[], str | None]) -> None:
+        self._next_hop = next_hop
+        # The transport alone, since a client would keep cookies and honour proxies.
+        self._transport = httpx2.AsyncHTTPTransport(limits=httpx2.Limits(keepalive_expiry=2))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async with self._room:
-            response = await self._answer(Request(scope, receive))
-            await response(scope, receive, send)
-
-    async def _answer(self, request: Request) -> Response:
-        if not request.scope["raw_path"].startswith(b"/api/"):
-            return _refusal(404, "This process has no dashboard; open the one that runs with --role owner.")
-        if _MARK in request.headers:
-            return _refusal(502, "--owner names a process that doesn't run with --role owner.")
-        if not self._owner:
-            return _refusal(502, "Only the owner answers this; start this process with --owner URL, or ask there.")
-        target = request.scope["raw_path"] + b"?" + request.scope["query_string"]
-        headers = {name: request.headers[name] for name in _ASKED if name in request.headers} | {_MARK: "1"}
+        request = Request(scope, receive)
+        hops = len(request.headers.get(_HOPS, ""))
+        if hops >= _MOST_HOPS or (url := self._next_hop()) is None:
+            return await _unavailable("No worker can answer this at the moment.")(scope, receive, send)
         try:
-            body = await read_body(request) or None
-            asking = self._threads.submit(_ask, self._owner, request.method, target.decode("latin-1"), headers, body)
-            answer = await asyncio.wrap_future(asking)
-        except BadRequest as error:
-            return _refusal(error.status, str(error))
-        except (OSError, HTTPException):
-            return _refusal(503, "The owner doesn't answer.", {"Retry-After": "2"})
-        passed = {name: answer.headers[name] for name in _ANSWERED if name in answer.headers}
-        return StreamingResponse(self._body(answer), answer.status, passed)
-
-    async def _body(self, answer: HTTPResponse) -> AsyncIterator[bytes]:
-        with closing(answer):
-            while chunk := await asyncio.wrap_future(self._threads.submit(answer.read, 2**18)):
-                yield chunk
+            answer = await self._transport.handle_async_request(_passed_on(request, url, hops + 1))
+        except ClientDisconnect:
+            return None
+        except httpx2.TransportError:
+            return await _unavailable("The worker that is to answer this can't be reached.")(scope, receive, send)
+        try:
+            response = StreamingResponse(answer.aiter_raw(), answer.status_code)
+            response.raw_headers = [(k.lower(), v) for k, v in answer.headers.raw if k.lower() not in _OF_ONE_HOP]
+            await response(scope, receive, send)
+        finally:
+            await answer.aclose()
 
 
-def _ask(owner: str, method: str, target: str, headers: dict[str, str], body: bytes | None) -> HTTPResponse:
-    """With http.client, since others tidy a path, and `..` may be a subject's name."""
-    place = urlsplit(owner)
-    kind = HTTPSConnection if place.scheme == "https" else HTTPConnection
-    connection = kind(place.netloc, timeout=_SECONDS_TO_CONNECT)
-    try:
-        connection.connect()
-        connection.sock.settimeout(_SECONDS_TO_ANSWER)
-        connection.request(method, target, body, headers | {"connection": "close"})
-        return connection.getresponse()
-    except BaseException:
-        connection.close()
-        raise
+def _passed_on(request: Request, url: str, hops: int) -> httpx2.Request:
+    headers = [(name, value) for name, value in request.headers.raw if name.decode() in _ASKED]
+    headers += [(_HOPS.encode(), b"+" * hops), (b"x-forwarded-proto", b"https" if is_https(request) else b"http")]
+    has_body = "content-length" in request.headers or "transfer-encoding" in request.headers
+    # As it came, since a URL would be tidied, and `..` may be a subject's name.
+    target = request.scope["raw_path"] + b"?" + request.scope["query_string"]
+    extensions = {"target": target.removesuffix(b"?"), "timeout": _TIMEOUT.as_dict()}
+    content = request.stream() if has_body else None
+    return httpx2.Request(request.method, url, headers=headers, content=content, extensions=extensions)
 
 
-def _refusal(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
-    return JSONResponse({"detail": detail}, status, headers)
+def _unavailable(detail: str) -> Response:
+    return JSONResponse({"detail": detail}, 503, {"Retry-After": "2"})

@@ -6,8 +6,8 @@ from typing import cast
 from fastapi import APIRouter, HTTPException, Response
 
 from beliefscope.collector.api.parameters import Among, Project, RunId, opened, stored
+from beliefscope.collector.api.reader import Reader
 from beliefscope.collector.models.judge.service import JudgeService
-from beliefscope.collector.runs.reader import Reader
 from beliefscope.collector.store import Store
 from beliefscope.schemas.judging import NOTHING_TO_READ, JudgeOverview, UnjudgedReason
 from beliefscope.schemas.report import JudgeReport

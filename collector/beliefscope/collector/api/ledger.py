@@ -14,10 +14,9 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, Typ
 from beliefscope.collector.access.rights import acts_as, check_agent
 from beliefscope.collector.access.sender import Denied
 from beliefscope.collector.api.parameters import AsOf, Caller, OneProject, Subject
-from beliefscope.collector.engine.priority import Priority
+from beliefscope.collector.pipeline import Staging
 from beliefscope.collector.subjects.claims import claim_id
 from beliefscope.collector.subjects.ledgers import Revision
-from beliefscope.collector.subjects.staging import Staging
 from beliefscope.collector.subjects.state import State
 from beliefscope.collector.times import moment
 from beliefscope.schemas.access import Key
@@ -33,6 +32,8 @@ T = TypeVar("T")
 MAX_CLAIMS_A_REQUEST = 1000
 
 _RECALLED = TypeAdapter(Recalled)
+# Not the shared pool, which slow queries can fill. Most of their time is spent waiting for the pipeline.
+_readers = ThreadPoolExecutor(32, "beliefscope-recall")
 
 _Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 
@@ -107,14 +108,12 @@ def _secrecy(claim: Claim) -> str | None:
     return None if PartMasker(Masker()).belief(belief) == belief else "it holds a secret, and those are never stored"
 
 
-def ledger_router(staging: Staging, priority: Priority) -> APIRouter:
+def ledger_router(staging: Staging, is_leader: bool) -> APIRouter:
+    """Only the leader adds claims, since it checks them against the ledger under a lock."""
     router = APIRouter(prefix="/api/v1", tags=["lasting beliefs"])
-    # Not the shared pool, which slow queries can fill.
-    readers = ThreadPoolExecutor(8, "beliefscope-recall")
 
     async def at_once(work: Callable[[], T]) -> T:
-        with priority.urgent():
-            return await asyncio.wrap_future(readers.submit(work))
+        return await asyncio.wrap_future(_readers.submit(work))
 
     @router.get("/ontology")
     async def get_ontology(project: OneProject) -> Ontology:
@@ -157,6 +156,9 @@ def ledger_router(staging: Staging, priority: Priority) -> APIRouter:
             return _receipt(caller, state, claim, stated)
 
         return await at_once(read)
+
+    if not is_leader:
+        return router
 
     @router.post("/subjects/{subject:text}/claims")
     async def add_claims(

@@ -56,14 +56,14 @@ def login_router(authentication: Authentication) -> APIRouter:
         authentication.sessions.end(request.cookies.get(COOKIE, ""))
         token = authentication.sessions.begin(key.id)
         # Lax, so that a link in an alert opens without another sign-in.
-        response.set_cookie(COOKIE, token, sessions.LIFETIME, secure=_is_https(request), httponly=True, samesite="lax")
+        response.set_cookie(COOKIE, token, sessions.LIFETIME, secure=is_https(request), httponly=True, samesite="lax")
         return response
 
     @router.post("/logout")
     async def sign_out(request: Request) -> Response:
         authentication.sessions.end(request.cookies.get(COOKIE, ""))
         response = RedirectResponse("/login", 303)
-        response.delete_cookie(COOKIE, secure=_is_https(request), httponly=True)
+        response.delete_cookie(COOKIE, secure=is_https(request), httponly=True)
         return response
 
     return router
@@ -85,7 +85,7 @@ def _local(address: str) -> str:
     return address if _ON_THIS_SITE.fullmatch(address) else "/"
 
 
-def _is_https(request: Request) -> bool:
+def is_https(request: Request) -> bool:
     """The browser's own Origin tells, even where the proxy doesn't."""
     said = request.scope["scheme"], request.headers.get("origin", ""), request.headers.get("x-forwarded-proto", "")
     return any(each.lower().startswith("https") for each in said)

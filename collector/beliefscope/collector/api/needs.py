@@ -61,5 +61,5 @@ _ROUTES: dict[Need | None, tuple[str, ...]] = {
 }
 NEEDS = {route: need for need, routes in _ROUTES.items() for route in routes}
 
-# What is mounted at the root: the dashboard, or in another process than the owner what passes requests on to that.
+# What is mounted at the root: the dashboard, or in another process than the leader what passes requests on to that.
 THE_REST = "* /{path}"

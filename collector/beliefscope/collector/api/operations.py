@@ -11,15 +11,12 @@ from beliefscope.collector.service.collector import Collector
 from beliefscope.collector.upkeep.checks import Check
 from beliefscope.collector.upkeep.diagnosis import diagnose
 from beliefscope.collector.upkeep.download import Download
-from beliefscope.collector.upkeep.filling import refuse_if_half_filled
 from beliefscope.collector.upkeep.prometheus import CONTENT_TYPE, exposition
 from beliefscope.collector.upkeep.vitals import Monitor
 from beliefscope.schemas import __version__
 
 
 def operations_router(collector: Collector) -> APIRouter:
-    """Raises Refusal if the store is not fit to be served."""
-    refuse_if_half_filled(collector.store)
     router = APIRouter(tags=["operations"])
     monitor, backing_up = Monitor(collector), threading.Lock()
 
@@ -42,8 +39,8 @@ def operations_router(collector: Collector) -> APIRouter:
     @router.get("/metrics", response_class=Response)
     async def metrics() -> Response:
         """This process's, for Prometheus."""
-        checks = collector.owned.guard_checks if collector.owned else None
-        return Response(exposition(await monitor.vitals(), collector.writer, checks), media_type=CONTENT_TYPE)
+        checks = None if collector.settings.role == "ingest" else collector.guard_checks
+        return Response(exposition(await monitor.vitals(), collector.parts.writer, checks), media_type=CONTENT_TYPE)
 
     @router.get("/api/v1/doctor")
     async def doctor() -> dict[str, list[Check]]:

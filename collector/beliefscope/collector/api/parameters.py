@@ -8,8 +8,8 @@ from starlette.convertors import PathConvertor, register_url_convertor
 
 from beliefscope.collector.access.rights import project_for
 from beliefscope.collector.api.gate import key_of
+from beliefscope.collector.api.reader import OpenRun, Reader
 from beliefscope.collector.runs.digest import searchable
-from beliefscope.collector.runs.reader import OpenRun, Reader
 from beliefscope.collector.store import SubjectKey
 from beliefscope.collector.store.filters import MAX_SEARCH_WORDS, RunFilter
 from beliefscope.collector.times import moment, nanoseconds

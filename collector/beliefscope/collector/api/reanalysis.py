@@ -1,17 +1,19 @@
 """The routes behind `beliefscope reanalyze`."""
 
+from collections.abc import Callable
+
 from fastapi import APIRouter, HTTPException
 
 from beliefscope.collector.analysis.measures import MEASURES_VERSION
 from beliefscope.collector.api.parameters import Agent, Caller, Project
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.errors import Refusal
-from beliefscope.collector.runs.analysis import Redoing
+from beliefscope.collector.pipeline import WorkQueue
 from beliefscope.collector.store import RunFilter, Store
 from beliefscope.schemas.views import Reanalysis, ReanalysisStart
 
 
-def reanalysis_router(store: Store, engine: Engine, analysis: Redoing) -> APIRouter:
+def reanalysis_router(store: Store, engine: Engine, analysis: WorkQueue, reload: Callable[[], None]) -> APIRouter:
     router = APIRouter(prefix="/api/v1/reanalysis", tags=["analysis"])
 
     @router.post("", status_code=202)
@@ -22,7 +24,7 @@ def reanalysis_router(store: Store, engine: Engine, analysis: Redoing) -> APIRou
         """
         try:
             if not caller.project:
-                engine.reload()
+                reload()
         except Refusal as refusal:
             raise HTTPException(422, f"{refusal} The old tuning stays in force.") from None
         runs, drifted = store.keys(project, agent), store.count_drifted(project, agent)

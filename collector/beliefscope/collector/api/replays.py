@@ -8,9 +8,9 @@ from typing import Annotated, get_args
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
 from beliefscope.collector.api.parameters import Project, RunId, opened, stored
+from beliefscope.collector.api.reader import Reader
 from beliefscope.collector.ingest.decoding import BadRequest
 from beliefscope.collector.ingest.endpoint import read_body
-from beliefscope.collector.runs.reader import Reader
 from beliefscope.collector.store import Store
 from beliefscope.collector.store.replays import ReplayRow, TrialRow
 from beliefscope.collector.times import moment

@@ -13,8 +13,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from beliefscope.collector.access.rights import quoted
 from beliefscope.collector.api.parameters import Among, Caller, Offset, Project, RunId, opened, stored
+from beliefscope.collector.api.reader import Reader
 from beliefscope.collector.runs.labelled import labelled_runs, labels_of
-from beliefscope.collector.runs.reader import Reader
 from beliefscope.collector.runs.reviews import appended, review_views
 from beliefscope.collector.runs.views.steps import decision
 from beliefscope.collector.store import Store

@@ -12,11 +12,11 @@ from beliefscope.collector.access.rights import check_agent
 from beliefscope.collector.analysis.measures.changes import held_at
 from beliefscope.collector.analysis.measures.consistency import consistency
 from beliefscope.collector.api.parameters import MAX_KEY_LENGTH, Caller, Offset, Project, RunId, opened, stored
+from beliefscope.collector.api.reader import OpenRun, Reader
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.formats.otlp import as_span
 from beliefscope.collector.ingest.rows import row_of
 from beliefscope.collector.ingest.writer import Writer
-from beliefscope.collector.runs.reader import OpenRun, Reader
 from beliefscope.collector.runs.reviews import in_force
 from beliefscope.collector.runs.views.comparison import Compared, compare
 from beliefscope.collector.runs.views.context import context_view
@@ -58,12 +58,7 @@ def run_router(store: Store, reader: Reader, writer: Writer, engine: Engine) -> 
     @router.get("/runs/{run_id:text}/revision")
     def get_revision(run_id: RunId, project: Project = None) -> Revision:
         """Cheap to poll: it differs from a timeline's `revision` when that is out of date."""
-        run = opened(reader, run_id, project)
-        awaits_models = engine.models is not None and not any(
-            verdict.engine_version == engine.version(run.head.project) and verdict.covers(run.head)
-            for verdict, _ in store.listing.verdicts([run.head.key], RunFilter()).values()
-        )
-        return Revision(run.revision(awaits_models))
+        return Revision(opened(reader, run_id, project).revision())
 
     @router.get("/runs/{run_id:text}/measures")
     def get_measures(run_id: RunId, project: Project = None, calls: bool = True) -> Measures:

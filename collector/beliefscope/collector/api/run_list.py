@@ -11,16 +11,17 @@ from pydantic import TypeAdapter
 from beliefscope.collector.api.parameters import Among, Offset, Project
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.models.judge.service import JudgeService
+from beliefscope.collector.pipeline import WorkQueue
 from beliefscope.collector.runs.views.summary import summaries
 from beliefscope.collector.store import Store
 from beliefscope.collector.store.listing import Sort
-from beliefscope.schemas.views import Revision, RunPage
+from beliefscope.schemas.views import LAG_TO_WARN, Revision, RunPage
 
 _Position = tuple[int, str, str]
 _CURSOR = TypeAdapter[_Position | int](_Position | int)
 
 
-def list_router(store: Store, engine: Engine, judge: JudgeService | None) -> APIRouter:
+def list_router(store: Store, engine: Engine, queue: WorkQueue, judge: JudgeService | None) -> APIRouter:
     router = APIRouter(prefix="/api/v1", tags=["runs"])
 
     @router.get("/runs")
@@ -54,7 +55,8 @@ def list_router(store: Store, engine: Engine, judge: JudgeService | None) -> API
     def get_revision(project: Project = None) -> Revision:
         """Cheap to poll: it changes when a span, a verdict or a review is stored, and with the judge's trouble."""
         trouble = f" {zlib.crc32(said.encode()):x}" if judge and (said := judge.trouble) else ""
-        return Revision(store.last_write(project) + trouble)
+        lag = queue.lag()
+        return Revision(store.last_write(project) + trouble, round(lag) if lag >= LAG_TO_WARN else 0)
 
     return router
 

@@ -10,10 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from beliefscope.collector.api.ledger import now
 from beliefscope.collector.api.parameters import AsOf, Offset, Project, Subject
+from beliefscope.collector.pipeline import Staging
 from beliefscope.collector.store import Store, SubjectKey
 from beliefscope.collector.subjects.ledgers import Revision
 from beliefscope.collector.subjects.rejection import widened
-from beliefscope.collector.subjects.staging import Staging
 from beliefscope.collector.subjects.views import RUNS_READ, Viewer
 from beliefscope.collector.times import moment, nanoseconds
 from beliefscope.schemas.ledger import Settlement

@@ -35,6 +35,7 @@ _SERVER_MODULES = (
     "rapidfuzz",
     "clickhouse_connect",
     "tqdm",
+    "valkey",
 )
 
 

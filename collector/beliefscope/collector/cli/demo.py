@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from beliefscope.collector.alerts.alerting import AlertSettings
 from beliefscope.collector.cli.serve import listen, serve
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.errors import Refusal
+from beliefscope.collector.pipeline import Launcher
 from beliefscope.collector.service.settings import Settings
 from beliefscope.collector.store import Store, open_embedded
 from beliefscope.collector.subjects.ontology_file import read_ontologies
@@ -40,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
             raise
         listener = listen("127.0.0.1", 0)
         print(f"Port {_PORT} is taken, so the demo uses port {listener.getsockname()[1]}.", flush=True)
-    with listener, tempfile.TemporaryDirectory(prefix="beliefscope-demo-") as scratch:
+    with listener, closing(Launcher()) as launcher, tempfile.TemporaryDirectory(prefix="beliefscope-demo-") as scratch:
         alerts = AlertSettings(reach=Reach(exposed=False))
         database, ontologies = (
             open_embedded(arguments.data or Path(scratch)),
@@ -50,6 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
             listener,
             database,
             Engine(),
+            launcher,
             Settings(alerts, ontologies),
             [],
             _open_to_all,

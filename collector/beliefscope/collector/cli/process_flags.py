@@ -8,20 +8,35 @@ from typing import cast
 from beliefscope.collector.cli.flags import site
 from beliefscope.collector.formats.periods import DAY, seconds_in
 
-_MAX_SHARES = 1000
+_MOST_PROCESSES = 256
+_UNITS = {"m": 2**20, "g": 2**30}
 
 
 def add_process_flags(serve: argparse.ArgumentParser) -> None:
     serve.add_argument(
-        "--role",
-        choices=("all", "ingest", "worker", "owner"),
-        default="all",
-        help="what this process does, where several share a ClickHouse server; default: %(default)s",
+        "--queue",
+        metavar="URL",
+        default=os.environ.get("BELIEFSCOPE_QUEUE") or None,
+        help="join a fleet on this Valkey or Redis server, as in valkey://host:6379; default: $BELIEFSCOPE_QUEUE",
     )
     serve.add_argument(
-        "--share", type=_share, metavar="K/N", help="the share of runs that this worker or owner analyses, as in 1/3"
+        "--role",
+        choices=("all", "ingest", "worker"),
+        default="all",
+        help="what this process does in a fleet, where the default makes it a worker",
     )
-    serve.add_argument("--owner", type=site, metavar="URL", help="where this process passes requests to /api on to")
+    serve.add_argument(
+        "--advertise",
+        type=site,
+        metavar="URL",
+        help="where the rest of the fleet reaches this worker; default: its own address and port",
+    )
+    serve.add_argument(
+        "--analysis-processes", type=_processes, metavar="N", help="default: one for each core, and at most 16"
+    )
+    serve.add_argument(
+        "--analysis-memory", type=_size, metavar="SIZE", help="for the live runs' state, as in 500MB; default: 1GB"
+    )
     serve.add_argument(
         "--retention",
         type=_period,
@@ -31,13 +46,16 @@ def add_process_flags(serve: argparse.ArgumentParser) -> None:
     )
 
 
-def _share(text: str) -> tuple[int, int]:
-    if (
-        not (found := re.fullmatch(r"(\d{1,4})/(\d{1,4})", text))
-        or not 0 < int(found[1]) <= int(found[2]) <= _MAX_SHARES
-    ):
-        raise argparse.ArgumentTypeError(f"{text!r} is no share such as 1/3, which counts from 1 up to {_MAX_SHARES}")
-    return int(found[1]), int(found[2])
+def _processes(text: str) -> int:
+    if not (text.isdecimal() and 0 < int(text) <= _MOST_PROCESSES):
+        raise argparse.ArgumentTypeError(f"{text!r} is no number from 1 to {_MOST_PROCESSES}")
+    return int(text)
+
+
+def _size(text: str) -> int:
+    if not (found := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([mg])i?b?", text.strip().lower())) or not float(found[1]):
+        raise argparse.ArgumentTypeError(f"{text!r} is no size such as 500MB or 4GB")
+    return int(float(found[1]) * _UNITS[found[2]])
 
 
 def _period(text: str) -> float:

@@ -13,12 +13,13 @@ from collections.abc import Callable, Collection
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
+from urllib.parse import urlsplit
 
 import uvicorn
 from starlette.types import ASGIApp
 
 from beliefscope.collector.access.authentication import AccessSettings, Authentication
-from beliefscope.collector.api.app import create_app
+from beliefscope.collector.api.app import App
 from beliefscope.collector.api.on_demand import OnDemand
 from beliefscope.collector.cli.access_flags import MAKE_ONE, admin_secret
 from beliefscope.collector.cli.collecting import data_folder, open_database
@@ -26,6 +27,7 @@ from beliefscope.collector.cli.process import settings_of
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.errors import Refusal
 from beliefscope.collector.ingest.grpc_listener import GrpcListener
+from beliefscope.collector.pipeline import Launcher
 from beliefscope.collector.service.collector import Collector
 from beliefscope.collector.service.settings import Settings
 from beliefscope.collector.store import Database, Store
@@ -40,6 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
     if access.admin_secret and access.waived:
         raise Refusal("--no-auth lets everyone in, but an admin key is set; leave out one of the two.")
     with (
+        closing(Launcher()) as launcher,
         listen(arguments.host, arguments.port) as listener,
         closing(Engine(arguments.tuning, arguments.semantic)) as engine,
     ):
@@ -47,7 +50,8 @@ def run(arguments: argparse.Namespace) -> int:
         if exposed := not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
             names.append(socket.gethostname())
         names += [arguments.public_url] if arguments.public_url else []
-        settings = settings_of(arguments, exposed)
+        names += [arguments.advertise] if arguments.advertise else []
+        settings = settings_of(arguments, exposed, arguments.advertise or _own_url(listener, arguments.queue))
         grpc = _listen_for_grpc(listener, arguments.grpc_port)
         where = "ClickHouse server" if arguments.clickhouse else f"data in {data_folder(arguments)}"
         where += f"; OTLP over gRPC at {grpc.address}" if grpc else ""
@@ -65,7 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
             print(f"Beliefscope is at {url} ({where}{growth})", flush=True)
 
         admit = partial(_authentication, access, arguments.host if exposed else None, shared=settings.role != "all")
-        serve(listener, database, engine, settings, names, admit, ready, grpc)
+        serve(listener, database, engine, launcher, settings, names, admit, ready, grpc)
     return 0
 
 
@@ -124,6 +128,7 @@ def serve(
     listener: socket.socket,
     database: Database,
     engine: Engine,
+    launcher: Launcher,
     settings: Settings,
     names: Collection[str],
     admit: Callable[[Store], Authentication],
@@ -131,9 +136,7 @@ def serve(
     grpc: GrpcListener | None = None,
 ) -> None:
     """Until Ctrl+C or SIGTERM. `ready` is called on a thread of its own, with the server's address."""
-    host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    url = _own_url(listener)
 
     class Server(uvicorn.Server):
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -145,12 +148,24 @@ def serve(
     with closing(database), suppress(KeyboardInterrupt):
         settings = replace(settings, alerts=replace(settings.alerts, site=settings.alerts.site or url))
         authentication = admit(store := Store(database))
-        collector, pages = Collector(store, engine, settings), OnDemand(partial(_dashboard, url))
-        collector.caches += [pages.forget, authentication.runs.forget]
-        app = create_app(collector, authentication, names, pages, grpc)
+        pages = OnDemand(partial(_dashboard, url))
+        collector = Collector(store, engine, settings, launcher, [pages.forget, authentication.runs.forget])
+        app = App(collector, authentication, names, pages, grpc)
         gc.freeze()  # what is here by now stays, so no collection need walk it
         config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=10, ws="none")
         Server(config).run([listener])
+
+
+def _own_url(listener: socket.socket, towards: str | None = None) -> str:
+    """Where it listens on every address, take the one that leads `towards` a URL's host, or else loopback."""
+    host, port = listener.getsockname()[:2]
+    if loopback := {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host):
+        host = loopback
+        # To connect a datagram socket sends nothing, but chooses its address.
+        with suppress(OSError, ValueError), socket.socket(listener.family, socket.SOCK_DGRAM) as probe:
+            probe.connect((urlsplit(towards or "").hostname or loopback, port))
+            host = probe.getsockname()[0]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def _dashboard(url: str) -> tuple[ASGIApp, Callable[[], None]]:

@@ -3,25 +3,18 @@
 import hashlib
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
-from typing import Any
 
-from beliefscope.collector.analysis import ENGINE_VERSION, Examined, examine
+from beliefscope.collector.analysis import ENGINE_VERSION, Examined
 from beliefscope.collector.analysis.ledger.memory import Memories
-from beliefscope.collector.analysis.read.stated import with_stated_beliefs
 from beliefscope.collector.analysis.tuning import Tuning
-from beliefscope.collector.engine.frozen import keep_findings
-from beliefscope.collector.engine.models import MAX_QUESTIONS, Models, Questions
-from beliefscope.collector.engine.plugins import PluginCheck, installed_plugins
-from beliefscope.collector.engine.priority import Priority
+from beliefscope.collector.engine.analysis import ROUNDS, Examination, Rules
+from beliefscope.collector.engine.models import Answers, Models, Question
+from beliefscope.collector.engine.plugins import installed_plugins
 from beliefscope.collector.engine.settings import ModelChoice, Settings, read_settings
 from beliefscope.collector.errors import Refusal
 from beliefscope.schemas.report import KINDS, Report
 from beliefscope.schemas.run import Run
-
-# The answers to some questions lead to others.
-_ROUNDS = 8
 
 
 class Engine:
@@ -29,7 +22,6 @@ class Engine:
 
     def __init__(self, tuning_file: Path | None = None, semantic: bool = False) -> None:
         self._file, self._semantic = tuning_file, semantic
-        self.priority = Priority()
         self._plugins = installed_plugins()
         self.kinds = [*KINDS, *(each.name for each in self._plugins)]
         self._settings = self._read()
@@ -59,58 +51,42 @@ class Engine:
         settings = self._settings
         return self._version(settings.default), {name: self._version(each) for name, each in settings.projects.items()}
 
+    def rules(self, project: str) -> Rules:
+        failure = self.models.failure if self.models else None
+        return Rules(self.tuning(project), self.version(project), self.models is not None, failure)
+
     def analyze(
         self, runs: Sequence[Run], whole: bool = True, wait: float | None = None, memories: Memories | None = None
     ) -> list[Report]:
-        return self.examine(runs, whole, wait, memories=memories).reports
+        return self.examine(runs, whole, wait, memories).reports
 
     def examine(
         self,
         runs: Sequence[Run],
         whole: bool = True,
         wait: float | None = None,
-        when_answered: Callable[[], object] | None = None,
-        pause: Callable[[], object] = object,
         memories: Memories | None = None,
         afresh: bool = False,
+        run_with: Callable[[Examination], tuple[Examined, list[Question]]] | None = None,
     ) -> Examined:
         """Waits that many seconds for the models, or for as long as they take.
 
-        After that the reports are the rules' alone, say so, and never call a run healthy.
+        After that the reports are the rules' alone, say so, and never call a run healthy. `run_with` may do the work
+        in another process.
         """
-        runs = [with_stated_beliefs(run) for run in runs]
-        tuning = self._settings.of(runs[0].identity.project) if runs else self._settings.default
+        project, answers = runs[0].identity.project if runs else "", Answers()
         deadline = None if wait is None else time.monotonic() + wait
-        for _ in range(_ROUNDS):
-            questions = Questions(self.models) if self.models else None
-            examined = self._examine(
-                runs, tuning, whole=whole, entailment=questions, pause=pause, memories=memories, afresh=afresh
-            )
-            if not (self.models and questions and questions.open):
+        for number in range(1, ROUNDS + 1):
+            rules = self.rules(project)
+            asked = Examination(rules, runs, whole, memories or {}, answers, afresh, is_last_round=number == ROUNDS)
+            examined, questions = run_with(asked) if run_with else asked.result(asked.begin(self._plugins))
+            if not (self.models and questions) or rules.models_failure:
                 break
-            if self.models.failure:
-                return _without_models(examined, f"The text models were left out, because {self.models.failure}.")
-            answered = self.models.ask(questions.open, when_answered)
-            if not answered.wait(None if deadline is None else max(deadline - time.monotonic(), 0)):
-                for report in examined.reports:
-                    report.drifted = report.drifted or None
-                return _without_models(examined, "The text models haven't judged this run yet.")
-        if questions and (questions.open or questions.asked > MAX_QUESTIONS):
-            for report in examined.reports:
-                report.notes.append("The text models judged only some of the sentences, since there are too many.")
-        return examined
-
-    def _examine(self, runs: Sequence[Run], tuning: Tuning, **options: Any) -> Examined:
-        failures: dict[tuple[str, str], str] = {}
-        checks = [partial(PluginCheck, plugin, failures) for plugin in self._plugins]
-        frozen = {run.identity.run_id: run.frozen for run in runs if run.frozen}
-        examined = examine(runs, tuning=tuning, checks=checks, **options | ({"whole": False} if frozen else {}))
-        version = self._version(tuning)
-        for report in examined.reports:
-            if report.run_id in frozen:
-                keep_findings(report, frozen[report.run_id], tuning)
-            report.engine_version = version
-            report.notes += filter(None, (failures.get((report.run_id, each.name)) for each in self._plugins))
+            if len(self.models.answers(questions)) < len(questions):
+                answered = self.models.ask(questions)
+                if not answered.wait(None if deadline is None else max(deadline - time.monotonic(), 0)):
+                    break
+            answers |= self.models.answers(questions)
         return examined
 
     def _version(self, tuning: Tuning) -> str:
@@ -125,15 +101,3 @@ class Engine:
 
     def _choice(self, settings: Settings) -> ModelChoice | None:
         return settings.models or (ModelChoice() if self._semantic else None)
-
-
-def is_provisional(report: Report) -> bool:
-    return report.engine_version.endswith(".rules")
-
-
-def _without_models(examined: Examined, note: str) -> Examined:
-    """Under another version, so that they are worked out again."""
-    for report in examined.reports:
-        report.engine_version += ".rules"
-        report.notes.append(note)
-    return examined

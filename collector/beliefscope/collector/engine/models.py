@@ -19,6 +19,7 @@ from beliefscope.collector.engine.settings import ModelChoice
 from beliefscope.collector.errors import Refusal
 
 Question: TypeAlias = tuple[str, tuple[str, ...], bool]
+Answers: TypeAlias = dict[Question, Sequence[Relation]]
 
 MAX_QUESTIONS = 20_000
 _ANSWERS_KEPT = 10 * MAX_QUESTIONS
@@ -58,6 +59,10 @@ class Models:
                 return None
             self._answers.move_to_end(digest)
         return [answer.get(at, "neither") for at in range(len(question[1]))]
+
+    def answers(self, questions: Collection[Question]) -> Answers:
+        """Return those that are known by now."""
+        return {each: answer for each in questions if (answer := self.known(each)) is not None}
 
     def ask(self, questions: Collection[Question], then: Callable[[], object] | None = None) -> threading.Event:
         """Returns at once. The event is set, and `then` called, when they are answered or the models have failed."""
@@ -144,19 +149,21 @@ class Models:
 
 
 class Questions:
-    """The judge of one analysis. It answers from what is known, and keeps the rest as `open`."""
+    """The judge of one analysis. It answers from `answers`, and keeps the rest as `open`."""
 
-    def __init__(self, models: Models) -> None:
+    def __init__(self, answers: Answers) -> None:
         self.open: dict[Question, None] = {}
-        self._models = models
-        self.asked = 0
+        self.are_too_many = False
+        self._answers, self._asked = answers, set[Question]()
 
     def __call__(self, text: str, others: tuple[str, ...], same_matter: bool = False) -> Sequence[Relation] | None:
-        self.asked += 1
-        if self.asked > MAX_QUESTIONS:
+        question = text, others, same_matter
+        if question not in self._asked and len(self._asked) >= MAX_QUESTIONS:
+            self.are_too_many = True
             return None
-        if (answer := self._models.known((text, others, same_matter))) is None:
-            self.open[text, others, same_matter] = None
+        self._asked.add(question)
+        if (answer := self._answers.get(question)) is None:
+            self.open[question] = None
         return answer
 
 

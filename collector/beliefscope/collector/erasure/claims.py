@@ -11,11 +11,13 @@ from beliefscope.schemas.ledger import Claim, LedgerEntry
 
 
 class ScreenedLedgers(Ledgers):
-    """A recall may have read a run just before it was erased, and stage its claims afterwards."""
+    """The pipeline may have read a run just before it was erased, and stage its claims afterwards."""
 
-    def __init__(self, store: Subjects, ontologies: Ontologies) -> None:
-        super().__init__(store, ontologies)
-        self.is_erased: Callable[[RunKey], bool] = lambda _: False
+    def __init__(
+        self, store: Subjects, ontologies: Ontologies, shared: bool, is_erased: Callable[[RunKey], bool]
+    ) -> None:
+        super().__init__(store, ontologies, shared)
+        self._is_erased = is_erased
 
     def append(self, revisions: Mapping[SubjectKey, Sequence[Revision]]) -> None:
         with self.lock:
@@ -23,7 +25,7 @@ class ScreenedLedgers(Ledgers):
 
     def _screened(self, project: str, revisions: Sequence[Revision]) -> list[Revision]:
         def is_erased(run_id: str | None) -> bool:
-            return run_id is not None and self.is_erased(RunKey(project, run_id))
+            return run_id is not None and self._is_erased(RunKey(project, run_id))
 
         kept = (each for each in revisions if not (isinstance(each.entry, Claim) and is_erased(each.entry.run_id)))
         return [each._replace(entry=_unquoted(each.entry, is_erased)) for each in kept]

@@ -2,24 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
-from beliefscope.collector.engine import Engine
 from beliefscope.collector.engine.frozen import findings_in
 from beliefscope.collector.erasure.footprint import END_OF_TIME, named, origin_of
 from beliefscope.collector.erasure.parts import Gone, phrases_only_in, subjects_phrases
 from beliefscope.collector.erasure.phrases import Scrubber
 from beliefscope.collector.erasure.spans import Received, edited, frozen_row, runs_in
 from beliefscope.collector.erasure.verdicts import Editor
-from beliefscope.collector.runs.reading import MODELS_WAIT, Judged, Loaded, analyzed, windows
+from beliefscope.collector.pipeline import AnalysisFailed, Results, Staging
+from beliefscope.collector.runs.windows import assembled, windows
 from beliefscope.collector.store import Head, RunKey, Store, SubjectKey
 from beliefscope.collector.store.erasures import Kind, Mark
 from beliefscope.collector.store.subjects import LedgerRow
 from beliefscope.collector.subjects.ledgers import ENTRY
-from beliefscope.collector.subjects.staging import Staging
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.ledger import Claim
-from beliefscope.schemas.report import Finding
+from beliefscope.schemas.report import Finding, Report
 from beliefscope.schemas.run import Run
 
 _RUNS_A_READ = 200
@@ -57,8 +57,8 @@ class _Loaded:
 class Editing:
     """For one erasure. Each step can be repeated after a crash."""
 
-    def __init__(self, store: Store, engine: Engine, staging: Staging, project: str, marks: Collection[Mark]) -> None:
-        self._store, self._engine, self._staging, self._project = store, engine, staging, project
+    def __init__(self, store: Store, results: Results, staging: Staging, project: str, marks: Collection[Mark]) -> None:
+        self._store, self._results, self._staging, self._project = store, results, staging, project
         self._gone = Gone(named(marks, "subject"), named(marks, "run"))
         self._neighbours = named(marks, "neighbour")
         self._near = named(marks, "near")
@@ -102,26 +102,25 @@ class Editing:
             rows, frozen = defaultdict[str, list[Received]](list), list[Received]()
             for row, received in self._store.edits.spans([head.key for head in group]):
                 rows[row.run_id].append((row, received))
-            for runs, results, _ in self._judged(group):
-                for each in (each for each in results if each.head.run_id in rows):
-                    own, editor = rows[each.head.run_id], by_context[each.head.context].editor
-                    row = frozen_row(each.run, editor.frozen(each.run, each.report, runs), own)
+            for head, run, report, together in self._judged(group):
+                if own := rows.get(head.run_id):
+                    editor = by_context[head.context].editor
+                    row = frozen_row(run, editor.frozen(run, report, together), own)
                     # As a moment after its last span, so that retention counts from the same time.
                     frozen += [(row, max(at for _, at in own) + 1)] * (row not in (stored for stored, _ in own))
             self._store.edits.add_spans(frozen)
 
-    def _judged(self, heads: list[Head]) -> list[Judged]:
-        """Their claims are staged too, which can't be done once they are frozen."""
-        found, wanted, judged = list(windows(self._store, heads)), {head.key for head in heads}, []
-        loaded = Loaded(self._store, found)
+    def _judged(self, heads: list[Head]) -> Iterator[tuple[Head, Run, Report, list[Run]]]:
+        """Yield each with the runs that it was analysed with. Their claims are staged too, as they can't be later."""
+        found = list(windows(self._store, heads))
+        with suppress(AnalysisFailed):  # such a run has no findings to keep
+            self._results.catch_up(found)
+        runs = assembled(self._store, {head for window in found for head in window.heads})
+        reports = self._results.read(heads).reports
         for window in found:
-            self._engine.priority.giving_way()()
-            if together := loaded.assembled(window):
-                runs = [run for run, _ in together.values()]
-                results = analyzed(self._engine, window, together, self._staging.memories(runs), MODELS_WAIT)
-                judged.append(Judged(runs, [each for each in results if each.head.key in wanted], loaded.spans))
-        self._staging.record(judged)
-        return judged
+            together = [runs[head][0] for head in window.heads if head in runs]
+            for head in (head for head in window.judged if head.key in reports and head in runs):
+                yield head, runs[head][0], reports[head.key].report, together
 
     def edit(self, every: Collection[Edits]) -> tuple[set[Mark], dict[Mark, int]]:
         """Stores a newer version of each row that changes.
@@ -241,7 +240,6 @@ class Editing:
             for row in self._ledgers([head for head in group if head.run_id not in self._gone.runs]):
                 claims[context_of.get(row.run_id, "")].append(row)
             for context, own in heads.items():
-                self._engine.priority.giving_way()()
                 yield _Loaded(context, own, rows[context], runs_in(rows[context]), claims[context], digests[context])
 
     def _groups(self, contexts: Collection[str], with_erased: bool = False) -> Iterator[list[Head]]:

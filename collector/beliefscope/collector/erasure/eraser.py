@@ -3,31 +3,22 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from typing import cast
 
 from beliefscope.collector.alerts.forgetting import Forgetting
-from beliefscope.collector.engine import Engine
 from beliefscope.collector.erasure.editing import Editing, Edits
 from beliefscope.collector.erasure.footprint import END_OF_TIME, Footprint, named
 from beliefscope.collector.erasure.jobs import Jobs
 from beliefscope.collector.erasure.plan import plan_of
 from beliefscope.collector.erasure.tombstones import Tombstones
 from beliefscope.collector.errors import StoreUnavailable
-from beliefscope.collector.foreign.translator import Translator
-from beliefscope.collector.guard.recent import RecentSpans
-from beliefscope.collector.ingest.writer import Writer
 from beliefscope.collector.models.extraction.extractor import Extractor
 from beliefscope.collector.models.queue import ModelQueue
-from beliefscope.collector.passes import Passes
-from beliefscope.collector.runs.analysis import Redoing
-from beliefscope.collector.runs.reader import Reader
+from beliefscope.collector.pipeline import Results, Staging, WorkQueue
 from beliefscope.collector.store import RunKey, Store, SubjectKey
 from beliefscope.collector.store.erasures import Kind, Mark, entry_mark
-from beliefscope.collector.store.rows import TraceKey
-from beliefscope.collector.subjects.staging import Staging
 from beliefscope.schemas.erasure import Erased, Erasure, ErasurePlan
 from beliefscope.schemas.run import Identity
 
@@ -40,20 +31,15 @@ _logger = logging.getLogger("beliefscope")
 class Holders:
     """The parts that hold a subject's data in memory, or write it."""
 
-    writer: Writer
-    analysis: Passes
-    reanalysis: Redoing
+    queue: WorkQueue
     staging: Staging
-    translator: Translator
+    results: Results
     alerts: Forgetting
-    reader: Reader
-    recent: RecentSpans
     extractor: Extractor | None
     model_queue: ModelQueue
-    # Each empties one.
-    caches: Sequence[Callable[[], None]]
-    # Returns once every other process has finished the writes that it had begun, and has emptied its caches.
-    sync: Callable[[], None]
+    # Returns once every process has finished the writes that it had begun, and has forgotten what it held of some of
+    # a project's runs, traces and subjects.
+    sync: Callable[[str, Collection[str]], None]
 
 
 @dataclass(slots=True)
@@ -69,10 +55,9 @@ class _Sweep:
 
 
 class Eraser:
-    def __init__(self, store: Store, engine: Engine, tombstones: Tombstones, holders: Holders) -> None:
-        self._store, self._engine, self._holders = store, engine, holders
-        self._tombstones, tombstones.found = tombstones, self.queue
-        self._lock, self._asked, self._stopping = threading.Lock(), threading.Event(), threading.Event()
+    def __init__(self, store: Store, tombstones: Tombstones, holders: Holders) -> None:
+        self._store, self._tombstones, self._holders = store, tombstones, holders
+        self._asked, self._stopping = threading.Event(), threading.Event()
         self._jobs, self._is_caught_up = Jobs(store.erasure_jobs), False
         self._queued: dict[tuple[str, int], _Sweep] = {}
         # It stays here until it is done, since the store has room for the marks of only one.
@@ -92,7 +77,7 @@ class Eraser:
         self._store.sql.stopping.clear()
 
     def plan(self, key: SubjectKey) -> ErasurePlan:
-        return plan_of(self._store, self._engine, self._holders.staging, key)
+        return plan_of(self._store, self._holders.results, self._holders.staging, key)
 
     def erase(self, key: SubjectKey) -> tuple[Erasure, Future[Erasure]]:
         """Returns once the erasure is in the store's queue. The future has it once it is done or held up."""
@@ -101,17 +86,16 @@ class Eraser:
         finally:
             self._asked.set()
 
-    def queue(self, marks: set[Mark], project: str, horizon: int) -> None:
-        with self._lock:
-            self._queued.setdefault((project, horizon), _Sweep(project, horizon, set())).marks.update(marks)
+    def _queue_notices(self, again: bool = False) -> None:
+        for mark, horizon in self._tombstones.new_notices(again):
+            self._queued.setdefault((mark.project, horizon), _Sweep(mark.project, horizon, set())).marks.add(mark)
 
     def _resume(self) -> None:
         """Takes up what the last process left unfinished."""
         if marked := self._store.erasures.marked():
             self._begun = _Sweep(marked[0][0].project, marked[0][1], {mark for mark, _ in marked})
         self._jobs.load()
-        for each in self._store.notices.unanswered(["eraser"]):
-            self.queue({Mark(each.project, cast(Kind, each.kind), each.name)}, each.project, each.value)
+        self._queue_notices(again=True)
 
     def _work(self) -> None:
         pause = 0.0
@@ -142,6 +126,7 @@ class Eraser:
             self._store.sql.catch_up("erasing", "erasure_jobs", "notices")
             self._resume()
             self._is_caught_up = True
+        self._queue_notices()
         job = self._jobs.first()
         if not (job or self._begun or self._queued):
             return
@@ -153,9 +138,9 @@ class Eraser:
             job = self._sweep(self._begun or _Sweep(job.project, END_OF_TIME, {mark}), job)
         elif self._begun:
             self._sweep(self._begun)
+        self._queue_notices()
         for place in list(self._queued):
-            with self._lock:
-                sweep = self._queued.pop(place)
+            sweep = self._queued.pop(place)
             self._sweep(replace(sweep, horizon=min(sweep.horizon, time.time_ns())))
         if job:
             self._store.erasure_jobs.delete_name(job)
@@ -187,8 +172,7 @@ class Eraser:
         """No span of theirs is stored as it came after this, so what is found of them next is all there will be."""
         sweep.marks.update(marks)
         self._tombstones.hold(marks, sweep.horizon)
-        self._holders.writer.commits.wait_for_current()
-        self._holders.sync()
+        self._holders.sync(sweep.project, ())
         self._store.sql.catch_up("spans", "run_heads")
 
     def _mark(self, sweep: _Sweep) -> tuple[Editing, list[Edits]]:
@@ -198,7 +182,7 @@ class Eraser:
         found = Footprint(store, project, sweep.horizon).around(sweep.marks, lambda new: self._bar(sweep, new))
         self._tombstones.release(sweep.marks - found)
         sweep.marks = found
-        editing = Editing(store, self._engine, self._holders.staging, project, found)
+        editing = Editing(store, self._holders.results, self._holders.staging, project, found)
         edits = editing.survey()
         sweep.marks |= editing.marks(edits)
         store.erasures.mark(sweep.marks, sweep.horizon)
@@ -224,38 +208,33 @@ class Eraser:
         """It holds no lock while the store works, so nobody else waits. Returns how many alerts were touched."""
         erasures, holders = self._store.erasures, self._holders
         runs, neighbours = sweep.runs("run"), sweep.runs("neighbour")
+        names = {mark.name for mark in sweep.marks} | {head.subject for each in edits for head in each.heads}
         # All work on a run begins with its head, so only work that is already under way can still write of it.
         erasures.delete_heads()
-        self._wait_for_writers(sweep)
+        self._wait_for_writers(sweep, names)
         self._delete_ledgers(sweep, editing, edits)
         erasures.delete_spans()
-        self._wait_for_writers(sweep)
+        self._wait_for_writers(sweep, names)
         if self._store.judgements.setups() and erasures.delete_judgements():
-            self._wait_for_writers(sweep)  # a pass of analysis may have read them
-        holders.recent.forget(runs | neighbours)
-        holders.reader.forget()
-        alerts = holders.alerts.forget(runs, neighbours, sweep.horizon, holders.reader.open) if runs | neighbours else 0
+            self._wait_for_writers(sweep, names)  # a pass of analysis may have read them
+        alerts = holders.alerts.forget(runs, neighbours, sweep.horizon) if runs | neighbours else 0
         erasures.delete_verdicts()
-        holders.reanalysis.redo(neighbours)
+        holders.queue.redo(self._store.heads(neighbours))
         erasures.delete_the_rest(begun)
         if holders.extractor:
             heads = self._store.heads(sweep.runs("edited") | sweep.runs("tied"))
             holders.extractor.runs_grew(
                 Identity(each.run_id, each.agent, each.project, imported=True) for each in heads
             )
-        for clear in holders.caches:
-            clear()
-        holders.sync()
+        holders.sync(sweep.project, names)
         return alerts
 
-    def _wait_for_writers(self, sweep: _Sweep) -> None:
+    def _wait_for_writers(self, sweep: _Sweep, names: set[str]) -> None:
         holders = self._holders
-        holders.translator.forget([TraceKey(sweep.project, trace) for trace in named(sweep.marks, "trace")])
         holders.model_queue.outdate(
             {run for kind in ("run", "neighbour", "edited", "tied") for run in sweep.runs(kind)}
         )
-        holders.analysis.wait_for_current()
-        holders.sync()
+        holders.sync(sweep.project, names)
         self._store.wait_for_late_writes()
         with holders.staging.lock:
             pass

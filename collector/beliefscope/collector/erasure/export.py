@@ -4,21 +4,22 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic_core import to_json
 
 from beliefscope.collector.alerts.journal import parse
 from beliefscope.collector.analysis.ledger.memory import Memories
-from beliefscope.collector.engine import Engine
 from beliefscope.collector.erasure.claims import without_quotes
 from beliefscope.collector.erasure.share import Share, share_of
+from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.formats.otlp_json import pairs_of
-from beliefscope.collector.runs.analysis import grouped
-from beliefscope.collector.runs.reading import MODELS_WAIT, Loaded, Window, analyzed, status_of, windows
+from beliefscope.collector.pipeline import Results, Staging, Urgency
+from beliefscope.collector.runs.stored import Reported
+from beliefscope.collector.runs.windows import Assembled, Window, assembled, grouped, status_of, windows
 from beliefscope.collector.store import RunKey, SpanRow, Store, SubjectKey
+from beliefscope.collector.subjects.involvement import subjects_of
 from beliefscope.collector.subjects.ledgers import Ledger
-from beliefscope.collector.subjects.staging import Staging
 from beliefscope.collector.times import moment
 from beliefscope.schemas.alerts import Alert, Delivery
 from beliefscope.schemas.belief import Json
@@ -31,14 +32,14 @@ _CHUNK = 2**16
 @dataclass(frozen=True, slots=True)
 class Exporter:
     store: Store
-    engine: Engine
+    results: Results
     staging: Staging
 
     def export(self, key: SubjectKey) -> Iterator[bytes]:
         """It begins at once, so that a store which is down is an error and not an answer that breaks off."""
         store, ontology, share = self.store, self.staging.current(key).ontology, share_of(self.store, key)
-        rows = sorted(store.subjects.ledgers([key]), key=lambda row: (row.written_at, row.id))
-        rows = [without_quotes(row, share.others, row.run_id in share.near_others) for row in rows]
+        stored = sorted(store.subjects.ledgers([key]), key=lambda row: (row.written_at, row.id))
+        rows = [without_quotes(row, share.others, row.run_id in share.near_others) for row in stored]
         state, now, runs = Ledger(ontology, rows).state, moment(time.time_ns()), [head.run_id for head in share.heads]
         head = {"export_version": EXPORT_VERSION, **key._asdict(), "exported_at": now}
         lists: dict[str, Iterable[object]] = {
@@ -46,7 +47,7 @@ class Exporter:
             "resourceSpans": map(_otlp, store.exports.spans_of_runs(key.project, runs)),
             "beliefs": state.beliefs(now),
             "ledger": ({"written_at": moment(row.written_at), **json.loads(row.body)} for row in rows),
-            "reports": self._reports(share, {key.subject: state} if rows else {}),
+            "reports": self._reports(key, share, {key.subject: state} if rows else {}, is_edited=rows != stored),
             "alerts": self._alerts(key.project, runs),
             "foreign_spans": map(_otlp, store.exports.foreign_spans(key.project, share.traces)),
             "withheld": [
@@ -56,44 +57,56 @@ class Exporter:
         }
         return _in_chunks(_object(head, lists))
 
-    def _reports(self, share: Share, memories: Memories) -> Iterator[object]:
-        """Judged apart from other subjects' runs in the same conversation, which a finding might quote."""
+    def _reports(self, key: SubjectKey, share: Share, memories: Memories, is_edited: bool) -> Iterator[object]:
         store, own = self.store, {head.key for head in share.heads}
-
-        def apart(window: Window) -> Window:
-            heads, judged = (tuple(head for head in each if head.key in own) for each in (window.heads, window.judged))
-            # The judge has read those runs too, so what it said is left out.
-            return window if heads == window.heads else Window(heads, judged, whole=False)
-
-        for group in grouped(map(apart, windows(store, share.heads))):
-            spans = (loaded := Loaded(store, group)).spans
-            extracted, reviews = store.extractions.of_runs(list(spans)), defaultdict[RunKey, list[Json]](list)
-            for review in store.reviews.of_runs(spans):
+        for group in grouped(windows(store, share.heads)):
+            runs = assembled(store, {head for window in group for head in window.heads if head.key in own})
+            keys = [head.key for head in runs]
+            extracted, reviews = store.extractions.of_runs(keys), defaultdict[RunKey, list[Json]](list)
+            for review in store.reviews.of_runs(keys):
                 said = {
                     name: getattr(review, name) for name in ("type", "target", "verdict", "note", "step", "reviewer")
                 }
                 reviews[RunKey(*review[:2])].append(said | {"reviewed_at": moment(review.reviewed_at)})
-            replays = store.replays.of_runs(spans, limit=2**31)
+            replays = store.replays.of_runs(keys, limit=2**31)
+            # A stored report may quote another subject's run or ledger.
+            plain = [window for window in group if not is_edited and _is_of_one_subject(window, runs, key.subject)]
+            stored = self._stored_reports(plain)
             for window in group:
-                self.engine.priority.giving_way()()
-                together = loaded.assembled(window)
-                for each in analyzed(self.engine, window, together, memories, MODELS_WAIT) if together else ():
-                    each.report.status, steps = status_of(each.head), extracted.get(each.head.key, {})
+                judged = [head for head in window.judged if head in runs]
+                is_stored = all(head.key in stored for head in judged)
+                reports = stored if is_stored else self._reports_apart(window, runs, memories)
+                for head in judged:
                     yield {
-                        "run_id": each.head.run_id,
-                        "subject": each.head.subject or None,
-                        "conversation": each.head.conversation or None,
-                        "started_at": moment(each.head.started_at),
-                        "report": each.report,
-                        "reviews": reviews[each.head.key],
-                        "replays": list(self._replays(each.head.key, replays[each.head.key], own)),
-                        "judgements": each.run.judgements,
+                        "run_id": head.run_id,
+                        "subject": head.subject or None,
+                        "conversation": head.conversation or None,
+                        "started_at": moment(head.started_at),
+                        "report": replace(reports[head.key].report, status=status_of(head)),
+                        "reviews": reviews[head.key],
+                        "replays": list(self._replays(head.key, replays[head.key], own)),
+                        "judgements": runs[head][0].judgements if all(map(runs.get, window.heads)) else [],
                         "extracted": [
                             {"step": number, "model": step.model, **belief}
-                            for number, step in sorted(steps.items())
+                            for number, step in sorted(extracted.get(head.key, {}).items())
                             for belief in json.loads(step.beliefs)
                         ],
                     }
+
+    def _stored_reports(self, among: list[Window]) -> dict[RunKey, Reported]:
+        try:
+            self.results.catch_up(among, urgency=Urgency.LIVE)
+        except StoreUnavailable:  # as on a full disk
+            return {}
+        return self.results.read([head for window in among for head in window.judged]).reports
+
+    def _reports_apart(self, window: Window, runs: Assembled, memories: Memories) -> dict[RunKey, Reported]:
+        """Judge the subject's runs without the others of their conversation, and without other subjects' ledgers."""
+        own = {head: runs[head] for head in window.heads if head in runs}
+        if len(own) < len(window.heads):  # the judge has read the others too, so what it said is left out
+            own = {head: (replace(run, judgements=[]), outcome) for head, (run, outcome) in own.items()}
+            window = replace(window, whole=False)
+        return self.results.examine(window, own, memories).reports
 
     def _replays(self, run: RunKey, bodies: list[str], own: set[RunKey]) -> Iterator[Json]:
         """With their trials. One that changed a result of another subject's run quotes it, and is left out."""
@@ -119,6 +132,10 @@ class Exporter:
                         if each.message.finding and each.message.finding.run_id in counted
                     ],
                 }
+
+
+def _is_of_one_subject(window: Window, runs: Assembled, subject: str) -> bool:
+    return all(map(runs.get, window.heads)) and subjects_of(runs[head][0] for head in window.heads) <= {subject}
 
 
 def _otlp(row: SpanRow) -> Json:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 
 from beliefscope.collector.erasure.owners import Owners
-from beliefscope.collector.runs.reading import status_of
+from beliefscope.collector.runs.windows import status_of
 from beliefscope.collector.store import Head, RunKey, Store
 from beliefscope.collector.store.erasures import Kind, Mark
 

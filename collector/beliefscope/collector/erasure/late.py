@@ -8,13 +8,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from beliefscope.collector.engine import Engine
 from beliefscope.collector.erasure.parts import Gone, subjects_phrases
 from beliefscope.collector.erasure.phrases import Scrubber, texts_in
 from beliefscope.collector.erasure.spans import Received, edited, frozen_row, runs_in
 from beliefscope.collector.erasure.verdicts import Editor
-from beliefscope.collector.guard.recent import Context, context_of
-from beliefscope.collector.runs.reading import says_imported
+from beliefscope.collector.pipeline import Examiner
+from beliefscope.collector.runs.windows import Context, context_of, says_imported
 from beliefscope.collector.store import RunKey, SpanRow, Store
 from beliefscope.collector.store.erasures import Kind, Mark
 from beliefscope.collector.store.relations import RECALL_MARKER
@@ -36,8 +35,8 @@ def is_imported(row: SpanRow) -> bool:
 
 
 class LateEdits:
-    def __init__(self, store: Store, engine: Engine) -> None:
-        self._store, self._engine = store, engine
+    def __init__(self, store: Store, examiner: Examiner) -> None:
+        self._store, self._examiner = store, examiner
 
     def edited(self, rows: list[SpanRow], bar: Bar) -> tuple[list[SpanRow], dict[Mark, int]]:
         """The rows to store, and the runs that the eraser is to look at again, each with the time of its erasure."""
@@ -88,7 +87,7 @@ class LateEdits:
             self._store.erased_phrases.add(project, {context[1]: scrubber.digests})
         editor, whole = Editor(scrubber, gone, gone.places_in(runs)), not rows[0].conversation
         try:
-            reports = self._engine.analyze(runs, whole, wait=0)
+            reports = self._examiner.examine(runs, whole, wait=0).reports
             found = [editor.frozen(run, report, runs).findings for run, report in zip(runs, reports, strict=True)]
         except Exception:  # which mustn't cost every sender in this commit its spans
             _logger.exception("Run %r could not be judged before it was edited.", rows[0].run_id)

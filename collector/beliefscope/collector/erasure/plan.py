@@ -2,19 +2,18 @@
 
 from collections.abc import Iterable
 
-from beliefscope.collector.engine import Engine
 from beliefscope.collector.erasure.editing import Editing
 from beliefscope.collector.erasure.footprint import Footprint, named
+from beliefscope.collector.pipeline import Results, Staging
 from beliefscope.collector.store import Head, RunKey, Store, SubjectKey
 from beliefscope.collector.store.erasures import Mark
-from beliefscope.collector.subjects.staging import Staging
 from beliefscope.schemas.erasure import ErasurePlan, TouchedRun
 
 
-def plan_of(store: Store, engine: Engine, staging: Staging, key: SubjectKey) -> ErasurePlan:
+def plan_of(store: Store, results: Results, staging: Staging, key: SubjectKey) -> ErasurePlan:
     project = key.project
     marks = Footprint(store, project).around([Mark(project, "subject", key.subject)])
-    editing = Editing(store, engine, staging, project, marks)
+    editing = Editing(store, results, staging, project, marks)
     every = editing.survey()
     traces = named(marks | editing.marks(every), "trace")
     return ErasurePlan(

@@ -3,20 +3,21 @@
 import time
 from collections.abc import Collection
 
-from beliefscope.collector.engine import Engine
 from beliefscope.collector.erasure.tombstones import Tombstones, digests_of
+from beliefscope.collector.pipeline import Examiner
 from beliefscope.collector.store import SpanRow, Store
 from beliefscope.collector.store.erasures import Mark
-from beliefscope.collector.store.feeds import LATENESS
+from beliefscope.collector.store.rows import LATENESS
 
 _HELD = "held:"
+_NOTICES_EVERY = 5.0
 
 
 class SharedTombstones(Tombstones):
-    def __init__(self, store: Store, engine: Engine) -> None:
-        super().__init__(store, engine)
+    def __init__(self, store: Store, examiner: Examiner) -> None:
+        super().__init__(store, examiner)
         self._began_before.clear()
-        self._since = 0
+        self._since, self._looked_at = 0, 0.0
         self.refresh()
 
     def refresh(self) -> None:
@@ -29,6 +30,11 @@ class SharedTombstones(Tombstones):
                 else:
                     among.pop(digest.removeprefix(_HELD), None)
             self._since = began - LATENESS
+
+    def new_notices(self, again: bool = False) -> list[tuple[Mark, int]]:
+        if time.monotonic() - self._looked_at > _NOTICES_EVERY:  # for those of the other processes
+            self._has_notices, self._looked_at = True, time.monotonic()
+        return super().new_notices(again)
 
     def admitted(self, rows: list[SpanRow]) -> list[SpanRow]:
         self.refresh()
@@ -46,6 +52,7 @@ class SharedTombstones(Tombstones):
 
     def hold_only(self, marks: Collection[Mark], began_before: int) -> None:
         """A crash may have left others held, of an erasure that never began."""
+        self.refresh()
         self._write_held(dict.fromkeys(self._held.keys() - digests_of(dict.fromkeys(marks, 0)).keys(), 0))
         self.refresh()
         self.hold(marks, began_before)

@@ -8,10 +8,10 @@ from operator import itemgetter
 from beliefscope.collector.erasure.parts import Gone
 from beliefscope.collector.erasure.phrases import Scrubber
 from beliefscope.collector.formats.otlp import as_span
-from beliefscope.collector.guard.recent import as_stored
 from beliefscope.collector.ingest.rows import row_of
 from beliefscope.collector.runs.assemble import assemble
 from beliefscope.collector.store import SpanRow
+from beliefscope.collector.store.rows import as_stored
 from beliefscope.schemas import attributes as attr
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.frozen import ERASED, FROZEN_SPAN_ID, frozen_step

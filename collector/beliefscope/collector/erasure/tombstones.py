@@ -5,27 +5,27 @@ import json
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 
-from beliefscope.collector.engine import Engine
 from beliefscope.collector.erasure.footprint import END_OF_TIME, origin_of
 from beliefscope.collector.erasure.late import Bar, LateEdits, is_imported
-from beliefscope.collector.guard.recent import context_of
+from beliefscope.collector.errors import StoreUnavailable
+from beliefscope.collector.pipeline import Examiner
+from beliefscope.collector.runs.windows import context_of
 from beliefscope.collector.store import RunKey, SpanRow, Store
 from beliefscope.collector.store.erasures import Kind, Mark
-from beliefscope.collector.store.notices import Notice
 from beliefscope.schemas.conventions.attributes import RECORDED_IN, SUBJECT_KEYS, Attributes
 
 _KEPT: tuple[Kind, ...] = ("subject", "run", "context", "trace", "neighbour", "tied", "whole")
 
 
 class Tombstones:
-    """`found` is told what late spans show to be an erased subject's, with the project and the erasure's time."""
-
-    def __init__(self, store: Store, engine: Engine) -> None:
-        self.found: Callable[[set[Mark], str, int], object] = lambda *_: None
-        self._store, self._notices, self._late = store.erasures, store.notices, LateEdits(store, engine)
+    def __init__(self, store: Store, examiner: Examiner) -> None:
+        self._store, self._notices, self._late = store.erasures, store.notices, LateEdits(store, examiner)
+        self._has_notices = True
+        # Hashes of the notices that the eraser has been given.
+        self._noticed: set[int] = set()
         self._lock = threading.Lock()
         self._began_before = {digest: at for digest, at in self._store.tombstones().items() if at}
         # The same for what is being erased now. Nothing lifts these.
@@ -49,6 +49,22 @@ class Tombstones:
         for mark in marks:
             self._held.pop(_digest(*mark), None)
 
+    def refresh(self) -> None:
+        """Learn of what other processes bar."""
+
+    def new_notices(self, again: bool = False) -> list[tuple[Mark, int]]:
+        """Return what late spans have shown to be an erased subject's, each with the erasure's time, and each once."""
+        if not (self._has_notices or again):
+            return []
+        self._has_notices = False
+        try:
+            notices = self._notices.unanswered()
+        except StoreUnavailable:
+            self._has_notices = True
+            raise
+        noticed, self._noticed = () if again else self._noticed, set(map(hash, notices))
+        return [each[:2] for each in notices if hash(each) not in noticed]
+
     def covers(self, run: RunKey) -> bool:
         return bool(self._bar(run.project, "run", run.run_id))
 
@@ -70,10 +86,10 @@ class Tombstones:
             self.settle({mark: min(at, time.time_ns()) for mark, at in new.items()})
         for mark, at in touched.items():
             due[mark.project, at].add(mark)
-        for (project, erased_at), marks in due.items():
-            # In the store too, so that a crash doesn't leave what came before these spans.
-            self._notices.send([Notice("eraser", mark.kind, project, mark.name, erased_at) for mark in marks])
-            self.found(marks, project, erased_at)
+        for (_, erased_at), marks in due.items():
+            # In the store, so that a crash doesn't leave what came before these spans.
+            self._notices.send(marks, erased_at)
+            self._has_notices = True
         return rows
 
     def _bar(self, project: str, kind: Kind, name: str) -> int:

@@ -1,6 +1,7 @@
 """Which findings stand in a pending call's way, and whether it could be judged at all."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Final
 
 from beliefscope.collector.analysis.ledger.events import mind_of
@@ -43,6 +44,7 @@ def verdict_on(
     handovers = (
         (each.identity.run_id, call.id)
         for each in judged
+        if each is not run or len(open_runs) > 1
         for step in each.steps
         for call in step.calls
         if call.child_run_id in open_runs and not call.answered
@@ -53,15 +55,31 @@ def verdict_on(
     complete = (pair for pair in pairs if pair[0].end or pair[0].identity.run_id in open_runs)
     reasons = (_why_unjudged(each, report, each is run) for each, report in complete)
     unjudged = None if findings else next(filter(None, reasons), None)
-    return GuardVerdict(bool(findings or unjudged), findings, run.gaps, unjudged)
+    return GuardVerdict(
+        bool(findings or unjudged), findings, next(report.gaps for each, report in pairs if each is run), unjudged
+    )
+
+
+def withheld(verdict: GuardVerdict) -> GuardVerdict:
+    """Return it without what its findings say. They still stop the call."""
+
+    def bare(each: Finding) -> Finding:
+        said = (
+            f"The finding is {each.kind}. The dashboard says more, since this key isn't tied to every agent involved."
+        )
+        return Finding(each.id, each.kind, each.step, "", each.origin, None, None, each.score, said, None)
+
+    return replace(verdict, findings=list(map(bare, verdict.findings)))
 
 
 def _with_callers(run: Run, call_id: str | None) -> Iterator[tuple[str, str]]:
-    """The call, and those of the tools that it is made in."""
-    parents = {call.id: call.parent_call_id for step in run.steps for call in step.calls}
-    while call_id:
+    """The call, and those of the tools that it is made in. They are among the last, however long the run is."""
+    seen = set[str]()
+    while call_id and call_id not in seen:
         yield run.identity.run_id, call_id
-        call_id = parents.pop(call_id, None)
+        seen.add(call_id)
+        calls = (call for step in reversed(run.steps) for call in reversed(step.calls))
+        call_id = next((call.parent_call_id for call in calls if call.id == call_id), None)
 
 
 def _why_unjudged(run: Run, report: Report, is_own: bool) -> str | None:

@@ -27,14 +27,18 @@ class _Write(NamedTuple):
 
 
 class Writer:
-    def __init__(self, store: Store, *stored: Callable[[list[SpanRow]], None]) -> None:
-        """Each of `stored` hears of the rows once they are on disk, and before their senders do."""
-        self.admitted: Callable[[list[SpanRow]], list[SpanRow]] = lambda rows: rows
+    def __init__(
+        self,
+        store: Store,
+        admitted: Callable[[list[SpanRow]], list[SpanRow]] = list,
+        stored: Callable[[list[SpanRow], int], object] = lambda *_: None,
+    ) -> None:
+        """Only rows that are `admitted` are written. `stored` hears of them, with their time, before their senders."""
         # Since the start. The first two count spans, and the last one requests.
         self.tally: Counter[str] = Counter(dict.fromkeys(_TALLIED, 0))
         self.waiting_bytes = 0
         self.commits = Passes()
-        self._store, self._stored = store, stored
+        self._store, self._admitted, self._stored = store, admitted, stored
         self._repeats = Repeats()
         self._changed = threading.Condition()
         self._waiting: deque[_Write] = deque()
@@ -100,7 +104,7 @@ class Writer:
     def _commit(self, rows: list[SpanRow]) -> Exception | None:
         began = time.monotonic()
         try:
-            self._store.add_spans(rows := self.admitted(rows))
+            received_at = self._store.add_spans(rows := self._admitted(rows))
         except Exception as error:
             if not self._failing:
                 _logger.error("Spans can't be stored, and senders are told to retry: %s", error)
@@ -111,9 +115,8 @@ class Writer:
             return error.with_traceback(None)
         self._failing = False
         self.count(stored=self._repeats.stored(rows), commits=1, commit_seconds=time.monotonic() - began)
-        for tell in self._stored:
-            try:
-                tell(rows)
-            except Exception:
-                _logger.exception("Spans were stored, but their analysis may wait until the next start.")
+        try:
+            self._stored(rows, received_at)
+        except Exception:
+            _logger.exception("Spans were stored, but their analysis may wait for a minute or two.")
         return None

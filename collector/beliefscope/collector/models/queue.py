@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Protocol
 
-from beliefscope.collector.engine.priority import Priority
 from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.models.budget import Budget
 from beliefscope.collector.models.client import Client
@@ -54,9 +53,9 @@ class Job(Protocol):
 class ModelQueue:
     """Each job has a line of its own, so that one endpoint's outage doesn't hold the other up."""
 
-    def __init__(self, budget: Budget, priority: Priority) -> None:
+    def __init__(self, budget: Budget) -> None:
         self.budget = budget
-        self._shared = _Shared(budget, priority, threading.Condition())
+        self._shared = _Shared(budget, threading.Condition())
         self._lines: list[Line] = []
 
     def line(self, job: Job, client: Client, at_once: int = 1) -> "Line":
@@ -90,7 +89,6 @@ class _Shared:
     """`changed` guards this, and the state of every line."""
 
     budget: Budget
-    priority: Priority
     changed: threading.Condition
     is_stopping: bool = False
     has_judge: bool = False
@@ -205,7 +203,6 @@ class Line:
             if self._would_crowd_out_others(urgency):
                 self._postpone([run, *list(self._waiting[urgency])], urgency)
             else:
-                shared.priority.giving_way()()
                 is_done = self._job.work(turn)
         except Outdated:
             pass

@@ -3,15 +3,15 @@
 import json
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from beliefscope.collector.analysis.measures import MEASURES_VERSION
 from beliefscope.collector.analysis.measures.consistency import input_of, path_of
 from beliefscope.collector.analysis.read.english.verbs import may_write, writes
-from beliefscope.collector.runs.handovers import handed_by
-from beliefscope.collector.runs.reading import Analyzed
+from beliefscope.collector.runs.analyzed import Analyzed
+from beliefscope.collector.runs.judging import JudgeState
 from beliefscope.collector.store import Verdict
-from beliefscope.collector.store.rows import DecisionRow, Digest, FindingRow, Highlights, ToolRow
+from beliefscope.collector.store.rows import DecisionRow, Digest, FindingRow, Highlights, Measured, ToolRow
 from beliefscope.schemas.belief import Json
 from beliefscope.schemas.run import Call, Run
 
@@ -40,14 +40,15 @@ def verdict_of(result: Analyzed) -> Verdict:
     )
 
 
-def digests_of(results: Sequence[Analyzed], past: Sequence[Run], parents: Mapping[str, str | None]) -> Iterator[Digest]:
-    """`past` holds these runs and those before them in their conversation, in order."""
-    inputs, earlier = dict[str, int](), 0
+def inputs_of(past: Sequence[Run], wanted: Collection[str]) -> dict[str, int]:
+    """Return what each wanted run began with. `past` has them and those before them in their conversation, in order."""
+    inputs, earlier = dict[str, int](), None
     for run in past:
         is_turn = run.identity.parent_run_id is None
-        inputs[run.identity.run_id] = input_of(run, earlier if is_turn else 0)
-        earlier = input_of(run) if is_turn else earlier
-    return (_digest(each, inputs[each.head.run_id], parents) for each in results)
+        if run.identity.run_id in wanted:
+            inputs[run.identity.run_id] = input_of(run, input_of(earlier) if earlier and is_turn else 0)
+        earlier = run if is_turn else earlier
+    return inputs
 
 
 def highlights_of(result: Analyzed) -> Highlights:
@@ -61,7 +62,7 @@ def highlights_of(result: Analyzed) -> Highlights:
         withheld="withheld" in result.run.incomplete,
         matched=findings[0] if findings else None,
         judge_status=result.report.judge.status if result.report.judge else "unjudged",
-        judge_reason=result.judging.reason or "" if result.judging else "stored_earlier",
+        judge_reason=result.judge_reason,
     )
 
 
@@ -85,16 +86,36 @@ def _findings(result: Analyzed) -> list[FindingRow]:
     ]
 
 
-def _digest(result: Analyzed, began: int, parents: Mapping[str, str | None]) -> Digest:
-    head, shown = result.head, highlights_of(result)
-    rollbacks, gain = result.measures.rollbacks, result.measures.information_gain
-    calls = [call for step in result.run.steps for call in step.calls]
+def digest_of(result: Analyzed, handed_by: list[str], state: JudgeState | None) -> Digest:
+    head, report = result.head, result.report
     digest = Digest(
         measures_version=MEASURES_VERSION,
         agent=head.agent,
         version=head.version,
         subject=head.subject,
         started_at=head.started_at,
+        findings=_findings(result),
+        imported=result.run.identity.imported,
+        handed_by=handed_by,
+        finding_tiers=["+".join(filter(None, (each.tier, each.also_found_by))) for each in report.findings],
+    )
+    if not (state and (judge := report.judge)):
+        return digest
+    return digest._replace(
+        judge_status=judge.status,
+        judge_reason=result.judge_reason,
+        judge_due=state.due.at,
+        judge_priority=state.due.priority,
+        judge_tokens=judge.input_tokens + judge.output_tokens,
+        judge_dropped=judge.dropped,
+        judged_through=state.progress.through,
+    )
+
+
+def measured_of(result: Analyzed, began: int) -> Measured:
+    shown, rollbacks, gain = highlights_of(result), result.measures.rollbacks, result.measures.information_gain
+    calls = [call for step in result.run.steps for call in step.calls]
+    return Measured(
         fault=shown.fault,
         recall=shown.recall,
         rollbacks=shown.rollbacks,
@@ -104,25 +125,10 @@ def _digest(result: Analyzed, began: int, parents: Mapping[str, str | None]) -> 
         calls=len(calls),
         input=began,
         path=list(path_of(result.run)) if began else [],
-        findings=_findings(result),
         tools=list(_tools(result, calls)),
-        decisions=_decisions(head.run_id, calls) if result.run.end else [],
+        decisions=_decisions(result.head.run_id, calls) if result.run.end else [],
         beliefs=_search_lines(result),
-        imported=result.run.identity.imported,
         withheld=shown.withheld,
-        handed_by=handed_by(result.run.identity, parents) if result.report.drifted else [],
-        finding_tiers=["+".join(filter(None, (each.tier, each.also_found_by))) for each in result.report.findings],
-    )
-    if not ((state := result.judging) and (judge := result.report.judge)):
-        return digest
-    return digest._replace(
-        judge_status=shown.judge_status,
-        judge_reason=shown.judge_reason,
-        judge_due=state.due.at,
-        judge_priority=state.due.priority,
-        judge_tokens=judge.input_tokens + judge.output_tokens,
-        judge_dropped=judge.dropped,
-        judged_through=state.progress.through,
     )
 
 

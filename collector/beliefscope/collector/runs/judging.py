@@ -4,20 +4,22 @@ It follows from what is stored, so a page, a worker and a restarted server all a
 """
 
 import json
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
+from beliefscope.collector.analysis.judge.passages import Passage
+from beliefscope.collector.analysis.ledger.events import Saying
 from beliefscope.collector.models.judge.selection import is_always_judged, why_skipped
 from beliefscope.collector.models.judge.settings import JudgeSettings
 from beliefscope.collector.models.queue import Urgency
+from beliefscope.collector.runs.windows import abandoned_at
+from beliefscope.collector.store import Head
 from beliefscope.collector.store.judgements import Due, Progress, Setup
 from beliefscope.schemas.judging import WHY_UNJUDGED, UnjudgedReason
-from beliefscope.schemas.report import JudgeReport
-
-if TYPE_CHECKING:
-    from beliefscope.collector.runs.reading import Analyzed
+from beliefscope.schemas.report import JudgeReport, Report
+from beliefscope.schemas.run import Outcome, Run
 
 _SECOND = 10**9
 # A live run with this much that is unjudged doesn't wait for more.
@@ -43,15 +45,31 @@ def setup_text(settings: JudgeSettings | None, wait: float) -> str:
     return json.dumps(chosen | {"window_tokens": settings.window_tokens, "wait": wait}, sort_keys=True)
 
 
-def state_of(result: "Analyzed", progress: Progress, setups: Sequence[Setup]) -> JudgeState:
-    run_id, is_abandoned = result.head.run_id, result.is_abandoned
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """A run that the judge may have to read. `first_stored` is when its first span was received.
+
+    `unjudged` gives the passages that no judgement covers, and with True those of an open step too.
+    """
+
+    head: Head
+    run: Run
+    outcome: Outcome | None
+    report: Report
+    first_stored: int
+    unjudged: Callable[[bool], Sequence[Passage]]
+
+
+def state_of(result: Candidate, progress: Progress, setups: Sequence[Setup]) -> JudgeState:
+    given_up = abandoned_at(result.head)
+    is_abandoned = not result.run.end and time.time_ns() >= given_up
     # A step that is still open is judged when it closes, or else when the run is abandoned.
     is_open = not result.run.end and not all(step.closed for step in result.run.steps)
     if (judge := result.report.judge) and judge.status == "judged":
-        if not (is_open and result.transcript().unjudged_size(run_id, is_over=True)):
+        if not (is_open and result.unjudged(True)):
             return JudgeState(None, Due(), progress)
         if not is_abandoned:
-            return JudgeState(None, Due(result.abandoned_at, Urgency.LIVE), progress)
+            return JudgeState(None, Due(given_up, Urgency.LIVE), progress)
     settings, wait = _read(next(each.settings for each in reversed(setups) if each.settings))
     attempt, imported = progress.attempt, result.run.identity.imported
     skipped: UnjudgedReason | None = why_skipped(settings, result.run, result.outcome, result.report)
@@ -60,10 +78,10 @@ def state_of(result: "Analyzed", progress: Progress, setups: Sequence[Setup]) ->
     # A run that was begun or asked for is seen through.
     if not progress.through and (skipped := _why_left_out(result, setups)):
         return JudgeState(skipped, Due(), progress)
-    if not (size := result.transcript().unjudged_size(run_id, is_abandoned)):
+    if not (size := sum(each.size for each in result.unjudged(is_abandoned))):
         # All that it has done is in a step that is still open.
         is_going = not (result.run.end or is_abandoned)
-        return JudgeState("waiting" if is_going else "empty", Due(result.abandoned_at * is_going), progress)
+        return JudgeState("waiting" if is_going else "empty", Due(given_up * is_going), progress)
     if attempt.is_requested or is_always_judged(result.run, result.outcome, result.report):
         priority = Urgency.URGENT_STORED if imported else Urgency.URGENT
     else:
@@ -90,7 +108,7 @@ def as_of_now(judge: JudgeReport | None, holdup: str | None) -> JudgeReport:
     return replace(judge, reason=holdup) if holdup and judge.reason == WHY_UNJUDGED["waiting"] else judge
 
 
-def _why_left_out(result: "Analyzed", setups: Sequence[Setup]) -> UnjudgedReason | None:
+def _why_left_out(result: Candidate, setups: Sequence[Setup]) -> UnjudgedReason | None:
     """A run must be in each sample since it was stored: a lower rate sheds the backlog, and a higher one adds none."""
 
     def from_then_on(at: int) -> list[str]:
@@ -107,17 +125,18 @@ def _why_left_out(result: "Analyzed", setups: Sequence[Setup]) -> UnjudgedReason
     return "not_sampled" if any(skips) else None
 
 
-def _when_to_ask(result: "Analyzed", size: int, progress: Progress, wait: int) -> int:
+def _when_to_ask(result: Candidate, size: int, progress: Progress, wait: int) -> int:
     run, received = result.run, result.head.received_at
     if run.end:
         return received + wait * bool(run.gaps)  # its end may have overtaken a step
     if size >= _BYTES_TO_ASK:
         return received
-    if (number := result.transcript().unjudged_words(result.head.run_id)) is None:
-        return result.abandoned_at
+    words = (each.event.step for each in result.unjudged(False) if isinstance(each.event, Saying))
+    if (number := next(words, None)) is None:
+        return abandoned_at(result.head)
     # The agent's clock may be wrong, or its spans late.
     said = next((step.ended for step in run.steps if step.number >= number), received)
-    return min(max(min(said, received), result.first_stored, progress.answered_at) + wait, result.abandoned_at)
+    return min(max(min(said, received), result.first_stored, progress.answered_at) + wait, abandoned_at(result.head))
 
 
 @lru_cache(64)

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from beliefscope.collector.formats.labels import MISLED
 from beliefscope.collector.formats.otlp_json import pairs_of
-from beliefscope.collector.runs.reading import spans_by_run, windows
 from beliefscope.collector.runs.reviews import in_force
+from beliefscope.collector.runs.windows import spans_by_run, windows
 from beliefscope.collector.store import RunFilter, RunKey, Store, StoredSpan
 from beliefscope.collector.store.rows import ReviewRow
 from beliefscope.schemas.belief import Json

@@ -9,7 +9,7 @@ from typing import cast
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from beliefscope.collector.runs.assemble import assemble
-from beliefscope.collector.runs.reading import Assembled, Window
+from beliefscope.collector.runs.windows import Window
 from beliefscope.collector.store import Head, StoredSpan
 from beliefscope.collector.store.replays import TrialRow
 from beliefscope.schemas.attributes import RUN_ID
@@ -51,7 +51,7 @@ class StoredTrial:
             )
             spans[run_id].append(stored)
         together = (assemble(own) for own in spans.values())
-        self.runs = Assembled((_head(run, row), (run, outcome)) for run, outcome in together)
+        self.runs = {_head(run, row): (run, outcome) for run, outcome in together}
         # Earlier turns of its conversation aren't kept with it.
         self.window = Window((*self.runs,), (*self.runs,), whole=not any(head.conversation for head in self.runs))
 

@@ -1,118 +1,153 @@
-"""Keeps the processes on one ClickHouse server aware of each other."""
+"""One process's part in a fleet: it leads while it has that lease, and it asks and answers the others."""
 
-import hashlib
-import socket
-import threading
+import logging
+import queue
+import random
 import time
-import uuid
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
-from beliefscope.collector.engine import Engine
+from pydantic import TypeAdapter
+
+from beliefscope.collector.alerts.findings import RunFindings
 from beliefscope.collector.errors import Refusal, StoreUnavailable
-from beliefscope.collector.service.repeating import Repeating
-from beliefscope.collector.service.settings import Settings
-from beliefscope.collector.store import Store
-from beliefscope.collector.store.notices import Notice
-from beliefscope.collector.store.processes import Process
+from beliefscope.collector.pipeline import AnalysisFailed, Heard, Moved, wait_for
+from beliefscope.collector.pipeline.fleet import LEADER, NEWS, FleetQueue, QueueUnavailable, Request
+from beliefscope.collector.repeating import Repeating, Threads
+from beliefscope.collector.runs.judging import setup_text
+from beliefscope.collector.service.leader import Leader
+from beliefscope.collector.service.parts import Parts
+from beliefscope.collector.service.peers import Peers
 
-_BEAT = 2.0
-_PAUSE = 0.2
-_GONE_AFTER = 10.0
-_SYNC_TIMEOUT = 60.0
-_OWNING = ("owner", "all")
+_SECONDS_TO_SYNC = 60.0
+# Most of them wait for an analysis process.
+_ANSWERS_AT_ONCE = 256
+_FINDINGS, _HEARD = TypeAdapter(Sequence[RunFindings]), TypeAdapter(Sequence[Heard])
+_SYNC = TypeAdapter(tuple[str, list[str]])
+
+_logger = logging.getLogger("beliefscope")
 
 
 class Fleet:
-    """Raises Refusal if this is a second owner. `backlog` counts the runs that it has yet to work out again."""
+    def __init__(self, parts: Parts, work_queue: FleetQueue, peers: Peers) -> None:
+        self._parts, self._queue, self._leases, self._peers = parts, work_queue, work_queue.leases, peers
+        self._leader: Leader | None = None
+        self._term = 0
+        self._answerers = ThreadPoolExecutor(_ANSWERS_AT_ONCE, "beliefscope-answer")
+        self._threads = Threads(Repeating("answering of other processes", self._take_request, 0))
+        if self._leases.own.is_worker:
+            parts.store.judgements.set_up(setup_text(parts.settings.judge, parts.settings.judge_wait))
+            self._threads.append(Repeating("change of leader", self._follow_lease, 0.1))
 
-    def __init__(self, store: Store, engine: Engine, settings: Settings) -> None:
-        self.backlog: Callable[[], int] = lambda: 0
-        self._store, self._engine, self._lock = store, engine, threading.Lock()
-        self._ontologies = settings.ontologies
-        part, parts = settings.share or (0, 0)
-        self._own = Process(uuid.uuid4().hex, settings.role, socket.gethostname(), part, parts, "")
-        self._beating = Repeating("heartbeat", self._beat, _BEAT)
-        if settings.role == "owner":
-            self._take_over()
+    @property
+    def leader(self) -> Leader | None:
+        leader = self._leader
+        return leader if self._holds(self._term) else None
 
     def start(self) -> None:
-        with suppress(StoreUnavailable):  # an erasure is to know of this process before it writes
-            self._beat()
-        self._beating.start()
+        self._threads.start()
 
     def stop(self) -> None:
-        self._beating.stop()
-        with suppress(StoreUnavailable):
-            self._beat(is_up=False)
+        self._threads.stop()
+        self._step_down()
 
-    def sync(self) -> None:
-        """Returns once each other process has finished the writes that it had begun, and has emptied its caches."""
-        token, deadline = time.time_ns(), time.monotonic() + _SYNC_TIMEOUT
-        self._store.notices.send([Notice("all", "sync", "", "", token)])
-        while behind := [each for each in self._others() if each.role not in _OWNING and each.synced < token]:
-            if time.monotonic() > deadline:
+    def next_hop(self) -> str | None:
+        """Return where a request goes that this process can't answer: to the leader, or from ingest to any worker."""
+        view, own = self._leases.view, self._leases.own
+        if not own.is_worker:
+            return random.choice(list(view.workers.values())).url if view.workers else None
+        return leader.url if (leader := view.holders.get(LEADER)) and leader != own else None
+
+    def concerns(self) -> Iterator[str]:
+        if not (view := self._leases.view).until:
+            yield "The queue doesn't answer. Spans are stored, and are analysed when it is back."
+        elif self._leases.own.is_worker and LEADER not in view.holders:
+            yield "No worker has the lead, so alerts wait. That lasts a few seconds after the queue has been emptied."
+
+    def before_verdicts(self, findings: Sequence[RunFindings]) -> None:
+        self._queue.ask(LEADER, "findings", _FINDINGS.dump_json(findings))
+
+    def after_verdicts(self, runs: Sequence[Heard]) -> None:
+        self._queue.ask(LEADER, "heard", _HEARD.dump_json(runs))
+
+    def sync(self, project: str, names: Collection[str]) -> None:
+        self._ask_all("sync", _SYNC.dump_json((project, list(names))))
+
+    def reload(self) -> None:
+        self._ask_all("reload", b"")
+
+    def _ask_all(self, kind: str, body: bytes) -> None:
+        """A process that can't be reached may still write, until it has been silent in the store too."""
+        deadline, done = time.monotonic() + _SECONDS_TO_SYNC, set[str]()
+        while behind := [each for each in self._peers.others() if each.role != "all" and each.id not in done]:
+            if time.monotonic() > deadline or self._parts.store.sql.stopping.is_set():
                 raise StoreUnavailable(f"the {behind[0].role} on {behind[0].host} is up, but doesn't answer")
-            time.sleep(_PAUSE)
+            for each in behind:
+                with suppress(Moved, QueueUnavailable):
+                    self._queue.mailbox.ask(each.id, kind, body, _SECONDS_TO_SYNC, partial(self._is_member, each.id))
+                    done.add(each.id)
+            time.sleep(0.2 * any(each.id not in done for each in behind))
 
-    def confirm(self, token: int) -> None:
-        """This process has done what `sync` asks."""
-        self._beat(synced=max(token, self._own.synced))
+    def _is_member(self, process: str) -> bool:
+        return process in self._leases.view.members
 
-    def backlog_of_all(self) -> int:
-        return self.backlog() + sum(each.backlog for each in self._others())
+    def _holds(self, term: int) -> bool:
+        return self._leases.view.terms.get(LEADER) == term
 
-    def concerns(self) -> list[str]:
-        return list(concerns_about([self._as_it_is(), *self._others()]))
+    def _follow_lease(self) -> None:
+        if (term := self._leases.view.terms.get(LEADER, 0)) == self._term:
+            return
+        self._step_down()
+        if term:
+            # It begins from what is stored, as after a restart.
+            leader = Leader(self._parts, self, partial(self._holds, term))
+            leader.threads.start()
+            self._leader, self._term = leader, term
+            _logger.info("This worker is now the leader.")
 
-    def _others(self) -> dict[Process, int]:
-        heard = self._store.processes.heard_within(_GONE_AFTER)
-        return {each: seen for each, seen in heard.items() if each.id != self._own.id}
+    def _step_down(self) -> None:
+        leader, self._leader, self._term = self._leader, None, 0
+        if leader:
+            leader.threads.stop()
 
-    def _as_it_is(self) -> Process:
-        engine = hashlib.sha256(repr((self._engine.versions(), self._ontologies)).encode()).hexdigest()[:16]
-        return self._own._replace(engine=engine, backlog=self.backlog())
+    def _take_request(self) -> None:
+        with suppress(queue.Empty):
+            request = self._queue.mailbox.requests.get(timeout=0.25)
+            self._answerers.submit(self._reply, request, time.monotonic() + request.seconds)
 
-    def _beat(self, synced: int | None = None, is_up: bool = True) -> None:
-        with self._lock:
-            self._own = self._own._replace(synced=synced or self._own.synced, is_up=is_up and self._own.is_up)
-            self._store.processes.write(self._as_it_is())
+    def _reply(self, request: Request, deadline: float) -> None:
+        answer: bytes | Exception
+        try:
+            answer = self._answer(request, deadline) or b""
+        except Exception as error:
+            if not isinstance(answer := error, StoreUnavailable | AnalysisFailed):
+                _logger.exception("A request of another process failed.")
+        with suppress(QueueUnavailable):
+            self._queue.mailbox.reply(request, answer)
 
-    def _take_over(self) -> None:
-        """An owner that was killed has left its row, but no longer writes it."""
-        first = {each.id: seen for each, seen in self._others().items()}
-        deadline = time.monotonic() + 2.5 * _BEAT
-        while owners := {each: seen for each, seen in self._others().items() if each.role in _OWNING}:
-            for each, seen in owners.items():
-                if seen != first.get(each.id):
-                    raise Refusal(
-                        f"A process on {each.host} already owns this database's alerts and critical writes; "
-                        "stop it, or start this one with --role ingest or --role worker."
-                    )
-                if time.monotonic() > deadline:
-                    self._store.processes.write(each._replace(is_up=False))
-            time.sleep(_PAUSE)
+    def _answer(self, request: Request, deadline: float) -> bytes | None:
+        parts, body = self._parts, request.body
+        match request.kind:
+            case "guard":
+                return parts.guard.answer(body, lambda: time.monotonic() < deadline)
+            case "catch_up":
+                wait_for(self._queue.backlog.ask(NEWS.decode(body)))
+            case "findings":
+                self._leading().before_verdicts(_FINDINGS.validate_json(body))
+            case "heard":
+                self._leading().after_verdicts(_HEARD.validate_json(body))
+            case "sync":
+                parts.sync(*_SYNC.validate_json(body))
+            case "reload":
+                try:
+                    parts.engine.reload()
+                except Refusal as refusal:
+                    _logger.error("%s The old tuning stays in force.", refusal)
+        return None
 
-
-def concerns_about(fleet: list[Process]) -> Iterator[str]:
-    roles = Counter(each.role for each in fleet)
-    if roles["owner"] + roles["all"] > 1:
-        yield "Several processes own alerts, so each alert is sent several times; leave one, with --role owner."
-    if roles["all"]:
-        if roles["ingest"] or roles["worker"]:
-            yield "A process without --role sees only the spans that it takes itself; start it with --role owner."
-        return
-    if not roles["owner"]:
-        yield "No owner is running, so there are no alerts, guard checks or recalls; start one with --role owner."
-    shares = {(each.part, each.parts) for each in fleet if each.parts}
-    if not shares:
-        yield "No process analyses runs; start a worker, or give the owner --share 1/1."
-    elif len(sizes := {parts for _, parts in shares}) > 1:
-        yield f"The workers disagree on how many shares there are: {' and '.join(map(str, sorted(sizes)))}."
-    elif missing := [
-        f"{part}/{parts}" for parts in sizes for part in range(1, parts + 1) if (part, parts) not in shares
-    ]:
-        yield f"No worker has share {', '.join(missing[:10])}, so those runs wait; start one with that --share."
-    if len({each.engine for each in fleet if each.role != "ingest"}) > 1:
-        yield "The owner and the workers differ in version, --tuning, --semantic or --ontology; give all the same."
+    def _leading(self) -> Leader:
+        if (leader := self.leader) is None:
+            raise Moved
+        return leader

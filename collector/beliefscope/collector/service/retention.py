@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from beliefscope.collector.service.repeating import Repeating
+from beliefscope.collector.repeating import Repeating
 from beliefscope.collector.store import Store
 
 # Each pass writes the oldest parts again, so passes are rare.

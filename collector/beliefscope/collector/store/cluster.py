@@ -29,6 +29,7 @@ _SHARDED_BY: Final = {
 }
 _TABLE = re.compile(r"CREATE TABLE IF NOT EXISTS (\w+)(.*)\bENGINE = (\w*MergeTree)(?:\((\w*)\))?(.*)", re.DOTALL)
 _VIEW = re.compile(r"CREATE MATERIALIZED VIEW IF NOT EXISTS (\w+) TO (\w+) (AS\b.*\bFROM) (\w+)(.*)", re.DOTALL)
+_DROP = re.compile(r"DROP TABLE IF EXISTS (\w+) SYNC")
 _ALTER = re.compile(r"ALTER TABLE (\w+)(.*)", re.DOTALL)
 
 
@@ -76,6 +77,9 @@ class Cluster:
                 f"ALTER TABLE {self.local(table)}{change}",
                 self._distributed("CREATE OR REPLACE TABLE", table, keys),
             ]
+        if found := _DROP.fullmatch(statement):
+            tables = f"{self._full(found[1])} {self.on}", self.local(found[1])
+            return [f"DROP TABLE IF EXISTS {each} SYNC" for each in tables]
         raise ValueError(f"This statement has no form for a cluster: {statement[:80]}")
 
     def _distributed(self, verb: str, table: str, keys: dict[str, str]) -> str:

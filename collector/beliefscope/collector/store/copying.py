@@ -16,13 +16,15 @@ from beliefscope.collector.store.sql import Sql, chunks
 # It is there while a store is being filled, and says since when.
 _MARKER = "being_filled"
 _PASSING = ("migrations", "processes", "notices", _MARKER)
+# An older backup has these, which held nothing that isn't worked out again.
+_DROPPED = ("outlines",)
 # Every server writes here as it starts.
 _IDLE = ("translation", "mask_keys", "judge_setups")
 # Each table is read as of one moment, and these are in order. The first say that some work is done, so they must be no
 # newer than its results, and those no newer than the spans. An erasure that is under way at the end goes on from
 # `erasing`, and HEADS must count every span that was read.
 HEADS = "run_heads"
-_FIRST = ("verdicts", "extracted_runs", "translation")
+_FIRST = ("verdicts", "extracted_runs", "translation", "translated")
 _LAST = ("spans", HEADS, "tombstones", "erased_phrases", "erasing")
 _ARRIVALS = ("project", "run_id", "arrivals")
 
@@ -98,7 +100,7 @@ class Copying:
     def lacks(self, table: Table) -> list[str]:
         """What of the table has no place here."""
         if (shape := self._shapes.get(table.name)) is None:
-            return [table.name]
+            return [] if table.name in _DROPPED else [table.name]
         return [f"{table.name}.{name}" for name in table.columns if name not in shape.columns + shape.worked_out]
 
     def hosts_serving(self) -> list[str]:
@@ -122,16 +124,17 @@ class Copying:
 
     def add(self, table: Table, piece: bytes) -> None:
         """HEADS must come after the spans."""
-        shape = self._shapes[table.name]
         if table.name == HEADS:
             self._recount(piece)
-        elif not shape.is_fed:
+        elif self.takes(table.name):
+            shape = self._shapes[table.name]
             columns = [name for name in table.columns if name in shape.columns]
             with self._sql.database.client() as client:
                 client.raw_insert(_quoted(table.name), columns, piece, dict(_WRITING), "JSONEachRow")
 
-    def is_fed(self, table: str) -> bool:
-        return table in self._shapes and self._shapes[table].is_fed
+    def takes(self, table: str) -> bool:
+        """Whether the table's rows are copied as they are."""
+        return table in self._shapes and not self._shapes[table].is_fed
 
     def finish(self) -> None:
         """Retention may have removed a run, or some of its spans, after its verdict was read."""

@@ -151,8 +151,7 @@ class Erasures:
         )
 
     def delete_verdicts(self) -> None:
-        for table in ("verdicts", "outlines"):
-            self._sql.delete_any(table, _NEARBY)
+        self._sql.delete_any("verdicts", _NEARBY)
         self._sql.delete_any("subject_runs", _NEARBY, _OF_SUBJECT)
 
     def delete_the_rest(self, begun: int) -> None:
@@ -164,7 +163,8 @@ class Erasures:
         delete("trials", _NEARBY)  # the agent may have repeated any part of its past in them
         for table in ("extracted_steps", "extracted_runs"):
             delete(table, _marked("run_id", "run", "edited", "tied"))
-        delete("threads", _marked("trace_id", "trace"))
+        for table in ("threads", "translated"):
+            delete(table, _marked("trace_id", "trace"))
         told = f"recipient = 'eraser' AND {_marked('name', 'neighbour', 'near', 'tied')} AND {_written_by(begun)}"
         delete("notices", _marked("name", "run", "trace", "context"), told)
 

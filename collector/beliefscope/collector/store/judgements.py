@@ -53,19 +53,20 @@ class Due(NamedTuple):
 
 
 class Judgements:
-    """Set `is_follower` in a process whose setups another one writes."""
-
     def __init__(self, sql: Sql) -> None:
-        self.is_follower = False
         self._sql = sql
         self._setups: tuple[Setup, ...] | None = None
 
     def setups(self) -> tuple[Setup, ...]:
         """Oldest first. There are none if the store has never had a judge."""
-        if self._setups is None or self.is_follower:
+        if (setups := self._setups) is None:
             query = "SELECT toUnixTimestamp64Nano(since), settings FROM judge_setups FINAL ORDER BY since"
-            self._setups = tuple(Setup(*row) for row in self._sql.rows(query))
-        return self._setups
+            self._setups = setups = tuple(Setup(*row) for row in self._sql.rows(query))
+        return setups
+
+    def forget_setups(self) -> None:
+        """For when another process may have added one."""
+        self._setups = None
 
     def set_up(self, settings: str) -> None:
         last = (setups := self.setups())[-1:] or (Setup(0, ""),)

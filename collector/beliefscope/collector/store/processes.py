@@ -9,11 +9,7 @@ class Process(NamedTuple):
     id: str
     role: str
     host: str
-    part: int
-    parts: int
     engine: str
-    backlog: int = 0
-    synced: int = 0
     is_up: bool = True
 
 
@@ -24,10 +20,10 @@ class Processes:
     def write(self, process: Process) -> None:
         self._sql.insert("processes", list(Process._fields), [process])
 
-    def heard_within(self, seconds: float) -> dict[Process, int]:
-        """Those that are up, each with when it was last heard from."""
+    def heard_within(self, seconds: float) -> list[Process]:
         query = f"""
-            SELECT {", ".join(Process._fields)}, toUnixTimestamp64Nano(seen_at) AS seen FROM processes FINAL
-            WHERE is_up AND seen > toUnixTimestamp64Nano(now64(9)) - {{within:Int64}} ORDER BY role, part, host
+            SELECT {", ".join(Process._fields)} FROM processes FINAL
+            WHERE is_up AND toUnixTimestamp64Nano(seen_at) > toUnixTimestamp64Nano(now64(9)) - {{within:Int64}}
+            ORDER BY role, host
         """
-        return {Process(*row[:-1]): row[-1] for row in self._sql.rows(query, within=int(seconds * 1e9))}
+        return [Process(*row) for row in self._sql.rows(query, within=int(seconds * 1e9))]

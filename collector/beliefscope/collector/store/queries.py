@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Literal
 
 from beliefscope.collector.store.alerts import Alerts
+from beliefscope.collector.store.analyses import Analyses
 from beliefscope.collector.store.connection import Database
 from beliefscope.collector.store.coverage import UNCOVERED, against_verdicts
 from beliefscope.collector.store.edits import Edits, ErasedPhrases
@@ -12,7 +12,6 @@ from beliefscope.collector.store.erasure_jobs import ErasureJobs
 from beliefscope.collector.store.erasures import Erasures
 from beliefscope.collector.store.exports import Exports
 from beliefscope.collector.store.extractions import Extractions
-from beliefscope.collector.store.feeds import Feeds
 from beliefscope.collector.store.foreign import Foreign
 from beliefscope.collector.store.judgements import Judgements
 from beliefscope.collector.store.listing import HEAD_COLUMNS, Listing, heads_of
@@ -22,8 +21,7 @@ from beliefscope.collector.store.relations import Relations
 from beliefscope.collector.store.replays import Replays
 from beliefscope.collector.store.retention import Retention
 from beliefscope.collector.store.reviews import Reviews
-from beliefscope.collector.store.rows import Digest, Head, Outline, RunKey, SpanRow, StoredSpan, Verdict
-from beliefscope.collector.store.shares import WHOLE, Share
+from beliefscope.collector.store.rows import Extent, Head, RunKey, SpanRow, StoredSpan
 from beliefscope.collector.store.span_table import insert_spans
 from beliefscope.collector.store.sql import Sql, chunks
 from beliefscope.collector.store.statistics import Statistics
@@ -43,7 +41,7 @@ class Store:
         self.masking = self.sql.masking
         self._clock = 0
         self.alerts = Alerts(self.sql)
-        self.feeds, self.notices, self.processes = Feeds(self.sql), Notices(self.sql), Processes(self.sql)
+        self.analyses, self.notices, self.processes = Analyses(self.sql), Notices(self.sql), Processes(self.sql)
         self.retention, self.erasure_jobs = Retention(self.sql), ErasureJobs(self.sql)
         self.edits, self.erased_phrases = Edits(self.sql), ErasedPhrases(self.sql)
         self.extractions, self.judgements = Extractions(self.sql), Judgements(self.sql)
@@ -51,11 +49,6 @@ class Store:
         self.subjects, self.replays = Subjects(self.sql), Replays(self.sql)
         self.relations, self.exports, self.erasures = Relations(self.sql), Exports(self.sql), Erasures(self.sql)
         self.listing, self.statistics, self.reviews = Listing(self.sql), Statistics(self.sql), Reviews(self.sql)
-
-    @property
-    def last_received(self) -> int:
-        """The `received_at` of the spans that were added last."""
-        return self._clock
 
     def keep_out(self, is_erased: Callable[[RunKey], bool]) -> None:
         """From now on, reviews, replays, extractions and judgements of such runs are dropped."""
@@ -71,26 +64,11 @@ class Store:
     def ping(self) -> None:
         self.sql.rows("SELECT 1 FROM spans LIMIT 0")
 
-    def add_spans(self, spans: Sequence[SpanRow]) -> None:
-        """Returns once they are on disk. For one thread."""
+    def add_spans(self, spans: Sequence[SpanRow]) -> int:
+        """Returns their `received_at` once they are on disk. For one thread."""
         self._clock = received = max(time.time_ns(), self._clock + 1)
         insert_spans(self.sql, spans, received)
-
-    def add_verdicts(self, verdicts: Sequence[tuple[Verdict, Digest]]) -> None:
-        now = time.time_ns()
-        rows = [(*verdict, *digest, now) for verdict, digest in verdicts]
-        self.sql.insert("verdicts", [*Verdict._fields, *Digest._fields, "analyzed_at"], rows)
-
-    def add_outlines(self, outlines: Sequence[Outline]) -> None:
-        now = time.time_ns()
-        self.sql.insert("outlines", [*Outline._fields, "written_at"], [(*outline, now) for outline in outlines])
-
-    def outline(self, run: RunKey, revision: str, part: Literal["timeline", "measures"]) -> str | None:
-        query = f"""
-            SELECT project, run_id, {part} FROM outlines
-            WHERE run_id IN {{names:Array(String)}} AND revision = {{revision:String}} ORDER BY written_at DESC
-        """
-        return next((row[2] for row in self.sql.of_runs(query, [run], revision=revision)), None)
+        return received
 
     def last_write(self, project: str | None = None) -> str:
         """Alerts and erasures count in every project."""
@@ -105,15 +83,26 @@ class Store:
         """
         return " ".join(self.sql.rows(query, project=project or "")[0])
 
-    def spans(self, runs: Collection[RunKey]) -> list[StoredSpan]:
-        """The latest copy of each span of these runs."""
+    def spans(self, runs: Collection[RunKey], after: int = 0) -> list[StoredSpan]:
+        """The latest copy of each span of these runs, or of those received after a time."""
         query = """
             SELECT project, run_id, trace_id, span_id, toUnixTimestamp64Nano(started_at),
                    toUnixTimestamp64Nano(ended_at), toUnixTimestamp64Nano(received_at), status_code, status_message,
                    attributes
-            FROM spans FINAL WHERE run_id IN {names:Array(String)}
+            FROM spans %s run_id IN {names:Array(String)}
         """
-        return self.masking.spans.stored([StoredSpan(*row) for row in self.sql.of_runs(query, runs)])
+        # FINAL would read every span's attributes before it looked at the time.
+        where = "WHERE received_at > fromUnixTimestamp64Nano({after:Int64}, 'UTC') AND" if after else "FINAL WHERE"
+        rows = self.sql.of_runs(query % where, runs, after=after)
+        return self.masking.spans.stored([StoredSpan(*row) for row in rows])
+
+    def sizes(self, runs: Collection[RunKey]) -> dict[RunKey, int]:
+        """The bytes of each one's spans."""
+        query = """
+            SELECT project, run_id, sum(length(attributes)) FROM spans WHERE run_id IN {names:Array(String)}
+            GROUP BY project, run_id
+        """
+        return {RunKey(*row[:2]): row[2] for row in self.sql.of_runs(query, runs)}
 
     def heads(self, runs: Collection[RunKey]) -> list[Head]:
         query = _HEADS + "WHERE h.run_id IN {names:Array(String)} GROUP BY project, run_id"
@@ -142,28 +131,29 @@ class Store:
         )
         return [row[0] for row in self.sql.rows(query, project=project or "")]
 
-    def unanalyzed(
-        self, version: str, of_project: Mapping[str, str], measures_version: int, share: Share = WHOLE
-    ) -> list[RunKey]:
-        """The runs whose verdict is missing, behind their spans, or of another engine than their project's."""
+    def unanalyzed(self, version: str, of_project: Mapping[str, str], measures_version: int) -> list[RunKey]:
+        """The runs whose verdict is missing, behind their spans, without details, or of another engine than theirs.
+
+        Those with spans that no verdict has seen come first, and of each sort the latest.
+        """
         query = f"""
-            SELECT h.project, h.run_id {against_verdicts(share=share)}
-            WHERE {UNCOVERED} OR v.measures_version != {{measures:UInt16}}
+            SELECT h.project, h.run_id {against_verdicts()}
+            WHERE {UNCOVERED} OR NOT v.is_detailed OR v.measures_version != {{measures:UInt16}}
                 OR v.engine_version != {{versions:Array(String)}}[indexOf({{projects:Array(String)}}, h.project) + 1]
-            ORDER BY h.received
+            ORDER BY {UNCOVERED} DESC, h.received DESC
         """
         rows = self.sql.rows(
             query, projects=list(of_project), versions=[version, *of_project.values()], measures=measures_version
         )
         return [RunKey(*row) for row in rows]
 
-    def uncovered(self, share: Share, received_by: int) -> list[tuple[RunKey, int]]:
-        """The runs whose verdict is missing or behind their spans, with how many of those have arrived."""
+    def uncovered(self, received_by: int) -> list[tuple[RunKey, Extent]]:
+        """The runs whose verdict is missing or behind their spans, with how far those go."""
         query = f"""
-            SELECT h.project, h.run_id, h.its_arrivals {against_verdicts(share=share)}
+            SELECT h.project, h.run_id, toUnixTimestamp64Nano(h.received), h.its_arrivals {against_verdicts()}
             WHERE {UNCOVERED} AND toUnixTimestamp64Nano(h.received) <= {{by:Int64}} ORDER BY h.received
         """
-        return [(RunKey(*row[:2]), row[2]) for row in self.sql.rows(query, by=received_by)]
+        return [(RunKey(*row[:2]), Extent(*row[2:])) for row in self.sql.rows(query, by=received_by)]
 
     def keys(self, project: str | None, agent: str | None) -> list[RunKey]:
         """Newest first."""

@@ -10,7 +10,6 @@ _DAY = 86_400 * 10**9
 # With the column that says when a row was written.
 _OF_RUNS = {
     "verdicts": "analyzed_at",
-    "outlines": "written_at",
     "reviews": "reviewed_at",
     "replays": "written_at",
     "trials": "written_at",
@@ -53,6 +52,7 @@ class Retention:
         foreign = f"run_id = '' AND {received} AND NOT ({still_going})"
         delete("threads", f"(project, trace_id) IN (SELECT project, trace_id FROM spans WHERE {foreign})")
         delete("spans", foreign, f"run_id != '' AND {received} AND {_HEADLESS}")
+        delete("translated", _before("through", cutoff))
         for table, written in _OF_RUNS.items():
             delete(table, f"{_before(written, written_by)} AND {_HEADLESS}")
         unused = "(project, context) NOT IN (SELECT project, context FROM run_heads)"

@@ -1,7 +1,10 @@
 """The rows of the tables. Times are Unix nanoseconds, and ids are lower-case hex."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Final, NamedTuple
+
+# A row has its time from before its insert, by its writer's clock, so it may show up this much later.
+LATENESS: Final = 120 * 10**9
 
 
 class RunKey(NamedTuple):
@@ -64,6 +67,13 @@ class StoredSpan(NamedTuple):
     attributes: str
 
 
+def as_stored(row: SpanRow, received_at: int) -> StoredSpan:
+    place = row.project, row.run_id, row.trace_id, row.span_id
+    return StoredSpan(
+        *place, row.started_at, row.ended_at, received_at, row.status_code, row.status_message, row.attributes
+    )
+
+
 class Head(NamedTuple):
     project: str
     run_id: str
@@ -84,6 +94,10 @@ class Head(NamedTuple):
     def key(self) -> RunKey:
         return RunKey(self.project, self.run_id)
 
+    @property
+    def extent(self) -> "Extent":
+        return Extent(self.received_at, self.arrivals)
+
 
 class Verdict(NamedTuple):
     project: str
@@ -100,8 +114,12 @@ class Verdict(NamedTuple):
     unchecked: str = ""
 
     def covers(self, head: Head) -> bool:
-        """One that was stored before arrivals were counted has 0."""
-        return self.through >= head.received_at and (not self.arrivals or self.arrivals >= head.arrivals)
+        return covers(self.through, self.arrivals, head)
+
+
+def covers(through: int, arrivals: int, head: Head) -> bool:
+    """Whether a verdict has seen all of a run's spans. One that was stored before arrivals were counted has 0."""
+    return through >= head.received_at and (not arrivals or arrivals >= head.arrivals)
 
 
 class FindingRow(NamedTuple):
@@ -137,14 +155,9 @@ class DecisionRow(NamedTuple):
     tool: str
 
 
-class Digest(NamedTuple):
-    """Stored beside a verdict."""
+class Measured(NamedTuple):
+    """The part of a run's row that takes a pass over all of its steps."""
 
-    measures_version: int
-    agent: str
-    version: str
-    subject: str
-    started_at: int
     fault: str
     recall: float | None
     rollbacks: int | None
@@ -154,12 +167,22 @@ class Digest(NamedTuple):
     calls: int
     input: int
     path: list[int]
-    findings: list[FindingRow]
     tools: list[ToolRow]
     decisions: list[DecisionRow]
     beliefs: list[str]
-    imported: bool
     withheld: bool
+
+
+class Digest(NamedTuple):
+    """Stored beside a verdict, for lists and statistics."""
+
+    measures_version: int
+    agent: str
+    version: str
+    subject: str
+    started_at: int
+    findings: list[FindingRow]
+    imported: bool
     handed_by: Sequence[str] = ()
     finding_tiers: Sequence[str] = ()
     judge_status: str = "unjudged"
@@ -184,12 +207,21 @@ class Highlights(NamedTuple):
     judge_reason: str = ""
 
 
-class Outline(NamedTuple):
-    project: str
-    run_id: str
-    revision: str
-    timeline: str
-    measures: str
+class Record(NamedTuple):
+    """Stored beside a verdict, for the run's pages. The texts are JSON."""
+
+    fingerprint: int
+    is_detailed: bool
+    report: str
+    handovers: str
+    details: str
+
+
+class Extent(NamedTuple):
+    """How far the spans of a run or a trace go: when the last was received, and how many have arrived."""
+
+    received_at: int = 0
+    arrivals: int = 0
 
 
 class ReviewRow(NamedTuple):

@@ -1,18 +1,18 @@
 """Dates a run's claims no later than their arrival, since a clock that runs ahead would give them the last word."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
 from itertools import accumulate
 
-from beliefscope.collector.store import StoredSpan
+from beliefscope.collector.runs.assemble import ReadSpan
 from beliefscope.collector.times import moment, nanoseconds
 from beliefscope.schemas.ledger import Claim
 
 
 class Arrivals:
-    def __init__(self, spans: Sequence[StoredSpan]) -> None:
+    def __init__(self, spans: Iterable[ReadSpan]) -> None:
         ordered = sorted(spans, key=lambda span: span.ended_at)
         self._ends = [span.ended_at for span in ordered]
         # For each span, the first arrival of one that ended no earlier.

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Final, NamedTuple
 
-from beliefscope.collector.runs.reading import Analyzed
+from beliefscope.collector.runs.analyzed import Analyzed
 from beliefscope.collector.store.subjects import SubjectRun
 from beliefscope.collector.subjects.spelling import lineage
 from beliefscope.collector.subjects.state import State

@@ -58,10 +58,13 @@ class Ledger:
 
 
 class Ledgers:
-    """Whoever appends holds `lock` from reading a ledger until the append is done."""
+    """Whoever appends holds `lock` from reading a ledger until the append is done.
 
-    def __init__(self, store: Subjects, ontologies: Ontologies) -> None:
-        self.ontologies, self.lock = ontologies, threading.RLock()
+    They are `shared` if other processes append too.
+    """
+
+    def __init__(self, store: Subjects, ontologies: Ontologies, shared: bool = False) -> None:
+        self.ontologies, self.lock, self._is_shared = ontologies, threading.RLock(), shared
         self._store, self._guard = store, threading.Lock()
         self._cached: OrderedDict[SubjectKey, Ledger] = OrderedDict()
         self._size = 0
@@ -106,13 +109,12 @@ class Ledgers:
                 with self._guard:
                     self._keep(key, ledger)
 
-    def refresh(self, keys: Collection[SubjectKey]) -> dict[SubjectKey, int]:
-        """Forgets those that another process has added to. Returns how many rows each has."""
-        sizes = self._store.sizes(keys)
-        for key, rows in sizes.items():
+    def fresh(self, keys: Collection[SubjectKey]) -> dict[SubjectKey, Ledger]:
+        """With what other processes have added."""
+        for key, rows in self._store.sizes(keys).items() if self._is_shared else ():
             if (ledger := self._cached.get(key)) is None or ledger.rows != rows:
                 self.forget(key)
-        return sizes
+        return self.load(keys)
 
     def clear(self) -> None:
         for key in list(self._cached):

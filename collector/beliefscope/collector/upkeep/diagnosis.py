@@ -9,12 +9,14 @@ from beliefscope.collector.upkeep.checks import Check, clock_check
 from beliefscope.collector.upkeep.growth import days_left, growth
 from beliefscope.collector.upkeep.vitals import JudgeVitals, Vitals
 from beliefscope.schemas.text import counted
+from beliefscope.schemas.views import LAG_TO_WARN
 
 _DAYS_TO_WARN = 30
 _BYTES_TO_FAIL, _SHARE_TO_WARN = 2**30, 0.1
 # By default, ClickHouse slows inserts from 1,000 and refuses them from 3,000.
 _PARTS_TO_WARN, _PARTS_TO_FAIL = 300, 1000
 _BACKLOG_TO_WARN = 10_000
+_LAG_TO_FAIL = 300
 _HIDDEN = "The store doesn't let its user see that."
 
 
@@ -32,8 +34,9 @@ def diagnose(vitals: Vitals, runs_behind: int | None) -> Iterator[Check]:
         if store.deliveries:
             yield _deliveries(store.deliveries[1])
         for concern in store.concerns:
-            yield Check("processes", "failed", concern, "Check which processes run, and their --role and --share.")
+            yield Check("processes", "failed", concern, "Check which processes run, and their --role and --queue.")
         yield _backlog(vitals.backlog, runs_behind)
+        yield _lag(vitals.lag)
         if vitals.judge:
             yield _judge(vitals.judge)
 
@@ -55,6 +58,14 @@ def _backlog(own: int, runs_behind: int | None) -> Check:
     if waiting < _BACKLOG_TO_WARN:
         return Check("backlog", "ok", found)
     return Check("backlog", "warning", found, "Alerts come late meanwhile. If it doesn't shrink, add workers.")
+
+
+def _lag(seconds: float) -> Check:
+    if seconds < LAG_TO_WARN:
+        return Check("lag", "ok", f"Analysis is {seconds:.1f} seconds behind the live spans.")
+    found = f"Analysis is {seconds:,.0f} seconds behind the live spans, so alerts on their runs come that late."
+    advice = "If it lasts, give the server more cores or more --analysis-memory, or add workers."
+    return Check("lag", "warning" if seconds < _LAG_TO_FAIL else "failed", found, advice)
 
 
 def _version(version: str) -> Check:

@@ -36,7 +36,7 @@ def fill(target: Copying, source: Source, advance: Callable[[int], object] = int
                 for piece in pieces:
                     target.add(table, piece)
                     advance(piece.count(b"\n"))
-        for name in (table.name for table in tables if not target.is_fed(table.name)):
+        for name in (table.name for table in tables if target.takes(table.name)):
             if (arrived := target.count(name)) != (sent := source.count(name)):
                 raise Refusal(
                     f"The counts differ: {name} should have {sent:,} rows, and has {arrived:,}. "

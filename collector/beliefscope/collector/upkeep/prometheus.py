@@ -48,7 +48,9 @@ class _Scrape(Collector):
                 checks.add_metric([outcome], self._guard_checks[outcome])
             yield checks
         yield _gauge("ingest_waiting_bytes", "Spans that wait to be written.", writer.waiting_bytes)
-        yield _gauge("analysis_waiting_runs", "Runs that this process has yet to analyse.", vitals.backlog)
+        yield _gauge("analysis_waiting_runs", "Conversations and traces that wait in this process.", vitals.backlog)
+        yield _gauge("analysis_lag_seconds", "How long the oldest live spans have waited for analysis.", vitals.lag)
+        yield _gauge("analysis_memory_bytes", "The estimate that --analysis-memory limits.", vitals.memory)
         yield _gauge("ready", "1 if /readyz answers 200.", vitals.obstacle is None)
         yield _gauge("store_up", "1 if the store answers.", isinstance(vitals.store, Stored))
         if isinstance(vitals.store, Stored):

@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass
 
 from beliefscope.collector.errors import StoreUnavailable
+from beliefscope.collector.pipeline import Urgency
 from beliefscope.collector.service.collector import Collector
 from beliefscope.collector.store.health import Condition, condition, deliveries_waiting, runs_behind
 from beliefscope.collector.upkeep.probe import Probe
@@ -37,12 +38,14 @@ class JudgeVitals:
 
 @dataclass(frozen=True, slots=True)
 class Vitals:
-    """`obstacle` is why it isn't ready, and `backlog` is in runs."""
+    """`obstacle` is why it isn't ready, and `backlog` is in conversations and traces, and `lag` in seconds."""
 
     role: str
     obstacle: str | None
     store: Stored | StoreUnavailable
     backlog: int
+    lag: float = 0
+    memory: int = 0
     judge: JudgeVitals | None = None
     keeps_all_runs: bool = False
 
@@ -50,7 +53,7 @@ class Vitals:
 class Monitor:
     def __init__(self, collector: Collector) -> None:
         self._collector = collector
-        self.readiness = Readiness(collector.store, collector.writer)
+        self.readiness = Readiness(collector.store, collector.parts.writer)
         self._probe = Probe(self._ask_store, _SECONDS)
         self._counting = Probe(lambda: runs_behind(collector.store.sql), _SECONDS)
 
@@ -63,11 +66,12 @@ class Monitor:
 
     async def vitals(self) -> Vitals:
         obstacle, store = await asyncio.gather(self.readiness.obstacle(), self._store())
-        settings, waiting = self._collector.settings, self._collector.waiting()
-        return Vitals(settings.role, obstacle, store, waiting, self._judge(store), settings.keeps_all_runs)
+        settings, parts = self._collector.settings, self._collector.parts
+        analysis = parts.queue.backlog.count(*Urgency), parts.queue.lag(), parts.live.residents.size
+        return Vitals(settings.role, obstacle, store, *analysis, self._judge(store), settings.keeps_all_runs)
 
     def _judge(self, store: Stored | StoreUnavailable) -> JudgeVitals | None:
-        if not (judge := self._collector.judge):
+        if not ((leader := self._collector.leader) and (judge := leader.judge)):
             return None
         spent = store.tokens_spent if isinstance(store, Stored) else None
         cap = judge.budget.tokens_a_day
@@ -80,7 +84,7 @@ class Monitor:
             return error
 
     def _ask_store(self) -> Stored:
-        collector, sql = self._collector, self._collector.store.sql
-        deliveries = deliveries_waiting(sql) if collector.owned else None
-        spent = collector.judge.budget.spent() if collector.judge else None
+        collector, sql, leader = self._collector, self._collector.store.sql, self._collector.leader
+        deliveries = deliveries_waiting(sql) if leader else None
+        spent = leader.judge.budget.spent() if leader and leader.judge else None
         return Stored(condition(sql), deliveries, collector.concerns(), spent)

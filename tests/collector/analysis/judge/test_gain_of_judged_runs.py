@@ -1,6 +1,6 @@
 """Judged and unjudged runs share each trend, so being judged mustn't move a measure."""
 
-from beliefscope.collector.runs.reading import Analyzed
+from beliefscope.collector.runs.analyzed import Analyzed
 from support.judge_answers import answer, cite, fault
 from support.judged_runs import judged, run_of
 

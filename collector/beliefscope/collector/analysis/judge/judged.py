@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from beliefscope.collector.analysis.blame.attribution import MAX_CANDIDATES, Blame
 from beliefscope.collector.analysis.blame.suspicion import Suspicion, shown
-from beliefscope.collector.analysis.judge.passages import Passages
+from beliefscope.collector.analysis.judge.passages import Passage, Passages
 from beliefscope.collector.analysis.ledger.assertions import Assertion
 from beliefscope.collector.analysis.ledger.events import Action, Entry, Event, Reasoning, Saying, Shift, between
 from beliefscope.collector.analysis.ledger.evidence import quoted
@@ -73,7 +73,7 @@ class Judged:
     def report(self, run_id: str, cleared: list[ClearedFinding]) -> JudgeReport | None:
         if not (judgements := self._in_force(run_id)):
             return None
-        is_partly = bool(self._passages.unjudged(self._ledger.run_of(run_id), judgements))
+        is_partly = bool(self.unjudged(run_id))
         return JudgeReport(
             "partly" if is_partly else "judged",
             ", ".join(dict.fromkeys(each.model for each in judgements)),
@@ -85,6 +85,9 @@ class Judged:
             sum(each.addressed for each in judgements),
             cleared,
         )
+
+    def unjudged(self, run_id: str, is_over: bool = False) -> list[Passage]:
+        return self._passages.unjudged(self._ledger.run_of(run_id), self._judgements.get(run_id, []), is_over)
 
     @property
     def _passages(self) -> Passages:

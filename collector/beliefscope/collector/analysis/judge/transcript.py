@@ -3,11 +3,10 @@
 from collections.abc import Mapping, Sequence
 from operator import itemgetter
 
-from beliefscope.collector.analysis.judge.passages import Passage, Passages
+from beliefscope.collector.analysis.judge.passages import Passages
 from beliefscope.collector.analysis.judge.question import Question, questions_about
 from beliefscope.collector.analysis.judge.shown import Screen
 from beliefscope.collector.analysis.judge.window import Conversation
-from beliefscope.collector.analysis.ledger.events import Saying
 from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.tuning import Tuning
 from beliefscope.schemas.report import Report
@@ -42,18 +41,7 @@ class Transcript:
         beliefs.sort(key=itemgetter(0))
         self._conversation = Conversation(ledger, passages, findings, beliefs, Screen(passages.all))
 
-    def unjudged_size(self, run_id: str, is_over: bool = False) -> int:
-        """Return how many bytes no judgement covers. Open steps count only if the run `is_over`, as after a crash."""
-        return sum(each.size for each in self._unjudged(run_id, is_over))
-
-    def unjudged_words(self, run_id: str) -> int | None:
-        """Return the first closed step with words of the agent's that no judgement covers."""
-        return next((each.event.step for each in self._unjudged(run_id) if isinstance(each.event, Saying)), None)
-
     def questions(self, run_id: str, window_tokens: int, is_over: bool = False) -> list[Question]:
-        passages = self._unjudged(run_id, is_over)
-        return list(questions_about(self._conversation, passages, window_tokens * _BYTES_A_TOKEN)) if passages else []
-
-    def _unjudged(self, run_id: str, is_over: bool = False) -> list[Passage]:
         run = self._runs[run_id]
-        return self._conversation.passages.unjudged(run, run.judgements, is_over)
+        passages = self._conversation.passages.unjudged(run, run.judgements, is_over)
+        return list(questions_about(self._conversation, passages, window_tokens * _BYTES_A_TOKEN)) if passages else []

@@ -11,8 +11,8 @@ from beliefscope.schemas.measures import Measures
 from beliefscope.schemas.report import Report
 from beliefscope.schemas.run import Outcome, Run
 
-# Raise it with every change of a measure, a digest or an outline: stored ones of another version are made again.
-MEASURES_VERSION = 4
+# Raise it with every change of a measure, a digest or a run's details: stored ones of another version are made again.
+MEASURES_VERSION = 5
 
 
 def measure(run: Run, changes: Sequence[BeliefChange], report: Report, outcome: Outcome | None) -> Measures:

@@ -9,7 +9,7 @@ from beliefscope.collector.models.extraction.steps import Steps, beliefs_of
 from beliefscope.collector.models.queue import ModelQueue, Urgency
 from beliefscope.collector.models.turn import Turn
 from beliefscope.collector.runs.assemble import assemble
-from beliefscope.collector.runs.reading import spans_by_run
+from beliefscope.collector.runs.windows import spans_by_run
 from beliefscope.collector.store import RunKey, Store
 from beliefscope.collector.store.extractions import ANY_MODEL
 from beliefscope.schemas.belief import Json

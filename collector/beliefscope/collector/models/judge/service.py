@@ -10,8 +10,7 @@ from beliefscope.collector.models.judge.session import Session
 from beliefscope.collector.models.judge.settings import JudgeSettings
 from beliefscope.collector.models.queue import ModelQueue, Urgency
 from beliefscope.collector.models.turn import Outdated, Turn
-from beliefscope.collector.runs.analysis import Redoing
-from beliefscope.collector.runs.reading import Remembering
+from beliefscope.collector.pipeline import Results, WorkQueue
 from beliefscope.collector.store import RunKey, Store
 from beliefscope.collector.store.judgements import Attempt, Due
 from beliefscope.schemas.judging import WHY_UNJUDGED, Holdup
@@ -27,14 +26,14 @@ class JudgeService:
         self,
         store: Store,
         engine: Engine,
-        subjects: Remembering,
-        analysis: Redoing,
+        results: Results,
+        analysis: WorkQueue,
         queue: ModelQueue,
         settings: JudgeSettings,
     ) -> None:
         assert settings.endpoint
         self.settings, self.host, self.budget = settings, settings.endpoint.host, queue.budget
-        self._store, self._engine, self._subjects, self._analysis = store, engine, subjects, analysis
+        self._store, self._engine, self._results, self._analysis = store, engine, results, analysis
         self._client = Client(settings.endpoint, queue.budget)
         self._line = queue.line(self, self._client, _RUNS_AT_ONCE)
         self._lock = threading.Lock()
@@ -92,12 +91,12 @@ class JudgeService:
 
     def work(self, turn: Turn) -> bool:
         session = Session(self._store, self._client, turn, self._analysis.reconsider)
-        due = session.read(self._engine, self._subjects)
+        due = session.read(self._results)
         if not 0 < due.at <= time.time_ns():  # its verdict was out of date
-            self._analysis.redo([turn.run])
+            self.schedule({turn.run: due})
             return True
         try:
-            return session.ask(self.settings.window_tokens)
+            return session.ask(self.settings.window_tokens, self._engine.tuning(turn.run.project))
         except Outdated:
             self.schedule({turn.run: due._replace(at=time.time_ns() + _AFTER_AN_ERASURE)})
         return True

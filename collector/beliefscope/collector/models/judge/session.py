@@ -1,23 +1,27 @@
 """One turn of a server's judge: it reads a run, asks about what is unjudged, and stores the answers."""
 
 import logging
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, cast
 
 from beliefscope.collector.analysis.judge import Question
-from beliefscope.collector.engine import Engine
+from beliefscope.collector.analysis.judge.transcript import Transcript
+from beliefscope.collector.analysis.tuning import Tuning
 from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.models.client import Client, Completion
 from beliefscope.collector.models.errors import Outage, OverBudget, Rejected
 from beliefscope.collector.models.formats import Messages
 from beliefscope.collector.models.judge.asking import ask
 from beliefscope.collector.models.turn import Outdated, Turn
-from beliefscope.collector.runs.reading import MODELS_WAIT, Analyzed, Loaded, Remembering, analyzed, windows
+from beliefscope.collector.pipeline import Results, Urgency, WindowResults
+from beliefscope.collector.runs.windows import Window, abandoned_at, assembled, windows
 from beliefscope.collector.store import RunKey, Store
-from beliefscope.collector.store.judgements import Attempt, Due
+from beliefscope.collector.store.judgements import Attempt, Due, Progress
 from beliefscope.schemas.judgement import Judgement
 from beliefscope.schemas.masking import Masker
+from beliefscope.schemas.run import Run
 
 # Then another run gets its turn. A long run gets more, since it is read anew for each.
 _QUESTIONS_A_TURN, _MOST_TURNS = 4, 5
@@ -33,32 +37,31 @@ class _Stopped(Exception):
 class Session:
     """`reconsider` is given the run whenever something new is stored of it."""
 
-    _result: Analyzed
+    _window: Window
+    _results: WindowResults
+    _run: Run
 
     def __init__(
         self, store: Store, client: Client, turn: Turn, reconsider: Callable[[Iterable[RunKey]], object]
     ) -> None:
         self._store, self._client, self._turn, self._reconsider = store, client, turn, reconsider
 
-    def read(self, engine: Engine, subjects: Remembering) -> Due:
+    def read(self, results: Results) -> Due:
+        """Return when the run is due, as of now."""
         store, key = self._store, self._turn.run
         for window in windows(store, store.heads([key])):
-            runs = Loaded(store, [window]).assembled(window)
-            if key in (read := {head.key for head in runs}):
-                self._turn.read = read
-                memories = subjects.memories([run for run, _ in runs.values()])
-                results = analyzed(engine, window, runs, memories, MODELS_WAIT, pause=engine.priority.giving_way())
-                self._result = next(each for each in results if each.head.key == key)
-                return self._result.judging.due if self._result.judging else Due()
+            self._turn.read = {head.key for head in window.heads}
+            stamp = results.catch_up([window], window.judged, Urgency.LIVE, anew=True).get(key)
+            self._window, self._results = window, results.read(window.heads, window.heads)
+            return Due(stamp.judge_due, stamp.judge_priority) if stamp else Due()
         return Due()
 
-    def ask(self, window_tokens: int) -> bool:
+    def ask(self, window_tokens: int, tuning: Tuning) -> bool:
         """Return whether every question was asked, or raise Outdated."""
-        result, model = self._result, self._client.endpoint.model
-        assert result.judging
-        questions = result.transcript().questions(result.head.run_id, window_tokens, result.is_abandoned)
-        failures = list[str]()
-        last, before = max(_QUESTIONS_A_TURN, len(questions) // _MOST_TURNS), result.judging.progress.attempt
+        key, model, failures = self._turn.run, self._client.endpoint.model, list[str]()
+        questions = self._questions(window_tokens, tuning)
+        last = max(_QUESTIONS_A_TURN, len(questions) // _MOST_TURNS)
+        before = self._store.judgements.progress([key]).get(key, Progress()).attempt
         try:
             for number, question in enumerate(questions):
                 # After a refusal it goes on to the end, since the next try is far off.
@@ -67,7 +70,7 @@ class Session:
                 if len(failures) < _REFUSALS_A_TURN:
                     failures += filter(None, [self._answer(question)])
             if failures:
-                _logger.warning("The judge gave no usable answer on run %r: %s.", result.head.run_id, failures[0])
+                _logger.warning("The judge gave no usable answer on run %r: %s.", key.run_id, failures[0])
                 count = min(before.failures * (before.model == model) + 1, 255)
                 self._keep(Attempt(False, model, self._store.masking.text(failures[0]), count))
             elif before.failures:
@@ -76,9 +79,20 @@ class Session:
             return False
         return True
 
+    def _questions(self, window_tokens: int, tuning: Tuning) -> list[Question]:
+        runs, results = assembled(self._store, self._window.heads), self._results
+        if (head := next((each for each in runs if each.key == self._turn.run), None)) is None:
+            return []
+        self._run = runs[head][0]
+        reports = [results.reports[each.key].report for each in runs if each.key in results.reports]
+        points = {each.run_id: results.details[each.key].points for each in runs if each.key in results.details}
+        transcript = Transcript([run for run, _ in runs.values()], (reports, points), self._window.whole, tuning)
+        is_abandoned = not self._run.end and time.time_ns() >= abandoned_at(head)
+        return transcript.questions(head.run_id, window_tokens, is_abandoned)
+
     def _answer(self, question: Question) -> str | None:
         """Store the answer, or return why there is none."""
-        if any(each.id == question.id for each in self._result.run.judgements):  # else it would be paid for without end
+        if any(each.id == question.id for each in self._run.judgements):  # else it would be paid for without end
             return "its answer doesn't cover what it was asked"
         try:
             for judgement in ask(

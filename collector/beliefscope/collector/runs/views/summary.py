@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import cast
 
 from beliefscope.collector.engine import Engine
-from beliefscope.collector.runs.reading import status_of
+from beliefscope.collector.runs.windows import status_of
 from beliefscope.collector.store import Head, RunFilter, Store, Verdict
 from beliefscope.collector.store.rows import Highlights
 from beliefscope.collector.times import moment

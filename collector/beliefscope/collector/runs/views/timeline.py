@@ -2,20 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import cast
 
 from beliefscope.collector.analysis.measures.changes import BeliefChange, by_step, declared
 from beliefscope.collector.analysis.read.observations import heard_in, steps_of
+from beliefscope.collector.runs.analyzed import Analyzed
 from beliefscope.collector.runs.digest import highlights_of, verdict_of
 from beliefscope.collector.runs.handovers import by_ancestor, with_handovers
-from beliefscope.collector.runs.reading import Analyzed
+from beliefscope.collector.runs.stored import Reported
 from beliefscope.collector.runs.views.lanes import lanes_of, said_of
 from beliefscope.collector.runs.views.summary import summary, with_handover
+from beliefscope.schemas.judging import UnjudgedReason
 from beliefscope.schemas.report import DriftedHandover
+from beliefscope.schemas.run import Run
 from beliefscope.schemas.views import Handover, OutsideFinding, StepLabel, Timeline
 
 
-def timeline(result: Analyzed, others: Sequence[Analyzed], revision: str) -> Timeline:
-    """`others` are the runs that were analysed with it, in order of starting."""
+def timeline(result: Analyzed) -> Timeline:
+    """Return it as if the run were on its own."""
     run = result.run
     labels = [
         StepLabel(
@@ -27,7 +31,6 @@ def timeline(result: Analyzed, others: Sequence[Analyzed], revision: str) -> Tim
         )
         for step in steps_of(run)
     ]
-    before, after = _neighbours(result, others)
     return Timeline(
         run=summary(result.head, verdict_of(result), result.report.engine_version, highlights_of(result)),
         report=result.report,
@@ -36,20 +39,26 @@ def timeline(result: Analyzed, others: Sequence[Analyzed], revision: str) -> Tim
         outcome=result.outcome,
         failure=run.end.failure if run.end else None,
         incomplete=run.incomplete,
-        handovers=_handovers(result, others),
-        reached_by=[
-            OutsideFinding(other.head.run_id, other.head.agent, finding.id, finding.summary)
-            for other in others
-            for finding in other.report.findings
-            if any(each.run_id == result.head.run_id for each in finding.contaminated)
-        ],
+        handovers=[],
+        reached_by=[],
         confidence=list(_confidence(result.changes, run.step_count)),
-        revision=revision,
+        revision="",
         capture_switch=run.start.capture_switch if run.start else None,
-        previous_turn=before,
-        next_turn=after,
         said=said_of(result.report.findings, result.points),
     )
+
+
+def among(drawn: Timeline, own: Reported, others: Sequence[Reported]) -> Timeline:
+    """Add what comes from the runs that were analysed with it, which are in order of starting."""
+    before, after = _neighbours(own, others)
+    reached_by = [
+        OutsideFinding(other.head.run_id, other.head.agent, finding.id, finding.summary)
+        for other in others
+        for finding in other.report.findings
+        if any(each.run_id == own.head.run_id for each in finding.contaminated)
+    ]
+    handovers = _handovers(own, others)
+    return replace(drawn, handovers=handovers, reached_by=reached_by, previous_turn=before, next_turn=after)
 
 
 def with_drifted_handovers(drawn: Timeline, drifted: list[DriftedHandover]) -> Timeline:
@@ -71,7 +80,7 @@ def with_drifted_handovers(drawn: Timeline, drifted: list[DriftedHandover]) -> T
     return replace(drawn, run=with_handover(drawn.run, report.drifted_handovers[0]), report=report, handovers=listed)
 
 
-def _neighbours(result: Analyzed, others: Sequence[Analyzed]) -> tuple[str | None, str | None]:
+def _neighbours(result: Reported, others: Sequence[Reported]) -> tuple[str | None, str | None]:
     """The turns before and after it in its conversation."""
     head = result.head
     if head.parent_run_id or not head.conversation:
@@ -82,28 +91,29 @@ def _neighbours(result: Analyzed, others: Sequence[Analyzed]) -> tuple[str | Non
     return earlier[-1] if earlier else None, later[0] if later else None
 
 
-def _handovers(result: Analyzed, others: Sequence[Analyzed]) -> list[Handover]:
-    found = _called_by(result)
+def _handovers(result: Reported, others: Sequence[Reported]) -> list[Handover]:
+    found = {each.run_id: replace(each) for each in result.handovers}
     for each in others:
         head, report = each.head, each.report
         if head.parent_run_id == result.head.run_id or head.parent_run_id in found:
             handover = found.setdefault(head.run_id, Handover(head.run_id, head.agent, None, head.parent_run_id))
             handover.agent, handover.drifted, handover.request = head.agent, report.drifted, head.request
             handover.unchecked = report.unchecked
-            if each.judging and report.judge:
-                handover.judge_status, handover.judge_reason = report.judge.status, each.judging.reason
+            if report.judge:
+                handover.judge_status = report.judge.status
+                handover.judge_reason = cast(UnjudgedReason | None, each.judge_reason or None)
             handover.summary = report.findings[0].summary if report.findings else None
-            found |= _called_by(each)
+            found |= {one.run_id: replace(one) for one in each.handovers}
     return list(found.values())
 
 
-def _called_by(parent: Analyzed) -> dict[str, Handover]:
-    return {
-        call.child_run_id: Handover(call.child_run_id, call.tool, None, parent.head.run_id, call.step)
-        for step in parent.run.steps
+def handovers_of(run: Run) -> list[Handover]:
+    return [
+        Handover(call.child_run_id, call.tool, None, run.identity.run_id, call.step)
+        for step in run.steps
         for call in step.calls
         if call.child_run_id
-    }
+    ]
 
 
 def _confidence(changes: Sequence[BeliefChange], steps: int) -> Iterator[float | None]:

@@ -1,8 +1,9 @@
-"""A thread that does one thing at intervals, whatever goes wrong."""
+"""Background work: a thread that does one thing at intervals whatever goes wrong, and a group of such."""
 
 import logging
 import threading
 from collections.abc import Callable
+from typing import Protocol
 
 from beliefscope.collector.errors import StoreUnavailable
 
@@ -10,6 +11,27 @@ _AFTER_A_FAILURE = 2.0
 _SECONDS_TO_FINISH = 5
 
 _logger = logging.getLogger("beliefscope")
+
+
+class Task(Protocol):
+    def start(self) -> None: ...
+
+    def stop(self) -> None: ...
+
+
+class Threads(list[Task]):
+    """They start in this order, and stop in the opposite one."""
+
+    def __init__(self, *tasks: Task) -> None:
+        super().__init__(tasks)
+
+    def start(self) -> None:
+        for task in self:
+            task.start()
+
+    def stop(self) -> None:
+        for task in reversed(self):
+            task.stop()
 
 
 class Repeating:

@@ -9,9 +9,9 @@ from typing import Protocol
 from beliefscope.collector.store import Head, RunKey, SpanRow, Store, SubjectKey
 from beliefscope.schemas.attributes import DIFF, LASTING_RETRACTIONS
 
-_CLAIMING_RUNS_KEPT = 10_000
+_RUNS_KEPT = 10_000
 # To judge a longer run again at each of its spans would hold up the subject's recalls.
-SHORT_RUN = 100
+_SHORT_RUN = 100
 
 
 class Waiting(Protocol):
@@ -24,8 +24,10 @@ class Waiting(Protocol):
 
 
 class Unstaged:
+    """For a process that is told of every span."""
+
     def __init__(self, store: Store) -> None:
-        self._store, self._lock = store, threading.Lock()
+        self._lock = threading.Lock()
         # For each run, when the last such span was received.
         self._runs = defaultdict[SubjectKey, dict[RunKey, int]](dict)
         # Any later span of these may bring the finding that quarantines a claim.
@@ -33,14 +35,14 @@ class Unstaged:
         for run, subject in store.subjects.unstaged():
             self._runs[SubjectKey(run.project, subject)][run] = 0
 
-    def spans_stored(self, rows: Iterable[SpanRow]) -> None:
+    def spans_stored(self, rows: Iterable[SpanRow], received_at: int) -> None:
         with self._lock:
             for row in (row for row in rows if row.subject):
                 run = RunKey(row.project, row.run_id)
-                if (run in self._claiming and row.steps <= SHORT_RUN) or _has_claims(row):
-                    self._runs[SubjectKey(row.project, row.subject)][run] = self._store.last_received
+                if (run in self._claiming and row.steps <= _SHORT_RUN) or _has_claims(row):
+                    self._runs[SubjectKey(row.project, row.subject)][run] = received_at
                     self._claiming[run] = None
-            while len(self._claiming) > _CLAIMING_RUNS_KEPT:
+            while len(self._claiming) > _RUNS_KEPT:
                 self._claiming.popitem(last=False)
 
     def of(self, key: SubjectKey) -> dict[RunKey, int]:
@@ -57,6 +59,37 @@ class Unstaged:
 
     def analysed(self, key: SubjectKey, head: Head) -> None:
         self.settle(key, head.key, head.received_at)
+
+
+class StoredUnstaged:
+    """For a fleet. A short run's mark is a count of its spans, and a long one's changes only with its claims."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._lock = store, threading.Lock()
+        # Hashes, so that no name is kept.
+        self._settled: OrderedDict[int, None] = OrderedDict()
+
+    def spans_stored(self, rows: Iterable[SpanRow], received_at: int) -> None:
+        """The store is asked each time."""
+
+    def of(self, key: SubjectKey) -> dict[RunKey, int]:
+        waiting = self._store.subjects.claiming(key)
+        marks = {run: spans if steps <= _SHORT_RUN else -claiming for run, steps, spans, claiming in waiting}
+        return {run: mark for run, mark in marks.items() if hash((run, mark)) not in self._settled}
+
+    def settle(self, key: SubjectKey, run: RunKey, mark: int) -> None:
+        with self._lock:
+            self._settled[hash((run, mark))] = None
+            if len(self._settled) > _RUNS_KEPT:
+                self._settled.popitem(last=False)
+
+    def analysed(self, key: SubjectKey, head: Head) -> None:
+        """Its verdict says so."""
+
+    def clear(self) -> None:
+        """An erased run's id may be used again."""
+        with self._lock:
+            self._settled.clear()
 
 
 def _has_claims(row: SpanRow) -> bool:

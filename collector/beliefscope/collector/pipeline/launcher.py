@@ -1,0 +1,76 @@
+"""Starts analysis processes, as copies of one that was set aside before the server had threads or a database."""
+
+import gc
+import os
+import signal
+import socket
+import sys
+import threading
+import traceback
+from contextlib import suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from typing import NoReturn
+
+from beliefscope.collector.pipeline.process.loop import Loop
+
+# Ingest and the pages go first where cores are short.
+_NICENESS = 5
+
+
+class Launcher:
+    """The copies share the modules that are imported by now, and end when this is closed or its process dies."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._control, theirs = socket.socketpair()
+        sys.stdout.flush()
+        gc.freeze()  # so that no collection in a copy touches, and so copies, the pages that they share
+        self._pid = os.fork() if hasattr(os, "fork") else None
+        if self._pid == 0:
+            _be_template(theirs)
+        theirs.close()
+
+    def launch(self) -> Connection:
+        ours, theirs = Pipe()
+        if self._pid is None:  # Windows can't fork
+            threading.Thread(target=Loop(theirs).run, name="beliefscope-analysis", daemon=True).start()
+            return ours
+        with self._lock, theirs:
+            socket.send_fds(self._control, [b"+"], [theirs.fileno()])
+        return ours
+
+    def close(self) -> None:
+        self._control.close()
+        if self._pid:
+            os.waitpid(self._pid, 0)
+
+
+def _be_template(control: socket.socket) -> NoReturn:
+    try:
+        os.setsid()  # out of reach of Ctrl+C, and a group that can be ended as one
+        os.closerange(3, control.fileno())
+        os.closerange(control.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
+        os.nice(_NICENESS)
+        # A service manager may signal every process, and the server has to finish its requests first.
+        for number in (signal.SIGTERM, signal.SIGCHLD):
+            signal.signal(number, signal.SIG_IGN)
+        with suppress(OSError):
+            while pipes := socket.recv_fds(control, 1, 1)[1]:
+                if os.fork() == 0:
+                    control.close()
+                    _be_analysis_process(pipes[0])
+                os.close(pipes[0])
+        os.killpg(0, signal.SIGKILL)
+    finally:
+        os._exit(1)
+
+
+def _be_analysis_process(pipe: int) -> NoReturn:
+    try:
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        Loop(Connection(pipe)).run()
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(0)

@@ -1,0 +1,67 @@
+"""Finds in the store the work that the queue has lost: at a start, when it was emptied, and now and then in case."""
+
+import time
+
+from beliefscope.collector.analysis.measures import MEASURES_VERSION
+from beliefscope.collector.engine import Engine
+from beliefscope.collector.foreign import MARKERS
+from beliefscope.collector.pipeline.news import Key, Need, News, Urgency, news_of_runs
+from beliefscope.collector.pipeline.translating import VERSION, Translating
+from beliefscope.collector.pipeline.work_queue import WorkQueue
+from beliefscope.collector.store import RunKey, Store
+from beliefscope.collector.store.rows import LATENESS
+
+_SECOND = 10**9
+_SWEEP_EVERY = 60
+# An older step raises no alert, so nobody waits for it.
+_FRESH = 3600 * _SECOND
+
+
+class Refill:
+    """One process calls `tick` every now and then. `judge_model` is empty if there is no judge."""
+
+    def __init__(
+        self, store: Store, engine: Engine, queue: WorkQueue, translating: Translating, judge_model: str
+    ) -> None:
+        self._store, self._engine, self._queue, self._translating = store, engine, queue, translating
+        self._judge_model, self._is_due, self._swept_at = judge_model, True, time.monotonic()
+        # Hashes of what the last sweep found. A run that can't be analysed is tried once for each new span.
+        self._swept: set[int] = set()
+
+    def tick(self) -> None:
+        self._is_due |= self._queue.needs_refill()
+        if self._is_due:
+            self._refill()
+        elif time.monotonic() - self._swept_at < _SWEEP_EVERY:
+            return
+        elif self._queue.lag() < _SWEEP_EVERY / 2:  # or else it would find what is still waiting
+            urgency = Urgency.STORED if self._queue.waiting() else Urgency.LIVE
+            self._sweep(time.time_ns() - _SWEEP_EVERY * _SECOND, urgency)
+        self._is_due, self._swept_at = False, time.monotonic()
+
+    def _refill(self) -> None:
+        store, self._swept = self._store, set()
+        uncovered = self._sweep(time.time_ns() + LATENESS, Urgency.LIVE)
+        # Answers that a crash has kept out of their verdicts count, whether or not the judge is still on.
+        if store.judgements.setups():
+            self._queue.reconsider(store.judgements.unseen(self._judge_model))
+        outdated = [run for run in store.unanalyzed(*self._engine.versions(), MEASURES_VERSION) if run not in uncovered]
+        self._queue.add(news_of_runs(outdated, Urgency.STORED, Need.DETAILS))
+
+    def _sweep(self, received_by: int, urgency: Urgency) -> set[RunKey]:
+        """Queue the runs and traces with spans that nothing has been made of, and return the runs."""
+        now, (begun, through) = time.time_ns(), self._translating.progress()
+        runs, traces = self._store.uncovered(received_by), self._store.foreign.untranslated(VERSION, through, MARKERS)
+        found = dict[int, News]()
+        for run, extent in runs:
+            is_fresh = now - extent.received_at < _FRESH
+            found[hash((run, extent))] = news_of_runs([run], urgency if is_fresh else Urgency.STORED)[0]
+        for each in (each for each in traces if each.last <= received_by):
+            key = Key(each.project, "calls", "") if each.is_lone else Key(each.project, "trace", each.trace_id)
+            members, is_fresh = {each.trace_id: each.size} if each.is_lone else {}, each.last > max(now - _FRESH, begun)
+            found[hash((*each[:2], each.last))] = News(key, urgency if is_fresh else Urgency.STORED, members, each.size)
+        self._queue.add([news for mark, news in found.items() if mark not in self._swept])
+        self._swept = set(found)
+        if (reached := min([now - LATENESS, *(each.first - 1 for each in traces)])) > through:
+            self._store.foreign.note_progress(VERSION, begun, reached)
+        return {run for run, _ in runs}
