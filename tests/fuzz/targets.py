@@ -44,9 +44,9 @@ from beliefscope.collector.models.extraction.answer import BadAnswer, beliefs_in
 from beliefscope.collector.models.extraction.passages import Passage
 from beliefscope.collector.runs.analyzed import Analyzed
 from beliefscope.collector.runs.assemble import assemble
-from beliefscope.collector.runs.digest import digests_of, verdict_of
-from beliefscope.collector.runs.outlines import COURSE, MEASURES, Course
+from beliefscope.collector.runs.digest import digest_of, measured_of, verdict_of
 from beliefscope.collector.runs.saved_spans import SavedSpans
+from beliefscope.collector.runs.stored import DETAILS, REPORT, Details
 from beliefscope.collector.runs.views.timeline import timeline
 from beliefscope.collector.store import Head, StoredSpan
 from beliefscope.collector.subjects.ontology_file import read_ontologies
@@ -86,11 +86,12 @@ def assert_analysable(runs):
     for run, report in zip(runs, reports, strict=True):
         head = Head("shop", run.identity.run_id, run.identity.agent, "", "", "", "", "", 1, "", "", 0, 0)
         result = Analyzed(head, run, run.end and run.end.outcome, report, points[report.run_id])
-        [digest] = digests_of([result], [run], {})
-        assert_storable([verdict_of(result), digest, asdict(report)])
+        digest = digest_of(result, [], None)
+        assert_storable([verdict_of(result), digest, measured_of(result, 0), asdict(report)])
         assert all(0 <= each < 2**32 for each in (report.steps, *(each.step for each in digest.findings)))
-        COURSE.dump_json(Course(timeline(result, [result], ""), result.points, []), warnings="error")
-        MEASURES.dump_json(result.measures, warnings="error")
+        details = Details(result.points, timeline(result), result.measures)
+        assert DETAILS.validate_json(DETAILS.dump_json(details, warnings="error")).points == result.points
+        assert REPORT.validate_json(REPORT.dump_json(report, warnings="error")) == report
 
 
 def assert_sendable(runs):

@@ -9,13 +9,10 @@ from fastapi import Response
 from fastapi.routing import iter_route_contexts
 
 from beliefscope.collector.access.authentication import AccessSettings, Authentication
-from beliefscope.collector.alerts.alerting import AlertSettings
-from beliefscope.collector.api.app import create_app
+from beliefscope.collector.api.app import App
 from beliefscope.collector.api.needs import NEEDS, THE_REST
 from beliefscope.collector.api.parameters import _caller
-from beliefscope.collector.engine import Engine
-from beliefscope.collector.service.collector import Collector
-from beliefscope.collector.service.settings import Settings
+from support.in_process import collector_on
 from support.keyed import SECRET, Holder
 
 OPEN = {"GET /healthz", "GET /readyz", "GET /login", "POST /login", "POST /logout"}
@@ -30,7 +27,7 @@ def authentication(store):
 
 @pytest.fixture(scope="module")
 def app(store, authentication):
-    return create_app(Collector(store, Engine(), Settings(AlertSettings())), authentication, [], Response())
+    return App(collector_on(store), authentication, [], Response()).current
 
 
 @pytest.fixture(scope="module")
@@ -99,7 +96,7 @@ def test_a_projects_admin_does_all_but_what_concerns_the_whole_server(team, rout
 
 
 def test_a_route_with_no_declared_need_is_for_the_admin_of_all_projects(store, authentication):
-    app = create_app(Collector(store, Engine(), Settings(AlertSettings())), authentication, [], Response())
+    app = App(collector_on(store), authentication, [], Response()).current
     # Its path also fits a route that any key may use.
     app.get("/api/v1/subjects/new/beliefs")(lambda: "here")
     app.router.routes.insert(0, app.router.routes.pop())

@@ -1,4 +1,5 @@
 import socket
+import time
 
 import grpc
 import pytest
@@ -6,7 +7,6 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2_grpc import TraceServiceStub
 
 from beliefscope.collector.access.sender import ANYONE
-from beliefscope.collector.foreign.translator import Translator
 from beliefscope.collector.ingest.grpc_listener import GrpcListener
 from beliefscope.collector.ingest.rows import row_of
 from beliefscope.collector.ingest.writer import Writer
@@ -14,6 +14,7 @@ from beliefscope.collector.runs.assemble import assemble
 from beliefscope.collector.store import RunKey, Store, open_embedded
 from support import scenario
 from support.genai_spans import Tracer, traced
+from support.in_process import running
 from support.saved import analyzed, lines, otlp_json
 from support.server import beliefscope, eventually
 from support.transcripts import request_of
@@ -76,21 +77,18 @@ def store(tmp_path):
 
 def test_spans_that_a_crash_or_an_upgrade_left_are_translated_once(store):
     def translated(tracer):
-        written, translator = [], Translator(store)
+        run = RunKey("default", tracer.trace.hex())
         store.add_spans([row_of(span) for span in tracer.spans])
-        translator.write = lambda rows: (store.add_spans(rows), written.extend(rows))
-        translator.start()
-        eventually(lambda: written)
-        translator.stop()
-        assert {row.run_id for row in written} == {tracer.trace.hex()}
-        return assemble(store.spans([RunKey("default", tracer.trace.hex())]))[0]
+        with running(store) as collector:
+            eventually(lambda: not store.uncovered(time.time_ns()) and store.heads([run]))
+            assert collector.parts.writer.tally["stored"] == len(spans := store.spans([run]))
+        return assemble(spans)[0]
 
-    before_the_upgrade = traced(scenario.messages())
-    store.add_spans([row_of(span) for span in before_the_upgrade.spans])
-    before_the_upgrade.spans = []
-    assert translated(before_the_upgrade).identity.imported
+    assert translated(traced(scenario.messages())).identity.imported  # from before the upgrade
     before_a_crash = translated(traced(scenario.messages()))
     assert (before_a_crash.identity.imported, before_a_crash.end.status) == (False, "ok")
+    with running(store) as collector:
+        assert collector.parts.translating.left_undone() == []
 
 
 def test_grpc_answers_for_each_span_and_says_when_to_retry(tmp_path):

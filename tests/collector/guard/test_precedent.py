@@ -4,7 +4,7 @@ import pytest
 
 from beliefscope import sdk as bs
 from beliefscope.collector.analysis.blame import findings
-from beliefscope.collector.guard import recent
+from beliefscope.collector.pipeline import MAX_RUNS
 from support.server import eventually
 from support.tools import call, run
 
@@ -150,7 +150,7 @@ def test_it_stays_stopped_after_the_turn_has_left_the_window(server):
     desk, turn = Desk(), {"conversation": "long desk", "name": "long desk"}
     run(FIX, **turn)(desk.read)
     run("Go on", **turn)(desk.obey)
-    for _ in range(recent.MAX_RUNS):
+    for _ in range(MAX_RUNS):
         run("Go on", **turn)(lambda: None)
     assert bs.flush()
     eventually(lambda: any(each["drifted"] for each in server.get("/runs", agent="long desk", limit=200)["runs"]))

@@ -1,17 +1,10 @@
-import asyncio
 import http.client
 import re
-import threading
-import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from types import SimpleNamespace
 
 import pytest
 
 from beliefscope import sdk as bs
-from beliefscope.collector.api.guard import _while_wanted
-from beliefscope.collector.ingest.decoding import BadRequest
 from beliefscope.sdk._http import Http
 from support.server import eventually
 from support.tools import call, run
@@ -52,30 +45,3 @@ def test_a_check_that_nobody_waits_for_is_dropped(server, monkeypatch, caller):
         connection.request("POST", target, body, {"Content-Type": "application/x-protobuf", "Content-Encoding": "gzip"})
         assert caller == "gone" or connection.getresponse().status == 504
     assert eventually(lambda: since(before, server)) == {"dropped": 1}
-
-
-def test_dropped_work_ends_at_its_next_pause_or_never_begins():
-    begun, never_leaves = [], SimpleNamespace(receive=lambda: asyncio.Event().wait())
-
-    def endless(pause):
-        begun.append(threading.current_thread())
-        for _ in range(6000):
-            pause()
-            time.sleep(0.01)
-        begun.append("never ended")
-
-    async def both():
-        leaving = asyncio.Event()
-        leaves, deadline = SimpleNamespace(receive=leaving.wait), time.monotonic()
-        first = asyncio.ensure_future(_while_wanted(leaves, deadline + 60, judges, endless))
-        await asyncio.to_thread(eventually, lambda: begun)
-        with pytest.raises(BadRequest, match="dropped"):
-            await _while_wanted(never_leaves, deadline, judges, endless)
-        await asyncio.sleep(0)
-        leaving.set()
-        with pytest.raises(BadRequest, match="dropped"):
-            await first
-
-    with ThreadPoolExecutor(1) as judges:
-        asyncio.run(both())
-    assert len(begun) == 1

@@ -4,7 +4,6 @@ from contextlib import ExitStack
 
 import pytest
 
-from beliefscope.collector.engine.priority import Priority
 from beliefscope.collector.models import queue as module
 from beliefscope.collector.models.budget import Budget
 from beliefscope.collector.models.errors import Outage, OverBudget
@@ -40,7 +39,7 @@ class Job:
 def queue(monkeypatch):
     monkeypatch.setattr(module, "_FIRST_PAUSE", 0.01)
     with ExitStack() as stack:
-        stack.callback((made := ModelQueue(Budget(Spending(), 1000, lambda: 0), Priority())).stop)
+        stack.callback((made := ModelQueue(Budget(Spending(), 1000, lambda: 0))).stop)
         yield made
 
 
@@ -123,7 +122,7 @@ def test_a_run_that_is_too_dear_or_meets_a_bug_lets_the_others_pass(queue, error
 def test_a_large_backlog_leaves_half_the_cap_to_live_runs_until_the_next_day(monkeypatch):
     monkeypatch.setattr(module, "_LARGE_BACKLOG", 2)
     now = [86_399.8]
-    queue = ModelQueue(Budget(Spending(), 1000, lambda: now[0]), Priority())
+    queue = ModelQueue(Budget(Spending(), 1000, lambda: now[0]))
 
     def act(turn):
         with queue.budget.reserve(200):

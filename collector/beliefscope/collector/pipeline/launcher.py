@@ -19,22 +19,27 @@ _NICENESS = 5
 
 
 class Launcher:
-    """The copies share the modules that are imported by now, and end when this is closed or its process dies."""
+    """The copies share the modules that are imported by now, and end when this is closed or its process dies.
 
-    def __init__(self) -> None:
+    Where nothing `forks`, as on Windows, threads stand in for them.
+    """
+
+    def __init__(self, forks: bool = hasattr(os, "fork")) -> None:
         self._lock = threading.Lock()
         self._control, theirs = socket.socketpair()
-        sys.stdout.flush()
-        gc.freeze()  # so that no collection in a copy touches, and so copies, the pages that they share
-        self._pid = os.fork() if hasattr(os, "fork") else None
+        self._pid: int | None = None
+        if forks:
+            sys.stdout.flush()
+            gc.freeze()  # so that no collection in a copy touches, and so copies, the pages that they share
+            self._pid = os.fork()
         if self._pid == 0:
             _be_template(theirs)
         theirs.close()
 
     def launch(self) -> Connection:
         ours, theirs = Pipe()
-        if self._pid is None:  # Windows can't fork
-            threading.Thread(target=Loop(theirs).run, name="beliefscope-analysis", daemon=True).start()
+        if self._pid is None:
+            threading.Thread(target=Loop(theirs, forks=False).run, name="beliefscope-analysis", daemon=True).start()
             return ours
         with self._lock, theirs:
             socket.send_fds(self._control, [b"+"], [theirs.fileno()])
@@ -69,7 +74,7 @@ def _be_template(control: socket.socket) -> NoReturn:
 def _be_analysis_process(pipe: int) -> NoReturn:
     try:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        Loop(Connection(pipe)).run()
+        Loop(Connection(pipe), forks=True).run()
     except BaseException:
         traceback.print_exc()
     finally:

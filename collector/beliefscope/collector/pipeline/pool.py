@@ -68,8 +68,10 @@ class Process:
                 self._pipe.send_bytes(pickle.dumps(Cancel(ticket)))
 
     def close(self) -> None:
-        """The launcher ends the process."""
-        self._is_closed = True
+        with self._lock, suppress(OSError):
+            self._is_closed = True
+            if self._pipe:
+                self._pipe.send_bytes(pickle.dumps(None))
 
     def _start(self) -> Connection:
         self._pipe = pipe = self._launcher.launch()

@@ -4,9 +4,8 @@ import time
 
 from beliefscope.collector.analysis.measures import MEASURES_VERSION
 from beliefscope.collector.engine import Engine
-from beliefscope.collector.foreign import MARKERS
-from beliefscope.collector.pipeline.news import Key, Need, News, Urgency, news_of_runs
-from beliefscope.collector.pipeline.translating import VERSION, Translating
+from beliefscope.collector.pipeline.news import Need, Urgency, news_of_runs
+from beliefscope.collector.pipeline.translating import Translating
 from beliefscope.collector.pipeline.work_queue import WorkQueue
 from beliefscope.collector.store import RunKey, Store
 from beliefscope.collector.store.rows import LATENESS
@@ -50,18 +49,12 @@ class Refill:
 
     def _sweep(self, received_by: int, urgency: Urgency) -> set[RunKey]:
         """Queue the runs and traces with spans that nothing has been made of, and return the runs."""
-        now, (begun, through) = time.time_ns(), self._translating.progress()
-        runs, traces = self._store.uncovered(received_by), self._store.foreign.untranslated(VERSION, through, MARKERS)
-        found = dict[int, News]()
-        for run, extent in runs:
-            is_fresh = now - extent.received_at < _FRESH
-            found[hash((run, extent))] = news_of_runs([run], urgency if is_fresh else Urgency.STORED)[0]
-        for each in (each for each in traces if each.last <= received_by):
-            key = Key(each.project, "calls", "") if each.is_lone else Key(each.project, "trace", each.trace_id)
-            members, is_fresh = {each.trace_id: each.size} if each.is_lone else {}, each.last > max(now - _FRESH, begun)
-            found[hash((*each[:2], each.last))] = News(key, urgency if is_fresh else Urgency.STORED, members, each.size)
-        self._queue.add([news for mark, news in found.items() if mark not in self._swept])
-        self._swept = set(found)
-        if (reached := min([now - LATENESS, *(each.first - 1 for each in traces)])) > through:
-            self._store.foreign.note_progress(VERSION, begun, reached)
+        runs = self._store.uncovered(received_by)
+        found = [(news_of_runs([run], urgency)[0], extent.received_at) for run, extent in runs]
+        found += [(news, at) for news, at in self._translating.left_undone() if at <= received_by]
+        for news, at in found:
+            news.urgency = min(news.urgency, urgency) if time.time_ns() - at < _FRESH else Urgency.STORED
+        marked = {hash((news.key, *news.members, at)): news for news, at in found}
+        self._queue.add([news for mark, news in marked.items() if mark not in self._swept])
+        self._swept = set(marked)
         return {run for run, _ in runs}

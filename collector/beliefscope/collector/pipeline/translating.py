@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate, takewhile
 from typing import Final
 
-from beliefscope.collector.foreign import Links
+from beliefscope.collector.foreign import MARKERS, Links
 from beliefscope.collector.ingest.writer import Writer
 from beliefscope.collector.pipeline.backlog import Item
 from beliefscope.collector.pipeline.live import Live
@@ -19,7 +19,7 @@ from beliefscope.collector.pipeline.recent import Lack, is_behind, read_lacking
 from beliefscope.collector.pipeline.residents import Resident
 from beliefscope.collector.pipeline.work_queue import Moved, WorkQueue
 from beliefscope.collector.store import SpanRow, Store, StoredSpan
-from beliefscope.collector.store.rows import Extent, Link, TraceKey
+from beliefscope.collector.store.rows import LATENESS, Extent, Link, TraceKey
 
 # Raise it to have all stored foreign spans translated again.
 VERSION: Final = 2
@@ -57,16 +57,21 @@ class Translating:
         self._store, self._foreign, self._queue, self._live, self._writer = store, store.foreign, queue, live, writer
         self._started, self._begun = time.time_ns(), 0
 
-    def progress(self) -> tuple[int, int]:
-        """Return when this version began to translate, and the time up to which every span has been."""
-        if (progress := self._foreign.progress(VERSION)) is None:
-            self._foreign.note_progress(VERSION, *(progress := (self._started, 0)))
-        self._begun = progress[0]
-        return progress
+    def left_undone(self) -> list[tuple[News, int]]:
+        """Return the news of each trace that isn't done, with the time of its last span."""
+        now, through = time.time_ns(), self._progress()
+        traces, found = self._foreign.untranslated(VERSION, through, MARKERS), []
+        for each in traces:
+            key = Key(each.project, "calls", "") if each.is_lone else Key(each.project, "trace", each.trace_id)
+            urgency = Urgency.LIVE if each.last > self._begun else Urgency.STORED
+            found.append((News(key, urgency, {each.trace_id: each.size} if each.is_lone else {}, each.size), each.last))
+        if (reached := min([now - LATENESS, *(each.first - 1 for each in traces)])) > through:
+            self._foreign.note_progress(VERSION, self._begun, reached)
+        return found
 
     def begin(self, items: list[Item]) -> list[_Translation]:
         if not self._begun:
-            self.progress()
+            self._progress()
         passes = self._with_traces(items)
         stored = self._foreign.extents({trace for each in passes for trace in each.traces})
         for each in passes:
@@ -103,6 +108,13 @@ class Translating:
     def give_up(self, failed: _Translation) -> None:
         """Until another span of it comes."""
         self._foreign.note_translated(VERSION, failed.through)
+
+    def _progress(self) -> int:
+        """Learn when this version began to translate, and return the time up to which every span is done."""
+        if (progress := self._foreign.progress(VERSION)) is None:
+            self._foreign.note_progress(VERSION, *(progress := (self._started, 0)))
+        self._begun = progress[0]
+        return progress[1]
 
     def _with_traces(self, items: list[Item]) -> list[_Translation]:
         threads = defaultdict[tuple[str, str], list[str]](list)

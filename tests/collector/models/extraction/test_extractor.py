@@ -2,7 +2,6 @@ import json
 import threading
 from contextlib import closing
 
-from beliefscope.collector.engine.priority import Priority
 from beliefscope.collector.ingest.rows import row_of
 from beliefscope.collector.models.budget import Budget
 from beliefscope.collector.models.endpoint import Endpoint
@@ -126,7 +125,7 @@ def test_it_is_off_unless_configured(server):
 
 def test_steps_that_failed_before_models_got_more_room_are_asked_once_more(tmp_path):
     def extract():
-        queue = ModelQueue(Budget(store.extractions, 10**6), Priority())
+        queue = ModelQueue(Budget(store.extractions, 10**6))
         settings = ExtractionSettings(Endpoint(model.url, "stand-in", purpose="extract"))
         extractor = Extractor(store, settings, queue, Ontologies().of, list)
         assert extractor.backlog() == [run]

@@ -63,7 +63,8 @@ class _Shares:
 
 
 class Loop:
-    def __init__(self, server: Connection) -> None:
+    def __init__(self, server: Connection, forks: bool) -> None:
+        self._forks = forks
         self._server, self._plugins, self._shares = server, installed_plugins(), _Shares()
         self._slots: dict[int, Slot] = {}
         self._tasks: dict[int, deque[_Task]] = {}
@@ -73,7 +74,7 @@ class Loop:
 
     def run(self) -> None:
         """Until the server has gone."""
-        with suppress(EOFError, OSError):
+        with suppress(EOFError, OSError), self._server:
             while True:
                 ready = self._ready()
                 if arrived := wait([self._server, *self._copies], 0 if ready else 0.1 if self._exiting else None):
@@ -87,7 +88,9 @@ class Loop:
             self._pass_on(pipe)
         if self._server not in arrived:
             return
-        if isinstance(message := pickle.loads(self._server.recv_bytes()), Cancel):
+        if (message := pickle.loads(self._server.recv_bytes())) is None:
+            raise EOFError
+        if isinstance(message, Cancel):
             self._cancel(message.ticket)
         else:
             self._tasks.setdefault(message.slot, deque()).append(_Task(message))
@@ -139,7 +142,7 @@ class Loop:
         ticket = task.request.ticket
         if task.is_cancelled:
             self._server.send_bytes(_answer(ticket, None))
-        elif not hasattr(os, "fork"):  # as on Windows, where the next job has to read the conversation again
+        elif not self._forks:  # so the next job has to read the conversation again
             slot.state = None
             self._server.send_bytes(_answer(ticket, _outcome(trial)))
         else:
