@@ -188,11 +188,12 @@ def test_export_and_erasure(tmp_path, command):
         with serving(data, *model.flags, "--extract-agent", "foreign") as server:
             again, traces = plant(server, hook, down)
             every, runs = server.get("/inside/tables", text=ADA), run_ids(server)
-            # The last three name a run or a trace, and have no text.
+            # The last four name a run or a trace, and have no text.
             assert every.keys() - tables_with(server, ADA).keys() == TEXTLESS | {
                 "processes",
                 "extracted_runs",
                 "threads",
+                "translated",
                 "notices",
             }
             assert ADA in json.dumps(server.report(server.get("/runs", subject="eve")["runs"][0]["run_id"]))

@@ -81,7 +81,8 @@ def test_spans_that_a_crash_or_an_upgrade_left_are_translated_once(store):
         store.add_spans([row_of(span) for span in tracer.spans])
         with running(store) as collector:
             eventually(lambda: not store.uncovered(time.time_ns()) and store.heads([run]))
-            assert collector.parts.writer.tally["stored"] == len(spans := store.spans([run]))
+        spans = store.spans([run])
+        assert collector.parts.writer.tally["stored"] == len(spans)
         return assemble(spans)[0]
 
     assert translated(traced(scenario.messages())).identity.imported  # from before the upgrade

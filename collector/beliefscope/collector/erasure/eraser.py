@@ -132,6 +132,7 @@ class Eraser:
             return
         if job and job.subject is not None:
             job = self._jobs.update(job, state="running", reason=None)
+            self._asked.clear()  # or a job that is held up at once would be tried twice
             mark = Mark(job.project, "subject", str(job.subject))
             if self._begun and mark not in self._begun.marks:
                 self._sweep(self._begun)

@@ -50,7 +50,7 @@ class Claiming:
         except Exception:  # which mustn't cost the run its verdict
             _logger.exception("The claims of run %r could not be staged.", head.run_id)
             return None
-        bare = replace(run, start=None, steps=[], end=None, judgements=[])
+        bare = replace(self._assemblies[head.run_id].read()[0], start=None, steps=[], end=None, judgements=[])
         return Claimed(
             SubjectKey(head.project, run.identity.subject), bare, claims, max(self._through, head.received_at)
         )
