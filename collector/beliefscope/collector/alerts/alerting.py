@@ -52,7 +52,7 @@ class Alerting:
     ) -> None:
         self.settings, self._store, self._findings_of, self._is_leading = settings, store, findings_of, is_leading
         self._seeing = threading.Lock()
-        self._journal = journal = Journal(store.alerts)
+        self._journal = journal = Journal(store.alerts, is_leading)
         self.book = RuleBook(journal, settings.reach, kinds, settings.file, settings.earlier_rules)
         undelivered = (parse(Delivery, body) for body in store.alerts.never_delivered())
         self.board = Board(journal, self.book, settings.reach, settings.site, undelivered)

@@ -3,6 +3,7 @@
 import threading
 import uuid
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -12,6 +13,7 @@ from pydantic import TypeAdapter
 
 from beliefscope.collector.alerts.channels.channel import Channel
 from beliefscope.collector.alerts.rules import Rule, digest
+from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.store.alerts import AlertRecord, Alerts
 from beliefscope.collector.times import nanoseconds
 from beliefscope.schemas.alerts import Alert, Delivery, Silence
@@ -96,8 +98,10 @@ def parse(of: type[T], body: str) -> T:
 
 
 class Journal:
-    def __init__(self, store: Alerts) -> None:
-        self._store = store
+    """It writes nothing once this process no longer `is_leading`, since another's journal may have begun."""
+
+    def __init__(self, store: Alerts, is_leading: Callable[[], bool]) -> None:
+        self._store, self.is_leading = store, is_leading
         self._lock, self._writing = threading.Lock(), threading.Lock()
         self._unwritten: dict[tuple[str, str], AlertRecord] = {}
         self._loaded = defaultdict[str, list[str]](list)
@@ -118,7 +122,7 @@ class Journal:
     def write(self, record: Record, erased: bool = False) -> None:
         """Now, or never if this raises."""
         with self._writing:
-            self._store.write([row := _row(record, erased)])
+            self._write([row := _row(record, erased)])
             with self._lock:
                 self._unwritten.pop((row.type, row.id), None)
 
@@ -131,11 +135,16 @@ class Journal:
             with self._lock:
                 rows, self._unwritten = self._unwritten, {}
             try:
-                self._store.write(list(rows.values()))
+                self._write(list(rows.values()))
             except BaseException:
                 with self._lock:
                     self._unwritten = rows | self._unwritten
                 raise
+
+    def _write(self, rows: list[AlertRecord]) -> None:
+        if not self.is_leading():
+            raise StoreUnavailable("this worker is no longer the leader")
+        self._store.write(rows)
 
 
 def _row(record: Record, erased: bool) -> AlertRecord:

@@ -152,6 +152,8 @@ class Outbox:
             if delivery is None:
                 lane.stirred.wait((lane.free_at if at < lane.free_at else min(lane.resting_until.values())) - at)
                 continue
+            if not self._journal.is_leading():  # as after a pause, in which the next leader has sent it
+                return
             lane.resting_until.pop(delivery.message.alert_id, None)
             if channel := self._channel_for(delivery):
                 self._send(delivery, channel, lane)

@@ -55,10 +55,10 @@ class _Sweep:
 
 
 class Eraser:
-    def __init__(self, store: Store, tombstones: Tombstones, holders: Holders) -> None:
+    def __init__(self, store: Store, tombstones: Tombstones, holders: Holders, is_leading: Callable[[], bool]) -> None:
         self._store, self._tombstones, self._holders = store, tombstones, holders
         self._asked, self._stopping = threading.Event(), threading.Event()
-        self._jobs, self._is_caught_up = Jobs(store.erasure_jobs), False
+        self._jobs, self._is_caught_up = Jobs(store.erasure_jobs, is_leading), False
         self._queued: dict[tuple[str, int], _Sweep] = {}
         # It stays here until it is done, since the store has room for the marks of only one.
         self._begun: _Sweep | None = None

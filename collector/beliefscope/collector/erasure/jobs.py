@@ -2,6 +2,7 @@
 
 import threading
 import uuid
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
@@ -17,8 +18,8 @@ from beliefscope.schemas.erasure import Erasure
 class Jobs:
     """Any thread may `add`. The rest is for the eraser's."""
 
-    def __init__(self, store: ErasureJobs) -> None:
-        self._store, self._lock = store, threading.Lock()
+    def __init__(self, store: ErasureJobs, is_leading: Callable[[], bool]) -> None:
+        self._store, self._is_leading, self._lock = store, is_leading, threading.Lock()
         self._unfinished = dict[str, Erasure]()
         self._watched: dict[str, Future[Erasure]] = {}
 
@@ -34,7 +35,7 @@ class Jobs:
                 job = Erasure(uuid.uuid4().hex, *key, "waiting", datetime.now(UTC))
                 # Before the write, since one that fails may have got through.
                 self._unfinished[job.id] = job
-                self._store.write(job)
+                self._write(job)
             return job, self._watched.setdefault(job.id, Future())
 
     def first(self) -> Erasure | None:
@@ -42,13 +43,13 @@ class Jobs:
             return next(iter(self._unfinished.values()), None)
 
     def update(self, job: Erasure, **changes: Any) -> Erasure:
-        self._store.write(job := replace(job, **changes))
+        self._write(job := replace(job, **changes))
         with self._lock:
             self._unfinished[job.id] = job
         return job
 
     def finish(self, job: Erasure) -> None:
-        self._store.write(job := replace(job, state="done", reason=None, finished_at=datetime.now(UTC)))
+        self._write(job := replace(job, state="done", reason=None, finished_at=datetime.now(UTC)))
         with self._lock:
             del self._unfinished[job.id]
             self._watched.pop(job.id, Future()).set_result(job)
@@ -62,5 +63,10 @@ class Jobs:
         for job in held:
             with suppress(StoreUnavailable):
                 if job != before[job.id]:
-                    self._store.write(job)
+                    self._write(job)
             watched.get(job.id, Future()).set_result(job)
+
+    def _write(self, job: Erasure) -> None:
+        if not self._is_leading():  # the next leader may have finished it, and deleted the subject's name
+            raise StoreUnavailable("this worker is no longer the leader")
+        self._store.write(job)

@@ -191,6 +191,8 @@ class Analysing:
                     heard.append(Heard(head.key, head.agent, digest.imported, is_news, head.run_id in each.grown, due))
         self._staging.record(claims, [row for result in results for row in result.involvement], rested_on)
         if results:
+            if not all(self._queue.may_store(each.item.key) for each in passes):  # old findings would end an alert
+                raise Moved
             self._listener.before_verdicts([result.findings for result in results])
             self._store.analyses.add(rows, at)
             self._listener.after_verdicts(heard)

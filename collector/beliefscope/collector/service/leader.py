@@ -32,7 +32,7 @@ class Others(Protocol):
 
 
 class Leader:
-    """It sends no alert unless it still `is_leading`. Raises Refusal if the rules file can't be used."""
+    """Alerts and erasures stop once it no longer `is_leading`. Raises Refusal if the rules file can't be used."""
 
     def __init__(self, parts: Parts, others: Others | None = None, is_leading: Callable[[], bool] = lambda: True):
         self._parts, self._others = parts, others
@@ -45,7 +45,7 @@ class Leader:
         self.alerting = Alerting(store, settings.alerts, engine.kinds, results.findings_of, is_leading)
         self.reader = Reader(store, engine, results, parts.staging, self.extractor, self.judge)
         held = queue, parts.staging, results, self.alerting.forgetting, self.extractor, models, self._sync
-        self.eraser = Eraser(store, parts.tombstones, Holders(*held))
+        self.eraser = Eraser(store, parts.tombstones, Holders(*held), is_leading)
         refill = Refill(store, engine, queue, parts.translating, settings.judge.model if settings.judge else "")
         self.threads = Threads(models, self.alerting, self.eraser, Repeating("refill", refill.tick, _REFILL_TICK))
         if self.judge:
