@@ -15,6 +15,7 @@ from beliefscope.collector.access.authentication import Authentication
 from beliefscope.collector.access.key_sender import sender_for
 from beliefscope.collector.access.rights import READ
 from beliefscope.collector.access.sender import Denied
+from beliefscope.collector.access.sessions import Sessions
 from beliefscope.collector.alerts.rules import InvalidRule
 from beliefscope.collector.api.alert_rules import rules_router
 from beliefscope.collector.api.alerts import alerts_router
@@ -76,6 +77,7 @@ class App:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if (leader := self._collector.leader) is not self._leader:
             self.current, self._leader = self._make(leader), leader
+            self._authentication.sessions = Sessions()  # or one that was ended at another leader would live again
         await self.current(scope, receive, send)
 
     @asynccontextmanager
@@ -101,12 +103,13 @@ def _create_app(
     lifespan: Lifespan[FastAPI],
     leader: Leader | None,
 ) -> FastAPI:
-    app = FastAPIOffline(
+    # Only the leader has every route, so the others pass on requests for the docs too.
+    make = FastAPIOffline if leader else partial(FastAPI, openapi_url=None)
+    app: FastAPI = make(
         title="Beliefscope",
         version=__version__,
         lifespan=lifespan,
         redoc_url=None,
-        **({} if leader else {"docs_url": None, "openapi_url": None}),
         # With OTEL_* variables pointing here, the collector would trace its own ingest without end.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
@@ -151,7 +154,7 @@ def _create_app(
         _add_query_api(app, parts, leader)
         app.mount("/", dashboard)
     elif collector.fleet:
-        app.mount("/", Forwarder(collector.fleet.next_hop))
+        app.mount("/", Forwarder(collector.fleet.next_hops, collector.fleet.is_there))
     return app
 
 

@@ -1,6 +1,8 @@
 """Passes on what this process can't answer, so that agents and browsers need one address for a whole fleet."""
 
+import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 
 import httpx2
 from starlette.requests import ClientDisconnect, Request
@@ -8,6 +10,7 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from beliefscope.collector.api.login import is_https
+from beliefscope.collector.pipeline.fleet import Member
 
 _HOPS = "x-beliefscope-hops"
 # From an ingest process to a worker, and from there to the leader.
@@ -25,18 +28,18 @@ _TIMEOUT = httpx2.Timeout(3600, connect=3)
 class Forwarder:
     """It holds no whole body, and leaves the check of the key to the process that answers."""
 
-    def __init__(self, next_hop: Callable[[], str | None]) -> None:
-        self._next_hop = next_hop
+    def __init__(self, next_hops: Callable[[], list[Member]], is_there: Callable[[Member], bool]) -> None:
+        self._next_hops, self._is_there = next_hops, is_there
         # The transport alone, since a client would keep cookies and honour proxies.
         self._transport = httpx2.AsyncHTTPTransport(limits=httpx2.Limits(keepalive_expiry=2))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         hops = len(request.headers.get(_HOPS, ""))
-        if hops >= _MOST_HOPS or (url := self._next_hop()) is None:
+        if hops >= _MOST_HOPS or not (workers := self._next_hops()):
             return await _unavailable("No worker can answer this at the moment.")(scope, receive, send)
         try:
-            answer = await self._transport.handle_async_request(_passed_on(request, url, hops + 1))
+            answer = await self._ask_any(request, workers, hops + 1)
         except ClientDisconnect:
             return None
         except httpx2.TransportError:
@@ -47,6 +50,25 @@ class Forwarder:
             await response(scope, receive, send)
         finally:
             await answer.aclose()
+
+    async def _ask_any(self, request: Request, workers: list[Member], hops: int) -> httpx2.Response:
+        for worker in workers[:-1]:
+            with suppress(httpx2.ConnectError, httpx2.ConnectTimeout):  # nothing of the request has been sent
+                return await self._ask(request, worker, hops)
+        return await self._ask(request, workers[-1], hops)
+
+    async def _ask(self, request: Request, worker: Member, hops: int) -> httpx2.Response:
+        """A worker that hangs keeps its connections, but soon loses its place in the fleet."""
+        asking = asyncio.ensure_future(self._transport.handle_async_request(_passed_on(request, worker.url, hops)))
+        try:
+            absences = 0
+            while (await asyncio.wait([asking], timeout=1))[1]:
+                # Twice, since for a moment after the queue has been emptied nobody is there.
+                if (absences := 0 if self._is_there(worker) else absences + 1) > 1:
+                    raise httpx2.ReadTimeout("it has left the fleet")
+            return asking.result()
+        finally:
+            asking.cancel()
 
 
 def _passed_on(request: Request, url: str, hops: int) -> httpx2.Request:

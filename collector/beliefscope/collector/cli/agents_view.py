@@ -125,11 +125,11 @@ def _ingest(answer: Answer, settings: Settings) -> Check:
 
 
 def _key(answer: Answer, settings: Settings) -> Iterator[Check]:
-    """A key that is refused has failed already. In an ingest process, the question goes on to the owner."""
+    """A key that is refused has failed already. In a fleet, the question goes on to the leader."""
     key = _object(answer)
     if answer.status in (502, 503):
-        found = f"Guard checks and recalls fail at this address. {answer.detail()}"
-        yield Check("owner", "warning", found, "Agents that use those must reach the owner.")
+        found = f"The API fails at this address, and guard checks and recalls may too. {answer.detail()}"
+        yield Check("leader", "warning", found, "Check that a worker runs, and can be reached at its --advertise.")
     elif (own := key.get("project")) and settings.project not in (own, DEFAULT_PROJECT):
         found = f"It is for the project {own!r}, so spans of {settings.project!r} are refused."
         yield Check("key", "failed", found, "Unset BELIEFSCOPE_PROJECT, or use that project's key.")

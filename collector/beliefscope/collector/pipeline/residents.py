@@ -102,7 +102,11 @@ class Residents:
         wait(
             self._drop_all(lambda e: e.project == project and (not e.is_begun or bool(wanted & {*e.seen, *e.subjects})))
         )
-        wait([self._tidy(each, Tidy(clears_caches=True)) for each in self._pool.processes if each.is_running])
+        self._clear_caches()
+
+    def forget_all(self) -> None:
+        wait(self._drop_all(lambda _: True))
+        self._clear_caches()
 
     def drop_idle(self, at_most: float | None) -> None:
         now, longest = time.time(), min(_IDLE_SECONDS, at_most or _IDLE_SECONDS)
@@ -111,6 +115,9 @@ class Residents:
         for process, freed in self._freed.items():
             if freed > max(_TIDY_AFTER_BYTES, process.held) and process.is_running and not process.jobs:
                 self._tidy(process, Tidy(clears_caches=not process.held))
+
+    def _clear_caches(self) -> None:
+        wait([self._tidy(each, Tidy(clears_caches=True)) for each in self._pool.processes if each.is_running])
 
     def _drop_all(self, goes: Callable[[Resident], bool]) -> list[Future[None]]:
         with self._lock:

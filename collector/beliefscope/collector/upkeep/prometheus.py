@@ -51,6 +51,9 @@ class _Scrape(Collector):
         yield _gauge("analysis_waiting_runs", "Conversations and traces that wait in this process.", vitals.backlog)
         yield _gauge("analysis_lag_seconds", "How long the oldest live spans have waited for analysis.", vitals.lag)
         yield _gauge("analysis_memory_bytes", "The estimate that --analysis-memory limits.", vitals.memory)
+        if vitals.partitions is not None:
+            yield _gauge("fleet_leader", "1 if this worker is the leader.", vitals.is_leader)
+            yield _gauge("fleet_partitions", "The partitions that this worker has leases on.", vitals.partitions)
         yield _gauge("ready", "1 if /readyz answers 200.", vitals.obstacle is None)
         yield _gauge("store_up", "1 if the store answers.", isinstance(vitals.store, Stored))
         if isinstance(vitals.store, Stored):

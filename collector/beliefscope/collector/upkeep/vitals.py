@@ -48,6 +48,8 @@ class Vitals:
     memory: int = 0
     judge: JudgeVitals | None = None
     keeps_all_runs: bool = False
+    is_leader: bool = True
+    partitions: int | None = None
 
 
 class Monitor:
@@ -68,7 +70,8 @@ class Monitor:
         obstacle, store = await asyncio.gather(self.readiness.obstacle(), self._store())
         settings, parts = self._collector.settings, self._collector.parts
         analysis = parts.queue.backlog.count(*Urgency), parts.queue.lag(), parts.live.residents.size
-        return Vitals(settings.role, obstacle, store, *analysis, self._judge(store), settings.keeps_all_runs)
+        leases = self._collector.leader is not None, fleet.partitions if (fleet := self._collector.fleet) else None
+        return Vitals(settings.role, obstacle, store, *analysis, self._judge(store), settings.keeps_all_runs, *leases)
 
     def _judge(self, store: Stored | StoreUnavailable) -> JudgeVitals | None:
         if not ((leader := self._collector.leader) and (judge := leader.judge)):

@@ -23,15 +23,22 @@ class Connection:
         self._prefix = f"beliefscope:{database}:"
         try:
             self._client: Any = Valkey.from_url(
-                url, socket_timeout=_SECONDS_TO_ANSWER, socket_connect_timeout=_SECONDS_TO_ANSWER
+                url,
+                socket_timeout=_SECONDS_TO_ANSWER,
+                socket_connect_timeout=_SECONDS_TO_ANSWER,
+                # A subscriber only listens, and so wouldn't notice that the network has dropped it.
+                health_check_interval=_SECONDS_TO_ANSWER,
             )
-            version = str(cast(Any, self._client).info("server")["redis_version"])
+            server = cast(Any, self._client).info("server")
         except (ValueError, TypeError):
             raise Refusal("--queue takes a URL such as valkey://:password@host:6379, or valkeys:// for TLS.") from None
         except ValkeyError as error:
             raise Refusal(f"The queue can't be used: {error}") from None
+        version, mode = str(server["redis_version"]), server.get("server_mode") or server.get("redis_mode")
         if tuple(map(int, version.split(".")[:2])) < _OLDEST:
             raise Refusal(f"The queue is Redis {version}; it must be Valkey, or Redis 6.2 or later.")
+        if mode in ("cluster", "sentinel"):
+            raise Refusal(f"The queue is in {mode} mode; --queue takes the address of one primary server.")
 
     def key(self, name: str) -> str:
         return self._prefix + name

@@ -56,7 +56,7 @@ class Mailbox:
             while is_heard and wait([future], 0.1).not_done:
                 if time.monotonic() > deadline:
                     raise QueueUnavailable(f"another process didn't answer within {seconds:g} seconds")
-                is_heard = is_there() and self.is_listening.is_set()
+                is_heard = is_there() and self.is_listening.is_set() and self._listens(whom)
             if not future.done():
                 raise Moved
             return future.result()
@@ -83,7 +83,7 @@ class Mailbox:
             raise
         if message and message["type"] == "subscribe":
             self.is_listening.set()
-        elif message:
+        elif message and message["type"] == "message":
             self._take(_DECODE(message["data"]))
 
     def close(self) -> None:
@@ -99,6 +99,11 @@ class Mailbox:
                 future.set_result(said.body)
             else:
                 future.set_exception(_ERRORS[said.error](said.body.decode()))
+
+    def _listens(self, whom: str) -> bool:
+        """One that has lost its connection may have lost the request with it."""
+        with self._connection.client() as client:
+            return bool(client.pubsub_numsub(self._connection.key(whom))[0][1])
 
     def _send(self, whom: str, message: Request | _Reply) -> bool:
         with self._connection.client() as client:

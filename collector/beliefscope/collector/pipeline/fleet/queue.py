@@ -12,7 +12,7 @@ import msgspec
 
 from beliefscope.collector.pipeline.backlog import Item
 from beliefscope.collector.pipeline.fleet.connection import Connection, QueueUnavailable
-from beliefscope.collector.pipeline.fleet.leases import SECONDS_A_LEASE, Leases, Member
+from beliefscope.collector.pipeline.fleet.leases import SECONDS_A_LEASE, Leases, Member, View
 from beliefscope.collector.pipeline.fleet.mailbox import Mailbox
 from beliefscope.collector.pipeline.fleet.streams import Entry, Streams, partition_of
 from beliefscope.collector.pipeline.news import Key, News, Urgency
@@ -21,7 +21,7 @@ from beliefscope.collector.repeating import Repeating
 
 NEWS: Final = msgspec.msgpack.Decoder(list[News])
 
-_RENEW_EVERY, _TAKE_OVER_EVERY = 0.25, 10
+_RENEW_EVERY, _TAKE_OVER_EVERY, _SECONDS_TO_JOIN = 0.25, 10, 3
 # What a worker holds in its backlog. The rest waits in the streams.
 _ROOM = {Urgency.LIVE: MOST_WAITING // 2, Urgency.STORED: 1000}
 _A_WRITE = 2000
@@ -37,9 +37,11 @@ class FleetQueue(WorkQueue):
         super().__init__()
         connection = Connection(url, database)
         self.leases, self.mailbox = Leases(connection, own, is_first), Mailbox(connection, own.id)
-        self._streams, self._changed = Streams(connection, own.id), threading.Condition()
-        self._unsent, self._finished = list[News](), list[Entry]()
-        self._epoch, self._has_overflowed, self._lag = "", False, 0.0
+        self._streams, self._changed = Streams(connection), threading.Condition()
+        self._unsent, self._finished = {urgency: list[News]() for urgency in _ROOM}, list[Entry]()
+        self._has_overflowed, self._lag = False, 0.0
+        # The fleet as it was at the last look for lost news, and the epoch of the last read, unless that failed.
+        self._refilled, self._read_in = View(), ""
         # For each partition, the term in which its entries were last taken over, and when.
         self._taken_over: dict[str, tuple[int, float]] = {}
         self._threads = [
@@ -50,7 +52,14 @@ class FleetQueue(WorkQueue):
         ]
 
     def start(self) -> None:
-        for thread in self._threads:
+        """Return once it has the leases that are free, unless the server is away."""
+        mailbox, *others = self._threads
+        mailbox.start()
+        self.mailbox.is_listening.wait(_SECONDS_TO_JOIN)
+        with suppress(QueueUnavailable):
+            self.leases.renew(())  # which tells its share
+            self.leases.renew(())
+        for thread in others:
             thread.start()
 
     def stop(self) -> None:
@@ -62,29 +71,39 @@ class FleetQueue(WorkQueue):
             self.leases.leave()
 
     def add(self, news: Collection[News]) -> None:
-        live = [msgspec.structs.replace(each, urgency=min(each.urgency, Urgency.LIVE)) for each in news]
         with self._changed:
-            room = max(MOST_WAITING - len(self._unsent), 0)
-            self._unsent += live[:room]
-            self._has_overflowed |= len(live) > room
+            for each in news:
+                if len(unsent := self._unsent[urgency := min(each.urgency, Urgency.LIVE)]) < MOST_WAITING // 2:
+                    unsent.append(msgspec.structs.replace(each, urgency=urgency))
+                else:
+                    self._has_overflowed = True
             self._changed.notify()
 
     def catch_up(self, news: Collection[News]) -> None:
-        self.with_failover(partial(self._ask_holders, news))
+        """It asks again for as long as it may take a lease to find a new holder."""
+        deadline = time.monotonic() + _FAILOVER
+        while True:
+            try:
+                return self._ask_holders(news)
+            except Moved:
+                if time.monotonic() > deadline or not self.leases.view.until:
+                    raise
+                time.sleep(0.1)
 
     def waiting(self) -> int:
-        unsent = sum(each.urgency is Urgency.STORED for each in list(self._unsent))
-        return unsent + self._streams.count(Urgency.STORED)
+        return len(self._unsent[Urgency.STORED]) + self._streams.count(Urgency.STORED) or int(self._has_overflowed)
 
     def lag(self) -> float:
-        unsent = next((time.time() - each.since for each in self._unsent[:100] if each.urgency is Urgency.LIVE), 0)
-        return max(self._lag, self.backlog.lag(), unsent)
+        unsent = (time.time() - each.since for each in self._unsent[Urgency.LIVE][:1])
+        return max(self._lag, self.backlog.lag(), *unsent)
 
     def needs_refill(self) -> bool:
-        was, self._epoch = self._epoch, self.leases.view.epoch
-        if has_room := self._has_overflowed and not (self._unsent or self.waiting()):
+        """A process that has gone may have stored spans, and not lived to say so."""
+        if has_room := self._has_overflowed and not (any(self._unsent.values()) or self._streams.count(Urgency.STORED)):
             self._has_overflowed = False
-        return has_room or was not in ("", self._epoch)
+        was, now = self._refilled, self.leases.view
+        self._refilled = now
+        return has_room or was.epoch not in ("", now.epoch) or bool(was.members - now.members)
 
     def term(self, key: Key) -> int:
         view, partition = self.leases.view, partition_of(key)
@@ -103,19 +122,7 @@ class FleetQueue(WorkQueue):
         """Have the holder of a lease answer. Raise Moved if there is none, or if it loses the lease meanwhile."""
         if (holder := self.leases.view.holders.get(lease)) is None:
             raise Moved
-        return self.mailbox.ask(holder.id, kind, body, seconds, lambda: holder.id in self.leases.view.workers)
-
-    def with_failover(self, ask: Callable[[], object]) -> None:
-        """Call it again for as long as it may take a lease to find a new holder."""
-        deadline = time.monotonic() + _FAILOVER
-        while True:
-            try:
-                ask()
-                return
-            except Moved:
-                if time.monotonic() > deadline or not self.leases.view.workers:
-                    raise
-                time.sleep(0.1)
+        return self.mailbox.ask(holder.id, kind, body, seconds, lambda: holder.id in self.leases.view.members)
 
     def _ask_holders(self, news: Collection[News]) -> None:
         holders, theirs = self.leases.view.holders, defaultdict[Member | None, list[News]](list)
@@ -132,17 +139,22 @@ class FleetQueue(WorkQueue):
         self._lag = self._streams.lag()
 
     def _write(self) -> None:
+        live, stored = self._unsent[Urgency.LIVE], self._unsent[Urgency.STORED]
         with self._changed:
-            self._changed.wait_for(lambda: self._unsent or self._finished, _RENEW_EVERY)
-            added = self._unsent[:_A_WRITE]
-            finished = self._finished[:] if len(added) == len(self._unsent) else []
-        if added or finished:
-            self._streams.write(added, finished)
+            self._changed.wait_for(lambda: live or stored or self._finished, _RENEW_EVERY)
+            some_live, some_stored = live[:_A_WRITE], stored[:_A_WRITE]
+            finished = self._finished[:] if max(len(live), len(stored)) <= _A_WRITE else []
+        if some_live or some_stored or finished:
+            self._streams.write(some_live + some_stored, finished)
             with self._changed:
-                del self._unsent[: len(added)], self._finished[: len(finished)]
+                del live[: len(some_live)], stored[: len(some_stored)], self._finished[: len(finished)]
 
     def _read(self) -> None:
         view, now = self.leases.view, time.monotonic()
+        read_in, self._read_in = self._read_in, ""
+        if read_in != view.epoch:  # an answer may have been lost, or the groups
+            self._streams.start_over()
+            self._taken_over = {}
         terms = {name: term for name, term in view.terms.items() if name.isdecimal() and name in view.share}
         last = {name: self._taken_over.get(name, (0, 0)) for name in terms}
         if due := [name for name, (term, at) in last.items() if term != terms[name] or now - at > _TAKE_OVER_EVERY]:
@@ -153,6 +165,7 @@ class FleetQueue(WorkQueue):
             self._put(self._streams.read(streams))
         else:
             time.sleep(_RENEW_EVERY / 2)
+        self._read_in = view.epoch
 
     def _put(self, entries: Iterable[Entry]) -> None:
         items = []

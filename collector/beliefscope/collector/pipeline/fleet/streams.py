@@ -3,12 +3,12 @@
 An entry is deleted once its work is stored, so the oldest one that is left tells the lag.
 """
 
+import uuid
 import zlib
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
-from valkey import ResponseError
 
 from beliefscope.collector.pipeline.fleet.connection import Connection
 from beliefscope.collector.pipeline.fleet.leases import PARTITIONS
@@ -18,7 +18,7 @@ _GROUP = "workers"
 # About 5 MB. Past that the oldest entries go, and their work is found in the store.
 _LONGEST = 50_000
 _A_READ = 200
-_MILLISECONDS_TO_WAIT = 250
+_MILLISECONDS_TO_WAIT, _MILLISECONDS_TO_FORGET = 250, 5000
 _DECODE = msgspec.msgpack.Decoder(News).decode
 
 
@@ -35,8 +35,13 @@ def partition_of(key: Key) -> str:
 
 
 class Streams:
-    def __init__(self, connection: Connection, consumer: str) -> None:
-        self._connection, self._consumer = connection, consumer
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self.start_over()
+
+    def start_over(self) -> None:
+        """Become a new consumer, so that `take_over` also yields what this process was given and never got."""
+        self._consumer = uuid.uuid4().hex
 
     def names(self, partitions: Iterable[str], urgency: Urgency) -> list[str]:
         kind = "stored" if urgency is Urgency.STORED else "live"
@@ -55,27 +60,24 @@ class Streams:
     def read(self, streams: Collection[str]) -> list[Entry]:
         """Wait a moment for entries that no worker has been given."""
         with self._connection.client() as client:
-            try:
-                found = client.xreadgroup(
-                    _GROUP, self._consumer, dict.fromkeys(streams, ">"), _A_READ, _MILLISECONDS_TO_WAIT
-                )
-            except ResponseError:  # as when the server has been emptied
-                self._make_groups(client, streams)
-                return []
+            unread = dict.fromkeys(streams, ">")
+            found = client.xreadgroup(_GROUP, self._consumer, unread, _A_READ, _MILLISECONDS_TO_WAIT)
         return [each for stream, entries in found for each in _entries(stream.decode(), entries)]
 
     def take_over(self, streams: Collection[str]) -> Iterator[Entry]:
-        """Yield the entries that other workers were given and haven't finished."""
+        """Yield the entries that other consumers were given and haven't finished. It must come before `read`."""
         with self._connection.client() as client, client.pipeline(transaction=False) as commands:
             self._make_groups(client, streams)
             for stream in streams:
                 commands.xinfo_consumers(stream, _GROUP)
             for stream, consumers in zip(streams, commands.execute(), strict=True):
-                for other in {each["name"].decode() for each in consumers} - {self._consumer}:
-                    while pending := client.xpending_range(stream, _GROUP, "-", "+", _A_READ, other):
+                for other in (each for each in consumers if each["name"].decode() != self._consumer):
+                    while pending := client.xpending_range(stream, _GROUP, "-", "+", _A_READ, other["name"]):
                         ids = [each["message_id"] for each in pending]
                         yield from _entries(stream, client.xclaim(stream, _GROUP, self._consumer, 0, ids))
-                    client.xgroup_delconsumer(stream, _GROUP, other)
+                    # What it is given from now on would be forgotten with it, so not while it may still be reading.
+                    if other["idle"] > _MILLISECONDS_TO_FORGET:
+                        client.xgroup_delconsumer(stream, _GROUP, other["name"])
 
     def count(self, urgency: Urgency) -> int:
         with self._connection.client() as client, client.pipeline() as commands:
