@@ -93,19 +93,23 @@ class _Runner(Generic[P]):
             self._note(each)
 
     def store(self) -> None:
-        while passes := self._gathered():
-            sound = [each for each in passes if self._is_sound(each)]
-            try:
-                self._stage.finish(sound)
-            except Exception as error:
-                self._retry([each.item for each in sound], error)
-            else:
-                for each in sound:
-                    self._end(each)
+        while not self._stopping.is_set():
+            # No variable keeps them during the next wait, since their spans may be erased meanwhile.
+            self._finish([each for each in self._gathered() if self._is_sound(each)])
 
     def wake(self) -> None:
         with self._changed:
             self._changed.notify_all()
+
+    def _finish(self, passes: list[P]) -> None:
+        try:
+            if passes:
+                self._stage.finish(passes)
+        except Exception as error:
+            self._retry([each.item for each in passes], error)
+        else:
+            for each in passes:
+                self._end(each)
 
     def _note(self, each: P, _: Future[Any] | None = None) -> None:
         with self._changed:
