@@ -20,14 +20,16 @@ from beliefscope.collector.runs.judging import setup_text
 from beliefscope.collector.service.leader import Leader
 from beliefscope.collector.service.parts import Parts
 from beliefscope.collector.service.peers import Peers
+from beliefscope.schemas.judging import Holdup
 
-_SECONDS_TO_SYNC = 60.0
+_SECONDS_TO_SYNC, _SECONDS_FOR_VITALS = 60.0, 1.0
 # Most of them wait for an analysis process.
 _ANSWERS_AT_ONCE = 256
 # These wait for the pipeline, which waits for the other kinds, so they mustn't take all the threads.
 _WAITING_KINDS = "guard", "catch_up"
 _FINDINGS, _HEARD = TypeAdapter(Sequence[RunFindings]), TypeAdapter(Sequence[Heard])
 _SYNC = TypeAdapter(tuple[str, list[str]])
+_JUDGE = TypeAdapter(tuple[int, int, int, Holdup | None, str | None])
 
 _logger = logging.getLogger("beliefscope")
 
@@ -84,6 +86,13 @@ class Fleet:
         for each in self._peers.others():
             if each.role != "all" and each.id not in view.members:
                 yield f"The {each.role} process on {each.host} has just ended, can't reach this queue, or has another."
+
+    def leaders_judge(self) -> tuple[int, int, int, Holdup | None, str | None] | None:
+        """Return its waiting runs, cap, spent tokens, holdup and trouble, unless there is none or no answer."""
+        with suppress(StoreUnavailable):
+            if said := self._queue.ask(LEADER, "judge", b"", _SECONDS_FOR_VITALS):
+                return _JUDGE.validate_json(said)
+        return None
 
     def before_verdicts(self, findings: Sequence[RunFindings]) -> None:
         if self.leader:
@@ -177,6 +186,9 @@ class Fleet:
                 self._as_leader(lambda leader: leader.before_verdicts(_FINDINGS.validate_json(body)))
             case "heard":
                 self._as_leader(lambda leader: leader.after_verdicts(_HEARD.validate_json(body)))
+            case "judge" if (leader := self.leader) and (judge := leader.judge):
+                tokens = judge.budget.tokens_a_day, judge.budget.spent()
+                return _JUDGE.dump_json((judge.waiting(), *tokens, judge.holdup, judge.trouble))
             case "sync":
                 parts.sync(*_SYNC.validate_json(body))
             case "reload":

@@ -31,14 +31,13 @@ def diagnose(vitals: Vitals, runs_behind: int | None) -> Iterator[Check]:
             yield _growth(store.condition)
         yield _parts(store.condition.parts)
         yield clock_check("store clock", "The store's", store.condition.ahead, "the server's")
-        if store.deliveries:
-            yield _deliveries(store.deliveries[1])
+        yield _deliveries(store.deliveries[1])
         for concern in store.concerns:
             yield Check("processes", "failed", concern, "Check which processes run, and their --role and --queue.")
         yield _backlog(vitals.backlog, runs_behind)
         yield _lag(vitals.lag)
-        if vitals.judge:
-            yield _judge(vitals.judge)
+        if judge := vitals.judge or store.leaders_judge:
+            yield _judge(judge)
 
 
 def _judge(judge: JudgeVitals) -> Check:

@@ -57,7 +57,7 @@ class _Scrape(Collector):
         yield _gauge("ready", "1 if /readyz answers 200.", vitals.obstacle is None)
         yield _gauge("store_up", "1 if the store answers.", isinstance(vitals.store, Stored))
         if isinstance(vitals.store, Stored):
-            yield from _of_store(vitals.store)
+            yield from _of_store(vitals.store, vitals.is_leader)
         if vitals.judge:
             yield from _of_judge(vitals.judge)
 
@@ -71,10 +71,10 @@ def _of_judge(judge: JudgeVitals) -> Iterator[Metric]:
         yield _gauge("model_tokens_spent", "Their tokens on this day in UTC.", judge.spent)
 
 
-def _of_store(store: Stored) -> Iterator[Metric]:
+def _of_store(store: Stored, is_leader: bool) -> Iterator[Metric]:
     yield _gauge("concerns", "What is amiss among the processes; the doctor names each.", len(store.concerns))
     yield _gauge("store_clock_ahead_seconds", "How far the store's clock is ahead of ours.", store.condition.ahead)
-    if store.deliveries:
+    if is_leader:  # so that a sum over processes is right
         yield _gauge("alert_messages_waiting", "Alert messages not yet delivered.", store.deliveries[0])
         yield _gauge("alert_messages_failing", "Those of them that have failed before.", store.deliveries[1])
     if disk := store.condition.disk:

@@ -17,12 +17,13 @@ _SECONDS = 4
 
 @dataclass(frozen=True, slots=True)
 class Stored:
-    """Only the process that sends alerts counts `deliveries`, so that a sum over processes is right."""
+    """Only a process that isn't the leader has the `leaders_judge`."""
 
     condition: Condition
-    deliveries: tuple[int, int] | None
+    deliveries: tuple[int, int]
     concerns: list[str]
     tokens_spent: int | None = None
+    leaders_judge: "JudgeVitals | None" = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +89,8 @@ class Monitor:
 
     def _ask_store(self) -> Stored:
         collector, sql, leader = self._collector, self._collector.store.sql, self._collector.leader
-        deliveries = deliveries_waiting(sql) if leader else None
+        judge = collector.fleet.leaders_judge() if collector.fleet and not leader else None
         spent = leader.judge.budget.spent() if leader and leader.judge else None
-        return Stored(condition(sql), deliveries, collector.concerns(), spent)
+        return Stored(
+            condition(sql), deliveries_waiting(sql), collector.concerns(), spent, JudgeVitals(*judge) if judge else None
+        )
