@@ -90,12 +90,11 @@ def test_a_server_deletes_runs_as_they_age_and_keeps_lasting_beliefs(tmp_path):
     [
         ("--retention 30", "no age"),
         ("--retention 0d", "no age"),
-        ("--share 0/2", "no share"),
-        ("--share 3/2", "no share"),
-        ("--share 1/2", "--role worker"),
-        ("--role worker", "--clickhouse"),
+        ("--role worker", "--queue URL"),
+        ("--role ingest", "--queue URL"),
+        ("--queue valkey://127.0.0.1:1", "--clickhouse"),
+        ("--advertise worker-1", "no address"),
         ("--cluster west", "--clickhouse"),
-        ("--owner http://127.0.0.1:1", "--role ingest"),
     ],
 )
 def test_flags_that_make_no_sense(flags, reason, tmp_path, capsys):
