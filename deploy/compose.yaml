@@ -1,4 +1,4 @@
-# ClickHouse, and a Beliefscope process for each role. docs/deploy.md says how to start it.
+# A fleet: ClickHouse, Valkey, an ingest process and two workers. docs/deploy.md says how to start it.
 name: beliefscope
 
 x-beliefscope: &beliefscope
@@ -10,14 +10,12 @@ x-beliefscope: &beliefscope
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   environment:
-    # The password goes into a URL, so keep it to letters and digits.
+    # The passwords go into URLs, so keep them to letters and digits.
     BELIEFSCOPE_CLICKHOUSE: http://beliefscope:${CLICKHOUSE_PASSWORD:?make one with openssl rand -hex 32}@clickhouse:8123/beliefscope
+    BELIEFSCOPE_QUEUE: valkey://:${VALKEY_PASSWORD:?make one with openssl rand -hex 32}@valkey:6379
     BELIEFSCOPE_ADMIN_KEY: ${BELIEFSCOPE_ADMIN_KEY:?make one with openssl rand -hex 32}
-    # Only for a ClickHouse cluster of your own, which the URL above must then name.
+    # Only for a ClickHouse cluster of your own, which BELIEFSCOPE_CLICKHOUSE must then name.
     BELIEFSCOPE_CLUSTER: ${BELIEFSCOPE_CLUSTER:-}
-  # The owner starts first, and so makes the tables.
-  depends_on:
-    owner: {condition: service_healthy}
 
 services:
   clickhouse:
@@ -36,32 +34,38 @@ services:
       interval: 5s
       start_period: 60s
 
-  # Exactly one: alerts, critical writes, the API and the dashboard. With `--share 1/1` it needs no worker.
-  # To delete old runs, add `--retention 30d`.
-  owner:
+  # The work queue. It keeps nothing on disk, since ClickHouse can refill it.
+  valkey:
+    image: valkey/valkey:9.1
+    restart: unless-stopped
+    command: [valkey-server, --save, "", --requirepass, "${VALKEY_PASSWORD:?make one with openssl rand -hex 32}"]
+    environment:
+      REDISCLI_AUTH: ${VALKEY_PASSWORD:?make one with openssl rand -hex 32}
+    healthcheck:
+      test: [CMD, valkey-cli, -e, ping]
+      interval: 5s
+
+  # Agents and browsers come here. Any number may stand behind a load balancer.
+  ingest:
     <<: *beliefscope
     build: {context: .., dockerfile: deploy/Dockerfile}
     pull_policy: build
     command: >-
-      serve --role owner --host 0.0.0.0 --allow-host owner
+      serve --role ingest --host 0.0.0.0 --allow-host ingest
       --public-url ${BELIEFSCOPE_PUBLIC_URL:-http://localhost:8080}
-    ports: ["127.0.0.1:8080:4318"]
+    ports: ["127.0.0.1:4318:4318", "127.0.0.1:4317:4317", "127.0.0.1:8080:4318"]
     depends_on:
       clickhouse: {condition: service_healthy}
+      valkey: {condition: service_healthy}
 
-  # Agents send here. Any number may stand behind a load balancer.
-  ingest:
+  # They are interchangeable, so any number will do. To delete old runs, add `--retention 30d`.
+  worker:
     <<: *beliefscope
-    command: serve --role ingest --owner http://owner:4318 --host 0.0.0.0 --allow-host ingest
-    ports: ["127.0.0.1:4318:4318", "127.0.0.1:4317:4317"]
-
-  worker-1:
-    <<: *beliefscope
-    command: serve --role worker --share 1/2 --host 0.0.0.0 --allow-host worker-1
-
-  worker-2:
-    <<: *beliefscope
-    command: serve --role worker --share 2/2 --host 0.0.0.0 --allow-host worker-2
+    command: serve --host 0.0.0.0 --public-url ${BELIEFSCOPE_PUBLIC_URL:-http://localhost:8080}
+    deploy: {replicas: 2}
+    # The ingest process starts first, and so makes the tables.
+    depends_on:
+      ingest: {condition: service_healthy}
 
 volumes:
   clickhouse:

@@ -45,6 +45,7 @@ jobs:
           echo "CLICKHOUSE_PASSWORD=$password" >> "$GITHUB_ENV"
           echo "BELIEFSCOPE_TEST_CLICKHOUSE_URL=http://tests:$password@127.0.0.1:8123" >> "$GITHUB_ENV"
       - run: docker compose up --wait ${{ matrix.nodes }}
+      - run: sudo apt-get update && sudo apt-get install -y redis-server
       # With CI set, the text models would be installed too.
       - run: env -u CI python3 scripts/bootstrap.py test -m store -n 2 --dist loadfile
       - if: failure()
@@ -62,6 +63,7 @@ jobs:
           key=$(openssl rand -hex 32)
           {
             echo "CLICKHOUSE_PASSWORD=$(openssl rand -hex 32)"
+            echo "VALKEY_PASSWORD=$(openssl rand -hex 32)"
             echo "BELIEFSCOPE_ADMIN_KEY=$key"
             echo "BELIEFSCOPE_API_KEY=$key"
           } >> "$GITHUB_ENV"
@@ -71,9 +73,9 @@ jobs:
       - name: Run an agent through ingest, back it up, and restore it into an embedded store
         run: |
           docker compose exec -T -e BELIEFSCOPE_API_KEY ingest python - < examples/refund_agent.py
-          docker compose exec -T -e BELIEFSCOPE_API_KEY owner beliefscope doctor
-          docker compose exec -T -e BELIEFSCOPE_API_KEY owner beliefscope backup backup.zip
-          docker compose exec -T -e BELIEFSCOPE_CLICKHOUSE= owner beliefscope restore backup.zip | grep 'Restored 1 run '
+          docker compose exec -T -e BELIEFSCOPE_API_KEY ingest beliefscope doctor
+          docker compose exec -T -e BELIEFSCOPE_API_KEY ingest beliefscope backup backup.zip
+          docker compose exec -T -e BELIEFSCOPE_CLICKHOUSE= ingest beliefscope restore backup.zip | grep 'Restored 1 run '
       - name: Validate the OpenTelemetry Collector's configuration
         env:
           COMPOSE_FILE: deploy/compose.yaml:deploy/compose.otel.yaml

@@ -15,10 +15,12 @@ import pytest
 import yaml
 
 from beliefscope.collector.cli import _parser
+from beliefscope.collector.pipeline.fleet.connection import Connection
 from support.server import ROOT, python
+from support.valkey_server import PASSWORD, ValkeyServer
 
 DOCKERFILE = (ROOT / "deploy/Dockerfile").read_text().replace("\\\n", "")
-SECRETS = {"CLICKHOUSE_PASSWORD": "c" * 64, "BELIEFSCOPE_ADMIN_KEY": "a" * 64}
+SECRETS = {"CLICKHOUSE_PASSWORD": "c" * 64, "VALKEY_PASSWORD": PASSWORD, "BELIEFSCOPE_ADMIN_KEY": "a" * 64}
 FOR_OTEL = {"BELIEFSCOPE_API_KEY": "k" * 64, "OTHER_OTLP_ENDPOINT": "http://other.invalid:4318"}
 
 
@@ -91,10 +93,21 @@ def test_the_services_commands_parse_and_fit_together():
         for name, service in read("deploy/compose.yaml")["services"].items()
         if service["image"] == "beliefscope"
     }
-    assert sorted(each.role for each in commands.values()) == ["ingest", "owner", "worker", "worker"]
-    assert commands["worker-1"].share != commands["worker-2"].share
-    assert commands[urlsplit(commands["ingest"].owner).hostname].role == "owner"
-    assert [name for name, each in commands.items() if name not in each.allow_host] == []
+    assert {name: each.role for name, each in commands.items()} == {"ingest": "ingest", "worker": "all"}
+    assert commands["ingest"].allow_host == ["ingest"]
+    # The workers write it into alerts, and the ingest process must answer to it.
+    assert commands["ingest"].public_url == commands["worker"].public_url == "http://localhost:8080"
+
+
+def test_composes_queue_passes_its_health_check_and_lets_the_workers_in(tmp_path):
+    services = json.loads(compose("deploy/compose.yaml", **SECRETS).stdout)["services"]
+    queue, url = services["valkey"], services["worker"]["environment"]["BELIEFSCOPE_QUEUE"]
+    _, client, *check = queue["healthcheck"]["test"]
+    assert "ports" not in queue and url == services["ingest"]["environment"]["BELIEFSCOPE_QUEUE"]
+    with ValkeyServer(tmp_path, queue["command"][1:]) as running:
+        Connection(url.replace("@valkey:6379", f"@127.0.0.1:{running.port}"), "beliefscope")
+        command = [tool(client), "-p", str(running.port), *check]
+        assert [subprocess.run(command, env=each).returncode for each in (queue["environment"], {})] == [0, 1]
 
 
 def test_the_images_health_check_follows_readiness(server):
