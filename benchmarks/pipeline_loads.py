@@ -1,4 +1,4 @@
-"""Nine loads of real-sized runs on a real server, each beside a baseline that is taken in the same run.
+"""Ten loads of real-sized runs on a real server, each beside a baseline that is taken in the same run.
 
 python benchmarks/pipeline_loads.py [LOAD...] [--scale 10] [--server CHECKOUT]
 
@@ -15,7 +15,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from loads import backlog, guards, histories, increments
+from loads import backlog, fleet, guards, histories, increments
 from loads.figures import show
 from loads.watched_server import GaveUp, Settings
 from server_processes import NotStarted
@@ -30,6 +30,7 @@ LOADS: dict[str, Callable[[Settings], None]] = {
     "turn": increments.late_turn,
     "flood": backlog.flood,
     "fresh": backlog.fresh_run,
+    "fleet": fleet.failover,
 }
 _SERVE_FLAGS = {"--analysis-processes": "N", "--analysis-memory": "SIZE"}
 

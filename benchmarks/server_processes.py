@@ -82,8 +82,8 @@ def isolate(with_phoenix: bool = True) -> bool:
 @contextmanager
 def beliefscope(folder: Path, checkout: Path | None = None, flags: Sequence[str] = ()) -> Iterator[Running]:
     """Run the server that is installed, or else that of `checkout`."""
-    port = _free_port()
-    command = [sys.executable, "-m", "beliefscope.collector", "serve", "--data", str(folder), "--port", str(port)]
+    port, data = free_port(), [] if "--clickhouse" in flags else ["--data", str(folder)]
+    command = [sys.executable, "-m", "beliefscope.collector", "serve", *data, "--port", str(port)]
     # From bytecode, like its peer.
     theirs = ("BELIEFSCOPE_", "OTEL_", "PYTHONDONTWRITEBYTECODE")
     settings = {name: value for name, value in os.environ.items() if not name.startswith(theirs)}
@@ -97,7 +97,7 @@ def beliefscope(folder: Path, checkout: Path | None = None, flags: Sequence[str]
 def phoenix(folder: Path) -> Iterator[Running]:
     if not _is_isolated():
         raise RuntimeError("Phoenix may only run after isolate() has returned True.")
-    port = _free_port()
+    port = free_port()
     settings = {
         "PATH": os.environ["PATH"],
         "HOME": str(folder),
@@ -164,7 +164,7 @@ def _phoenix_python() -> Path:
     return environment("phoenix", *PHOENIX)
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])
 

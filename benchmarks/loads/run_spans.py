@@ -26,7 +26,7 @@ class SdkRun:
 
     def __init__(self, script: Script, project: str = "default") -> None:
         self.script, self._trace, self._ids, self._began = script, os.urandom(16), count(2), time.time_ns()
-        self._identity = Identity(self._trace.hex(), script.agent, project)
+        self.identity = Identity(self._trace.hex(), script.agent, project)
 
     def steps(self) -> Iterator[list[Span]]:
         """Yield the spans of each move: the step that its reply closes, and its call."""
@@ -48,7 +48,7 @@ class SdkRun:
         return Step(number, began, time.time_ns(), call_count=min(number, 1), observations=heard, replies=[reply])
 
     def _span(self, part: Part, span_id: bytes) -> Span:
-        content = span_of(self._identity, part)
+        content = span_of(self.identity, part)
         content.attributes[attr.MASKING] = "done"
         span = as_span(content, self._trace, span_id)
         span.parent_span_id = b"" if span_id == _ROOT else _ROOT

@@ -21,6 +21,7 @@ class Alerts:
 
     def __init__(self) -> None:
         self.arrivals: dict[str, float] = {}
+        self.repeats = 0
         self._began: dict[str, float] = {}
 
     def new_tool(self) -> str:
@@ -44,6 +45,7 @@ def alerts_of(server: Server) -> Iterator[Alerts]:
     class Hook(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            alerts.repeats += message["finding"]["tool"] in alerts.arrivals
             alerts.arrivals.setdefault(message["finding"]["tool"], time.perf_counter())
             self.send_response(204)
             self.end_headers()
