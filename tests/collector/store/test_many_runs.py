@@ -8,7 +8,7 @@ from beliefscope.collector.alerts import windows
 from beliefscope.collector.alerts.rules import Rule
 from beliefscope.collector.runs.views.trends import causes, tools, trends
 from beliefscope.collector.store import RunFilter, RunKey, SpanRow, Store, Verdict, open_server
-from beliefscope.collector.store.rows import Digest, FindingRow, ReviewRow, ToolRow
+from beliefscope.collector.store.rows import Digest, FindingRow, Measured, Record, ReviewRow, ToolRow
 from beliefscope.collector.times import moment
 from support import stores
 
@@ -28,8 +28,9 @@ def judged(project, run_id, hour, agent="clerk", began=0, path=(), tool="read", 
     findings = [FindingRow("f", "overturned", blamed, "days", "days", 1, 0.9, run_id)] if blamed else []
     verdict = Verdict(project, run_id, "4", 0, 3, 0, 0.9 if blamed else 0.0, bool(blamed), "", "")
     measures = "", None, None, "", None, None, 1
-    lists = list(path), findings, [ToolRow(tool, 1, 0, False, 1, 0, 0, 0, None)], [], [f"seen {tool}"]
-    return verdict, Digest(1, agent, "1", "", hour * HOUR, *measures, began, *lists, False, False)
+    lists = list(path), [ToolRow(tool, 1, 0, False, 1, 0, 0, 0, None)], [], [f"seen {tool}"]
+    digest = Digest(1, agent, "1", "", hour * HOUR, findings, False)
+    return verdict, digest, Measured(*measures, began, *lists, False), Record(0, True, "", "", "")
 
 
 @pytest.fixture(scope="module")
@@ -40,17 +41,20 @@ def store(clickhouse_server):
             for table in ("verdicts", "run_heads"):
                 store.sql.command(f"SYSTEM STOP MERGES {table}")
         store.add_spans([span("a", "moved", 900, role="start", agent="old", subject="ann")])
-        store.add_verdicts([judged("a", "moved", 900, "old", 7, [9], "gone", "gone"), judged("a", "same", 2, began=7)])
+        store.analyses.add(
+            [judged("a", "moved", 900, "old", 7, [9], "gone", "gone"), judged("a", "same", 2, began=7)], 1
+        )
         runs = [("a", "moved", 1), ("a", "same", 2), ("a", "third", 3), ("b", "same", 4)]
         store.add_spans([span(*run, role="start", agent="clerk") for run in runs])
         store.add_spans([span("a", "same", 8, role="step", steps=9), span("a", "waiting", 5, agent="clerk")])
-        store.add_verdicts(
+        store.analyses.add(
             [
                 judged("a", "moved", 1, tool=ODD_TOOL),
                 judged("a", "same", 2, began=7, path=[1, 2], blamed="cache"),
                 judged("a", "third", 3, began=7, path=[1, 3]),
                 judged("b", "same", 4, began=7, path=[1, 2], blamed="cache"),
-            ]
+            ],
+            2,
         )
         for of, target, verdict in (("finding", "f", "dismissed"), ("action", "c", "reasonable")):
             store.reviews.add(ReviewRow("b", "same", of, target, verdict, "", 1, "", None, 1))
@@ -117,16 +121,20 @@ def sampled(clickhouse_server):
     runs += [("2", "", "judge"), ("2", "", "rules+judge"), ("2", "not_sampled", None), ("2", "waiting", None)]
     rows = []
     for hour, (version, reason, tier) in enumerate(runs):
-        verdict, digest = judged("c", str(hour), hour, blamed=tier and "read")
+        verdict, digest, *rest = judged("c", str(hour), hour, blamed=tier and "read")
         status = {"": "judged", "waiting": "partly"}.get(reason, "unjudged")
         tiers = [tier] if tier and version == "2" else []  # a digest from before the judge has none
         rows.append(
-            (verdict, digest._replace(version=version, judge_status=status, judge_reason=reason, finding_tiers=tiers))
+            (
+                verdict,
+                digest._replace(version=version, judge_status=status, judge_reason=reason, finding_tiers=tiers),
+                *rest,
+            )
         )
     with closing(open_server(stores.database_at(clickhouse_server))) as database:
         store = Store(database)
         store.add_spans([span("c", str(hour), hour, role="start", agent="clerk") for hour in range(len(runs))])
-        store.add_verdicts(rows)
+        store.analyses.add(rows, 1)
         yield store
 
 

@@ -97,7 +97,7 @@ def test_every_table_is_copied_but_passing_state_and_those_that_views_feed(sourc
     assert copied == {table.name for table in Copying(target.sql).tables()}
     query = "SELECT name FROM system.tables WHERE database = currentDatabase() AND engine != 'MaterializedView'"
     left = {name for (name,) in source.sql.rows(query) if not name.endswith("_local")} - copied
-    assert {name for name in left if not Copying(source.sql).is_fed(name)} <= {"migrations", "processes", "notices"}
+    assert {name for name in left if Copying(source.sql).takes(name)} <= {"migrations", "processes", "notices"}
 
 
 def test_under_ingest_a_restored_verdict_covers_only_what_it_saw(source, target, tmp_path):
@@ -182,7 +182,7 @@ def test_rows_that_go_missing_are_noticed_and_newer_spans_are_never_cleared(targ
 
 
 def test_a_store_that_is_being_served_is_not_filled(target):
-    target.processes.write(running := Process("p", "all", "host-7", 0, 0, ""))
+    target.processes.write(running := Process("p", "all", "host-7", ""))
     try:
         with pytest.raises(Refusal, match="a server on host-7"):
             restore(A_BACKUP, target)

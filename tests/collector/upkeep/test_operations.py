@@ -5,7 +5,6 @@ import json
 import socket
 import threading
 import time
-from collections import Counter
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from types import SimpleNamespace
@@ -16,17 +15,20 @@ import uvicorn
 from fastapi import FastAPI
 from prometheus_client.parser import text_string_to_metric_families
 
+from beliefscope.collector.access.authentication import AccessSettings, Authentication
+from beliefscope.collector.api.app import App
 from beliefscope.collector.api.operations import operations_router
 from beliefscope.collector.cli import main
 from beliefscope.collector.errors import Refusal, StoreUnavailable
 from beliefscope.collector.ingest.rows import row_of
-from beliefscope.collector.ingest.writer import Writer
+from beliefscope.collector.pipeline.news import Key, News, Urgency
 from beliefscope.collector.store.alerts import AlertRecord
 from beliefscope.collector.store.copying import Copying
 from beliefscope.collector.store.health import Condition, Disk, Parts
 from beliefscope.collector.upkeep import readiness, vitals
 from beliefscope.collector.upkeep.diagnosis import diagnose
 from beliefscope.collector.upkeep.vitals import Stored, Vitals
+from support.in_process import collector_on
 from support.server import eventually
 from support.transcripts import hijacked, spans
 
@@ -35,14 +37,11 @@ pytestmark = pytest.mark.store
 
 @pytest.fixture
 def collector(source):
-    writer = Writer(source)
-    writer.start()
-    role = SimpleNamespace(role="all", keeps_all_runs=True)
-    owned = SimpleNamespace(guard_checks=Counter())
-    yield SimpleNamespace(
-        store=source, writer=writer, settings=role, owned=owned, judge=None, waiting=lambda: 7, concerns=list
-    )
-    writer.stop()
+    """Of its threads only the writer runs, so that whatever it stores waits for analysis."""
+    made = collector_on(source)
+    made.parts.writer.start()
+    yield made
+    made.parts.writer.stop()
 
 
 @pytest.fixture
@@ -65,7 +64,7 @@ def serving(collector):
 
 
 def write(collector, **fields):
-    return collector.writer.write([row_of(span) for span in spans(hijacked(**fields))]).exception()
+    return collector.parts.writer.write([row_of(span) for span in spans(hijacked(**fields))]).exception()
 
 
 def metrics(http):
@@ -81,12 +80,14 @@ def test_the_metrics_count_what_happened_and_hold_no_users_text(collector, servi
     seen = metrics(http)
     assert seen["beliefscope_spans_stored_total",] == len(spans(hijacked()))
     assert (seen["beliefscope_alert_messages_waiting",], seen["beliefscope_alert_messages_failing",]) == (2, 1)
-    assert (seen["beliefscope_store_up",], seen["beliefscope_analysis_waiting_runs",]) == (1, 7)
+    assert (seen["beliefscope_store_up",], seen["beliefscope_analysis_waiting_runs",]) == (1, 1)
+    assert 0 < seen["beliefscope_analysis_lag_seconds",] < metrics(http)["beliefscope_analysis_lag_seconds",] < 60
     assert 0 < seen["beliefscope_store_disk_free_bytes",] <= seen["beliefscope_store_disk_size_bytes",]
     assert seen["beliefscope_store_parts", "spans"] == 1
     assert "my-agent" not in str(seen)
-    collector.waiting = lambda: 0
-    assert http.get("/api/v1/doctor").json()["checks"][-1]["found"] == "Analysis has 1 run to do."
+    collector.parts.queue.add([News(Key("other", "trace", "t"), Urgency.LIVE, since=time.time() - 400)])
+    checks = {each["name"]: each for each in http.get("/api/v1/doctor").json()["checks"]}
+    assert (checks["backlog"]["found"], checks["lag"]["status"]) == ("Analysis has 2 runs to do.", "failed")
 
 
 def test_they_answer_while_the_store_hangs_and_the_thread_pool_is_full(collector, serving, monkeypatch):
@@ -113,7 +114,7 @@ def test_they_answer_while_the_store_hangs_and_the_thread_pool_is_full(collector
 def test_it_is_not_ready_while_writes_fail_and_recovers_with_no_traffic(collector, monkeypatch):
     monkeypatch.setattr(readiness, "_SECONDS_TO_ANSWER", 60)
     now, sql = [0], collector.store.sql
-    ready = readiness.Readiness(collector.store, collector.writer, lambda: now[0])
+    ready = readiness.Readiness(collector.store, collector.parts.writer, lambda: now[0])
     spans_table = sql.database.cluster.local("spans") if sql.database.cluster else "spans"
 
     def obstacle(after):
@@ -131,7 +132,7 @@ def test_it_is_not_ready_while_writes_fail_and_recovers_with_no_traffic(collecto
 
     over = threading.Event()
     monkeypatch.setattr(collector.store, "add_spans", lambda _: over.wait(60))
-    written = collector.writer.write([row_of(span) for span in spans(hijacked())])
+    written = collector.parts.writer.write([row_of(span) for span in spans(hijacked())])
     assert (obstacle(0), obstacle(20), obstacle(20)) == (None, None, readiness.WRITES_HANG)
     over.set()
     written.result()
@@ -141,7 +142,7 @@ def test_it_is_not_ready_while_writes_fail_and_recovers_with_no_traffic(collecto
 def test_a_half_filled_store_is_not_served(collector):
     Copying(collector.store.sql).begin()
     with pytest.raises(Refusal, match="incomplete"):
-        operations_router(collector)
+        App(collector, Authentication(collector.store, AccessSettings()), [], FastAPI())
 
 
 def test_a_reader_that_leaves_frees_the_turn_for_the_next_backup(serving, monkeypatch):
