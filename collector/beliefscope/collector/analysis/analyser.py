@@ -90,6 +90,10 @@ class Analyser:
     def forget_judgements(self) -> None:
         self._judgements.clear()
 
+    def close(self) -> None:
+        """Let its runs be freed without the garbage collector. Nothing more may be given to it."""
+        self._ledger.close()
+
     def work(self) -> Iterator[None]:
         """Enter what has been given, and yield after each event. Nothing else may be called until it is through."""
         try:
@@ -198,5 +202,5 @@ def examine(runs: Sequence[Run], **options: Any) -> Examined:
     analyser = Analyser(**options)
     analyser.take(runs)
     reports = analyser.reports()
-    analyser.ledger.close()
+    analyser.close()
     return Examined(reports, {each.run_id: as_cleared(analyser.beliefs(each.run_id), each) for each in reports})

@@ -58,6 +58,9 @@ class Analysis:
         entailment = self.questions if rules.has_models else None
         self.analyser = Analyser(whole, rules.tuning, entailment, memories, checks, afresh)
 
+    def __del__(self) -> None:
+        self.analyser.close()
+
     def give(self, run: Run, steps: int | None = None) -> None:
         """Add what is new in the run, or only in its first `steps`. What was given before must be unchanged.
 
@@ -127,7 +130,6 @@ class Examination:
     def result(self, analysis: Analysis) -> tuple[Examined, list[Question]]:
         """Return it with the questions that the text models have yet to answer."""
         reports = analysis.reports(self.is_last_round)
-        analysis.analyser.ledger.close()
         beliefs = {run_id: analysis.beliefs(report) for run_id, report in reports.items()}
         return Examined(list(reports.values()), beliefs), [] if self.is_last_round else list(analysis.questions.open)
 

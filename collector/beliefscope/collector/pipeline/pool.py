@@ -4,6 +4,7 @@ import logging
 import os
 import pickle
 import threading
+import time
 from concurrent.futures import Future
 from contextlib import suppress
 from itertools import count
@@ -19,6 +20,7 @@ T = TypeVar("T")
 
 # A container may see many more cores than it has memory for.
 _MOST_BY_DEFAULT = 16
+_IDLE_SECONDS = 5
 
 _logger = logging.getLogger("beliefscope")
 _numbers = count(1)
@@ -36,7 +38,7 @@ class Process:
         self._launcher, self._lock = launcher, threading.Lock()
         self._pipe: Connection | None = None
         self._pending: dict[int, Future[Any]] = {}
-        self._is_closed = False
+        self._used_at = 0.0
 
     @property
     def jobs(self) -> int:
@@ -56,7 +58,7 @@ class Process:
             except OSError as error:
                 future.set_exception(StoreUnavailable(f"no analysis process can be started ({error})"))
                 return future
-            self._pending[ticket] = future
+            self._pending[ticket], self._used_at = future, time.monotonic()
             with suppress(OSError):  # its reader will notice
                 pipe.send_bytes(message)
         return future
@@ -64,14 +66,24 @@ class Process:
     def cancel(self, future: Future[Any]) -> None:
         with self._lock, suppress(OSError):
             for ticket in [ticket for ticket, each in list(self._pending.items()) if each is future]:
-                assert self._pipe
-                self._pipe.send_bytes(pickle.dumps(Cancel(ticket)))
+                if self._pipe:
+                    self._pipe.send_bytes(pickle.dumps(Cancel(ticket)))
+
+    def end_if_idle(self) -> bool:
+        with self._lock:
+            if is_idle := not self._pending and time.monotonic() - self._used_at > _IDLE_SECONDS:
+                self._end()
+        return is_idle
 
     def close(self) -> None:
-        with self._lock, suppress(OSError):
-            self._is_closed = True
-            if self._pipe:
-                self._pipe.send_bytes(pickle.dumps(None))
+        with self._lock:
+            self._end()
+
+    def _end(self) -> None:
+        pipe, self._pipe = self._pipe, None
+        with suppress(OSError):
+            if pipe:
+                pipe.send_bytes(pickle.dumps(None))
 
     def _start(self) -> Connection:
         self._pipe = pipe = self._launcher.launch()
@@ -83,9 +95,10 @@ class Process:
             while True:
                 self._settle(*pickle.loads(pipe.recv_bytes()))
         with self._lock, pipe:
+            if pipe is not self._pipe:  # it was told to end
+                return
             pending, self._pending, self._pipe = self._pending, {}, None
-        if not self._is_closed:
-            _logger.warning("An analysis process has ended, perhaps for lack of memory. Its work is done again.")
+        _logger.warning("An analysis process has ended, perhaps for lack of memory. Its work is done again.")
         for future in pending.values():
             future.set_exception(Crashed("an analysis process has ended"))
 

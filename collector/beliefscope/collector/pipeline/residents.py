@@ -11,14 +11,13 @@ from typing import TypeVar, cast
 from beliefscope.collector.pipeline.news import Urgency
 from beliefscope.collector.pipeline.pool import Pool, Process, new_slot
 from beliefscope.collector.pipeline.process.job import Drop, Lane
-from beliefscope.collector.pipeline.process.jobs import Tidy
 from beliefscope.collector.runs.windows import ABANDONED_AFTER_MINUTES
 from beliefscope.collector.store.rows import Extent
 
 # How long one is kept without a job, once it has been live, and if it has only been stored.
 _IDLE_SECONDS, _STORED_IDLE_SECONDS = ABANDONED_AFTER_MINUTES * 60, 5
-# Python frees a conversation only at its next full collection, and an idle process has none.
-_TIDY_AFTER_BYTES = 32 * 2**20
+# A process gives little memory back, so one that has held this much and is now empty makes way for a new one.
+_RENEW_AFTER_BYTES = 32 * 2**20
 
 
 @dataclass(eq=False)
@@ -55,7 +54,7 @@ class Residents:
     def __init__(self, pool: Pool, memory: int) -> None:
         self._pool, self._memory, self._lock = pool, memory, threading.Lock()
         self._all: OrderedDict[Hashable, Resident] = OrderedDict()
-        self._freed = dict.fromkeys(pool.processes, 0)
+        self._most_held = dict.fromkeys(pool.processes, 0)
 
     @property
     def size(self) -> int:
@@ -74,7 +73,8 @@ class Residents:
         """Call it after each job, and say whether more are expected. The last one used stays whatever its size."""
         with self._lock:
             if is_known := self._all.get(resident.key) is resident:
-                resident.process.held += size - resident.size
+                (process := resident.process).held += size - resident.size
+                self._most_held[process] = max(self._most_held[process], process.held)
                 resident.size, resident.used_at = size, time.time()
                 resident.is_live = resident.is_live if is_live is None else is_live
                 self._all.move_to_end(resident.key)
@@ -91,7 +91,6 @@ class Residents:
             if self._all.get(resident.key) is resident:
                 del self._all[resident.key]
                 resident.process.held -= resident.size
-                self._freed[resident.process] += resident.size
         if not is_freed:
             self._free(resident)
 
@@ -112,12 +111,9 @@ class Residents:
         now, longest = time.time(), min(_IDLE_SECONDS, at_most or _IDLE_SECONDS)
         shortest = min(_STORED_IDLE_SECONDS, longest)
         self._drop_all(lambda each: now - each.used_at > (shortest if each.is_live is False else longest))
-        for process, freed in self._freed.items():
-            if freed > max(_TIDY_AFTER_BYTES, process.held) and process.is_running and not process.jobs:
-                self._tidy(process, Tidy(clears_caches=not process.held))
-
-    def _clear_caches(self) -> None:
-        wait([self._tidy(each, Tidy(clears_caches=True)) for each in self._pool.processes if each.is_running])
+        for process, most in self._most_held.items():
+            if most > _RENEW_AFTER_BYTES and not process.held and process.end_if_idle():
+                self._most_held[process] = 0
 
     def _drop_all(self, goes: Callable[[Resident], bool]) -> list[Future[None]]:
         with self._lock:
@@ -131,7 +127,3 @@ class Residents:
             if resident.is_begun and resident.process.is_running:
                 return resident.process.submit(resident.slot, Lane(resident.project, Urgency.LIVE), Drop())
         return None
-
-    def _tidy(self, process: Process, job: Tidy) -> Future[None]:
-        self._freed[process] = 0
-        return process.submit(new_slot(), Lane("", Urgency.LIVE), job)

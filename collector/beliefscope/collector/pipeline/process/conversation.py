@@ -17,7 +17,7 @@ from beliefscope.schemas.ontology import Ontology
 from beliefscope.schemas.run import Call, Run, Step
 
 # The memory that a conversation takes, measured on real runs.
-_BYTES_A_CHARACTER, _BYTES_A_SPAN, _BYTES_AT_LEAST = 20, 4000, 50_000
+_BYTES_A_CHARACTER, _BYTES_A_SPAN, _BYTES_AT_LEAST = 10, 13_000, 50_000
 
 
 @dataclass(slots=True)

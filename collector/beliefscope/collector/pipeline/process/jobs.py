@@ -1,6 +1,5 @@
 """The jobs that an analysis process takes."""
 
-import gc
 import logging
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,6 +10,7 @@ from beliefscope.collector.engine import Examination, Question
 from beliefscope.collector.foreign import Links, Translation
 from beliefscope.collector.guard.objections import verdict_on, withheld
 from beliefscope.collector.pipeline.process.conversation import Conversation, Update
+from beliefscope.collector.pipeline.process.garbage import collect_all
 from beliefscope.collector.pipeline.process.job import Lost, Slot, Steps, Trial
 from beliefscope.collector.pipeline.process.verdicts import Analysed, Wanted, verdicts_on
 from beliefscope.collector.store import SpanRow, StoredSpan
@@ -43,7 +43,6 @@ class Analyse:
             return Trial(partial(self._with_the_rest, conversation))
         analysed = yield from verdicts_on(conversation, self.wanted)
         if analysed.is_over:
-            conversation.analysis.analyser.ledger.close()
             slot.state = None
         return analysed
 
@@ -167,14 +166,12 @@ class FindLinks:
         return found
 
 
-@dataclass(slots=True)
-class Tidy:
-    clears_caches: bool
+class Forget:
+    """Leaves nothing of what has been dropped."""
 
     def run(self, slot: Slot) -> Steps[None]:
-        if self.clears_caches:
-            clear_caches_of_text()
-        gc.collect()
+        clear_caches_of_text()
+        collect_all()
         yield
 
 

@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 
 from beliefscope.collector.engine import installed_plugins
 from beliefscope.collector.pipeline.news import Urgency
+from beliefscope.collector.pipeline.process.garbage import Garbage
 from beliefscope.collector.pipeline.process.job import Cancel, Failure, Lane, Lost, Request, Slot, Steps, Trial
 
 _TURN = 0.002
@@ -64,7 +65,7 @@ class _Shares:
 
 class Loop:
     def __init__(self, server: Connection, forks: bool) -> None:
-        self._forks = forks
+        self._forks, self._garbage = forks, Garbage() if forks else None
         self._server, self._plugins, self._shares = server, installed_plugins(), _Shares()
         self._slots: dict[int, Slot] = {}
         self._tasks: dict[int, deque[_Task]] = {}
@@ -82,6 +83,8 @@ class Loop:
                 elif ready:
                     self._take_turn(ready)
                 self._reap()
+                if self._garbage:
+                    self._garbage.collect_if_due()
 
     def _hear(self, arrived: list[Any]) -> None:
         for pipe in (each for each in arrived if each is not self._server):
