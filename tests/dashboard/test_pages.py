@@ -296,3 +296,12 @@ def test_the_theme_is_switched_and_remembered(page, demo):
     expect(page.locator("body")).to_have_css("background-color", "rgb(17, 19, 24)")
     page.locator("#theme").click()
     expect(page.locator("body")).to_have_css("background-color", "rgb(245, 246, 248)")
+
+
+def test_a_page_says_for_as_long_as_analysis_is_behind(page, fleet):
+    lag = {"lag": 200}
+    page.route("**/api/v1/revision", lambda route: route.fulfill(json=route.fetch().json() | lag))
+    page.goto(fleet("/runs"))
+    expect(page.locator(".lag")).to_have_text("Analysis is 3 minutes behind, so some verdicts and alerts are late.")
+    lag.clear()
+    expect(page.locator(".lag")).to_be_hidden()

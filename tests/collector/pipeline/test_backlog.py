@@ -1,0 +1,84 @@
+"""What the pipeline works on next."""
+
+import time
+
+import pytest
+
+from beliefscope.collector.errors import StoreUnavailable
+from beliefscope.collector.pipeline import LocalQueue, News, Urgency, work_queue
+from beliefscope.collector.pipeline.news import Key, Need
+
+MB = 2**20
+
+
+def news(name, project="shop", urgency=Urgency.LIVE, **fields):
+    return News(Key(project, "conversation", name), urgency, **fields)
+
+
+def names(items):
+    return [item.key.name for item in items]
+
+
+@pytest.fixture
+def queue():
+    return LocalQueue()
+
+
+def test_a_flood_holds_up_neither_another_project_nor_a_fresh_run_nor_its_own_oldest(queue):
+    queue.add([news(f"flood {number}", size=50_000, active_at=number) for number in range(5000)])
+    flood = queue.backlog.take(Urgency.LIVE, 0)
+    assert "flood 0" in names(flood) and sum(item.news.size for item in flood) < 5 * MB
+    queue.add([news("theirs", "bank"), news("fresh", active_at=time.time_ns())])
+    assert names(queue.backlog.take(Urgency.LIVE, 0)) == ["theirs"]
+    for item in flood:
+        queue.backlog.done(item)
+    assert names(queue.backlog.take(Urgency.LIVE, 0))[0] == "fresh"
+
+
+def test_the_work_under_way_is_bounded_by_its_bytes_but_for_what_somebody_waits_for(queue):
+    queue.add([news("huge", f"project {number}", size=50 * MB) for number in range(20)])
+    assert len(queue.backlog.take(Urgency.LIVE, 0)) == 3
+    queue.backlog.ask([news("opened", urgency=Urgency.ASKED)])
+    assert names(queue.backlog.take(Urgency.ASKED, 0)) == ["opened"]
+
+
+def test_news_of_a_conversation_is_merged_and_waits_for_the_pass_that_is_under_way(queue):
+    queue.add([news("talk", members={"first": 0})])
+    [first] = queue.backlog.take(Urgency.LIVE, 0)
+    queue.add(
+        [news("talk", members={"second": 0}), news("talk", urgency=Urgency.STORED, members={"first": Need.REWRITE})]
+    )
+    [asked] = queue.backlog.ask([news("talk", urgency=Urgency.ASKED)])
+    assert not any(queue.backlog.take(urgency, 0) for urgency in Urgency)
+    queue.backlog.done(first)
+    [second] = queue.backlog.take(Urgency.ASKED, 0)
+    assert (second.news.members, asked.done(), queue.waiting()) == ({"first": Need.REWRITE, "second": 0}, False, 1)
+    queue.backlog.done(second)
+    assert (asked.result(0), queue.waiting(), queue.backlog.count(*Urgency)) == (None, 0, 0)
+
+
+def test_after_a_failure_the_askers_hear_of_it_and_the_work_still_waits(queue):
+    [asked] = queue.backlog.ask([news("talk", urgency=Urgency.ASKED)])
+    [item] = queue.backlog.take(Urgency.ASKED, 0)
+    queue.backlog.put_back(item, 0, StoreUnavailable("the disk is full"))
+    assert isinstance(asked.exception(0), StoreUnavailable)
+    assert names(queue.backlog.take(Urgency.LIVE, 0)) == ["talk"]
+
+
+def test_the_lag_is_that_of_the_oldest_live_news_until_it_is_done(queue):
+    now = time.time()
+    queue.add([news("import", urgency=Urgency.STORED, since=now - 9000), news("live", since=now - 100)])
+    [item] = queue.backlog.take(Urgency.LIVE, 0)
+    assert 100 <= queue.lag() < 1000
+    queue.backlog.done(item)
+    assert queue.lag() == 0
+
+
+def test_what_a_full_queue_turns_away_is_asked_of_the_store_once_there_is_room(queue, monkeypatch):
+    monkeypatch.setattr(work_queue, "MOST_WAITING", 20)
+    queue.add([news(str(number)) for number in range(30)])
+    taken = queue.backlog.take(Urgency.LIVE, 0)
+    assert (len(taken), queue.needs_refill()) == (10, False)
+    for item in taken:
+        queue.backlog.done(item)
+    assert [queue.needs_refill(), queue.needs_refill()] == [True, False]
