@@ -1,10 +1,9 @@
 """Masks spans with the SDK's own code: as they arrive, and on reading those that were stored unmasked."""
 
 import json
-import re
 import threading
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, Protocol, Self, TypeVar
 
@@ -28,8 +27,6 @@ _NAMES = frozenset(
 _TRACES_REMEMBERED = 4096
 # Longer attributes are mostly a history, and the masker knows most of its messages already.
 _SEARCHED_WHOLE = 2**15
-# What some writer of JSON spells in another way.
-_MAY_BE_ESCAPED = re.compile(r"""[^ -~]|["'&+/<=>\\`]""")
 
 
 class _Span(Protocol):
@@ -110,7 +107,7 @@ class SpanMasker:
                 masked[at] = _span(masked[at], masker)
             if masker.known.keys() - before.keys():  # for where a secret stood before the place that names it
                 known[trace] = masker.known
-                for at in (at for at in own if _may_hold(masked[at], masker.known)):
+                for at in (at for at in own if masker.may_hold_known(_as_text(masked[at]))):
                     masked[at] = _span(masked[at], masker)
             for at in own:
                 held = masked[at].attributes[:-1]
@@ -150,9 +147,8 @@ def _span(span: _S, masker: Masker) -> _S:
     return span._replace(**fields) if fields else span
 
 
-def _may_hold(span: _S, secrets: Iterable[str]) -> bool:
-    text = "\n".join([span.attributes, *(getattr(span, name) for name in _texts_of(type(span)))])
-    return any(each in text or _MAY_BE_ESCAPED.search(each) for each in secrets)
+def _as_text(span: _Span) -> str:
+    return "\n".join([span.attributes, *(getattr(span, name) for name in _texts_of(type(span)))])
 
 
 @cache

@@ -202,3 +202,10 @@ def test_retention_takes_nothing_that_a_process_still_builds_on(store, new_write
     assert not exported(store, tracer)
     writer.write(rows[2:]).result()
     assert exported(store, tracer) == opened(rows[2:])
+
+
+@pytest.mark.parametrize("secret", [PASSWORD, "Tr0ub4dör-3", "Tr0ub\\4dor-3"])
+def test_a_secret_in_a_long_history_is_masked_before_the_place_that_names_it(secret):
+    row = chat(Tracer(), LONG * 20, f"I typed {secret} there.", json.dumps({"password": secret}))
+    _, [read] = stored_and_read([row])
+    assert "I typed [masked:" in read.attributes and "Tr0ub" not in read.attributes

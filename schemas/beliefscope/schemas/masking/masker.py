@@ -27,6 +27,8 @@ _NAMING = {
 _OF_KUBERNETES = ("data", "stringData")
 _NAMED_BY_OTHERS = frozenset({*_NAMING, *_OF_KUBERNETES})
 _MAY_BE_JSON = re.compile(r"\s*[\[{]")
+# What some writer of JSON spells in another way.
+_MAY_BE_ESCAPED = re.compile(r"""[^ -~]|["'&+/<=>\\`]""")
 # It counts as a space, and no argument of a command holds it.
 _BETWEEN_ARGUMENTS = "\x1f"
 
@@ -96,7 +98,7 @@ class Masker:
         """A text that is JSON stays JSON."""
         if len(text) >= _SHORTEST and self._finds_secrets:
             known = self.known if remembered else {}
-            if hash(text) not in self._harmless_texts or (known and any(map(text.__contains__, known))):
+            if hash(text) not in self._harmless_texts or (known and _may_hold(text, known)):
                 text = self._without_secrets(text, known)
         return self._by_own_mask(text, self._own_mask) if self._own_mask else text
 
@@ -131,7 +133,11 @@ class Masker:
         """As `is_harmless`, for one text."""
         if self._own_mask or not self._finds_secrets:
             return not self._own_mask
-        return not (has_hint(text, self._matcher) or (self.known and any(map(text.__contains__, self.known))))
+        return not (has_hint(text, self._matcher) or self.may_hold_known(text))
+
+    def may_hold_known(self, text: str) -> bool:
+        """Whether a secret that it remembers may be in the text, as it is or as JSON spells it."""
+        return bool(self.known) and _may_hold(text, self.known)
 
     def _copy(self) -> Self:
         """`copy.copy` takes as long as masking a short text."""
@@ -219,3 +225,13 @@ class Masker:
             if len(self.known) > _REMEMBERED:
                 del self.known[next(iter(self.known))]
         return self.digest(secret)
+
+
+def _may_hold(text: str, secrets: Iterable[str]) -> bool:
+    if "\\" in text:
+        secrets = (each if each.isascii() and each.isalnum() else _longest_plain_part(each) for each in secrets)
+    return any(map(text.__contains__, secrets))
+
+
+def _longest_plain_part(secret: str) -> str:
+    return max(_MAY_BE_ESCAPED.split(secret), key=len)
