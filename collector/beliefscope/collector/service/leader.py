@@ -74,10 +74,8 @@ class Leader:
         self._parts.sync(project, names)
         if self._others:
             self._others.sync(project, names)
-        if names:
-            self.reader.forget()
+        self.reader.forget()
 
     def _forget_old_runs(self) -> None:
         self._parts.queue.backlog.wait_for_current()
-        self._parts.clear_caches()
-        self.reader.forget()
+        self._sync("", ())

@@ -55,16 +55,13 @@ class Parts:
         self._caches += [engine.models.forget] if engine.models else []
 
     def sync(self, project: str, names: Collection[str]) -> None:
-        """Return once this process bars what is being erased, and has forgotten these runs, traces and subjects."""
+        """Return once this process bars what is being erased, and has forgotten its caches and what has these names."""
         self.tombstones.refresh()
         self.writer.commits.wait_for_current()
-        if names:
-            self.clear_caches()
-            self.live.forget(project, names)
-
-    def clear_caches(self) -> None:
         for clear in self._caches:
             clear()
+        if names:
+            self.live.forget(project, names)
 
     def _spans_stored(self, rows: list[SpanRow], received_at: int) -> None:
         if self.settings.role != "ingest":
