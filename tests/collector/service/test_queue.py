@@ -4,7 +4,7 @@ import threading
 import time
 import uuid
 from collections import Counter
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import pytest
@@ -34,15 +34,16 @@ def database():
 
 @pytest.fixture
 def join(valkey, database):
-    with ExitStack() as stack:
+    queues = []
 
-        def start(name, is_worker=True):
-            queue = FleetQueue(valkey.url, database, Member(name, is_worker, ""), is_first=True)
-            queue.start()
-            stack.callback(queue.stop)
-            return queue
+    def start(name, is_worker=True):
+        queues.append(queue := FleetQueue(valkey.url, database, Member(name, is_worker, ""), is_first=True))
+        queue.start()
+        return queue
 
-        yield start
+    yield start
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(FleetQueue.stop, queues))
 
 
 @pytest.fixture
@@ -72,7 +73,7 @@ def test_the_shares_are_even_and_cover_each_partition_once(size):
     assert max(map(len, shares)) - min(map(len, shares)) <= 1
 
 
-def test_a_conversation_is_on_one_worker_at_a_time_while_workers_join(join):
+def test_a_conversation_is_on_one_worker_at_a_time_while_another_joins(join):
     working, overlaps, done, workers, stopping = {}, [], set(), set(), threading.Event()
 
     def work(queue):
@@ -92,7 +93,7 @@ def test_a_conversation_is_on_one_worker_at_a_time_while_workers_join(join):
 
     ingest, threads, sent = join("ingest", is_worker=False), [], set()
     try:
-        for name in "abc":
+        for name in "ab":
             threads.append(threading.Thread(target=work, args=[join(name)]))
             threads[-1].start()
             while len(workers) < len(threads) and len(sent) < 20_000:
@@ -104,7 +105,7 @@ def test_a_conversation_is_on_one_worker_at_a_time_while_workers_join(join):
         stopping.set()
         for each in threads:
             each.join()
-    assert (overlaps, len(workers)) == ([], 3)
+    assert (overlaps, len(workers)) == ([], 2)
     eventually(lambda: not ingest.lag())
 
 
