@@ -36,8 +36,8 @@ def database():
 def join(valkey, database):
     queues = []
 
-    def start(name, is_worker=True):
-        queues.append(queue := FleetQueue(valkey.url, database, Member(name, is_worker, ""), is_first=True))
+    def start(name, is_worker=True, is_fit=lambda: True):
+        queues.append(queue := FleetQueue(valkey.url, database, Member(name, is_worker, ""), True, is_fit))
         queue.start()
         return queue
 
@@ -109,12 +109,16 @@ def test_a_conversation_is_on_one_worker_at_a_time_while_another_joins(join):
     eventually(lambda: not ingest.lag())
 
 
-def test_what_a_worker_left_unfinished_goes_to_the_next(join):
-    first = join("first")
+def test_a_worker_that_has_lost_the_store_leaves_its_work_and_the_lead_to_the_next(join, monkeypatch):
+    monkeypatch.setattr("beliefscope.collector.pipeline.fleet.leases.SECONDS_A_LEASE", 2)
+    is_cut_off = threading.Event()
+    first = join("first", is_fit=lambda: not is_cut_off.is_set())
     first.add([news("talk")])
-    taken(first)
-    first.stop()
-    assert [each.key.name for each in taken(join("second"))] == ["talk"]
+    [item] = taken(first)
+    is_cut_off.set()
+    second = join("second")
+    assert [each.key for each in taken(second)] == [item.key] and not first.may_store(item.key)
+    eventually(lambda: LEADER in second.leases.view.terms)
 
 
 def test_news_is_not_lost_with_the_answer_that_carried_it(join):

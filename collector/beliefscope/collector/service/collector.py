@@ -39,7 +39,9 @@ class Collector:
         self._threads = Threads(peers) if peers else Threads()
         if settings.queue and peers:
             own = Member(peers.id, settings.role == "worker", settings.advertised)
-            queue = FleetQueue(settings.queue, store.sql.database.name, own, is_first=not peers.has_workers())
+            queue = FleetQueue(
+                settings.queue, store.sql.database.name, own, not peers.has_workers(), peers.reaches_store
+            )
             self.parts = Parts(store, engine, settings, self._pool, queue, caches)
             self.fleet = Fleet(self.parts, queue, peers)
             self._threads += [queue, self.parts.writer, *self._analysis(self.fleet), self.fleet]

@@ -2,6 +2,7 @@
 
 import hashlib
 import socket
+import time
 import uuid
 from collections import Counter
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ from beliefscope.collector.store import Store
 from beliefscope.collector.store.processes import Process
 
 _BEAT, _GONE_AFTER = 3.0, 10.0
+# Long enough that a store which is only busy doesn't cost every worker its leases.
+_CUT_OFF_AFTER = 30.0
 
 
 class Peers:
@@ -22,6 +25,7 @@ class Peers:
         self.id = uuid.uuid4().hex
         self._store, self._engine, self._settings = store, engine, settings
         self._beating = Repeating("heartbeat", self._beat, _BEAT)
+        self._reached_at = time.monotonic()
 
     def start(self) -> None:
         with suppress(StoreUnavailable):  # an erasure is to know of this process before it writes
@@ -36,6 +40,9 @@ class Peers:
     def others(self) -> list[Process]:
         return [each for each in self._store.processes.heard_within(_GONE_AFTER) if each.id != self.id]
 
+    def reaches_store(self) -> bool:
+        return time.monotonic() - self._reached_at < _CUT_OFF_AFTER
+
     def has_workers(self) -> bool:
         return any(each.role == "worker" for each in self.others())
 
@@ -49,7 +56,13 @@ class Peers:
         return Process(self.id, settings.role, socket.gethostname(), engine)
 
     def _beat(self) -> None:
-        self._store.processes.write(self._own())
+        try:
+            self._store.processes.write(self._own())
+        except StoreUnavailable:
+            self._store.ping()  # with a full disk it can still serve the pages
+            self._reached_at = time.monotonic()
+            raise
+        self._reached_at = time.monotonic()
         if self._settings.queue:  # the leader may have another judge by now
             self._store.judgements.forget_setups()
 

@@ -31,10 +31,14 @@ _FAILOVER = SECONDS_A_LEASE + 3
 
 
 class FleetQueue(WorkQueue):
-    """Raises Refusal if the server can't be used. `is_first` is as for `Leases`."""
+    """Raises Refusal if the server can't be used. `is_first` is as for `Leases`.
 
-    def __init__(self, url: str, database: str, own: Member, is_first: bool) -> None:
+    Unless it `is_fit` to work, it lets its leases run out, so that others take them.
+    """
+
+    def __init__(self, url: str, database: str, own: Member, is_first: bool, is_fit: Callable[[], bool]) -> None:
         super().__init__()
+        self._is_fit = is_fit
         connection = Connection(url, database)
         self.leases, self.mailbox = Leases(connection, own, is_first), Mailbox(connection, own.id)
         self._streams, self._changed = Streams(connection), threading.Condition()
@@ -135,7 +139,8 @@ class FleetQueue(WorkQueue):
         wait_for(own)
 
     def _renew(self) -> None:
-        self.leases.renew({partition_of(key) for key in self.backlog.under_way()})
+        if self._is_fit():
+            self.leases.renew({partition_of(key) for key in self.backlog.under_way()})
         self._lag = self._streams.lag()
 
     def _write(self) -> None:
