@@ -148,11 +148,11 @@ class Fleet:
     def _forget_after_absence(self) -> None:
         """It may have missed an erasure."""
         if (spell := self._leases.view.spell) > self._spell:
-            _logger.warning("This process was out of the fleet for longer than a lease, and has joined it again.")
-            self._parts.clear_caches()
+            self._parts.sync("", ())
             self._parts.live.recent.clear()
             self._parts.live.residents.forget_all()
             self._spell = spell
+            _logger.warning("This process was out of the fleet for longer than a lease, and has joined it again.")
 
     def _step_down(self) -> None:
         leader, self._leader, self._term = self._leader, None, 0
