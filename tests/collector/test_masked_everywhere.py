@@ -22,6 +22,8 @@ KEY, PASSWORD = "sk-proj-" + "a1B2" * 8, "Tr0ub4dor9x"
 # A server as it was before it masked anything.
 UNMASKING = """
 import sys
+from beliefscope.collector.analysis import measures
+measures.MEASURES_VERSION -= 1
 from beliefscope.collector import masking
 from beliefscope.collector.cli import main
 from beliefscope.collector.store.masking import Masking

@@ -63,10 +63,10 @@ def over_grpc(served, body=BODY):
     return served.channel.unary_unary(EXPORT).future(body, timeout=60)
 
 
-def test_while_the_store_lags_senders_are_told_when_to_come_back(served, monkeypatch):
+def test_while_the_store_lags_senders_are_told_when_to_come_back(served, store, monkeypatch):
     monkeypatch.setattr(writing, "_WAITING_BYTES", 2**20)
     caught_up, writer = threading.Event(), served.writer
-    writer.admitted = lambda rows: caught_up.wait(60) and rows
+    monkeypatch.setattr(store, "add_spans", lambda rows: caught_up.wait(60))
     with ThreadPoolExecutor(1) as pool:
         first = pool.submit(over_http, served, BODY + request_of([Span()]).SerializeToString())
         eventually(lambda: writer.waiting_bytes)
@@ -102,7 +102,7 @@ def test_a_limit_over_grpc_is_final(served):
     assert "grpc-status-details-bin" not in dict(refused.trailing_metadata())
 
 
-def test_refused_requests_leave_memory_without_a_search_for_cycles(served):
+def test_refused_requests_leave_memory_without_a_search_for_cycles(served, store, monkeypatch):
     def fail(rows):
         raise StoreUnavailable("it is away")
 
@@ -112,7 +112,7 @@ def test_refused_requests_leave_memory_without_a_search_for_cycles(served):
             with pytest.raises(grpc.RpcError):
                 over_grpc(served, body).result()
 
-    served.writer.admitted = fail
+    monkeypatch.setattr(store, "add_spans", fail)
     refuse()
     gc.disable()
     tracemalloc.start()
@@ -129,7 +129,7 @@ def test_refused_requests_leave_memory_without_a_search_for_cycles(served):
 
 def test_a_fault_in_what_hears_of_rows_stops_nothing(store, caplog):
     heard = []
-    writer = writing.Writer(store, lambda rows: 1 / 0, heard.extend)
+    writer = writing.Writer(store, stored=lambda rows, _: (heard.extend(rows), 1 / 0))
     writer.start()
     for _ in range(2):
         writer.write([row_of(SPAN)]).result(60)

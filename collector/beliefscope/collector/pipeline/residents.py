@@ -11,6 +11,7 @@ from typing import TypeVar, cast
 from beliefscope.collector.pipeline.news import Urgency
 from beliefscope.collector.pipeline.pool import Pool, Process, new_slot
 from beliefscope.collector.pipeline.process.job import Drop, Lane
+from beliefscope.collector.pipeline.process.jobs import Forget
 from beliefscope.collector.runs.windows import ABANDONED_AFTER_MINUTES
 from beliefscope.collector.store.rows import Extent
 
@@ -127,3 +128,7 @@ class Residents:
             if resident.is_begun and resident.process.is_running:
                 return resident.process.submit(resident.slot, Lane(resident.project, Urgency.LIVE), Drop())
         return None
+
+    def _clear_caches(self) -> None:
+        lane = Lane("", Urgency.LIVE)
+        wait([each.submit(new_slot(), lane, Forget()) for each in self._pool.processes if each.is_running])

@@ -6,7 +6,7 @@ import unicodedata
 
 import pytest
 
-from beliefscope.collector.alerts.causes import cause_of
+from beliefscope.collector.alerts.findings import alerted, cause_of
 from beliefscope.collector.analysis.judge import BadAnswer
 from beliefscope.collector.analysis.judge.instructions import MEANINGS
 from beliefscope.schemas.report import KINDS
@@ -262,9 +262,10 @@ def test_a_loop_is_one_finding_whichever_attempt_the_judge_quotes():
 
 def test_findings_of_the_judge_alone_are_one_cause_whatever_it_calls_the_belief():
     def found(name):
-        return judged(pets(), lambda request: answer(fault(request, MISTAKE, "Cats", belief=name))).report.findings[0]
+        report = judged(pets(), lambda request: answer(fault(request, MISTAKE, "Cats", belief=name))).report
+        return cause_of(alerted(run_of(pets()), report.findings[0]))
 
-    assert cause_of("project", found("pets")) == cause_of("project", found("flat 7 · animals"))
+    assert found("pets") == found("flat 7 · animals")
 
 
 def test_the_cause_is_the_result_that_first_gave_the_value():

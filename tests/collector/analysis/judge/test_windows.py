@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from beliefscope.collector.analysis import Analyser, analyze, examine
-from beliefscope.collector.analysis.judge import Transcript
+from beliefscope.collector.analysis import Analyser, analyze
 from beliefscope.collector.formats.transcript import run_from
 from beliefscope.schemas.masking import Masker, masked_run
 from support.conversations import conversation
@@ -76,7 +75,7 @@ def test_a_live_run_has_a_finding_before_its_end_and_only_its_news_is_asked_abou
 def test_an_open_step_waits():
     run = run_of(pets())
     live = replace(run, steps=[run.steps[0], replace(run.steps[1], closed=False)], end=None)
-    assert Transcript([live], examine([live])).unjudged_size("run") == 0
+    assert questions_of([live]) == []
 
 
 def test_an_answer_about_other_text_does_not_count():
