@@ -23,6 +23,7 @@ def holders_of(backwards):
     """The text comes backwards, so that the request for it isn't what is found."""
     gc.unfreeze()
     gc.collect()
+    gc.unfreeze()  # an analysis process freezes all after each collection, which would hide it
     text, waiting, seen, found = backwards[::-1].lower(), gc.get_objects(), set(), set()
     while waiting:
         holder = waiting.pop()
