@@ -28,7 +28,9 @@ from beliefscope.collector import masking
 from beliefscope.collector.cli import main
 from beliefscope.collector.store.masking import Masking
 Masking.spans = masking.SpanMasker(None)
-masking.SpanMasker._masked = lambda self, spans, known: list(spans)
+masking.SpanMasker._masked = lambda self, spans, known: [
+    each._replace(attributes=masking.without_mark(each.attributes)) for each in spans
+]
 Masking.text = Masking.entries = lambda self, text, written_at=0: text
 sys.exit(main())
 """

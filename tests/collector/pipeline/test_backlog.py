@@ -35,11 +35,13 @@ def test_a_flood_holds_up_neither_another_project_nor_a_fresh_run_nor_its_own_ol
     assert names(queue.backlog.take(Urgency.LIVE, 0))[0] == "fresh"
 
 
-def test_the_work_under_way_is_bounded_by_its_bytes_but_for_what_somebody_waits_for(queue):
+def test_large_work_takes_turns_and_holds_up_nothing_that_is_small_or_of_another_urgency(queue):
     queue.add([news("huge", f"project {number}", size=50 * MB) for number in range(20)])
-    assert len(queue.backlog.take(Urgency.LIVE, 0)) == 3
-    queue.backlog.ask([news("opened", urgency=Urgency.ASKED)])
-    assert names(queue.backlog.take(Urgency.ASKED, 0)) == ["opened"]
+    queue.add([news(f"small {number}", "project 0") for number in range(50)])
+    assert sorted(item.news.size for item in queue.backlog.take(Urgency.LIVE, 0)) == [0] * 50 + [50 * MB]
+    queue.backlog.ask([news("opened", urgency=Urgency.ASKED, size=50 * MB)])
+    queue.add([news("import", urgency=Urgency.STORED, size=50 * MB)])
+    assert [names(queue.backlog.take(each, 0)) for each in Urgency] == [["import"], [], ["opened"]]
 
 
 def test_news_of_a_conversation_is_merged_and_waits_for_the_pass_that_is_under_way(queue):

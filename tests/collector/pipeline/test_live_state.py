@@ -8,7 +8,6 @@ from itertools import count
 
 import pytest
 
-from beliefscope.collector.analysis import Analyser
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.formats.otlp import as_span
 from beliefscope.collector.ingest.rows import row_of
@@ -26,7 +25,7 @@ from beliefscope.collector.store.rows import as_stored
 from beliefscope.schemas.ontology import Ontology
 from beliefscope.schemas.run import Call, Step
 from beliefscope.schemas.wire import span_of
-from support.conversations import conversation
+from support.conversations import SECOND, Agent, conversation
 
 ENGINE, LANE = Engine(), Lane("default", Urgency.LIVE)
 
@@ -54,6 +53,15 @@ def spans_in_order(runs):
     return [span._replace(received_at=at) for at, span in enumerate(spans, 1)]
 
 
+def side_by_side(seed, moves):
+    """Runs of one conversation that go on at the same time. For an odd seed, all but the first are its hand-overs."""
+    runs, rng = [], random.Random(seed)
+    for number in range(3):
+        clock = count(1_790_000_000 * SECOND + number, SECOND + number * 1000)
+        Agent(rng, clock, runs, f"clerk {number}", "run-000" if number and seed % 2 else None, False).work(moves)
+    return runs
+
+
 def update(spans, is_first):
     return Update(is_first, ENGINE.rules("default"), Ontology(), True, False, list(spans))
 
@@ -77,9 +85,10 @@ def analysed(process, slot, spans, since):
     return [REPORT.validate_json(each.record.report) for each in results], beliefs
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(18))
 def test_after_each_batch_in_any_order_the_results_are_those_of_what_has_come(process, seed):
-    rng, spans, slot, sent = random.Random(seed), spans_in_order(conversation(seed, moves=5)), new_slot(), 0
+    runs = conversation(seed, moves=5) if seed < 12 else side_by_side(seed, moves=5)
+    rng, spans, slot, sent = random.Random(seed), spans_in_order(runs), new_slot(), 0
     for _ in range(seed % 4):  # some come late, twice or never
         spans.insert(
             rng.randrange(len(spans)), rng.choice([spans.pop, spans.__getitem__])(rng.randrange(len(spans) - 1))
@@ -91,17 +100,21 @@ def test_after_each_batch_in_any_order_the_results_are_those_of_what_has_come(pr
         assert analysed(process, slot, spans[:sent], before) == tuple(ENGINE.examine(runs_in(spans[:sent])))
 
 
-@pytest.mark.parametrize("hand_overs", [False, True])
-def test_each_step_of_a_live_conversation_is_given_to_the_engine_once(monkeypatch, hand_overs):
-    given, step, runs = [], Analyser.step, conversation(8, moves=30, hand_overs=hand_overs)
-    monkeypatch.setattr(Analyser, "step", lambda own, *what: (given.append(what[1].started), step(own, *what)))
-    begin, begun = Analyser._begin, []
-    monkeypatch.setattr(Analyser, "_begin", lambda own: (begun.append(own), begin(own)))
-    live = Conversation([], update([], True))
-    for span in spans_in_order(runs):
+@pytest.mark.parametrize(
+    "runs",
+    [conversation(8, 30, False), conversation(8, 30), side_by_side(0, 40), side_by_side(1, 40)],
+    ids=["turns", "hand-overs", "at the same time", "hand-overs at the same time"],
+)
+def test_a_live_conversation_is_read_once_and_little_is_left_to_try(runs):
+    live, spans, ledgers, entered = Conversation([], update([], True)), spans_in_order(runs), [], []
+    for span in spans:
         live.add(span)
         list(live.settle())
-    assert (sorted(given), len(begun)) == (sorted(each.started for run in runs for each in run.steps), 1)
+        ledgers.append(ledger := live.analysis.analyser._ledger)
+        entered.append(sum(len(run.steps) for run in live.runs()) - sum(len(run.steps) for run in ledger.runs))
+    # It may begin again once, on learning that they are no turns.
+    assert len({id(each) for each in ledgers[20:]}) == 1
+    assert (max(entered) < 15, entered[-1]) == (True, 0)
 
 
 def test_a_guard_check_sees_the_live_state_and_leaves_nothing_in_it(process):

@@ -70,6 +70,16 @@ def test_runs_get_their_verdicts_in_too_little_memory_and_through_kills_and_noth
     assert "Traceback" not in server.output and "An analysis process has ended" in server.output
 
 
+def test_analysis_goes_on_if_no_process_can_be_started_and_the_doctor_says_so(tmp_path):
+    with Server("serve", "--data", tmp_path) as server:
+        [template] = children(server.process.pid)
+        os.kill(template, signal.SIGKILL)
+        eventually(lambda: not Path(f"/proc/{template}/cwd").exists())
+        server.post(spans(long_run(1)))
+        assert server.analyzed(1)[0]["drifted"]
+        assert "restarted" in str([each for each in server.get("/doctor")["checks"] if each["status"] == "failed"])
+
+
 @pytest.mark.parametrize(("flag", "value"), [("--analysis-memory", "500"), ("--analysis-processes", "0")])
 def test_a_size_with_no_unit_and_no_process_at_all_are_refused(flag, value):
     done = beliefscope("serve", flag, value)

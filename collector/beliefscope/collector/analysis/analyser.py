@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -94,13 +94,16 @@ class Analyser:
         """Let its runs be freed without the garbage collector. Nothing more may be given to it."""
         self._ledger.close()
 
-    def work(self) -> Iterator[None]:
-        """Enter what has been given, and yield after each event. Nothing else may be called until it is through."""
+    def work(self, frontiers: Mapping[str, int] = {}) -> Iterator[None]:
+        """Enter what has been given, and yield after each event. Nothing else may be called until it is through.
+
+        `frontiers` has, for runs that go on, the time from which they may add something. Others' later events wait.
+        """
         try:
-            yield from self._catch_up()
+            yield from self._catch_up(frontiers)
         except OutOfOrder:
             self._begin()
-            yield from self._catch_up()
+            yield from self._catch_up(frontiers)
 
     @property
     def ledger(self) -> Ledger:
@@ -163,10 +166,10 @@ class Analyser:
             self._begin()
         self._waiting[run_id] = None
 
-    def _catch_up(self) -> Iterator[None]:
+    def _catch_up(self, frontiers: Mapping[str, int]) -> Iterator[None]:
         waiting, self._waiting = self._waiting, {}
         self._entered.update(waiting)
-        for event in self._ledger.enter([self._given[run_id] for run_id in waiting]):
+        for event in self._ledger.enter([self._given[run_id] for run_id in waiting], frontiers):
             self._judged.see(event)
             assertions = [each for reader in self._readers for each in reader.read(event)]
             for assertion in assertions:

@@ -6,7 +6,7 @@ The server's threads do all the reading and writing. The engine runs only in ana
 from beliefscope.collector.pipeline.analysing import Analysing, Heard, Listener
 from beliefscope.collector.pipeline.examiner import Examiner
 from beliefscope.collector.pipeline.guard import MAX_RUNS, Busy, Guard, PendingCall
-from beliefscope.collector.pipeline.launcher import Launcher
+from beliefscope.collector.pipeline.launcher import BROKEN, Launcher
 from beliefscope.collector.pipeline.live import MEMORY, Live
 from beliefscope.collector.pipeline.news import News, Urgency, news_of_spans
 from beliefscope.collector.pipeline.pipeline import Pipeline
@@ -19,6 +19,7 @@ from beliefscope.collector.pipeline.unstaged import StoredUnstaged, Unstaged
 from beliefscope.collector.pipeline.work_queue import AnalysisFailed, LocalQueue, Moved, WorkQueue, wait_for
 
 __all__ = [
+    "BROKEN",
     "MAX_RUNS",
     "MEMORY",
     "Analysing",

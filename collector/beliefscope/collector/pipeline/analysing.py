@@ -12,13 +12,13 @@ from beliefscope.collector.engine import ROUNDS, Engine
 from beliefscope.collector.pipeline.backlog import Item
 from beliefscope.collector.pipeline.live import Live
 from beliefscope.collector.pipeline.loading import Load, Loader
-from beliefscope.collector.pipeline.news import Need, News, Urgency, news_of_runs
+from beliefscope.collector.pipeline.news import Key, Need, News, Urgency
 from beliefscope.collector.pipeline.passes import Pass, within_one_read
 from beliefscope.collector.pipeline.process.jobs import Analyse, Needs
 from beliefscope.collector.pipeline.process.verdicts import Analysed, RunResult, Wanted
 from beliefscope.collector.pipeline.staging import Staging
 from beliefscope.collector.pipeline.work_queue import Moved, WorkQueue
-from beliefscope.collector.runs.windows import Window, conversations, parents_in, windows_in
+from beliefscope.collector.runs.windows import BLOCK, Window, conversations, parents_in, windows_in
 from beliefscope.collector.store import Head, RunKey, Store
 from beliefscope.collector.store.analyses import Stamp
 from beliefscope.collector.store.judgements import Due
@@ -70,6 +70,7 @@ class Analysing:
         together = {_Analysis(item): heads[item.key.project, item.key.name] for item in items}
         self._pass_on_strays(together)
         for each, own in together.items():
+            _add_late_handovers(each.item.news, own)
             each.windows = list(windows_in(own, each.item.news.members, with_later=True))
         stamps = self._store.analyses.stamps({h.key for e in together for window in e.windows for h in window.heads})
         due = [each for each in together if self._is_due(each, stamps)]
@@ -89,14 +90,13 @@ class Analysing:
         return list(together)
 
     def finish(self, passes: list[_Analysis]) -> None:
-        at = time.time_ns()  # before the lease is checked, so that the next holder's rows are later
         for each in passes:
             self._note_results(each)
             if not self._queue.may_store(each.item.key):
                 each.error = Moved()
         done = [each for each in passes if not (each.comes_again or each.error)]
         try:
-            self._commit(done, at)
+            self._commit(done)
         except Exception:
             for news in (each.item.news for each in done):  # the verdicts may be stored, and nobody told
                 news.members = {name: need | Need.REWRITE for name, need in news.members.items()}
@@ -117,7 +117,8 @@ class Analysing:
         }
         for head in self._store.heads(strays):
             news = strays[head.key]
-            self._queue.add(news_of_runs([head], min(news.urgency, Urgency.LIVE), news.members[head.run_id]))
+            key, members = Key(head.project, "conversation", head.context), {head.run_id: news.members[head.run_id]}
+            self._queue.add([News(key, min(news.urgency, Urgency.LIVE), members, began_at=news.began_at)])
 
     def _is_due(self, each: _Analysis, stamps: Mapping[RunKey, Stamp]) -> bool:
         needs, version = each.item.news.members, self._engine.version(each.item.key.project)
@@ -172,7 +173,7 @@ class Analysing:
                 if models and questions and len(models.answers(questions)) == len(questions):
                     each.comes_again, each.item.rounds = True, each.item.rounds + 1
 
-    def _commit(self, passes: list[_Analysis], at: int) -> None:
+    def _commit(self, passes: list[_Analysis]) -> None:
         """In this order, so that whoever sees a verdict knows that its claims are staged and its alerts raised."""
         claims, results, rows, heard, rested_on = [], list[RunResult](), [], [], []
         for each in passes:
@@ -180,9 +181,7 @@ class Analysing:
                 analysed: Analysed = future.result()
                 claims += analysed.claims
                 rested_on.append((window.judged, load.ledger_rows))
-                # New spans may change the verdict on their own run and on later ones, but not on those before.
-                names = [head.run_id for head in window.heads]
-                affected = set(names[next((at for at, name in enumerate(names) if name in each.grown), len(names)) :])
+                affected = _affected(window, each.grown)
                 for result in analysed.results:
                     head, digest, is_news = result.head, result.digest, result.head.run_id in affected
                     result.findings.is_news, due = is_news, Due(digest.judge_due, digest.judge_priority)
@@ -194,6 +193,9 @@ class Analysing:
             if not all(self._queue.may_store(each.item.key) for each in passes):  # old findings would end an alert
                 raise Moved
             self._listener.before_verdicts([result.findings for result in results])
+            at = time.time_ns()  # before the last look at the leases, so that the next holder's rows are later
+            if not all(self._queue.may_store(each.item.key) for each in passes):
+                raise Moved
             self._store.analyses.add(rows, at)
             self._listener.after_verdicts(heard)
 
@@ -213,6 +215,24 @@ class Analysing:
 def is_current(stamp: Stamp | None, head: Head, engine_version: str) -> bool:
     versions = engine_version, MEASURES_VERSION
     return stamp is not None and stamp.covers(head) and (stamp.engine_version, stamp.measures_version) == versions
+
+
+def _add_late_handovers(news: News, heads: list[Head]) -> None:
+    """A parent is the past of all its hand-overs, even of those that are too far on to share its window."""
+    reached = set(news.members)
+    for at, head in enumerate(heads if len(heads) > 2 * BLOCK else ()):
+        if head.parent_run_id in reached and head.started_at >= news.began_at:
+            reached.add(head.run_id)
+            if at >= 2 * BLOCK:
+                news.members[head.run_id] = news.members.get(head.run_id, 0) | Need.ALERTS
+
+
+def _affected(window: Window, grown: set[str]) -> set[str]:
+    """New spans may change the verdict on any run that wasn't over when their own began, such as its parent."""
+    began = min((head.started_at for head in window.heads if head.run_id in grown), default=None)
+    parents = {head.parent_run_id for head in window.heads if head.run_id in grown}
+    later = () if began is None else (h for h in window.judged if max(h.started_at, h.received_at) >= began)
+    return {head.run_id for head in later} | parents
 
 
 def _is_brief(head: Head, load: Load, need: int) -> bool:

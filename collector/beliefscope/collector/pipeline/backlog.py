@@ -4,7 +4,7 @@ import heapq
 import threading
 import time
 from collections import Counter, OrderedDict, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from itertools import chain, islice, zip_longest
@@ -13,11 +13,11 @@ from typing import NamedTuple
 from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.pipeline.news import Key, News, Urgency
 
-# In bytes of spans under way. A lane's share is small, so that what joins it next doesn't wait for long.
+# In bytes of spans under way, for each urgency. A lane's share is small, so that what joins it doesn't wait long.
 _OF_A_LANE = 2**20
 _OF_ALL_LANES = 16 * 2**20
-# Even a lane with nothing under way waits beyond this.
-_AT_MOST = 128 * 2**20
+# Past this, only small pieces of work begin.
+_OF_LARGE_ONES = 32 * 2**20
 # What a piece of work counts for in its lane. One large conversation doesn't close the lane to the others.
 _LEAST, _MOST = 2**13, _OF_A_LANE // 4
 _TRACES_KNOWN = 100_000
@@ -97,6 +97,14 @@ class Backlog:
             if earlier := self._timers[seconds].pop(news.key, None):
                 news.members = earlier[1].members | news.members
             self._timers[seconds][news.key] = time.monotonic() + seconds, news
+
+    def forget_later(self, project: str, names: Collection[str]) -> None:
+        """Drop what was to wait from later on, if it is about these runs or traces."""
+        with self._changed:
+            for timers in self._timers.values():
+                for key, (_, news) in list(timers.items()):
+                    if key.project == project and any(name in names for name in (key.name, *news.members)):
+                        del timers[key]
 
     def take(self, urgency: Urgency, timeout: float) -> list[Item]:
         """Return what there is room for. Each item must be given to `done` or `put_back`."""
@@ -219,18 +227,20 @@ class Backlog:
                 self._join(Item(news))
 
     def _take(self, urgency: Urgency) -> Iterator[Item]:
-        total, used = sum(each.size for each in self._taken.values()), Counter[_Lane]()
-        for each in self._taken.values():
-            used[each.item.lane] += each.weight * (each.item.news.urgency is urgency)
+        own = [each for each in self._taken.values() if each.item.news.urgency is urgency]
+        total, weight, used = sum(e.size for e in own), sum(e.weight for e in own), Counter[_Lane]()
+        for each in own:
+            used[each.item.lane] += each.weight
         for lane in sorted(self._lanes[urgency], key=used.__getitem__):
             # A lane is filled once it is half empty, since every read of the store has a fixed cost.
             for item in self._candidates(urgency, lane) if used[lane] <= _OF_A_LANE // 2 else ():
-                is_full = total > (_OF_ALL_LANES if used[lane] else _AT_MOST) and urgency is not Urgency.ASKED
-                if is_full or used[lane] >= _OF_A_LANE:
+                if used[lane] >= _OF_A_LANE or (used[lane] and weight > _OF_ALL_LANES):
                     break
+                if item.news.size > _MOST and total > _OF_LARGE_ONES and urgency is not Urgency.ASKED:
+                    continue
                 self._leave(item)
                 taken = self._taken[item.key] = _Taken(item, item.news.size)
-                used[lane], total = used[lane] + taken.weight, total + taken.size
+                used[lane], weight, total = used[lane] + taken.weight, weight + taken.weight, total + taken.size
                 yield item
 
     def _candidates(self, urgency: Urgency, lane: _Lane) -> list[Item]:

@@ -1,6 +1,7 @@
 """Tries a pending call against its conversation's live state. Nothing of the call is kept."""
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -31,6 +32,8 @@ MAX_WAITING: Final = 64
 
 _TRIES = 6
 _OWN = "guard"
+# An agent's clock may be this far ahead of the server's.
+_CLOCKS_APART = 10 * 10**9
 _VERDICT = TypeAdapter(GuardVerdict)
 
 
@@ -116,17 +119,24 @@ class Guard:
         resident = residents.find(LiveConversation, place)
         if resident and resident.is_begun:
             since = resident.current_at
+        elif began := self._start_of_lone_run(key, call):
+            resident, since = (
+                residents.get(LiveConversation, key.project, place),
+                min(began, time.time_ns()) - _CLOCKS_APART,
+            )
         else:
-            # Nothing comes before the start of a run that is on its own, but a conversation may have a past.
-            rows = [*call.unsent, *(row for row, _ in recent.since((key.project, key.name), 0))]
-            if not any(row.role == "start" and not (row.conversation or row.parent_run_id) for row in rows):
-                return None
-            resident, since = residents.get(LiveConversation, key.project, place), 0
-        lacks = self._loader.recent_lacks(key, resident, since)
+            return None
+        lacks = self._loader.recent_lacks(key, resident, since if resident.is_begun else 0)
         runs = {*resident.seen, *(each.key[1] for each in lacks), *(row.run_id for row in call.unsent)}
-        if len(runs) > MAX_RUNS or (resident.is_begun and not recent.has_all((key.project, key.name), since)):
+        if len(runs) > MAX_RUNS or not recent.has_all((key.project, key.name), since):
             return None
         return Load(resident, lacks, latest, whole=True, afresh=afresh)
+
+    def _start_of_lone_run(self, key: Key, call: PendingCall) -> int | None:
+        """Nothing comes before the start of a run that is on its own, but a conversation may have a past."""
+        rows = [*call.unsent, *(row for row, _ in self._live.recent.since((key.project, key.name), 0))]
+        starts = (row for row in rows if row.role == "start" and not (row.conversation or row.parent_run_id))
+        return min((row.started_at for row in starts), default=None)
 
     def _from_store(self, key: Key, going: set[str], afresh: bool) -> Load:
         latest = self._live.recent.latest

@@ -1,6 +1,7 @@
 """Starts analysis processes, as copies of one that was set aside before the server had threads or a database."""
 
 import gc
+import logging
 import os
 import signal
 import socket
@@ -10,9 +11,11 @@ import traceback
 from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from typing import NoReturn
+from typing import Final, NoReturn
 
 from beliefscope.collector.pipeline.process.loop import Loop
+
+BROKEN: Final = "No new analysis process can be started, so analysis is slow until this server is restarted."
 
 # Ingest and the pages go first where cores are short.
 _NICENESS = 5
@@ -25,7 +28,7 @@ class Launcher:
     """
 
     def __init__(self, forks: bool = hasattr(os, "fork")) -> None:
-        self._lock = threading.Lock()
+        self._lock, self.is_broken = threading.Lock(), False
         self._control, theirs = socket.socketpair()
         self._pid: int | None = None
         if forks:
@@ -38,11 +41,16 @@ class Launcher:
 
     def launch(self) -> Connection:
         ours, theirs = Pipe()
-        if self._pid is None:
-            threading.Thread(target=Loop(theirs, forks=False).run, name="beliefscope-analysis", daemon=True).start()
-            return ours
-        with self._lock, theirs:
-            socket.send_fds(self._control, [b"+"], [theirs.fileno()])
+        if self._pid and not self.is_broken:
+            try:
+                with self._lock:
+                    socket.send_fds(self._control, [b"+"], [theirs.fileno()])
+                theirs.close()
+                return ours
+            except ConnectionError:
+                self.is_broken = True
+                logging.getLogger("beliefscope").error(BROKEN)
+        threading.Thread(target=Loop(theirs, forks=False).run, name="beliefscope-analysis", daemon=True).start()
         return ours
 
     def close(self) -> None:
@@ -62,9 +70,10 @@ def _be_template(control: socket.socket) -> NoReturn:
             signal.signal(number, signal.SIG_IGN)
         with suppress(OSError):
             while pipes := socket.recv_fds(control, 1, 1)[1]:
-                if os.fork() == 0:
-                    control.close()
-                    _be_analysis_process(pipes[0])
+                with suppress(OSError):  # which the server takes for a crash, and tries again
+                    if os.fork() == 0:
+                        control.close()
+                        _be_analysis_process(pipes[0])
                 os.close(pipes[0])
         os.killpg(0, signal.SIGKILL)
     finally:

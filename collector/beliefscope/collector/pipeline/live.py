@@ -25,6 +25,7 @@ class Live:
         self.residents.forget(project, names)
         # Those that began meanwhile may have built on what is now dropped.
         self.backlog.wait_for_current(project)
+        self.backlog.forget_later(project, set(names))
 
     def tidy(self, retention: float | None) -> None:
         self.recent.expire()

@@ -108,7 +108,7 @@ class Loader:
                 futures.append(resident.process.submit(resident.slot, Lane(resident.project, urgency), job(update)))
                 resident.note_sent({each.key[1]: each.stored for each in load.lacks})
                 resident.judged_at |= {run.run_id: progress[run].answered_at for run in runs}
-                resident.current_at = load.current_at
+                resident.current_at, load.lacks = load.current_at, []
             # It counts from now, so that others make room before it has grown.
             self._live.residents.keep(resident, resident.size + sum(map(memory_for, update.spans)))
         return futures

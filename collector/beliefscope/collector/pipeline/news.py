@@ -38,6 +38,7 @@ class Need(IntFlag):
 
 RECONSIDER: Final = Need.ALERTS | Need.REWRITE
 REDO: Final = Need.REWRITE | Need.DETAILS
+NEVER: Final = 2**63 - 1
 
 
 class Key(NamedTuple):
@@ -51,7 +52,8 @@ class Key(NamedTuple):
 class News(msgspec.Struct, array_like=True):
     """`members` has each run with its `Need`, or for `calls` each trace with its bytes.
 
-    `size` is the bytes of the new spans, `active_at` the end of the latest, and `since` when they began to wait.
+    `size` is the bytes of the new spans, and `since` when they began to wait. By the agents' clocks, the earliest
+    of their steps `began_at`, and the latest span ended `active_at`.
     A hint is about spans that matter only if others of their trace do.
     """
 
@@ -62,6 +64,7 @@ class News(msgspec.Struct, array_like=True):
     active_at: int = 0
     since: float = msgspec.field(default_factory=time.time)
     is_hint: bool = False
+    began_at: int = NEVER
 
     def merge(self, other: "News") -> None:
         for name, need in other.members.items():
@@ -71,7 +74,7 @@ class News(msgspec.Struct, array_like=True):
         elif self.urgency is Urgency.STORED:  # the wait of a reanalysis is no lag
             self.since = other.since
         self.urgency, self.size = max(self.urgency, other.urgency), self.size + other.size
-        self.active_at = max(self.active_at, other.active_at)
+        self.active_at, self.began_at = max(self.active_at, other.active_at), min(self.began_at, other.began_at)
 
 
 def news_of_spans(rows: Sequence[SpanRow], received_at: int) -> list[News]:
@@ -86,6 +89,7 @@ def news_of_spans(rows: Sequence[SpanRow], received_at: int) -> list[News]:
             news.is_hint = news.is_hint and not is_relevant(row)
         elif row.run_id:
             news.members[row.run_id] = 0
+            news.began_at = min(news.began_at, NEVER if row.role in ("end", "outcome") else row.started_at)
         else:
             news.members[row.trace_id] = news.members.get(row.trace_id, 0) + size
         news.size, news.active_at = news.size + size, max(news.active_at, min(row.ended_at, received_at))

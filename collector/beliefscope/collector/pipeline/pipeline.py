@@ -38,7 +38,10 @@ class Pipeline:
         self._translating = _Runner(translating, queue, live, self._stopping)
         loops: list[Callable[[], None]] = [self._analysing.store, self._translating.store]
         loops += [partial(self._read, urgency) for urgency in Urgency]
-        self._threads = [threading.Thread(target=each, name="beliefscope-pipeline", daemon=True) for each in loops]
+        self._threads = [
+            threading.Thread(target=self._repeat, args=[each], name="beliefscope-pipeline", daemon=True)
+            for each in loops
+        ]
 
     def start(self) -> None:
         for thread in self._threads:
@@ -53,18 +56,22 @@ class Pipeline:
         for thread in self._threads:
             thread.join(_SECONDS_TO_FINISH)
 
-    def _read(self, urgency: Urgency) -> None:
+    def _repeat(self, work: Callable[[], None]) -> None:
+        """No variable keeps one round's work during the next wait, since it may be erased meanwhile."""
         while not self._stopping.is_set():
-            conversations, foreign = list[Item](), list[Item]()
-            for item in self._backlog.take(urgency, timeout=0.5):
-                if self._queue.term(item.key):
-                    (conversations if item.key.kind == "conversation" else foreign).append(item)
-                else:
-                    _pass_on(self._queue, item)
-            self._analysing.begin(conversations)
-            self._translating.begin(foreign)
-            if (conversations or foreign) and urgency is not Urgency.ASKED and not self._backlog.is_long(urgency):
-                self._stopping.wait(_GATHERING)
+            work()
+
+    def _read(self, urgency: Urgency) -> None:
+        conversations, foreign = list[Item](), list[Item]()
+        for item in self._backlog.take(urgency, timeout=0.5):
+            if self._queue.term(item.key):
+                (conversations if item.key.kind == "conversation" else foreign).append(item)
+            else:
+                _pass_on(self._queue, item)
+        self._analysing.begin(conversations)
+        self._translating.begin(foreign)
+        if (conversations or foreign) and urgency is not Urgency.ASKED and not self._backlog.is_long(urgency):
+            self._stopping.wait(_GATHERING)
 
 
 class _Runner(Generic[P]):
@@ -93,9 +100,10 @@ class _Runner(Generic[P]):
             self._note(each)
 
     def store(self) -> None:
-        while not self._stopping.is_set():
-            # No variable keeps them during the next wait, since their spans may be erased meanwhile.
-            self._finish([each for each in self._gathered() if self._is_sound(each)])
+        gathered = self._gathered()
+        self._finish([each for each in gathered if self._is_sound(each)])
+        for each in gathered:  # their callbacks make a cycle, which would keep the results in memory
+            each.futures.clear()
 
     def wake(self) -> None:
         with self._changed:

@@ -28,9 +28,9 @@ class RecentSpans:
 
     def __init__(self, is_alone: bool) -> None:
         self.is_alone = is_alone
-        self.latest = 0
+        self.latest = time.time_ns()
         # By the hash of a place, when the last span was received that it has let go of.
-        self._floors = [0] * _BUCKETS
+        self._floors = [self.latest] * _BUCKETS
         self._lock, self._size = threading.Lock(), 0
         self._commits: deque[tuple[int, list[_Place], int]] = deque()
         self._rows: dict[_Place, deque[tuple[int, list[SpanRow]]]] = {}

@@ -41,6 +41,7 @@ class Refill:
     def _refill(self) -> None:
         store, self._swept = self._store, set()
         uncovered = self._sweep(time.time_ns() + LATENESS, Urgency.LIVE)
+        self._queue.reconsider(store.subjects.runs_behind_their_ledgers())
         # Answers that a crash has kept out of their verdicts count, whether or not the judge is still on.
         if store.judgements.setups():
             self._queue.reconsider(store.judgements.unseen(self._judge_model))
@@ -53,6 +54,7 @@ class Refill:
         found = [(news_of_runs([run], urgency)[0], extent.received_at) for run, extent in runs]
         found += [(news, at) for news, at in self._translating.left_undone() if at <= received_by]
         for news, at in found:
+            news.began_at = 0
             news.urgency = min(news.urgency, urgency) if time.time_ns() - at < _FRESH else Urgency.STORED
         marked = {hash((news.key, *news.members, at)): news for news, at in found}
         self._queue.add([news for mark, news in marked.items() if mark not in self._swept])

@@ -102,16 +102,20 @@ class Residents:
         wait(
             self._drop_all(lambda e: e.project == project and (not e.is_begun or bool(wanted & {*e.seen, *e.subjects})))
         )
-        self._clear_caches()
+        self.clear_caches(thorough=True)
 
     def forget_all(self) -> None:
         wait(self._drop_all(lambda _: True))
-        self._clear_caches()
+        self.clear_caches(thorough=True)
 
-    def drop_idle(self, at_most: float | None) -> None:
-        now, longest = time.time(), min(_IDLE_SECONDS, at_most or _IDLE_SECONDS)
-        shortest = min(_STORED_IDLE_SECONDS, longest)
-        self._drop_all(lambda each: now - each.used_at > (shortest if each.is_live is False else longest))
+    def drop_idle(self, retention: float | None) -> None:
+        def is_idle(each: Resident) -> bool:
+            if retention and each.seen and now - max(list(each.seen.values())).received_at / 1e9 > retention:
+                return True
+            return now - each.used_at > (_STORED_IDLE_SECONDS if each.is_live is False else _IDLE_SECONDS)
+
+        now = time.time()
+        self._drop_all(is_idle)
         for process, most in self._most_held.items():
             if most > _RENEW_AFTER_BYTES and not process.held and process.end_if_idle():
                 self._most_held[process] = 0
@@ -129,6 +133,6 @@ class Residents:
                 return resident.process.submit(resident.slot, Lane(resident.project, Urgency.LIVE), Drop())
         return None
 
-    def _clear_caches(self) -> None:
+    def clear_caches(self, thorough: bool = False) -> None:
         lane = Lane("", Urgency.LIVE)
-        wait([each.submit(new_slot(), lane, Forget()) for each in self._pool.processes if each.is_running])
+        wait([each.submit(new_slot(), lane, Forget(thorough)) for each in self._pool.processes if each.is_running])

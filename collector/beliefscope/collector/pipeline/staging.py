@@ -72,8 +72,10 @@ class Staging:
             for each in claims:
                 changes[each.key] += _changed(ledgers[each.key], each.run, each.claims, each.through)
             self.ledgers.append(changes)
-            self._store.subjects.add_runs(involvement)
-        self._reconsider(changes)
+            try:
+                self._store.subjects.add_runs(involvement)
+            finally:  # the next try would find nothing new in the ledger
+                self._reconsider(changes)
         # Whoever has appended meanwhile may have looked for these runs before they were there to find.
         now = self.ledgers.fresh(read)
         for heads, rows in rested_on:

@@ -85,6 +85,7 @@ class Translating:
         published = self._published([e.name for e in fitting if e.residents and not e.residents[0].is_begun])
         for each in fitting:
             self._send(each, published[each.name])
+            each.lacks = []
         return passes
 
     def finish(self, passes: list[_Translation]) -> None:

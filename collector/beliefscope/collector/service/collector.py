@@ -6,7 +6,7 @@ from functools import partial
 
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.guard.outcomes import Outcome
-from beliefscope.collector.pipeline import Analysing, Launcher, Listener, LocalQueue, Pipeline, Pool
+from beliefscope.collector.pipeline import BROKEN, Analysing, Launcher, Listener, LocalQueue, Pipeline, Pool
 from beliefscope.collector.pipeline.fleet import FleetQueue, Member
 from beliefscope.collector.repeating import Repeating, Threads
 from beliefscope.collector.service.fleet import Fleet
@@ -33,7 +33,7 @@ class Collector:
         self.store, self.settings, self.guard_checks = store, settings, Counter[Outcome]()
         self.fleet: Fleet | None = None
         self._leader: Leader | None = None
-        self._pool = Pool(launcher, settings.analysis_processes)
+        self._launcher, self._pool = launcher, Pool(launcher, settings.analysis_processes)
         self._peers = peers = None if store.sql.database.is_embedded else Peers(store, engine, settings)
         # Each may rest on those before it, so they stop in the opposite order.
         self._threads = Threads(peers) if peers else Threads()
@@ -64,7 +64,8 @@ class Collector:
 
     def concerns(self) -> list[str]:
         """What is amiss among the processes that share the store, a sentence each."""
-        return [*(self._peers.concerns() if self._peers else ()), *(self.fleet.concerns() if self.fleet else ())]
+        shared = [each for part in (self._peers, self.fleet) if part for each in part.concerns()]
+        return shared + [BROKEN] * self._launcher.is_broken
 
     def _analysis(self, listener: Listener) -> Threads:
         if self.settings.role == "ingest":

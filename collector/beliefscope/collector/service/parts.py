@@ -62,6 +62,8 @@ class Parts:
             clear()
         if names:
             self.live.forget(project, names)
+        else:
+            self.live.residents.clear_caches()
 
     def _spans_stored(self, rows: list[SpanRow], received_at: int) -> None:
         if self.settings.role != "ingest":

@@ -100,6 +100,25 @@ class Subjects:
             if ended >= since.get(SubjectKey(project, subject), ended + 1)
         ]
 
+    def runs_behind_their_ledgers(self) -> list[RunKey]:
+        """Those that weren't analysed again after one of the last entries, as when the server stopped just then."""
+        query = """
+            SELECT DISTINCT r.project, r.run_id FROM (
+                SELECT project, subject, run_id, max(ended_at) AS ended, max(written_at) AS analysed
+                FROM subject_runs GROUP BY project, subject, run_id
+            ) AS r
+            JOIN (
+                SELECT project, subject, min(said) AS first, groupArray((said, written_at, run_id)) AS entries
+                FROM (
+                    SELECT *, parseDateTime64BestEffortOrZero(JSONExtractString(body, 'at'), 9, 'UTC') AS said
+                    FROM ledger WHERE written_at > (SELECT max(written_at) FROM ledger) - INTERVAL 10 MINUTE
+                ) GROUP BY project, subject
+            ) AS l ON r.project = l.project AND r.subject = l.subject
+            WHERE r.ended >= l.first
+                AND arrayExists(e -> e.1 <= r.ended AND e.2 > r.analysed AND e.3 != r.run_id, l.entries)
+        """
+        return [RunKey(*row) for row in self._sql.rows(query)]
+
     def unstaged(self) -> list[tuple[RunKey, str]]:
         """The runs with a subject and with spans that no verdict covers, as after a crash."""
         query = (

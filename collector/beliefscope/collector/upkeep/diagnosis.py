@@ -33,7 +33,7 @@ def diagnose(vitals: Vitals, runs_behind: int | None) -> Iterator[Check]:
         yield clock_check("store clock", "The store's", store.condition.ahead, "the server's")
         yield _deliveries(store.deliveries[1])
         for concern in store.concerns:
-            yield Check("processes", "failed", concern, "Check which processes run, and their --role and --queue.")
+            yield Check("processes", "failed", concern, "Check which processes run, their flags, and their logs.")
         yield _backlog(vitals.backlog, runs_behind)
         yield _lag(vitals.lag)
         if judge := vitals.judge or store.leaders_judge:

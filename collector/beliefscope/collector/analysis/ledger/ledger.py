@@ -3,7 +3,7 @@
 import heapq
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
@@ -45,6 +45,8 @@ from beliefscope.schemas.report import Cause
 from beliefscope.schemas.run import Call, End, Observation, Run, Step
 
 _Timed: TypeAlias = tuple[int, Callable[[], None]]
+_Clock: TypeAlias = tuple[int, str]
+_Timeline: TypeAlias = Iterator[tuple[_Clock, Callable[[], None]]]
 # How many of the latest entries keep their records, which are far larger than their text.
 _WITH_RECORDS = 48
 
@@ -124,6 +126,9 @@ class Ledger:
         self._minds = defaultdict[Mind, _Mind](_Mind)
         self._lost_parents: set[str] = set()
         self._clock = 0, ""
+        # A heap with each run's next event and those after it, and the runs that have got more since.
+        self._waiting: list[tuple[_Clock, Callable[[], None], _Timeline]] = []
+        self._with_news: dict[str, Run] = {}
         self._new: list[Event] = []
         self._at = 0
 
@@ -134,22 +139,36 @@ class Ledger:
         deque(ledger.enter(runs), maxlen=0)
         return ledger
 
-    def enter(self, runs: Sequence[Run]) -> Iterator[Event]:
+    def enter(self, runs: Sequence[Run], frontiers: Mapping[str, int] = {}) -> Iterator[Event]:
         """Enter what is new in these runs, in order of time, and yield each event as soon as it is entered.
 
-        Raise OutOfOrder, before the first event, where some of it belongs before what has been entered.
+        What lies at or after another run's time in `frontiers` waits for a later call. Raise OutOfOrder, before the
+        first event, where some of it belongs before what has been entered.
         """
         self._admit(runs)
-        timelines = [self._timeline(run) for run in sorted(runs, key=lambda run: run.identity.run_id)]
-        for clock, happen in heapq.merge(*timelines, key=itemgetter(0)):
+        self._with_news |= {run.identity.run_id: run for run in runs}
+        for run_id in sorted(self._with_news.keys() - {run_id for (_, run_id), *_ in self._waiting}):
+            self._line_up(run_id, iter(()))
+        while self._waiting:
+            clock, happen, timeline = self._waiting[0]
             if clock < self._clock:
                 raise OutOfOrder
+            if any(clock[0] >= time for run_id, time in frontiers.items() if run_id != clock[1]):
+                return
+            heapq.heappop(self._waiting)
             self._clock = clock
             happen()
             new, self._new = self._new, []
             for event in new:
                 self._index(event)
             yield from new
+            self._line_up(clock[1], timeline)
+
+    def _line_up(self, run_id: str, timeline: _Timeline) -> None:
+        if (following := next(timeline, None)) is None and (run := self._with_news.pop(run_id, None)):
+            following = next(timeline := self._timeline(run), None)
+        if following:
+            heapq.heappush(self._waiting, (*following, timeline))
 
     def _admit(self, runs: Sequence[Run]) -> None:
         new = [run for run in runs if run.identity.run_id not in self._turns]
@@ -251,7 +270,7 @@ class Ledger:
         """What the user or the system said."""
         return between(self._user_turns, after, before, 16)
 
-    def _timeline(self, given: Run) -> Iterator[tuple[tuple[int, str], Callable[[], None]]]:
+    def _timeline(self, given: Run) -> _Timeline:
         """Step numbers order a run. Times only place it among other runs, and its id breaks a tie."""
         run_id = given.identity.run_id
         turn = self._turns[run_id]
@@ -263,8 +282,9 @@ class Ledger:
         run, totals = turn.run, self.totals[given.identity.run_id]
         if not (given.start or given.steps or given.end):
             return
-        dropped = {number for each in given.dropped for number in each.steps}
-        for step in given.steps[len(run.steps) :] if turn.number >= 0 else steps_of(given):
+        # As the run is now, since it may get more while some of this waits.
+        dropped, given = {number for each in given.dropped for number in each.steps}, replace(given)
+        for step in given.steps[len(run.steps) :] if turn.number >= 0 else steps_of(given)[:]:
             now = run.start.time if run.start and step.number == 0 else step.started
             stopped = [(call, at) for call, at in choices_in(step) if call.was_stopped] if self._afresh else []
             if stopped:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from beliefscope.collector.analysis.read.stated import Misstated
 from beliefscope.collector.engine import Analysis, Answers, Plugin, Rules
-from beliefscope.collector.engine.analysis import Given, is_whole
+from beliefscope.collector.engine.analysis import is_whole
 from beliefscope.collector.pipeline.process.job import Steps
 from beliefscope.collector.pipeline.process.memories import Entries, SubjectMemories
-from beliefscope.collector.pipeline.process.settling import settled
+from beliefscope.collector.pipeline.process.settling import Settled, settled
 from beliefscope.collector.runs.assemble import UNCHANGED, Assembly
 from beliefscope.collector.store import StoredSpan
 from beliefscope.schemas.judgement import Judgement
@@ -53,6 +53,8 @@ class Conversation:
         self._is_outdated = True
         # Some instrumentations name a turn's agent only in its last span, which changes all of the turn.
         self._learns_late = False
+        # The outermost runs are taken for turns until one goes on after the next has begun.
+        self._are_turns, self._plan = True, Settled()
 
     def take(self, update: Update) -> Steps[None]:
         is_answered = not self._is_outdated and not self.analysis.questions.open.keys().isdisjoint(update.answers)
@@ -90,15 +92,15 @@ class Conversation:
 
     def settle(self) -> Steps[bool]:
         """Analyse what is unlikely to change. Return whether that is all there is."""
-        yield from self._analyse(runs := self.runs(), only_settled=True)
-        given = self.analysis.given
-        return all(_has_all(given.get(run.identity.run_id), run) for run in runs)
+        yield from self._analyse(self.runs(), only_settled=True)
+        return not self._plan.steps
 
     def finish(self) -> Steps[None]:
         """Analyse the rest too, in a trial."""
         yield from self._analyse(self.runs(), only_settled=False)
 
     def _analyse(self, runs: list[Run], only_settled: bool) -> Steps[None]:
+        self._are_turns &= all(self.assemblies[name].changed_from == UNCHANGED for name in self._plan.overtaken)
         if self._is_outdated or self._has_changed(runs):
             self._begin(runs)
         for assembly in self.assemblies.values():
@@ -108,13 +110,13 @@ class Conversation:
         except Misstated:
             self._begin(runs)
             self._give(runs, only_settled)
-        yield from self.analysis.analyser.work()
+        yield from self.analysis.analyser.work(self._plan.frontiers)
 
     def _give(self, runs: list[Run], only_settled: bool) -> None:
         given = {run_id: each.steps for run_id, each in self.analysis.given.items()}
-        plan = settled(runs, given, self._learns_late) if only_settled else {}
+        self._plan = settled(runs, given, self._learns_late, self._are_turns) if only_settled else Settled()
         for run in runs:
-            if (steps := plan.get(run.identity.run_id)) != 0:
+            if (steps := self._plan.steps.get(run.identity.run_id)) != 0:
                 self.analysis.give(run, steps)
 
     def _begin(self, runs: list[Run]) -> None:
@@ -138,7 +140,3 @@ class Conversation:
 
 def memory_for(span: StoredSpan) -> int:
     return _BYTES_A_SPAN + _BYTES_A_CHARACTER * len(span.attributes)
-
-
-def _has_all(given: Given | None, run: Run) -> bool:
-    return given is not None and given.steps == len(run.steps) and bool(given.run.end) == bool(run.end)

@@ -166,12 +166,16 @@ class FindLinks:
         return found
 
 
+@dataclass(slots=True)
 class Forget:
-    """Leaves nothing of what has been dropped."""
+    """Empties the caches. If it is `thorough`, which takes a while, nothing is left of what has been dropped."""
+
+    thorough: bool
 
     def run(self, slot: Slot) -> Steps[None]:
         clear_caches_of_text()
-        collect_all()
+        if self.thorough:
+            collect_all()
         yield
 
 

@@ -200,7 +200,9 @@ def _outcome(trial: Trial) -> object:
 
 
 def _failure(error: Exception) -> Failure:
-    return Failure(is_lost=True) if isinstance(error, Lost) else Failure(False, traceback.format_exc())
+    # The system may have room for it at the next try.
+    is_lost = isinstance(error, Lost | MemoryError | OSError)
+    return Failure(is_lost, "" if isinstance(error, Lost) else traceback.format_exc())
 
 
 def _answer(ticket: int, result: object) -> bytes:

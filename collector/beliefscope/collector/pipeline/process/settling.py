@@ -1,7 +1,9 @@
 """Which part of a live conversation is unlikely to change. The engine keeps only that, since it can't take back."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from operator import attrgetter
 
 from beliefscope.schemas.run import Run
 
@@ -9,28 +11,40 @@ from beliefscope.schemas.run import Run
 _MOST_HELD = 32
 
 
-def settled(runs: Sequence[Run], given: Mapping[str, int], holds_new_turn: bool) -> dict[str, int | None]:
-    """Return how many steps of each run are, or None for all of it. `given` has how many the engine has already.
+@dataclass(slots=True)
+class Settled:
+    """`steps` says how many of a run's are, unless all of it is. A run that is `overtaken` counts as over.
 
-    The runs are in order of starting. One that a later turn has overtaken counts as over, though it has no end.
+    A run's frontier is the time from which it may still add something, so the other runs' later events have to wait.
     """
-    plan: dict[str, int | None] = {run.identity.run_id: None for run in runs}
-    children = defaultdict[str | None, list[Run]](list)
+
+    steps: dict[str, int] = field(default_factory=dict)
+    frontiers: dict[str, int] = field(default_factory=dict)
+    overtaken: set[str] = field(default_factory=set)
+
+
+def settled(runs: Sequence[Run], given: Mapping[str, int], holds_new_turn: bool, are_turns: bool) -> Settled:
+    """The runs are in order of starting, and `given` has how many steps of each the engine has already.
+
+    Where the outermost runs `are_turns`, each ends the one before, which may have crashed.
+    """
+    plan, parents = Settled(), {run.identity.run_id: run.identity.parent_run_id for run in runs}
+    turns = [name for name, parent in parents.items() if parent not in parents]
+    most_held = _MOST_HELD * max(sum(not run.end for run in runs) - 1, 1)
+    past = set(turns[:-1] if are_turns else ())
     for run in runs:
-        children[parent if (parent := run.identity.parent_run_id) in plan else None].append(run)
-    level = children[None]
-    while level and not (current := level[-1]).end:
-        run_id = current.identity.run_id
-        is_held = holds_new_turn and len(level) > 1 and run_id not in given and len(current.steps) <= _MOST_HELD
-        count = 0 if is_held else _whole_steps(current, given.get(run_id, 0))
-        # A hand-over happens inside a step of its parent, and has to be entered with that step.
-        until = current.steps[count - 1].ended if count else 0
-        held = [each for each in _descendants(run_id, children) if not each.end or each.end.ended > until]
-        if sum(len(each.steps) for each in held) <= _MOST_HELD:
-            plan[run_id] = count
-            plan |= {each.identity.run_id: 0 for each in held}
-            break
-        level = children[run_id]
+        run_id, parent = run.identity.run_id, run.identity.parent_run_id or ""
+        past.update([run_id] if parent in past else ())
+        if plan.steps.get(parent) == 0:  # a hand-over can't be entered before its parent
+            plan.steps[run_id] = 0
+        elif not run.end:
+            is_new_turn = turns[1:][-1:] == [run_id] and run_id not in given and len(run.steps) <= _MOST_HELD
+            count = 0 if is_new_turn and holds_new_turn else _whole_steps(run, given.get(run_id, 0))
+            frontier = run.steps[count - 1].ended if count else run.start.time if run.start else run.steps[0].started
+            if run_id in past or sum(_steps_after(each, frontier) for each in runs if each is not run) > most_held:
+                plan.overtaken.add(run_id)
+            else:
+                plan.steps[run_id], plan.frontiers[run_id] = count, frontier
     return plan
 
 
@@ -48,8 +62,5 @@ def _whole_steps(run: Run, count: int) -> int:
     return next((at + 1 for at in range(len(steps) - 2, count - 1, -1) if steps[at].closed), count)
 
 
-def _descendants(run_id: str, children: Mapping[str | None, list[Run]]) -> Iterator[Run]:
-    waiting = list(children.get(run_id, ()))
-    while waiting:
-        yield (run := waiting.pop())
-        waiting += children.get(run.identity.run_id, ())
+def _steps_after(run: Run, time: int) -> int:
+    return len(run.steps) - bisect_right(run.steps, time, key=attrgetter("started"))
