@@ -56,7 +56,7 @@ def run_of(agent):
     return request_of(spans(hijacked(agent=agent))).SerializeToString()
 
 
-def test_thousands_of_one_span_requests_make_few_parts(loaded, folder):
+def test_thousands_of_one_span_requests_make_few_parts(loaded):
     each = [span for _ in range(300) for span in spans(hijacked(agent="drip"))]
 
     def drip(share):
@@ -67,7 +67,9 @@ def test_thousands_of_one_span_requests_make_few_parts(loaded, folder):
         assert Counter(status for statuses in pool.map(drip, range(50)) for status in statuses) == {200: 2100}
     assert {run["kind"] for run in loaded.whole(300, agent="drip")} == {"hijacked"}
     # ClickHouse slows inserts at 1,000 parts in one table, and refuses them at 3,000. This counts all tables.
-    assert 0 < len(list(folder.glob("clickhouse/store/*/*/*/checksums.txt"))) < 300
+    metrics = loaded.http.get("/metrics").text
+    assert 0 < sum(map(float, re.findall(r"^beliefscope_store_parts{.*} (\S+)", metrics, re.M))) < 300
+    assert float(re.search(r"^beliefscope_commits_total (\S+)", metrics, re.M)[1]) < 700
 
 
 def test_slow_senders_of_800_mib_are_held_in_bounded_memory(loaded, growth):
