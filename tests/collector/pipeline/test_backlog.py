@@ -28,11 +28,11 @@ def test_a_flood_holds_up_neither_another_project_nor_a_fresh_run_nor_its_own_ol
     queue.add([news(f"flood {number}", size=50_000, active_at=number) for number in range(5000)])
     flood = queue.backlog.take(Urgency.LIVE, 0)
     assert "flood 0" in names(flood) and sum(item.news.size for item in flood) < 5 * MB
-    queue.add([news("theirs", "bank"), news("fresh", active_at=time.time_ns())])
-    assert names(queue.backlog.take(Urgency.LIVE, 0)) == ["theirs"]
+    queue.add([news("theirs", "bank"), news("fresh", active_at=10**9), news("large", active_at=10**9, size=MB)])
+    assert names(queue.backlog.take(Urgency.LIVE, 0)) == ["theirs", "fresh"]
     for item in flood:
         queue.backlog.done(item)
-    assert names(queue.backlog.take(Urgency.LIVE, 0))[0] == "fresh"
+    assert names(queue.backlog.take(Urgency.LIVE, 0))[0] == "large"
 
 
 def test_large_work_takes_turns_and_holds_up_nothing_that_is_small_or_of_another_urgency(queue):

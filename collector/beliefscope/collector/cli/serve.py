@@ -35,6 +35,8 @@ from beliefscope.collector.store.sql import Sql
 from beliefscope.collector.upkeep.growth import growth_at_start
 
 _GRPC_PORT, _HTTP_PORT = 4317, 4318
+# A guard check passes between threads several times, and may wait this long for the interpreter lock at each.
+_SWITCH_SECONDS = 0.001
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -151,6 +153,7 @@ def serve(
         pages = OnDemand(partial(_dashboard, url))
         collector = Collector(store, engine, settings, launcher, [pages.forget, authentication.runs.forget])
         app = App(collector, authentication, names, pages, grpc)
+        sys.setswitchinterval(_SWITCH_SECONDS)
         gc.freeze()  # what is here by now stays, so no collection need walk it
         config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=10, ws="none")
         Server(config).run([listener])

@@ -20,6 +20,7 @@ _OF_ALL_LANES = 16 * 2**20
 _OF_LARGE_ONES = 32 * 2**20
 # What a piece of work counts for in its lane. One large conversation doesn't close the lane to the others.
 _LEAST, _MOST = 2**13, _OF_A_LANE // 4
+_SMALL = 4 * _LEAST
 _TRACES_KNOWN = 100_000
 
 
@@ -233,8 +234,10 @@ class Backlog:
             used[each.item.lane] += each.weight
         for lane in sorted(self._lanes[urgency], key=used.__getitem__):
             # A lane is filled once it is half empty, since every read of the store has a fixed cost.
-            for item in self._candidates(urgency, lane) if used[lane] <= _OF_A_LANE // 2 else ():
-                if used[lane] >= _OF_A_LANE or (used[lane] and weight > _OF_ALL_LANES):
+            is_filled = used[lane] <= _OF_A_LANE // 2
+            room = _OF_A_LANE if is_filled else _OF_A_LANE * 3 // 2
+            for item in self._candidates(urgency, lane) if is_filled else self._fresh_and_small(urgency, lane, own):
+                if used[lane] >= room or (used[lane] and weight > _OF_ALL_LANES):
                     break
                 if item.news.size > _MOST and total > _OF_LARGE_ONES and urgency is not Urgency.ASKED:
                     continue
@@ -244,16 +247,25 @@ class Backlog:
                 yield item
 
     def _candidates(self, urgency: Urgency, lane: _Lane) -> list[Item]:
-        now, items, most = time.monotonic(), self._lanes[urgency][lane].values(), _OF_A_LANE // _LEAST
+        items, most = self._lanes[urgency][lane].values(), _OF_A_LANE // _LEAST
 
-        def ready() -> Iterator[Item]:
-            return (item for item in items if item.not_before <= now and item.news.key not in self._taken)
-
-        oldest = list(islice(ready(), most))
+        oldest = list(islice(self._ready(items), most))
         if urgency is not Urgency.LIVE:
             return oldest
-        latest = heapq.nlargest(most, ready(), key=lambda item: item.news.active_at)
+        latest = heapq.nlargest(most, self._ready(items), key=lambda item: item.news.active_at)
         return list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(latest, oldest)))))
+
+    def _fresh_and_small(self, urgency: Urgency, lane: _Lane, taken: list[_Taken]) -> list[Item]:
+        """Return those that needn't wait for a busy lane to have room."""
+        if urgency is not Urgency.LIVE:
+            return []
+        latest = max(each.item.news.active_at for each in taken if each.item.lane == lane)
+        last_come = self._ready(islice(reversed(self._lanes[urgency][lane].values()), _OF_A_LANE // _LEAST))
+        return [item for item in last_come if item.news.size <= _SMALL and item.news.active_at > latest]
+
+    def _ready(self, items: Iterable[Item]) -> Iterator[Item]:
+        now = time.monotonic()
+        return (item for item in items if item.not_before <= now and item.news.key not in self._taken)
 
 
 def _answer(item: Item, error: Exception | None) -> None:

@@ -18,7 +18,7 @@ from beliefscope.collector.pipeline.process.loop import Loop
 BROKEN: Final = "No new analysis process can be started, so analysis is slow until this server is restarted."
 
 # Ingest and the pages go first where cores are short.
-_NICENESS = 5
+_NICENESS = 2
 
 
 class Launcher:
@@ -61,12 +61,12 @@ class Launcher:
 
 def _be_template(control: socket.socket) -> NoReturn:
     try:
-        os.setsid()  # out of reach of Ctrl+C, and a group that can be ended as one
+        os.setpgid(0, 0)  # out of reach of Ctrl+C, and a group that can be ended as one
         os.closerange(3, control.fileno())
         os.closerange(control.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
         os.nice(_NICENESS)
         # A service manager may signal every process, and the server has to finish its requests first.
-        for number in (signal.SIGTERM, signal.SIGCHLD):
+        for number in (signal.SIGTERM, signal.SIGCHLD, signal.SIGTTOU):
             signal.signal(number, signal.SIG_IGN)
         with suppress(OSError):
             while pipes := socket.recv_fds(control, 1, 1)[1]:

@@ -21,6 +21,7 @@ T = TypeVar("T")
 # A container may see many more cores than it has memory for.
 _MOST_BY_DEFAULT = 16
 _IDLE_SECONDS = 5
+_BYTES_A_RESIDENT = 2**23
 
 _logger = logging.getLogger("beliefscope")
 _numbers = count(1)
@@ -31,10 +32,10 @@ class Crashed(StoreUnavailable):
 
 
 class Process:
-    """It starts at its first job, and again after a crash. `held` is the bytes of the conversations that it keeps."""
+    """It starts at its first job, and again after a crash. It keeps some `residents`, which have `held` bytes."""
 
     def __init__(self, launcher: Launcher) -> None:
-        self.held = 0
+        self.held = self.residents = 0
         self._launcher, self._lock = launcher, threading.Lock()
         self._pipe: Connection | None = None
         self._pending: dict[int, Future[Any]] = {}
@@ -118,7 +119,7 @@ class Pool:
         self.processes = [Process(launcher) for _ in range(size or min(cores, _MOST_BY_DEFAULT))]
 
     def least_busy(self) -> Process:
-        return min(self.processes, key=lambda each: (each.jobs, each.held))
+        return min(self.processes, key=lambda each: each.jobs + each.residents + each.held / _BYTES_A_RESIDENT)
 
     def submit(self, lane: Lane, job: Job[T]) -> Future[T]:
         """For a job that keeps nothing."""

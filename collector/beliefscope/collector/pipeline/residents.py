@@ -66,7 +66,9 @@ class Residents:
 
     def get(self, kind: type[R], project: str, key: Hashable) -> R:
         with self._lock:
-            resident = self._all.pop(key, None) or kind(key, project, self._pool.least_busy())
+            if (resident := self._all.pop(key, None)) is None:
+                resident = kind(key, project, self._pool.least_busy())
+                resident.process.residents += 1
             self._all[key], resident.used_at = resident, time.time()
         return cast(R, resident)
 
@@ -92,6 +94,7 @@ class Residents:
             if self._all.get(resident.key) is resident:
                 del self._all[resident.key]
                 resident.process.held -= resident.size
+                resident.process.residents -= 1
         if not is_freed:
             self._free(resident)
 

@@ -25,7 +25,9 @@ _WEIGHTS = {Urgency.ASKED: 64, Urgency.LIVE: 16, Urgency.STORED: 1}
 _TRIALS = {Urgency.ASKED: 2, Urgency.LIVE: 1, Urgency.STORED: 1}
 # In weighted seconds. A lane that has been idle is this far ahead of the busy ones.
 _HEAD_START = 0.002
-_NICENESS_OF_TRIALS = 5
+# A trial is a process, which the system schedules. One of a lane that has had its share goes after those of the others.
+_NICENESS = {Urgency.ASKED: 0, Urgency.LIVE: 4, Urgency.STORED: 12}
+_NICENESS_IF_BUSY, _BUSY_SECONDS = 8, 0.1
 
 
 @dataclass(eq=False, slots=True)
@@ -51,6 +53,9 @@ class _Shares:
     def __init__(self) -> None:
         self._used: dict[Lane, float] = {}
         self._clock = 0.0
+        # The seconds that each lane has had lately, halved every second, and when that was.
+        self._lately: dict[Lane, float] = {}
+        self._halved_at = time.monotonic()
 
     def next_of(self, lanes: Collection[Lane]) -> Lane:
         floor = self._clock - _HEAD_START
@@ -61,6 +66,13 @@ class _Shares:
 
     def charge(self, lane: Lane, seconds: float) -> None:
         self._used[lane] = self._used.get(lane, self._clock) + seconds / _WEIGHTS[lane.urgency]
+        if (passed := time.monotonic() - self._halved_at) > 1:
+            faded = ((each, had * 0.5**passed) for each, had in self._lately.items())
+            self._lately, self._halved_at = {each: had for each, had in faded if had > _TURN}, self._halved_at + passed
+        self._lately[lane] = self._lately.get(lane, 0) + seconds
+
+    def is_busy(self, lane: Lane) -> bool:
+        return self._lately.get(lane, 0) > _BUSY_SECONDS
 
 
 class Loop:
@@ -159,7 +171,7 @@ class Loop:
         try:
             gc.disable()  # a collection would touch, and so copy, every page
             self._server.close()
-            os.nice(_NICENESS_OF_TRIALS * (lane.urgency is not Urgency.ASKED))
+            os.nice(_NICENESS[lane.urgency] + _NICENESS_IF_BUSY * self._shares.is_busy(lane))
             pipe.send_bytes(_answer(task.request.ticket, _outcome(trial)))
         finally:
             os._exit(0)
