@@ -109,7 +109,7 @@ class Eraser:
         try:
             self._next()
         except StoreUnavailable as error:
-            if not self._stopping.is_set():
+            if not self._stopping.is_set() and (self._begun or self._queued or self._jobs.first()):
                 _logger.warning("An erasure is held up, and will be tried again: %s", error)
                 self._jobs.hold_up(str(error))
         except Exception:
