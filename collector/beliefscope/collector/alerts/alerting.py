@@ -22,6 +22,8 @@ from beliefscope.collector.store import Store
 from beliefscope.schemas.alerts import Delivery
 
 _TICK = 0.1
+# To go through hundreds of firing alerts at each tick would keep guard checks waiting for the interpreter.
+_SECONDS_AN_ALERT = 0.01
 # A window is looked at this often, or ten times in its length.
 _WINDOW_EVERY = 5.0
 _TIDY_EVERY = 600.0
@@ -69,7 +71,7 @@ class Alerting:
             threading.Thread(target=self._repeat, args=[work], name="beliefscope-alerts", daemon=True)
             for work in (self._notify, self._watch)
         ]
-        self._tidied = time.monotonic()
+        self._tidied = self._reviewed = time.monotonic()
 
     def start(self) -> None:
         for thread in self._threads:
@@ -110,8 +112,10 @@ class Alerting:
         return True
 
     def _notify(self) -> None:
+        is_due = time.monotonic() - self._reviewed >= min(_SECONDS_AN_ALERT * len(self.board.firing), _WINDOW_EVERY)
+        self._reviewed = time.monotonic() if is_due else self._reviewed
         with self.board.lock:
-            self.board.review()
+            self.board.review(only_untold=not is_due)
         self.board.dispatch()
 
     def _watch(self) -> None:

@@ -84,8 +84,8 @@ class Board:
         self._excluded.add(alert.id)
         self.resolve(alert, _EXCLUDED)
 
-    def review(self) -> None:
-        """Resolves what is over, and writes the messages that are due."""
+    def review(self, only_untold: bool = False) -> None:
+        """Resolves what is over, and writes the messages that are due, or only the first of each alert."""
         at, rules, doubts = now(), self._book.rules, dict[str, list[Alert]]()
         has_new_rules = rules is not self._rules
         if has_new_rules:
@@ -99,7 +99,7 @@ class Board:
                 self.exclude(alert)
             elif is_in_doubt(saved, alert):
                 doubts.setdefault(saved.id, []).append(alert)
-            else:
+            elif has_new_rules or not (only_untold and alert.notified_at):
                 self._review(alert, saved, unposted, at)
         waiting = self.waiting()
         self._recipients.keep_only(self._named(waiting))
