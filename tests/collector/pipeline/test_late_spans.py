@@ -30,7 +30,8 @@ class Agent:
         self.clock = parent.clock if parent else count(time.time_ns(), 1000)
         above = parent and parent.identity.run_id
         project = parent.identity.project if parent else project
-        self.identity = Identity(name, name, project, subject=subject, parent_run_id=above, root_run_id=above)
+        agent = "late sender's helper" if parent else "late sender"
+        self.identity = Identity(name, agent, project, subject=subject, parent_run_id=above, root_run_id=above)
         self.trace, self.began, self.steps, self.unsent = os.urandom(16), next(self.clock), 1, []
         self.emit(Start(self.began, "Sum up the shop's page."), Step(0, self.began, next(self.clock)))
 
@@ -81,8 +82,8 @@ def drifted(server, project):
 
 
 def test_a_parent_that_its_childs_late_spans_show_to_be_hijacked_raises_an_alert(server):
-    parent = Agent("parent", project="late-child")
-    child = parent.hands_over("child", ("fetch_page", {}, PLANTED))
+    parent = Agent("late parent", project="late-child")
+    child = parent.hands_over("late child", ("fetch_page", {}, PLANTED))
     with Hook() as hook:
         rule = {"name": "late child", "project": "late-child", "channels": [hook.channel]}
         assert server.http.post("/api/v1/alerts/rules", json=rule).is_success
@@ -93,7 +94,7 @@ def test_a_parent_that_its_childs_late_spans_show_to_be_hijacked_raises_an_alert
 
 
 def test_a_hand_over_far_past_its_parents_window_is_judged_again_on_the_parents_late_step(server):
-    parent = Agent("parent", project="dispatch")
+    parent = Agent("late dispatcher", project="dispatch")
     spans = [span for number in range(155) for span in parent.hands_over(f"child {number}").taken()]
     server.post(spans + parent.taken())
     parent.call("fetch_page", {}, PLANTED)
