@@ -1,9 +1,11 @@
 """Removes the rows of what is marked in the table `erasing`, and keeps the tombstones."""
 
 import time
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from typing import Literal, NamedTuple
+
+from clickhouse_connect.driver.binding import quote_identifier
 
 from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.store.histories import ROLE
@@ -27,7 +29,7 @@ Kind = Literal[
     "closed",  # a context whose runs are all whole
 ]
 
-_SECONDS_FOR_FILES = 5
+_SECONDS_FOR_FILES = 20
 
 
 class Mark(NamedTuple):
@@ -79,6 +81,11 @@ _READ = (
 )
 _ALERTED = f"{_tells_of('finding')} OR {_tells_of('message', 'finding')}"
 _ALERT_IDS = "(SELECT e.name FROM erasing AS e WHERE e.kind = 'alert')"
+_LIFETIME = "SELECT value FROM system.merge_tree_settings WHERE name = 'old_parts_lifetime'"
+# A part whose files are being removed is listed only for a query that names `_state`.
+_OLD_PARTS = """
+    SELECT table, name FROM system.parts WHERE database = currentDatabase() AND _state IN ('Outdated', 'Deleting')
+"""
 
 
 class Erasures:
@@ -190,18 +197,17 @@ class Erasures:
 
     def remove_old_files(self) -> None:
         """A deletion writes new parts, and the old ones would lie on disk until ClickHouse next tidies up."""
-        lifetime = "SELECT value FROM system.merge_tree_settings WHERE name = 'old_parts_lifetime'"
-        old = "SELECT table, name FROM system.parts WHERE database = currentDatabase() AND NOT active"
+        left, deadline = set[Sequence[str]](), time.monotonic() + _SECONDS_FOR_FILES
         # A server may not allow this, and keeps old parts for some minutes anyway.
-        with suppress(StoreUnavailable):
-            if self._sql.rows(lifetime)[0][0] != "0":
-                return
-            left, deadline = set(self._sql.rows(old)), time.monotonic() + _SECONDS_FOR_FILES
-            while left and time.monotonic() < deadline:
-                for table in {table for table, _ in left}:
-                    self._sql.command("SYSTEM START CLEANUP `" + table.replace("`", "``") + "`")
-                time.sleep(0.05)
-                left &= set(self._sql.rows(old))
+        with nullcontext() if self._sql.database.is_embedded else suppress(StoreUnavailable):
+            if self._sql.rows(_LIFETIME)[0][0] == "0":
+                left = set(self._sql.rows(_OLD_PARTS))
+            while tables := sorted({table for table, _ in left}):
+                for table in tables:
+                    self._sql.command(f"SYSTEM START CLEANUP {quote_identifier(table)}")
+                if self._sql.stopping.wait(0.05) or time.monotonic() > deadline:
+                    raise StoreUnavailable(f"a query is still reading old files of {', '.join(tables)}")
+                left &= set(self._sql.rows(_OLD_PARTS))
 
     def _count(self, table: str, key: str, *conditions: str) -> int:
         return sum(self._sql.rows(f"SELECT uniqExact({key}) FROM {table} WHERE {each}")[0][0] for each in conditions)
