@@ -40,3 +40,7 @@ class Sessions:
 
     def end(self, token: str) -> None:
         self._by_digest.pop(digest_of(token), None)
+
+    def end_all(self) -> None:
+        self._by_digest.clear()
+        self._of_key.clear()

@@ -14,8 +14,9 @@ from beliefscope.collector.analysis.checks.check import Check
 from beliefscope.collector.analysis.coverage import with_unchecked_handovers
 from beliefscope.collector.analysis.judge.judged import Judged, as_cleared
 from beliefscope.collector.analysis.judge.passages import Passage
-from beliefscope.collector.analysis.ledger.ledger import Ledger, OutOfOrder
+from beliefscope.collector.analysis.ledger.ledger import Ledger
 from beliefscope.collector.analysis.ledger.memory import Memories
+from beliefscope.collector.analysis.ledger.timelines import OutOfOrder
 from beliefscope.collector.analysis.read.entailment import Entailment
 from beliefscope.collector.analysis.readers import READERS
 from beliefscope.collector.analysis.report import report_of

@@ -15,7 +15,6 @@ from beliefscope.collector.access.authentication import Authentication
 from beliefscope.collector.access.key_sender import sender_for
 from beliefscope.collector.access.rights import READ
 from beliefscope.collector.access.sender import Denied
-from beliefscope.collector.access.sessions import Sessions
 from beliefscope.collector.alerts.rules import InvalidRule
 from beliefscope.collector.api.alert_rules import rules_router
 from beliefscope.collector.api.alerts import alerts_router
@@ -77,7 +76,7 @@ class App:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if (leader := self._collector.leader) is not self._leader:
             self.current, self._leader = self._make(leader), leader
-            self._authentication.sessions = Sessions()  # or one that was ended at another leader would live again
+            self._authentication.sessions.end_all()  # or one that was ended at another leader would live again
         await self.current(scope, receive, send)
 
     @asynccontextmanager

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from beliefscope.collector.engine.frozen import findings_in
-from beliefscope.collector.erasure.footprint import END_OF_TIME, named, origin_of
+from beliefscope.collector.erasure.footprint import END_OF_TIME, named
 from beliefscope.collector.erasure.parts import Gone, phrases_only_in, subjects_phrases
 from beliefscope.collector.erasure.phrases import Scrubber
 from beliefscope.collector.erasure.spans import Received, edited, frozen_row, runs_in
@@ -15,6 +15,7 @@ from beliefscope.collector.pipeline import AnalysisFailed, Results, Staging
 from beliefscope.collector.runs.windows import assembled, windows
 from beliefscope.collector.store import Head, RunKey, Store, SubjectKey
 from beliefscope.collector.store.erasures import Kind, Mark
+from beliefscope.collector.store.rows import origin_of
 from beliefscope.collector.store.subjects import LedgerRow
 from beliefscope.collector.subjects.ledgers import ENTRY
 from beliefscope.schemas.belief import Json

@@ -1,22 +1,15 @@
 """Finds all that belongs to a subject, by following each thing found to those that it is tied to."""
 
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 
 from beliefscope.collector.erasure.owners import Owners
 from beliefscope.collector.runs.windows import status_of
 from beliefscope.collector.store import Head, RunKey, Store
 from beliefscope.collector.store.erasures import Kind, Mark
+from beliefscope.collector.store.rows import origin_of
 
 END_OF_TIME = 2**63 - 1
 CONVERSATION = "conversation:"
-
-_TRANSLATED = re.compile(r"([0-9a-f]{32})(?:-[0-9]+)?")
-
-
-def origin_of(run_id: str) -> str | None:
-    """The trace or thread that a run was translated from, if it was."""
-    return found[1] if (found := _TRANSLATED.fullmatch(run_id)) else None
 
 
 def named(marks: Iterable[Mark], kind: Kind) -> set[str]:

@@ -3,9 +3,10 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from beliefscope.collector.erasure.footprint import Footprint, named, origin_of
+from beliefscope.collector.erasure.footprint import Footprint, named
 from beliefscope.collector.store import Head, RunKey, Store, SubjectKey
 from beliefscope.collector.store.erasures import Mark
+from beliefscope.collector.store.rows import origin_of
 
 
 @dataclass(frozen=True, slots=True)

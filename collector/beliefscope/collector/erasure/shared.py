@@ -15,16 +15,17 @@ _NOTICES_EVERY = 5.0
 
 class SharedTombstones(Tombstones):
     def __init__(self, store: Store, examiner: Examiner) -> None:
-        super().__init__(store, examiner)
-        self._began_before.clear()
         self._since, self._looked_at = 0, 0.0
+        super().__init__(store, examiner)
+
+    def _load(self) -> None:
         self.refresh()
 
     def refresh(self) -> None:
         with self._lock:
             began = time.time_ns()
             for digest, began_before in self._store.tombstones(self._since).items():
-                among = self._held if digest.startswith(_HELD) else self._began_before
+                among = self._barred.held if digest.startswith(_HELD) else self._barred.settled
                 if began_before:
                     among[digest.removeprefix(_HELD)] = began_before
                 else:
@@ -53,7 +54,7 @@ class SharedTombstones(Tombstones):
     def hold_only(self, marks: Collection[Mark], began_before: int) -> None:
         """A crash may have left others held, of an erasure that never began."""
         self.refresh()
-        self._write_held(dict.fromkeys(self._held.keys() - digests_of(dict.fromkeys(marks, 0)).keys(), 0))
+        self._write_held(dict.fromkeys(self._barred.held.keys() - digests_of(dict.fromkeys(marks, 0)).keys(), 0))
         self.refresh()
         self.hold(marks, began_before)
 

@@ -1,6 +1,5 @@
 """Keeps out the spans of what was erased, which may come late or again. It knows them by digests alone."""
 
-import hashlib
 import json
 import threading
 import time
@@ -8,13 +7,15 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 
-from beliefscope.collector.erasure.footprint import END_OF_TIME, origin_of
+from beliefscope.collector.erasure.footprint import END_OF_TIME
 from beliefscope.collector.erasure.late import Bar, LateEdits, is_imported
 from beliefscope.collector.errors import StoreUnavailable
 from beliefscope.collector.pipeline import Examiner
 from beliefscope.collector.runs.windows import context_of
-from beliefscope.collector.store import RunKey, SpanRow, Store
+from beliefscope.collector.store import SpanRow, Store
+from beliefscope.collector.store.barred import tombstone_of
 from beliefscope.collector.store.erasures import Kind, Mark
+from beliefscope.collector.store.rows import origin_of
 from beliefscope.schemas.conventions.attributes import RECORDED_IN, SUBJECT_KEYS, Attributes
 
 _KEPT: tuple[Kind, ...] = ("subject", "run", "context", "trace", "neighbour", "tied", "whole")
@@ -27,12 +28,14 @@ class Tombstones:
         # Hashes of the notices that the eraser has been given.
         self._noticed: set[int] = set()
         self._lock = threading.Lock()
-        self._began_before = {digest: at for digest, at in self._store.tombstones().items() if at}
-        # The same for what is being erased now. Nothing lifts these.
-        self._held: dict[str, int] = {}
+        self._barred = store.barred
+        self._load()
+
+    def _load(self) -> None:
+        self._barred.settled = {digest: at for digest, at in self._store.tombstones().items() if at}
 
     def hold(self, marks: Collection[Mark], began_before: int) -> None:
-        self._held.update(digests_of(dict.fromkeys(marks, began_before)))
+        self._barred.held.update(digests_of(dict.fromkeys(marks, began_before)))
 
     def hold_only(self, marks: Collection[Mark], began_before: int) -> None:
         """For the eraser, when it starts."""
@@ -41,13 +44,13 @@ class Tombstones:
     def settle(self, began_before: Mapping[Mark, int]) -> None:
         """From now on, and after a restart, each bars what began before its time."""
         with self._lock:
-            times = {each: max(at, self._began_before.get(each, 0)) for each, at in digests_of(began_before).items()}
+            times = {each: max(at, self._barred.settled.get(each, 0)) for each, at in digests_of(began_before).items()}
             self._store.write_tombstones(times)
-            self._began_before |= times
+            self._barred.settled |= times
 
     def release(self, marks: Collection[Mark]) -> None:
         for mark in marks:
-            self._held.pop(_digest(*mark), None)
+            self._barred.held.pop(tombstone_of(*mark), None)
 
     def refresh(self) -> None:
         """Learn of what other processes bar."""
@@ -65,21 +68,18 @@ class Tombstones:
         noticed, self._noticed = () if again else self._noticed, set(map(hash, notices))
         return [each[:2] for each in notices if hash(each) not in noticed]
 
-    def covers(self, run: RunKey) -> bool:
-        return bool(self._bar(run.project, "run", run.run_id))
-
     def admitted(self, rows: list[SpanRow]) -> list[SpanRow]:
         """For the writer's thread."""
-        if not (self._began_before or self._held):
+        if not (self._barred.settled or self._barred.held):
             return rows
         self._lift(rows)
-        bar, due = cache(self._bar), defaultdict[tuple[str, int], set[Mark]](set)
+        bar, due = cache(self._barred.before), defaultdict[tuple[str, int], set[Mark]](set)
         # Parents first, since what an erased run hands over goes with it.
         for row in sorted(rows, key=lambda row: row.started_at):
             if not bar(*(place := _place_of(row))) and (erased_at := _erased_at(row, bar)):
                 due[row.project, erased_at] |= {place, *_around(row)}
                 self.hold([place], erased_at)
-                bar = cache(self._bar)
+                bar = cache(self._barred.before)
         rows = [row for row in rows if not (bar(*_place_of(row)) or _is_sent_again(row, bar))]
         rows, touched = self._late.edited(rows, bar)
         if new := {mark: at for mark, at in touched.items() if not bar(*mark)}:
@@ -92,24 +92,20 @@ class Tombstones:
             self._has_notices = True
         return rows
 
-    def _bar(self, project: str, kind: Kind, name: str) -> int:
-        digest = _digest(project, kind, name)
-        return max(self._held.get(digest, 0), self._began_before.get(digest, 0))
-
     def _lift(self, rows: list[SpanRow]) -> None:
         """An erased run's id is in use again once it is imported, or a later run starts under it."""
         begun = {
-            _digest(*_place_of(row)): END_OF_TIME if is_imported(row) else row.started_at
+            tombstone_of(*_place_of(row)): END_OF_TIME if is_imported(row) else row.started_at
             for row in rows
             if row.role == "start" or is_imported(row)
         }
-        if not (known := [each for each in begun if each in self._began_before and each not in self._held]):
+        if not (known := [each for each in begun if each in self._barred.settled and each not in self._barred.held]):
             return
         with self._lock:
-            lifted = [each for each in known if begun[each] > self._began_before[each]]
+            lifted = [each for each in known if begun[each] > self._barred.settled[each]]
             self._store.write_tombstones(dict.fromkeys(lifted, 0))
             for digest in lifted:
-                del self._began_before[digest]
+                del self._barred.settled[digest]
 
 
 def _place_of(row: SpanRow) -> Mark:
@@ -158,8 +154,4 @@ def _is_sent_again(row: SpanRow, bar: Bar) -> bool:
 
 
 def digests_of(times: Mapping[Mark, int]) -> dict[str, int]:
-    return {_digest(*mark): at for mark, at in times.items() if mark.kind in _KEPT}
-
-
-def _digest(project: str, kind: Kind, name: str) -> str:
-    return hashlib.sha256(f"{len(project)} {project} {kind} {name}".encode()).hexdigest()[:32]
+    return {tombstone_of(*mark): at for mark, at in times.items() if mark.kind in _KEPT}

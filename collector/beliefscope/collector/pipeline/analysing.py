@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 from beliefscope.collector.alerts.findings import RunFindings
 from beliefscope.collector.analysis.measures import MEASURES_VERSION
@@ -12,7 +12,7 @@ from beliefscope.collector.engine import ROUNDS, Engine
 from beliefscope.collector.pipeline.backlog import Item
 from beliefscope.collector.pipeline.live import Live
 from beliefscope.collector.pipeline.loading import Load, Loader
-from beliefscope.collector.pipeline.news import Key, Need, News, Urgency
+from beliefscope.collector.pipeline.news import Need, News, Urgency, conversation_key
 from beliefscope.collector.pipeline.passes import Pass, within_one_read
 from beliefscope.collector.pipeline.process.jobs import Analyse, Needs
 from beliefscope.collector.pipeline.process.verdicts import Analysed, RunResult, Wanted
@@ -22,7 +22,9 @@ from beliefscope.collector.runs.windows import BLOCK, Window, conversations, par
 from beliefscope.collector.store import Head, RunKey, Store
 from beliefscope.collector.store.analyses import Stamp
 from beliefscope.collector.store.judgements import Due
-from beliefscope.collector.store.rows import Measured, TraceKey
+from beliefscope.collector.store.rows import Measured, TraceKey, origin_of
+
+T = TypeVar("T")
 
 # A run's measures and the details for its page take a pass over all of its steps. While a long run goes on, they are
 # stored only when it has grown by a quarter, when it has been quiet for a while, and when somebody looks at it.
@@ -73,6 +75,8 @@ class Analysing:
             _add_late_handovers(each.item.news, own)
             each.windows = list(windows_in(own, each.item.news.members, with_later=True))
         stamps = self._store.analyses.stamps({h.key for e in together for window in e.windows for h in window.heads})
+        for each in together:
+            each.grown = _grown(each, stamps)
         due = [each for each in together if self._is_due(each, stamps)]
         for each in due:
             for window in each.windows:
@@ -117,14 +121,12 @@ class Analysing:
         }
         for head in self._store.heads(strays):
             news = strays[head.key]
-            key, members = Key(head.project, "conversation", head.context), {head.run_id: news.members[head.run_id]}
+            key, members = conversation_key(head.project, head.context), {head.run_id: news.members[head.run_id]}
             self._queue.add([News(key, min(news.urgency, Urgency.LIVE), members, began_at=news.began_at)])
 
     def _is_due(self, each: _Analysis, stamps: Mapping[RunKey, Stamp]) -> bool:
         needs, version = each.item.news.members, self._engine.version(each.item.key.project)
         judged = [(head, stamps.get(head.key)) for window in each.windows for head in window.judged]
-        each.grown = {head.run_id for head, stamp in judged if not (stamp and stamp.covers(head))}
-        each.grown |= {name for name, need in needs.items() if need & Need.ALERTS}
         lacks_details = any(needs.get(head.run_id) and stamp and not stamp.is_detailed for head, stamp in judged)
         is_asked = lacks_details or any(need not in (0, Need.DETAILS) for need in needs.values())
         return is_asked or not all(is_current(stamp, head, version) for head, stamp in judged)
@@ -135,7 +137,7 @@ class Analysing:
         parents, extracted = parents_in(store, heads), self._staging.extracted(heads)
         progress = store.judgements.progress({head.key for head in heads}) if setups else {}
         # A new translation stores old runs again, as imports, and the judge mustn't take them for new ones.
-        traces = store.foreign.extents({_trace_of(head) for head in heads}) if setups else {}
+        translated_at = _translated_at(store, heads) if setups else {}
         jobs = []
         for each in passes:
             for window, load in zip(each.windows, each.loads, strict=True):
@@ -147,9 +149,9 @@ class Analysing:
                     brief,
                     _ancestry(judged, parents[each.item.key.project]),
                     setups,
-                    {head.run_id: progress[head.key] for head in judged if head.key in progress},
-                    {h.run_id: traces[_trace_of(h)].received_at for h in judged if traces and _trace_of(h) in traces},
-                    {head.run_id: extracted[head.key] for head in judged if head.key in extracted},
+                    _by_run_id(progress, judged),
+                    _by_run_id(translated_at, judged),
+                    _by_run_id(extracted, judged),
                     is_last_round=each.item.rounds >= ROUNDS - 1,
                 )
                 jobs.append((load, partial(Analyse, wanted=wanted)))
@@ -190,14 +192,16 @@ class Analysing:
                     heard.append(Heard(head.key, head.agent, digest.imported, is_news, head.run_id in each.grown, due))
         self._staging.record(claims, [row for result in results for row in result.involvement], rested_on)
         if results:
-            if not all(self._queue.may_store(each.item.key) for each in passes):  # old findings would end an alert
-                raise Moved
+            self._stop_if_moved(passes)  # old findings would end an alert
             self._listener.before_verdicts([result.findings for result in results])
             at = time.time_ns()  # before the last look at the leases, so that the next holder's rows are later
-            if not all(self._queue.may_store(each.item.key) for each in passes):
-                raise Moved
+            self._stop_if_moved(passes)
             self._store.analyses.add(rows, at)
             self._listener.after_verdicts(heard)
+
+    def _stop_if_moved(self, passes: list[_Analysis]) -> None:
+        if not all(self._queue.may_store(each.item.key) for each in passes):
+            raise Moved
 
     def _come_back(self, each: _Analysis) -> None:
         item, backlog, models = each.item, self._live.backlog, self._engine.models
@@ -215,6 +219,12 @@ class Analysing:
 def is_current(stamp: Stamp | None, head: Head, engine_version: str) -> bool:
     versions = engine_version, MEASURES_VERSION
     return stamp is not None and stamp.covers(head) and (stamp.engine_version, stamp.measures_version) == versions
+
+
+def _grown(each: _Analysis, stamps: Mapping[RunKey, Stamp]) -> set[str]:
+    heads = (head for window in each.windows for head in window.judged)
+    with_spans = {head.run_id for head in heads if not (head.key in stamps and stamps[head.key].covers(head))}
+    return with_spans | {name for name, need in each.item.news.members.items() if need & Need.ALERTS}
 
 
 def _add_late_handovers(news: News, heads: list[Head]) -> None:
@@ -269,6 +279,12 @@ def _ancestry(heads: Collection[Head], parents: Mapping[str, str | None]) -> dic
     return found
 
 
-def _trace_of(head: Head) -> TraceKey:
-    """Return the trace that a translated run is named after."""
-    return TraceKey(head.project, head.run_id.partition("-")[0])
+def _translated_at(store: Store, heads: Collection[Head]) -> dict[RunKey, int]:
+    """Return when the spans were received that each translated run was made from."""
+    traces = {head.key: TraceKey(head.project, trace) for head in heads if (trace := origin_of(head.run_id))}
+    extents = store.foreign.extents(set(traces.values()))
+    return {run: extents[trace].received_at for run, trace in traces.items() if trace in extents}
+
+
+def _by_run_id(table: Mapping[RunKey, T], heads: Collection[Head]) -> dict[str, T]:
+    return {head.run_id: table[head.key] for head in heads if head.key in table}

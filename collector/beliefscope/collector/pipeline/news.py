@@ -96,16 +96,18 @@ def news_of_spans(rows: Sequence[SpanRow], received_at: int) -> list[News]:
     return list(found.values())
 
 
+def conversation_key(project: str, context: str) -> Key:
+    return Key(project, "conversation", context)
+
+
 def key_of(row: SpanRow) -> Key:
-    return (
-        Key(row.project, "conversation", context_of(row)[1]) if row.run_id else Key(row.project, "trace", row.trace_id)
-    )
+    return conversation_key(*context_of(row)) if row.run_id else Key(row.project, "trace", row.trace_id)
 
 
 def news_of_runs(runs: Iterable[RunKey | Head], urgency: Urgency, need: int = 0) -> list[News]:
     """A run that is known only by its key is taken to be on its own. The pipeline passes on the news if it isn't."""
     found: dict[Key, News] = {}
     for run in runs:
-        key = Key(run.project, "conversation", run.context if isinstance(run, Head) else f"run:{run.run_id}")
+        key = conversation_key(run.project, run.context if isinstance(run, Head) else f"run:{run.run_id}")
         found.setdefault(key, News(key, urgency)).members[run.run_id] = int(need)
     return list(found.values())

@@ -1,7 +1,7 @@
 """Reads what the pipeline has stored, for pages, exports, alerts and the judge."""
 
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Final, TypeAlias
 
@@ -10,13 +10,14 @@ from beliefscope.collector.analysis.ledger.memory import Memories
 from beliefscope.collector.engine import Engine
 from beliefscope.collector.pipeline.analysing import is_current
 from beliefscope.collector.pipeline.examiner import Examiner
-from beliefscope.collector.pipeline.news import Key, Need, News, Urgency
+from beliefscope.collector.pipeline.news import Need, News, Urgency, conversation_key
 from beliefscope.collector.pipeline.work_queue import WorkQueue
 from beliefscope.collector.runs.stored import DETAILS, HANDOVERS, REPORT, Details, Reported
 from beliefscope.collector.runs.views.timeline import handovers_of
 from beliefscope.collector.runs.windows import Assembled, Window, assembled, windows
 from beliefscope.collector.store import Head, RunKey, Store, SubjectKey
 from beliefscope.collector.store.analyses import Stamp
+from beliefscope.collector.store.judgements import Progress
 from beliefscope.collector.subjects.involvement import subjects_of
 from beliefscope.collector.subjects.ledgers import Ledgers
 from beliefscope.schemas.alerts import AlertedFinding
@@ -55,13 +56,17 @@ class Results:
         Raise StoreUnavailable where the results can't be stored.
         """
         # In this order, since work that ends in between has stored its results.
-        busy = {key for window in among if self._queue.backlog.has(key := _key_of(window))}
-        stamps = self.stamps(among)
-        news = [News(_key_of(e), urgency, dict(self._needs(e, stamps, detailed, anew))) for e in among]
-        for each, window in zip(news, among, strict=True):
-            if each.key in busy:
-                each.members.setdefault(window.judged[-1].run_id, 0)
-        if not (news := [each for each in news if each.members]):
+        busy = {window.context for window in among if self._queue.backlog.has(conversation_key(*window.context))}
+        stamps, judgements, news = self.stamps(among), self._store.judgements, []
+        judged = [head.key for window in among for head in window.judged]
+        progress = judgements.progress(judged) if judgements.setups() else {}
+        for window in among:
+            needs = dict(self._needs(window, stamps, progress, detailed, anew))
+            if window.context in busy:
+                needs.setdefault(window.judged[-1].run_id, 0)
+            if needs:
+                news.append(News(conversation_key(*window.context), urgency, needs))
+        if not news:
             return stamps
         self._queue.catch_up(news)
         deadline, models = time.monotonic() + MODELS_WAIT, self._engine.models
@@ -105,10 +110,14 @@ class Results:
         return []
 
     def _needs(
-        self, window: Window, stamps: Stamps, detailed: Collection[Head], anew: bool
+        self,
+        window: Window,
+        stamps: Stamps,
+        progress: Mapping[RunKey, Progress],
+        detailed: Collection[Head],
+        anew: bool,
     ) -> Iterator[tuple[str, int]]:
-        version, judgements, judged = self._engine.version(window.context[0]), self._store.judgements, {*window.judged}
-        progress = judgements.progress([head.key for head in judged]) if judgements.setups() else {}
+        version, judged = self._engine.version(window.context[0]), {*window.judged}
         for head in window.heads:
             if (stamp := stamps.get(head.key)) is None or not stamp.covers(head):
                 yield head.run_id, int(Need.DETAILS * (head in detailed))
@@ -118,7 +127,3 @@ class Results:
                     yield head.run_id, int(Need.DETAILS | Need.LOOK)
                 elif is_behind_judge or not is_current(stamp, head, version):
                     yield head.run_id, int(Need.LOOK | Need.DETAILS * (head in detailed))
-
-
-def _key_of(window: Window) -> Key:
-    return Key(window.context[0], "conversation", window.context[1])

@@ -19,7 +19,7 @@ from beliefscope.collector.pipeline.recent import Lack, is_behind, read_lacking
 from beliefscope.collector.pipeline.residents import Resident
 from beliefscope.collector.pipeline.work_queue import Moved, WorkQueue
 from beliefscope.collector.store import SpanRow, Store, StoredSpan
-from beliefscope.collector.store.rows import LATENESS, Extent, Link, TraceKey
+from beliefscope.collector.store.rows import LATENESS, Extent, Link, TraceKey, origin_of
 
 # Raise it to have all stored foreign spans translated again.
 VERSION: Final = 2
@@ -150,7 +150,7 @@ class Translating:
     def _published(self, names: list[TraceKey]) -> Mapping[TraceKey, list[StoredSpan]]:
         found = defaultdict[TraceKey, list[StoredSpan]](list)
         for span in self._store.spans(self._foreign.published(names)):
-            found[TraceKey(span.project, span.run_id.partition("-")[0])].append(span)
+            found[TraceKey(span.project, origin_of(span.run_id) or "")].append(span)
         return found
 
     def _send(self, each: _Translation, published: list[StoredSpan]) -> None:

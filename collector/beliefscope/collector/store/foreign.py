@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from beliefscope.collector.store.rows import Extent, Link, RunKey, SpanRow, TraceKey
+from beliefscope.collector.store.rows import Extent, Link, RunKey, SpanRow, TraceKey, origin_of
 from beliefscope.collector.store.sql import Sql, chunks
 
 _OF_TRACES = "FROM spans WHERE run_id = '' AND project = {project:String} AND trace_id IN {names:Array(String)}"
@@ -58,7 +58,7 @@ class Foreign:
         # Most have none, and only this second query reads every head.
         query += "substring(run_id, 1, 32) IN {names:Array(String)}"
         rows = (row for some in chunks({name for _, name in found}) for row in self._sql.rows(query, names=some))
-        return [RunKey(project, run_id) for project, run_id in rows if (project, run_id.partition("-")[0]) in found]
+        return [RunKey(project, run_id) for project, run_id in rows if (project, origin_of(run_id)) in found]
 
     def untranslated(self, version: int, after: int, markers: Sequence[str]) -> list[Untranslated]:
         """Of the traces with spans received after a time, those that may be an agent's and aren't done."""

@@ -1,7 +1,7 @@
 """Reads and writes spans and what is derived from them. Each call raises StoreUnavailable when ClickHouse fails."""
 
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from beliefscope.collector.store.alerts import Alerts
 from beliefscope.collector.store.analyses import Analyses
@@ -49,13 +49,8 @@ class Store:
         self.subjects, self.replays = Subjects(self.sql), Replays(self.sql)
         self.relations, self.exports, self.erasures = Relations(self.sql), Exports(self.sql), Erasures(self.sql)
         self.listing, self.statistics, self.reviews = Listing(self.sql), Statistics(self.sql), Reviews(self.sql)
-
-    def keep_out(self, is_erased: Callable[[RunKey], bool]) -> None:
-        """From now on, reviews, replays, extractions and judgements of such runs are dropped."""
-        self.sql.is_erased = is_erased
-
-    def is_erased(self, run: RunKey) -> bool:
-        return self.sql.is_erased(run)
+        # Reviews, replays, extractions and judgements of these runs are dropped.
+        self.barred = self.sql.barred
 
     def wait_for_late_writes(self) -> None:
         with self.sql.writing_late:

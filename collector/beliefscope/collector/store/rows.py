@@ -1,10 +1,13 @@
 """The rows of the tables. Times are Unix nanoseconds, and ids are lower-case hex."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Final, NamedTuple
 
 # A row has its time from before its insert, by its writer's clock, so it may show up this much later.
 LATENESS: Final = 120 * 10**9
+
+_TRANSLATED = re.compile(r"([0-9a-f]{32})(?:-[0-9]+)?")
 
 
 class RunKey(NamedTuple):
@@ -15,6 +18,11 @@ class RunKey(NamedTuple):
 class TraceKey(NamedTuple):
     project: str
     trace_id: str
+
+
+def origin_of(run_id: str) -> str | None:
+    """Return the trace or thread that a run was translated from, if it was."""
+    return found[1] if (found := _TRANSLATED.fullmatch(run_id)) else None
 
 
 class Link(NamedTuple):

@@ -2,12 +2,13 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from clickhouse_connect.driver.insert import InsertContext
 
 from beliefscope.collector.errors import StoreUnavailable
+from beliefscope.collector.store.barred import Barred
 from beliefscope.collector.store.connection import Database
 from beliefscope.collector.store.masking import Masking
 from beliefscope.collector.store.rows import RunKey
@@ -25,7 +26,7 @@ class Sql:
         self.database = database
         self.masking = Masking(self)
         self._column_types: dict[str, Any] = {}
-        self.is_erased: Callable[[RunKey], bool] = lambda _: False
+        self.barred = Barred()
         self.writing_late = threading.Lock()
         # While it is set, nobody waits for a mutation.
         self.stopping = threading.Event()
@@ -84,7 +85,7 @@ class Sql:
         if table not in _WRITTEN_LATE:
             return self._insert(table, columns, rows)
         with self.writing_late:
-            return self._insert(table, columns, [row for row in rows if not self.is_erased(RunKey(*row[:2]))])
+            return self._insert(table, columns, [row for row in rows if not self.barred.covers(RunKey(*row[:2]))])
 
     def _wait_for_mutations(self, table: str) -> None:
         # It also brings each replica the mutations that it hasn't heard of, which it would else not list.

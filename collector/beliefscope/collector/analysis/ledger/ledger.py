@@ -1,9 +1,8 @@
 """Related runs as one ordered list of events, which grows a step at a time and which every check reads."""
 
-import heapq
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
@@ -29,6 +28,7 @@ from beliefscope.collector.analysis.ledger.events import (
 )
 from beliefscope.collector.analysis.ledger.evidence import Evidence
 from beliefscope.collector.analysis.ledger.memory import Memories
+from beliefscope.collector.analysis.ledger.timelines import Happening, OutOfOrder, Timeline, Timelines
 from beliefscope.collector.analysis.ledger.totals import Totals
 from beliefscope.collector.analysis.ledger.uses import Uses
 from beliefscope.collector.analysis.read.derived import passed
@@ -44,15 +44,9 @@ from beliefscope.schemas.ledger import recalled_subject
 from beliefscope.schemas.report import Cause
 from beliefscope.schemas.run import Call, End, Observation, Run, Step
 
-_Timed: TypeAlias = tuple[int, Callable[[], None]]
-_Clock: TypeAlias = tuple[int, str]
-_Timeline: TypeAlias = Iterator[tuple[_Clock, Callable[[], None]]]
+_Timed: TypeAlias = tuple[int, Happening]
 # How many of the latest entries keep their records, which are far larger than their text.
 _WITH_RECORDS = 48
-
-
-class OutOfOrder(Exception):
-    """What arrived belongs before something that has been entered, so a new ledger has to take it all again."""
 
 
 @dataclass(slots=True)
@@ -125,10 +119,7 @@ class Ledger:
         self._turns: dict[str, _Turn] = {}
         self._minds = defaultdict[Mind, _Mind](_Mind)
         self._lost_parents: set[str] = set()
-        self._clock = 0, ""
-        # A heap with each run's next event and those after it, and the runs that have got more since.
-        self._waiting: list[tuple[_Clock, Callable[[], None], _Timeline]] = []
-        self._with_news: dict[str, Run] = {}
+        self._timelines = Timelines()
         self._new: list[Event] = []
         self._at = 0
 
@@ -146,29 +137,12 @@ class Ledger:
         first event, where some of it belongs before what has been entered.
         """
         self._admit(runs)
-        self._with_news |= {run.identity.run_id: run for run in runs}
-        for run_id in sorted(self._with_news.keys() - {run_id for (_, run_id), *_ in self._waiting}):
-            self._line_up(run_id, iter(()))
-        while self._waiting:
-            clock, happen, timeline = self._waiting[0]
-            if clock < self._clock:
-                raise OutOfOrder
-            if any(clock[0] >= time for run_id, time in frontiers.items() if run_id != clock[1]):
-                return
-            heapq.heappop(self._waiting)
-            self._clock = clock
+        for happen in self._timelines.merged(runs, self._timeline, frontiers):
             happen()
             new, self._new = self._new, []
             for event in new:
                 self._index(event)
             yield from new
-            self._line_up(clock[1], timeline)
-
-    def _line_up(self, run_id: str, timeline: _Timeline) -> None:
-        if (following := next(timeline, None)) is None and (run := self._with_news.pop(run_id, None)):
-            following = next(timeline := self._timeline(run), None)
-        if following:
-            heapq.heappush(self._waiting, (*following, timeline))
 
     def _admit(self, runs: Sequence[Run]) -> None:
         new = [run for run in runs if run.identity.run_id not in self._turns]
@@ -270,7 +244,7 @@ class Ledger:
         """What the user or the system said."""
         return between(self._user_turns, after, before, 16)
 
-    def _timeline(self, given: Run) -> _Timeline:
+    def _timeline(self, given: Run) -> Timeline:
         """Step numbers order a run. Times only place it among other runs, and its id breaks a tie."""
         run_id = given.identity.run_id
         turn = self._turns[run_id]

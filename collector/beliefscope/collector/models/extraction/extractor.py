@@ -66,7 +66,7 @@ class Extractor:
         for text in step_texts(run):
             row = rows.get(text.number)
             if row is None or not self._steps.is_done(text, row):
-                if self._store.is_erased(key):  # no more of it goes to the model
+                if self._store.barred.covers(key):  # no more of it goes to the model
                     return True
                 if not left or turn.should_stop():
                     return False

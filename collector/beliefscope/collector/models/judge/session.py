@@ -115,7 +115,7 @@ class Session:
 
     def _check(self) -> None:
         self._turn.check()
-        if any(map(self._store.is_erased, self._turn.read)):
+        if any(map(self._store.barred.covers, self._turn.read)):
             raise Outdated
 
     def _keep(self, news: Judgement | Attempt) -> None:
