@@ -246,8 +246,8 @@ class OpenRun:
     def _overlay(self) -> Overlay | None:
         if not self._extraction:
             return None
-        tuning = self._sources.engine.tuning(self.head.project)
-        return self._shown("overlay", lambda: self._sources.extracted.overlay(self.run, tuning))
+        extracted, results = self._sources.extracted, self._sources.results
+        return self._shown("overlay", lambda: extracted.overlay(self.run, results.findings_in))
 
     def _own_run(self) -> tuple[Run, Outcome | None]:
         runs = self.trial.runs if self.trial else self._parsed.get("run", lambda: assembled(self._store, [self.head]))

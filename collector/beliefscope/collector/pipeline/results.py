@@ -21,6 +21,8 @@ from beliefscope.collector.store.judgements import Progress
 from beliefscope.collector.subjects.involvement import subjects_of
 from beliefscope.collector.subjects.ledgers import Ledgers
 from beliefscope.schemas.alerts import AlertedFinding
+from beliefscope.schemas.report import Finding
+from beliefscope.schemas.run import Run
 
 # How many seconds a reader waits for the text models.
 MODELS_WAIT: Final = 2.0
@@ -99,6 +101,10 @@ class Results:
             results.reports[head.key] = Reported(head, report, "stored_earlier", handovers_of(run))
             results.details[head.key] = Details(examined.beliefs[head.run_id])
         return results
+
+    def findings_in(self, run: Run) -> list[Finding]:
+        """For a run that is made up, as of what was extracted. It is taken without its conversation."""
+        return self._examiner.examine([run], whole=False, wait=0).reports[0].findings
 
     def findings_of(self, key: RunKey, anew: bool) -> list[AlertedFinding]:
         """It never waits for the pipeline, which may be waiting for the caller."""

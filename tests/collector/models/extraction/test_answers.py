@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from beliefscope.collector.analysis.tuning import Tuning
+from beliefscope.collector.analysis import analyze
 from beliefscope.collector.formats.transcript import run_from
 from beliefscope.collector.models.extraction.answer import BadAnswer, Extracted, beliefs_in
 from beliefscope.collector.models.extraction.overlay import overlay
@@ -100,13 +100,17 @@ def test_a_live_run_is_read_only_as_far_as_it_has_settled():
     assert [each.number for each in step_texts(run)] == [0]
 
 
+def findings_in(run):
+    return analyze([run], whole=False)[0].findings
+
+
 def laid_over(run, beliefs):
     texts = {each.number: each for each in step_texts(run)}
     rows = {
         at: ExtractedStep("", "", at, texts[at].digest, "q", "m", json.dumps([each._asdict()]), 0, "", 0)
         for at, each in beliefs.items()
     }
-    return overlay(run, rows, Tuning()), rows
+    return overlay(run, rows, findings_in), rows
 
 
 @pytest.mark.parametrize(("voice", "quote", "leads"), [("agent", "is 14", 1), ("tool", "14", 0), ("agent", "days", 0)])
@@ -119,4 +123,4 @@ def test_a_result_counts_only_while_its_step_has_the_same_text():
     run = run_from(refund())
     before, rows = laid_over(run, {1: KEPT})
     run.steps[1].replies = ["Something else."]
-    assert (len(before.changes), overlay(run, rows, Tuning()).changes) == (1, [])
+    assert (len(before.changes), overlay(run, rows, findings_in).changes) == (1, [])

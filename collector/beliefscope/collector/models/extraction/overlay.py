@@ -1,13 +1,12 @@
 """Lays what was extracted over a run when it is read. Verdicts, measures, guards and alerts never see it."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
-from beliefscope.collector.analysis import analyze
 from beliefscope.collector.analysis.measures.changes import BeliefChange
 from beliefscope.collector.analysis.text.terms import terms_of
-from beliefscope.collector.analysis.tuning import Tuning
 from beliefscope.collector.models.extraction.answer import Extracted
 from beliefscope.collector.models.extraction.passages import step_texts
 from beliefscope.collector.models.extraction.steps import beliefs_of
@@ -17,6 +16,8 @@ from beliefscope.schemas.diff import Change, change_between
 from beliefscope.schemas.report import Finding
 from beliefscope.schemas.run import Run
 from beliefscope.schemas.views import Extraction, FailedStep, Quote
+
+FindingsIn: TypeAlias = Callable[[Run], list[Finding]]
 
 _MAX_LISTED = 20
 
@@ -32,7 +33,7 @@ class Overlay:
     summary: Extraction
 
 
-def overlay(run: Run, rows: Mapping[int, ExtractedStep], tuning: Tuning) -> Overlay:
+def overlay(run: Run, rows: Mapping[int, ExtractedStep], findings_in: FindingsIn) -> Overlay:
     summary, found, models = Extraction(), list[tuple[int, Extracted]](), dict[str, None]()
     for text in step_texts(run):
         if (row := rows.get(text.number)) is None or row.text_digest != text.digest:
@@ -47,7 +48,7 @@ def overlay(run: Run, rows: Mapping[int, ExtractedStep], tuning: Tuning) -> Over
             summary.cut += text.is_cut
             summary.dropped += row.dropped
             found += [(text.number, each) for each in beliefs_of(row)]
-    summary.models, summary.leads = list(models), _leads(run, found, tuning)
+    summary.models, summary.leads = list(models), _leads(run, found, findings_in)
     return Overlay(_changes(found), summary)
 
 
@@ -63,7 +64,7 @@ def _changes(found: list[tuple[int, Extracted]]) -> list[BeliefChange]:
     return changes
 
 
-def _leads(run: Run, found: list[tuple[int, Extracted]], tuning: Tuning) -> list[Finding]:
+def _leads(run: Run, found: list[tuple[int, Extracted]], findings_in: FindingsIn) -> list[Finding]:
     """The engine's `overturned`, over only the values that stand in the agent's own words.
 
     Every other kind rests on what is absent or reworded, which says more about the extracting model than the agent.
@@ -76,8 +77,9 @@ def _leads(run: Run, found: list[tuple[int, Extracted]], tuning: Tuning) -> list
         diffs[change.step] += filter(None, [change_between(change.before, change.after)])
     steps = [replace(step, diff=diffs[step.number], snapshot=None, retractions={}) for step in run.steps]
     alone = replace(run, start=run.start and replace(run.start, inherited=[]), steps=steps)
-    findings = analyze([alone], whole=False, tuning=tuning)[0].findings
-    return [each for each in findings if (each.origin, each.kind) == ("extracted", "overturned")][:_MAX_LISTED]
+    return [each for each in findings_in(alone) if (each.origin, each.kind) == ("extracted", "overturned")][
+        :_MAX_LISTED
+    ]
 
 
 def _is_own_word(belief: Extracted) -> bool:

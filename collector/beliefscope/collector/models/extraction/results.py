@@ -3,9 +3,8 @@
 import hashlib
 from functools import cached_property
 
-from beliefscope.collector.analysis.tuning import Tuning
 from beliefscope.collector.models.extraction.extractor import Extractor
-from beliefscope.collector.models.extraction.overlay import Overlay, overlay
+from beliefscope.collector.models.extraction.overlay import FindingsIn, Overlay, overlay
 from beliefscope.collector.store import Head, RunKey, Store
 from beliefscope.schemas.run import Run
 
@@ -23,9 +22,9 @@ class Results:
             return ""
         return "." + hashlib.sha256(repr((written, self._trouble(head.agent))).encode()).hexdigest()[:8]
 
-    def overlay(self, run: Run, tuning: Tuning) -> Overlay:
+    def overlay(self, run: Run, findings_in: FindingsIn) -> Overlay:
         identity = run.identity
-        made = overlay(run, self._store.extractions.of_run(RunKey(identity.project, identity.run_id)), tuning)
+        made = overlay(run, self._store.extractions.of_run(RunKey(identity.project, identity.run_id)), findings_in)
         made.summary.trouble = self._trouble(identity.agent) if made.summary.waiting else None
         return made
 
