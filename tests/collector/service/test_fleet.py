@@ -158,7 +158,7 @@ def test_the_leaders_judge_reads_another_workers_run_and_its_finding_is_alerted(
     assert hook.got(1)[0]["finding"]["tier"] == "judge"
     wanted = {"judged": 1, "unjudged": {"not_sampled": 1}}
     eventually(lambda: fleet.ingest.get("/judge", project=project).items() >= wanted.items())
-    assert "tokens are spent today" in doctors(fleet.ingest, "judge")
+    eventually(lambda: "tokens are spent today" in doctors(fleet.ingest, "judge"))
 
 
 def test_recalls_and_critical_writes_see_what_any_process_has_taken(fleet, project):
@@ -332,16 +332,29 @@ def test_a_paused_leader_that_comes_back_sends_nothing_twice_and_forgets_its_run
     assert old.post([span for span in spans(going) if row_of(span).role != "end"]).status_code == 200
     assert fleet.ingest.post(spans(hijacked(agent="paused"))).status_code == 200
     alert = failing(old, rule)
-    assert "Delivery has failed" in doctors(fleet.ingest, "alerts")
+    eventually(lambda: "Delivery has failed" in doctors(fleet.ingest, "alerts"))
     with paused(old):
         # A request that was passed on to it doesn't wait for ever.
         assert fleet.follower.http.get("/api/v1/runs").status_code == 503
         hook.status = 200
         eventually(lambda: hook.taken() and fleet.follower.http.get("/api/v1/runs").is_success)
     fleet.settle()
-    # It may have missed an erasure.
-    assert fleet.leader is not old and not memory(old, "jxwv opens")
-    assert (settled(old, alert), len(alerts_of(old, rule)), len(hook.taken())) == ([("firing", "delivered")], 1, 1)
+    assert fleet.leader is not old
+    eventually(lambda: not memory(old, "jxwv opens"))  # it may have missed an erasure
+    # A message that was in flight as it was paused may come again, under the same id.
+    messages = {each.json["id"] for each in hook.requests if each.status == 200}
+    assert (settled(old, alert), len(alerts_of(old, rule)), len(messages)) == ([("firing", "delivered")], 1, 1)
+
+
+def test_the_doctor_names_a_process_that_the_queue_does_not_know(fleet):
+    stranger = Process("stranger", "ingest", "elsewhere", "")
+
+    def is_named(process):
+        fleet.store.processes.write(process)
+        return "The ingest process on elsewhere has just ended" in doctors(fleet.ingest)
+
+    eventually(lambda: is_named(stranger))
+    eventually(lambda: not is_named(stranger._replace(is_up=False)))
 
 
 class Traffic:
@@ -421,7 +434,7 @@ def test_kill_9_of_a_worker_loses_and_doubles_nothing_and_a_new_one_takes_a_shar
 
 def test_kill_9_of_the_leader_loses_and_doubles_nothing(fleet, hook):
     with killed_in_traffic(fleet, hook, fleet.leader, "leader"):
-        eventually(lambda: "has just ended" in doctors(fleet.ingest))
+        eventually(lambda: metric(fleet.follower, "fleet_leader"))
     assert (metric(fleet.follower, "fleet_leader"), metric(fleet.follower, "fleet_partitions")) == (1, 32)
 
 

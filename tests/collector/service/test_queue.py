@@ -123,9 +123,10 @@ def test_a_worker_that_has_lost_the_store_leaves_its_work_and_the_lead_to_the_ne
 
 def test_news_is_not_lost_with_the_answer_that_carried_it(join):
     queue = join("only")
-    read, lost = queue._streams.read, []
+    read, lost, is_patched = queue._streams.read, [], threading.Event()
 
     def lose_the_first(streams):
+        is_patched.set()
         if (entries := read(streams)) and not lost:
             lost.extend(entries)
             with queue._streams._connection.client():
@@ -133,7 +134,7 @@ def test_news_is_not_lost_with_the_answer_that_carried_it(join):
         return entries
 
     with mock.patch.object(queue._streams, "read", lose_the_first):
-        time.sleep(0.5)  # until the read that had begun has ended
+        assert is_patched.wait(60)  # the read that had begun has ended
         queue.add([news("talk")])
         assert [each.key.name for each in taken(queue)] == [each.news.key.name for each in lost] == ["talk"]
 
