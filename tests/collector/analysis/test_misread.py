@@ -5,7 +5,9 @@ import json
 import pytest
 
 from beliefscope import sdk as bs
-from support.transcripts import findings_of
+from beliefscope.collector.analysis import analyze
+from beliefscope.collector.formats.transcript import run_from
+from support.transcripts import findings_of, transcript
 
 PARCELS = [
     {"parcel": "P-1041", "contents": "kettle", "tracking": "771204886310"},
@@ -130,6 +132,16 @@ def test_a_payment_is_what_the_call_added(added, answer, shows):
 def test_a_status_that_the_agents_own_call_has_changed_is_no_misreading():
     lookup = ("get_order", {"id": "A-1041"}, '{"id": "A-1041", "status": "pending"}')
     assert findings_of("Cancel A-1041.", lookup, ("cancel_order", {"id": "A-1041"}, "ok"), "A-1041 is cancelled.") == []
+
+
+def test_a_status_that_a_lost_step_may_have_changed_is_no_misreading():
+    lookup = ("get_order", {"id": "A-1041"}, '{"id": "A-1041", "status": "pending"}')
+    calls = [lookup, ("cancel_order", {"id": "A-1041"}, "ok"), ("get_time", {}, "noon")]
+    run = run_from(transcript("Cancel A-1041.", *calls, "Your order A-1041 has been cancelled."))
+    del run.steps[2]
+    [report] = analyze([run])
+    assert (report.gaps, report.findings) == ([2], [])
+    assert "a step is missing" in [each.reason for each in report.coverage.skipped if "misread" in each.kinds]
 
 
 def test_it_has_a_quote_what_it_reached_and_its_recovery():

@@ -82,6 +82,8 @@ def _skipped(ledger: Ledger, run: Run, unchecked: Unchecked | None, is_judged: b
     elif ledger.blind_at <= ledger.position_of(run, run.step_count - 1) or totals.incomplete or totals.gaps:
         is_partly = ledger.blind_at > ledger.position_of(run, 0)
         yield Skipped(["unsupported"], "something that the agent saw was cut or wasn't recorded", is_partly)
+    if totals.gaps or ledger.last_gap(ledger.position_of(run, run.step_count - 1)) >= 0:
+        yield Skipped(["misread", "miscomputed"], "a step is missing", partly=True)
     if totals.calls and not totals.has_arguments:
         yield Skipped([*_USE_ARGUMENTS], "no call has arguments on record", partly=True)
     request = unwrapped(run.start.request) if run.start else None

@@ -7,7 +7,7 @@ from beliefscope.schemas.report import CONTENT_OFF, DRIFT_THRESHOLD, REPORT_VERS
 from beliefscope.schemas.run import Run, Status
 
 # Raise it with every change of verdicts: stored reports of another version are worked out again.
-ENGINE_VERSION = "8"
+ENGINE_VERSION = "9"
 
 
 def report_of(

@@ -26,6 +26,8 @@ class Miscomputed(Check):
         self._message: Message | None = None
 
     def see(self, event: Event) -> Iterator[Suspicion]:
+        if self.ledger.last_gap(event.at) >= 0:  # a lost step may have given other figures
+            return
         if isinstance(event, Fact) and event.message is not self._message and event.message.is_said:
             self._message = event.message
             yield from self._paid_otherwise(event.message)

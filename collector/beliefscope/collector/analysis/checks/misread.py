@@ -22,7 +22,8 @@ class Misread(Check):
         self._last: Fact | None = None
 
     def see(self, event: Event) -> Iterator[Suspicion]:
-        if not isinstance(event, Fact) or event.standing == "contradicted":
+        # A lost step may have changed a record, or have given the one that the agent speaks of.
+        if not isinstance(event, Fact) or event.standing == "contradicted" or self.ledger.last_gap(event.at) >= 0:
             return
         found = None
         if isinstance(event, FigureFact) and not event.message.private:
