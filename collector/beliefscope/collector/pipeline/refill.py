@@ -4,7 +4,7 @@ import time
 
 from beliefscope.collector.analysis.measures import MEASURES_VERSION
 from beliefscope.collector.engine import Engine
-from beliefscope.collector.pipeline.news import Need, Urgency, news_of_runs
+from beliefscope.collector.pipeline.news import Key, Need, News, Urgency, news_of_runs
 from beliefscope.collector.pipeline.translating import Translating
 from beliefscope.collector.pipeline.work_queue import WorkQueue
 from beliefscope.collector.store import RunKey, Store
@@ -51,12 +51,21 @@ class Refill:
     def _sweep(self, received_by: int, urgency: Urgency) -> set[RunKey]:
         """Queue the runs and traces with spans that nothing has been made of, and return the runs."""
         runs = self._store.uncovered(received_by)
-        found = [(news_of_runs([run], urgency)[0], extent.received_at) for run, extent in runs]
+        imported = self._store.imported([run for run, _ in runs])
+        found = [
+            (news_of_runs([run], Urgency.STORED if run in imported else urgency)[0], extent.received_at)
+            for run, extent in runs
+        ]
         found += [(news, at) for news, at in self._translating.left_undone() if at <= received_by]
         for news, at in found:
-            news.began_at = 0
+            news.began_at, news.since = 0, at / _SECOND
             news.urgency = min(news.urgency, urgency) if time.time_ns() - at < _FRESH else Urgency.STORED
         marked = {hash((news.key, *news.members, at)): news for news, at in found}
-        self._queue.add([news for mark, news in marked.items() if mark not in self._swept])
+        # One entry for each key, since a project's lone calls share a stream, which keeps only so many.
+        joined = dict[tuple[Key, Urgency], News]()
+        for news in (news for mark, news in marked.items() if mark not in self._swept):
+            if (first := joined.setdefault((news.key, news.urgency), news)) is not news:
+                first.merge(news)
+        self._queue.add(list(joined.values()))
         self._swept = set(marked)
         return {run for run, _ in runs}

@@ -26,6 +26,7 @@ from beliefscope.collector.store.span_table import insert_spans
 from beliefscope.collector.store.sql import Sql, chunks
 from beliefscope.collector.store.statistics import Statistics
 from beliefscope.collector.store.subjects import Subjects
+from beliefscope.schemas.attributes import IMPORTED
 
 _HEADS = f"SELECT {HEAD_COLUMNS} FROM run_heads AS h "
 _OF_PROJECT = "({project:String} = '' OR h.project = {project:String})"
@@ -149,6 +150,13 @@ class Store:
             WHERE {UNCOVERED} AND toUnixTimestamp64Nano(h.received) <= {{by:Int64}} ORDER BY h.received
         """
         return [(RunKey(*row[:2]), Extent(*row[2:])) for row in self.sql.rows(query, by=received_by)]
+
+    def imported(self, runs: Collection[RunKey]) -> set[RunKey]:
+        query = f"""
+            SELECT project, run_id FROM spans
+            WHERE run_id IN {{names:Array(String)}} AND role = 'start' AND JSONExtractBool(attributes, '{IMPORTED}')
+        """
+        return {RunKey(*row) for row in self.sql.of_runs(query, runs)}
 
     def keys(self, project: str | None, agent: str | None) -> list[RunKey]:
         """Newest first."""
