@@ -3,12 +3,14 @@
 import time
 
 import pytest
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from beliefscope.collector.analysis import analyze
 from beliefscope.collector.foreign import runs_of
 from beliefscope.collector.ingest.repeats import Repeats
 from beliefscope.collector.ingest.rows import row_of
 from beliefscope.collector.masking import SpanMasker
+from beliefscope.collector.runs.windows import BLOCK
 from beliefscope.collector.store.histories import SECONDS_BUILT_ON
 from beliefscope.schemas.conventions.attributes import RECORDED_IN
 from beliefscope.schemas.masking import Masker
@@ -84,6 +86,19 @@ def test_the_whole_chat_stays_where_earlier_turns_may_be_missing(cause, monkeypa
         monkeypatch.setattr(time, "time", lambda: now + SECONDS_BUILT_ON + 60)
     agent = {"gen_ai.conversation.id": "other"} if cause == "the agent's is another" else None
     assert len(results_in(chat.turn(labels=labels, agent=agent))) == 8
+
+
+@pytest.mark.parametrize("agents", [1, 2])
+def test_one_turn_in_each_block_of_runs_keeps_the_whole_chat_and_a_fault_still_counts_once(agents):
+    chat, runs = Collected(), []
+    for number in range(BLOCK // agents + 2):
+        spans = chat.spans_of_turn("Order W7002 is delivered." if number == 8 else None)
+        (handed_over := Span()).CopyFrom(spans[-1])
+        handed_over.span_id, handed_over.parent_span_id = b"handover", spans[-1].span_id
+        handed_over.start_time_unix_nano = handed_over.end_time_unix_nano
+        runs.append(chat.run_of(spans + [handed_over] * (agents - 1)))
+    assert [len(results_in(run)) for run in runs[-3:]] == [0, BLOCK // agents - 1, 0]
+    assert [at for at, report in enumerate(analyze(runs)) if report.findings] == [8]
 
 
 def test_a_turn_that_comes_after_a_later_one_keeps_its_history():

@@ -37,7 +37,8 @@ class Forwarder:
         request = Request(scope, receive)
         hops = len(request.headers.get(_HOPS, ""))
         if hops >= _MOST_HOPS or not (workers := self._next_hops()):
-            return await _unavailable("No worker can answer this at the moment.")(scope, receive, send)
+            reason = "No worker can answer this at the moment; `beliefscope doctor` says why."
+            return await _unavailable(reason)(scope, receive, send)
         try:
             answer = await self._ask_any(request, workers, hops + 1)
         except ClientDisconnect:

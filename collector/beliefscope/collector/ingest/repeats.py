@@ -10,9 +10,10 @@ from collections import OrderedDict
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
-from beliefscope.collector.ingest.turns import conversation_in, makes_a_run
+from beliefscope.collector.ingest.turns import conversation_in, is_an_agent, makes_a_run
 from beliefscope.collector.masking import SpanMasker
 from beliefscope.collector.message_lists import Place, taken_out
+from beliefscope.collector.runs.windows import BLOCK
 from beliefscope.collector.store import SpanRow
 from beliefscope.collector.store.histories import (
     ROLE,
@@ -48,6 +49,7 @@ class _Trace:
     """`secrets` has a hash of each that masking had learned from the trace, and `latest` is its last span's id.
 
     `conversation` is a hash, and `before` has the prints of the prompts that earlier turns of it have stored.
+    `earlier_runs` counts those since the last turn that kept the whole chat, and `agents` its own.
     """
 
     erasures: int
@@ -60,9 +62,11 @@ class _Trace:
     started_at: int = 0
     before: "list[array[int]]" = field(default_factory=list)
     makes_a_run: bool = False
+    earlier_runs: int = 0
+    agents: int = 0
 
     def note(self, row: SpanRow) -> None:
-        self.latest = row.span_id
+        self.latest, self.agents = row.span_id, self.agents + is_an_agent(row)
         self.makes_a_run = self.makes_a_run or (bool(self.conversation) and makes_a_run(row))
 
     def is_current(self, masker: SpanMasker) -> bool:
@@ -142,7 +146,10 @@ class Repeats:
                 if last.started_at >= trace.started_at:
                     return
                 stored = [each.prints for each in last.histories if each.is_stored or each in made]
-                trace.before = stored if stored and last.makes_a_run else last.before
+                # A run is analysed with no more than a block of runs for sure, so one of those has the whole chat.
+                if (runs := last.earlier_runs + max(last.agents, 1)) < BLOCK:
+                    trace.before = stored if stored and last.makes_a_run else last.before
+                    trace.earlier_runs = runs
             self._last_turns[trace.conversation] = trace
 
     def _follow(self, trace: _Trace, own: _History, made: set[_History]) -> _History | None:

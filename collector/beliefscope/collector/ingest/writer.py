@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from beliefscope.collector.ingest.limits import size_of
 from beliefscope.collector.ingest.repeats import Repeats
+from beliefscope.collector.ingest.turns import with_conversations
 from beliefscope.collector.passes import Passes
 from beliefscope.collector.store import SpanRow, Store
 
@@ -64,7 +65,7 @@ class Writer:
 
     def write(self, rows: list[SpanRow]) -> Future[None]:
         """The future is done once the rows are on disk, with their secrets masked."""
-        rows = rows and self._repeats.to_store(rows, self._store.masking.spans)
+        rows = rows and with_conversations(self._repeats.to_store(rows, self._store.masking.spans))
         write = _Write(rows, size_of(rows), Future())
         write.done.set_running_or_notify_cancel()
         if not rows:

@@ -10,6 +10,7 @@ from beliefscope.collector.alerts.findings import RunFindings
 from beliefscope.collector.analysis.measures import MEASURES_VERSION
 from beliefscope.collector.engine import ROUNDS, Engine
 from beliefscope.collector.pipeline.backlog import Item
+from beliefscope.collector.pipeline.earlier_turns import EarlierTurns
 from beliefscope.collector.pipeline.live import Live
 from beliefscope.collector.pipeline.loading import Load, Loader
 from beliefscope.collector.pipeline.news import Need, News, Urgency, conversation_key
@@ -65,6 +66,7 @@ class Analysing:
         self._store, self._engine, self._queue, self._live = store, engine, queue, live
         self._staging, self._listener = staging, listener
         self._loader = Loader(store, engine, staging.ledgers, live)
+        self._earlier_turns = EarlierTurns(store, queue)
 
     def begin(self, items: list[Item]) -> list[_Analysis]:
         current_at = self._live.recent.latest
@@ -98,6 +100,7 @@ class Analysing:
             self._note_results(each)
             if not self._queue.may_store(each.item.key):
                 each.error = Moved()
+        self._wait_for_earlier_turns([each for each in passes if not (each.comes_again or each.error)])
         done = [each for each in passes if not (each.comes_again or each.error)]
         try:
             self._commit(done)
@@ -174,6 +177,18 @@ class Analysing:
                 resident.questions = questions = result.questions
                 if models and questions and len(models.answers(questions)) == len(questions):
                     each.comes_again, each.item.rounds = True, each.item.rounds + 1
+
+    def _wait_for_earlier_turns(self, passes: list[_Analysis]) -> None:
+        drifted = {
+            result.head: (each, window.heads)
+            for each in passes
+            for window, future in zip(each.windows, each.futures, strict=False)
+            for result in future.result().results
+            if result.verdict.drifted and each.item.news.urgency is not Urgency.STORED
+        }
+        for head, pause in self._earlier_turns.pauses({head: together for head, (_, together) in drifted.items()}):
+            each = drifted[head][0]
+            each.comes_again, each.pause = True, max(each.pause, pause)
 
     def _commit(self, passes: list[_Analysis]) -> None:
         """In this order, so that whoever sees a verdict knows that its claims are staged and its alerts raised."""

@@ -15,12 +15,13 @@ BYTES_A_READ: Final = 4 * 2**20
 
 @dataclass(eq=False)
 class Pass:
-    """The work on one item. A stage sets `comes_again` to have the item put back, and `error` to give up on it."""
+    """The work on one item. One that `comes_again` is put back for `pause` seconds, and an `error` gives up on it."""
 
     item: Item
     futures: list[Future[Any]] = field(default_factory=list)
     residents: list[Resident] = field(default_factory=list)
     comes_again: bool = False
+    pause: float = 0
     error: Exception | None = None
 
 

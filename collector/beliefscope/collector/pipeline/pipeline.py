@@ -22,7 +22,8 @@ from beliefscope.collector.pipeline.work_queue import AnalysisFailed, Moved, Wor
 
 # Every read and write of the store has a fixed cost, so work that nobody waits for is gathered for this long.
 _GATHERING = 0.1
-_AFTER_A_FAILURE = 2.0
+# Those that failed together come apart, in case the store refuses a row of one of them.
+_AFTER_A_FAILURE = 1.0, 3.0
 _MOST_CRASHES = 5
 _SECONDS_TO_FINISH = 5
 
@@ -159,7 +160,7 @@ class _Runner(Generic[P]):
         if isinstance(each.error, Moved):
             _pass_on(self._queue, each.item)
         elif each.comes_again:
-            self._live.backlog.put_back(each.item)
+            self._live.backlog.put_back(each.item, each.pause)
         else:
             self._live.backlog.done(each.item, each.error)
 
@@ -171,7 +172,8 @@ class _Runner(Generic[P]):
             if item.crashes > _MOST_CRASHES:
                 self._live.backlog.done(item, error)
             else:
-                self._live.backlog.put_back(item, _AFTER_A_FAILURE if is_passing else _spread(item), error)
+                pause = random.uniform(*_AFTER_A_FAILURE) if is_passing else _spread(item)
+                self._live.backlog.put_back(item, pause, error)
 
 
 def _spread(item: Item) -> float:

@@ -131,7 +131,7 @@ class Translating:
         return passes
 
     def _find_lacks(self, each: _Translation) -> None:
-        key, residents, seen = each.item.key, self._live.residents, dict[str, Extent]()
+        key, residents, recent, seen = each.item.key, self._live.residents, self._live.recent, dict[str, Extent]()
         if key.kind != "calls" and each.extents:
             resident, term = residents.get(_LiveTrace, key.project, key), self._queue.term(key)
             if resident.is_begun and (resident.term != term or resident.seen.keys() - {e[1] for e in each.extents}):
@@ -141,7 +141,10 @@ class Translating:
         for trace, stored in each.extents.items():
             if is_behind(had := seen.get(trace.trace_id, Extent()), stored):
                 each.lacks.append(lack := Lack[SpanRow](trace, had, stored))
-                lack.offer(self._live.recent.since(trace, had.received_at))
+                spans = recent.since(trace, had.received_at)
+                # Their number alone isn't proof, since a merge takes a span that was sent twice out of the count.
+                if recent.has_all(trace, had.received_at) or (recent.is_alone and not had.arrivals):
+                    lack.offer(spans)
 
     def _read(self, traces: set[tuple[str, str]], after: int) -> Iterator[tuple[tuple[str, str], SpanRow, int]]:
         for row, received_at in self._foreign.spans([TraceKey(*each) for each in traces], after):

@@ -1,5 +1,6 @@
 """The spans that name no run, and how far they have been translated."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ class Untranslated(NamedTuple):
     last: int
     size: int
     is_lone: bool
+    ended_at: int
 
 
 class Foreign:
@@ -60,24 +62,45 @@ class Foreign:
         rows = (row for some in chunks({name for _, name in found}) for row in self._sql.rows(query, names=some))
         return [RunKey(project, run_id) for project, run_id in rows if (project, origin_of(run_id)) in found]
 
-    def untranslated(self, version: int, after: int, markers: Sequence[str]) -> list[Untranslated]:
-        """Of the traces with spans received after a time, those that may be an agent's and aren't done."""
+    def traces_in(self, conversations: Collection[str], after: int) -> defaultdict[tuple[str, str], set[str]]:
+        """By project and conversation, the traces with a span that names it and was received after a time."""
         query = f"""
-            SELECT s.project, s.trace_id, toUnixTimestamp64Nano(first), toUnixTimestamp64Nano(last), size, is_lone
+            SELECT DISTINCT project, conversation, trace_id FROM spans
+            WHERE run_id = '' AND received_at > {_AFTER} AND conversation IN {{names:Array(String)}}
+        """
+        found = defaultdict[tuple[str, str], set[str]](set)
+        for names in chunks(conversations):
+            for project, conversation, trace in self._sql.rows(query, names=names, after=after):
+                found[project, conversation].add(trace)
+        return found
+
+    def untranslated(
+        self, version: int, after: int, markers: Sequence[str], among: Collection[str] | None = None
+    ) -> list[Untranslated]:
+        """Of the traces with spans received after a time, those that may be an agent's and aren't done."""
+        named = "" if among is None else "AND trace_id IN {names:Array(String)}"
+        query = f"""
+            SELECT s.project, s.trace_id, toUnixTimestamp64Nano(first), toUnixTimestamp64Nano(last), size, is_lone,
+                   toUnixTimestamp64Nano(ended)
             FROM (
-                SELECT project, trace_id, min(received_at) AS first, max(received_at) AS last,
+                SELECT project, trace_id, min(received_at) AS first, max(received_at) AS last, max(ended_at) AS ended,
                        sum(length(attributes)) AS size,
                        max(multiSearchAny(attributes, {{markers:Array(String)}}) AS is_marked) AS has_marker,
                        has_marker AND NOT max(is_marked AND parent_span_id != '') AS is_lone
-                FROM spans WHERE run_id = '' AND received_at > {_AFTER} GROUP BY project, trace_id
+                FROM spans WHERE run_id = '' AND received_at > {_AFTER} {named} GROUP BY project, trace_id
             ) AS s
             LEFT JOIN (
                 SELECT project, trace_id, max(through) AS done FROM translated
-                WHERE version = {{version:UInt16}} AND through > {_AFTER} - INTERVAL 1 DAY GROUP BY project, trace_id
+                WHERE version = {{version:UInt16}} AND through > {_AFTER} - INTERVAL 1 DAY {named}
+                GROUP BY project, trace_id
             ) AS t ON s.project = t.project AND s.trace_id = t.trace_id
             WHERE (has_marker OR toUnixTimestamp64Nano(done) > 0) AND last > done ORDER BY last
         """
-        return [Untranslated(*row) for row in self._sql.rows(query, version=version, after=after, markers=[*markers])]
+        return [
+            Untranslated(*row)
+            for names in ([[]] if among is None else chunks(among))
+            for row in self._sql.rows(query, version=version, after=after, markers=[*markers], names=names)
+        ]
 
     def note_translated(self, version: int, through: Mapping[TraceKey, int]) -> None:
         rows = [(*trace, version, at) for trace, at in through.items()]

@@ -12,13 +12,15 @@ from beliefscope.schemas.signals import Signal, signal_named
 # The attributes that tell what kind of thing a span does, and name its tool.
 TELLING = (*genai.TELLING, *openinference.TELLING)
 
+CONVERSATION_KEYS = (attr.CONVERSATION, "session.id", "metadata")
+
 
 def doing_of(name: str, span: Attributes, events: Sequence[Attributes]) -> Doing | None:
     return openinference.doing_of(name, span) if span.first(openinference.KIND) else genai.doing_of(name, span, events)
 
 
 def conversation_of(span: Attributes) -> str | None:
-    if span.lacks((attr.CONVERSATION, "session.id", "metadata")):
+    if span.lacks(CONVERSATION_KEYS):
         return None
     return span.name(attr.CONVERSATION, "session.id") or as_name(field_of(span.content("metadata"), "thread_id"))
 

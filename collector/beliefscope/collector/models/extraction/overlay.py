@@ -77,9 +77,8 @@ def _leads(run: Run, found: list[tuple[int, Extracted]], findings_in: FindingsIn
         diffs[change.step] += filter(None, [change_between(change.before, change.after)])
     steps = [replace(step, diff=diffs[step.number], snapshot=None, retractions={}) for step in run.steps]
     alone = replace(run, start=run.start and replace(run.start, inherited=[]), steps=steps)
-    return [each for each in findings_in(alone) if (each.origin, each.kind) == ("extracted", "overturned")][
-        :_MAX_LISTED
-    ]
+    leads = [each for each in findings_in(alone) if (each.origin, each.kind) == ("extracted", "overturned")]
+    return leads[:_MAX_LISTED]
 
 
 def _is_own_word(belief: Extracted) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, cast
 
-from valkey import Valkey, ValkeyError
+from valkey import ResponseError, Valkey, ValkeyError
 
 from beliefscope.collector.errors import Refusal, StoreUnavailable
 
@@ -47,5 +47,7 @@ class Connection:
     def client(self) -> Iterator[Any]:
         try:
             yield self._client
+        except ResponseError as error:
+            raise QueueUnavailable(f"the queue refused a command ({error})") from error
         except ValkeyError as error:
             raise QueueUnavailable(f"the queue doesn't answer ({error})") from error
