@@ -112,7 +112,12 @@ class Sql:
             if table not in self._column_types:  # else the driver asks for them before every insert
                 context: InsertContext = client.create_insert_context(table, columns)
                 self._column_types[table] = context.column_types
-            client.insert(table, rows, columns, column_types=self._column_types[table])
+            # The driver keeps this list in a cycle, and large rows are too few to bring on a garbage collection.
+            lent = list(rows)
+            try:
+                client.insert(table, lent, columns, column_types=self._column_types[table])
+            finally:
+                lent.clear()
 
 
 def chunks(names: Collection[str]) -> Iterator[list[str]]:
