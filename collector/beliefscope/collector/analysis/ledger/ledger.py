@@ -10,6 +10,7 @@ from operator import itemgetter
 from typing import TypeAlias
 
 from beliefscope.collector.analysis.ledger.assertions import Assertion
+from beliefscope.collector.analysis.ledger.declared import AcrossTurns, Declared
 from beliefscope.collector.analysis.ledger.events import (
     Action,
     Answer,
@@ -37,9 +38,8 @@ from beliefscope.collector.analysis.read.entailment import Entailment
 from beliefscope.collector.analysis.read.observations import Heard, choices_in, heard_in, steps_of
 from beliefscope.collector.analysis.read.records import MAX_CHARACTERS
 from beliefscope.collector.analysis.tuning import Tuning
-from beliefscope.schemas.belief import Belief, Json
+from beliefscope.schemas.belief import Json
 from beliefscope.schemas.context import OPENING_SUMMARY, Compaction
-from beliefscope.schemas.diff import Add, Edit, Remove, Update, applied
 from beliefscope.schemas.ledger import recalled_subject
 from beliefscope.schemas.report import Cause
 from beliefscope.schemas.run import Call, End, Observation, Run, Step
@@ -51,11 +51,9 @@ _WITH_RECORDS = 48
 
 @dataclass(slots=True)
 class _Mind:
-    """What one agent holds, through all of its turns."""
+    """What one agent has declared and said, through all of its turns."""
 
-    latest: dict[str, Shift] = field(default_factory=dict)
-    inherited_keys: set[str] = field(default_factory=set)
-    expected: set[str] = field(default_factory=set)
+    declared: AcrossTurns = field(default_factory=AcrossTurns)
     said: Counter[str] = field(default_factory=Counter)
 
 
@@ -65,9 +63,8 @@ class _Turn:
 
     run: Run
     mind: _Mind
-    held: dict[str, Belief] = field(default_factory=dict)
+    declared: Declared
     passed: dict[str, Json] = field(default_factory=dict)
-    stale: bool = False
     number: int = -1
     clock: int = 0
 
@@ -147,8 +144,8 @@ class Ledger:
     def _admit(self, runs: Sequence[Run]) -> None:
         new = [run for run in runs if run.identity.run_id not in self._turns]
         for run in new:
-            own = replace(run, steps=[], end=None)
-            self._turns[run.identity.run_id] = _Turn(own, self._minds[mind_of(run)])
+            own, mind = replace(run, steps=[], end=None), self._minds[mind_of(run)]
+            self._turns[run.identity.run_id] = _Turn(own, mind, Declared(own, mind.declared))
             self.runs.append(own)
             self.totals[run.identity.run_id].note(run.start)
         lost = {run.identity.parent_run_id or "" for run in new} - {""}
@@ -322,13 +319,16 @@ class Ledger:
         self._at += 1
         return self._at
 
+    def _next_and_gap(self) -> tuple[int, int]:
+        return (at := self._next()), self.last_gap(at)
+
     def _go_blind(self) -> None:
         self.blind_at = min(self.blind_at, self._at)
 
     def _lose(self, turn: _Turn, unheard: bool) -> None:
         self._gaps.append(self._next())
         self._go_blind()
-        turn.stale = True
+        turn.declared.stale = True
         if unheard:
             self._unheard.append(self._at)
 
@@ -376,67 +376,16 @@ class Ledger:
         assert run.start
         if run.start.incomplete:
             self._go_blind()
-        mind, changes = turn.mind, list[tuple[str, Belief | None]]()
-        for belief in run.start.inherited:
-            turn.held[belief.key] = belief
-            changes.append((belief.key, belief))
-        if run.start.inherited:
-            changes += [(key, None) for key in sorted(mind.inherited_keys - turn.held.keys())]
-            mind.inherited_keys = set(turn.held)
-        self._shift(run, 0, turn, changes, given=True)
+        self._new += turn.declared.inherit(run.start.inherited, *self._next_and_gap())
 
     def _change(self, run: Run, step: Step, turn: _Turn) -> None:
         if step.incomplete:
             self._go_blind()
-        turn.mind.expected.update(expectation.key for expectation in step.expectations)
         known = [each for each in step.expectations if each.value is not None]
         self._new += [Truth(self._next(), run, step.number, each.key, each.value) for each in known]
-        changes = []
-        for change in step.diff:
-            held = turn.held.get(change.key)
-            if isinstance(change, Update | Remove) and (held is None or held.value != change.before):
-                turn.mind.latest.pop(change.key, None)  # it was set in a span that is missing
-            after = applied(held, change)
-            if after is None:
-                turn.held.pop(change.key, None)
-            else:
-                turn.held[change.key] = after
-            changes.append((change.key, after))
-        shifts = self._shift(run, step.number, turn, changes, given=False)
-        for change in step.diff:
-            if shift := shifts.get(change.key):
-                if isinstance(change, Edit) and isinstance(shift.old, list):  # this spares comparing two long lists
-                    shift.lost, shift.gained = (
-                        [item.value for item in each] for each in (change.removed, change.added)
-                    )
-                shift.retracted = _is_named(change.key, step.retractions)
-                shift.given = step.number == 0 and isinstance(change, Add)
-        if step.snapshot is not None and turn.stale:
-            turn.held, turn.stale = {belief.key: belief for belief in step.snapshot}, False
-            gap, latest = self._gaps[-1], turn.mind.latest
-            turn.mind.latest = {key: latest[key] for key in turn.held if key in latest and latest[key].at > gap}
-            self._shift(run, step.number, turn, list(turn.held.items()), given=True)
-
-    def _shift(
-        self, run: Run, step: int, turn: _Turn, changes: Sequence[tuple[str, Belief | None]], given: bool
-    ) -> dict[str, Shift]:
-        at, mind, siblings = self._next(), turn.mind, dict[str, Shift]()
-        for key, after in changes:
-            previous = mind.latest.get(key)
-            before = previous.after if previous else None
-            if before == after or (given and before and after and before.value == after.value):
-                continue
-            sure = self.last_gap(at) <= (previous.at if previous else -1) or not (before or turn.stale)
-            shift = Shift(at, run, step, key, before, after, previous, given, sure, siblings=siblings)
-            shift.expected, shift.left = _is_named(key, mind.expected), len(turn.held)
-            if previous:
-                previous.following = shift
-            replaced = previous if previous and not (after and after.value == previous.new) else None
-            while replaced and replaced.replacement is None:
-                replaced.replacement, replaced = shift, replaced.previous
-            siblings[key] = mind.latest[key] = shift
-            self._new.append(shift)
-        return siblings
+        self._new += turn.declared.change(step, *self._next_and_gap())
+        if step.snapshot is not None and turn.declared.stale:
+            self._new += turn.declared.restore(step.number, step.snapshot, *self._next_and_gap())
 
 
 def _opens_with(step: Step, summary: Json) -> bool:
@@ -446,11 +395,3 @@ def _opens_with(step: Step, summary: Json) -> bool:
 def _last(positions: list[int], before: int) -> int:
     at = bisect_left(positions, before)
     return positions[at - 1] if at else -1
-
-
-def _is_named(key: str, names: set[str] | dict[str, str]) -> bool:
-    if not names:
-        return False
-    parts = key.split(".", 32)
-    spans = ((start, end) for start in range(len(parts)) for end in range(start + 1, len(parts) + 1))
-    return any(".".join(parts[start:end]) in names for start, end in spans)
