@@ -1,6 +1,7 @@
 """Finds in the store the work that the queue has lost: at a start, when it was emptied, and now and then in case."""
 
 import time
+from collections.abc import Iterable
 
 from beliefscope.collector.analysis.measures import MEASURES_VERSION
 from beliefscope.collector.engine import Engine
@@ -61,11 +62,15 @@ class Refill:
             news.began_at, news.since = 0, at / _SECOND
             news.urgency = min(news.urgency, urgency) if time.time_ns() - at < _FRESH else Urgency.STORED
         marked = {hash((news.key, *news.members, at)): news for news, at in found}
-        # One entry for each key, since a project's lone calls share a stream, which keeps only so many.
-        joined = dict[tuple[Key, Urgency], News]()
-        for news in (news for mark, news in marked.items() if mark not in self._swept):
-            if (first := joined.setdefault((news.key, news.urgency), news)) is not news:
-                first.merge(news)
-        self._queue.add(list(joined.values()))
+        self._queue.add(_joined(news for mark, news in marked.items() if mark not in self._swept))
         self._swept = set(marked)
         return {run for run, _ in runs}
+
+
+def _joined(every: Iterable[News]) -> list[News]:
+    """One entry for each key, since a project's lone calls share a stream, which keeps only so many."""
+    joined = dict[tuple[Key, Urgency], News]()
+    for news in every:
+        if (first := joined.setdefault((news.key, news.urgency), news)) is not news:
+            first.merge(news)
+    return list(joined.values())
