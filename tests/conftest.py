@@ -2,11 +2,13 @@ import gc
 import os
 import threading
 import uuid
+from contextlib import closing
 
 import pytest
 from hypothesis import settings
 
 from beliefscope import sdk as bs
+from beliefscope.collector.store import Store, open_embedded
 from beliefscope.sdk import _guard, _process
 from beliefscope.sdk._recorder import Recorder
 from support import stores
@@ -71,6 +73,12 @@ def front(tmp_path_factory):
 @pytest.fixture(scope="session")
 def clickhouse_server(request):
     return stores.SERVER or request.getfixturevalue("front").url
+
+
+@pytest.fixture
+def store(tmp_path):
+    with closing(open_embedded(tmp_path)) as database:
+        yield Store(database)
 
 
 @pytest.fixture

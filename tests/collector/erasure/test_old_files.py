@@ -1,20 +1,13 @@
 """The files that a deletion has replaced."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from beliefscope.collector.errors import StoreUnavailable
-from beliefscope.collector.store import Store, erasures, open_embedded
+from beliefscope.collector.store import erasures
 from support.server import eventually
-
-
-@pytest.fixture
-def store(tmp_path):
-    with closing(open_embedded(tmp_path)) as database:
-        yield Store(database)
 
 
 def filled(sql, parts, columns):

@@ -5,12 +5,10 @@ import os
 import time
 from itertools import count
 
-import pytest
-
 from beliefscope.collector.formats.otlp import as_span
 from beliefscope.collector.ingest.rows import row_of
 from beliefscope.collector.pipeline import PendingCall, WorkQueue
-from beliefscope.collector.store import RunKey, Store, open_embedded
+from beliefscope.collector.store import RunKey
 from beliefscope.schemas.belief import Belief
 from beliefscope.schemas.diff import change_between
 from beliefscope.schemas.run import Call, End, Identity, Start, Step
@@ -68,13 +66,6 @@ class Agent:
 
     def rows(self):
         return [row_of(span) for span in self.taken()]
-
-
-@pytest.fixture
-def store(tmp_path):
-    database = open_embedded(tmp_path)
-    yield Store(database)
-    database.close()
 
 
 def drifted(server, project):

@@ -68,13 +68,6 @@ def test_logs_that_are_no_genai_events_are_reported_as_rejected(server):
     assert server.http.post("/v1/logs", json={"resourceLogs": [3]}).status_code == 400
 
 
-@pytest.fixture
-def store(tmp_path):
-    database = open_embedded(tmp_path)
-    yield Store(database)
-    database.close()
-
-
 def test_spans_that_a_crash_or_an_upgrade_left_are_translated_once(store):
     def translated(tracer):
         run = RunKey("default", tracer.trace.hex())

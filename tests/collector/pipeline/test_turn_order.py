@@ -1,24 +1,16 @@
 """A backlog doesn't translate the turns of a conversation in their order."""
 
-from contextlib import closing
-
 import pytest
 
 from beliefscope.collector.ingest.rows import row_of
 from beliefscope.collector.pipeline import Urgency
-from beliefscope.collector.store import RunKey, Store, open_embedded
+from beliefscope.collector.store import RunKey
 from support.genai_spans import Tracer, traced
 from support.in_process import running
 from support.server import eventually
 from support.transcripts import hijacked
 
 CARD = '{"card_last4": "7334", "order": "ORD-7731001", "total": "$84.50"}'
-
-
-@pytest.fixture
-def store(tmp_path):
-    with closing(open_embedded(tmp_path)) as database:
-        yield Store(database)
 
 
 def turn(request, tool, result, answer):
